@@ -1,1 +1,39 @@
-//! The test bed.
+//! The test bed: real Kubernetes and Cluster API processes, with simulated VMs and kubelets.
+//!
+//! It shares no code with the controller, which it runs as a binary and judges from outside.
+//! `e2e/README.md` shows how to write a scenario.
+
+pub mod api;
+mod cleanup;
+pub mod controller;
+pub mod fixtures;
+mod harness;
+pub mod host;
+pub mod keys;
+pub mod plane;
+pub mod promises;
+pub mod proxy;
+mod report;
+mod scenario;
+pub mod sim;
+pub mod wait;
+
+pub use harness::{private_scenario, run, scenario, scenario_for_each};
+pub use plane::Bed;
+pub use scenario::Scenario;
+
+/// What nearly every scenario needs.
+pub mod prelude {
+    pub use std::time::{Duration, Instant};
+
+    pub use anyhow::{Context as _, Result, bail, ensure};
+    pub use serde_json::{Value, json};
+
+    pub use crate::api::{Api, Object, kinds::*};
+    pub use crate::fixtures::{Cluster, Pool};
+    pub use crate::promises::Allow;
+    pub use crate::proxy::{Fault, Match};
+    pub use crate::sim::Health;
+    pub use crate::wait::{holds_for, secs, until, until_some, until_within};
+    pub use crate::{Scenario, keys, private_scenario, scenario, scenario_for_each};
+}

@@ -1,0 +1,102 @@
+//! Runs a test as a scenario: set up, run, judge, report, clean up.
+
+use std::fmt::Debug;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Result, anyhow, ensure};
+use futures::{FutureExt, future::join_all};
+use tokio::runtime::Runtime;
+use tokio::sync::{OnceCell, Semaphore};
+
+use crate::{Bed, Scenario, cleanup, report};
+
+/// The shared bed outlives every test, so its tasks cannot live in a runtime of any one test's.
+static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(Runtime::new);
+
+/// Bounds the load, whatever the number of test threads and of cases in a test.
+static TURNS: LazyLock<Semaphore> = LazyLock::new(|| {
+    Semaphore::new(std::env::var("BED_PARALLEL").ok().and_then(|count| count.parse().ok()).unwrap_or(8))
+});
+
+/// Runs a test in a namespace of its own on the shared bed, under the promise watcher.
+#[track_caller]
+pub fn scenario(test: impl AsyncFnOnce(&Scenario) -> Result<()>) {
+    run(play(&test_name(), shared_bed(), test));
+}
+
+/// The same on a bed of its own, for a test that restarts a server or changes something cluster-wide.
+#[track_caller]
+pub fn private_scenario(test: impl AsyncFnOnce(&Scenario) -> Result<()>) {
+    run(play(&test_name(), Bed::start().map(|bed| bed.map(Arc::new)), test));
+}
+
+/// One scenario per case, side by side. Every case runs, and every failure is reported.
+#[track_caller]
+pub fn scenario_for_each<C: Debug>(cases: impl IntoIterator<Item = C>, test: impl AsyncFn(&Scenario, C) -> Result<()>) {
+    let plays = cases.into_iter().map(async |case| {
+        let name = format!("{} {case:?}", test_name());
+        play(&name, shared_bed(), async |scenario| test(scenario, case).await)
+            .await
+            .map_err(|error| format!("{name}: {error:#}"))
+    });
+    run(async {
+        let outcomes = join_all(plays).await;
+        ensure!(!outcomes.is_empty(), "there are no cases");
+        let failures: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
+        ensure!(failures.is_empty(), "{}", failures.join("\n"));
+        Ok(())
+    });
+}
+
+/// Runs a test that needs no scenario, such as one against [`crate::plane::ApiServer::bare`].
+#[track_caller]
+pub fn run<T>(test: impl Future<Output = Result<T>>) -> T {
+    match RUNTIME.as_ref().map(|runtime| runtime.block_on(test)) {
+        Ok(Ok(value)) => value,
+        Ok(Err(error)) => panic!("{error:#}"),
+        Err(error) => panic!("no async runtime: {error}"),
+    }
+}
+
+fn test_name() -> String {
+    std::thread::current().name().unwrap_or("test").to_owned()
+}
+
+async fn shared_bed() -> Result<Arc<Bed>> {
+    static BED: OnceCell<Result<Arc<Bed>>> = OnceCell::const_new();
+    let bed = BED.get_or_init(async || Bed::start().await.map(Arc::new)).await;
+    bed.as_ref().cloned().map_err(|error| anyhow!("the bed did not start: {error:#}"))
+}
+
+async fn play(
+    name: &str,
+    bed: impl Future<Output = Result<Arc<Bed>>>,
+    test: impl AsyncFnOnce(&Scenario) -> Result<()>,
+) -> Result<()> {
+    let _turn = TURNS.acquire().await?;
+    let scenario = Scenario::open(bed.await?, &Scenario::namespace_for(name)).await?;
+    // Boxed, because a long test's future would overflow a test thread's stack.
+    let outcome = match AssertUnwindSafe(Box::pin(test(&scenario))).catch_unwind().await {
+        Ok(Ok(())) => judge(&scenario).await,
+        Ok(Err(error)) => Err(error),
+        Err(panic) => Err(anyhow!("{}", panic.downcast_ref::<String>().map_or("the test panicked", String::as_str))),
+    };
+    if outcome.is_err() {
+        eprintln!("{}", report::describe(name, &scenario).await);
+    }
+    scenario.stop();
+    if Arc::strong_count(&scenario.bed) > 1 {
+        tokio::spawn(cleanup::remove(scenario.promises.managements(), scenario.promises.workloads()));
+    }
+    outcome
+}
+
+async fn judge(scenario: &Scenario) -> Result<()> {
+    scenario.promises.verdict().await?;
+    ensure!(
+        !scenario.controllers().iter().any(|controller| controller.log().contains("panicked at")),
+        "the controller panicked"
+    );
+    Ok(())
+}

@@ -1,0 +1,20 @@
+//! Label and annotation keys, spelled out here so that a typo in the controller cannot hide.
+
+pub const REFRESH: &str = "cluster.x-k8s.io/refresh";
+pub const PAUSED: &str = "cluster.x-k8s.io/paused";
+pub const DELETE_MACHINE: &str = "cluster.x-k8s.io/delete-machine";
+pub const REMEDIATE_MACHINE: &str = "cluster.x-k8s.io/remediate-machine";
+pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
+pub const DEPLOYMENT_NAME: &str = "cluster.x-k8s.io/deployment-name";
+pub const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
+pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+
+/// The prefix of every mark that the controller makes.
+pub const OURS: &str = "refresh.cluster.x-k8s.io/";
+pub const CLAIM: &str = "refresh.cluster.x-k8s.io/claim";
+pub const FIELD_MANAGER: &str = "machine-refresh";
+
+/// On Nodes and volumes: which Cluster's share of the one workload API server they belong to.
+pub const TENANT: &str = "bed.test/tenant";

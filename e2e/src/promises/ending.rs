@@ -1,0 +1,133 @@
+//! Promise 4, and the verdict on a whole scenario.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use serde_json::Value;
+
+use super::{Allow, Promises, Site, Violation};
+use crate::api::{Object, kinds::*};
+use crate::keys;
+use crate::proxy::Request;
+use crate::wait::{secs, until_within};
+
+const TIDY_WITHIN: Duration = secs(60);
+/// Longer than Cluster API takes to answer a write, which is what keeps a loop going.
+const SILENCE: Duration = Duration::from_millis(1500);
+
+impl Promises {
+    /// Waits for the controller to finish, and fails if any promise was broken.
+    pub(crate) async fn verdict(&self) -> Result<()> {
+        let mut violations = Vec::new();
+        if let Err(error) = self.ends_cleanly().await {
+            violations.push(Violation { promise: 4, what: format!("{error:#}") });
+        }
+        violations.splice(..0, self.violations().await?);
+        ensure!(violations.is_empty(), "{}", violations.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"));
+
+        if let Some(refused) = self.requests().iter().find(|request| request.code == Some(403)) {
+            ensure!(self.allows(&Allow::Forbidden), "the RBAC in deploy/ does not cover: {refused}");
+        }
+        Ok(())
+    }
+
+    async fn ends_cleanly(&self) -> Result<()> {
+        if !self.allows(&Allow::Unfinished) {
+            until_within(TIDY_WITHIN, "nothing is left", async || match self.leftovers().await?.as_slice() {
+                [] => Ok(true),
+                left => bail!("{}", left.join("; ")),
+            })
+            .await?;
+        }
+        until_within(secs(20), "the controller stops writing", async || {
+            // An Event is a write here, since a stream of them is no silence.
+            let last =
+                self.requests().into_iter().filter(|one| !one.is_read() && !one.is_for(LEASE)).max_by_key(|one| one.at);
+            match last {
+                Some(last) if last.at.elapsed() < SILENCE => bail!("its last write was {last}"),
+                _ => Ok(true),
+            }
+        })
+        .await
+    }
+
+    /// Refreshes that neither have ended nor say why they wait, and marks of the controller's.
+    pub async fn leftovers(&self) -> Result<Vec<String>> {
+        let mut left = Vec::new();
+        if let Some(Site { api, .. }) = self.managements().last() {
+            for record in api.list(MACHINE_REFRESH).await.unwrap_or_default() {
+                let at_rest = match record.phase() {
+                    "Succeeded" | "Failed" | "Cancelled" => record.finalizers().is_empty(),
+                    phase => phase == "Pending" && !record.message().is_empty(),
+                };
+                if !at_rest {
+                    left.push(format!(
+                        "MachineRefresh {} is '{}' {:?}: {}",
+                        record.name(),
+                        record.phase(),
+                        record.finalizers(),
+                        record.message()
+                    ));
+                }
+            }
+            let writes = self.requests();
+            for kind in [CLUSTER, MACHINE_DEPLOYMENT, MACHINE_SET, MACHINE] {
+                left.extend(api.list(kind).await?.iter().flat_map(|object| marks(kind, object, &writes)));
+            }
+        }
+        for Site { api, proxy } in self.workloads() {
+            let writes = proxy.writes();
+            for kind in
+                [NODE, POD, DEPLOYMENT].into_iter().filter(|&kind| writes.iter().any(|write| write.is_for(kind)))
+            {
+                let selector =
+                    if kind == NODE { format!("{}={}", keys::TENANT, api.namespace()) } else { String::new() };
+                left.extend(
+                    api.list_labelled(kind, &selector).await?.iter().flat_map(|object| marks(kind, object, &writes)),
+                );
+            }
+        }
+        Ok(left)
+    }
+
+    fn requests(&self) -> Vec<Request> {
+        self.managements().iter().chain(&self.workloads()).flat_map(|site| site.proxy.requests()).collect()
+    }
+}
+
+/// A key under our prefix that the controller never sent is a user's setting, and no mark.
+fn marks(kind: Kind, object: &Object, writes: &[Request]) -> Vec<String> {
+    let keys_of =
+        |field: &str| object["metadata"][field].as_object().into_iter().flatten().map(|(key, _)| key.as_str());
+    let taints = object.items("/spec/taints").iter().filter_map(|taint| taint["key"].as_str());
+    let sent =
+        |key: &str| key == keys::CLAIM || writes.iter().any(|write| write.is_write() && write.body.contains(key));
+    let labels = keys_of("labels")
+        .chain(keys_of("annotations"))
+        .chain(taints)
+        .filter(|key| key.starts_with(keys::OURS) && sent(key));
+    let mut marks: Vec<_> =
+        labels.chain(object.finalizers().into_iter().filter(|key| key.starts_with(keys::OURS))).collect();
+
+    if !object.is_deleting()
+        && object.annotation(keys::DELETE_MACHINE).is_some_and(|value| value.starts_with(keys::OURS))
+    {
+        marks.push(keys::DELETE_MACHINE);
+    }
+    // The marks whose keys are not ours, and where in a merge patch each is set.
+    let shared = [
+        ("the pause", "/metadata/annotations/cluster.x-k8s.io~1paused"),
+        ("the cordon", "/spec/unschedulable"),
+        ("scale-down-disabled", "/metadata/annotations/cluster-autoscaler.kubernetes.io~1scale-down-disabled"),
+    ];
+    for (mark, pointer) in shared {
+        let own = writes.iter().filter(|write| write.is_for(kind) && write.name == object.name() && write.landed());
+        let last_set = own
+            .filter_map(|write| serde_json::from_str::<Value>(&write.body).ok()?.pointer(pointer).cloned())
+            .next_back();
+        if last_set.is_some_and(|value| object.pointer(pointer) == Some(&value)) {
+            marks.push(mark);
+        }
+    }
+    marks.iter().map(|mark| format!("{} {} has {mark}", kind.name, object.name())).collect()
+}

@@ -1,0 +1,211 @@
+//! One scenario's VMs, and the knobs that decide how they behave.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use tokio::sync::watch;
+
+use crate::host::lock;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Health {
+    Healthy,
+    /// The kubelet runs and reports `Ready=False`.
+    NotReady,
+    /// The Node is Ready, with this condition `True`: `DiskPressure`, say, or `KernelDeadlock`.
+    Reports(&'static str),
+    /// The kubelet does nothing: no lease, no status, no pod is started or finished.
+    Dead,
+}
+
+#[derive(Clone, Debug)]
+pub struct Vm {
+    pub machine: String,
+    /// Empty for a Machine with no MachineDeployment.
+    pub pool: String,
+    /// The name that its Node has or will have.
+    pub node: String,
+    pub zone: String,
+    pub health: Health,
+    pub made_at: Instant,
+    pub joined_at: Option<Instant>,
+    pub destroyed_at: Option<Instant>,
+    pub(super) tenant: String,
+    pub(super) broken: bool,
+    pub(super) delete_asked_at: Option<Instant>,
+    /// By UID.
+    pub(super) pods: BTreeMap<String, PodRun>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct PodRun {
+    pub ip: String,
+    pub volumes: Vec<String>,
+    pub started_at: Option<Instant>,
+    pub ready: bool,
+}
+
+impl Vm {
+    pub(super) fn new(machine: &str, node: String, zone: String, tenant: String) -> Self {
+        Self {
+            machine: machine.to_owned(),
+            pool: String::new(),
+            node,
+            zone,
+            health: Health::Healthy,
+            made_at: Instant::now(),
+            joined_at: None,
+            destroyed_at: None,
+            tenant,
+            broken: false,
+            delete_asked_at: None,
+            pods: BTreeMap::new(),
+        }
+    }
+
+    pub fn provider_id(&self) -> String {
+        format!("sim://{}", self.node)
+    }
+
+    pub(super) fn kubelet_runs(&self) -> bool {
+        self.joined_at.is_some() && self.destroyed_at.is_none() && self.health != Health::Dead
+    }
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub boot_delay: Duration,
+    pub boots_held: bool,
+    pub broken_next: usize,
+    pub broken_pools: BTreeSet<String>,
+    pub deletion_delay: Duration,
+    pub deletions_held: bool,
+    pub next_zones: VecDeque<String>,
+    pub startup_taint: Option<String>,
+    pub pod_start_delay: Duration,
+    pub held_apps: BTreeSet<String>,
+    /// In the order they were made.
+    pub vms: Vec<Vm>,
+}
+
+/// Every knob takes effect at once. By default nothing is slow and nothing fails.
+#[derive(Clone)]
+pub struct Cloud {
+    state: Arc<Mutex<State>>,
+    changed: watch::Sender<()>,
+}
+
+impl Cloud {
+    pub(super) fn new(changed: watch::Sender<()>) -> Self {
+        Self { state: Arc::default(), changed }
+    }
+
+    /// The time from a VM being made to its Node joining.
+    pub fn boot_in(&self, delay: Duration) {
+        self.change(|state| state.boot_delay = delay);
+    }
+
+    /// VMs are still made, but no Node joins until [`Self::release_boots`].
+    pub fn hold_boots(&self) {
+        self.change(|state| state.boots_held = true);
+    }
+
+    pub fn release_boots(&self) {
+        self.change(|state| state.boots_held = false);
+    }
+
+    /// The next `count` VMs never join.
+    pub fn never_boot_next(&self, count: usize) {
+        self.change(|state| state.broken_next = count);
+    }
+
+    /// A bad image: this pool's new VMs never join.
+    pub fn never_boot_in(&self, pool: &str) {
+        self.change(|state| state.broken_pools.insert(pool.to_owned()));
+    }
+
+    /// VMs made from now on join. Those made broken stay so.
+    pub fn boot_normally(&self) {
+        self.change(|state| (state.broken_next, state.broken_pools) = (0, BTreeSet::new()));
+    }
+
+    /// The time from a VM's deletion being asked for to the VM being off.
+    pub fn destroy_in(&self, delay: Duration) {
+        self.change(|state| state.deletion_delay = delay);
+    }
+
+    pub fn hold_deletions(&self) {
+        self.change(|state| state.deletions_held = true);
+    }
+
+    pub fn release_deletions(&self) {
+        self.change(|state| state.deletions_held = false);
+    }
+
+    /// Where the next VMs without a failure domain go. After these, the first zone again.
+    pub fn place_next_in(&self, zones: &[&str]) {
+        self.change(|state| state.next_zones = zones.iter().map(|&zone| zone.to_owned()).collect());
+    }
+
+    /// Nodes join with this `NoSchedule` taint, which stays until the test removes it.
+    pub fn join_with_taint(&self, key: Option<&str>) {
+        self.change(|state| state.startup_taint = key.map(str::to_owned));
+    }
+
+    /// The time from a pod having its Node and volumes to being Ready.
+    pub fn start_pods_in(&self, delay: Duration) {
+        self.change(|state| state.pod_start_delay = delay);
+    }
+
+    /// New pods with this `app` label run, but are not Ready until [`Self::release_pods_of`].
+    pub fn hold_pods_of(&self, app: &str) {
+        self.change(|state| state.held_apps.insert(app.to_owned()));
+    }
+
+    pub fn release_pods_of(&self, app: &str) {
+        self.change(|state| state.held_apps.remove(app));
+    }
+
+    /// Kubernetes notices a [`Health::Dead`] Node after about 12 s, and anything else at once.
+    pub fn set_health(&self, machine: &str, health: Health) -> Result<()> {
+        let node = self.vm(machine)?.node;
+        self.change_vm(&node, |vm| vm.health = health);
+        Ok(())
+    }
+
+    /// The latest VM of this Machine.
+    pub fn vm(&self, machine: &str) -> Result<Vm> {
+        let state = self.state();
+        state
+            .vms
+            .iter()
+            .rfind(|vm| vm.machine == machine)
+            .cloned()
+            .with_context(|| format!("Machine {machine} has no VM"))
+    }
+
+    /// Every VM there has been, in the order they were made.
+    pub fn vms(&self) -> Vec<Vm> {
+        self.state().vms.clone()
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub(super) fn vm_on(&self, node: &str) -> Option<Vm> {
+        self.state().vms.iter().find(|vm| vm.node == node).cloned()
+    }
+
+    /// Changes a VM and wakes every control loop, so call it only for a real change.
+    pub(super) fn change_vm(&self, node: &str, edit: impl FnOnce(&mut Vm)) {
+        self.change(|state| state.vms.iter_mut().find(|vm| vm.node == node).map(edit));
+    }
+
+    fn change<T>(&self, edit: impl FnOnce(&mut State) -> T) {
+        edit(&mut self.state());
+        self.changed.send_replace(());
+    }
+}

@@ -1,0 +1,22 @@
+//! All that is simulated: an infrastructure provider with its VMs, their kubelets, and a CSI attacher.
+
+mod cloud;
+mod crds;
+mod keeper;
+mod kubelets;
+mod node;
+mod pod;
+mod provider;
+
+pub use cloud::{Cloud, Health, Vm};
+pub(crate) use crds::crds;
+pub(crate) use kubelets::Kubelets;
+pub(crate) use provider::start_provider;
+
+pub const ZONES: [&str; 3] = ["zone-a", "zone-b", "zone-c"];
+pub const CSI_DRIVER_NAME: &str = "disk.bed.test";
+
+/// The value of [`crate::keys::TENANT`] for a Cluster, and its namespace on the workload API server.
+pub(crate) fn tenant(namespace: &str, cluster: &str) -> String {
+    format!("{namespace}-{cluster}")
+}

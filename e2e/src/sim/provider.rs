@@ -1,0 +1,136 @@
+//! The simulated infrastructure, control plane and bootstrap providers, to Cluster API's v1beta2 contract.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::keeper::{Again, keep};
+use super::{Cloud, Kubelets, Vm, ZONES, tenant};
+use crate::api::{Api, Change, Object, kinds::*};
+use crate::host::Tasks;
+use crate::keys;
+
+const FINALIZER: &str = "bed.test/vm";
+
+#[derive(Clone)]
+struct Provider {
+    api: Api,
+    cloud: Cloud,
+    kubelets: Kubelets,
+}
+
+/// Serves the namespace of `api`. After a move, a second provider finds the same VMs in the same cloud.
+pub(crate) async fn start_provider(api: &Api, cloud: &Cloud, kubelets: &Kubelets, tasks: &Tasks) -> Result<()> {
+    for kind in [SIM_CLUSTER, SIM_CONTROL_PLANE, SIM_CONFIG, SIM_MACHINE] {
+        let provider = Provider { api: api.clone(), cloud: cloud.clone(), kubelets: kubelets.clone() };
+        tasks.spawn(keep(api.watch(kind).await?, kubelets.knobs(), move |change| provider.clone().step(change)));
+    }
+    Ok(())
+}
+
+impl Provider {
+    async fn step(self, Change { kind, object, gone }: Change) -> Again {
+        match kind {
+            SIM_MACHINE if object.is_deleting() || gone => self.delete_machine(&object, gone).await,
+            _ if gone => Ok(None),
+            SIM_MACHINE => self.run_machine(&object).await,
+            SIM_CLUSTER => {
+                let zones = ZONES.map(|zone| json!({"name": zone}));
+                self.report(kind, &object, json!({"initialization": {"provisioned": true}, "failureDomains": zones}))
+                    .await
+            }
+            SIM_CONTROL_PLANE => {
+                // Without the first, Node conditions stay Unknown. Without the second, the drain is skipped.
+                let status = json!({
+                    "initialization": {"controlPlaneInitialized": true},
+                    "externalManagedControlPlane": true,
+                    "version": object["spec"]["version"],
+                });
+                self.report(kind, &object, status).await
+            }
+            _ => {
+                let status = json!({"initialization": {"dataSecretCreated": true}, "dataSecretName": "unused"});
+                self.report(kind, &object, status).await
+            }
+        }
+    }
+
+    async fn report(&self, kind: Kind, object: &Object, status: Value) -> Again {
+        if status.as_object().into_iter().flatten().any(|(field, value)| object["status"][field] != *value) {
+            self.api.patch_status(kind, object.name(), status).await?;
+        }
+        Ok(None)
+    }
+
+    fn running_vm(&self, infra: &Object) -> Option<Vm> {
+        self.cloud.vm(infra.name()).ok().filter(|vm| vm.destroyed_at.is_none())
+    }
+
+    async fn run_machine(&self, infra: &Object) -> Again {
+        let owner = infra.items("/metadata/ownerReferences").iter().find(|owner| owner["kind"] == "Machine");
+        let Some(owner) = owner.and_then(|owner| owner["name"].as_str()) else { return Ok(None) };
+        if !infra.finalizers().contains(&FINALIZER) {
+            self.api.patch(SIM_MACHINE, infra.name(), json!({"metadata": {"finalizers": [FINALIZER]}})).await?;
+        }
+        let vm = match self.running_vm(infra) {
+            Some(vm) => vm,
+            None => self.make_vm(infra, &self.api.get(MACHINE, owner).await?),
+        };
+        if infra["spec"]["providerID"].is_null() {
+            self.api.patch(SIM_MACHINE, infra.name(), json!({"spec": {"providerID": vm.provider_id()}})).await?;
+        }
+        self.report(SIM_MACHINE, infra, json!({"initialization": {"provisioned": true}, "failureDomain": vm.zone}))
+            .await?;
+
+        let (held, delay, taint) = {
+            let state = self.cloud.state();
+            (state.boots_held, state.boot_delay, state.startup_taint.clone())
+        };
+        if vm.joined_at.is_some() || vm.broken || held {
+            return Ok(None);
+        }
+        if let Some(left) = delay.checked_sub(vm.made_at.elapsed()) {
+            return Ok(Some(left));
+        }
+        self.kubelets.join(&self.cloud, &vm, taint.as_deref()).await.map(|()| None)
+    }
+
+    fn make_vm(&self, infra: &Object, machine: &Object) -> Vm {
+        let mut state = self.cloud.state();
+        let pool = machine.label(keys::DEPLOYMENT_NAME).unwrap_or_default().to_owned();
+        let zone = match machine.text("/spec/failureDomain") {
+            "" => state.next_zones.pop_front().unwrap_or_else(|| ZONES[0].to_owned()),
+            pinned => pinned.to_owned(),
+        };
+        let broken = state.broken_next > 0 || state.broken_pools.contains(&pool);
+        state.broken_next = state.broken_next.saturating_sub(1);
+        let tenant = tenant(machine.namespace(), machine.text("/spec/clusterName"));
+        let vm = Vm { pool, broken, ..Vm::new(infra.name(), self.kubelets.new_node_name(), zone, tenant) };
+        state.vms.push(vm.clone());
+        vm
+    }
+
+    async fn delete_machine(&self, infra: &Object, gone: bool) -> Again {
+        let moving = infra.annotation(keys::DELETE_FOR_MOVE).is_some();
+        if let Some(vm) = self.running_vm(infra).filter(|_| !moving && !gone) {
+            let Some(asked_at) = vm.delete_asked_at else {
+                self.cloud.change_vm(&vm.node, |vm| vm.delete_asked_at = Some(Instant::now()));
+                return Ok(None);
+            };
+            let (held, delay) = {
+                let state = self.cloud.state();
+                (state.deletions_held, state.deletion_delay)
+            };
+            let left = delay.checked_sub(asked_at.elapsed());
+            if held || left.is_some() {
+                return Ok(left);
+            }
+            self.cloud.change_vm(&vm.node, |vm| vm.destroyed_at = Some(Instant::now()));
+        }
+        if !gone && infra.finalizers().contains(&FINALIZER) {
+            self.api.patch(SIM_MACHINE, infra.name(), json!({"metadata": {"finalizers": null}})).await?;
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,3 @@
+//! Every scenario, in one binary so that all share one bed. `e2e/README.md` shows how to write one.
+
+mod self_test;

@@ -1,0 +1,91 @@
+//! The simulated provider, under the real Cluster API.
+
+use bed::prelude::*;
+
+#[test]
+fn a_vm_boots_and_dies_when_the_test_says() {
+    scenario(async |s| {
+        let pool = s.pool_of(1).await?;
+        s.cloud.hold_boots();
+        s.cloud.place_next_in(&["zone-c"]);
+        s.cloud.join_with_taint(Some("bed.test/starting"));
+        pool.scale(2).await?;
+        let new = pool.new_machine().await?;
+        until("the VM is made", async || s.cloud.vm(&new).map(|_| true)).await?;
+        holds_for(secs(2), "only one Node has joined", async || Ok(pool.cluster.nodes().await?.len() == 1)).await?;
+
+        s.cloud.release_boots();
+        let node = pool.cluster.workload.get(NODE, &s.node_of(&new).await?).await?;
+        assert_eq!(node.label(keys::ZONE), Some("zone-c"));
+        assert!(node.items("/spec/taints").iter().any(|taint| taint["key"] == "bed.test/starting"));
+
+        s.cloud.hold_deletions();
+        s.cloud.never_boot_next(1);
+        pool.delete_machine(&new).await?;
+        s.api.wait(SIM_MACHINE, &new, "is deleting", Object::is_deleting).await?;
+        holds_for(secs(2), "the VM runs", async || Ok(s.cloud.vm(&new)?.destroyed_at.is_none())).await?;
+        s.cloud.release_deletions();
+        s.api.wait_gone(MACHINE, &new).await?;
+        assert!(s.cloud.vm(&new)?.destroyed_at.is_some());
+
+        let broken = pool.new_machine().await?;
+        until("the VM is made", async || s.cloud.vm(&broken).map(|_| true)).await?;
+        holds_for(secs(2), "it does not join", async || Ok(s.cloud.vm(&broken)?.joined_at.is_none())).await
+    });
+}
+
+#[test]
+fn a_pool_rolls_out_with_or_without_a_cluster_class() {
+    scenario_for_each([false, true], async |s, has_class| {
+        let cluster = if has_class { s.cluster("prod").from_a_cluster_class() } else { s.cluster("prod") };
+        let pool = cluster.create().await?.pool("md-0").of(1).create().await?;
+        pool.roll_out().await?;
+        s.api.wait_gone(MACHINE, &pool.originals[0]).await?;
+        let now = pool.settles_at(1).await?;
+
+        let tally = pool.tally().await?;
+        assert_eq!((tally.made, tally.deleted, tally.least_ready), (now, pool.originals, 1));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_health_check_deletes_a_sick_machine() {
+    scenario(async |s| {
+        let pool = s.pool_of(2).await?;
+        pool.health_check().create().await?;
+        let sick = &pool.originals[0];
+        s.promises.allow(Allow::DeletionOf(sick.clone()));
+        s.cloud.set_health(sick, Health::Reports("DiskPressure"))?;
+        s.api.wait_gone(MACHINE, sick).await?;
+        assert_eq!(pool.tally().await?.deleted, pool.originals[..1]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_moved_cluster_keeps_its_vms() {
+    scenario(async |s| {
+        let pool = s.pool_of(2).await?;
+        let target = s.second_management().await?;
+        s.move_to(&target).await?;
+
+        assert_eq!(pool.at(&target).settles_at(2).await?, pool.originals);
+        assert!(pool.machines().await?.is_empty());
+        assert_eq!(s.cloud.vms().iter().map(|vm| vm.destroyed_at).collect::<Vec<_>>(), [None, None]);
+        Ok(())
+    });
+}
+
+#[test]
+fn cluster_api_goes_on_after_a_restart_of_the_server_and_the_manager() {
+    private_scenario(async |s| {
+        let pool = s.pool_of(1).await?;
+        s.management().server.restart().await?;
+        s.management().manager.restart().await?;
+        pool.scale(2).await?;
+        pool.settles_at(2).await?;
+        assert_eq!(pool.tally().await?.made.len(), 1);
+        Ok(())
+    });
+}

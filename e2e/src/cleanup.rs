@@ -1,20 +1,23 @@
 //! Removes a finished scenario by force, so that it costs the others nothing.
 
+use std::sync::Weak;
+
 use anyhow::Result;
 use serde_json::json;
 
 use crate::api::{Api, kinds::*};
-use crate::keys;
 use crate::promises::Site;
 use crate::wait::secs;
+use crate::{Bed, keys};
 
 /// The kinds that can hold a finalizer, owners first.
 const IN_MANAGEMENT: [Kind; 8] =
     [CLUSTER, MACHINE_DEPLOYMENT, MACHINE_SET, MACHINE_POOL, MACHINE, SIM_MACHINE, MACHINE_REFRESH, REMEDIATION];
 const ROUNDS: usize = 60;
 
-pub(crate) async fn remove(managements: Vec<Site>, workloads: Vec<Site>) {
-    for _ in 0..ROUNDS {
+pub(crate) async fn remove(bed: Weak<Bed>, managements: Vec<Site>, workloads: Vec<Site>) {
+    // A private bed stops with its scenario.
+    for _ in (0..ROUNDS).take_while(|_| bed.strong_count() > 0) {
         let mut done = true;
         for Site { api, .. } in &managements {
             done &= sweep_management(api).await.unwrap_or(false);

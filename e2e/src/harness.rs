@@ -9,7 +9,7 @@ use futures::{FutureExt, future::join_all};
 use tokio::runtime::Runtime;
 use tokio::sync::{OnceCell, Semaphore};
 
-use crate::{Bed, Scenario, cleanup, report};
+use crate::{Bed, Scenario, cleanup};
 
 /// The shared bed outlives every test, so its tasks cannot live in a runtime of any one test's.
 static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(Runtime::new);
@@ -83,12 +83,11 @@ async fn play(
         Err(panic) => Err(anyhow!("{}", panic.downcast_ref::<String>().map_or("the test panicked", String::as_str))),
     };
     if outcome.is_err() {
-        eprintln!("{}", report::describe(name, &scenario).await);
+        eprintln!("{}", scenario.describe(name).await);
     }
     scenario.stop();
-    if Arc::strong_count(&scenario.bed) > 1 {
-        tokio::spawn(cleanup::remove(scenario.promises.managements(), scenario.promises.workloads()));
-    }
+    let (bed, promises) = (Arc::downgrade(&scenario.bed), &scenario.promises);
+    tokio::spawn(cleanup::remove(bed, promises.managements(), promises.workloads()));
     outcome
 }
 

@@ -13,7 +13,14 @@ use crate::{Scenario, keys};
 
 const TAIL: usize = 30;
 
-pub(crate) async fn describe(name: &str, scenario: &Scenario) -> String {
+impl Scenario {
+    /// The objects, the controller's last writes and the end of its log.
+    pub async fn describe(&self, name: &str) -> String {
+        describe(name, self).await
+    }
+}
+
+async fn describe(name: &str, scenario: &Scenario) -> String {
     let mut lines = vec![format!("--- {name}, in namespace {}", scenario.namespace())];
     let objects = present_objects(scenario).await;
     lines.extend(objects.iter().map(|(kind, object)| summary(*kind, object)));

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{Allow, Promises, Site, Violation};
 use crate::api::{Object, kinds::*};
+use crate::host::lock;
 use crate::keys;
 use crate::proxy::Request;
 use crate::wait::{secs, until_within};
@@ -17,12 +18,13 @@ const SILENCE: Duration = Duration::from_millis(1500);
 
 impl Promises {
     /// Waits for the controller to finish, and fails if any promise was broken.
-    pub(crate) async fn verdict(&self) -> Result<()> {
+    pub async fn verdict(&self) -> Result<()> {
         let mut violations = Vec::new();
         if let Err(error) = self.ends_cleanly().await {
             violations.push(Violation { promise: 4, what: format!("{error:#}") });
         }
         violations.splice(..0, self.violations().await?);
+        violations.retain(|violation| !lock(&self.expected).contains(violation));
         ensure!(violations.is_empty(), "{}", violations.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"));
 
         if let Some(refused) = self.requests().iter().find(|request| request.code == Some(403)) {

@@ -28,7 +28,7 @@ pub use tally::Tally;
 
 const WATCHED: [Kind; 6] = [MACHINE, MACHINE_DEPLOYMENT, CLUSTER, MACHINE_REFRESH, REMEDIATION, REFRESH_POLICY];
 
-/// What the test itself causes. None but the last two excuses anything that the controller does.
+/// What the test itself causes. None excuses a deletion by the controller.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Allow {
     /// Someone else deletes this Machine.
@@ -66,6 +66,7 @@ pub(crate) struct Site {
 pub struct Promises {
     changes: Arc<Mutex<Vec<Change>>>,
     allowed: Mutex<Vec<Allow>>,
+    expected: Mutex<Vec<Violation>>,
     /// The last is where the Clusters are now.
     managements: Mutex<Vec<Site>>,
     workloads: Mutex<Vec<Site>>,
@@ -75,6 +76,11 @@ pub struct Promises {
 impl Promises {
     pub fn allow(&self, allowance: Allow) {
         lock(&self.allowed).push(allowance);
+    }
+
+    /// For a test of the watcher: these violations have been asserted, and do not fail the scenario.
+    pub fn expect_broken(&self, violations: Vec<Violation>) {
+        lock(&self.expected).extend(violations);
     }
 
     /// The violations of the first three promises so far.

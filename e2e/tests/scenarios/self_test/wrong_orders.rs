@@ -49,10 +49,9 @@ impl<'a> Hand<'a> {
     }
 
     async fn broken_promises(&self) -> Result<Vec<u8>> {
-        let mut promises: Vec<_> = self.s.promises.violations().await?.iter().map(|broken| broken.promise).collect();
-        promises.dedup();
-        // Having been seen, they need not fail the scenario.
-        self.s.promises.allow(Allow::Rollout("md-0".into()));
+        let violations = self.s.promises.violations().await?;
+        let promises = violations.iter().map(|broken| broken.promise).collect();
+        self.s.promises.expect_broken(violations);
         Ok(promises)
     }
 }

@@ -1,0 +1,102 @@
+//! What `hack/demo` runs: one Machine of three is refreshed, and each step is shown as it happens.
+
+mod narrator;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use bed::Bed;
+use bed::host::tools::{product, tool};
+use bed::prelude::*;
+use clap::Parser;
+use narrator::Narrator;
+
+#[derive(Parser)]
+struct Options {
+    /// Stay up afterwards, until Ctrl-C
+    #[arg(long)]
+    keep: bool,
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let options = Options::parse();
+    println!("Starting etcd, Kubernetes and Cluster API. Only VMs and kubelets are simulated.");
+    let scenario = Scenario::open(Arc::new(Bed::start().await?), "demo").await?;
+    let pool = match refresh_one_of_three(&scenario).await {
+        Ok(pool) => pool,
+        Err(error) => {
+            eprintln!("{}", scenario.describe("the demo").await);
+            return Err(error);
+        }
+    };
+    if options.keep {
+        print_things_to_try(&scenario, &pool).await?;
+        tokio::signal::ctrl_c().await?;
+    }
+    Ok(())
+}
+
+async fn refresh_one_of_three(s: &Scenario) -> Result<Pool> {
+    println!("Making a Cluster with a pool of three Machines, and starting the controller.");
+    let pool = s.pool_of(3).await?;
+    let old = pool.originals[1].clone();
+    let old_node = s.node_of(&old).await?;
+    let web = pool.cluster.deployment("web").replicas(2).preferring(&old_node).create().await?;
+    web.disruption_budget(json!({"minAvailable": 1})).await?;
+    s.start_controller().await?;
+    s.cloud.boot_in(secs(3));
+
+    let narrator = Narrator::follow(&pool, &s.api).await?;
+    show(s, &["annotate", "machine", &old, &format!("{}=bad NIC", keys::REFRESH)]).await?;
+    narrator.tell_until_ended(&old).await?;
+
+    s.refresh_reaches(&old, "Succeeded").await?;
+    pool.settles_at(3).await?;
+    web.runs_away_from(&old_node).await?;
+    s.promises.verdict().await?;
+    show(s, &["get", "machinerefreshes"]).await?;
+
+    let tally = pool.tally().await?;
+    println!(
+        "\nMade {}. Deleted {}. Never fewer than {} Machines were ready.",
+        tally.made.join(", "),
+        tally.deleted.join(", "),
+        tally.least_ready
+    );
+    ensure!(tally.made.len() == 1 && tally.deleted == [old] && tally.least_ready == 3, "that is not what was promised");
+    Ok(pool)
+}
+
+async fn show(s: &Scenario, args: &[&str]) -> Result<()> {
+    let quoted = args.iter().map(|arg| if arg.contains(' ') { format!("'{arg}'") } else { (*arg).to_owned() });
+    println!("\n$ kubectl {}", quoted.collect::<Vec<_>>().join(" "));
+    print!("{}", s.api.kubectl(args).await?);
+    Ok(())
+}
+
+async fn print_things_to_try(s: &Scenario, pool: &Pool) -> Result<()> {
+    let folder_of =
+        |program: std::path::PathBuf| program.parent().map(|dir| dir.display().to_string()).unwrap_or_default();
+    let machine = pool.settles_at(3).await?.remove(0);
+    println!(
+        "
+The cluster stays up until Ctrl-C. In another terminal:
+
+  export KUBECONFIG='{management}'
+  export PATH='{tools}':'{product}':\"$PATH\"
+
+  kubectl get machines
+  kubectl annotate machine {machine} {refresh}='trying it out'
+  kubectl annotate machinedeployment {pool} {refresh}=all
+  kubectl get machinerefreshes --watch
+  kubectl --kubeconfig '{workload}' get pods -o wide",
+        management = s.api.kubeconfig_for_namespace()?.display(),
+        workload = pool.cluster.workload.kubeconfig_for_namespace()?.display(),
+        tools = folder_of(tool("kubectl")?),
+        product = folder_of(product("machine-refresh")?),
+        refresh = keys::REFRESH,
+        pool = pool.name,
+    );
+    Ok(())
+}

@@ -1,1 +1,21 @@
-//! machine-refresh
+//! Replaces a Cluster API Machine without losing capacity: the new one is Ready before the old one goes.
+//!
+//! This crate is a program. Its interface is its commands, resources and annotations, which the
+//! README and the manual describe; the library exports only the entry points.
+
+mod api;
+mod cli;
+mod controller;
+mod fleet;
+mod plan;
+mod policy;
+mod runtime;
+mod text;
+mod view;
+
+use std::process::ExitCode;
+
+/// Runs the `machine-refresh` command with this process's arguments.
+pub fn controller_main() -> ExitCode {
+    cli::main()
+}

@@ -1,0 +1,112 @@
+//! The claim: a pool's lock, the proof that its pause is ours, and all that recovery needs.
+//!
+//! It is JSON in an annotation on the MachineDeployment, and a stored format: add only fields
+//! that have a default.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::reason::Note;
+
+/// All annotations of an object share 256 KiB. This fits about 3,000 Machine names.
+pub const MAX_BYTES: usize = 200 * 1024;
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Claim {
+    pub format: Format,
+    pub since: Timestamp,
+    /// How long the spares have, from the moment that the set is raised.
+    pub timeout: SignedDuration,
+    /// The MachineDeployment's UID. If it differs, the pool was moved or restored, and every UID is new.
+    pub pool_uid: String,
+    /// The MachineDeployment's replicas.
+    pub replicas: u32,
+    /// A digest of the rest of the MachineDeployment's spec.
+    pub spec: String,
+    /// The MachineSet that makes the spares.
+    pub set: String,
+    /// The replicas of each MachineSet before we touched it.
+    pub sets: BTreeMap<String, u32>,
+    pub targets: Vec<Target>,
+    /// The Machines that the pool had. Any other is a spare. Names, because a move changes UIDs and times.
+    pub existing: BTreeSet<String>,
+}
+
+/// A flagged Machine that the claim covers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Target {
+    pub machine: String,
+    pub uid: String,
+    pub set: String,
+    pub record: String,
+    pub attempt: u32,
+    /// Set once we have decided to keep the Machine. Stored, since the cause may pass mid-rollback.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dropped: Option<Dropped>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dropped {
+    /// Whether this uses up one of the attempts.
+    pub failed: bool,
+    #[serde(flatten)]
+    pub why: Note,
+}
+
+/// Reads only the format that this release knows, so that a later one is never misread.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "u32", into = "u32")]
+pub struct Format;
+
+impl TryFrom<u32> for Format {
+    type Error = String;
+
+    fn try_from(format: u32) -> Result<Self, String> {
+        if format == FORMAT { Ok(Self) } else { Err(format!("format {format} is from a later release")) }
+    }
+}
+
+impl From<Format> for u32 {
+    fn from(_: Format) -> Self {
+        FORMAT
+    }
+}
+
+impl Claim {
+    pub fn target(&self, machine: &str) -> Option<&Target> {
+        self.targets.iter().find(|target| target.machine == machine)
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FORMAT_1: &str = r#"{"format":1,"since":"2026-01-05T10:00:00Z","timeout":"PT20M","poolUid":"u0",
+        "replicas":2,"spec":"5f0c","set":"md-x","sets":{"md-x":2},"existing":["a","b"],
+        "targets":[{"machine":"a","uid":"u1","set":"md-x","record":"a","attempt":2,
+                    "dropped":{"failed":true,"reason":"ProvisionTimeout","message":"too slow"}}]}"#;
+
+    #[test]
+    fn a_claim_of_format_1_opens_whole() {
+        let claim: Claim = serde_json::from_str(FORMAT_1).unwrap();
+        let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+        assert_eq!(json(&claim.to_json()), json(FORMAT_1));
+    }
+
+    #[test]
+    fn a_later_format_is_refused() {
+        let later = FORMAT_1.replace(r#""format":1"#, r#""format":2"#);
+        assert!(serde_json::from_str::<Claim>(&later).unwrap_err().to_string().contains("later release"));
+    }
+}

@@ -1,0 +1,135 @@
+//! What a MachineRefresh must remember when its status is lost, as in a restore or `clusterctl move`.
+//!
+//! It is JSON in an annotation on the record, and a stored format: add only fields that have a default.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::claim::Format;
+use super::reason::Note;
+use super::refresh::Trigger;
+
+/// Who wants a Machine refreshed. The value identifies the request: a changed one is a new request.
+pub type Asks = BTreeMap<Trigger, String>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Ledger {
+    pub format: Format,
+    pub requested: Timestamp,
+    pub asks: Asks,
+    /// The most urgent of the asks. It stays when they are withdrawn.
+    pub trigger: Trigger,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub health_check: Option<String>,
+    /// Empty until the Machine has been seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub binding: Option<Binding>,
+    /// Attempts that have been used up.
+    pub failures: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_failure: Option<Note>,
+    /// The Machine that took over, from the point of no return.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replacement: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flaps: Option<Flaps>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ending: Option<Ending>,
+}
+
+/// Where the Machine belongs, and which Machine of that name is meant.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Binding {
+    pub cluster: String,
+    pub pool: Option<String>,
+    /// If the Cluster's UID differs, it was moved or restored, and the Machine's UID is new too.
+    pub cluster_uid: Option<String>,
+    pub machine_uid: String,
+}
+
+/// How often the Machine has recovered after a spare was made for it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Flaps {
+    pub count: u32,
+    pub last: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub why: Note,
+    /// The pool is held for as long as its template has this digest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holds_template: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    Succeeded,
+    Failed,
+    Cancelled,
+}
+
+impl Ledger {
+    pub fn new(asks: Asks, requested: Timestamp) -> Self {
+        let mut ledger = Self { requested, ..Self::default() };
+        ledger.set_asks(asks);
+        ledger
+    }
+
+    pub fn set_asks(&mut self, asks: Asks) {
+        if let Some(&most_urgent) = asks.keys().next().filter(|_| self.is_open()) {
+            self.trigger = most_urgent;
+        }
+        self.asks = asks;
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.ending.is_none()
+    }
+
+    pub fn pool(&self) -> Option<&str> {
+        self.binding.as_ref()?.pool.as_deref()
+    }
+
+    /// Whether no person has asked: the brakes hold such a refresh.
+    pub fn is_automatic(&self) -> bool {
+        self.asks.keys().all(|trigger| matches!(trigger, Trigger::HealthCheck | Trigger::MaxAge))
+    }
+
+    /// Whether nobody has named this Machine: maintenance windows hold such a refresh.
+    pub fn is_routine(&self) -> bool {
+        self.asks.keys().all(|trigger| matches!(trigger, Trigger::WholePool | Trigger::MaxAge))
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ledger_of_format_1_opens_whole() {
+        let stored = serde_json::json!({
+            "format": 1, "requested": "2026-01-05T10:00:00Z", "trigger": "HealthCheck", "healthCheck": "workers",
+            "asks": {"HealthCheck": "", "MaxAge": "2025-12-01T00:00:00Z"},
+            "binding": {"cluster": "c", "pool": "md", "clusterUid": "u0", "machineUid": "u1"},
+            "failures": 3, "lastFailure": {"reason": "ProvisionTimeout", "message": "too slow"},
+            "replacement": "b", "flaps": {"count": 1, "last": "2026-01-05T09:00:00Z"},
+            "ending": {"outcome": "Failed", "at": "2026-01-05T11:00:00Z", "reason": "AttemptsExhausted",
+                       "message": "gave up", "holdsTemplate": "5f0c"},
+        });
+        let ledger: Ledger = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(serde_json::json!(ledger), stored);
+    }
+}

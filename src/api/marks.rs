@@ -1,0 +1,79 @@
+//! The values of the small marks that we put on Cluster API's objects.
+
+use std::fmt;
+
+use super::keys;
+
+/// Who set an annotation that users and we both set, such as the pause. The value tells.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SetBy {
+    #[default]
+    Nobody,
+    Us,
+    Others,
+}
+
+impl SetBy {
+    pub fn of(value: Option<&str>) -> Self {
+        match value {
+            None => Self::Nobody,
+            Some(value) if value.starts_with(keys::OURS) => Self::Us,
+            Some(_) => Self::Others,
+        }
+    }
+}
+
+/// Why we are deleting a Machine. It stays until the Machine is gone, so it outlasts the claim.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Retirement {
+    /// A flagged Machine, and the name of the one that takes its place.
+    ReplacedBy(String),
+    /// A spare that is not needed, and the name of the flagged Machine that it was made for.
+    SpareFor(String),
+}
+
+impl Retirement {
+    pub fn parse(value: &str) -> Option<Self> {
+        match value.split_once('=')? {
+            ("replaced-by", name) => Some(Self::ReplacedBy(name.to_owned())),
+            ("spare-for", name) => Some(Self::SpareFor(name.to_owned())),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Retirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ReplacedBy(name) => write!(f, "replaced-by={name}"),
+            Self::SpareFor(name) => write!(f, "spare-for={name}"),
+        }
+    }
+}
+
+/// Whether a value of the `refresh` annotation asks for something.
+pub fn is_request(value: &str) -> bool {
+    !["false", "no", "off", "0"].iter().any(|word| value.trim().eq_ignore_ascii_case(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_four_words_say_no() {
+        for no in ["false", " FALSE ", "No", "off\n", "0"] {
+            assert!(!is_request(no), "{no:?}");
+        }
+        for yes in ["", "true", "bad NIC", "no link", "00", "n"] {
+            assert!(is_request(yes), "{yes:?}");
+        }
+    }
+
+    #[test]
+    fn a_retirement_reads_back() {
+        for mark in [Retirement::ReplacedBy("new".into()), Retirement::SpareFor("old".into())] {
+            assert_eq!(Retirement::parse(&mark.to_string()), Some(mark));
+        }
+    }
+}

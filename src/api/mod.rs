@@ -1,0 +1,21 @@
+//! What we store and report: our resources, their reasons, and the marks we leave on other objects.
+
+pub mod claim;
+pub mod condition;
+pub mod crds;
+pub mod keys;
+pub mod ledger;
+pub mod marks;
+pub mod policy;
+pub mod pool_refresh;
+pub mod quantity;
+pub mod reason;
+pub mod refresh;
+pub mod remediation;
+
+pub const GROUP: &str = "refresh.cluster.x-k8s.io";
+pub const VERSION: &str = "v1alpha1";
+pub const API_VERSION: &str = "refresh.cluster.x-k8s.io/v1alpha1";
+
+/// The name that our writes carry in `managedFields` and in Events.
+pub const MANAGER: &str = "machine-refresh";

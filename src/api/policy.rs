@@ -1,0 +1,203 @@
+//! `RefreshPolicy`: optional settings for the pools of a namespace.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::condition::Condition;
+use super::quantity::{DurationText, ShareText};
+
+pub const MAX_LISTED_POOLS: usize = 100;
+pub const VALID: &str = "Valid";
+
+/// Which pools the policy governs, and how they are refreshed.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "refresh.cluster.x-k8s.io",
+    version = "v1alpha1",
+    kind = "RefreshPolicy",
+    plural = "refreshpolicies",
+    category = "cluster-api",
+    namespaced,
+    status = "RefreshPolicyStatus",
+    doc = "RefreshPolicy sets budgets, timeouts, windows and workload handling for MachineDeployments in its \
+           namespace. One policy applies to a pool: the highest priority, then the first name.",
+    printcolumn = r#"{"name":"Priority","type":"integer","jsonPath":".spec.priority"}"#,
+    printcolumn = r#"{"name":"Paused","type":"boolean","jsonPath":".spec.paused"}"#,
+    printcolumn = r#"{"name":"Pools","type":"integer","jsonPath":".status.poolCount"}"#,
+    printcolumn = r#"{"name":"Valid","type":"string","jsonPath":".status.conditions[?(@.type==\"Valid\")].status"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RefreshPolicySpec {
+    /// The labels of the Clusters that it applies to. Empty selects all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster_selector: Option<LabelSelector>,
+    /// The labels of the MachineDeployments that it applies to. Empty selects all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine_deployment_selector: Option<LabelSelector>,
+    /// Where several policies select a pool, the highest priority wins, then the first name.
+    pub priority: i32,
+    /// Starts nothing while true. Work in flight finishes.
+    pub paused: bool,
+    /// How many Machines are refreshed at once, whatever asked for them.
+    pub budget: Budget,
+    /// How long a new Machine has to become ready. The default is the controller's --provision-timeout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provision_timeout: Option<DurationText>,
+    /// How many new Machines are tried before a refresh fails. The default is the controller's --attempts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 100))]
+    pub attempts: Option<i32>,
+    /// Zone retires Machines in one zone at a time, and leaves healthy ones alone while another zone is down.
+    pub failure_tolerance: FailureTolerance,
+    /// What to do when all ready pods of a Deployment are on the Node: Evict warns, while Surge and Restart
+    /// start new pods first.
+    pub sole_replicas: SoleReplicas,
+    /// How long Surge and Restart wait for the new pods before the drain goes ahead.
+    pub sole_replicas_timeout: DurationText,
+    /// What to do when the Node of a flagged Machine is unreachable.
+    pub dead_node: DeadNode,
+    /// Block keeps a Machine whose Node holds a local PersistentVolume that a pod uses. Discard gives up the data.
+    pub local_volumes: LocalVolumes,
+    /// Machines older than this are refreshed, oldest first. By default, age does not matter.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_machine_age: Option<DurationText>,
+    /// When age-based and whole-pool refreshes may start. With none, always.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub windows: Vec<Window>,
+    /// When automatic refreshes hold back.
+    pub brakes: Brakes,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Budget {
+    /// A count, or a percentage of the pool's replicas, rounded up. That many are surged together.
+    pub per_pool: ShareText,
+    /// A count, or a percentage of the replicas of all the Cluster's pools, rounded up.
+    pub per_cluster: ShareText,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct DeadNode {
+    /// Fence deletes the Machine without a drain, and frees its pods once the VM is gone. Wait never does.
+    pub action: DeadNodeAction,
+    /// How long the Node must have been unreachable.
+    pub after: DurationText,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Window {
+    /// When it opens, as a cron expression of five fields, such as "0 2 * * 6".
+    #[schemars(length(max = 128), extend("x-kubernetes-validations" = [{
+        "rule": r"self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4}) *$')",
+        "message": "write five fields: minute, hour, day of month, month, day of week",
+    }]))]
+    pub schedule: String,
+    /// How long it stays open, in elapsed time.
+    pub duration: DurationText,
+    /// The schedule's time zone, such as Europe/Berlin. The default is UTC.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 64))]
+    pub time_zone: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Brakes {
+    /// Automatic refreshes stop while more than this count or share of the worker Nodes of the Cluster, or of
+    /// the Machine's zone, are unhealthy. A lone unhealthy Node never stops them.
+    pub max_unhealthy: ShareText,
+    /// How long a Machine that recovered during a refresh waits before the next. It doubles each time, up to 16 times.
+    pub cooldown: DurationText,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum FailureTolerance {
+    #[default]
+    Node,
+    Zone,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum SoleReplicas {
+    #[default]
+    Evict,
+    Surge,
+    Restart,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DeadNodeAction {
+    #[default]
+    Fence,
+    Wait,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum LocalVolumes {
+    #[default]
+    Block,
+    Discard,
+}
+
+/// What the policy governs, and whether it is valid.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RefreshPolicyStatus {
+    /// How many MachineDeployments it governs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool_count: Option<i32>,
+    /// The first 100 of their names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pools: Vec<String>,
+    /// Valid, with the cause if it is not. An invalid policy starts nothing in its pools.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+impl Default for RefreshPolicySpec {
+    fn default() -> Self {
+        Self {
+            cluster_selector: None,
+            machine_deployment_selector: None,
+            priority: 0,
+            paused: false,
+            budget: Budget::default(),
+            provision_timeout: None,
+            attempts: None,
+            failure_tolerance: FailureTolerance::default(),
+            sole_replicas: SoleReplicas::default(),
+            sole_replicas_timeout: "5m".into(),
+            dead_node: DeadNode::default(),
+            local_volumes: LocalVolumes::default(),
+            max_machine_age: None,
+            windows: Vec::new(),
+            brakes: Brakes::default(),
+        }
+    }
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { per_pool: ShareText::Count(1), per_cluster: ShareText::Count(3) }
+    }
+}
+
+impl Default for DeadNode {
+    fn default() -> Self {
+        Self { action: DeadNodeAction::default(), after: "5m".into() }
+    }
+}
+
+impl Default for Brakes {
+    fn default() -> Self {
+        Self { max_unhealthy: ShareText::Text("50%".into()), cooldown: "10m".into() }
+    }
+}

@@ -1,0 +1,163 @@
+//! Durations and shares, as people type them.
+
+use std::borrow::Cow;
+
+use jiff::{SignedDuration, Span, SpanRelativeTo};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+use crate::text::quoted;
+
+/// Keeps every sum of a time and a duration in range.
+const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 3650);
+
+/// Reads `90s`, `1h30m` or `30d`. A day is 24 hours.
+pub fn parse_duration(text: &str) -> Result<SignedDuration, String> {
+    let duration = text
+        .parse::<Span>()
+        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
+        .map_err(|_| format!("{} is not a duration: write it like 90s, 1h30m or 30d", quoted(text)))?;
+    if duration.is_negative() || duration > LONGEST {
+        return Err(format!("{} is out of range: use a duration from 0s to 3650d", quoted(text)));
+    }
+    Ok(duration)
+}
+
+pub fn parse_positive_duration(text: &str) -> Result<SignedDuration, String> {
+    match parse_duration(text)? {
+        SignedDuration::ZERO => Err(format!("{} is no time at all: use a duration above zero", quoted(text))),
+        duration => Ok(duration),
+    }
+}
+
+/// Writes a duration the way that [`parse_duration`] reads it.
+pub fn show_duration(duration: SignedDuration) -> String {
+    format!("{duration:#}").replace(' ', "")
+}
+
+/// A duration as it was typed. It is read later, so that a bad one spoils only its own policy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DurationText(pub String);
+
+impl From<&str> for DurationText {
+    fn from(text: &str) -> Self {
+        Self(text.to_owned())
+    }
+}
+
+impl JsonSchema for DurationText {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Duration".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": "string",
+            "minLength": 2,
+            "maxLength": 32,
+            "x-kubernetes-validations": [{
+                "rule": "self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')",
+                "message": "write a duration like 90s, 1h30m or 30d",
+            }],
+        })
+    }
+}
+
+/// A count or a percentage, as it was typed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum ShareText {
+    Count(i64),
+    Text(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Share {
+    Count(usize),
+    Percent(usize),
+}
+
+impl ShareText {
+    pub fn parse(&self) -> Result<Share, String> {
+        let share = match self {
+            Self::Count(count) => usize::try_from(*count).ok().map(Share::Count),
+            Self::Text(text) => match text.strip_suffix('%') {
+                Some(percent) => percent.parse().ok().filter(|percent| *percent <= 100).map(Share::Percent),
+                None => text.parse().ok().map(Share::Count),
+            },
+        };
+        share.ok_or_else(|| "use a count from 0, or a percentage from 0% to 100%".to_owned())
+    }
+}
+
+impl Share {
+    /// Rounds up, so that a small pool still gets one.
+    pub fn of(self, total: usize) -> usize {
+        match self {
+            Self::Count(count) => count,
+            Self::Percent(percent) => (total * percent).div_ceil(100),
+        }
+    }
+
+    pub fn is_exceeded_by(self, part: usize, total: usize) -> bool {
+        match self {
+            Self::Count(count) => part > count,
+            Self::Percent(percent) => part * 100 > total * percent,
+        }
+    }
+}
+
+impl JsonSchema for ShareText {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Share".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "x-kubernetes-int-or-string": true,
+            "maxLength": 8,
+            "x-kubernetes-validations": [{
+                "rule": "type(self) == int ? self >= 0 : self.matches('^([0-9]+|[0-9]{1,2}%|100%)$')",
+                "message": "use a count from 0, or a percentage from 0% to 100%",
+            }],
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_are_read_as_people_type_them() {
+        for (text, seconds) in
+            [("90s", 90), ("1h30m", 5400), ("30d", 2_592_000), ("1.5h", 5400), ("720h0m0s", 2_592_000), ("0s", 0)]
+        {
+            assert_eq!(parse_duration(text), Ok(SignedDuration::from_secs(seconds)), "{text}");
+        }
+        for text in ["", "20", "-5m", "1mo", "soon", "9999999999d", "4000d"] {
+            assert!(parse_duration(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_shown_duration_reads_back() {
+        assert_eq!(show_duration(parse_duration("90m").unwrap()), "1h30m");
+    }
+
+    #[test]
+    fn a_percentage_rounds_up_but_zero_allows_nothing() {
+        let of = |text: &str, total| ShareText::Text(text.into()).parse().unwrap().of(total);
+        assert_eq!([of("10%", 3), of("10%", 20), of("10%", 21), of("0%", 50), of("2", 50)], [1, 2, 3, 0, 2]);
+        assert!(ShareText::Text("101%".into()).parse().is_err());
+        assert!(ShareText::Count(-1).parse().is_err());
+    }
+}

@@ -1,0 +1,156 @@
+//! `MachineRefresh`: the request for one Machine, and the record of what became of it.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::condition::Condition;
+
+pub const MAX_REASON_CHARS: usize = 1024;
+
+pub const ADMITTED: &str = "Admitted";
+pub const REPLACEMENT_READY: &str = "ReplacementReady";
+pub const MACHINE_DELETED: &str = "MachineDeleted";
+pub const REPLICAS_RESTORED: &str = "ReplicasRestored";
+pub const SUCCEEDED: &str = "Succeeded";
+
+/// What to refresh.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "refresh.cluster.x-k8s.io",
+    version = "v1alpha1",
+    kind = "MachineRefresh",
+    plural = "machinerefreshes",
+    shortname = "mr",
+    category = "cluster-api",
+    namespaced,
+    status = "MachineRefreshStatus",
+    doc = "MachineRefresh replaces one Machine of a MachineDeployment, new before old, and records how it went. \
+           It is removed 7 days after it ends. Deleting it cancels the refresh.",
+    printcolumn = r#"{"name":"Cluster","type":"string","jsonPath":".status.clusterName"}"#,
+    printcolumn = r#"{"name":"Machine","type":"string","jsonPath":".spec.machineName"}"#,
+    printcolumn = r#"{"name":"Replacement","type":"string","jsonPath":".status.replacement"}"#,
+    printcolumn = r#"{"name":"Trigger","type":"string","jsonPath":".status.trigger"}"#,
+    printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#,
+    printcolumn = r#"{"name":"Waiting On","type":"string","jsonPath":".status.waitingOn"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name":"Message","type":"string","jsonPath":".status.message","priority":1}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct MachineRefreshSpec {
+    /// The Machine to replace, in this namespace. It cannot be changed.
+    #[schemars(
+        length(min = 1, max = 253),
+        regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"),
+        extend("x-kubernetes-validations" = [{
+            "rule": "self == oldSelf",
+            "message": "machineName cannot be changed: cancel this MachineRefresh and create another",
+        }])
+    )]
+    pub machine_name: String,
+    /// Why, for the people who read this later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_REASON_CHARS))]
+    pub reason: Option<String>,
+    /// Set to true to keep the Machine and remove its spare. It has no effect once the Machine is being deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cancel: Option<bool>,
+}
+
+/// How far the refresh has come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MachineRefreshStatus {
+    /// The stage that the refresh is in. Succeeded, Failed and Cancelled are ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phase: Option<Phase>,
+    /// The reason for which it waits now. Empty once it has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waiting_on: Option<String>,
+    /// What it waits for, or how it ended, and what you can do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// What asked for it. Where several did, the most urgent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<Trigger>,
+    /// The MachineHealthCheck that asked, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health_check: Option<String>,
+    /// The Machine's Cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_name: Option<String>,
+    /// The Machine's MachineDeployment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine_deployment: Option<String>,
+    /// The Machine's Node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_name: Option<String>,
+    /// The new Machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replacement: Option<String>,
+    /// The attempts so far, with the one in flight. One that gave way to the pool's owner is not counted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>")]
+    pub attempts: Option<u32>,
+    /// When it was asked for, or last retried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub request_time: Option<Timestamp>,
+    /// When its first attempt began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub start_time: Option<Timestamp>,
+    /// When it ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub end_time: Option<Timestamp>,
+    /// The steps: Admitted, ReplacementReady, MachineDeleted, ReplicasRestored and Succeeded.
+    /// Succeeded is Unknown until the refresh ends.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    Pending,
+    Surging,
+    Retiring,
+    RollingBack,
+    Succeeded,
+    Failed,
+    Cancelled,
+}
+
+impl Phase {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled)
+    }
+}
+
+// In order of urgency.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Trigger {
+    HealthCheck,
+    #[default]
+    Direct,
+    MachineAnnotation,
+    DeploymentAnnotation,
+    WholePool,
+    MaxAge,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl fmt::Display for Trigger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}

@@ -1,0 +1,32 @@
+//! `machine-refresh crds`.
+
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::api::crds;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Write one file for each into this directory instead
+    #[arg(long, value_name = "DIR")]
+    output_dir: Option<PathBuf>,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    for crd in crds::all() {
+        let yaml = format!("---\n{}", serde_saphyr::to_string(&crd)?);
+        match &options.output_dir {
+            Some(directory) => {
+                let path = directory.join(format!("{}.yaml", crd.spec.names.plural));
+                std::fs::write(&path, yaml).with_context(|| format!("cannot write {path:?}"))?;
+            }
+            None => match std::io::stdout().write_all(yaml.as_bytes()) {
+                Err(error) if error.kind() == ErrorKind::BrokenPipe => break,
+                written => written?,
+            },
+        }
+    }
+    Ok(())
+}

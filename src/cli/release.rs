@@ -1,0 +1,48 @@
+//! `machine-refresh release`.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::flags::{self, ReachFlags};
+use crate::controller::{self, Controller, Reach};
+use crate::fleet::Fleet;
+use crate::plan::Settings;
+use crate::runtime::api::Api;
+use crate::runtime::connect::{Connected, Connection};
+use crate::runtime::leader::Mandate;
+use crate::runtime::preflight::Preflight;
+use crate::runtime::{logging, permissions};
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    reach: ReachFlags,
+
+    /// How long to wait for Cluster API before giving up
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = flags::duration)]
+    timeout: Duration,
+}
+
+pub async fn run(connection: &Connection, options: Options) -> Result<()> {
+    logging::start(logging::Format::Text);
+    let reach = Reach::from(options.reach);
+    let Connected { client, server } = connection.open().await?;
+    let api = Api::new(client, Mandate::Unlimited);
+    let preflight = Preflight { api: &api, server: &server };
+    preflight.cluster_api().await?;
+    preflight.crds().await?;
+    preflight.permissions(permissions::FLEET, reach.namespace.as_deref()).await?;
+
+    let fleet = Fleet::new(Settings { releasing: true, ..Settings::default() }, 0);
+    if let Err(unfinished) = controller::release(&Controller::new(api, reach, fleet), options.timeout).await {
+        let mut message = "not everything was released in time. It is safe to run this again.".to_owned();
+        for (subject, why) in unfinished {
+            write!(message, "\n  {subject}: {why}")?;
+        }
+        bail!(message);
+    }
+    println!("Released: no pool is paused or marked by machine-refresh.");
+    Ok(())
+}

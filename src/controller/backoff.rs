@@ -1,0 +1,62 @@
+//! Errors back off per object, so one that cannot be written delays no other.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use jiff::{SignedDuration, Timestamp};
+
+const DELAYS: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(100))
+    .with_max_delay(Duration::from_secs(30))
+    .with_jitter()
+    .without_max_times();
+
+/// A request that was due this long ago and has not been made is no longer wanted.
+const FORGET_AFTER: SignedDuration = SignedDuration::from_mins(5);
+
+/// By the path of the request that failed.
+#[derive(Default)]
+pub struct Backoffs(HashMap<String, Failure>);
+
+pub struct Failure {
+    pub retry_at: Timestamp,
+    pub error: String,
+    delays: ExponentialBackoff,
+}
+
+impl Backoffs {
+    /// The failure that keeps a request to this path from being made now.
+    pub fn holding(&self, path: &str, now: Timestamp) -> Option<&Failure> {
+        self.0.get(path).filter(|failure| failure.retry_at > now)
+    }
+
+    pub fn succeeded(&mut self, path: &str) {
+        self.0.remove(path);
+    }
+
+    /// Returns when to try again. That is no sooner than the server has asked for.
+    pub fn failed(&mut self, path: &str, error: String, at_least: Duration, now: Timestamp) -> Timestamp {
+        self.0.retain(|_, failure| failure.retry_at + FORGET_AFTER > now);
+        let mut delays = self.0.remove(path).map_or_else(|| DELAYS.build(), |earlier| earlier.delays);
+        let retry_at = now + delays.next().unwrap_or_default().max(at_least);
+        self.0.insert(path.to_owned(), Failure { retry_at, error, delays });
+        retry_at
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_failing_object_waits_and_longer_each_time() {
+        let (mut backoffs, now) = (Backoffs::default(), Timestamp::UNIX_EPOCH);
+        let retries: Vec<Timestamp> = (0..6).map(|_| backoffs.failed("a", "no".into(), Duration::ZERO, now)).collect();
+        assert!(retries.is_sorted() && retries[5] > now + Duration::from_secs(3));
+        assert!(backoffs.holding("a", now).is_some() && backoffs.holding("b", now).is_none());
+
+        backoffs.succeeded("a");
+        assert!(backoffs.holding("a", now).is_none());
+    }
+}

@@ -1,0 +1,65 @@
+//! Kubernetes Events, sent in the background so that no step waits for one.
+//!
+//! kube's Recorder folds Events of one reason into a series that keeps the first message, and
+//! each attempt of ours names other Machines.
+
+use jiff::Timestamp;
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use crate::api::reason::Note;
+use crate::api::{API_VERSION, MANAGER};
+use crate::runtime::api::{Api, Verb, Write};
+use crate::text::clipped;
+use crate::view::{Kind, Record};
+
+/// Events beyond this are dropped. The conditions and the log still tell the story.
+const BACKLOG: usize = 1024;
+const MAX_NOTE_BYTES: usize = 1024;
+/// Leaves room in a name for the time.
+const MAX_NAME_CHARS: usize = 200;
+
+pub struct Events(mpsc::Sender<Write>);
+
+impl Events {
+    pub fn start(api: Api) -> Self {
+        let (sender, mut backlog) = mpsc::channel(BACKLOG);
+        tokio::spawn(async move {
+            while let Some(event) = backlog.recv().await {
+                if let Err(error) = api.write(&event).await {
+                    tracing::warn!(%error, "An Event was not recorded");
+                }
+            }
+        });
+        Self(sender)
+    }
+
+    pub fn publish(&self, record: &Record, note: &Note) {
+        let (meta, now) = (&record.meta, Timestamp::now());
+        let message = clipped(&note.message, MAX_NOTE_BYTES - '…'.len_utf8());
+        let stem: String = meta.name.chars().take(MAX_NAME_CHARS).collect();
+        let body = json!({
+            "apiVersion": "events.k8s.io/v1",
+            "kind": "Event",
+            "metadata": {"name": format!("{}.{:x}", stem.trim_end_matches(['.', '-']), now.as_nanosecond())},
+            "eventTime": format!("{now:.6}"),
+            "type": format!("{:?}", note.reason.severity()),
+            "reason": note.reason.as_str(),
+            "action": "Refresh",
+            "note": message[..message.floor_char_boundary(MAX_NOTE_BYTES)],
+            "regarding": {
+                "apiVersion": API_VERSION,
+                "kind": Kind::Record.name(),
+                "namespace": meta.namespace,
+                "name": meta.name,
+                "uid": meta.uid,
+            },
+            "reportingController": MANAGER,
+            "reportingInstance": MANAGER,
+        });
+        let path = format!("/apis/events.k8s.io/v1/namespaces/{}/events", meta.namespace);
+        if self.0.try_send(Write { verb: Verb::Create, path, body }).is_err() {
+            tracing::debug!("An Event was dropped: too many are waiting");
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Watches, decides and writes. Data flows one way:
+//!
+//! ```text
+//! watch ─▶ store ─▶ agenda ─▶ pass: snapshot ─▶ plan ─▶ request
+//!            ▲                                             │
+//!            └────────────────── reply ◀───────────────────┘
+//! ```
+
+mod agenda;
+mod backoff;
+mod events;
+mod live;
+mod pass;
+mod release;
+mod request;
+mod watch;
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use futures::StreamExt;
+use jiff::Timestamp;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+
+use self::agenda::Agenda;
+use self::backoff::Backoffs;
+use self::events::Events;
+pub use self::release::release;
+pub use self::watch::Reach;
+use crate::fleet::{Change, Fleet};
+use crate::plan::Subject;
+use crate::runtime::api::Api;
+
+/// Reports from all pools that may be on their way at once. Steps never wait for these.
+const CONCURRENT_REPORTS: usize = 32;
+
+pub struct Controller {
+    api: Api,
+    reach: Reach,
+    fleet: Mutex<Fleet>,
+    backoffs: Mutex<Backoffs>,
+    agenda: Agenda,
+    report_slots: Semaphore,
+    events: Events,
+}
+
+impl Controller {
+    pub fn new(api: Api, reach: Reach, fleet: Fleet) -> Arc<Self> {
+        Arc::new(Self {
+            events: Events::start(api.clone()),
+            api,
+            reach,
+            fleet: Mutex::new(fleet),
+            backoffs: Mutex::default(),
+            agenda: Agenda::default(),
+            report_slots: Semaphore::new(CONCURRENT_REPORTS),
+        })
+    }
+
+    /// Runs until it is dropped, which abandons every pass. Calls `on_synced` once the caches are full.
+    pub async fn run(self: &Arc<Self>, on_synced: impl FnOnce()) -> ! {
+        let mut changes = watch::all_kinds(self.api.client(), &self.reach);
+        while let Some(change) = changes.next().await {
+            self.take_in(change);
+            if self.fleet().store.is_synced() {
+                break;
+            }
+        }
+        self.fleet().prime(Timestamp::now());
+        on_synced();
+
+        let mut passes = JoinSet::new();
+        loop {
+            let expiry = self.fleet().next_expiry();
+            tokio::select! {
+                Some(change) = changes.next() => self.take_in(change),
+                turn = self.agenda.next() => drop(passes.spawn(pass::run(self.clone(), turn))),
+                Some(_) = passes.join_next() => self.wake_regranted(),
+                () = agenda::sleep_until(expiry) => self.wake_regranted(),
+            }
+        }
+    }
+
+    fn take_in(&self, change: Change) {
+        let concerned: BTreeSet<Subject> = self.fleet().store.apply(change);
+        self.agenda.wake(concerned);
+    }
+
+    fn wake_regranted(&self) {
+        let regranted = self.fleet().regranted(Timestamp::now());
+        self.agenda.wake(regranted);
+    }
+
+    fn fleet(&self) -> MutexGuard<'_, Fleet> {
+        lock(&self.fleet)
+    }
+}
+
+/// A pass that panics must not take the other pools with it. Deciding changes nothing that is locked.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

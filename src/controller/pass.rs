@@ -1,0 +1,171 @@
+//! One pass over one subject: decide and write, until the plan is to wait. This is the one place that writes.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use jiff::{SignedDuration, Timestamp};
+use tracing::{Instrument, debug, info, info_span, warn};
+
+use super::agenda::Turn;
+use super::request::{self, Request};
+use super::{Controller, live, lock};
+use crate::api::reason::Severity;
+use crate::fleet::Change;
+use crate::plan::{Next, Report, Scope, Snapshot, Step};
+use crate::runtime::api::{Error, Verb};
+use crate::view::{Kind, Object};
+
+/// After this many reports the pass decides again, so that a step never waits behind a long queue's records.
+const REPORTS_PER_PASS: usize = 16;
+/// After a conflict the watch brings the change that caused it. This is for when it does not.
+const RETRY_CONFLICT_AFTER: SignedDuration = SignedDuration::from_secs(1);
+
+/// Why a request came to nothing.
+enum Miss {
+    /// The object has changed or gone since we read it.
+    Outdated,
+    Failed { error: String, retry_at: Timestamp },
+}
+
+pub async fn run(controller: Arc<Controller>, mut turn: Turn) {
+    let snapshot = controller.fleet().store.snapshot(&turn.subject);
+    let pool = matches!(turn.subject.scope, Scope::Pool(_)).then(|| turn.subject.name());
+    let span = info_span!("pass", namespace = turn.subject.namespace, cluster = snapshot.cluster_name(), pool);
+    Pass { controller: &controller, turn: &mut turn }.run(snapshot).instrument(span).await;
+}
+
+struct Pass<'a> {
+    controller: &'a Controller,
+    turn: &'a mut Turn,
+}
+
+impl Pass<'_> {
+    async fn run(mut self, mut snapshot: Snapshot) {
+        loop {
+            let plan = self.controller.fleet().plan(&mut snapshot, Timestamp::now());
+            let outcome = match plan.next {
+                Next::Confirm if snapshot.setback.is_none() => self.confirm(&mut snapshot).await,
+                Next::Step(step) if snapshot.setback.is_none() => self.step(&step, &mut snapshot).await,
+                _ => {
+                    self.turn.wake_by(plan.wake_at);
+                    return self.report(plan.reports).await;
+                }
+            };
+            match outcome {
+                Ok(()) => {}
+                Err(miss) => {
+                    self.retry_after(&miss);
+                    let Miss::Failed { error, .. } = miss else { return };
+                    snapshot.setback = Some(error);
+                }
+            }
+        }
+    }
+
+    async fn confirm(&self, snapshot: &mut Snapshot) -> Result<(), Miss> {
+        let subject = snapshot.subject.to_string();
+        *snapshot = self.attempt(&subject, live::read(&self.controller.api, snapshot)).await?;
+        Ok(())
+    }
+
+    async fn step(&self, step: &Step, snapshot: &mut Snapshot) -> Result<(), Miss> {
+        let request = request::of_step(step);
+        let send = async {
+            let reply = self.send(&request).await;
+            if reply.as_ref().is_err_and(Error::is_refusal) && matches!(step, Step::Claim { .. }) {
+                self.controller.fleet().claim_refused(&snapshot.subject);
+            }
+            reply
+        };
+        let reply = self.attempt(&request.object, send).await?;
+        let (kind, meta) = step.object();
+        info!(machine = (kind == Kind::Machine).then_some(&meta.name), "Step: {}", step.describe());
+
+        // Removing a last finalizer answers with the object as it was. The watch will say that it is gone.
+        snapshot.absorb(reply.filter(|object| object.meta().version != meta.version).ok_or(Miss::Outdated)?);
+        Ok(())
+    }
+
+    async fn report(&mut self, reports: Vec<Report>) {
+        let filter = self.controller.reach.filter.as_deref();
+        let mut due = Vec::new();
+        for report in reports.iter().filter(|report| self.is_ours_to_make(report)) {
+            let request = request::of_report(report, filter);
+            match lock(&self.controller.backoffs).holding(&request.object, Timestamp::now()) {
+                Some(failure) => self.turn.wake_by(Some(failure.retry_at)),
+                None => due.push((report, request)),
+            }
+            if due.len() == REPORTS_PER_PASS {
+                self.turn.wake_by(Some(Timestamp::now() + RETRY_CONFLICT_AFTER));
+                break;
+            }
+        }
+        let outcomes = join_all(due.iter().map(|(report, request)| self.make(report, request))).await;
+        outcomes.iter().filter_map(|outcome| outcome.as_ref().err()).for_each(|miss| self.retry_after(miss));
+    }
+
+    async fn make(&self, report: &Report, request: &Request) -> Result<(), Miss> {
+        let _slot = self.controller.report_slots.acquire().await;
+        self.attempt(&request.object, self.send(request)).await?;
+        if let Report::RecordStatus { record, news, .. } = report {
+            for note in news {
+                let (machine, reason) = (record.machine(), note.reason.as_str());
+                match note.reason.severity() {
+                    Severity::Normal => info!(machine, reason, "{}", note.message),
+                    Severity::Warning => warn!(machine, reason, "{}", note.message),
+                }
+                self.controller.events.publish(record, note);
+            }
+        }
+        Ok(())
+    }
+
+    /// Every instance obeys a policy, but they would not agree on its list of pools.
+    fn is_ours_to_make(&self, report: &Report) -> bool {
+        let filter = &self.controller.reach.filter;
+        !matches!(report, Report::PolicyStatus { policy, .. } if filter.is_some() && policy.watch_filter != *filter)
+    }
+
+    /// Writes, and puts the reply in the cache.
+    async fn send(&self, request: &Request) -> Result<Option<Object>, Error> {
+        let reply = self.controller.api.write(&request.write).await?;
+        // Deleting what has no finalizer answers with a Status, which has no version.
+        let is_gone = request.write.verb == Verb::Delete && request.kind != Kind::Machine;
+        let object = request.kind.parse(&reply).ok().filter(|object| !is_gone && object.meta().version > 0);
+        if let Some(object) = &object {
+            self.controller.take_in(Change::Replied(object.clone()));
+        }
+        Ok(object)
+    }
+
+    /// Makes a request, unless its last failure is too recent.
+    async fn attempt<T>(&self, object: &str, request: impl Future<Output = Result<T, Error>>) -> Result<T, Miss> {
+        if let Some(failure) = lock(&self.controller.backoffs).holding(object, Timestamp::now()) {
+            return Err(Miss::Failed { error: failure.error.clone(), retry_at: failure.retry_at });
+        }
+        let result = request.await;
+        let mut backoffs = lock(&self.controller.backoffs);
+        match result {
+            Ok(reply) => {
+                backoffs.succeeded(object);
+                Ok(reply)
+            }
+            Err(error) if error.is_outdated() => {
+                debug!(object, %error, "The object has changed");
+                Err(Miss::Outdated)
+            }
+            Err(error) => {
+                warn!(object, %error, "A request failed, and is tried again");
+                let retry_at = backoffs.failed(object, error.to_string(), error.retry_after(), Timestamp::now());
+                Err(Miss::Failed { error: error.to_string(), retry_at })
+            }
+        }
+    }
+
+    fn retry_after(&mut self, miss: &Miss) {
+        self.turn.wake_by(Some(match miss {
+            Miss::Outdated => Timestamp::now() + RETRY_CONFLICT_AFTER,
+            Miss::Failed { retry_at, .. } => *retry_at,
+        }));
+    }
+}

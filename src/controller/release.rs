@@ -1,0 +1,61 @@
+//! `machine-refresh release`: the ordinary controller, told to end everything, run until nothing of ours is left.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Controller;
+use crate::api::marks::SetBy;
+use crate::plan::{Snapshot, Subject};
+
+/// How often the cache is looked at. No request is made for it.
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+
+/// Returns the subjects that still have something of ours when the time is up, each with what it waits for.
+pub async fn release(controller: &Arc<Controller>, timeout: Duration) -> Result<(), Vec<(Subject, String)>> {
+    let settle = async {
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            if controller.fleet().store.is_synced() && unfinished(controller).is_empty() {
+                break;
+            }
+        }
+        // The last conditions come off. A controller that still runs would put them back for ever.
+        let idle = async {
+            while !controller.agenda.is_idle() {
+                tokio::time::sleep(LOOK_EVERY).await;
+            }
+        };
+        drop(tokio::time::timeout(Duration::from_secs(10), idle).await);
+    };
+    tokio::select! {
+        never = controller.run(|| ()) => never,
+        settled = tokio::time::timeout(timeout, settle) => settled.map_err(|_| unfinished(controller)),
+    }
+}
+
+fn unfinished(controller: &Controller) -> Vec<(Subject, String)> {
+    let fleet = controller.fleet();
+    let snapshots = fleet.store.subjects().into_iter().map(|subject| fleet.store.snapshot(&subject));
+    snapshots.filter_map(|snapshot| Some((snapshot.subject.clone(), leftover(&snapshot)?))).collect()
+}
+
+fn leftover(snapshot: &Snapshot) -> Option<String> {
+    let is_claimed = snapshot.deployment.as_ref().is_some_and(|pool| pool.claim.is_some() || pool.pause == SetBy::Us);
+    let is_marked = snapshot.sets.values().any(|set| set.surge.is_some())
+        || snapshot.machines.values().any(|m| m.is_marked() || m.is_held() || m.hidden_from().is_some());
+    // A record whose Machine is draining has nothing left to stop.
+    let open = (snapshot.records.values())
+        .find(|record| record.is_open() && snapshot.machines.get(record.machine()).is_some_and(|m| m.is_alive()));
+    if !is_claimed && !is_marked && open.is_none() {
+        return None;
+    }
+    if snapshot.cluster.as_ref().is_some_and(|cluster| cluster.paused) {
+        return Some("Its Cluster is paused. Resume it, and run this again.".to_owned());
+    }
+    if let Some(Err(why)) = snapshot.deployment.as_ref().and_then(|pool| pool.claim.as_ref()) {
+        return Some(format!("Its claim cannot be read ({why:?}). Release it by hand, as the manual describes."));
+    }
+    let in_flight = snapshot.records.values().find(|record| record.status.waiting_on.is_some());
+    let waits_for = in_flight.and_then(|record| record.status.message.clone());
+    Some(waits_for.unwrap_or_else(|| "Check that the Cluster API manager is running.".to_owned()))
+}

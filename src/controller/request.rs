@@ -1,0 +1,170 @@
+//! Each write of a plan, as the request that makes it.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use serde_json::{Value, json};
+
+use crate::api::keys::{self, capi};
+use crate::api::ledger::Ledger;
+use crate::api::marks::SetBy;
+use crate::api::API_VERSION;
+use crate::plan::{Report, Step};
+use crate::runtime::api::{Verb, Write};
+use crate::view::{Kind, Machine, Meta};
+
+const DELETE_MACHINE_VALUE: &str = keys::RETIRING;
+const PAUSE_VALUE: &str = keys::CLAIM;
+
+/// A write, and the kind of object that it answers with.
+pub struct Request {
+    pub kind: Kind,
+    /// The path of the object, also when it is yet to be created.
+    pub object: String,
+    pub write: Write,
+}
+
+pub fn of_step(step: &Step) -> Request {
+    let (kind, meta) = step.object();
+    let patch = match step {
+        Step::Claim { claim, .. } => annotate(json!({capi::PAUSED: PAUSE_VALUE, keys::CLAIM: claim.to_json()})),
+        Step::Amend { claim, .. } => annotate(json!({keys::CLAIM: claim.to_json()})),
+        Step::Release { pool } if pool.pause == SetBy::Us => annotate(json!({capi::PAUSED: null, keys::CLAIM: null})),
+        Step::Release { .. } => annotate(json!({keys::CLAIM: null})),
+        Step::Scale { replicas, surge, .. } => {
+            json!({"metadata": {"annotations": {keys::SURGE: surge}}, "spec": {"replicas": replicas}})
+        }
+        Step::Mark { machine, retirement } => {
+            let mut annotations = json!({keys::RETIRING: retirement.to_string()});
+            if machine.delete_mark == SetBy::Nobody {
+                annotations[capi::DELETE_MACHINE] = DELETE_MACHINE_VALUE.into();
+            }
+            let finalizers: Vec<&str> = others_finalizers(machine).chain([keys::FINALIZER]).collect();
+            json!({"metadata": {"annotations": annotations, "finalizers": finalizers}})
+        }
+        Step::Unmark { machine } => {
+            let mut annotations = json!({keys::RETIRING: null});
+            if machine.delete_mark == SetBy::Us {
+                annotations[capi::DELETE_MACHINE] = Value::Null;
+            }
+            json!({"metadata": {"annotations": annotations, "finalizers": Vec::from_iter(others_finalizers(machine))}})
+        }
+        Step::LetGo { machine } => json!({"metadata": {"finalizers": Vec::from_iter(others_finalizers(machine))}}),
+        Step::Delete { .. } => return delete(kind, meta),
+    };
+    merge(kind, meta, patch)
+}
+
+/// `filter` is the value of `--watch-filter`: what we create must match our own watches.
+pub fn of_report(report: &Report, filter: Option<&str>) -> Request {
+    match report {
+        Report::CreateRecord { namespace, spec, ledger } => {
+            let mut metadata = record_metadata(ledger, &[]);
+            metadata["name"] = json!(spec.machine_name);
+            create(Kind::Record, namespace, metadata, json!(spec), filter)
+        }
+        Report::UpdateRecord { record, ledger, reopen } => {
+            let mut patch = json!({"metadata": record_metadata(ledger, &record.owners)});
+            if let Some(spec) = reopen {
+                patch["metadata"]["annotations"][keys::RETRY] = Value::Null;
+                patch["spec"] = json!({"reason": spec.reason, "cancel": null});
+            }
+            merge(Kind::Record, &record.meta, patch)
+        }
+        Report::RecordStatus { record, status, .. } => replace_status(Kind::Record, &record.meta, json!(status)),
+        Report::DeleteRecord { record } => delete(Kind::Record, &record.meta),
+        Report::PutReceipt { pool, previous: None, spec } => {
+            let metadata = json!({
+                "name": pool.meta.name,
+                "labels": {capi::CLUSTER_NAME: pool.cluster},
+                "ownerReferences": [owner(Kind::Deployment, &pool.meta.name, &pool.meta.uid)],
+            });
+            create(Kind::Receipt, &pool.meta.namespace, metadata, json!(spec), filter)
+        }
+        Report::PutReceipt { previous: Some(previous), spec, .. } => {
+            let operations = json!([same_version(&previous.meta), {"op": "add", "path": "/spec", "value": spec}]);
+            request(Kind::Receipt, &previous.meta, "", Verb::JsonPatch, operations)
+        }
+        Report::DeleteReceipt { receipt } => delete(Kind::Receipt, &receipt.meta),
+        Report::Post { kind, on, condition } => {
+            let applied = json!({
+                "apiVersion": kind.api_version(),
+                "kind": kind.name(),
+                "metadata": {"name": on.name, "uid": on.uid},
+                "status": {"conditions": [condition]},
+            });
+            request(*kind, on, "/status", Verb::Apply, applied)
+        }
+        // Not by applying nothing: that leaves the condition if another manager has come to own it too.
+        Report::Retract { kind, on, index } => {
+            let operations = json!([same_version(on), {"op": "remove", "path": format!("/status/conditions/{index}")}]);
+            request(*kind, on, "/status", Verb::JsonPatch, operations)
+        }
+        Report::Hide { machine, from } => {
+            let value = from.as_ref().map(|check| format!("{}{check}", keys::OURS));
+            merge(Kind::Machine, &machine.meta, annotate(json!({capi::SKIP_REMEDIATION: value})))
+        }
+        Report::PolicyStatus { policy, status } => replace_status(Kind::Policy, &policy.meta, json!(status)),
+    }
+}
+
+fn others_finalizers(machine: &Machine) -> impl Iterator<Item = &str> {
+    machine.finalizers.iter().map(String::as_str).filter(|finalizer| *finalizer != keys::FINALIZER)
+}
+
+fn record_metadata(ledger: &Ledger, owners: &[OwnerReference]) -> Value {
+    let mut metadata = json!({"annotations": {keys::LEDGER: ledger.to_json()}});
+    let Some(binding) = &ledger.binding else { return metadata };
+    metadata["labels"] = json!({capi::CLUSTER_NAME: binding.cluster});
+    if let Some(pool) = &binding.pool {
+        metadata["labels"][capi::DEPLOYMENT_NAME] = json!(pool);
+    }
+    if let Some(uid) = &binding.cluster_uid
+        && !owners.iter().any(|owner| owner.kind == Kind::Cluster.name())
+    {
+        metadata["ownerReferences"] = json!([owners, &[owner(Kind::Cluster, &binding.cluster, uid)]].concat());
+    }
+    metadata
+}
+
+fn owner(kind: Kind, name: &str, uid: &str) -> OwnerReference {
+    let (name, uid) = (name.to_owned(), uid.to_owned());
+    OwnerReference { api_version: kind.api_version(), kind: kind.name().to_owned(), name, uid, ..Default::default() }
+}
+
+fn annotate(annotations: Value) -> Value {
+    json!({"metadata": {"annotations": annotations}})
+}
+
+/// Fails with a conflict if the object has changed, where a `test` would fail as invalid.
+fn same_version(meta: &Meta) -> Value {
+    json!({"op": "replace", "path": "/metadata/resourceVersion", "value": meta.version.to_string()})
+}
+
+fn merge(kind: Kind, meta: &Meta, mut patch: Value) -> Request {
+    patch["metadata"]["resourceVersion"] = meta.version.to_string().into();
+    request(kind, meta, "", Verb::MergePatch, patch)
+}
+
+fn replace_status(kind: Kind, meta: &Meta, status: Value) -> Request {
+    let operations = json!([same_version(meta), {"op": "add", "path": "/status", "value": status}]);
+    request(kind, meta, "/status", Verb::JsonPatch, operations)
+}
+
+fn delete(kind: Kind, meta: &Meta) -> Request {
+    let options = json!({"preconditions": {"uid": meta.uid, "resourceVersion": meta.version.to_string()}});
+    request(kind, meta, "", Verb::Delete, options)
+}
+
+fn create(kind: Kind, namespace: &str, mut metadata: Value, spec: Value, filter: Option<&str>) -> Request {
+    if let Some(filter) = filter {
+        metadata["labels"][capi::WATCH_FILTER] = filter.into();
+    }
+    let path = kind.path(namespace);
+    let object = format!("{path}/{}", metadata["name"].as_str().unwrap_or_default());
+    let body = json!({"apiVersion": API_VERSION, "kind": kind.name(), "metadata": metadata, "spec": spec});
+    Request { kind, object, write: Write { verb: Verb::Create, path, body } }
+}
+
+fn request(kind: Kind, meta: &Meta, subresource: &str, verb: Verb, body: Value) -> Request {
+    let path = format!("{}/{}{subresource}", kind.path(&meta.namespace), meta.name);
+    Request { kind, object: path.clone(), write: Write { verb, path, body } }
+}

@@ -1,0 +1,113 @@
+//! One list-and-watch per kind, parsed straight into views.
+
+use std::borrow::Cow;
+
+use futures::stream::{BoxStream, select_all};
+use futures::{Stream, StreamExt, future};
+use kube::api::ObjectMeta;
+use kube::core::NamespaceResourceScope;
+use kube::runtime::watcher::{self, Event};
+use kube::runtime::WatchStreamExt;
+use kube::{Api, Client, Resource};
+use serde::{Deserialize, Deserializer};
+
+use crate::api::keys::capi;
+use crate::fleet::Change;
+use crate::runtime::api::describe;
+use crate::view::{Cluster, Deployment, HealthCheck, Kind, Machine, Policy, Receipt, Record, Remediation, Set, View};
+
+/// A page is held whole while it is parsed: about 1.5 MB of Machines.
+const PAGE_SIZE: u32 = 250;
+
+/// The part of the fleet that this instance looks after.
+#[derive(Clone, Debug, Default)]
+pub struct Reach {
+    pub namespace: Option<String>,
+    /// The value of the label `cluster.x-k8s.io/watch-filter`.
+    pub filter: Option<String>,
+}
+
+impl Reach {
+    /// A policy or a health check counts whether it has the label or not: to miss one would loosen the rules.
+    fn selector(&self, kind: Kind) -> Option<String> {
+        let is_filtered = !matches!(kind, Kind::Policy | Kind::HealthCheck | Kind::Remediation);
+        self.filter.as_ref().filter(|_| is_filtered).map(|value| format!("{}={value}", capi::WATCH_FILTER))
+    }
+}
+
+/// Never ends. Each kind backs off on its own when its watch fails.
+pub fn all_kinds(client: &Client, reach: &Reach) -> impl Stream<Item = Change> + Unpin + use<> {
+    select_all([
+        one_kind::<Cluster>(client, reach),
+        one_kind::<Deployment>(client, reach),
+        one_kind::<Set>(client, reach),
+        one_kind::<Machine>(client, reach),
+        one_kind::<HealthCheck>(client, reach),
+        one_kind::<Record>(client, reach),
+        one_kind::<Receipt>(client, reach),
+        one_kind::<Policy>(client, reach),
+        one_kind::<Remediation>(client, reach),
+    ])
+}
+
+fn one_kind<V: View>(client: &Client, reach: &Reach) -> BoxStream<'static, Change> {
+    let api: Api<Watched<V>> = match &reach.namespace {
+        Some(namespace) => Api::namespaced(client.clone(), namespace),
+        None => Api::all(client.clone()),
+    };
+    let config = watcher::Config { label_selector: reach.selector(V::KIND), ..Default::default() }.page_size(PAGE_SIZE);
+    let change = |event: watcher::Result<Event<Watched<V>>>| match event {
+        Ok(Event::Init) => Some(Change::ListBegan(V::KIND)),
+        Ok(Event::InitApply(object) | Event::Apply(object)) => Some(Change::Watched(object.view.into())),
+        Ok(Event::InitDone) => Some(Change::ListEnded(V::KIND)),
+        Ok(Event::Delete(object)) => Some(Change::Deleted(object.view.into())),
+        Err(error) => {
+            tracing::warn!(kind = %V::KIND, error = describe(&error), "The watch failed, and is tried again");
+            None
+        }
+    };
+    watcher::watcher(api, config).default_backoff().filter_map(move |event| future::ready(change(event))).boxed()
+}
+
+/// A view, with the little of `ObjectMeta` that kube's watcher needs to resume.
+#[derive(Clone, Debug)]
+struct Watched<V> {
+    meta: ObjectMeta,
+    view: V,
+}
+
+impl<'de, V: View> Deserialize<'de> for Watched<V> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let view = V::deserialize(from)?;
+        Ok(Self { meta: ObjectMeta { resource_version: Some(view.meta().version.to_string()), ..Default::default() }, view })
+    }
+}
+
+impl<V: View> Resource for Watched<V> {
+    type DynamicType = ();
+    type Scope = NamespaceResourceScope;
+
+    fn kind((): &()) -> Cow<'_, str> {
+        V::KIND.name().into()
+    }
+
+    fn group((): &()) -> Cow<'_, str> {
+        V::KIND.group().into()
+    }
+
+    fn version((): &()) -> Cow<'_, str> {
+        V::KIND.version().into()
+    }
+
+    fn plural((): &()) -> Cow<'_, str> {
+        V::KIND.plural().into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.meta
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.meta
+    }
+}

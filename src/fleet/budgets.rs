@@ -1,0 +1,198 @@
+//! The budgets that pools share: per cluster, per fleet, and one zone at a time.
+//!
+//! What is in flight is counted from the objects, so the count survives a restart. Memory adds
+//! only the claims that are on their way to the API server, and whose turn it is.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::Store;
+use crate::api::reason::Reason;
+use crate::plan::{Demand, Grant, Subject};
+
+/// The API server gives up on any request within a minute. Until then an unanswered claim may still land.
+const UNANSWERED_CLAIM_LIVES: SignedDuration = SignedDuration::from_secs(65);
+
+/// The namespace and the name.
+type ClusterKey = (String, String);
+
+/// The Machines in flight in one pool.
+#[derive(Clone, Debug)]
+pub struct Usage {
+    pub cluster: String,
+    pub zones: Vec<Option<String>>,
+}
+
+pub struct Budgets {
+    fleet_budget: usize,
+    waiting: BTreeMap<Subject, Waiting>,
+    reservations: BTreeMap<Subject, Reservation>,
+    /// A counter that orders admissions, and its value at each cluster's and pool's last one.
+    turn: u64,
+    cluster_turns: BTreeMap<ClusterKey, u64>,
+    pool_turns: BTreeMap<Subject, u64>,
+}
+
+struct Waiting {
+    demand: Demand,
+    told: Option<Grant>,
+}
+
+struct Reservation {
+    usage: Usage,
+    /// The claim applies only to this version of the pool. Once the cache has a later one, it shows the outcome.
+    pool_version: u64,
+    expires: Timestamp,
+}
+
+impl Budgets {
+    pub fn new(fleet_budget: usize) -> Self {
+        Self {
+            fleet_budget,
+            waiting: BTreeMap::new(),
+            reservations: BTreeMap::new(),
+            turn: 0,
+            cluster_turns: BTreeMap::new(),
+            pool_turns: BTreeMap::new(),
+        }
+    }
+
+    pub fn hear(&mut self, pool: &Subject, demand: Option<Demand>) {
+        match demand {
+            Some(demand) => drop(self.waiting.insert(pool.clone(), Waiting { demand, told: None })),
+            None => drop(self.waiting.remove(pool)),
+        }
+    }
+
+    pub fn grant(&mut self, pool: &Subject, store: &Store, now: Timestamp) -> Grant {
+        let grant = self.share_out(store, now).remove(pool).unwrap_or_default();
+        if let Some(waiting) = self.waiting.get_mut(pool) {
+            waiting.told = Some(grant);
+        }
+        grant
+    }
+
+    pub fn regranted(&mut self, store: &Store, now: Timestamp) -> Vec<Subject> {
+        let mut grants = self.share_out(store, now);
+        grants.retain(|pool, grant| {
+            self.waiting.get_mut(pool).is_some_and(|waiting| waiting.told.replace(*grant) != Some(*grant))
+        });
+        grants.into_keys().collect()
+    }
+
+    pub fn reserve(&mut self, pool: &Subject, pool_version: u64, machines: usize, now: Timestamp) {
+        let Some(Waiting { demand: Demand { cluster, mut zones, .. }, .. }) = self.waiting.remove(pool) else { return };
+        self.turn += 1;
+        self.cluster_turns.insert((pool.namespace.clone(), cluster.clone()), self.turn);
+        self.pool_turns.insert(pool.clone(), self.turn);
+
+        zones.truncate(machines);
+        // Of two claims on one version only one can land, but it may be the earlier and larger.
+        let earlier = self.reservations.remove(pool).filter(|earlier| earlier.pool_version == pool_version);
+        for zone in earlier.into_iter().flat_map(|earlier| earlier.usage.zones).enumerate() {
+            if zone.0 >= machines || !zones.contains(&zone.1) {
+                zones.push(zone.1);
+            }
+        }
+        let reservation = Reservation { usage: Usage { cluster, zones }, pool_version, expires: now + UNANSWERED_CLAIM_LIVES };
+        self.reservations.insert(pool.clone(), reservation);
+    }
+
+    pub fn cancel_reservation(&mut self, pool: &Subject) {
+        self.reservations.remove(pool);
+    }
+
+    pub fn next_expiry(&self) -> Option<Timestamp> {
+        self.reservations.values().map(|reservation| reservation.expires).min()
+    }
+
+    /// Hands out what is free, one Machine at a time: to the most urgent class, and within it to
+    /// the cluster, and then the pool, that has gone longest without a turn.
+    fn share_out(&mut self, store: &Store, now: Timestamp) -> BTreeMap<Subject, Grant> {
+        self.reservations.retain(|pool, held| held.expires > now && store.pool_version(pool).is_some_and(|v| v <= held.pool_version));
+        if self.waiting.is_empty() {
+            return BTreeMap::new();
+        }
+        let mut load = Load::default();
+        for (pool, usage) in store.in_flight() {
+            load.add(pool, &usage.cluster, &usage.zones);
+        }
+        let mut claimants: Vec<Claimant> = self.waiting.iter().map(|(pool, waiting)| self.claimant(pool, waiting)).collect();
+        for (pool, Reservation { usage, .. }) in &self.reservations {
+            load.add(pool, &usage.cluster, &usage.zones);
+            // A pool that tries its claim again does not need the same share twice.
+            if let Some(claimant) = claimants.iter_mut().find(|claimant| claimant.pool == pool) {
+                claimant.granted = claimant.demand.zones.iter().zip(&usage.zones).take_while(|(a, b)| a == b).count();
+            }
+        }
+
+        let mut turn = self.turn;
+        let mut turns_now: BTreeMap<ClusterKey, u64> = BTreeMap::new();
+        while load.total < self.fleet_budget {
+            let wanting = claimants.iter_mut().filter(|c| c.granted < c.demand.classes.len() && load.limit(c).is_none());
+            let Some(next) = wanting.min_by_key(|c| {
+                let cluster_turn = turns_now.get(&c.cluster).copied().unwrap_or(c.cluster_turn);
+                (c.demand.classes[c.granted], cluster_turn, c.granted, c.pool_turn, c.demand.since)
+            }) else {
+                break;
+            };
+            load.add(next.pool, &next.demand.cluster, &next.demand.zones[next.granted..=next.granted]);
+            next.granted += 1;
+            turn += 1;
+            turns_now.insert(next.cluster.clone(), turn);
+        }
+        let grant = |claimant: &Claimant| Grant {
+            machines: claimant.granted,
+            limit: (claimant.granted < claimant.demand.classes.len())
+                .then(|| load.limit(claimant).unwrap_or(Reason::FleetBudget)),
+        };
+        claimants.iter().map(|claimant| (claimant.pool.clone(), grant(claimant))).collect()
+    }
+
+    fn claimant<'a>(&self, pool: &'a Subject, waiting: &'a Waiting) -> Claimant<'a> {
+        let cluster = (pool.namespace.clone(), waiting.demand.cluster.clone());
+        Claimant {
+            pool,
+            demand: &waiting.demand,
+            granted: 0,
+            cluster_turn: self.cluster_turns.get(&cluster).copied().unwrap_or_default(),
+            pool_turn: self.pool_turns.get(pool).copied().unwrap_or_default(),
+            cluster,
+        }
+    }
+}
+
+struct Claimant<'a> {
+    pool: &'a Subject,
+    cluster: ClusterKey,
+    demand: &'a Demand,
+    granted: usize,
+    cluster_turn: u64,
+    pool_turn: u64,
+}
+
+/// The zone of each Machine in flight, by cluster.
+#[derive(Default)]
+struct Load {
+    total: usize,
+    clusters: BTreeMap<ClusterKey, Vec<Option<String>>>,
+}
+
+impl Load {
+    fn add(&mut self, pool: &Subject, cluster: &str, zones: &[Option<String>]) {
+        self.total += zones.len();
+        self.clusters.entry((pool.namespace.clone(), cluster.to_owned())).or_default().extend_from_slice(zones);
+    }
+
+    /// What in its own cluster keeps a pool from one more Machine.
+    fn limit(&self, claimant: &Claimant) -> Option<Reason> {
+        let Claimant { cluster, demand, .. } = claimant;
+        let in_flight = self.clusters.get(cluster).map_or(&[][..], Vec::as_slice);
+        if in_flight.len() >= demand.cluster_budget {
+            return Some(Reason::ClusterBudget);
+        }
+        let elsewhere = in_flight.iter().any(|zone| Some(zone) != demand.zones.first());
+        (demand.one_zone_at_a_time && elsewhere).then_some(Reason::OtherZoneInFlight)
+    }
+}

@@ -1,0 +1,71 @@
+//! What the controller keeps in memory: the watched objects, and who is owed a turn under the
+//! shared budgets. There is no I/O here, so the simulator and the plugin run the same code.
+
+mod budgets;
+mod snapshot;
+mod store;
+mod table;
+
+use jiff::Timestamp;
+
+use self::budgets::Budgets;
+pub use self::store::{Change, Store};
+use crate::plan::{self, Next, Plan, Scope, Settings, Snapshot, Step, Subject};
+
+pub struct Fleet {
+    pub store: Store,
+    pub settings: Settings,
+    budgets: Budgets,
+}
+
+impl Fleet {
+    /// `budget` is the most Machines that may be in flight in all clusters together.
+    pub fn new(settings: Settings, budget: usize) -> Self {
+        Self { store: Store::default(), settings, budgets: Budgets::new(budget) }
+    }
+
+    /// Hears every pool's demand before any is granted, so that after a restart the most urgent goes first.
+    pub fn prime(&mut self, now: Timestamp) {
+        for subject in self.store.subjects() {
+            let demand = plan::decide(&self.store.snapshot(&subject), &self.settings, now).demand;
+            self.budgets.hear(&subject, demand);
+        }
+    }
+
+    /// Decides for one subject. If the plan is to claim, its share of the budgets is taken from now on.
+    pub fn plan(&mut self, snapshot: &mut Snapshot, now: Timestamp) -> Plan {
+        if snapshot.subject.scope == Scope::Policies {
+            let (policies, pools) = self.store.policies_and_pools(&snapshot.subject.namespace);
+            return Plan { reports: plan::policy_statuses(&policies, &pools, now), ..Plan::default() };
+        }
+        snapshot.grant = None;
+        let mut plan = plan::decide(snapshot, &self.settings, now);
+        self.budgets.hear(&snapshot.subject, plan.demand.clone());
+        if plan.demand.is_some() {
+            snapshot.grant = Some(self.budgets.grant(&snapshot.subject, &self.store, now));
+            plan = plan::decide(snapshot, &self.settings, now);
+        }
+        if snapshot.setback.is_some() {
+            // A pool that cannot be written to must not keep its place from the others.
+            self.budgets.hear(&snapshot.subject, None);
+        } else if let Next::Step(Step::Claim { pool, claim }) = &plan.next {
+            self.budgets.reserve(&snapshot.subject, pool.meta.version, claim.targets.len(), now);
+        }
+        plan
+    }
+
+    /// The API server has refused the pool's claim for certain, so its share is free again.
+    pub fn claim_refused(&mut self, subject: &Subject) {
+        self.budgets.cancel_reservation(subject);
+    }
+
+    /// The pools whose grant is no longer what they were last told.
+    pub fn regranted(&mut self, now: Timestamp) -> Vec<Subject> {
+        self.budgets.regranted(&self.store, now)
+    }
+
+    /// When a share that was taken for an unanswered claim comes free.
+    pub fn next_expiry(&self) -> Option<Timestamp> {
+        self.budgets.next_expiry()
+    }
+}

@@ -1,0 +1,230 @@
+//! The cache of one kind, indexed by what each object belongs to.
+//!
+//! It takes the replies to our own requests as well as watch events, so that a decision never
+//! comes before our last write. Versions keep the two sources in order.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::view::{Cluster, Deployment, HealthCheck, Machine, Policy, Receipt, Record, Remediation, Set, View};
+
+pub trait Indexed: View {
+    /// The name of the pool or Cluster to look it up by. Without one it is filed under the empty name.
+    fn parent(&self) -> Option<&str> {
+        None
+    }
+}
+
+impl Indexed for Cluster {}
+impl Indexed for Receipt {}
+impl Indexed for Policy {}
+impl Indexed for Remediation {}
+
+impl Indexed for Deployment {
+    fn parent(&self) -> Option<&str> {
+        Some(&self.cluster)
+    }
+}
+
+impl Indexed for HealthCheck {
+    fn parent(&self) -> Option<&str> {
+        Some(&self.cluster)
+    }
+}
+
+impl Indexed for Set {
+    fn parent(&self) -> Option<&str> {
+        self.pool.as_deref()
+    }
+}
+
+impl Indexed for Machine {
+    fn parent(&self) -> Option<&str> {
+        self.pool()
+    }
+}
+
+impl Indexed for Record {
+    fn parent(&self) -> Option<&str> {
+        self.pool()
+    }
+}
+
+/// An object before and after a change. One of the two is there.
+pub type Replaced<V> = (Option<Arc<V>>, Option<Arc<V>>);
+
+pub struct Table<V> {
+    namespaces: BTreeMap<String, Namespace<V>>,
+    /// The highest version that the watch has brought. It has brought every earlier change too.
+    watched_up_to: u64,
+    /// Counts the lists, to find the rows that the latest one did not have.
+    listing: u32,
+}
+
+struct Namespace<V> {
+    rows: BTreeMap<String, Row<V>>,
+    by_parent: BTreeMap<String, BTreeSet<String>>,
+}
+
+struct Row<V> {
+    view: Arc<V>,
+    listing: u32,
+    /// Whether it came as a reply, and so may be ahead of the watch.
+    is_early: bool,
+    is_listed: bool,
+}
+
+impl<V> Default for Table<V> {
+    fn default() -> Self {
+        Self { namespaces: BTreeMap::new(), watched_up_to: 0, listing: 0 }
+    }
+}
+
+impl<V: Indexed> Table<V> {
+    pub fn get(&self, namespace: &str, name: &str) -> Option<&Arc<V>> {
+        self.namespaces.get(namespace)?.rows.get(name).map(|row| &row.view)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Arc<V>> {
+        self.namespaces.values().flat_map(|namespace| namespace.rows.values()).map(|row| &row.view)
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Arc<V>> + use<'_, V> {
+        self.namespaces.get(namespace).into_iter().flat_map(|namespace| namespace.rows.values()).map(|row| &row.view)
+    }
+
+    pub fn children(&self, namespace: &str, parent: &str) -> impl Iterator<Item = &Arc<V>> + use<'_, V> {
+        let found = self.namespaces.get(namespace).and_then(|all| Some((all, all.by_parent.get(parent)?)));
+        found.into_iter().flat_map(|(all, names)| names.iter().filter_map(|name| all.rows.get(name))).map(|row| &row.view)
+    }
+
+    /// A list begins. Versions may go back here, as after a restore of etcd.
+    pub fn begin_listing(&mut self) {
+        self.listing += 1;
+        self.watched_up_to = 0;
+    }
+
+    /// Removes what the list did not have. If a reply added it since, the watch brings it back.
+    pub fn end_listing(&mut self) -> Vec<Replaced<V>> {
+        let rows = self.namespaces.values().flat_map(|namespace| namespace.rows.values());
+        let unlisted = rows.filter(|row| row.listing != self.listing || !row.is_listed);
+        let gone: Vec<Arc<V>> = unlisted.map(|row| row.view.clone()).collect();
+        gone.iter().map(|view| (self.remove(view), None)).collect()
+    }
+
+    /// An object from a list or a watch.
+    pub fn watched(&mut self, view: Arc<V>) -> Option<Replaced<V>> {
+        let (version, listing) = (view.meta().version, self.listing);
+        self.watched_up_to = self.watched_up_to.max(version);
+        match self.row_mut(&view) {
+            Some(row) if row.is_early && row.listing == listing && row.view.meta().version >= version => {
+                row.is_listed = true;
+                None
+            }
+            _ => Some(self.insert(Row { view, listing, is_early: false, is_listed: true })),
+        }
+    }
+
+    pub fn deleted(&mut self, view: &V) -> Option<Replaced<V>> {
+        self.watched_up_to = self.watched_up_to.max(view.meta().version);
+        let row = self.row_mut(view)?;
+        let is_successor = row.is_early && row.view.meta().uid != view.meta().uid && row.view.meta().version > view.meta().version;
+        (!is_successor).then(|| (self.remove(view), None))
+    }
+
+    /// An object from the reply to a request. If the watch has passed it, it may be deleted already.
+    pub fn replied(&mut self, view: Arc<V>) -> Option<Replaced<V>> {
+        let (version, listing, watched_up_to) = (view.meta().version, self.listing, self.watched_up_to);
+        let (is_newer, is_listed) = match self.row_mut(&view) {
+            Some(row) => (version > row.view.meta().version, row.is_listed && row.listing == listing),
+            None => (version > watched_up_to, false),
+        };
+        is_newer.then(|| self.insert(Row { view, listing, is_early: true, is_listed }))
+    }
+
+    fn row_mut(&mut self, view: &V) -> Option<&mut Row<V>> {
+        self.namespaces.get_mut(&view.meta().namespace)?.rows.get_mut(&view.meta().name)
+    }
+
+    fn insert(&mut self, row: Row<V>) -> Replaced<V> {
+        let view = row.view.clone();
+        if let Some(old) = self.row_mut(&view).filter(|old| old.view.parent() == view.parent()) {
+            return (Some(std::mem::replace(old, row).view), Some(view));
+        }
+        let old = self.remove(&view);
+        let namespace = (self.namespaces.entry(view.meta().namespace.clone()))
+            .or_insert_with(|| Namespace { rows: BTreeMap::new(), by_parent: BTreeMap::new() });
+        let siblings = namespace.by_parent.entry(view.parent().unwrap_or_default().to_owned()).or_default();
+        siblings.insert(view.meta().name.clone());
+        namespace.rows.insert(view.meta().name.clone(), row);
+        (old, Some(view))
+    }
+
+    fn remove(&mut self, view: &V) -> Option<Arc<V>> {
+        let namespace = self.namespaces.get_mut(&view.meta().namespace)?;
+        let old = namespace.rows.remove(&view.meta().name)?.view;
+        let parent = old.parent().unwrap_or_default();
+        if namespace.by_parent.get_mut(parent).is_some_and(|names| names.remove(&old.meta().name) && names.is_empty()) {
+            namespace.by_parent.remove(parent);
+        }
+        if namespace.rows.is_empty() {
+            self.namespaces.remove(&view.meta().namespace);
+        }
+        Some(old)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::view::Meta;
+
+    fn set(pool: &str, version: u64) -> Arc<Set> {
+        let meta = Meta { namespace: "ns".into(), name: "set".into(), version, ..Meta::default() };
+        Arc::new(Set { meta, pool: Some(pool.into()), ..Set::default() })
+    }
+
+    fn version(table: &Table<Set>) -> Option<u64> {
+        table.get("ns", "set").map(|set| set.meta.version)
+    }
+
+    #[test]
+    fn a_late_event_does_not_undo_our_own_write() {
+        let mut table = Table::default();
+        table.watched(set("a", 1));
+        table.replied(set("a", 5));
+        table.watched(set("a", 3));
+        assert_eq!(version(&table), Some(5));
+    }
+
+    #[test]
+    fn a_late_reply_does_not_bring_back_what_was_deleted() {
+        let mut table = Table::default();
+        table.watched(set("a", 1));
+        table.deleted(&set("a", 6));
+        table.replied(set("a", 5));
+        assert_eq!(version(&table), None);
+    }
+
+    #[test]
+    fn a_list_wins_even_if_versions_went_back() {
+        let mut table = Table::default();
+        table.replied(set("a", 50));
+        table.begin_listing();
+        table.watched(set("a", 2));
+        assert!(table.end_listing().is_empty());
+        assert_eq!(version(&table), Some(2));
+
+        table.begin_listing();
+        assert_eq!(table.end_listing().len(), 1);
+        assert_eq!(version(&table), None);
+    }
+
+    #[test]
+    fn the_index_follows_an_object_to_another_parent() {
+        let mut table = Table::default();
+        table.watched(set("a", 1));
+        table.watched(set("b", 2));
+        assert_eq!((table.children("ns", "a").count(), table.children("ns", "b").count()), (0, 1));
+    }
+}

@@ -1,0 +1,157 @@
+//! From requests to records: who wants which Machine refreshed, and what each record must remember.
+
+mod asks;
+mod ending;
+mod life;
+mod pool_request;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+
+pub use self::ending::{holds_pool, template_refusal};
+pub use self::pool_request::PoolRequest;
+use super::scene::Scene;
+use super::{Report, Scope};
+use crate::api::ledger::{Asks, Ledger};
+use crate::api::reason::{Note, Reason};
+use crate::api::refresh::MachineRefreshSpec;
+use crate::text::digest;
+use crate::view::{Machine, Record};
+
+const KEEP_RECORDS_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+/// A record, and what it should hold now.
+pub struct Case<'a> {
+    pub record: &'a Arc<Record>,
+    /// Empty if the Machine is gone, even if another has taken its name.
+    pub machine: Option<&'a Arc<Machine>>,
+    pub ledger: Ledger,
+    /// Set if the refresh starts over, with this spec.
+    reopen: Option<MachineRefreshSpec>,
+    /// The record that speaks for the Machine, if that is another one.
+    superseded_by: Option<&'a str>,
+}
+
+/// All requests for the Machines of one subject.
+pub struct Docket<'a> {
+    pub cases: Vec<Case<'a>>,
+    pub pool_request: PoolRequest<'a>,
+    /// Machines whose request stands while a user has deleted its record.
+    pub dismissed: BTreeMap<&'a str, Note>,
+    /// The writes that bring records and the receipt up to date.
+    pub writes: Vec<Report>,
+}
+
+impl<'a> Docket<'a> {
+    pub fn draw_up(scene: &Scene<'a>) -> Self {
+        let mut writes = Vec::new();
+        let pool_request = PoolRequest::read(scene, &mut writes);
+        let leads = leading_records(scene);
+
+        let cases: Vec<Case> = (scene.seen.records.values())
+            .map(|record| life::review(scene, &pool_request, record, leads[record.machine()]))
+            .collect();
+        writes.extend(cases.iter().filter_map(|case| case.upkeep(scene)));
+
+        let mut dismissed = BTreeMap::new();
+        let mut fresh = Vec::new();
+        for machine in scene.machines().filter(|machine| machine.is_alive() && !leads.contains_key(machine.name())) {
+            let asks = asks::standing(scene, &pool_request, machine, &Asks::new());
+            if asks.is_empty() {
+                continue;
+            }
+            match dismissal(scene, machine, &asks) {
+                Some(note) => drop(dismissed.insert(machine.name(), note)),
+                None if scene.settings.releasing => {}
+                None => fresh.push((machine, life::open(scene, machine, asks))),
+            }
+        }
+        // In the order of the queue, which starts to move before a large pool has all its records.
+        fresh.sort_by_key(|(machine, (_, ledger))| (ledger.trigger, machine.meta.created));
+        writes.extend(fresh.into_iter().map(|(machine, (spec, ledger))| Report::CreateRecord {
+            namespace: machine.meta.namespace.clone(),
+            spec,
+            ledger,
+        }));
+        Self { cases, pool_request, dismissed, writes }
+    }
+
+    pub fn case(&self, record: &str) -> Option<&Case<'a>> {
+        self.cases.iter().find(|case| case.record.meta.name == record)
+    }
+}
+
+impl Case<'_> {
+    pub fn is_lead(&self) -> bool {
+        self.superseded_by.is_none()
+    }
+
+    /// Whether the record holds what it should.
+    pub fn is_written(&self) -> bool {
+        self.record.ledger.as_ref() == Some(&self.ledger) && self.reopen.is_none()
+    }
+
+    /// Why the refresh is no longer wanted, if it is not.
+    pub fn withdrawal(&self, scene: &Scene) -> Option<Note> {
+        match &self.ledger.ending {
+            Some(ending) => Some(ending.why.clone()),
+            None => ending::withdrawal(scene, self),
+        }
+    }
+
+    fn upkeep(&self, scene: &Scene) -> Option<Report> {
+        let record = self.record.clone();
+        if !self.is_written() {
+            return Some(Report::UpdateRecord { record, ledger: self.ledger.clone(), reopen: self.reopen.clone() });
+        }
+        let expired = scene.has_passed(KEEP_RECORDS_FOR, self.ledger.ending.as_ref()?.at);
+        (expired && !record.meta.deleting && !scene.is_frozen()).then_some(Report::DeleteRecord { record })
+    }
+}
+
+/// A record that a user creates names only its Machine. This ties it to that Machine's pool, whose
+/// decisions cover it from then on.
+pub fn hand_over_to_pool(scene: &Scene) -> Option<Vec<Report>> {
+    let Scope::Machine(name) = &scene.seen.subject.scope else { return None };
+    let machine = scene.machine(name).filter(|machine| machine.pool().is_some())?;
+    let hand_over = |record: &Arc<Record>| {
+        let ledger = Ledger { binding: Some(life::binding(scene, machine)), ..life::ledger_of(record) };
+        Report::UpdateRecord { record: record.clone(), ledger, reopen: None }
+    };
+    Some(scene.seen.records.values().map(hand_over).collect())
+}
+
+/// For each Machine, the record that speaks for it: the one in the claim, else the oldest open one,
+/// else the last to end.
+fn leading_records<'a>(scene: &Scene<'a>) -> BTreeMap<&'a str, &'a str> {
+    let mut records: Vec<&Arc<Record>> = scene.seen.records.values().collect();
+    records.sort_by_key(|record| {
+        let target = scene.claim.and_then(|claim| claim.target(record.machine()));
+        let ending = record.ledger.as_ref().and_then(|ledger| ledger.ending.as_ref());
+        (
+            target.is_some_and(|target| target.record == record.meta.name),
+            ending.is_none(),
+            ending.map(|ending| (ending.why.reason != Reason::AlreadyRequested, ending.at)),
+            std::cmp::Reverse(record.meta.created),
+        )
+    });
+    records.into_iter().map(|record| (record.machine(), record.meta.name.as_str())).collect()
+}
+
+/// Deleting a record cancels it, so a request that still stands must not bring it back. The
+/// Machine's condition remembers: it is posted only once there is a record, and its message
+/// changes with the request.
+fn dismissal(scene: &Scene, machine: &Machine, asks: &Asks) -> Option<Note> {
+    let note = Reason::Dismissed.note(format!(
+        "The MachineRefresh for request {:.6} is gone. To refresh after all: kubectl refresh machine {}",
+        digest(&format!("{asks:?}")),
+        machine.name(),
+    ));
+    let remembered = machine.posted.as_ref().is_some_and(|posted| {
+        posted.condition.reason != Reason::Dismissed.as_str() || posted.condition.message == note.message
+    });
+    let claimed = scene.claim.is_some_and(|claim| claim.target(machine.name()).is_some());
+    (remembered || claimed).then_some(note)
+}

@@ -1,0 +1,128 @@
+//! Who is who in a claimed pool, and how many Machines each set should have.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use crate::api::claim::{Claim, Dropped, Target};
+use crate::api::marks::Retirement;
+use crate::plan::scene::Scene;
+use crate::view::{Deployment, Machine, Set};
+
+pub struct Roster<'a> {
+    pub pool: &'a Arc<Deployment>,
+    pub claim: &'a Claim,
+    pub growing_set: Option<&'a Arc<Set>>,
+    /// One for each of the claim's targets, in their order.
+    pub seats: Vec<Seat<'a>>,
+    /// The live Machines that the pool did not have before, the most useful first.
+    spares: Vec<&'a Arc<Machine>>,
+}
+
+pub struct Seat<'a> {
+    pub target: &'a Target,
+    pub state: State<'a>,
+    /// The spare that would take this Machine's place.
+    pub spare: Option<&'a Arc<Machine>>,
+}
+
+pub enum State<'a> {
+    /// Alive, and still to be replaced.
+    Waiting(&'a Arc<Machine>),
+    /// Deleting or gone, whoever did it.
+    Retired,
+    /// Alive, and to be kept.
+    Dropped(&'a Dropped),
+}
+
+impl<'a> Roster<'a> {
+    pub fn call(scene: &Scene<'a>, pool: &'a Arc<Deployment>, claim: &'a Claim) -> Self {
+        let was_moved = claim.pool_uid != pool.meta.uid;
+        let alive = |name: &str| {
+            let is_namesake = |m: &Machine| !was_moved && claim.target(name).is_some_and(|t| t.uid != m.meta.uid);
+            scene.machine(name).filter(|machine| machine.is_alive() && !is_namesake(machine))
+        };
+        let has_taken_over = |spare: &Machine| {
+            (claim.targets.iter().filter_map(|target| scene.machine(&target.machine)))
+                .any(|old| matches!(&old.retirement, Some(Retirement::ReplacedBy(name)) if name == spare.name()))
+        };
+        let mut spares: Vec<_> = scene.machines().filter(|m| m.is_alive() && pool.has_spare(m.name())).collect();
+        spares.sort_by_cached_key(|m| (m.is_marked(), Reverse(m.is_serving()), Reverse(has_taken_over(m)), m.meta.created));
+
+        // The best spares stand in for the Machines that have left already, whoever deleted them.
+        let vacancies = claim.existing.iter().filter(|name| scene.machine(name).is_none_or(|m| !m.is_alive())).count();
+        let mut free_spares = spares.iter().copied().skip(vacancies);
+        let seats = claim.targets.iter().map(|target| match (alive(&target.machine), &target.dropped) {
+            (None, _) => Seat { target, state: State::Retired, spare: None },
+            (Some(_), Some(dropped)) => Seat { target, state: State::Dropped(dropped), spare: None },
+            (Some(machine), None) => Seat { target, state: State::Waiting(machine), spare: free_spares.next() },
+        });
+        let growing_set = scene.seen.sets.get(&claim.set).filter(|set| !set.meta.deleting);
+        Self { pool, claim, growing_set, seats: seats.collect(), spares }
+    }
+
+    /// Whether nothing has happened to any target yet.
+    pub fn is_untouched(&self) -> bool {
+        self.seats.iter().all(|seat| matches!(seat.state, State::Waiting(machine) if !machine.is_marked()))
+    }
+
+    /// The replicas of the growing set while it is raised.
+    pub fn raised_count(&self) -> u32 {
+        self.base(&self.claim.set).saturating_add(self.count(|_| true))
+    }
+
+    /// How many live Machines a set should have, given what has become of the targets.
+    ///
+    /// Say that an OnDelete pool has sets old=2 and new=1, and V is in old. While V waits for its
+    /// spare that is old=2 and new=2; once V is retired, old=1 and new=2; if V is dropped, as before.
+    pub fn wanted(&self, set: &str) -> u32 {
+        let retired_here = self.count(|seat| matches!(seat.state, State::Retired) && seat.target.set == set);
+        let remaining = self.base(set).saturating_sub(retired_here);
+        if set != self.claim.set {
+            return remaining;
+        }
+        let dropped = self.count(|seat| matches!(seat.state, State::Dropped(_)));
+        // If the owner now wants more Machines, a spare is one of them.
+        let kept = dropped.min(self.pool.replicas.saturating_sub(self.claim.replicas));
+        remaining.saturating_add(self.count(|_| true) - dropped + kept)
+    }
+
+    /// The least useful spare of a set that has too many, and the Machine that it was made for.
+    pub fn surplus_spare(&self, scene: &Scene<'a>) -> Option<(&'a Arc<Machine>, &'a str)> {
+        let spare = self.spares.iter().rev().find(|spare| spare.set().is_some_and(|set| self.surplus(scene, set) > 0))?;
+        if let Some(Retirement::SpareFor(machine)) = &spare.retirement {
+            return Some((spare, machine));
+        }
+        let still_has_spare = |seat: &&Seat| {
+            matches!(seat.state, State::Dropped(_)) && scene.leaving_spare(&seat.target.machine).is_none()
+        };
+        let seat = self.seats.iter().find(still_has_spare).or(self.seats.first())?;
+        Some((spare, &seat.target.machine))
+    }
+
+    /// A live Machine that we began to retire, and that is now to stay.
+    pub fn marked_in_vain(&self, scene: &Scene<'a>) -> Option<&'a Arc<Machine>> {
+        let is_waiting = |machine: &Machine| {
+            self.seats.iter().any(|seat| matches!(seat.state, State::Waiting(m) if m.name() == machine.name()))
+        };
+        let is_surplus = |machine: &Machine| {
+            self.pool.has_spare(machine.name()) && machine.set().is_some_and(|set| self.surplus(scene, set) > 0)
+        };
+        scene.machines().find(|m| m.is_alive() && (m.is_marked() || m.is_held()) && !is_waiting(m) && !is_surplus(m))
+    }
+
+    fn surplus(&self, scene: &Scene<'a>, set: &'a str) -> usize {
+        // A set that the claim does not know was made while someone lifted our pause. It is not ours to trim.
+        if set != self.claim.set && !self.claim.sets.contains_key(set) {
+            return 0;
+        }
+        scene.machines_of(set).filter(|machine| machine.is_alive()).count().saturating_sub(self.wanted(set) as usize)
+    }
+
+    fn base(&self, set: &str) -> u32 {
+        self.claim.sets.get(set).copied().unwrap_or_default()
+    }
+
+    fn count(&self, matches: impl Fn(&Seat) -> bool) -> u32 {
+        self.seats.iter().map(|seat| u32::from(matches(seat))).sum()
+    }
+}

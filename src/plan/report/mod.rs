@@ -1,0 +1,72 @@
+//! Saying where things stand: the records' status, and our condition on Machines and pools.
+
+mod refreshing;
+mod status;
+
+use super::cases::{Case, Docket};
+use super::progress::{Course, Progress, Stage};
+use super::scene::Scene;
+use super::{Report, health_check};
+use crate::api::marks::Retirement;
+use crate::api::reason::Reason;
+use crate::view::Machine;
+
+/// Every write that is due, those about work in flight first.
+pub fn all(scene: &Scene, docket: Docket, course: &Course) -> Vec<Report> {
+    let mut stories: Vec<(&Case, Progress)> =
+        docket.cases.iter().map(|case| (case, progress_of(scene, case, course))).collect();
+    stories.sort_by_key(|(_, progress)| (!progress.stage.is_in_flight(), progress.note.reason == Reason::Queued));
+
+    let mut reports = health_check::step_aside(scene);
+    reports.extend(refreshing::on_pool(scene, &docket, course, &stories));
+    for (case, progress) in &stories {
+        // The status follows the ledger, so that an ending is announced only once it is stored.
+        reports.extend(case.is_written().then(|| status::change(scene, case, progress)).flatten());
+        reports.extend(refreshing::on_flagged_machine(scene, case, progress));
+    }
+    reports.extend(refreshing::on_other_machines(scene, &docket));
+    docket.writes.into_iter().chain(reports).collect()
+}
+
+fn progress_of(scene: &Scene, case: &Case, course: &Course) -> Progress {
+    let name = case.record.machine();
+    let planned = course.progress.get(name).filter(|_| case.is_lead());
+    let mut progress = match planned {
+        Some(planned) if planned.stage.is_in_flight() => planned.clone(),
+        _ => aftermath(scene, case).or(planned.cloned()).unwrap_or_else(|| at_rest(scene, case)),
+    };
+    if matches!(progress.stage, Stage::Retiring { .. } | Stage::Ended(_)) {
+        progress.replacement.clone_from(&case.ledger.replacement);
+    }
+    progress
+}
+
+/// The drain that goes on after the pool is released.
+fn aftermath(scene: &Scene, case: &Case) -> Option<Progress> {
+    let has_succeeded = case.machine.is_none() && !case.ledger.is_open();
+    if !case.is_lead() || has_succeeded {
+        return None;
+    }
+    let is_leaving = |machine: &Machine| {
+        !machine.is_alive() || matches!(machine.retirement, Some(Retirement::ReplacedBy(_)))
+    };
+    let (stage, reason, leaving) = match case.machine.filter(|machine| case.ledger.is_open() && is_leaving(machine)) {
+        Some(machine) => (Stage::Retiring { pool_released: true }, Reason::Draining, machine),
+        None => (Stage::RollingBack { pool_released: true }, Reason::RemovingSpare, scene.leaving_spare(case.record.machine())?),
+    };
+    if scene.is_frozen() {
+        return Some(Progress::new(stage, scene.frozen_note()));
+    }
+    let message = format!("Waits for Cluster API to delete Machine {}. {}", leaving.name(), leaving.detail);
+    Some(Progress::new(stage, reason.note(message.trim_end())))
+}
+
+fn at_rest(scene: &Scene, case: &Case) -> Progress {
+    if let Some(ending) = &case.ledger.ending {
+        return Progress::new(Stage::Ended(ending.outcome), ending.why.clone());
+    }
+    // Open, and in no queue: its Machine is out of sight, as in the middle of a move.
+    let stage = if case.ledger.replacement.is_some() { Stage::Retiring { pool_released: true } } else { Stage::Pending };
+    let unsure = || Reason::PoolSettling.note(format!("Looking for Machine {}.", case.record.machine()));
+    Progress::new(stage, if scene.is_frozen() { scene.frozen_note() } else { unsure() })
+}

@@ -1,0 +1,139 @@
+//! All that one decision may know.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::queue::Grant;
+use crate::view::{Cluster, Deployment, HealthCheck, Machine, Object, Policy, Receipt, Record, Set};
+
+/// What one decision is about. No two decisions about one subject run at once.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Subject {
+    pub namespace: String,
+    pub scope: Scope,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Scope {
+    /// A MachineDeployment, with its sets, Machines and records.
+    Pool(String),
+    /// A Machine outside any pool, or the name of one in a record that no pool has taken up.
+    Machine(String),
+    /// The status of the namespace's policies.
+    #[default]
+    Policies,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    pub subject: Subject,
+    pub cluster: Option<Arc<Cluster>>,
+    pub deployment: Option<Arc<Deployment>>,
+    pub sets: BTreeMap<String, Arc<Set>>,
+    pub machines: BTreeMap<String, Arc<Machine>>,
+    pub records: BTreeMap<String, Arc<Record>>,
+    pub receipt: Option<Arc<Receipt>>,
+    pub policies: Vec<Arc<Policy>>,
+    /// The Machines for which a health check's request stands.
+    pub remediations: BTreeSet<String>,
+    /// The Cluster's health checks that ask us. Empty if they have nothing to do with these Machines.
+    pub health_checks: Vec<CheckLoad>,
+    /// The Cluster's other pools. Empty while this one has no work.
+    pub neighbours: Census,
+    /// The answer to the plan's [`Demand`](super::Demand).
+    pub grant: Option<Grant>,
+    /// When the pool was read from the API server itself. Empty for a snapshot of the cache.
+    pub read_live_at: Option<Timestamp>,
+    /// The error with which the last step or live read failed.
+    pub setback: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct CheckLoad {
+    pub check: Arc<HealthCheck>,
+    /// How many of its targets are not healthy for a reason that we know: a request stands, or a spare boots.
+    pub explained: usize,
+}
+
+/// A head count of worker Nodes.
+#[derive(Clone, Debug, Default)]
+pub struct Census {
+    pub replicas: usize,
+    pub zones: BTreeMap<Option<String>, Tally>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    pub nodes: usize,
+    pub sick: usize,
+}
+
+impl Census {
+    /// Adds a pool. Its spares are left out: they would make an outage look smaller.
+    pub fn count<'a>(&mut self, pool: &Deployment, machines: impl IntoIterator<Item = &'a Arc<Machine>>) {
+        self.replicas += pool.replicas as usize;
+        for machine in machines {
+            if machine.is_alive() && machine.node.is_some() && !pool.has_spare(machine.name()) {
+                let tally = self.zones.entry(machine.zone.clone()).or_default();
+                tally.nodes += 1;
+                tally.sick += usize::from(machine.is_sick());
+            }
+        }
+    }
+
+    pub fn total(&self) -> Tally {
+        let add = |sum: Tally, zone: &Tally| Tally { nodes: sum.nodes + zone.nodes, sick: sum.sick + zone.sick };
+        self.zones.values().fold(Tally::default(), add)
+    }
+}
+
+impl Snapshot {
+    /// Takes in the reply to a write or a live read, so that the next decision follows from it.
+    pub fn absorb(&mut self, object: Object) {
+        let name = object.meta().name.clone();
+        match object {
+            Object::Cluster(cluster) => self.cluster = Some(cluster),
+            Object::Deployment(deployment) => self.deployment = Some(deployment),
+            Object::Receipt(receipt) => self.receipt = Some(receipt),
+            Object::Set(set) => drop(self.sets.insert(name, set)),
+            Object::Machine(machine) => drop(self.machines.insert(name, machine)),
+            Object::Record(record) => drop(self.records.insert(name, record)),
+            Object::Remediation(_) => drop(self.remediations.insert(name)),
+            Object::HealthCheck(_) | Object::Policy(_) => {}
+        }
+    }
+
+    /// The Cluster that the subject belongs to, even when most of its objects are gone.
+    pub fn cluster_name(&self) -> Option<&str> {
+        let of_pool = self.deployment.as_ref().map(|deployment| &deployment.cluster);
+        let of_machine = || self.machines.values().next().map(|machine| &machine.cluster);
+        let of_record = || self.records.values().find_map(|r| Some(&r.ledger.as_ref()?.binding.as_ref()?.cluster));
+        of_pool.or_else(of_machine).or_else(of_record).map(String::as_str)
+    }
+}
+
+impl Subject {
+    pub fn pool(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.to_owned(), scope: Scope::Pool(name.to_owned()) }
+    }
+
+    pub fn name(&self) -> &str {
+        match &self.scope {
+            Scope::Pool(name) | Scope::Machine(name) => name,
+            Scope::Policies => "",
+        }
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.scope {
+            Scope::Pool(name) => write!(f, "MachineDeployment {}/{name}", self.namespace),
+            Scope::Machine(name) => write!(f, "Machine {}/{name}", self.namespace),
+            Scope::Policies => write!(f, "the RefreshPolicies of {}", self.namespace),
+        }
+    }
+}

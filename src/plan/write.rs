@@ -1,0 +1,121 @@
+//! Every write that a plan can ask for, as data.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::api::claim::Claim;
+use crate::api::condition::Condition;
+use crate::api::ledger::Ledger;
+use crate::api::marks::Retirement;
+use crate::api::policy::RefreshPolicyStatus;
+use crate::api::pool_refresh::PoolRefreshSpec;
+use crate::api::reason::Note;
+use crate::api::refresh::{MachineRefreshSpec, MachineRefreshStatus};
+use crate::view::{Deployment, Kind, Machine, Meta, Policy, Receipt, Record, Set};
+
+/// A write that changes a pool. It applies only to the very version of the object that it holds.
+#[derive(Clone, Debug)]
+pub enum Step {
+    /// Adds the pause and the claim, in one patch.
+    Claim { pool: Arc<Deployment>, claim: Claim },
+    /// Rewrites the claim.
+    Amend { pool: Arc<Deployment>, claim: Claim },
+    /// Removes the claim, and the pause if it is ours, in one patch.
+    Release { pool: Arc<Deployment> },
+    /// Sets the replicas, and sets or removes the surge mark, in one patch.
+    Scale { set: Arc<Set>, replicas: u32, surge: Option<Timestamp> },
+    /// Adds our finalizer, the retirement, and `delete-machine` unless a user has set it.
+    Mark { machine: Arc<Machine>, retirement: Retirement },
+    /// Undoes `Mark`.
+    Unmark { machine: Arc<Machine> },
+    /// The point of no return.
+    Delete { machine: Arc<Machine> },
+    /// Removes our finalizer.
+    LetGo { machine: Arc<Machine> },
+}
+
+/// A write that records or reports, and scales or deletes nothing of Cluster API's.
+#[derive(Clone, Debug)]
+pub enum Report {
+    CreateRecord {
+        namespace: String,
+        spec: MachineRefreshSpec,
+        ledger: Ledger,
+    },
+    /// Stores the ledger, and the labels and the owner that follow from it. With `reopen`, also
+    /// replaces the spec and removes the `retry` annotation.
+    UpdateRecord {
+        record: Arc<Record>,
+        ledger: Ledger,
+        reopen: Option<MachineRefreshSpec>,
+    },
+    /// Replaces the status. `news` is what it adds to the story, for Events and the log.
+    RecordStatus {
+        record: Arc<Record>,
+        status: MachineRefreshStatus,
+        news: Vec<Note>,
+    },
+    DeleteRecord {
+        record: Arc<Record>,
+    },
+    /// Creates the pool's receipt, or replaces `previous`.
+    PutReceipt {
+        pool: Arc<Deployment>,
+        previous: Option<Arc<Receipt>>,
+        spec: PoolRefreshSpec,
+    },
+    DeleteReceipt {
+        receipt: Arc<Receipt>,
+    },
+    /// Sets the `Refreshing` condition on a Machine or a MachineDeployment.
+    Post {
+        kind: Kind,
+        on: Meta,
+        condition: Condition,
+    },
+    /// Removes that condition from its place in the list.
+    Retract {
+        kind: Kind,
+        on: Meta,
+        index: usize,
+    },
+    /// Sets our `skip-remediation` for this health check, or removes it.
+    Hide {
+        machine: Arc<Machine>,
+        from: Option<String>,
+    },
+    PolicyStatus {
+        policy: Arc<Policy>,
+        status: RefreshPolicyStatus,
+    },
+}
+
+impl Step {
+    pub fn object(&self) -> (Kind, &Meta) {
+        match self {
+            Self::Claim { pool, .. } | Self::Amend { pool, .. } | Self::Release { pool } => {
+                (Kind::Deployment, &pool.meta)
+            }
+            Self::Scale { set, .. } => (Kind::Set, &set.meta),
+            Self::Mark { machine, .. } | Self::Unmark { machine } | Self::Delete { machine } | Self::LetGo { machine } => {
+                (Kind::Machine, &machine.meta)
+            }
+        }
+    }
+
+    /// What it does, as an order: "delete Machine md-0-abc".
+    pub fn describe(&self) -> String {
+        let name = &self.object().1.name;
+        match self {
+            Self::Claim { .. } => format!("pause and claim MachineDeployment {name}"),
+            Self::Amend { .. } => format!("note the rollback in the claim on MachineDeployment {name}"),
+            Self::Release { .. } => format!("release MachineDeployment {name}"),
+            Self::Scale { set, replicas, .. } => format!("scale MachineSet {name} from {} to {replicas}", set.replicas),
+            Self::Mark { retirement, .. } => format!("mark Machine {name} for deletion ({retirement})"),
+            Self::Unmark { .. } => format!("remove our marks from Machine {name}"),
+            Self::Delete { .. } => format!("delete Machine {name}"),
+            Self::LetGo { .. } => format!("remove our finalizer from Machine {name}"),
+        }
+    }
+}

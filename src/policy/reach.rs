@@ -1,0 +1,54 @@
+//! Which policy governs a pool.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::{Selector, SelectorExt};
+
+use crate::api::policy::RefreshPolicySpec;
+use crate::view::{Cluster, Deployment, Policy};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reach {
+    priority: i32,
+    clusters: Selector,
+    pools: Selector,
+}
+
+impl Reach {
+    /// A selector that cannot be read selects everything: the pools that it was meant for must not
+    /// fall back to looser settings.
+    pub fn of(spec: &RefreshPolicySpec) -> Self {
+        Self {
+            priority: spec.priority,
+            clusters: selector(spec.cluster_selector.as_ref()).unwrap_or_default(),
+            pools: selector(spec.machine_deployment_selector.as_ref()).unwrap_or_default(),
+        }
+    }
+
+    /// For a policy of which nothing can be read.
+    pub fn everything() -> Self {
+        Self { priority: i32::MAX, clusters: Selector::default(), pools: Selector::default() }
+    }
+
+    pub fn check(spec: &RefreshPolicySpec) -> Result<(), String> {
+        selector(spec.cluster_selector.as_ref()).map_err(|why| format!("spec.clusterSelector: {why}"))?;
+        selector(spec.machine_deployment_selector.as_ref())
+            .map_err(|why| format!("spec.machineDeploymentSelector: {why}"))?;
+        Ok(())
+    }
+}
+
+fn selector(typed: Option<&LabelSelector>) -> Result<Selector, String> {
+    Selector::try_from(typed.cloned().unwrap_or_default())
+        .map_err(|_| "use the operator In or NotIn with values, or Exists or DoesNotExist without".to_owned())
+}
+
+pub fn governing<'a>(policies: &'a [Arc<Policy>], cluster: &Cluster, pool: &Deployment) -> Option<&'a Policy> {
+    policies
+        .iter()
+        .filter(|policy| policy.reach.clusters.matches(&cluster.labels) && policy.reach.pools.matches(&pool.labels))
+        .min_by_key(|policy| (Reverse(policy.reach.priority), &policy.meta.name))
+        .map(Arc::as_ref)
+}

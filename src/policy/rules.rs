@@ -1,0 +1,84 @@
+//! A policy's settings, parsed and checked.
+
+use std::sync::LazyLock;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::window::{Opening, Window};
+use crate::api::policy::{DeadNodeAction, FailureTolerance, LocalVolumes, RefreshPolicySpec, SoleReplicas};
+use crate::api::quantity::{DurationText, Share, parse_duration, parse_positive_duration};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rules {
+    pub paused: bool,
+    pub per_pool: Share,
+    pub per_cluster: Share,
+    pub provision_timeout: Option<SignedDuration>,
+    pub attempts: Option<u32>,
+    pub failure_tolerance: FailureTolerance,
+    pub sole_replicas: SoleReplicas,
+    pub sole_replicas_timeout: SignedDuration,
+    /// How long a Node must be unreachable before it is fenced. Empty for `Wait`.
+    pub fence_after: Option<SignedDuration>,
+    pub local_volumes: LocalVolumes,
+    pub max_machine_age: Option<SignedDuration>,
+    pub max_unhealthy: Share,
+    pub cooldown: SignedDuration,
+    windows: Vec<Window>,
+}
+
+impl Rules {
+    /// The rules of a pool that has no policy.
+    pub fn standard() -> &'static Self {
+        static STANDARD: LazyLock<Rules> =
+            LazyLock::new(|| Rules::of(&RefreshPolicySpec::default()).expect("the defaults are valid"));
+        &STANDARD
+    }
+
+    /// The rules of a pool whose policy is invalid: nothing starts, and work in flight takes no liberties.
+    pub fn strictest() -> &'static Self {
+        static STRICTEST: LazyLock<Rules> = LazyLock::new(|| Rules {
+            paused: true,
+            failure_tolerance: FailureTolerance::Zone,
+            fence_after: None,
+            ..Rules::standard().clone()
+        });
+        &STRICTEST
+    }
+
+    pub fn of(spec: &RefreshPolicySpec) -> Result<Self, String> {
+        let optional = |text: &Option<DurationText>| text.as_ref().map(|t| parse_positive_duration(&t.0)).transpose();
+        let dead_after = field("deadNode.after", parse_duration(&spec.dead_node.after.0))?;
+        let windows = spec.windows.iter().enumerate();
+        Ok(Self {
+            paused: spec.paused,
+            per_pool: field("budget.perPool", spec.budget.per_pool.parse())?,
+            per_cluster: field("budget.perCluster", spec.budget.per_cluster.parse())?,
+            provision_timeout: field("provisionTimeout", optional(&spec.provision_timeout))?,
+            attempts: field("attempts", spec.attempts.map(attempts).transpose())?,
+            failure_tolerance: spec.failure_tolerance,
+            sole_replicas: spec.sole_replicas,
+            sole_replicas_timeout: field("soleReplicasTimeout", parse_duration(&spec.sole_replicas_timeout.0))?,
+            fence_after: (spec.dead_node.action == DeadNodeAction::Fence).then_some(dead_after),
+            local_volumes: spec.local_volumes,
+            max_machine_age: field("maxMachineAge", optional(&spec.max_machine_age))?,
+            max_unhealthy: field("brakes.maxUnhealthy", spec.brakes.max_unhealthy.parse())?,
+            cooldown: field("brakes.cooldown", parse_duration(&spec.brakes.cooldown.0))?,
+            windows: windows
+                .map(|(index, window)| field(&format!("windows[{index}]"), Window::of(window)))
+                .collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub fn opening(&self, now: Timestamp) -> Opening {
+        Opening::of(&self.windows, now)
+    }
+}
+
+fn field<T>(path: &str, value: Result<T, String>) -> Result<T, String> {
+    value.map_err(|why| format!("spec.{path}: {why}"))
+}
+
+fn attempts(count: i32) -> Result<u32, String> {
+    u32::try_from(count).ok().filter(|count| *count > 0).ok_or_else(|| "use 1 or more".to_owned())
+}

@@ -1,0 +1,60 @@
+//! The probes: `/healthz` while the process answers, and `/readyz` while it leads with full caches or stands by.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Result, anyhow};
+use axum::Router;
+use axum::routing::get;
+use http::StatusCode;
+use tokio::net::TcpListener;
+
+#[derive(Clone, Default)]
+pub struct Readiness(Arc<AtomicBool>);
+
+impl Readiness {
+    pub fn set(&self, ready: bool) {
+        self.0.store(ready, Ordering::Relaxed);
+    }
+
+    pub fn routes(&self) -> Router {
+        let ready = self.0.clone();
+        let readyz = move || async move {
+            match ready.load(Ordering::Relaxed) {
+                true => (StatusCode::OK, "ok\n"),
+                false => (StatusCode::SERVICE_UNAVAILABLE, "the caches are not in sync\n"),
+            }
+        };
+        Router::new().route("/healthz", get("ok\n")).route("/readyz", get(readyz))
+    }
+}
+
+/// Where to listen. Empty turns the listener off.
+#[derive(Clone, Copy, Debug)]
+pub struct Address(pub Option<SocketAddr>);
+
+impl std::str::FromStr for Address {
+    type Err = &'static str;
+
+    /// As Cluster API's flags read it: `127.0.0.1:9440`, `:9440` for every interface, or `0` for none.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let address = match text.rsplit_once(':') {
+            None if text == "0" => return Ok(Self(None)),
+            Some(("", port)) => port.parse().ok().map(|port| (Ipv4Addr::UNSPECIFIED, port).into()),
+            Some(("localhost", port)) => port.parse().ok().map(|port| (Ipv4Addr::LOCALHOST, port).into()),
+            _ => text.parse().ok(),
+        };
+        address.map(|address| Self(Some(address))).ok_or("write it like 127.0.0.1:9440 or :9440, or 0 for none")
+    }
+}
+
+/// Serves in the background. `flag` is named in the error.
+pub async fn serve(routes: Router, address: Address, flag: &str) -> Result<()> {
+    let Some(address) = address.0 else { return Ok(()) };
+    let listener = TcpListener::bind(address)
+        .await
+        .map_err(|error| anyhow!("cannot listen on {address}: {error}. Choose another address with {flag}."))?;
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    Ok(())
+}

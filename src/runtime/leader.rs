@@ -1,0 +1,230 @@
+//! Leader election on a Lease.
+//!
+//! A leader counts its lease from before it sent the last renewal, and a candidate from after it
+//! first saw that renewal, each on its own monotonic clock. So no two clocks need agree, and the
+//! leader's mandate always ends before a candidate's wait does.
+//!
+//! The lease crates for kube either write without `resourceVersion`, or report a lost lease only
+//! once the API server answers again.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use jiff::Timestamp;
+use kube::Client;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout_at};
+use tracing::{info, warn};
+
+use super::api::{Api, Error, Verb, Write};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// How long candidates wait for a silent leader.
+    pub lease: Duration,
+    /// How long a leader that cannot renew goes on. The rest of the lease is for its last writes to land.
+    pub renew_deadline: Duration,
+    pub retry: Duration,
+}
+
+/// The right to write. Every write asks, so a process that was frozen cannot act on what it knew before.
+#[derive(Clone)]
+pub enum Mandate {
+    Unlimited,
+    Leased { renewed: Arc<Mutex<Option<Instant>>>, timing: Timing },
+}
+
+pub struct Election {
+    api: Api,
+    collection: String,
+    name: String,
+    identity: String,
+    timing: Timing,
+    renewed: Arc<Mutex<Option<Instant>>>,
+    /// The Lease as last seen, and since when it has looked like that.
+    seen: Option<(Lease, Instant)>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Lease {
+    metadata: Value,
+    spec: Holding,
+}
+
+#[derive(Clone, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Holding {
+    holder_identity: String,
+    lease_duration_seconds: u32,
+    lease_transitions: u32,
+    renew_time: Option<String>,
+}
+
+impl Timing {
+    pub fn checked(self) -> Result<Self> {
+        ensure!(
+            self.lease > self.renew_deadline && self.renew_deadline > self.retry,
+            "--leader-elect-lease-duration must be longer than --leader-elect-renew-deadline, \
+             and that longer than --leader-elect-retry-period."
+        );
+        Ok(self)
+    }
+}
+
+impl Mandate {
+    /// How long a write that is sent now may take. Empty if none may be sent.
+    pub fn time_to_write(&self) -> Option<Duration> {
+        let Self::Leased { renewed, timing } = self else { return Some(Duration::MAX) };
+        let age = renewed.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?.elapsed();
+        (age < timing.renew_deadline).then(|| timing.lease - age)
+    }
+}
+
+impl Election {
+    pub fn new(client: Client, namespace: &str, name: String, timing: Timing) -> Self {
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| std::process::id().to_string());
+        Self {
+            api: Api::new(client, Mandate::Unlimited),
+            collection: format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"),
+            name,
+            identity: format!("{host}_{:x}", Timestamp::now().as_nanosecond()),
+            timing,
+            renewed: Arc::default(),
+            seen: None,
+        }
+    }
+
+    pub fn mandate(&self) -> Mandate {
+        Mandate::Leased { renewed: self.renewed.clone(), timing: self.timing }
+    }
+
+    /// Returns once this replica leads. Calls `on_standby` each time that it finds another leading.
+    pub async fn win(&mut self, on_standby: impl Fn()) {
+        let mut known_leader = String::new();
+        loop {
+            match self.try_to_hold().await {
+                Ok(None) => return info!(identity = self.identity, "This replica leads"),
+                Ok(Some(leader)) => {
+                    on_standby();
+                    if leader != known_leader {
+                        info!(leader, "Another replica leads; standing by");
+                        known_leader = leader;
+                    }
+                }
+                Err(error) => warn!(%error, lease = self.name, "The Lease cannot be taken, and is tried again"),
+            }
+            sleep(self.timing.retry).await;
+        }
+    }
+
+    /// Renews until that fails for too long, and returns why.
+    pub async fn keep(&mut self) -> anyhow::Error {
+        loop {
+            let deadline = self.renewed().unwrap_or_else(Instant::now) + self.timing.renew_deadline;
+            let retry = self.timing.retry;
+            let renew = async {
+                sleep(retry).await;
+                // One request that hangs must not use up the whole deadline.
+                timeout_at(deadline.min(Instant::now() + retry * 2), self.try_to_hold()).await
+            };
+            match timeout_at(deadline, renew).await {
+                Ok(Ok(Ok(None))) => {}
+                Ok(Ok(Ok(Some(leader)))) => return self.lost(&format!("{leader:?} has taken it")),
+                Ok(Ok(Err(error))) => warn!(%error, "The Lease was not renewed"),
+                Ok(Err(_)) => warn!("The Lease was not renewed: the API server did not answer"),
+                Err(_) => return self.lost("it could not be renewed in time"),
+            }
+        }
+    }
+
+    /// Frees the Lease, so that the next leader need not wait for it to run out.
+    pub async fn resign(&mut self) {
+        self.set_renewed(None);
+        let resign = async {
+            self.look().await?;
+            match self.seen.as_ref().filter(|(lease, _)| lease.spec.holder_identity == self.identity) {
+                Some(_) => self.write(json!({"holderIdentity": null})).await,
+                None => Ok(()),
+            }
+        };
+        if !matches!(tokio::time::timeout(Duration::from_secs(3), resign).await, Ok(Ok(()))) {
+            warn!("The Lease was not freed; the next leader waits for it to run out");
+        }
+    }
+
+    /// Takes or renews the Lease, or returns who has it.
+    async fn try_to_hold(&mut self) -> Result<Option<String>, Error> {
+        let is_ours = |election: &Self| election.seen.as_ref().is_some_and(|(l, _)| l.spec.holder_identity == election.identity);
+        // The precondition makes a renewal safe without a read.
+        if is_ours(self) && self.hold(json!({})).await.is_ok() {
+            return Ok(None);
+        }
+        self.look().await?;
+        if is_ours(self) {
+            return self.hold(json!({})).await.map(|()| None);
+        }
+        let mut transitions = 0;
+        if let Some((Lease { spec, .. }, since)) = &self.seen {
+            let lasts = Duration::from_secs(spec.lease_duration_seconds.into());
+            if !spec.holder_identity.is_empty() && since.elapsed() < lasts {
+                return Ok(Some(spec.holder_identity.clone()));
+            }
+            transitions = spec.lease_transitions.saturating_add(1);
+        }
+        let acquired = format!("{:.6}", Timestamp::now());
+        self.hold(json!({"acquireTime": acquired, "leaseTransitions": transitions})).await.map(|()| None)
+    }
+
+    async fn hold(&mut self, mut spec: Value) -> Result<(), Error> {
+        let sent = Instant::now();
+        spec["holderIdentity"] = json!(self.identity);
+        spec["leaseDurationSeconds"] = json!(self.timing.lease.as_millis().div_ceil(1000) as u64);
+        spec["renewTime"] = json!(format!("{:.6}", Timestamp::now()));
+        self.write(spec).await?;
+        self.set_renewed(Some(sent));
+        Ok(())
+    }
+
+    async fn look(&mut self) -> Result<(), Error> {
+        match self.api.get::<Lease>(&format!("{}/{}", self.collection, self.name)).await {
+            Ok(lease) => self.see(lease),
+            Err(error) if error.is_not_found() => self.seen = None,
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    async fn write(&mut self, spec: Value) -> Result<(), Error> {
+        let (verb, path, metadata) = match &self.seen {
+            Some((lease, _)) => {
+                let precondition = json!({"resourceVersion": lease.metadata["resourceVersion"]});
+                (Verb::MergePatch, format!("{}/{}", self.collection, self.name), precondition)
+            }
+            None => (Verb::Create, self.collection.clone(), json!({"name": self.name})),
+        };
+        let reply = self.api.write(&Write { verb, path, body: json!({"metadata": metadata, "spec": spec}) }).await?;
+        self.see(serde_json::from_str(&reply).map_err(|error| Error::Transport(error.to_string()))?);
+        Ok(())
+    }
+
+    fn see(&mut self, lease: Lease) {
+        let unchanged = self.seen.take().filter(|(before, _)| before.spec == lease.spec);
+        self.seen = Some((lease, unchanged.map_or_else(Instant::now, |(_, since)| since)));
+    }
+
+    fn lost(&self, why: &str) -> anyhow::Error {
+        self.set_renewed(None);
+        anyhow!("lost the Lease {}: {why}. Nothing more was written; restart this replica to stand by.", self.name)
+    }
+
+    fn renewed(&self) -> Option<Instant> {
+        *self.renewed.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn set_renewed(&self, renewed: Option<Instant>) {
+        *self.renewed.lock().unwrap_or_else(PoisonError::into_inner) = renewed;
+    }
+}

@@ -1,0 +1,103 @@
+//! Checks at start-up, so that a wrong setup is one clear message rather than a log of failing watches.
+
+use anyhow::{Result, anyhow, bail};
+use futures::future::try_join_all;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
+use serde_json::{Value, json};
+
+use super::api::{Api, Error, Verb, Write};
+use super::permissions::Permission;
+use crate::api;
+use crate::text::listed;
+use crate::view::Kind;
+
+pub struct Preflight<'a> {
+    pub api: &'a Api,
+    pub server: &'a str,
+}
+
+impl Preflight<'_> {
+    pub async fn cluster_api(&self) -> Result<()> {
+        let (name, wanted) = (Kind::Cluster.group(), Kind::Cluster.version());
+        let Some(group) = self.discover::<APIGroup>(&format!("/apis/{name}")).await? else {
+            bail!("Cluster API is not installed on {}. Point --kubeconfig at the management cluster.", self.server);
+        };
+        if !group.versions.iter().any(|served| served.version == wanted) {
+            bail!(
+                "Cluster API on {} is too old: it serves {}, and not {wanted}. Upgrade to Cluster API 1.11 or later.",
+                self.server,
+                listed(group.versions.iter().map(|served| &served.version)),
+            );
+        }
+        Ok(())
+    }
+
+    pub async fn crds(&self) -> Result<()> {
+        let served = self.discover::<APIResourceList>(&format!("/apis/{}", api::API_VERSION)).await?.unwrap_or_default();
+        let missing = (api::crds::all().into_iter())
+            .filter(|crd| !served.resources.iter().any(|resource| resource.name == crd.spec.names.plural));
+        let missing = listed(missing.filter_map(|crd| crd.metadata.name));
+        if !missing.is_empty() {
+            bail!(
+                "CRDs are missing on {}: {missing}. Install them with: machine-refresh crds | kubectl apply -f -",
+                self.server
+            );
+        }
+        Ok(())
+    }
+
+    /// With no namespace, they are needed in all.
+    pub async fn permissions(&self, needed: &[Permission], namespace: Option<&str>) -> Result<()> {
+        let each = needed.iter().flat_map(|p| p.resources.iter().map(move |resource| (p, *resource)));
+        let denials = try_join_all(each.map(|(permission, resource)| self.denial(permission, resource, namespace))).await?;
+        let denials: Vec<String> = denials.into_iter().flatten().collect();
+        if !denials.is_empty() {
+            bail!(
+                "permissions are missing in {}: cannot {}. Grant them with the RBAC in deploy/.",
+                namespace.map_or("all namespaces".to_owned(), |namespace| format!("namespace {namespace}")),
+                denials.join("; "),
+            );
+        }
+        Ok(())
+    }
+
+    /// "get, list machines.cluster.x-k8s.io", for the verbs that are not allowed.
+    async fn denial(&self, permission: &Permission, path: &str, namespace: Option<&str>) -> Result<Option<String>> {
+        let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
+        let mut denied = Vec::new();
+        for verb in permission.verbs {
+            let attributes = json!({
+                "group": permission.group, "resource": resource, "subresource": subresource, "verb": verb, "namespace": namespace,
+            });
+            let review = Write {
+                verb: Verb::Create,
+                path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".to_owned(),
+                body: json!({"spec": {"resourceAttributes": attributes}}),
+            };
+            let reply = self.api.write(&review).await.map_err(|error| self.explain(&error))?;
+            if serde_json::from_str::<Value>(&reply)?["status"]["allowed"] != true {
+                denied.push(*verb);
+            }
+        }
+        let name = [resource, permission.group].join(".");
+        let suffix = path.strip_prefix(resource).unwrap_or_default();
+        Ok((!denied.is_empty()).then(|| format!("{} {}{suffix}", denied.join(", "), name.trim_end_matches('.'))))
+    }
+
+    async fn discover<T: serde::de::DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+        match self.api.get(path).await {
+            Ok(found) => Ok(Some(found)),
+            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) => Err(self.explain(&error)),
+        }
+    }
+
+    fn explain(&self, error: &Error) -> anyhow::Error {
+        let (server, cause) = (self.server, error.to_string());
+        let cause = cause.trim_end_matches('.');
+        match error.code() {
+            Some(401 | 403) => anyhow!("the API server at {server} refuses our credentials: {cause}. Check the kubeconfig's user."),
+            _ => anyhow!("cannot reach the API server at {server}: {cause}. Check that it is up, and the kubeconfig's address."),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Other people's text, made safe to put in a message.
+
+use std::fmt::Display;
+
+const MAX_QUOTED_CHARS: usize = 80;
+const MAX_RELAYED_CHARS: usize = 600;
+const MAX_LISTED: usize = 5;
+
+/// At most `limit` characters, with an ellipsis if some were cut.
+pub fn clipped(text: &str, limit: usize) -> String {
+    if text.chars().nth(limit).is_none() {
+        return text.to_owned();
+    }
+    text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// What a user typed: short, in quotes, and with control characters escaped.
+pub fn quoted(text: &str) -> String {
+    format!("{:?}", clipped(text, MAX_QUOTED_CHARS))
+}
+
+/// Another program's message, as one line that ends like a sentence.
+pub fn relayed(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !matches!(*word, "" | "*"));
+    let line = clipped(&words.collect::<Vec<_>>().join(" "), MAX_RELAYED_CHARS);
+    if line.is_empty() || line.ends_with(['.', '…']) { line } else { line + "." }
+}
+
+/// `a, b, c, d, e and 7 more`.
+pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(MAX_LISTED).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// A short digest that is the same in every release, since it is stored. FNV-1a; it guards no secret.
+pub fn digest(text: &str) -> String {
+    let hash = text.bytes().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x0000_0100_0000_01b3)
+    });
+    format!("{hash:016x}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_users_text_cannot_steer_a_terminal() {
+        assert_eq!(quoted("a\n\x1b[2Jb"), r#""a\n\u{1b}[2Jb""#);
+        assert_eq!(relayed("Drain not completed:\n* Pod \x1bx"), "Drain not completed: Pod x.");
+    }
+
+    #[test]
+    fn long_text_is_cut_between_characters() {
+        assert_eq!(clipped("ééééé", 3), "éé…");
+        assert_eq!(clipped("ééé", 3), "ééé");
+        assert_eq!(listed(1..=7), "1, 2, 3, 4, 5 and 2 more");
+    }
+
+    #[test]
+    fn the_digest_is_the_published_fnv_1a() {
+        assert_eq!(digest("foobar"), "85944171f73967e8");
+    }
+}

@@ -1,0 +1,87 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::raw::{Conditions, Raw, template_asks};
+use super::{Meta, Posted, Signal};
+use crate::api::claim::Claim;
+use crate::api::keys::{self, capi};
+use crate::api::marks::SetBy;
+use crate::text::digest;
+
+/// A MachineDeployment: a pool.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Raw<Value, Status>")]
+pub struct Deployment {
+    pub meta: Meta,
+    pub labels: BTreeMap<String, String>,
+    pub cluster: String,
+    pub replicas: u32,
+    /// A digest of the spec without the replicas.
+    pub spec: String,
+    /// A digest of what new Machines are made from.
+    pub template: String,
+    pub template_asks: bool,
+    pub on_delete: bool,
+    pub rollout_after: Option<Timestamp>,
+    /// `spec.paused`, which stops rollouts but not scaling.
+    pub rollouts_paused: bool,
+    pub pause: SetBy,
+    /// The claim, or why it cannot be read.
+    pub claim: Option<Result<Arc<Claim>, String>>,
+    pub request: Option<String>,
+    pub observed_generation: i64,
+    /// Cluster API's `Paused` condition.
+    pub seen_paused: Signal,
+    pub rolling_out: bool,
+    pub posted: Option<Box<Posted>>,
+}
+
+impl Deployment {
+    pub fn readable_claim(&self) -> Option<&Claim> {
+        self.claim.as_ref()?.as_deref().ok()
+    }
+
+    /// Whether a Machine of this pool was made under the claim.
+    pub fn has_spare(&self, machine: &str) -> bool {
+        self.readable_claim().is_some_and(|claim| !claim.existing.contains(machine))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    observed_generation: i64,
+    conditions: Conditions,
+}
+
+impl From<Raw<Value, Status>> for Deployment {
+    fn from(Raw { metadata, mut spec, status }: Raw<Value, Status>) -> Self {
+        let replicas = spec.as_object_mut().and_then(|spec| spec.remove("replicas"));
+        spec.sort_all_objects();
+        Self {
+            meta: metadata.meta(),
+            cluster: spec["clusterName"].as_str().unwrap_or_default().to_owned(),
+            replicas: replicas.and_then(|count| serde_json::from_value(count).ok()).unwrap_or_default(),
+            spec: digest(&spec.to_string()),
+            template: digest(&spec["template"].to_string()),
+            template_asks: template_asks(&spec["template"]),
+            on_delete: spec["rollout"]["strategy"]["type"] == "OnDelete",
+            rollout_after: spec["rollout"]["after"].as_str().and_then(|time| time.parse().ok()),
+            rollouts_paused: spec["paused"] == true,
+            pause: metadata.set_by(capi::PAUSED),
+            claim: metadata
+                .annotation(keys::CLAIM)
+                .map(|json| serde_json::from_str(json).map_err(|error| error.to_string())),
+            request: metadata.request().map(str::to_owned),
+            observed_generation: status.observed_generation,
+            seen_paused: status.conditions.signal("Paused"),
+            rolling_out: status.conditions.signal("RollingOut").is_true(),
+            posted: status.conditions.posted(),
+            labels: metadata.labels,
+        }
+    }
+}

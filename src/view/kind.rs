@@ -1,0 +1,116 @@
+//! The kinds that we watch, and where the API serves them.
+
+use std::fmt::{self, Debug};
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+use super::{Cluster, Deployment, HealthCheck, Machine, Meta, Policy, Receipt, Record, Remediation, Set};
+use crate::api;
+
+pub trait View: DeserializeOwned + Clone + Debug + Into<Object> + Send + Sync + 'static {
+    const KIND: Kind;
+
+    fn meta(&self) -> &Meta;
+}
+
+const CAPI: (&str, &str) = ("cluster.x-k8s.io", "v1beta2");
+const OURS: (&str, &str) = (api::GROUP, api::VERSION);
+
+macro_rules! kinds {
+    ($($view:ident: $api:ident $name:literal $plural:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Kind {
+            $($view,)*
+        }
+
+        /// A view of any kind.
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Object {
+            $($view(Arc<$view>),)*
+        }
+
+        impl Kind {
+            pub const ALL: &[Self] = &[$(Self::$view,)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$view => $name,)* }
+            }
+
+            pub fn plural(self) -> &'static str {
+                match self { $(Self::$view => $plural,)* }
+            }
+
+            fn api(self) -> (&'static str, &'static str) {
+                match self { $(Self::$view => $api,)* }
+            }
+
+            pub fn parse(self, json: &str) -> serde_json::Result<Object> {
+                match self { $(Self::$view => serde_json::from_str::<$view>(json).map(Object::from),)* }
+            }
+        }
+
+        impl Object {
+            pub fn kind(&self) -> Kind {
+                match self { $(Self::$view(_) => Kind::$view,)* }
+            }
+
+            pub fn meta(&self) -> &Meta {
+                match self { $(Self::$view(view) => &view.meta,)* }
+            }
+        }
+
+        $(
+            impl View for $view {
+                const KIND: Kind = Kind::$view;
+
+                fn meta(&self) -> &Meta {
+                    &self.meta
+                }
+            }
+
+            impl From<$view> for Object {
+                fn from(view: $view) -> Self {
+                    Self::$view(Arc::new(view))
+                }
+            }
+        )*
+    };
+}
+
+kinds! {
+    Cluster: CAPI "Cluster" "clusters",
+    Deployment: CAPI "MachineDeployment" "machinedeployments",
+    Set: CAPI "MachineSet" "machinesets",
+    Machine: CAPI "Machine" "machines",
+    HealthCheck: CAPI "MachineHealthCheck" "machinehealthchecks",
+    Record: OURS "MachineRefresh" "machinerefreshes",
+    Receipt: OURS "PoolRefresh" "poolrefreshes",
+    Policy: OURS "RefreshPolicy" "refreshpolicies",
+    Remediation: OURS "RefreshRemediation" "refreshremediations",
+}
+
+impl Kind {
+    pub fn group(self) -> &'static str {
+        self.api().0
+    }
+
+    pub fn version(self) -> &'static str {
+        self.api().1
+    }
+
+    pub fn api_version(self) -> String {
+        format!("{}/{}", self.group(), self.version())
+    }
+
+    /// The path of the collection in a namespace.
+    pub fn path(self, namespace: &str) -> String {
+        format!("/apis/{}/namespaces/{namespace}/{}", self.api_version(), self.plural())
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

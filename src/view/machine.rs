@@ -1,0 +1,184 @@
+use serde::Deserialize;
+
+use super::raw::{Conditions, Raw, RawMeta};
+use super::{Meta, Posted, Signal};
+use crate::api::condition::Truth;
+use crate::api::keys::{self, capi};
+use crate::api::marks::{Retirement, SetBy};
+use crate::api::refresh::MAX_REASON_CHARS;
+use crate::text::{clipped, relayed};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Raw<Spec, Status>")]
+pub struct Machine {
+    pub meta: Meta,
+    pub cluster: String,
+    pub owner: Owner,
+    pub node: Option<String>,
+    pub zone: Option<String>,
+    pub finalizers: Vec<String>,
+    pub request: Option<String>,
+    pub paused: bool,
+    pub updating_in_place: bool,
+    pub delete_mark: SetBy,
+    pub retirement: Option<Retirement>,
+    /// The value of `skip-remediation`.
+    pub skip_remediation: Option<String>,
+    /// Whether a user has asked for remediation, so that a failed health check says nothing of the Node.
+    pub remediation_forced: bool,
+    pub node_ready: Signal,
+    pub available: bool,
+    pub up_to_date: Truth,
+    /// `HealthCheckSucceeded`.
+    pub health_check: Truth,
+    /// The reason of Cluster API's `Deleting` condition, once that is true.
+    pub deletion_stage: Option<String>,
+    /// What its deletion waits for, or else why it fails its health check, in Cluster API's words.
+    pub detail: String,
+    pub posted: Option<Box<Posted>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Owner {
+    Pool { deployment: String, set: String },
+    ControlPlane,
+    MachinePool,
+    #[default]
+    Other,
+}
+
+impl Machine {
+    pub fn name(&self) -> &str {
+        &self.meta.name
+    }
+
+    pub fn pool(&self) -> Option<&str> {
+        match &self.owner {
+            Owner::Pool { deployment, .. } => Some(deployment),
+            _ => None,
+        }
+    }
+
+    pub fn set(&self) -> Option<&str> {
+        match &self.owner {
+            Owner::Pool { set, .. } => Some(set),
+            _ => None,
+        }
+    }
+
+    pub fn is_alive(&self) -> bool {
+        !self.meta.deleting
+    }
+
+    /// Whether our finalizer is on it.
+    pub fn is_held(&self) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER)
+    }
+
+    /// Whether we have begun to retire it.
+    pub fn is_marked(&self) -> bool {
+        self.retirement.is_some() || self.delete_mark == SetBy::Us
+    }
+
+    /// Whether it can take another Machine's place.
+    pub fn is_serving(&self) -> bool {
+        self.is_alive()
+            && self.node.is_some()
+            && self.node_ready.is_true()
+            && self.available
+            && self.health_check != Truth::False
+            && self.delete_mark == SetBy::Nobody
+    }
+
+    /// Whether it has had a Node, and that is failing. A Machine that is booting is not sick.
+    pub fn is_sick(&self) -> bool {
+        self.node.is_some()
+            && (!self.node_ready.is_true() || (self.health_check == Truth::False && !self.remediation_forced))
+    }
+
+    /// The health check that we have hidden it from.
+    pub fn hidden_from(&self) -> Option<&str> {
+        self.skip_remediation.as_deref()?.strip_prefix(keys::OURS)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    cluster_name: String,
+    failure_domain: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    node_ref: NodeRef,
+    failure_domain: Option<String>,
+    conditions: Conditions,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeRef {
+    name: Option<String>,
+}
+
+fn owner(metadata: &RawMeta) -> Owner {
+    if metadata.labels.contains_key(capi::CONTROL_PLANE) {
+        return Owner::ControlPlane;
+    }
+    if metadata.labels.contains_key(capi::MACHINE_POOL_NAME) || metadata.owner("MachinePool").is_some() {
+        return Owner::MachinePool;
+    }
+    match (metadata.label(capi::DEPLOYMENT_NAME), metadata.owner("MachineSet")) {
+        (Some(deployment), Some(set)) => Owner::Pool { deployment, set: set.to_owned() },
+        _ => Owner::Other,
+    }
+}
+
+impl From<Raw<Spec, Status>> for Machine {
+    fn from(Raw { metadata, spec, status }: Raw<Spec, Status>) -> Self {
+        let conditions = &status.conditions;
+        let deletion = conditions.get("Deleting").filter(|_| conditions.signal("Deleting").is_true());
+        Self {
+            meta: metadata.meta(),
+            cluster: spec.cluster_name,
+            owner: owner(&metadata),
+            zone: status.failure_domain.or(spec.failure_domain).filter(|zone| !zone.is_empty()),
+            request: metadata.request().map(|reason| clipped(reason, MAX_REASON_CHARS)),
+            paused: metadata.has_annotation(capi::PAUSED),
+            updating_in_place: metadata.has_in_place_mark(&["pending-acknowledge-move", "update-in-progress"]),
+            delete_mark: metadata.set_by(capi::DELETE_MACHINE),
+            retirement: metadata.annotation(keys::RETIRING).and_then(Retirement::parse),
+            skip_remediation: metadata.annotation(capi::SKIP_REMEDIATION).map(str::to_owned),
+            remediation_forced: metadata.has_annotation(capi::REMEDIATE_MACHINE),
+            node_ready: conditions.signal("NodeReady"),
+            available: conditions.signal("Available").is_true(),
+            up_to_date: conditions.signal("UpToDate").status,
+            health_check: conditions.signal("HealthCheckSucceeded").status,
+            deletion_stage: deletion.map(|condition| condition.reason.clone()),
+            detail: relayed(deletion.map_or(conditions.message("HealthCheckSucceeded"), |c| &c.message)),
+            posted: conditions.posted(),
+            node: status.node_ref.name,
+            finalizers: metadata.finalizers,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_odd_machine_still_parses_and_is_not_serving() {
+        let machine: Machine = serde_json::from_value(json!({
+            "metadata": {"name": "m", "creationTimestamp": null},
+            "status": {"conditions": [{"type": "NodeReady", "status": "Maybe", "lastTransitionTime": "soon"}]},
+        }))
+        .unwrap();
+        assert_eq!((machine.name(), &machine.owner), ("m", &Owner::Other));
+        assert!(!machine.is_serving());
+    }
+}

@@ -1,0 +1,64 @@
+//! Small, tolerant views of the objects that we watch: only the fields that we read.
+//!
+//! A Machine is about 6 kB of JSON, and a few hundred bytes here. Views are never written back;
+//! every write is a patch.
+
+mod cluster;
+mod deployment;
+mod health_check;
+mod kind;
+mod machine;
+mod policy;
+mod raw;
+mod record;
+mod set;
+
+use jiff::Timestamp;
+
+pub use self::cluster::Cluster;
+pub use self::deployment::Deployment;
+pub use self::health_check::{HealthCheck, Remediation};
+pub use self::kind::{Kind, Object, View};
+pub use self::machine::{Machine, Owner};
+pub use self::policy::Policy;
+pub use self::record::{Receipt, Record};
+pub use self::set::Set;
+use crate::api::condition::{Condition, Truth};
+
+/// What every object has.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Meta {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    /// The `resourceVersion`. Within one kind, a later write has a higher one.
+    pub version: u64,
+    pub generation: i64,
+    pub created: Timestamp,
+    pub deleting: bool,
+}
+
+/// The status of one of Cluster API's conditions, and since when it has had it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Signal {
+    pub status: Truth,
+    pub since: Timestamp,
+}
+
+impl Signal {
+    pub fn is_true(self) -> bool {
+        self.status == Truth::True
+    }
+
+    pub fn is_false(self) -> bool {
+        self.status == Truth::False
+    }
+}
+
+/// Our `Refreshing` condition on one of Cluster API's objects.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Posted {
+    /// Its place in `status.conditions`.
+    pub index: usize,
+    pub condition: Condition,
+}

@@ -1,0 +1,52 @@
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Meta;
+use super::raw::Raw;
+use crate::api::keys::capi;
+use crate::api::policy::{RefreshPolicySpec, RefreshPolicyStatus};
+use crate::policy::{Reach, Rules};
+
+/// A RefreshPolicy, checked once when it arrives.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Raw<Value, Value>")]
+pub struct Policy {
+    pub meta: Meta,
+    pub watch_filter: Option<String>,
+    pub reach: Reach,
+    /// The settings, or what is wrong with them.
+    pub rules: Result<Arc<Rules>, String>,
+    pub status: RefreshPolicyStatus,
+}
+
+impl Policy {
+    pub fn new(meta: Meta, spec: &RefreshPolicySpec) -> Self {
+        Self {
+            meta,
+            watch_filter: None,
+            reach: Reach::of(spec),
+            rules: Reach::check(spec).and_then(|()| Rules::of(spec)).map(Arc::new),
+            status: RefreshPolicyStatus::default(),
+        }
+    }
+}
+
+impl From<Raw<Value, Value>> for Policy {
+    fn from(Raw { metadata, spec, status }: Raw<Value, Value>) -> Self {
+        let policy = match serde_json::from_value::<Option<RefreshPolicySpec>>(spec) {
+            Ok(spec) => Self::new(metadata.meta(), &spec.unwrap_or_default()),
+            Err(error) => Self {
+                reach: Reach::everything(),
+                rules: Err(format!("spec: {error}")),
+                ..Self::new(metadata.meta(), &RefreshPolicySpec::default())
+            },
+        };
+        Self {
+            watch_filter: metadata.label(capi::WATCH_FILTER),
+            status: serde_json::from_value(status).unwrap_or_default(),
+            ..policy
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The parts that all kinds share, as they come over the wire.
+//!
+//! One object that fails to parse would fail its whole list, so nothing here is required.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::{Meta, Posted, Signal};
+use crate::api::condition::{Condition, Truth};
+use crate::api::keys;
+use crate::api::marks::{SetBy, is_request};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Raw<Spec: Default, Status: Default> {
+    pub metadata: RawMeta,
+    pub spec: Spec,
+    pub status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RawMeta {
+    namespace: String,
+    name: String,
+    uid: String,
+    resource_version: String,
+    generation: i64,
+    #[serde(deserialize_with = "or_default")]
+    creation_timestamp: Timestamp,
+    deletion_timestamp: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    pub finalizers: Vec<String>,
+    pub owner_references: Vec<k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference>,
+}
+
+impl RawMeta {
+    pub fn meta(&self) -> Meta {
+        Meta {
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
+            uid: self.uid.clone(),
+            version: self.resource_version.parse().unwrap_or_default(),
+            generation: self.generation,
+            created: self.creation_timestamp,
+            deleting: self.deletion_timestamp.is_some(),
+        }
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    pub fn has_annotation(&self, key: &str) -> bool {
+        self.annotations.contains_key(key)
+    }
+
+    pub fn label(&self, key: &str) -> Option<String> {
+        self.labels.get(key).cloned()
+    }
+
+    pub fn set_by(&self, key: &str) -> SetBy {
+        SetBy::of(self.annotation(key))
+    }
+
+    /// The value of the `refresh` annotation, unless it says no.
+    pub fn request(&self) -> Option<&str> {
+        self.annotation(keys::REFRESH).filter(|value| is_request(value))
+    }
+
+    pub fn owner(&self, kind: &str) -> Option<&str> {
+        self.owner_references.iter().find(|owner| owner.kind == kind).map(|owner| owner.name.as_str())
+    }
+
+    pub fn has_in_place_mark(&self, names: &[&str]) -> bool {
+        self.annotations
+            .keys()
+            .filter_map(|key| key.strip_prefix(keys::capi::IN_PLACE_PREFIX))
+            .any(|name| names.contains(&name))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RawCondition {
+    #[serde(rename = "type")]
+    kind: String,
+    status: Truth,
+    pub reason: String,
+    pub message: String,
+    #[serde(deserialize_with = "or_default")]
+    last_transition_time: Timestamp,
+    pub observed_generation: i64,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Conditions(pub Vec<RawCondition>);
+
+impl Conditions {
+    pub fn get(&self, kind: &str) -> Option<&RawCondition> {
+        self.0.iter().find(|condition| condition.kind == kind)
+    }
+
+    /// A missing condition is Unknown.
+    pub fn signal(&self, kind: &str) -> Signal {
+        self.get(kind).map(|c| Signal { status: c.status, since: c.last_transition_time }).unwrap_or_default()
+    }
+
+    pub fn message(&self, kind: &str) -> &str {
+        self.get(kind).map_or("", |condition| &condition.message)
+    }
+
+    pub fn posted(&self) -> Option<Box<Posted>> {
+        let (index, ours) = self.0.iter().enumerate().find(|(_, condition)| condition.kind == keys::REFRESHING)?;
+        let condition = Condition {
+            kind: ours.kind.clone(),
+            status: ours.status,
+            reason: ours.reason.clone(),
+            message: ours.message.clone(),
+            last_transition_time: ours.last_transition_time,
+            observed_generation: None,
+        };
+        Some(Box::new(Posted { index, condition }))
+    }
+}
+
+/// Whether a MachineDeployment's or MachineSet's `spec.template` gives each new Machine the annotation.
+pub fn template_asks(template: &Value) -> bool {
+    template["metadata"]["annotations"][keys::REFRESH].as_str().is_some_and(is_request)
+}
+
+/// Reads a value that the schema does not pin down, and takes the default for a bad one.
+pub fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(from: D) -> Result<T, D::Error> {
+    Ok(serde_json::from_value(Value::deserialize(from)?).unwrap_or_default())
+}

@@ -1,0 +1,69 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::Meta;
+use super::raw::Raw;
+use crate::api::keys;
+use crate::api::ledger::Ledger;
+use crate::api::pool_refresh::PoolRefreshSpec;
+use crate::api::refresh::{MachineRefreshSpec, MachineRefreshStatus};
+
+/// A MachineRefresh.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Raw<Value, Value>")]
+pub struct Record {
+    pub meta: Meta,
+    pub owners: Vec<OwnerReference>,
+    pub spec: MachineRefreshSpec,
+    pub status: MachineRefreshStatus,
+    /// Empty until we have taken up a record that a user created.
+    pub ledger: Option<Ledger>,
+    pub retry: bool,
+}
+
+impl Record {
+    pub fn machine(&self) -> &str {
+        &self.spec.machine_name
+    }
+
+    pub fn pool(&self) -> Option<&str> {
+        self.ledger.as_ref()?.pool()
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.ledger.as_ref().is_none_or(Ledger::is_open)
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.spec.cancel == Some(true) || self.meta.deleting
+    }
+}
+
+impl From<Raw<Value, Value>> for Record {
+    fn from(Raw { metadata, spec, status }: Raw<Value, Value>) -> Self {
+        Self {
+            meta: metadata.meta(),
+            spec: serde_json::from_value(spec).unwrap_or_default(),
+            status: serde_json::from_value(status).unwrap_or_default(),
+            ledger: metadata.annotation(keys::LEDGER).and_then(|json| serde_json::from_str(json).ok()),
+            retry: metadata.has_annotation(keys::RETRY),
+            owners: metadata.owner_references,
+        }
+    }
+}
+
+/// A PoolRefresh.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Raw<Value, IgnoredAny>")]
+pub struct Receipt {
+    pub meta: Meta,
+    pub spec: PoolRefreshSpec,
+}
+
+impl From<Raw<Value, IgnoredAny>> for Receipt {
+    fn from(raw: Raw<Value, IgnoredAny>) -> Self {
+        Self { meta: raw.metadata.meta(), spec: serde_json::from_value(raw.spec).unwrap_or_default() }
+    }
+}

@@ -1,0 +1,67 @@
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::raw::{Conditions, Raw, or_default, template_asks};
+use super::{Meta, Signal};
+use crate::api::keys::{self, capi};
+use crate::text::relayed;
+
+/// A MachineSet.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Raw<Spec, Status>")]
+pub struct Set {
+    pub meta: Meta,
+    pub pool: Option<String>,
+    pub revision: u64,
+    pub replicas: u32,
+    pub paused: bool,
+    pub template_asks: bool,
+    /// Whether it is handing Machines to another set, for an in-place update.
+    pub moving: bool,
+    /// When we raised it, for as long as it is raised.
+    pub surge: Option<Timestamp>,
+    /// Whether Cluster API has acted on the present spec.
+    pub acknowledged: bool,
+    pub scaling_up: Signal,
+    /// What keeps it from creating a Machine, in Cluster API's words.
+    pub scaling_up_detail: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    #[serde(deserialize_with = "or_default")]
+    replicas: u32,
+    template: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    observed_generation: i64,
+    conditions: Conditions,
+}
+
+impl From<Raw<Spec, Status>> for Set {
+    fn from(Raw { metadata, spec, status }: Raw<Spec, Status>) -> Self {
+        let meta = metadata.meta();
+        // `status.observedGeneration` stands still while reconciles fail, as on a missing template.
+        // The condition's moves on, and a rollback must not wait for the template.
+        let scaled_at = status.conditions.get("ScalingUp").map_or(0, |condition| condition.observed_generation);
+        let obstacle = status.conditions.message("ScalingUp").split_once("blocked").map(|(_, cause)| cause);
+        Self {
+            pool: metadata.owner("MachineDeployment").and(metadata.label(capi::DEPLOYMENT_NAME)),
+            revision: metadata.annotation(capi::REVISION).and_then(|text| text.parse().ok()).unwrap_or_default(),
+            replicas: spec.replicas,
+            paused: metadata.has_annotation(capi::PAUSED),
+            template_asks: template_asks(&spec.template),
+            moving: metadata.has_in_place_mark(&["move-machines-to-machineset"]),
+            surge: metadata.annotation(keys::SURGE).map(|time| time.parse().unwrap_or_default()),
+            acknowledged: status.observed_generation.max(scaled_at) >= meta.generation,
+            scaling_up: status.conditions.signal("ScalingUp"),
+            scaling_up_detail: obstacle.map(|cause| relayed(&format!("It is blocked{cause}"))).unwrap_or_default(),
+            meta,
+        }
+    }
+}

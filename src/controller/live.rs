@@ -94,7 +94,10 @@ impl Reader<'_> {
         let undecided = targets.filter(|t| cached.machines.get(&t.machine).is_none_or(|machine| machine.is_alive()));
         let found = try_join_all(undecided.map(|target| async move {
             let record = self.get::<Record>(&target.record).await?;
-            let asked = record.as_ref().and_then(|r| r.ledger.as_ref()).is_some_and(|l| l.asks.contains_key(&Trigger::HealthCheck));
+            let asked = record
+                .as_ref()
+                .and_then(|r| r.ledger.as_ref())
+                .is_some_and(|l| l.asks.contains_key(&Trigger::HealthCheck));
             let request = if asked { Some(self.get::<Remediation>(&target.machine).await?) } else { None };
             Ok::<_, Error>((target, record, request))
         }));

@@ -24,7 +24,10 @@ const RETRY_CONFLICT_AFTER: SignedDuration = SignedDuration::from_secs(1);
 enum Miss {
     /// The object has changed or gone since we read it.
     Outdated,
-    Failed { error: String, retry_at: Timestamp },
+    Failed {
+        error: String,
+        retry_at: Timestamp,
+    },
 }
 
 pub async fn run(controller: Arc<Controller>, mut turn: Turn) {
@@ -89,7 +92,7 @@ impl Pass<'_> {
     async fn report(&mut self, reports: Vec<Report>) {
         let filter = self.controller.reach.filter.as_deref();
         let mut due = Vec::new();
-        for report in reports.iter().filter(|report| self.is_ours_to_make(report)) {
+        for report in reports.iter().filter(|report| is_ours_to_make(report, filter)) {
             let request = request::of_report(report, filter);
             match lock(&self.controller.backoffs).holding(&request.object, Timestamp::now()) {
                 Some(failure) => self.turn.wake_by(Some(failure.retry_at)),
@@ -118,12 +121,6 @@ impl Pass<'_> {
             }
         }
         Ok(())
-    }
-
-    /// Every instance obeys a policy, but they would not agree on its list of pools.
-    fn is_ours_to_make(&self, report: &Report) -> bool {
-        let filter = &self.controller.reach.filter;
-        !matches!(report, Report::PolicyStatus { policy, .. } if filter.is_some() && policy.watch_filter != *filter)
     }
 
     /// Writes, and puts the reply in the cache.
@@ -168,4 +165,9 @@ impl Pass<'_> {
             Miss::Failed { retry_at, .. } => *retry_at,
         }));
     }
+}
+
+/// Every instance obeys a policy, but instances with different filters would not agree on its list of pools.
+fn is_ours_to_make(report: &Report, filter: Option<&str>) -> bool {
+    !matches!(report, Report::PolicyStatus { policy, .. } if filter.is_some() && policy.watch_filter.as_deref() != filter)
 }

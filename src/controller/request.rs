@@ -3,10 +3,10 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
+use crate::api::API_VERSION;
 use crate::api::keys::{self, capi};
 use crate::api::ledger::Ledger;
 use crate::api::marks::SetBy;
-use crate::api::API_VERSION;
 use crate::plan::{Report, Step};
 use crate::runtime::api::{Verb, Write};
 use crate::view::{Kind, Machine, Meta};

@@ -6,8 +6,8 @@ use futures::stream::{BoxStream, select_all};
 use futures::{Stream, StreamExt, future};
 use kube::api::ObjectMeta;
 use kube::core::NamespaceResourceScope;
-use kube::runtime::watcher::{self, Event};
 use kube::runtime::WatchStreamExt;
+use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, Resource};
 use serde::{Deserialize, Deserializer};
 
@@ -79,7 +79,10 @@ struct Watched<V> {
 impl<'de, V: View> Deserialize<'de> for Watched<V> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let view = V::deserialize(from)?;
-        Ok(Self { meta: ObjectMeta { resource_version: Some(view.meta().version.to_string()), ..Default::default() }, view })
+        Ok(Self {
+            meta: ObjectMeta { resource_version: Some(view.meta().version.to_string()), ..Default::default() },
+            view,
+        })
     }
 }
 

@@ -95,7 +95,8 @@ impl Budgets {
                 zones.push(zone.1);
             }
         }
-        let reservation = Reservation { usage: Usage { cluster, zones }, pool_version, expires: now + UNANSWERED_CLAIM_LIVES };
+        let reservation =
+            Reservation { usage: Usage { cluster, zones }, pool_version, expires: now + UNANSWERED_CLAIM_LIVES };
         self.reservations.insert(pool.clone(), reservation);
     }
 
@@ -110,7 +111,9 @@ impl Budgets {
     /// Hands out what is free, one Machine at a time: to the most urgent class, and within it to
     /// the cluster, and then the pool, that has gone longest without a turn.
     fn share_out(&mut self, store: &Store, now: Timestamp) -> BTreeMap<Subject, Grant> {
-        self.reservations.retain(|pool, held| held.expires > now && store.pool_version(pool).is_some_and(|v| v <= held.pool_version));
+        self.reservations.retain(|pool, held| {
+            held.expires > now && store.pool_version(pool).is_some_and(|v| v <= held.pool_version)
+        });
         if self.waiting.is_empty() {
             return BTreeMap::new();
         }
@@ -118,7 +121,8 @@ impl Budgets {
         for (pool, usage) in store.in_flight() {
             load.add(pool, &usage.cluster, &usage.zones);
         }
-        let mut claimants: Vec<Claimant> = self.waiting.iter().map(|(pool, waiting)| self.claimant(pool, waiting)).collect();
+        let mut claimants: Vec<Claimant> =
+            self.waiting.iter().map(|(pool, waiting)| self.claimant(pool, waiting)).collect();
         for (pool, Reservation { usage, .. }) in &self.reservations {
             load.add(pool, &usage.cluster, &usage.zones);
             // A pool that tries its claim again does not need the same share twice.
@@ -130,7 +134,8 @@ impl Budgets {
         let mut turn = self.turn;
         let mut turns_now: BTreeMap<ClusterKey, u64> = BTreeMap::new();
         while load.total < self.fleet_budget {
-            let wanting = claimants.iter_mut().filter(|c| c.granted < c.demand.classes.len() && load.limit(c).is_none());
+            let wanting =
+                claimants.iter_mut().filter(|c| c.granted < c.demand.classes.len() && load.limit(c).is_none());
             let Some(next) = wanting.min_by_key(|c| {
                 let cluster_turn = turns_now.get(&c.cluster).copied().unwrap_or(c.cluster_turn);
                 (c.demand.classes[c.granted], cluster_turn, c.granted, c.pool_turn, c.demand.since)

@@ -65,17 +65,22 @@ impl Store {
         let pool = self.deployments.get(namespace, name)?;
         let targets = pool.readable_claim().into_iter().flat_map(|claim| &claim.targets);
         let mut flagged: BTreeSet<&str> = targets.map(|target| target.machine.as_str()).collect();
-        flagged.extend(self.machines.children(namespace, name).filter_map(|machine| match machine.retirement.as_ref()? {
-            Retirement::ReplacedBy(_) => Some(machine.name()),
-            Retirement::SpareFor(flagged) => Some(flagged.as_str()),
-        }));
+        flagged.extend(self.machines.children(namespace, name).filter_map(
+            |machine| match machine.retirement.as_ref()? {
+                Retirement::ReplacedBy(_) => Some(machine.name()),
+                Retirement::SpareFor(flagged) => Some(flagged.as_str()),
+            },
+        ));
         let zone = |name: &&str| self.machines.get(namespace, name).and_then(|machine| machine.zone.clone());
-        (!flagged.is_empty()).then(|| Usage { cluster: pool.cluster.clone(), zones: flagged.iter().map(zone).collect() })
+        (!flagged.is_empty())
+            .then(|| Usage { cluster: pool.cluster.clone(), zones: flagged.iter().map(zone).collect() })
     }
 
     fn census_without(&self, subject: &Subject, cluster: &str) -> Census {
         let mut census = Census::default();
-        for pool in self.deployments.children(&subject.namespace, cluster).filter(|pool| pool.meta.name != subject.name()) {
+        for pool in
+            self.deployments.children(&subject.namespace, cluster).filter(|pool| pool.meta.name != subject.name())
+        {
             census.count(pool, self.machines.children(&subject.namespace, &pool.meta.name));
         }
         census
@@ -88,7 +93,10 @@ impl Store {
             let pool = machine.and_then(|machine| self.deployments.get(namespace, machine.pool()?));
             pool.is_some_and(|pool| pool.has_spare(name))
         };
-        let explained = check.targets.iter().filter(|name| self.remediations.get(namespace, name).is_some() || is_booting_spare(name));
+        let explained = check
+            .targets
+            .iter()
+            .filter(|name| self.remediations.get(namespace, name).is_some() || is_booting_spare(name));
         CheckLoad { explained: explained.count(), check: check.clone() }
     }
 }

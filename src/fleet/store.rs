@@ -141,7 +141,9 @@ impl Store {
     }
 
     fn add_cluster(&self, namespace: &str, cluster: &str, subjects: &mut BTreeSet<Subject>) {
-        subjects.extend(self.deployments.children(namespace, cluster).map(|pool| Subject::pool(namespace, &pool.meta.name)));
+        subjects.extend(
+            self.deployments.children(namespace, cluster).map(|pool| Subject::pool(namespace, &pool.meta.name)),
+        );
         // Outside the pools, only a Machine with a record has anything to decide.
         subjects.extend(self.records.children(namespace, "").map(|record| subject_of_record(record)));
     }

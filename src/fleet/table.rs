@@ -95,7 +95,10 @@ impl<V: Indexed> Table<V> {
 
     pub fn children(&self, namespace: &str, parent: &str) -> impl Iterator<Item = &Arc<V>> + use<'_, V> {
         let found = self.namespaces.get(namespace).and_then(|all| Some((all, all.by_parent.get(parent)?)));
-        found.into_iter().flat_map(|(all, names)| names.iter().filter_map(|name| all.rows.get(name))).map(|row| &row.view)
+        found
+            .into_iter()
+            .flat_map(|(all, names)| names.iter().filter_map(|name| all.rows.get(name)))
+            .map(|row| &row.view)
     }
 
     /// A list begins. Versions may go back here, as after a restore of etcd.
@@ -128,7 +131,8 @@ impl<V: Indexed> Table<V> {
     pub fn deleted(&mut self, view: &V) -> Option<Replaced<V>> {
         self.watched_up_to = self.watched_up_to.max(view.meta().version);
         let row = self.row_mut(view)?;
-        let is_successor = row.is_early && row.view.meta().uid != view.meta().uid && row.view.meta().version > view.meta().version;
+        let is_successor =
+            row.is_early && row.view.meta().uid != view.meta().uid && row.view.meta().version > view.meta().version;
         (!is_successor).then(|| (self.remove(view), None))
     }
 

@@ -28,7 +28,8 @@ fn change(scene: &Scene, machine: &Arc<Machine>) -> Option<Report> {
         Some(_) => None,
         None if machine.skip_remediation.is_some() => return None,
         None => {
-            let load = loads.find(|load| load.check.watches(machine.name()) && is_in_the_way(load) && load.can_spare_all())?;
+            let load =
+                loads.find(|load| load.check.watches(machine.name()) && is_in_the_way(load) && load.can_spare_all())?;
             Some(load.check.meta.name.clone())
         }
     };

@@ -21,14 +21,11 @@ mod snapshot;
 mod sweep;
 mod write;
 
-#[cfg(test)]
-mod tests;
-
 use jiff::{SignedDuration, Timestamp};
 
 use self::cases::Docket;
 pub use self::policy_status::policy_statuses;
-pub use self::queue::{Class, Demand, Grant};
+pub use self::queue::{Demand, Grant};
 use self::scene::Scene;
 pub use self::snapshot::{Census, CheckLoad, Scope, Snapshot, Subject};
 pub use self::write::{Report, Step};

@@ -13,10 +13,13 @@ use crate::view::{Cluster, Deployment, Policy};
 
 pub fn policy_statuses(policies: &[Arc<Policy>], pools: &[(&Cluster, &Deployment)], now: Timestamp) -> Vec<Report> {
     let governed: Vec<(&str, &str)> = (pools.iter())
-        .filter_map(|(cluster, pool)| Some((governing(policies, cluster, pool)?.meta.name.as_str(), pool.meta.name.as_str())))
+        .filter_map(|(cluster, pool)| {
+            Some((governing(policies, cluster, pool)?.meta.name.as_str(), pool.meta.name.as_str()))
+        })
         .collect();
     let changed = |policy: &Arc<Policy>| {
-        let pools = || governed.iter().filter(|(name, _)| *name == policy.meta.name).map(|(_, pool)| (*pool).to_owned());
+        let pools =
+            || governed.iter().filter(|(name, _)| *name == policy.meta.name).map(|(_, pool)| (*pool).to_owned());
         let status = RefreshPolicyStatus {
             pool_count: pools().count().try_into().ok(),
             pools: pools().take(MAX_LISTED_POOLS).collect(),

@@ -98,9 +98,10 @@ impl Step {
                 (Kind::Deployment, &pool.meta)
             }
             Self::Scale { set, .. } => (Kind::Set, &set.meta),
-            Self::Mark { machine, .. } | Self::Unmark { machine } | Self::Delete { machine } | Self::LetGo { machine } => {
-                (Kind::Machine, &machine.meta)
-            }
+            Self::Mark { machine, .. }
+            | Self::Unmark { machine }
+            | Self::Delete { machine }
+            | Self::LetGo { machine } => (Kind::Machine, &machine.meta),
         }
     }
 

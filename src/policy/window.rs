@@ -3,7 +3,7 @@
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp, Zoned};
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 
 use crate::api::policy;
 use crate::api::quantity::parse_positive_duration;
@@ -22,7 +22,7 @@ pub enum Opening {
     /// Open at least until this time. Another window may carry on from there.
     Until(Timestamp),
     /// Closed, and when it opens next.
-    Closed(Option<Zoned>),
+    Closed(Option<ZonedDateTime>),
 }
 
 impl Window {
@@ -36,7 +36,10 @@ impl Window {
             .build();
         let window = Self {
             schedule: parser.parse(&typed.schedule).map_err(|_| {
-                format!("schedule {} is not a cron expression of five fields, like \"0 2 * * 6\"", quoted(&typed.schedule))
+                format!(
+                    "schedule {} is not a cron expression of five fields, like \"0 2 * * 6\"",
+                    quoted(&typed.schedule)
+                )
             })?,
             duration: parse_positive_duration(&typed.duration.0)?,
             zone: TimeZone::get(zone)
@@ -48,8 +51,8 @@ impl Window {
         }
     }
 
-    fn start_after(&self, time: Timestamp) -> Option<Zoned> {
-        self.schedule.find_next_occurrence(&time.to_zoned(self.zone.clone()), false).ok()
+    fn start_after(&self, time: Timestamp) -> Option<ZonedDateTime> {
+        self.schedule.find_next_occurrence(&time.to_zoned_datetime(self.zone.clone()), false).ok()
     }
 }
 
@@ -59,7 +62,7 @@ impl Opening {
             return Self::Always;
         }
         // The first start that has not run out is either under way or the next to come.
-        let starts: Vec<(Zoned, SignedDuration)> =
+        let starts: Vec<(ZonedDateTime, SignedDuration)> =
             windows.iter().filter_map(|w| Some((w.start_after(now - w.duration)?, w.duration))).collect();
         let under_way = starts.iter().filter(|(start, _)| start.timestamp() <= now);
         match under_way.map(|(start, duration)| start.timestamp() + *duration).max() {
@@ -77,7 +80,11 @@ mod tests {
     use super::*;
 
     fn window(schedule: &str, duration: &str, zone: &str) -> Result<Window, String> {
-        Window::of(&policy::Window { schedule: schedule.into(), duration: duration.into(), time_zone: Some(zone.into()) })
+        Window::of(&policy::Window {
+            schedule: schedule.into(),
+            duration: duration.into(),
+            time_zone: Some(zone.into()),
+        })
     }
 
     fn at(time: &str) -> Timestamp {
@@ -117,8 +124,8 @@ mod tests {
     /// The day's start, found without cron: the first minute at which the wall clock has reached the time.
     fn start_by_wall_clock(day: jiff::civil::Date, hour: i8, minute: i8, zone: &TimeZone) -> Timestamp {
         let wanted = day.at(hour, minute, 0, 0);
-        let mut time = wanted.to_zoned(zone.clone()).unwrap().timestamp() - SignedDuration::from_hours(3);
-        while time.to_zoned(zone.clone()).datetime() < wanted {
+        let mut time = wanted.to_zoned_datetime(zone.clone()).unwrap().timestamp() - SignedDuration::from_hours(3);
+        while time.to_zoned_datetime(zone.clone()).datetime() < wanted {
             time += SignedDuration::from_mins(1);
         }
         time
@@ -138,7 +145,7 @@ mod tests {
             let daily = window(&format!("{minute} {hour} * * *"), &format!("{minutes_open}m"), zone).unwrap();
             let change = daily.zone.following(at("2026-01-01T00:00Z")).nth(change).unwrap().timestamp();
             let now = change + SignedDuration::from_millis(millis_from_change);
-            let today = now.to_zoned(daily.zone.clone()).date();
+            let today = now.to_zoned_datetime(daily.zone.clone()).date();
             let starts = [today.yesterday().unwrap(), today, today.tomorrow().unwrap()]
                 .map(|day| start_by_wall_clock(day, hour, minute, &daily.zone));
 

@@ -62,7 +62,8 @@ impl Api {
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
         let reply = self.send(Request::get(path).body(Vec::new()), DEADLINE).await?;
-        serde_json::from_str(&reply).map_err(|error| Error::Transport(format!("the reply is not what we expect: {error}")))
+        serde_json::from_str(&reply)
+            .map_err(|error| Error::Transport(format!("the reply is not what we expect: {error}")))
     }
 
     /// Returns the reply. The server is told the deadline too, so that the write cannot land after the mandate ends.

@@ -37,8 +37,9 @@ impl Connection {
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client = Client::try_from(config)
-            .map_err(|error| anyhow!("cannot use the credentials for {server}: {}. Check the kubeconfig.", describe(&error)))?;
+        let client = Client::try_from(config).map_err(|error| {
+            anyhow!("cannot use the credentials for {server}: {}. Check the kubeconfig.", describe(&error))
+        })?;
         Ok(Connected { client, server })
     }
 
@@ -57,7 +58,11 @@ impl Connection {
         };
         let unusable = |error: KubeconfigError| {
             // A parser's message quotes the file, which holds credentials.
-            let cause = if matches!(error, KubeconfigError::Parse(_)) { "it is not valid".to_owned() } else { describe(&error) };
+            let cause = if matches!(error, KubeconfigError::Parse(_)) {
+                "it is not valid".to_owned()
+            } else {
+                describe(&error)
+            };
             anyhow!("cannot use the kubeconfig {source}: {cause}. Pass the management cluster's with --kubeconfig.")
         };
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };

@@ -157,7 +157,8 @@ impl Election {
 
     /// Takes or renews the Lease, or returns who has it.
     async fn try_to_hold(&mut self) -> Result<Option<String>, Error> {
-        let is_ours = |election: &Self| election.seen.as_ref().is_some_and(|(l, _)| l.spec.holder_identity == election.identity);
+        let is_ours =
+            |election: &Self| election.seen.as_ref().is_some_and(|(l, _)| l.spec.holder_identity == election.identity);
         // The precondition makes a renewal safe without a read.
         if is_ours(self) && self.hold(json!({})).await.is_ok() {
             return Ok(None);

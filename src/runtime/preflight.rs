@@ -33,7 +33,8 @@ impl Preflight<'_> {
     }
 
     pub async fn crds(&self) -> Result<()> {
-        let served = self.discover::<APIResourceList>(&format!("/apis/{}", api::API_VERSION)).await?.unwrap_or_default();
+        let served =
+            self.discover::<APIResourceList>(&format!("/apis/{}", api::API_VERSION)).await?.unwrap_or_default();
         let missing = (api::crds::all().into_iter())
             .filter(|crd| !served.resources.iter().any(|resource| resource.name == crd.spec.names.plural));
         let missing = listed(missing.filter_map(|crd| crd.metadata.name));
@@ -49,7 +50,8 @@ impl Preflight<'_> {
     /// With no namespace, they are needed in all.
     pub async fn permissions(&self, needed: &[Permission], namespace: Option<&str>) -> Result<()> {
         let each = needed.iter().flat_map(|p| p.resources.iter().map(move |resource| (p, *resource)));
-        let denials = try_join_all(each.map(|(permission, resource)| self.denial(permission, resource, namespace))).await?;
+        let denials =
+            try_join_all(each.map(|(permission, resource)| self.denial(permission, resource, namespace))).await?;
         let denials: Vec<String> = denials.into_iter().flatten().collect();
         if !denials.is_empty() {
             bail!(
@@ -96,8 +98,12 @@ impl Preflight<'_> {
         let (server, cause) = (self.server, error.to_string());
         let cause = cause.trim_end_matches('.');
         match error.code() {
-            Some(401 | 403) => anyhow!("the API server at {server} refuses our credentials: {cause}. Check the kubeconfig's user."),
-            _ => anyhow!("cannot reach the API server at {server}: {cause}. Check that it is up, and the kubeconfig's address."),
+            Some(401 | 403) => {
+                anyhow!("the API server at {server} refuses our credentials: {cause}. Check the kubeconfig's user.")
+            }
+            _ => anyhow!(
+                "cannot reach the API server at {server}: {cause}. Check that it is up, and the kubeconfig's address."
+            ),
         }
     }
 }

@@ -51,10 +51,6 @@ macro_rules! kinds {
         }
 
         impl Object {
-            pub fn kind(&self) -> Kind {
-                match self { $(Self::$view(_) => Kind::$view,)* }
-            }
-
             pub fn meta(&self) -> &Meta {
                 match self { $(Self::$view(view) => &view.meta,)* }
             }

@@ -40,7 +40,10 @@ pub struct Machine {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Owner {
-    Pool { deployment: String, set: String },
+    Pool {
+        deployment: String,
+        set: String,
+    },
     ControlPlane,
     MachinePool,
     #[default]

@@ -53,10 +53,13 @@ fn absence(scene: &Scene, case: &Case) -> (Outcome, Note) {
                 scene.seen.subject.namespace
             )),
         ),
-        (Some(_), Some(new)) => (Outcome::Succeeded, Reason::Refreshed.note(format!("Machine {new} has replaced {name}."))),
-        (Some(_), None) => {
-            (Outcome::Succeeded, Reason::DeletedByOthers.note(format!("Machine {name} is gone: someone else deleted it.")))
+        (Some(_), Some(new)) => {
+            (Outcome::Succeeded, Reason::Refreshed.note(format!("Machine {new} has replaced {name}.")))
         }
+        (Some(_), None) => (
+            Outcome::Succeeded,
+            Reason::DeletedByOthers.note(format!("Machine {name} is gone: someone else deleted it.")),
+        ),
     }
 }
 

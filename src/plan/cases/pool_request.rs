@@ -19,7 +19,11 @@ pub enum PoolRequest<'a> {
     /// The value has not been read into a receipt yet, so it neither asks nor withdraws.
     Unread,
     Scheduled(Timestamp),
-    Standing { trigger: Trigger, id: String, receipt: &'a PoolRefreshSpec },
+    Standing {
+        trigger: Trigger,
+        id: String,
+        receipt: &'a PoolRefreshSpec,
+    },
 }
 
 #[derive(Debug, PartialEq)]
@@ -33,7 +37,8 @@ impl<'a> PoolRequest<'a> {
     pub fn read(scene: &Scene<'a>, writes: &mut Vec<Report>) -> Self {
         let Some(pool) = scene.deployment else { return Self::Unread };
         let receipt = scene.seen.receipt.as_ref();
-        let may_write = || !scene.is_frozen() && !scene.is_doomed() && !scene.settings.releasing && scene.is_confirmed();
+        let may_write =
+            || !scene.is_frozen() && !scene.is_doomed() && !scene.settings.releasing && scene.is_confirmed();
 
         let idle = match pool.request.as_deref().map(|value| (value, Selection::parse(value))) {
             None => Self::None,
@@ -95,7 +100,8 @@ fn resolve_names(scene: &Scene, names: &BTreeSet<&str>) -> PoolRefreshSpec {
     let mut machines: BTreeSet<&str> = scene.machines().map(|machine| machine.name()).collect();
     machines.extend(scene.seen.records.values().map(|record| record.machine()));
     machines.extend(earlier.iter().flat_map(|spec| &spec.machines).map(String::as_str));
-    let mut nodes: BTreeMap<&str, &str> = scene.machines().filter_map(|m| Some((m.node.as_deref()?, m.name()))).collect();
+    let mut nodes: BTreeMap<&str, &str> =
+        scene.machines().filter_map(|m| Some((m.node.as_deref()?, m.name()))).collect();
     nodes.extend(earlier.iter().flat_map(|spec| &spec.nodes).map(|(node, machine)| (node.as_str(), machine.as_str())));
 
     let mut spec = PoolRefreshSpec::default();

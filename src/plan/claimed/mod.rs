@@ -31,7 +31,8 @@ type Move = Result<Step, Note>;
 pub fn advance<'a>(scene: &Scene<'a>, claim: &'a Claim, docket: &Docket) -> Course {
     let Some(pool) = scene.deployment else { return Course::default() };
     let roster = Roster::call(scene, pool, claim);
-    let verdicts: Vec<Option<Verdict>> = roster.seats.iter().map(|seat| verdict::on(scene, &roster, docket, seat)).collect();
+    let verdicts: Vec<Option<Verdict>> =
+        roster.seats.iter().map(|seat| verdict::on(scene, &roster, docket, seat)).collect();
 
     let next = next_move(scene, &roster, docket, &verdicts);
     let pool_waits_for = next.as_ref().err();
@@ -127,7 +128,13 @@ fn await_records(scene: &Scene, roster: &Roster, docket: &Docket) -> Result<(), 
     }
 }
 
-fn progress_of(scene: &Scene, roster: &Roster, seat: &Seat, verdict: Option<&Verdict>, waits_for: Option<&Note>) -> Progress {
+fn progress_of(
+    scene: &Scene,
+    roster: &Roster,
+    seat: &Seat,
+    verdict: Option<&Verdict>,
+    waits_for: Option<&Note>,
+) -> Progress {
     let restoring = || {
         let set = &roster.claim.set;
         waits_for.cloned().unwrap_or_else(|| Reason::RestoringReplicas.note(format!("Scaling MachineSet {set} back.")))

@@ -46,7 +46,9 @@ impl<'a> Roster<'a> {
                 .any(|old| matches!(&old.retirement, Some(Retirement::ReplacedBy(name)) if name == spare.name()))
         };
         let mut spares: Vec<_> = scene.machines().filter(|m| m.is_alive() && pool.has_spare(m.name())).collect();
-        spares.sort_by_cached_key(|m| (m.is_marked(), Reverse(m.is_serving()), Reverse(has_taken_over(m)), m.meta.created));
+        spares.sort_by_cached_key(|m| {
+            (m.is_marked(), Reverse(m.is_serving()), Reverse(has_taken_over(m)), m.meta.created)
+        });
 
         // The best spares stand in for the Machines that have left already, whoever deleted them.
         let vacancies = claim.existing.iter().filter(|name| scene.machine(name).is_none_or(|m| !m.is_alive())).count();
@@ -88,7 +90,8 @@ impl<'a> Roster<'a> {
 
     /// The least useful spare of a set that has too many, and the Machine that it was made for.
     pub fn surplus_spare(&self, scene: &Scene<'a>) -> Option<(&'a Arc<Machine>, &'a str)> {
-        let spare = self.spares.iter().rev().find(|spare| spare.set().is_some_and(|set| self.surplus(scene, set) > 0))?;
+        let spare =
+            self.spares.iter().rev().find(|spare| spare.set().is_some_and(|set| self.surplus(scene, set) > 0))?;
         if let Some(Retirement::SpareFor(machine)) = &spare.retirement {
             return Some((spare, machine));
         }

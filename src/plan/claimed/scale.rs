@@ -86,7 +86,8 @@ pub fn await_sets(scene: &Scene) -> Result<(), Note> {
     scene.seen.sets.values().find(|set| !set.acknowledged).map_or(Ok(()), |set| {
         let remedy = if set.paused { " It is paused: remove that annotation." } else { "" };
         let name = &set.meta.name;
-        Err(Reason::RestoringReplicas.note(format!("Waits for Cluster API to see the new count of MachineSet {name}.{remedy}")))
+        Err(Reason::RestoringReplicas
+            .note(format!("Waits for Cluster API to see the new count of MachineSet {name}.{remedy}")))
     })
 }
 

@@ -35,7 +35,9 @@ pub fn on(scene: &Scene, roster: &Roster, docket: &Docket, seat: &Seat) -> Optio
         return give_way(why);
     }
     if roster.pool.pause == SetBy::Nobody {
-        return fail(Reason::PauseLifted.note(format!("Someone lifted our pause on MachineDeployment {}.", scene.pool())));
+        return fail(
+            Reason::PauseLifted.note(format!("Someone lifted our pause on MachineDeployment {}.", scene.pool())),
+        );
     }
     if let Some(why) = owners_move(scene, roster, machine) {
         return give_way(why);
@@ -63,7 +65,8 @@ pub fn on(scene: &Scene, roster: &Roster, docket: &Docket, seat: &Seat) -> Optio
 /// What someone else has done that our pause must not hold up.
 fn owners_move(scene: &Scene, roster: &Roster, machine: &Machine) -> Option<Note> {
     let Roster { pool, claim, .. } = roster;
-    let changed = |what: String| Some(Reason::PoolChanged.note(format!("{what}. The refresh starts again afterwards.")));
+    let changed =
+        |what: String| Some(Reason::PoolChanged.note(format!("{what}. The refresh starts again afterwards.")));
     let name = scene.pool();
 
     if let Some(paused) = quiet::foreign_pause(scene, pool) {
@@ -85,7 +88,8 @@ fn owners_move(scene: &Scene, roster: &Roster, machine: &Machine) -> Option<Note
         return changed(format!("Someone else has scaled MachineSet {}", claim.set));
     }
     // Its set makes no replacement until it is gone. The spare is that replacement, and is there sooner.
-    let sibling = scene.machines().find(|m| !m.is_alive() && !pool.has_spare(m.name()) && claim.target(m.name()).is_none())?;
+    let sibling =
+        scene.machines().find(|m| !m.is_alive() && !pool.has_spare(m.name()) && claim.target(m.name()).is_none())?;
     changed(format!("Someone else is deleting Machine {}", sibling.name()))
 }
 
@@ -108,5 +112,7 @@ fn what_lacks(roster: &Roster, seat: &Seat) -> (Reason, String) {
 fn is_out_of_time(scene: &Scene, roster: &Roster) -> bool {
     let raised_at = roster.growing_set.and_then(|set| set.surge);
     let running_since = scene.seen.cluster.as_ref().and_then(|cluster| cluster.running_since());
-    raised_at.zip(running_since).is_some_and(|(raised, running)| scene.has_passed(roster.claim.timeout, raised.max(running)))
+    raised_at
+        .zip(running_since)
+        .is_some_and(|(raised, running)| scene.has_passed(roster.claim.timeout, raised.max(running)))
 }

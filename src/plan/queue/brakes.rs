@@ -47,7 +47,8 @@ fn other_zone_down(scene: &Scene, machine: &Machine) -> Option<Note> {
     if scene.rules.failure_tolerance != FailureTolerance::Zone || machine.is_sick() {
         return None;
     }
-    let mut down = scene.census().zones.iter().filter(|(zone, tally)| **zone != machine.zone && tally.sick * 2 > tally.nodes);
+    let mut down =
+        scene.census().zones.iter().filter(|(zone, tally)| **zone != machine.zone && tally.sick * 2 > tally.nodes);
     let zone = down.find_map(|(zone, _)| zone.as_ref())?;
     Some(Reason::OtherZoneDown.note(format!(
         "Zone {} of Cluster {} is down, so healthy Machines elsewhere stay. Bring it back, or change \

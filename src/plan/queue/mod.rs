@@ -71,7 +71,8 @@ pub fn advance(scene: &Scene, docket: &Docket, course: &mut Course) -> Option<De
 
     let mut batch: Vec<Candidate> = Vec::new();
     for candidate in waiting {
-        let obstacle = pool_obstacle.clone().or_else(|| obstacles::of_machine(scene, candidate.case, candidate.machine));
+        let obstacle =
+            pool_obstacle.clone().or_else(|| obstacles::of_machine(scene, candidate.case, candidate.machine));
         let fits = scene.claim.is_none()
             && batch.len() < budget
             && candidate.case.is_written()
@@ -120,7 +121,9 @@ pub fn advance(scene: &Scene, docket: &Docket, course: &mut Course) -> Option<De
 fn candidates<'a>(scene: &Scene, docket: &'a Docket) -> Vec<Candidate<'a>> {
     let mut waiting: Vec<Candidate> = (docket.cases.iter())
         .filter(|case| case.ledger.is_open() && case.is_lead())
-        .filter_map(|case| Some(Candidate { case, machine: case.machine?, class: class_of(scene, case, case.machine?) }))
+        .filter_map(|case| {
+            Some(Candidate { case, machine: case.machine?, class: class_of(scene, case, case.machine?) })
+        })
         .filter(|Candidate { machine, .. }| machine.is_alive() && !machine.is_marked())
         .filter(|Candidate { machine, .. }| scene.claim.is_none_or(|claim| claim.target(machine.name()).is_none()))
         .collect();
@@ -149,7 +152,8 @@ fn wait(course: &mut Course, candidate: &Candidate, note: Note) {
 
 fn queued(scene: &Scene) -> Note {
     let pool = scene.pool();
-    Reason::Queued.note(format!("Waits for its turn in MachineDeployment {pool}. To see the queue: kubectl refresh status"))
+    Reason::Queued
+        .note(format!("Waits for its turn in MachineDeployment {pool}. To see the queue: kubectl refresh status"))
 }
 
 fn claim_for(scene: &Scene, pool: &Deployment, growing_set: &str, admitted: &[Candidate]) -> Claim {

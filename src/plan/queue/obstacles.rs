@@ -72,7 +72,9 @@ fn policy(scene: &Scene) -> Option<Note> {
     let name = scene.policy_name();
     match &scene.policy?.rules {
         Err(why) => Some(Reason::PolicyInvalid.note(format!("{name} is invalid, so nothing starts. Mend {why}."))),
-        Ok(rules) if rules.paused => Some(Reason::PolicyPaused.note(format!("{name} is paused. Unset its spec.paused to go on."))),
+        Ok(rules) if rules.paused => {
+            Some(Reason::PolicyPaused.note(format!("{name} is paused. Unset its spec.paused to go on.")))
+        }
         Ok(rules) if rules.per_pool.of(1) == 0 => {
             Some(Reason::PoolBudget.note(format!("{name} has a budget.perPool of zero. Raise it to go on.")))
         }
@@ -135,6 +137,7 @@ fn remediation(scene: &Scene, ledger: &Ledger, machine: &Machine) -> Option<Note
             )));
         }
     }
-    (!machine.remediation_forced && !scene.has_passed(GATHER_SICK_FOR, ledger.requested))
-        .then(|| Reason::Queued.note(format!("Waits a moment, to see whether other Nodes fail along with Machine {name}.")))
+    (!machine.remediation_forced && !scene.has_passed(GATHER_SICK_FOR, ledger.requested)).then(|| {
+        Reason::Queued.note(format!("Waits a moment, to see whether other Nodes fail along with Machine {name}."))
+    })
 }

@@ -20,7 +20,10 @@ pub fn growing_set<'a>(scene: &Scene<'a>, pool: &Deployment) -> Result<&'a Arc<S
     let settling = |what: String| Err(Reason::PoolSettling.note(format!("Waits for {what}.")));
 
     if let Some(leaving) = scene.machines().find(|machine| !machine.is_alive() || machine.is_marked()) {
-        return settling(format!("Machine {} to go; `kubectl describe` on it shows what that waits for", leaving.name()));
+        return settling(format!(
+            "Machine {} to go; `kubectl describe` on it shows what that waits for",
+            leaving.name()
+        ));
     }
     if pool.observed_generation < pool.meta.generation {
         return settling(format!("Cluster API to act on the last change to MachineDeployment {name}"));
@@ -59,25 +62,29 @@ pub fn foreign_pause(scene: &Scene, pool: &Deployment) -> Option<Note> {
 }
 
 pub fn paused(kind: &str, name: &str) -> Note {
-    Reason::PoolPaused.note(format!("Someone has paused {kind} {name}. Remove its annotation {} to go on.", capi::PAUSED))
+    Reason::PoolPaused
+        .note(format!("Someone has paused {kind} {name}. Remove its annotation {} to go on.", capi::PAUSED))
 }
 
 pub fn rollout(scene: &Scene, pool: &Deployment) -> Option<Note> {
     let name = &pool.meta.name;
     let updating = scene.machines().filter(|machine| machine.updating_in_place).map(|machine| machine.name());
-    let moving = scene.seen.sets.values().filter(|set| set.moving && set.replicas > 0).map(|set| set.meta.name.as_str());
+    let moving =
+        scene.seen.sets.values().filter(|set| set.moving && set.replicas > 0).map(|set| set.meta.name.as_str());
     let in_place = listed(updating.chain(moving));
     if !in_place.is_empty() {
         return Some(Reason::RolloutInProgress.note(format!("Waits for the in-place update of {in_place} to end.")));
     }
     // Under OnDelete a rollout lasts until someone deletes the old Machines, which may be up to us.
-    let is_outdated = |set: &Arc<Set>| set.replicas > 0 && newest_set(scene).is_some_and(|newest| !Arc::ptr_eq(newest, set));
+    let is_outdated =
+        |set: &Arc<Set>| set.replicas > 0 && newest_set(scene).is_some_and(|newest| !Arc::ptr_eq(newest, set));
     let rolling_out = pool.rolling_out
         || scene.seen.sets.values().any(is_outdated)
         || scene.machines().any(|machine| machine.up_to_date == Truth::False);
     (rolling_out && !pool.on_delete).then(|| {
-        Reason::RolloutInProgress
-            .note(format!("Waits for the rollout of MachineDeployment {name} to end. It may replace this Machine itself."))
+        Reason::RolloutInProgress.note(format!(
+            "Waits for the rollout of MachineDeployment {name} to end. It may replace this Machine itself."
+        ))
     })
 }
 

@@ -47,12 +47,15 @@ fn aftermath(scene: &Scene, case: &Case) -> Option<Progress> {
     if !case.is_lead() || has_succeeded {
         return None;
     }
-    let is_leaving = |machine: &Machine| {
-        !machine.is_alive() || matches!(machine.retirement, Some(Retirement::ReplacedBy(_)))
-    };
+    let is_leaving =
+        |machine: &Machine| !machine.is_alive() || matches!(machine.retirement, Some(Retirement::ReplacedBy(_)));
     let (stage, reason, leaving) = match case.machine.filter(|machine| case.ledger.is_open() && is_leaving(machine)) {
         Some(machine) => (Stage::Retiring { pool_released: true }, Reason::Draining, machine),
-        None => (Stage::RollingBack { pool_released: true }, Reason::RemovingSpare, scene.leaving_spare(case.record.machine())?),
+        None => (
+            Stage::RollingBack { pool_released: true },
+            Reason::RemovingSpare,
+            scene.leaving_spare(case.record.machine())?,
+        ),
     };
     if scene.is_frozen() {
         return Some(Progress::new(stage, scene.frozen_note()));
@@ -66,7 +69,8 @@ fn at_rest(scene: &Scene, case: &Case) -> Progress {
         return Progress::new(Stage::Ended(ending.outcome), ending.why.clone());
     }
     // Open, and in no queue: its Machine is out of sight, as in the middle of a move.
-    let stage = if case.ledger.replacement.is_some() { Stage::Retiring { pool_released: true } } else { Stage::Pending };
+    let stage =
+        if case.ledger.replacement.is_some() { Stage::Retiring { pool_released: true } } else { Stage::Pending };
     let unsure = || Reason::PoolSettling.note(format!("Looking for Machine {}.", case.record.machine()));
     Progress::new(stage, if scene.is_frozen() { scene.frozen_note() } else { unsure() })
 }

@@ -100,11 +100,16 @@ fn summary(scene: &Scene, receipt: &PoolRefreshSpec, stories: &[(&Case, Progress
     let story = stories.iter().find(|(case, _)| case.is_lead() && case.record.machine() == first.name());
     let reason = match story.map(|(_, progress)| progress) {
         Some(Progress { stage: Stage::Ended(Outcome::Failed), note, .. }) => note.reason,
-        None if first.posted.is_none() && first.is_alive() => return (true, Reason::Queued.note("Reading the annotation.")),
+        None if first.posted.is_none() && first.is_alive() => {
+            return (true, Reason::Queued.note("Reading the annotation."));
+        }
         _ => Reason::Cancelled,
     };
     let names = listed(remaining.map(|machine| machine.name()));
-    (false, reason.note(format!("Of the Machines that the annotation meant, these stay: {names}. A new value asks again.")))
+    (
+        false,
+        reason.note(format!("Of the Machines that the annotation meant, these stay: {names}. A new value asks again.")),
+    )
 }
 
 fn change(scene: &Scene, kind: Kind, on: &Meta, posted: Option<&Posted>, saying: Option<Saying>) -> Option<Report> {

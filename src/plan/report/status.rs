@@ -24,12 +24,13 @@ type Finding = (Truth, Note);
 pub fn change(scene: &Scene, case: &Case, progress: &Progress) -> Option<Report> {
     let Case { record, ledger, .. } = case;
     let request_time = Some(whole_seconds(ledger.requested));
-    let was_reopened =
-        record.status.request_time != request_time || (ledger.is_open() && record.status.phase.is_some_and(Phase::has_ended));
+    let was_reopened = record.status.request_time != request_time
+        || (ledger.is_open() && record.status.phase.is_some_and(Phase::has_ended));
     let blank = MachineRefreshStatus::default();
     let before = if was_reopened { &blank } else { &record.status };
 
-    let claimed = scene.claim.filter(|_| case.is_lead()).and_then(|c| Some((c.since, c.target(record.machine())?.attempt)));
+    let claimed =
+        scene.claim.filter(|_| case.is_lead()).and_then(|c| Some((c.since, c.target(record.machine())?.attempt)));
     let start_time = before.start_time.or(claimed.map(|(since, _)| whole_seconds(since)));
     let has_started = start_time.is_some() || ledger.failures > 0 || ledger.replacement.is_some();
     let attempts = match (claimed, progress.stage) {
@@ -74,19 +75,23 @@ pub fn change(scene: &Scene, case: &Case, progress: &Progress) -> Option<Report>
         }),
         conditions: findings.iter().map(condition).collect(),
     };
-    (status != record.status)
-        .then(|| Report::RecordStatus { record: (*record).clone(), news: news(before, &findings, progress), status })
+    (status != record.status).then(|| Report::RecordStatus {
+        record: (*record).clone(),
+        news: news(before, &findings, progress),
+        status,
+    })
 }
 
 /// The steps that were completed since the last status, and then what it waits for now.
 fn news(before: &MachineRefreshStatus, findings: &[(&str, Finding)], progress: &Progress) -> Vec<Note> {
     let was = |kind| condition::find(&before.conditions, kind);
     let has_begun = progress.stage.is_in_flight() || before.start_time.is_some();
-    let completed = findings
-        .iter()
-        .filter(|(kind, (truth, _))| has_begun && *kind != SUCCEEDED && *truth == Truth::True && !was(kind).is_some_and(Condition::is_true));
+    let completed = findings.iter().filter(|(kind, (truth, _))| {
+        has_begun && *kind != SUCCEEDED && *truth == Truth::True && !was(kind).is_some_and(Condition::is_true)
+    });
     let reason = progress.note.reason;
-    let is_new = was(SUCCEEDED).is_none_or(|c| c.reason != reason.as_str()) || before.phase != Some(progress.stage.phase());
+    let is_new =
+        was(SUCCEEDED).is_none_or(|c| c.reason != reason.as_str()) || before.phase != Some(progress.stage.phase());
     let is_worth_telling = is_new && !matches!(reason, Reason::Queued | Reason::PoolSettling);
     completed.map(|(_, (_, note))| note.clone()).chain(is_worth_telling.then(|| progress.note.clone())).collect()
 }
@@ -103,7 +108,9 @@ impl Story<'_> {
 
     fn replacement_ready(&self) -> Finding {
         match (self.progress.stage, &self.progress.replacement) {
-            (Stage::Pending, _) => later(format!("MachineDeployment {} gets a new Machine once this is admitted.", self.pool)),
+            (Stage::Pending, _) => {
+                later(format!("MachineDeployment {} gets a new Machine once this is admitted.", self.pool))
+            }
             (Stage::Retiring { .. } | Stage::Ended(Outcome::Succeeded), Some(new)) => {
                 holds(Reason::ReplacementReady, format!("Machine {new} takes over from {}.", self.machine))
             }
@@ -117,7 +124,9 @@ impl Story<'_> {
     fn machine_deleted(&self) -> Finding {
         let machine = self.machine;
         match self.progress.stage {
-            Stage::Pending | Stage::Surging => later(format!("Machine {machine} stays until its replacement is ready.")),
+            Stage::Pending | Stage::Surging => {
+                later(format!("Machine {machine} stays until its replacement is ready."))
+            }
             Stage::Ended(Outcome::Succeeded) => holds(Reason::MachineDeleted, format!("Machine {machine} is gone.")),
             _ => self.not_yet(),
         }
@@ -127,7 +136,9 @@ impl Story<'_> {
         let Self { machine, pool, .. } = self;
         match self.progress.stage {
             Stage::Pending => later(format!("MachineDeployment {pool} is scaled only once this is admitted.")),
-            Stage::Surging => later(format!("MachineDeployment {pool} is scaled back once Machine {machine} is deleting.")),
+            Stage::Surging => {
+                later(format!("MachineDeployment {pool} is scaled back once Machine {machine} is deleting."))
+            }
             Stage::Retiring { pool_released: false } | Stage::RollingBack { pool_released: false } => self.not_yet(),
             _ if !self.has_started => holds(Reason::ReplicasRestored, "Nothing was scaled.".to_owned()),
             _ => holds(Reason::ReplicasRestored, format!("MachineDeployment {pool} is back with its owner.")),

@@ -94,8 +94,6 @@ impl Manager {
             "--kube-api-burst=2000".into(),
             "--clustercache-client-qps=200".into(),
             "--clustercache-client-burst=400".into(),
-            // Two and a half probes, where the default is five.
-            "--remote-connection-grace-period=25s".into(),
         ];
         let process = Process::start(&cluster_api("bin/capi-manager")?, &args, &go_tuning(), &server.dir)?;
         let manager = Self { process, health, _webhooks: webhooks };

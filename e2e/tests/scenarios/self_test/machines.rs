@@ -89,3 +89,58 @@ fn cluster_api_goes_on_after_a_restart_of_the_server_and_the_manager() {
         Ok(())
     });
 }
+
+#[test]
+fn vms_are_as_slow_as_the_test_says() {
+    scenario(async |s| {
+        s.cloud.boot_in(secs(4));
+        s.cloud.destroy_in(secs(4));
+        let cluster = s.cluster("prod").create().await?;
+        let pool = cluster.pool("md-0").in_zone("zone-b").on_delete().create().await?;
+        let vm = s.cloud.vm(&pool.originals[0])?;
+        assert!(vm.joined_at.unwrap() - vm.made_at >= secs(4));
+        assert_eq!(vm.zone, "zone-b");
+
+        let asked_at = Instant::now();
+        pool.scale(0).await?;
+        pool.settles_at(0).await?;
+        assert!(s.cloud.vm(&vm.machine)?.destroyed_at.unwrap() - asked_at >= secs(4));
+        Ok(())
+    });
+}
+
+#[test]
+fn cluster_api_notices_a_sick_node_and_a_cut_relay() {
+    scenario(async |s| {
+        let cluster = s.cluster("prod").create().await?;
+        cluster.lone_machine("boss", json!({keys::CONTROL_PLANE: ""})).await?;
+        s.cloud.set_health("boss", Health::NotReady)?;
+        s.api.wait(MACHINE, "boss", "is unready", |machine| machine.condition("NodeReady")["status"] == "False").await?;
+
+        cluster.lose_contact().await?;
+        cluster.regain_contact().await
+    });
+}
+
+#[test]
+fn the_manager_has_only_the_rights_that_are_aggregated_to_it() {
+    scenario(async |s| {
+        let may_create = async |resource| {
+            let question = ["auth", "can-i", "--as=system:serviceaccount:capi-system:capi-manager", "create", resource];
+            anyhow::Ok(s.api.try_kubectl(&question).await?.stdout.trim().to_owned())
+        };
+        assert_eq!([may_create("machines").await?, may_create("pods").await?], ["yes", "no"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_bare_server_can_stand_for_an_old_cluster_api() {
+    bed::run(async {
+        let server = bed::plane::ApiServer::bare().await?;
+        bed::plane::install_cluster_api_crds(&server.api, "v1beta1").await?;
+        let versions = server.api.kubectl(&["api-versions"]).await?;
+        assert!(versions.contains("\ncluster.x-k8s.io/v1beta1") && !versions.contains("x-k8s.io/v1beta2"), "{versions}");
+        Ok(())
+    });
+}

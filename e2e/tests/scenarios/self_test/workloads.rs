@@ -67,3 +67,24 @@ fn a_dead_node_finishes_no_deletion_until_it_recovers() {
         pool.settles_at(1).await.map(drop)
     });
 }
+
+#[test]
+fn a_disruption_budget_blocks_the_drain_while_new_pods_are_held() {
+    scenario(async |s| {
+        let pool = s.pool_of(2).await?;
+        let (old, node) = (&pool.originals[0], s.node_of(&pool.originals[0]).await?);
+        let web = pool.cluster.deployment("web").replicas(2).preferring(&node).create().await?;
+        web.disruption_budget(json!({"minAvailable": 1})).await?;
+        let endpoints = web.serve().await?;
+
+        s.cloud.hold_pods_of("web");
+        pool.delete_machine(old).await?;
+        let blocked = |machine: &Object| machine.condition("Deleting")["message"].to_string().contains("disruption budget");
+        s.api.wait(MACHINE, old, "is blocked", blocked).await?;
+        holds_for(secs(2), "a pod stays", async || Ok(web.pods().await?.iter().any(|pod| pod.node() == node))).await?;
+        s.cloud.release_pods_of("web");
+        web.runs_away_from(&node).await?;
+        assert_eq!(endpoints.least_ready(), 1);
+        Ok(())
+    });
+}

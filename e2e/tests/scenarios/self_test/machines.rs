@@ -115,7 +115,9 @@ fn cluster_api_notices_a_sick_node_and_a_cut_relay() {
         let cluster = s.cluster("prod").create().await?;
         cluster.lone_machine("boss", json!({keys::CONTROL_PLANE: ""})).await?;
         s.cloud.set_health("boss", Health::NotReady)?;
-        s.api.wait(MACHINE, "boss", "is unready", |machine| machine.condition("NodeReady")["status"] == "False").await?;
+        s.api
+            .wait(MACHINE, "boss", "is unready", |machine| machine.condition("NodeReady")["status"] == "False")
+            .await?;
 
         cluster.lose_contact().await?;
         cluster.regain_contact().await
@@ -140,7 +142,10 @@ fn a_bare_server_can_stand_for_an_old_cluster_api() {
         let server = bed::plane::ApiServer::bare().await?;
         bed::plane::install_cluster_api_crds(&server.api, "v1beta1").await?;
         let versions = server.api.kubectl(&["api-versions"]).await?;
-        assert!(versions.contains("\ncluster.x-k8s.io/v1beta1") && !versions.contains("x-k8s.io/v1beta2"), "{versions}");
+        assert!(
+            versions.contains("\ncluster.x-k8s.io/v1beta1") && !versions.contains("x-k8s.io/v1beta2"),
+            "{versions}"
+        );
         Ok(())
     });
 }

@@ -79,7 +79,8 @@ fn a_disruption_budget_blocks_the_drain_while_new_pods_are_held() {
 
         s.cloud.hold_pods_of("web");
         pool.delete_machine(old).await?;
-        let blocked = |machine: &Object| machine.condition("Deleting")["message"].to_string().contains("disruption budget");
+        let blocked =
+            |machine: &Object| machine.condition("Deleting")["message"].to_string().contains("disruption budget");
         s.api.wait(MACHINE, old, "is blocked", blocked).await?;
         holds_for(secs(2), "a pod stays", async || Ok(web.pods().await?.iter().any(|pod| pod.node() == node))).await?;
         s.cloud.release_pods_of("web");

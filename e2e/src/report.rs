@@ -60,6 +60,7 @@ async fn present_objects(scenario: &Scenario) -> Vec<(Kind, Object)> {
             HEALTH_CHECK,
             REFRESH_POLICY,
             REMEDIATION,
+            POOL_REFRESH,
             MACHINE_REFRESH,
         ] {
             lists.push((kind, api.list(kind).await));

@@ -28,6 +28,7 @@ const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 
 kinds! {
     MACHINE_REFRESH = OURS, "MachineRefresh", "machinerefreshes", NAMESPACED;
+    POOL_REFRESH = OURS, "PoolRefresh", "poolrefreshes", NAMESPACED;
     REFRESH_POLICY = OURS, "RefreshPolicy", "refreshpolicies", NAMESPACED;
     REMEDIATION = OURS, "RefreshRemediation", "refreshremediations", NAMESPACED;
     REMEDIATION_TEMPLATE = OURS, "RefreshRemediationTemplate", "refreshremediationtemplates", NAMESPACED;

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::cluster_api::{Manager, install_cluster_api_crds, install_crds, install_rbac};
 use super::{ApiServer, Etcd};
-use crate::api::Api;
+use crate::api::{Api, kinds::*};
 use crate::host::{Pki, Process, tools::repository};
 use crate::sim;
 
@@ -39,10 +39,11 @@ impl Management {
 /// Applies `crds/` and `deploy/` as a user does. No controller runs the Deployment.
 pub async fn install_product(api: &Api) -> Result<()> {
     for (flag, folder) in [("--filename", "crds"), ("--kustomize", "deploy")] {
-        if !repository().join(folder).exists() {
-            continue;
-        }
         api.kubectl(&["apply", flag, &repository().join(folder).to_string_lossy()]).await?;
+    }
+    for kind in ALL_KINDS.iter().filter(|kind| kind.api_version == MACHINE_REFRESH.api_version) {
+        let name = format!("{}.{}", kind.plural, kind.group());
+        api.wait(CRD, &name, "is established", |crd| crd.is("Established")).await?;
     }
     Ok(())
 }

@@ -57,7 +57,7 @@ impl Promises {
     pub async fn leftovers(&self) -> Result<Vec<String>> {
         let mut left = Vec::new();
         if let Some(Site { api, .. }) = self.managements().last() {
-            for record in api.list(MACHINE_REFRESH).await.unwrap_or_default() {
+            for record in api.list(MACHINE_REFRESH).await? {
                 let at_rest = match record.phase() {
                     "Succeeded" | "Failed" | "Cancelled" => record.finalizers().is_empty(),
                     phase => phase == "Pending" && !record.message().is_empty(),

@@ -105,7 +105,7 @@ impl Promises {
 
     pub(crate) async fn watch_management(&self, site: Site) -> Result<()> {
         for kind in WATCHED {
-            let Ok(mut watch) = site.api.watch(kind).await else { continue };
+            let mut watch = site.api.watch(kind).await?;
             let changes = self.changes.clone();
             self.recorders.spawn(async move {
                 loop {
@@ -144,14 +144,7 @@ impl Promises {
             let before = self.latest(kind);
             let mut present = HashMap::new();
             for site in self.managements() {
-                present.extend(
-                    site.api
-                        .list(kind)
-                        .await
-                        .unwrap_or_default()
-                        .iter()
-                        .map(|one| (one.uid().to_owned(), one.revision())),
-                );
+                present.extend(site.api.list(kind).await?.iter().map(|one| (one.uid().to_owned(), one.revision())));
             }
             until(&format!("the watcher has seen every {}", kind.name), async || {
                 let seen = self.latest(kind);

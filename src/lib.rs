@@ -8,10 +8,14 @@ mod cli;
 mod controller;
 mod fleet;
 mod plan;
+mod plugin;
 mod policy;
 mod runtime;
+#[cfg(test)]
+mod sim;
 mod text;
 mod view;
+mod workload;
 
 use std::process::ExitCode;
 

@@ -72,3 +72,19 @@ pub const LEADER_ELECTION: &[Permission] = &[Permission {
     verbs: &["get", "create", "patch"],
     purpose: "To elect one replica as the leader.",
 }];
+
+/// Where it looks after Clusters, unless `--workload-access=false`.
+pub const WORKLOAD_ACCESS: &[Permission] = &[
+    Permission {
+        group: "",
+        resources: &["secrets"],
+        verbs: &["get"],
+        purpose: "To read a Cluster's kubeconfig while it has a refresh under way.",
+    },
+    Permission {
+        group: CAPI,
+        resources: &["machinedrainrules"],
+        verbs: &["list"],
+        purpose: "To know which pods the drain will skip.",
+    },
+];

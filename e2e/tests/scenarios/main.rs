@@ -1,4 +1,10 @@
 //! Every scenario, in one binary so that all share one bed. `e2e/README.md` shows how to write one.
 
+mod automation;
+mod install;
 mod one_machine;
+mod plugin;
+mod requests;
+mod resilience;
 mod self_test;
+mod workloads;

@@ -1,0 +1,1 @@
+//! Health checks, policies, budgets and brakes.

@@ -1,0 +1,1 @@
+//! Install paths, the examples in the manual, and monitoring.

@@ -1,0 +1,1 @@
+//! Asking for a refresh, cancelling it, and being refused.

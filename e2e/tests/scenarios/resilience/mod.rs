@@ -1,0 +1,1 @@
+//! Crashes, faults, and everyone else who touches the pool.

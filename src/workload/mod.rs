@@ -1,0 +1,1 @@
+//! What is read and done in a workload cluster.

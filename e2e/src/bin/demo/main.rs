@@ -42,10 +42,10 @@ async fn refresh_one_of_three(s: &Scenario) -> Result<Pool> {
     let pool = s.pool_of(3).await?;
     let old = pool.originals[1].clone();
     let old_node = s.node_of(&old).await?;
-    let web = pool.cluster.deployment("web").replicas(2).preferring(&old_node).create().await?;
-    web.disruption_budget(json!({"minAvailable": 1})).await?;
+    let web = pool.cluster.deployment("web").replicas(3).create().await?;
     s.start_controller().await?;
     s.cloud.boot_in(secs(3));
+    s.cloud.start_pods_in(secs(1));
 
     let narrator = Narrator::follow(&pool, &s.api).await?;
     show(s, &["annotate", "machine", &old, &format!("{}=bad NIC", keys::REFRESH)]).await?;

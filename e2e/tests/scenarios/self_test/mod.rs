@@ -1,6 +1,7 @@
-//! Tests of the bed itself. They run no controller.
+//! Tests of the bed itself.
 
 mod hygiene;
+mod launcher;
 mod machines;
 mod proxy;
 mod watcher;

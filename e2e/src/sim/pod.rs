@@ -75,7 +75,17 @@ fn status(pod: &Object, run: &PodRun) -> Value {
     let others = pod.items("/status/conditions").iter().filter(|one| ours.iter().all(|&(name, _)| one["type"] != name));
     let conditions = ours.map(|(name, status)| json!({"type": name, "status": status, "lastTransitionTime": now()}));
     let conditions: Vec<_> = others.cloned().chain(conditions).collect();
-    json!({"phase": "Running", "podIP": run.ip, "podIPs": [{"ip": run.ip}], "conditions": conditions})
+    let running = |container: &Value| {
+        json!({
+            "name": container["name"], "image": container["image"], "imageID": "",
+            "ready": run.ready, "restartCount": 0, "state": {"running": {}},
+        })
+    };
+    let containers: Vec<_> = pod.items("/spec/containers").iter().map(running).collect();
+    json!({
+        "phase": "Running", "podIP": run.ip, "podIPs": [{"ip": run.ip}],
+        "conditions": conditions, "containerStatuses": containers,
+    })
 }
 
 /// The pod's attachable volumes, as a Node's status names them.

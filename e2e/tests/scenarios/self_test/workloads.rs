@@ -12,6 +12,7 @@ fn a_drain_moves_a_pod_and_its_endpoint_shows_the_gap() {
         assert_eq!(agent.pods().await?.len(), 2, "other scenarios' Nodes get none");
         let web = cluster.deployment("web").preferring(&node).create().await?;
         assert_eq!(web.pods().await?[0].node(), node);
+        assert!(cluster.workload.kubectl(&["get", "pods", "--selector=app=web"]).await?.contains("1/1"));
         let endpoints = web.serve().await?;
 
         s.cloud.start_pods_in(secs(4));

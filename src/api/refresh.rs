@@ -143,6 +143,17 @@ pub enum Trigger {
     MaxAge,
 }
 
+impl Trigger {
+    pub const ALL: [Self; 6] = [
+        Self::HealthCheck,
+        Self::Direct,
+        Self::MachineAnnotation,
+        Self::DeploymentAnnotation,
+        Self::WholePool,
+        Self::MaxAge,
+    ];
+}
+
 impl fmt::Display for Phase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)

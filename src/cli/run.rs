@@ -1,5 +1,6 @@
 //! `machine-refresh run`.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -18,7 +19,7 @@ use crate::runtime::connect::{Connected, Connection};
 use crate::runtime::health::{self, Address, Readiness};
 use crate::runtime::leader::{Election, Mandate, Timing};
 use crate::runtime::preflight::Preflight;
-use crate::runtime::{logging, permissions, shutdown};
+use crate::runtime::{logging, metrics, permissions, shutdown};
 use crate::text::digest;
 
 #[derive(clap::Args)]
@@ -37,6 +38,10 @@ pub struct Options {
     /// The fleet's budget: the most Machines in flight in all clusters together
     #[arg(long, value_name = "COUNT", default_value_t = 20)]
     max_concurrent_refreshes: usize,
+
+    /// Log what would be done, and write nothing; needs only read permissions, and no Lease
+    #[arg(long, alias = "dry-run")]
+    observe_only: bool,
 
     /// The Node that runs this controller; its Machine is refreshed last
     #[arg(long, value_name = "NAME", env = "NODE_NAME")]
@@ -106,14 +111,18 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
     let Connected { client, server } = connection.open().await?;
     let readiness = Readiness::default();
     health::serve(readiness.routes(), options.health_addr, "--health-addr").await?;
-    let _ = options.metrics_addr;
+    let leading: Arc<OnceLock<Arc<Controller>>> = Arc::default();
+    let measured = leading.clone();
+    let readings = move || measured.get().map(|controller| controller.readings()).unwrap_or_default();
+    health::serve(metrics::routes(readings), options.metrics_addr, "--metrics-addr").await?;
 
     let preflight = Preflight { api: &Api::new(client.clone(), Mandate::Unlimited), server: &server };
     preflight.cluster_api().await?;
     preflight.crds().await?;
-    preflight.permissions(permissions::FLEET, reach.namespace.as_deref()).await?;
+    let needed = if options.observe_only { &permissions::watches_of(permissions::FLEET) } else { permissions::FLEET };
+    preflight.permissions(needed, reach.namespace.as_deref()).await?;
 
-    if options.election.leader_elect {
+    if options.election.leader_elect && !options.observe_only {
         let namespace = options.election.leader_elect_namespace.as_deref().unwrap_or(client.default_namespace());
         preflight.permissions(permissions::LEADER_ELECTION, Some(namespace)).await?;
         let election = election.insert(Election::new(client.clone(), namespace, lease_name(&reach), timing));
@@ -130,10 +139,14 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
     };
     let api = Api::new(client, election.as_ref().map_or(Mandate::Unlimited, Election::mandate));
     let controller = Controller::new(api, reach, Fleet::new(settings, options.max_concurrent_refreshes));
-    let control = controller.run(|| {
+    let on_synced = || {
         info!(version = env!("CARGO_PKG_VERSION"), server, "Watching");
         readiness.set(true);
-    });
+    };
+    if options.observe_only {
+        controller.observe(on_synced).await;
+    }
+    let control = leading.get_or_init(|| controller).run(on_synced);
     match election {
         Some(election) => tokio::select! {
             never = control => never,

@@ -10,6 +10,8 @@ mod agenda;
 mod backoff;
 mod events;
 mod live;
+mod measure;
+mod observe;
 mod pass;
 mod release;
 mod request;
@@ -18,7 +20,7 @@ mod watch;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use futures::StreamExt;
+use futures::{Stream, StreamExt};
 use jiff::Timestamp;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
@@ -60,13 +62,7 @@ impl Controller {
 
     /// Runs until it is dropped, which abandons every pass. Calls `on_synced` once the caches are full.
     pub async fn run(self: &Arc<Self>, on_synced: impl FnOnce()) -> ! {
-        let mut changes = watch::all_kinds(self.api.client(), &self.reach);
-        while let Some(change) = changes.next().await {
-            self.take_in(change);
-            if self.fleet().store.is_synced() {
-                break;
-            }
-        }
+        let mut changes = self.sync().await;
         self.fleet().prime(Timestamp::now());
         on_synced();
 
@@ -80,6 +76,18 @@ impl Controller {
                 () = agenda::sleep_until(expiry) => self.wake_regranted(),
             }
         }
+    }
+
+    /// Fills the caches, and returns the changes from then on.
+    async fn sync(&self) -> impl Stream<Item = Change> + Unpin + use<> {
+        let mut changes = watch::all_kinds(self.api.client(), &self.reach);
+        while let Some(change) = changes.next().await {
+            self.take_in(change);
+            if self.fleet().store.is_synced() {
+                break;
+            }
+        }
+        changes
     }
 
     fn take_in(&self, change: Change) {

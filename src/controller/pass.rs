@@ -8,7 +8,7 @@ use tracing::{Instrument, debug, info, info_span, warn};
 
 use super::agenda::Turn;
 use super::request::{self, Request};
-use super::{Controller, live, lock};
+use super::{Controller, live, lock, measure};
 use crate::api::reason::Severity;
 use crate::fleet::Change;
 use crate::plan::{Next, Report, Scope, Snapshot, Step};
@@ -110,7 +110,8 @@ impl Pass<'_> {
     async fn make(&self, report: &Report, request: &Request) -> Result<(), Miss> {
         let _slot = self.controller.report_slots.acquire().await;
         self.attempt(&request.object, self.send(request)).await?;
-        if let Report::RecordStatus { record, news, .. } = report {
+        if let Report::RecordStatus { record, status, news } = report {
+            measure::progress(&record.status, status);
             for note in news {
                 let (machine, reason) = (record.machine(), note.reason.as_str());
                 match note.reason.severity() {

@@ -2,6 +2,7 @@
 //! shared budgets. There is no I/O here, so the simulator and the plugin run the same code.
 
 mod budgets;
+mod rehearsal;
 mod snapshot;
 mod store;
 mod table;
@@ -9,6 +10,7 @@ mod table;
 use jiff::Timestamp;
 
 use self::budgets::Budgets;
+pub use self::rehearsal::Rehearsal;
 pub use self::store::{Change, Store};
 use crate::plan::{self, Next, Plan, Scope, Settings, Snapshot, Step, Subject};
 
@@ -38,18 +40,29 @@ impl Fleet {
             let (policies, pools) = self.store.policies_and_pools(&snapshot.subject.namespace);
             return Plan { reports: plan::policy_statuses(&policies, &pools, now), ..Plan::default() };
         }
-        snapshot.grant = None;
-        let mut plan = plan::decide(snapshot, &self.settings, now);
-        self.budgets.hear(&snapshot.subject, plan.demand.clone());
-        if plan.demand.is_some() {
-            snapshot.grant = Some(self.budgets.grant(&snapshot.subject, &self.store, now));
-            plan = plan::decide(snapshot, &self.settings, now);
-        }
+        let plan = self.decide_with_grant(snapshot, now, plan::decide);
         if snapshot.setback.is_some() {
             // A pool that cannot be written to must not keep its place from the others.
             self.budgets.hear(&snapshot.subject, None);
         } else if let Next::Step(Step::Claim { pool, claim }) = &plan.next {
             self.budgets.reserve(&snapshot.subject, pool.meta.version, claim.targets.len(), now);
+        }
+        plan
+    }
+
+    /// The first decision says what the pool wants, and the second what it does with what it gets.
+    fn decide_with_grant(
+        &mut self,
+        snapshot: &mut Snapshot,
+        now: Timestamp,
+        decide: impl Fn(&Snapshot, &Settings, Timestamp) -> Plan,
+    ) -> Plan {
+        snapshot.grant = None;
+        let mut plan = decide(snapshot, &self.settings, now);
+        self.budgets.hear(&snapshot.subject, plan.demand.clone());
+        if plan.demand.is_some() {
+            snapshot.grant = Some(self.budgets.grant(&snapshot.subject, &self.store, now));
+            plan = decide(snapshot, &self.settings, now);
         }
         plan
     }

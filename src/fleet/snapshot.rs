@@ -76,7 +76,7 @@ impl Store {
             .then(|| Usage { cluster: pool.cluster.clone(), zones: flagged.iter().map(zone).collect() })
     }
 
-    fn census_without(&self, subject: &Subject, cluster: &str) -> Census {
+    pub(super) fn census_without(&self, subject: &Subject, cluster: &str) -> Census {
         let mut census = Census::default();
         for pool in
             self.deployments.children(&subject.namespace, cluster).filter(|pool| pool.meta.name != subject.name())

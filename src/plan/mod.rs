@@ -71,6 +71,21 @@ pub enum Next {
 }
 
 pub fn decide(snapshot: &Snapshot, settings: &Settings, now: Timestamp) -> Plan {
+    plan(snapshot, settings, now, false)
+}
+
+/// Like [`decide`], but with the reports even when a step would come first. For rehearsals.
+pub fn decide_and_report(snapshot: &Snapshot, settings: &Settings, now: Timestamp) -> Plan {
+    plan(snapshot, settings, now, true)
+}
+
+/// The Machines that wait for a refresh, in the order in which they go.
+pub fn queue_order(snapshot: &Snapshot, settings: &Settings, now: Timestamp) -> Vec<String> {
+    let scene = Scene::new(snapshot, settings, now);
+    queue::order(&scene, &Docket::draw_up(&scene))
+}
+
+fn plan(snapshot: &Snapshot, settings: &Settings, now: Timestamp, always_report: bool) -> Plan {
     let scene = Scene::new(snapshot, settings, now);
     if let Some(reports) = cases::hand_over_to_pool(&scene) {
         return Plan { reports, ..Plan::default() };
@@ -98,6 +113,7 @@ pub fn decide(snapshot: &Snapshot, settings: &Settings, now: Timestamp) -> Plan 
             course.stall(&Reason::WriteFailed.note(format!("The next step fails, and is tried again: {error}")));
             report::all(&scene, docket, &course)
         }
+        _ if always_report => report::all(&scene, docket, &course),
         _ => Vec::new(),
     };
     Plan { next, reports, demand, wake_at: scene.alarm() }

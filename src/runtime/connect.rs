@@ -5,10 +5,13 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use http::header::{HeaderValue, USER_AGENT};
+use kube::client::ClientBuilder;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
+use tower::layer::layer_fn;
 
 use super::api::describe;
+use super::counted::Counted;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const AGENT: &str = concat!("machine-refresh/", env!("CARGO_PKG_VERSION"));
@@ -37,9 +40,10 @@ impl Connection {
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client = Client::try_from(config).map_err(|error| {
-            anyhow!("cannot use the credentials for {server}: {}. Check the kubeconfig.", describe(&error))
-        })?;
+        let client =
+            ClientBuilder::try_from(config).map(|builder| builder.with_layer(&layer_fn(Counted)).build()).map_err(
+                |error| anyhow!("cannot use the credentials for {server}: {}. Check the kubeconfig.", describe(&error)),
+            )?;
         Ok(Connected { client, server })
     }
 

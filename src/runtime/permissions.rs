@@ -88,3 +88,9 @@ pub const WORKLOAD_ACCESS: &[Permission] = &[
         purpose: "To know which pods the drain will skip.",
     },
 ];
+
+/// What is left of these for a controller that only observes.
+pub fn watches_of(permissions: &[Permission]) -> Vec<Permission> {
+    let watched = permissions.iter().filter(|permission| permission.verbs.contains(&"watch"));
+    watched.map(|permission| Permission { verbs: &["list", "watch"], ..*permission }).collect()
+}

@@ -117,6 +117,10 @@ pub fn advance(scene: &Scene, docket: &Docket, course: &mut Course) -> Option<De
     Some(demand)
 }
 
+pub fn order(scene: &Scene, docket: &Docket) -> Vec<String> {
+    candidates(scene, docket).iter().map(|candidate| candidate.machine.name().to_owned()).collect()
+}
+
 /// The open records that nothing is being done for, in the order in which they go.
 fn candidates<'a>(scene: &Scene, docket: &'a Docket) -> Vec<Candidate<'a>> {
     let mut waiting: Vec<Candidate> = (docket.cases.iter())

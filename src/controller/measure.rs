@@ -1,0 +1,93 @@
+//! The metrics, read off the records and claims, so that they say what `kubectl get` says.
+
+use jiff::Timestamp;
+
+use super::Controller;
+use crate::api::condition;
+use crate::api::marks::SetBy;
+use crate::api::reason::Reason;
+use crate::api::refresh::{
+    ADMITTED, MACHINE_DELETED, MachineRefreshStatus, Phase, REPLACEMENT_READY, REPLICAS_RESTORED,
+};
+use crate::fleet::Store;
+use crate::runtime::metrics::{METRICS, Readings, Stretch};
+use crate::view::Record;
+
+impl Controller {
+    pub fn readings(&self) -> Readings {
+        let (store, now) = (&self.fleet().store, Timestamp::now());
+        let mut readings = Readings { is_leader: true, ..Readings::default() };
+        for pool in store.deployments.all() {
+            if pool.pause == SetBy::Us {
+                readings.pools_paused += 1;
+                // Without a claim that we can read, Cluster API's condition tells since when.
+                let since = pool.readable_claim().map_or(pool.seen_paused.since, |claim| claim.since);
+                readings.longest_pause = readings.longest_pause.max(now.duration_since(since));
+            }
+            let mut records = store.records.children(&pool.meta.namespace, &pool.meta.name);
+            readings.pools_held += i64::from(records.any(|record| held_template(record) == Some(&pool.template)));
+        }
+        for record in store.records.all() {
+            count(record, store, now, &mut readings);
+        }
+        readings
+    }
+}
+
+fn held_template(record: &Record) -> Option<&String> {
+    record.ledger.as_ref()?.ending.as_ref()?.holds_template.as_ref()
+}
+
+fn count(record: &Record, store: &Store, now: Timestamp, readings: &mut Readings) -> Option<()> {
+    let status = &record.status;
+    if let Some(reason) = &status.waiting_on {
+        *readings.waiting_on.entry(reason.clone()).or_default() += 1;
+    }
+    match status.phase? {
+        Phase::Pending => *readings.queued.entry(status.trigger?).or_default() += 1,
+        Phase::Succeeded | Phase::Cancelled => {}
+        Phase::Failed => {
+            let is_exhausted = record.ledger.as_ref()?.ending.as_ref()?.why.reason == Reason::AttemptsExhausted;
+            let stays = store.machines.get(&record.meta.namespace, record.machine()).is_some();
+            readings.attempts_exhausted += i64::from(is_exhausted && stays);
+        }
+        phase => {
+            *readings.in_flight.entry(phase).or_default() += 1;
+            // The pool is released as the drain begins, for a spare as for the flagged Machine.
+            let leaving_since = true_since(status, REPLICAS_RESTORED)?;
+            readings.longest_drain = readings.longest_drain.max(now.duration_since(leaving_since));
+        }
+    }
+    Some(())
+}
+
+/// Counts what a new status has added.
+pub fn progress(before: &MachineRefreshStatus, after: &MachineRefreshStatus) {
+    // A status that is rebuilt after a move or a restore tells of nothing new. A refusal is the first there is.
+    let is_rebuilt = before.phase.is_none() && after.start_time.is_none() && after.attempts != Some(0);
+    if is_rebuilt {
+        return;
+    }
+    if let Some((trigger, phase)) = after.trigger.zip(after.phase)
+        && phase.has_ended()
+        && (before.phase, before.request_time) != (after.phase, after.request_time)
+    {
+        METRICS.refresh_ended(trigger, phase);
+    }
+    let ready = true_since(after, REPLACEMENT_READY);
+    let stretches = [
+        (Stretch::Queue, after.request_time.filter(|_| before.start_time.is_none()), ADMITTED),
+        (Stretch::Provision, true_since(after, ADMITTED), REPLACEMENT_READY),
+        (Stretch::Restore, ready, REPLICAS_RESTORED),
+        (Stretch::Drain, ready, MACHINE_DELETED),
+    ];
+    for (stretch, start, ends_with) in stretches {
+        if let (Some(start), Some(end), None) = (start, true_since(after, ends_with), true_since(before, ends_with)) {
+            METRICS.stretch_ended(stretch, end.duration_since(start));
+        }
+    }
+}
+
+fn true_since(status: &MachineRefreshStatus, kind: &str) -> Option<Timestamp> {
+    condition::find(&status.conditions, kind).filter(|found| found.is_true()).map(|found| found.last_transition_time)
+}

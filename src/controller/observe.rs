@@ -1,0 +1,53 @@
+//! `--observe-only`: the same watches and decisions, with a log line in place of each write.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::StreamExt;
+use jiff::Timestamp;
+use tracing::info;
+
+use super::Controller;
+use crate::fleet::Rehearsal;
+use crate::plan::Subject;
+
+/// A Machine, if the line is about one, and what would happen.
+type Line = (Option<String>, String);
+
+impl Controller {
+    /// Each pool is rehearsed as if it were the next to start, since none ever does.
+    pub async fn observe(&self, on_synced: impl FnOnce()) -> ! {
+        let mut changes = self.sync().await;
+        on_synced();
+        let mut said: BTreeMap<Subject, BTreeSet<Line>> = BTreeMap::new();
+        loop {
+            let mut turn = tokio::select! {
+                Some(change) = changes.next() => {
+                    self.take_in(change);
+                    continue;
+                }
+                turn = self.agenda.next() => turn,
+            };
+            let rehearsal = self.fleet().rehearse(&turn.subject, Timestamp::now());
+            turn.wake_by(rehearsal.wake_at);
+
+            let lines = lines(&rehearsal);
+            let (namespace, cluster) = (&turn.subject.namespace, rehearsal.snapshot.cluster_name());
+            let pool = rehearsal.snapshot.deployment.as_ref().map(|pool| &pool.meta.name);
+            for (machine, line) in lines.difference(&said.remove(&turn.subject).unwrap_or_default()) {
+                info!(namespace, cluster, pool, machine, "{line}");
+            }
+            if !lines.is_empty() {
+                said.insert(turn.subject.clone(), lines);
+            }
+        }
+    }
+}
+
+fn lines(rehearsal: &Rehearsal) -> BTreeSet<Line> {
+    let present = rehearsal.snapshot.records.values().filter(|r| rehearsal.snapshot.machines.contains_key(r.machine()));
+    let records = present.filter_map(|record| {
+        let (phase, trigger, message) = (record.status.phase?, record.status.trigger?, record.status.message.as_ref()?);
+        Some((Some(record.machine().to_owned()), format!("Would report a {trigger} refresh as {phase}: {message}")))
+    });
+    records.chain(rehearsal.step.iter().map(|step| (None, format!("Would {}", step.describe())))).collect()
+}

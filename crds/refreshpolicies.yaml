@@ -250,6 +250,8 @@ spec:
                 - message: write a duration like 90s, 1h30m or 30d
                   rule: >-
                     self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                - message: use a duration above zero
+                  rule: self.matches('[1-9]')
               paused:
                 default: false
                 description: Starts nothing while true. Work in flight finishes.
@@ -273,6 +275,8 @@ spec:
                 - message: write a duration like 90s, 1h30m or 30d
                   rule: >-
                     self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                - message: use a duration above zero
+                  rule: self.matches('[1-9]')
               soleReplicas:
                 default: Evict
                 description: |-
@@ -306,6 +310,8 @@ spec:
                       - message: write a duration like 90s, 1h30m or 30d
                         rule: >-
                           self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                      - message: use a duration above zero
+                        rule: self.matches('[1-9]')
                     schedule:
                       description: When it opens, as a cron expression of five fields, such as "0 2 * * 6".
                       maxLength: 128

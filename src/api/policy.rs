@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::condition::Condition;
-use super::quantity::{DurationText, ShareText};
+use super::quantity::{DurationText, ShareText, above_zero};
 
 pub const MAX_LISTED_POOLS: usize = 100;
 pub const VALID: &str = "Valid";
@@ -45,6 +45,7 @@ pub struct RefreshPolicySpec {
     pub budget: Budget,
     /// How long a new Machine has to become ready. The default is the controller's --provision-timeout.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = above_zero)]
     pub provision_timeout: Option<DurationText>,
     /// How many new Machines are tried before a refresh fails. The default is the controller's --attempts.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -63,6 +64,7 @@ pub struct RefreshPolicySpec {
     pub local_volumes: LocalVolumes,
     /// Machines older than this are refreshed, oldest first. By default, age does not matter.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = above_zero)]
     pub max_machine_age: Option<DurationText>,
     /// When age-based and whole-pool refreshes may start. With none, always.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -100,6 +102,7 @@ pub struct Window {
     }]))]
     pub schedule: String,
     /// How long it stays open, in elapsed time.
+    #[schemars(transform = above_zero)]
     pub duration: DurationText,
     /// The schedule's time zone, such as Europe/Berlin. The default is UTC.
     #[serde(default, skip_serializing_if = "Option::is_none")]

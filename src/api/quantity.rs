@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::text::quoted;
 
@@ -64,6 +65,13 @@ impl JsonSchema for DurationText {
                 "message": "write a duration like 90s, 1h30m or 30d",
             }],
         })
+    }
+}
+
+/// For a field where a duration of zero makes no sense.
+pub fn above_zero(schema: &mut Schema) {
+    if let Some(Value::Array(rules)) = schema.get_mut("x-kubernetes-validations") {
+        rules.push(json!({"rule": "self.matches('[1-9]')", "message": "use a duration above zero"}));
     }
 }
 

@@ -27,6 +27,8 @@ pub struct Machine {
     /// Whether a user has asked for remediation, so that a failed health check says nothing of the Node.
     pub remediation_forced: bool,
     pub node_ready: Signal,
+    /// `NodeHealthy` is false: the Node is not Ready, or short of memory, disk or process ids.
+    pub node_unhealthy: bool,
     pub available: bool,
     pub up_to_date: Truth,
     /// `HealthCheckSucceeded`.
@@ -95,8 +97,8 @@ impl Machine {
 
     /// Whether it has had a Node, and that is failing. A Machine that is booting is not sick.
     pub fn is_sick(&self) -> bool {
-        self.node.is_some()
-            && (!self.node_ready.is_true() || (self.health_check == Truth::False && !self.remediation_forced))
+        let fails_check = self.health_check == Truth::False && !self.remediation_forced;
+        self.node.is_some() && (!self.node_ready.is_true() || self.node_unhealthy || fails_check)
     }
 
     /// The health check that we have hidden it from.
@@ -156,6 +158,7 @@ impl From<Raw<Spec, Status>> for Machine {
             skip_remediation: metadata.annotation(capi::SKIP_REMEDIATION).map(str::to_owned),
             remediation_forced: metadata.has_annotation(capi::REMEDIATE_MACHINE),
             node_ready: conditions.signal("NodeReady"),
+            node_unhealthy: conditions.signal("NodeHealthy").is_false(),
             available: conditions.signal("Available").is_true(),
             up_to_date: conditions.signal("UpToDate").status,
             health_check: conditions.signal("HealthCheckSucceeded").status,

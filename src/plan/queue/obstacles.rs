@@ -13,7 +13,7 @@ use crate::plan::scene::Scene;
 use crate::policy::Opening;
 use crate::view::Machine;
 
-/// A health check reports Nodes that fail together one by one. This lets the brakes see them all.
+/// Nodes that fail together are reported one by one. This lets the brakes see them all.
 const GATHER_SICK_FOR: SignedDuration = SignedDuration::from_secs(3);
 const MAX_COOLDOWN_DOUBLINGS: u32 = 4;
 

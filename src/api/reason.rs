@@ -108,6 +108,7 @@ reasons! {
     Warning NoMachineDeployment "The Machine belongs to no MachineDeployment.",
     Warning AnnotationInTemplate "The annotation is in a Machine template, so each replacement would ask again.",
     Warning AlreadyRequested "Another MachineRefresh covers the Machine.",
+    Warning RecordNameTaken "A MachineRefresh about another Machine has this Machine's name.",
     Warning NameNotFound "A name in the MachineDeployment's annotation matches none of its Machines.",
 
     // Policies.

@@ -19,16 +19,17 @@ const FORGET_AFTER: SignedDuration = SignedDuration::from_mins(5);
 #[derive(Default)]
 pub struct Backoffs(HashMap<String, Failure>);
 
-pub struct Failure {
-    pub retry_at: Timestamp,
-    pub error: String,
+struct Failure {
+    retry_at: Timestamp,
+    error: Option<String>,
     delays: ExponentialBackoff,
 }
 
 impl Backoffs {
-    /// The failure that keeps a request to this path from being made now.
-    pub fn holding(&self, path: &str, now: Timestamp) -> Option<&Failure> {
-        self.0.get(path).filter(|failure| failure.retry_at > now)
+    /// The error that keeps a request to this path from being made now, and until when.
+    pub fn holding(&self, path: &str, now: Timestamp) -> Option<(&str, Timestamp)> {
+        let failure = self.0.get(path).filter(|failure| failure.retry_at > now)?;
+        Some((failure.error.as_deref()?, failure.retry_at))
     }
 
     pub fn succeeded(&mut self, path: &str) {
@@ -36,7 +37,9 @@ impl Backoffs {
     }
 
     /// Returns when to try again. That is no sooner than the server has asked for.
-    pub fn failed(&mut self, path: &str, error: String, at_least: Duration, now: Timestamp) -> Timestamp {
+    ///
+    /// A conflict has no `error`: it holds nothing back, since the next change deserves a try at once.
+    pub fn failed(&mut self, path: &str, error: Option<String>, at_least: Duration, now: Timestamp) -> Timestamp {
         self.0.retain(|_, failure| failure.retry_at + FORGET_AFTER > now);
         let mut delays = self.0.remove(path).map_or_else(|| DELAYS.build(), |earlier| earlier.delays);
         let retry_at = now + delays.next().unwrap_or_default().max(at_least);
@@ -52,7 +55,8 @@ mod tests {
     #[test]
     fn only_the_failing_object_waits_and_longer_each_time() {
         let (mut backoffs, now) = (Backoffs::default(), Timestamp::UNIX_EPOCH);
-        let retries: Vec<Timestamp> = (0..6).map(|_| backoffs.failed("a", "no".into(), Duration::ZERO, now)).collect();
+        let retries: Vec<Timestamp> =
+            (0..6).map(|_| backoffs.failed("a", Some("no".into()), Duration::ZERO, now)).collect();
         assert!(retries.is_sorted() && retries[5] > now + Duration::from_secs(3));
         assert!(backoffs.holding("a", now).is_some() && backoffs.holding("b", now).is_none());
 

@@ -1,9 +1,10 @@
 //! One pass over one subject: decide and write, until the plan is to wait. This is the one place that writes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::join_all;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use tracing::{Instrument, debug, info, info_span, warn};
 
 use super::agenda::Turn;
@@ -17,13 +18,15 @@ use crate::view::{Kind, Object};
 
 /// After this many reports the pass decides again, so that a step never waits behind a long queue's records.
 const REPORTS_PER_PASS: usize = 16;
-/// After a conflict the watch brings the change that caused it. This is for when it does not.
-const RETRY_CONFLICT_AFTER: SignedDuration = SignedDuration::from_secs(1);
+/// After a write or a conflict the watch brings the next change. This is for when it does not.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 /// Why a request came to nothing.
 enum Miss {
     /// The object has changed or gone since we read it.
-    Outdated,
+    Outdated {
+        retry_at: Timestamp,
+    },
     Failed {
         error: String,
         retry_at: Timestamp,
@@ -73,19 +76,22 @@ impl Pass<'_> {
 
     async fn step(&self, step: &Step, snapshot: &mut Snapshot) -> Result<(), Miss> {
         let request = request::of_step(step);
+        let mut may_have_landed = false;
         let send = async {
             let reply = self.send(&request).await;
-            if reply.as_ref().is_err_and(Error::is_refusal) && matches!(step, Step::Claim { .. }) {
-                self.controller.fleet().claim_refused(&snapshot.subject);
-            }
+            may_have_landed = !reply.as_ref().is_err_and(Error::is_refusal);
             reply
         };
-        let reply = self.attempt(&request.object, send).await?;
-        let (kind, meta) = step.object();
+        let reply = self.attempt(&request.object, send).await;
+        if matches!(step, Step::Claim { .. }) && !may_have_landed {
+            self.controller.fleet().claim_refused(&snapshot.subject);
+        }
+        let (reply, (kind, meta)) = (reply?, step.object());
         info!(machine = (kind == Kind::Machine).then_some(&meta.name), "Step: {}", step.describe());
 
         // Removing a last finalizer answers with the object as it was. The watch will say that it is gone.
-        snapshot.absorb(reply.filter(|object| object.meta().version != meta.version).ok_or(Miss::Outdated)?);
+        let changed = reply.filter(|object| object.meta().version != meta.version);
+        snapshot.absorb(changed.ok_or(Miss::Outdated { retry_at: Timestamp::now() + LOOK_AGAIN_AFTER })?);
         Ok(())
     }
 
@@ -95,11 +101,11 @@ impl Pass<'_> {
         for report in reports.iter().filter(|report| is_ours_to_make(report, filter)) {
             let request = request::of_report(report, filter);
             match lock(&self.controller.backoffs).holding(&request.object, Timestamp::now()) {
-                Some(failure) => self.turn.wake_by(Some(failure.retry_at)),
+                Some((_, retry_at)) => self.turn.wake_by(Some(retry_at)),
                 None => due.push((report, request)),
             }
             if due.len() == REPORTS_PER_PASS {
-                self.turn.wake_by(Some(Timestamp::now() + RETRY_CONFLICT_AFTER));
+                self.turn.wake_by(Some(Timestamp::now() + LOOK_AGAIN_AFTER));
                 break;
             }
         }
@@ -138,8 +144,8 @@ impl Pass<'_> {
 
     /// Makes a request, unless its last failure is too recent.
     async fn attempt<T>(&self, object: &str, request: impl Future<Output = Result<T, Error>>) -> Result<T, Miss> {
-        if let Some(failure) = lock(&self.controller.backoffs).holding(object, Timestamp::now()) {
-            return Err(Miss::Failed { error: failure.error.clone(), retry_at: failure.retry_at });
+        if let Some((error, retry_at)) = lock(&self.controller.backoffs).holding(object, Timestamp::now()) {
+            return Err(Miss::Failed { error: error.to_owned(), retry_at });
         }
         let result = request.await;
         let mut backoffs = lock(&self.controller.backoffs);
@@ -150,21 +156,19 @@ impl Pass<'_> {
             }
             Err(error) if error.is_outdated() => {
                 debug!(object, %error, "The object has changed");
-                Err(Miss::Outdated)
+                Err(Miss::Outdated { retry_at: backoffs.failed(object, None, LOOK_AGAIN_AFTER, Timestamp::now()) })
             }
             Err(error) => {
                 warn!(object, %error, "A request failed, and is tried again");
-                let retry_at = backoffs.failed(object, error.to_string(), error.retry_after(), Timestamp::now());
+                let retry_at = backoffs.failed(object, Some(error.to_string()), error.retry_after(), Timestamp::now());
                 Err(Miss::Failed { error: error.to_string(), retry_at })
             }
         }
     }
 
     fn retry_after(&mut self, miss: &Miss) {
-        self.turn.wake_by(Some(match miss {
-            Miss::Outdated => Timestamp::now() + RETRY_CONFLICT_AFTER,
-            Miss::Failed { retry_at, .. } => *retry_at,
-        }));
+        let (Miss::Outdated { retry_at } | Miss::Failed { retry_at, .. }) = miss;
+        self.turn.wake_by(Some(*retry_at));
     }
 }
 

@@ -43,6 +43,8 @@ struct Reservation {
     usage: Usage,
     /// The claim applies only to this version of the pool. Once the cache has a later one, it shows the outcome.
     pool_version: u64,
+    /// The claims on that version that have not been refused.
+    unanswered: u32,
     expires: Timestamp,
 }
 
@@ -90,18 +92,23 @@ impl Budgets {
         zones.truncate(machines);
         // Of two claims on one version only one can land, but it may be the earlier and larger.
         let earlier = self.reservations.remove(pool).filter(|earlier| earlier.pool_version == pool_version);
-        for zone in earlier.into_iter().flat_map(|earlier| earlier.usage.zones).enumerate() {
-            if zone.0 >= machines || !zones.contains(&zone.1) {
-                zones.push(zone.1);
+        let unanswered = earlier.as_ref().map_or(0, |earlier| earlier.unanswered) + 1;
+        for (index, zone) in earlier.into_iter().flat_map(|earlier| earlier.usage.zones).enumerate() {
+            if index >= machines || !zones.contains(&zone) {
+                zones.push(zone);
             }
         }
-        let reservation =
-            Reservation { usage: Usage { cluster, zones }, pool_version, expires: now + UNANSWERED_CLAIM_LIVES };
+        let expires = now + UNANSWERED_CLAIM_LIVES;
+        let reservation = Reservation { usage: Usage { cluster, zones }, pool_version, unanswered, expires };
         self.reservations.insert(pool.clone(), reservation);
     }
 
+    /// A claim may be refused just because an earlier one has landed unanswered. That one keeps the share.
     pub fn cancel_reservation(&mut self, pool: &Subject) {
-        self.reservations.remove(pool);
+        match self.reservations.get_mut(pool) {
+            Some(reservation) if reservation.unanswered > 1 => reservation.unanswered -= 1,
+            _ => drop(self.reservations.remove(pool)),
+        }
     }
 
     pub fn next_expiry(&self) -> Option<Timestamp> {

@@ -67,7 +67,7 @@ impl Fleet {
         plan
     }
 
-    /// The API server has refused the pool's claim for certain, so its share is free again.
+    /// The pool's last claim has certainly not landed, so its share is free again.
     pub fn claim_refused(&mut self, subject: &Subject) {
         self.budgets.cancel_reservation(subject);
     }

@@ -30,6 +30,9 @@ impl Store {
             }
             Scope::Policies => return snapshot,
         }
+        let is_taken =
+            |name: &&String| self.records.get(namespace, name).is_some_and(|record| record.machine() != *name);
+        snapshot.names_taken = snapshot.machines.keys().filter(is_taken).cloned().collect();
         let has_request = |name: &&String| self.remediations.get(namespace, name).is_some_and(|r| !r.meta.deleting);
         snapshot.remediations = snapshot.machines.keys().filter(has_request).cloned().collect();
 

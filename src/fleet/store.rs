@@ -257,8 +257,12 @@ impl Stored for Record {
         &mut store.records
     }
 
-    fn concerns(&self, _: Option<&Self>, _: &Store, subjects: &mut BTreeSet<Subject>) {
+    fn concerns(&self, _: Option<&Self>, store: &Store, subjects: &mut BTreeSet<Subject>) {
         subjects.insert(subject_of_record(self));
+        if self.meta.name != self.machine() {
+            subjects
+                .extend(store.machines.get(&self.meta.namespace, &self.meta.name).map(|machine| subject_of(machine)));
+        }
     }
 }
 

@@ -21,6 +21,9 @@ mod snapshot;
 mod sweep;
 mod write;
 
+#[cfg(test)]
+mod tests;
+
 use jiff::{SignedDuration, Timestamp};
 
 use self::cases::Docket;

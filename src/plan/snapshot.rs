@@ -35,6 +35,8 @@ pub struct Snapshot {
     pub sets: BTreeMap<String, Arc<Set>>,
     pub machines: BTreeMap<String, Arc<Machine>>,
     pub records: BTreeMap<String, Arc<Record>>,
+    /// The Machines whose name a record about another Machine has taken.
+    pub names_taken: BTreeSet<String>,
     pub receipt: Option<Arc<Receipt>>,
     pub policies: Vec<Arc<Policy>>,
     /// The Machines for which a health check's request stands.

@@ -38,7 +38,7 @@ pub struct Case<'a> {
 pub struct Docket<'a> {
     pub cases: Vec<Case<'a>>,
     pub pool_request: PoolRequest<'a>,
-    /// Machines whose request stands while a user has deleted its record.
+    /// Machines whose request stands and gets no record, as when a user has deleted it.
     pub dismissed: BTreeMap<&'a str, Note>,
     /// The writes that bring records and the receipt up to date.
     pub writes: Vec<Report>,
@@ -62,7 +62,7 @@ impl<'a> Docket<'a> {
             if asks.is_empty() {
                 continue;
             }
-            match dismissal(scene, machine, &asks) {
+            match name_taken(scene, machine).or_else(|| dismissal(scene, machine, &asks)) {
                 Some(note) => drop(dismissed.insert(machine.name(), note)),
                 None if scene.settings.releasing => {}
                 None => fresh.push((machine, life::open(scene, machine, asks))),
@@ -140,6 +140,13 @@ fn leading_records<'a>(scene: &Scene<'a>) -> BTreeMap<&'a str, &'a str> {
     records.into_iter().map(|record| (record.machine(), record.meta.name.as_str())).collect()
 }
 
+fn name_taken(scene: &Scene, machine: &Machine) -> Option<Note> {
+    let name = machine.name();
+    scene.seen.names_taken.contains(name).then(|| {
+        Reason::RecordNameTaken.note(format!("MachineRefresh {name} is about another Machine. Delete it to go on."))
+    })
+}
+
 /// Deleting a record cancels it, so a request that still stands must not bring it back. The
 /// Machine's condition remembers: it is posted only once there is a record, and its message
 /// changes with the request.
@@ -150,7 +157,9 @@ fn dismissal(scene: &Scene, machine: &Machine, asks: &Asks) -> Option<Note> {
         machine.name(),
     ));
     let remembered = machine.posted.as_ref().is_some_and(|posted| {
-        posted.condition.reason != Reason::Dismissed.as_str() || posted.condition.message == note.message
+        let had_record =
+            ![Reason::Dismissed, Reason::RecordNameTaken].map(Reason::as_str).contains(&&*posted.condition.reason);
+        had_record || posted.condition.message == note.message
     });
     let claimed = scene.claim.is_some_and(|claim| claim.target(machine.name()).is_some());
     (remembered || claimed).then_some(note)

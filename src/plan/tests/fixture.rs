@@ -1,0 +1,122 @@
+//! A fleet of healthy pools, written as the API server would send it.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use crate::api::keys::{self, capi};
+use crate::fleet::{Change, Fleet, Rehearsal};
+use crate::plan::{Plan, Settings, Subject};
+use crate::view::{Kind, Object};
+
+pub const LONG_AGO: &str = "2026-01-01T00:00:00Z";
+
+pub struct World {
+    pub fleet: Fleet,
+    pub now: Timestamp,
+    objects: BTreeMap<(Kind, String), Value>,
+    version: u64,
+}
+
+pub fn conditions(of: &[(&str, &str)]) -> Value {
+    let condition =
+        |(kind, status): &(&str, &str)| json!({"type": kind, "status": status, "lastTransitionTime": LONG_AGO});
+    json!({"conditions": Vec::from_iter(of.iter().map(condition))})
+}
+
+impl World {
+    /// A Cluster `prod` in contact, with no pools.
+    pub fn with_fleet_budget(budget: usize) -> Self {
+        let (fleet, now) = (Fleet::new(Settings::default(), budget), "2026-02-01T00:00:00Z".parse().unwrap());
+        let mut world = Self { fleet, now, objects: BTreeMap::new(), version: 0 };
+        for &kind in Kind::ALL {
+            world.fleet.store.apply(Change::ListEnded(kind));
+        }
+        let status = conditions(&[("Paused", "False"), ("RemoteConnectionProbe", "True")]);
+        world.edit(Kind::Cluster, "prod", json!({"status": status}));
+        world
+    }
+
+    /// A pool `md` whose Machines are `md-0`, `md-1` and so on, on `node-md-0` and so on.
+    pub fn with_pool_of(replicas: usize) -> Self {
+        let mut world = Self::with_fleet_budget(20);
+        world.add_pool("md", (0..replicas).map(|index| format!("md-{index}")).collect());
+        world
+    }
+
+    pub fn add_pool(&mut self, pool: &str, machines: Vec<String>) {
+        let spec = json!({"clusterName": "prod", "replicas": machines.len()});
+        self.edit(Kind::Deployment, pool, json!({"spec": spec, "status": conditions(&[("Paused", "False")])}));
+        let owned_by = |kind| {
+            let owner = json!({"apiVersion": "", "kind": kind, "name": pool, "uid": ""});
+            json!({"labels": {capi::DEPLOYMENT_NAME: pool}, "ownerReferences": [owner]})
+        };
+        self.edit(Kind::Set, pool, json!({"metadata": owned_by("MachineDeployment"), "spec": spec}));
+        for name in machines {
+            let mut status = conditions(&[("NodeReady", "True"), ("Available", "True")]);
+            status["nodeRef"] = json!({"name": format!("node-{name}")});
+            self.edit(
+                Kind::Machine,
+                &name,
+                json!({"metadata": owned_by("MachineSet"), "spec": spec, "status": status}),
+            );
+        }
+    }
+
+    /// Creates the object, or merges into it.
+    pub fn edit(&mut self, kind: Kind, name: &str, patch: Value) {
+        self.version += 1;
+        let new = || json!({"metadata": {"namespace": "ns", "name": name, "uid": name, "creationTimestamp": LONG_AGO}});
+        let object = self.objects.entry((kind, name.to_owned())).or_insert_with(new);
+        merge(object, patch);
+        object["metadata"]["resourceVersion"] = self.version.to_string().into();
+        self.fleet.store.apply(Change::Watched(kind.parse(&object.to_string()).unwrap()));
+    }
+
+    pub fn delete(&mut self, kind: Kind, name: &str) {
+        let object = self.objects.remove(&(kind, name.to_owned())).unwrap();
+        self.fleet.store.apply(Change::Deleted(kind.parse(&object.to_string()).unwrap()));
+    }
+
+    pub fn annotate(&mut self, kind: Kind, name: &str, key: &str, value: &str) {
+        self.edit(kind, name, json!({"metadata": {"annotations": {key: value}}}));
+    }
+
+    pub fn flag(&mut self, machine: &str) {
+        self.annotate(Kind::Machine, machine, keys::REFRESH, "");
+    }
+
+    pub fn pass(&mut self, time: SignedDuration) {
+        self.now += time;
+    }
+
+    /// Stores the pool's receipt and records as the controller would, and takes no step.
+    pub fn settle(&mut self, pool: &str) -> Rehearsal {
+        let rehearsal = self.fleet.rehearse(&Subject::pool("ns", pool), self.now);
+        let records = rehearsal.snapshot.records.values().cloned().map(Object::Record);
+        for object in records.chain(rehearsal.snapshot.receipt.clone().map(Object::Receipt)) {
+            self.fleet.store.apply(Change::Watched(object));
+        }
+        rehearsal
+    }
+
+    /// One decision, as on a live read.
+    pub fn plan(&mut self, pool: &str) -> Plan {
+        let mut snapshot = self.fleet.store.snapshot(&Subject::pool("ns", pool));
+        snapshot.read_live_at = Some(self.now);
+        self.fleet.plan(&mut snapshot, self.now)
+    }
+
+    /// The reason of the record's `Succeeded` condition, once it is settled.
+    pub fn reason_of(&mut self, record: &str) -> String {
+        self.settle("md").snapshot.records[record].status.conditions.last().unwrap().reason.clone()
+    }
+}
+
+fn merge(target: &mut Value, patch: Value) {
+    match patch {
+        Value::Object(fields) => fields.into_iter().for_each(|(key, value)| merge(&mut target[key], value)),
+        other => *target = other,
+    }
+}

@@ -1,0 +1,5 @@
+//! Single decisions that are too rare, too slow or too large for the test bed and the simulator.
+
+mod fixture;
+mod queue;
+mod records;

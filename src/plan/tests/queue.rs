@@ -1,0 +1,105 @@
+//! Policies, budgets and health checks.
+
+use serde_json::json;
+
+use super::fixture::{World, conditions};
+use crate::api::keys::{self, capi};
+use crate::plan::{Next, Report, Step, Subject};
+use crate::view::Kind;
+
+fn claims(world: &mut World, pool: &str) -> bool {
+    matches!(world.plan(pool).next, Next::Step(Step::Claim { .. }))
+}
+
+fn two_flagged_pools_and_a_budget_of_one() -> World {
+    let mut world = World::with_fleet_budget(1);
+    for pool in ["a", "b"] {
+        world.add_pool(pool, vec![format!("{pool}-0")]);
+        world.flag(&format!("{pool}-0"));
+        world.settle(pool);
+    }
+    world
+}
+
+#[test]
+fn a_refused_claim_frees_its_share() {
+    let mut world = two_flagged_pools_and_a_budget_of_one();
+    assert!(claims(&mut world, "a") && !claims(&mut world, "b"));
+    world.fleet.claim_refused(&Subject::pool("ns", "a"));
+    assert!(claims(&mut world, "b"));
+}
+
+#[test]
+fn an_unanswered_claim_keeps_its_share_when_its_retry_is_refused() {
+    let mut world = two_flagged_pools_and_a_budget_of_one();
+    assert!(claims(&mut world, "a") && claims(&mut world, "a"));
+    world.fleet.claim_refused(&Subject::pool("ns", "a"));
+    assert!(!claims(&mut world, "b"));
+}
+
+#[test]
+fn a_queued_record_is_not_rewritten_when_the_queue_moves() {
+    let mut world = World::with_pool_of(100);
+    world.annotate(Kind::Deployment, "md", keys::REFRESH, "all");
+    let before = world.settle("md");
+    world.edit(Kind::Machine, &before.queue[0], json!({"metadata": {"deletionTimestamp": "now"}}));
+    let after = world.settle("md").snapshot.records;
+    assert_eq!(before.snapshot.records.iter().filter(|(name, record)| after[*name] != **record).count(), 2);
+}
+
+#[test]
+fn a_pool_whose_names_do_not_fit_in_a_claim_says_so() {
+    let mut world = World::with_fleet_budget(1);
+    let name = |index| format!("{index:0>253}");
+    world.add_pool("md", (0..820).map(name).collect());
+    world.flag(&name(0));
+    assert_eq!(world.reason_of(&name(0)), "PoolTooLarge");
+    assert!(!claims(&mut world, "md"));
+}
+
+#[test]
+fn the_highest_priority_governs_and_then_the_first_name() {
+    let mut world = World::with_pool_of(1);
+    world.flag("md-0");
+    world.edit(Kind::Policy, "b", json!({"spec": {"paused": true}}));
+    world.edit(Kind::Policy, "c", json!({"spec": {"budget": {"perPool": "0%"}}}));
+    assert_eq!(world.reason_of("md-0"), "PolicyPaused");
+    world.edit(Kind::Policy, "c", json!({"spec": {"priority": 1}}));
+    assert_eq!(world.reason_of("md-0"), "PoolBudget");
+}
+
+#[test]
+fn a_policy_whose_selector_cannot_be_read_stops_every_pool() {
+    let mut world = World::with_pool_of(1);
+    world.flag("md-0");
+    let selector = json!({"matchExpressions": [{"key": "tier", "operator": "Equals", "values": ["gpu"]}]});
+    world.edit(Kind::Policy, "typo", json!({"spec": {"machineDeploymentSelector": selector}}));
+    assert_eq!(world.reason_of("md-0"), "PolicyInvalid");
+}
+
+#[test]
+fn a_machine_steps_aside_only_while_its_check_overlooks_another() {
+    let mut world = World::with_pool_of(6);
+    world.edit(Kind::Policy, "still", json!({"spec": {"paused": true}}));
+    world.edit(Kind::Remediation, "md-0", json!({}));
+    let hides = |world: &mut World, first_target: usize, healthy: usize, allowed: &str| {
+        let mut status = conditions(&[("RemediationAllowed", allowed)]);
+        status["targets"] = (first_target..6).map(|index| format!("md-{index}")).collect();
+        status["currentHealthy"] = healthy.into();
+        let spec =
+            json!({"clusterName": "prod", "remediation": {"templateRef": {"kind": "RefreshRemediationTemplate"}}});
+        world.edit(Kind::HealthCheck, "check", json!({"spec": spec, "status": status}));
+        world.plan("md").reports.into_iter().find_map(|report| match report {
+            Report::Hide { from, .. } => Some(from.is_some()),
+            _ => None,
+        })
+    };
+    assert_eq!(hides(&mut world, 0, 5, "True"), None);
+    assert_eq!(hides(&mut world, 0, 4, "False"), None, "the user's threshold stands");
+    assert_eq!(hides(&mut world, 0, 4, "True"), Some(true));
+
+    world.annotate(Kind::Machine, "md-0", capi::SKIP_REMEDIATION, "refresh.cluster.x-k8s.io/check");
+    assert_eq!(hides(&mut world, 1, 4, "True"), None);
+    world.edit(Kind::Remediation, "md-1", json!({}));
+    assert_eq!(hides(&mut world, 1, 4, "True"), Some(false));
+}

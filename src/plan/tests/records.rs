@@ -1,0 +1,80 @@
+//! From requests to records, and back to nothing.
+
+use jiff::SignedDuration;
+use serde_json::json;
+
+use super::fixture::World;
+use crate::api::keys::{self, capi};
+use crate::plan::{Next, Report};
+use crate::view::Kind;
+
+fn posted_reason(world: &mut World, on_kind: Kind) -> Option<String> {
+    world.plan("md").reports.into_iter().find_map(|report| match report {
+        Report::Post { kind, condition, .. } if kind == on_kind => Some(condition.reason),
+        _ => None,
+    })
+}
+
+#[test]
+fn a_record_is_removed_seven_days_after_it_ends() {
+    let mut world = World::with_pool_of(1);
+    world.edit(Kind::Record, "md-0", json!({"spec": {"machineName": "md-0", "cancel": true}}));
+    assert_eq!(world.reason_of("md-0"), "Cancelled");
+
+    let week = SignedDuration::from_hours(7 * 24);
+    let plan = world.plan("md");
+    assert!(plan.reports.is_empty());
+    assert_eq!(plan.wake_at, Some(world.now + week));
+    world.pass(week);
+    assert!(matches!(world.plan("md").reports[..], [Report::DeleteRecord { .. }]));
+}
+
+#[test]
+fn a_name_that_is_one_machines_and_anothers_node_matches_neither() {
+    let mut world = World::with_pool_of(2);
+    world.edit(Kind::Machine, "md-1", json!({"status": {"nodeRef": {"name": "md-0"}}}));
+    world.annotate(Kind::Deployment, "md", keys::REFRESH, "md-0");
+    assert!(world.settle("md").queue.is_empty());
+    assert_eq!(posted_reason(&mut world, Kind::Deployment).unwrap(), "NameNotFound");
+
+    world.annotate(Kind::Deployment, "md", keys::REFRESH, "node/md-0");
+    assert_eq!(world.settle("md").queue, ["md-1"]);
+}
+
+#[test]
+fn adding_to_a_list_spares_the_replacement_that_took_a_listed_nodes_name() {
+    let mut world = World::with_pool_of(2);
+    world.annotate(Kind::Deployment, "md", keys::REFRESH, "node-md-0");
+    assert_eq!(world.settle("md").queue, ["md-0"]);
+
+    world.delete(Kind::Machine, "md-0");
+    world.add_pool("md", vec!["md-1".into(), "md-2".into()]);
+    world.edit(Kind::Machine, "md-2", json!({"status": {"nodeRef": {"name": "node-md-0"}}}));
+    world.annotate(Kind::Deployment, "md", keys::REFRESH, "node-md-0,md-1");
+    let rehearsal = world.settle("md");
+    assert_eq!(rehearsal.queue, ["md-1"]);
+    assert!(rehearsal.snapshot.receipt.unwrap().spec.unmatched.is_empty());
+}
+
+#[test]
+fn a_machine_says_when_another_machines_record_has_its_name() {
+    let mut world = World::with_pool_of(1);
+    world.edit(Kind::Record, "md-0", json!({"spec": {"machineName": "mistyped"}}));
+    world.flag("md-0");
+    assert_eq!(posted_reason(&mut world, Kind::Machine).unwrap(), "RecordNameTaken");
+
+    let posted = json!({"type": keys::REFRESHING, "status": "False", "reason": "RecordNameTaken"});
+    world.edit(Kind::Machine, "md-0", json!({"status": {"conditions": [posted]}}));
+    world.delete(Kind::Record, "md-0");
+    assert_eq!(world.settle("md").queue, ["md-0"]);
+}
+
+#[test]
+fn a_damaged_claim_is_reported_and_nothing_is_guessed() {
+    let mut world = World::with_pool_of(2);
+    world.flag("md-0");
+    world.annotate(Kind::Deployment, "md", capi::PAUSED, keys::CLAIM);
+    world.annotate(Kind::Deployment, "md", keys::CLAIM, r#"{"format": 1, "replicas": "#);
+    assert_eq!(world.reason_of("md-0"), "ClaimUnreadable");
+    assert!(matches!(world.plan("md").next, Next::Wait));
+}

@@ -47,6 +47,18 @@ impl Scenario {
         Ok(scenario)
     }
 
+    /// Another namespace, with VMs and a watcher of its own, for the same controller: it shares this one's proxy.
+    pub async fn neighbour(&self, namespace: &str) -> Result<Self> {
+        let neighbour = Self {
+            api: self.api.within(namespace),
+            cloud: self.bed.workload.kubelets.new_cloud(),
+            promises: Arc::default(),
+            ..self.clone()
+        };
+        neighbour.settle_in().await?;
+        Ok(neighbour)
+    }
+
     /// A namespace that is unique in this process, and hints at the test.
     pub(crate) fn namespace_for(test: &str) -> String {
         static NEXT: AtomicUsize = AtomicUsize::new(1);

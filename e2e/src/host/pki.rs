@@ -16,7 +16,7 @@ use super::scratch_dir;
 #[derive(Clone)]
 pub struct Pki {
     /// Holds `tls.crt`, `tls.key`, and `tls.pub` for checking service account tokens.
-    pub(crate) dir: PathBuf,
+    pub dir: PathBuf,
     /// The authority's PEM in base64, as kubeconfigs and webhook configurations want it.
     pub(crate) ca_bundle: String,
     pub(crate) ca_der: Vec<u8>,

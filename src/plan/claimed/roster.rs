@@ -37,21 +37,21 @@ pub enum State<'a> {
 impl<'a> Roster<'a> {
     pub fn call(scene: &Scene<'a>, pool: &'a Arc<Deployment>, claim: &'a Claim) -> Self {
         let was_moved = claim.pool_uid != pool.meta.uid;
-        let alive = |name: &str| {
-            let is_namesake = |m: &Machine| !was_moved && claim.target(name).is_some_and(|t| t.uid != m.meta.uid);
-            scene.machine(name).filter(|machine| machine.is_alive() && !is_namesake(machine))
-        };
+        let is_namesake = |m: &Machine| !was_moved && claim.target(m.name()).is_some_and(|t| t.uid != m.meta.uid);
+        let alive = |name: &str| scene.machine(name).filter(|machine| machine.is_alive() && !is_namesake(machine));
+        // Only once the old Machine is deleted: a mark alone would reorder the spares, and so call for another mark.
         let has_taken_over = |spare: &Machine| {
-            (claim.targets.iter().filter_map(|target| scene.machine(&target.machine)))
+            (claim.targets.iter().filter_map(|target| scene.machine(&target.machine).filter(|old| !old.is_alive())))
                 .any(|old| matches!(&old.retirement, Some(Retirement::ReplacedBy(name)) if name == spare.name()))
         };
-        let mut spares: Vec<_> = scene.machines().filter(|m| m.is_alive() && pool.has_spare(m.name())).collect();
+        let mut spares: Vec<_> =
+            scene.machines().filter(|m| m.is_alive() && (pool.has_spare(m.name()) || is_namesake(m))).collect();
         spares.sort_by_cached_key(|m| {
             (m.is_marked(), Reverse(m.is_serving()), Reverse(has_taken_over(m)), m.meta.created)
         });
 
         // The best spares stand in for the Machines that have left already, whoever deleted them.
-        let vacancies = claim.existing.iter().filter(|name| scene.machine(name).is_none_or(|m| !m.is_alive())).count();
+        let vacancies = claim.existing.iter().filter(|name| alive(name).is_none()).count();
         let mut free_spares = spares.iter().copied().skip(vacancies);
         let seats = claim.targets.iter().map(|target| match (alive(&target.machine), &target.dropped) {
             (None, _) => Seat { target, state: State::Retired, spare: None },
@@ -108,7 +108,8 @@ impl<'a> Roster<'a> {
             self.seats.iter().any(|seat| matches!(seat.state, State::Waiting(m) if m.name() == machine.name()))
         };
         let is_surplus = |machine: &Machine| {
-            self.pool.has_spare(machine.name()) && machine.set().is_some_and(|set| self.surplus(scene, set) > 0)
+            self.spares.iter().any(|spare| spare.name() == machine.name())
+                && machine.set().is_some_and(|set| self.surplus(scene, set) > 0)
         };
         scene.machines().find(|m| m.is_alive() && (m.is_marked() || m.is_held()) && !is_waiting(m) && !is_surplus(m))
     }

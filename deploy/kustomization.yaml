@@ -1,6 +1,6 @@
+# The whole install: kubectl apply -k deploy/
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - namespace.yaml
-  - rbac.yaml
-  - deployment.yaml
+  - base
+  - workload-access.yaml

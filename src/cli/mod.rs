@@ -2,6 +2,7 @@
 
 mod crds;
 mod flags;
+mod generate;
 mod release;
 mod run;
 
@@ -29,6 +30,9 @@ enum Command {
     Release(release::Options),
     /// Print the CustomResourceDefinitions
     Crds(crds::Options),
+    /// Produce the files that hack/generate keeps current
+    #[command(subcommand, hide = true)]
+    Generate(generate::Target),
 }
 
 pub fn main() -> ExitCode {
@@ -39,6 +43,7 @@ pub fn main() -> ExitCode {
         Command::Run(options) => runtime.block_on(run::run(&connection, *options)),
         Command::Release(options) => runtime.block_on(release::run(&connection, options)),
         Command::Crds(options) => crds::run(&options),
+        Command::Generate(target) => generate::run(&target),
     });
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,0 +1,758 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+  name: machinerefreshes.refresh.cluster.x-k8s.io
+spec:
+  group: refresh.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: MachineRefresh
+    plural: machinerefreshes
+    shortNames:
+    - mr
+    singular: machinerefresh
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.clusterName
+      name: Cluster
+      type: string
+    - jsonPath: .spec.machineName
+      name: Machine
+      type: string
+    - jsonPath: .status.replacement
+      name: Replacement
+      type: string
+    - jsonPath: .status.trigger
+      name: Trigger
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.waitingOn
+      name: Waiting On
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          MachineRefresh replaces one Machine of a MachineDeployment, new before old, and
+          records how it went. It is removed 7 days after it ends. Deleting it cancels the
+          refresh.
+        properties:
+          spec:
+            description: What to refresh.
+            properties:
+              cancel:
+                description: >-
+                  Set to true to keep the Machine and remove its spare. It has no effect once the
+                  Machine is being deleted.
+                nullable: true
+                type: boolean
+              machineName:
+                description: The Machine to replace, in this namespace. It cannot be changed.
+                maxLength: 253
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+                x-kubernetes-validations:
+                - message: "machineName cannot be changed: cancel this MachineRefresh and create another"
+                  rule: self == oldSelf
+              reason:
+                description: Why, for the people who read this later.
+                maxLength: 1024
+                nullable: true
+                type: string
+            required:
+            - machineName
+            type: object
+          status:
+            description: How far the refresh has come.
+            nullable: true
+            properties:
+              attempts:
+                description: >-
+                  The attempts so far, with the one in flight. One that gave way to the pool's
+                  owner is not counted.
+                format: int32
+                nullable: true
+                type: integer
+              clusterName:
+                description: The Machine's Cluster.
+                nullable: true
+                type: string
+              conditions:
+                description: |-
+                  The steps: Admitted, ReplacementReady, MachineDeleted, ReplicasRestored and Succeeded.
+                  Succeeded is Unknown until the refresh ends.
+                items:
+                  description: One aspect of an object's state, in the shape of `metav1.Condition`.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, as a sentence for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that this was computed from.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: Why, as one word for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect that this condition reports.
+                      maxLength: 316
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              endTime:
+                description: When it ended.
+                format: date-time
+                nullable: true
+                type: string
+              healthCheck:
+                description: The MachineHealthCheck that asked, if one did.
+                nullable: true
+                type: string
+              machineDeployment:
+                description: The Machine's MachineDeployment.
+                nullable: true
+                type: string
+              message:
+                description: What it waits for, or how it ended, and what you can do.
+                nullable: true
+                type: string
+              nodeName:
+                description: The Machine's Node.
+                nullable: true
+                type: string
+              phase:
+                description: The stage that the refresh is in. Succeeded, Failed and Cancelled are ends.
+                enum:
+                - Pending
+                - Surging
+                - Retiring
+                - RollingBack
+                - Succeeded
+                - Failed
+                - Cancelled
+                - null
+                nullable: true
+                type: string
+              replacement:
+                description: The new Machine.
+                nullable: true
+                type: string
+              requestTime:
+                description: When it was asked for, or last retried.
+                format: date-time
+                nullable: true
+                type: string
+              startTime:
+                description: When its first attempt began.
+                format: date-time
+                nullable: true
+                type: string
+              trigger:
+                description: What asked for it. Where several did, the most urgent.
+                enum:
+                - HealthCheck
+                - Direct
+                - MachineAnnotation
+                - DeploymentAnnotation
+                - WholePool
+                - MaxAge
+                - null
+                nullable: true
+                type: string
+              waitingOn:
+                description: The reason for which it waits now. Empty once it has ended.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: MachineRefresh
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+  name: poolrefreshes.refresh.cluster.x-k8s.io
+spec:
+  group: refresh.cluster.x-k8s.io
+  names:
+    kind: PoolRefresh
+    plural: poolrefreshes
+    singular: poolrefresh
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.value
+      name: Value
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          PoolRefresh records which Machines the refresh annotation on a
+          MachineDeployment meant, so that the same value starts nothing new. The controller writes it,
+          names it after the MachineDeployment, and removes it when the annotation goes.
+          Deleting it makes the annotation count afresh.
+        properties:
+          spec:
+            description: The annotation's value, and the Machines that it meant.
+            properties:
+              machines:
+                description: The Machines that it meant when it was first seen.
+                items:
+                  type: string
+                type: array
+              nodes:
+                additionalProperties:
+                  type: string
+                description: >-
+                  The Machine behind each Node that it names. A replacement that reuses the
+                  Node's name is not meant.
+                type: object
+              unmatched:
+                description: The names in it that did not match exactly one Machine of the pool.
+                items:
+                  type: string
+                type: array
+              value:
+                description: The value of the annotation.
+                type: string
+            required:
+            - value
+            type: object
+        required:
+        - spec
+        title: PoolRefresh
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move: ""
+  name: refreshpolicies.refresh.cluster.x-k8s.io
+spec:
+  group: refresh.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: RefreshPolicy
+    plural: refreshpolicies
+    singular: refreshpolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.priority
+      name: Priority
+      type: integer
+    - jsonPath: .spec.paused
+      name: Paused
+      type: boolean
+    - jsonPath: .status.poolCount
+      name: Pools
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Valid")].status
+      name: Valid
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "RefreshPolicy sets budgets, timeouts, windows and workload handling for MachineDeployments in its namespace. One policy applies to a pool: the highest priority, then the first name."
+        properties:
+          spec:
+            description: Which pools the policy governs, and how they are refreshed.
+            properties:
+              attempts:
+                description: >-
+                  How many new Machines are tried before a refresh fails. The default is the
+                  controller's --attempts.
+                format: int32
+                maximum: 100.0
+                minimum: 1.0
+                nullable: true
+                type: integer
+              brakes:
+                default:
+                  cooldown: 10m
+                  maxUnhealthy: 50%
+                description: When automatic refreshes hold back.
+                properties:
+                  cooldown:
+                    default: 10m
+                    description: >-
+                      How long a Machine that recovered during a refresh waits before the next. It
+                      doubles each time, up to 16 times.
+                    maxLength: 32
+                    minLength: 2
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration like 90s, 1h30m or 30d
+                      rule: >-
+                        self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                  maxUnhealthy:
+                    default: 50%
+                    description: |-
+                      Automatic refreshes stop while more than this count or share of the worker Nodes of the Cluster, or of
+                      the Machine's zone, are unhealthy. A lone unhealthy Node never stops them.
+                    maxLength: 8
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: use a count from 0, or a percentage from 0% to 100%
+                      rule: "type(self) == int ? self >= 0 : self.matches('^([0-9]+|[0-9]{1,2}%|100%)$')"
+                type: object
+              budget:
+                default:
+                  perCluster: 3
+                  perPool: 1
+                description: How many Machines are refreshed at once, whatever asked for them.
+                properties:
+                  perCluster:
+                    default: 3
+                    description: A count, or a percentage of the replicas of all the Cluster's pools, rounded up.
+                    maxLength: 8
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: use a count from 0, or a percentage from 0% to 100%
+                      rule: "type(self) == int ? self >= 0 : self.matches('^([0-9]+|[0-9]{1,2}%|100%)$')"
+                  perPool:
+                    default: 1
+                    description: >-
+                      A count, or a percentage of the pool's replicas, rounded up. That many are
+                      surged together.
+                    maxLength: 8
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: use a count from 0, or a percentage from 0% to 100%
+                      rule: "type(self) == int ? self >= 0 : self.matches('^([0-9]+|[0-9]{1,2}%|100%)$')"
+                type: object
+              clusterSelector:
+                description: The labels of the Clusters that it applies to. Empty selects all.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
+              deadNode:
+                default:
+                  action: Fence
+                  after: 5m
+                description: What to do when the Node of a flagged Machine is unreachable.
+                properties:
+                  action:
+                    default: Fence
+                    description: >-
+                      Fence deletes the Machine without a drain, and frees its pods once the VM is
+                      gone. Wait never does.
+                    enum:
+                    - Fence
+                    - Wait
+                    type: string
+                  after:
+                    default: 5m
+                    description: How long the Node must have been unreachable.
+                    maxLength: 32
+                    minLength: 2
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration like 90s, 1h30m or 30d
+                      rule: >-
+                        self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                type: object
+              failureTolerance:
+                default: Node
+                description: >-
+                  Zone retires Machines in one zone at a time, and leaves healthy ones alone
+                  while another zone is down.
+                enum:
+                - Node
+                - Zone
+                type: string
+              localVolumes:
+                default: Block
+                description: >-
+                  Block keeps a Machine whose Node holds a local PersistentVolume that a pod
+                  uses. Discard gives up the data.
+                enum:
+                - Block
+                - Discard
+                type: string
+              machineDeploymentSelector:
+                description: The labels of the MachineDeployments that it applies to. Empty selects all.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
+              maxMachineAge:
+                description: >-
+                  Machines older than this are refreshed, oldest first. By default, age does not
+                  matter.
+                maxLength: 32
+                minLength: 2
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: write a duration like 90s, 1h30m or 30d
+                  rule: >-
+                    self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+              paused:
+                default: false
+                description: Starts nothing while true. Work in flight finishes.
+                type: boolean
+              priority:
+                default: 0
+                description: >-
+                  Where several policies select a pool, the highest priority wins, then the first
+                  name.
+                format: int32
+                type: integer
+              provisionTimeout:
+                description: >-
+                  How long a new Machine has to become ready. The default is the controller's
+                  --provision-timeout.
+                maxLength: 32
+                minLength: 2
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: write a duration like 90s, 1h30m or 30d
+                  rule: >-
+                    self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+              soleReplicas:
+                default: Evict
+                description: |-
+                  What to do when all ready pods of a Deployment are on the Node: Evict warns, while Surge and Restart
+                  start new pods first.
+                enum:
+                - Evict
+                - Surge
+                - Restart
+                type: string
+              soleReplicasTimeout:
+                default: 5m
+                description: How long Surge and Restart wait for the new pods before the drain goes ahead.
+                maxLength: 32
+                minLength: 2
+                type: string
+                x-kubernetes-validations:
+                - message: write a duration like 90s, 1h30m or 30d
+                  rule: >-
+                    self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+              windows:
+                description: When age-based and whole-pool refreshes may start. With none, always.
+                items:
+                  properties:
+                    duration:
+                      description: How long it stays open, in elapsed time.
+                      maxLength: 32
+                      minLength: 2
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a duration like 90s, 1h30m or 30d
+                        rule: >-
+                          self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                    schedule:
+                      description: When it opens, as a cron expression of five fields, such as "0 2 * * 6".
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - message: "write five fields: minute, hour, day of month, month, day of week"
+                        rule: self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4}) *$')
+                    timeZone:
+                      description: The schedule's time zone, such as Europe/Berlin. The default is UTC.
+                      maxLength: 64
+                      minLength: 1
+                      nullable: true
+                      type: string
+                  required:
+                  - duration
+                  - schedule
+                  type: object
+                maxItems: 32
+                type: array
+            type: object
+          status:
+            description: What the policy governs, and whether it is valid.
+            nullable: true
+            properties:
+              conditions:
+                description: >-
+                  Valid, with the cause if it is not. An invalid policy starts nothing in its
+                  pools.
+                items:
+                  description: One aspect of an object's state, in the shape of `metav1.Condition`.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, as a sentence for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that this was computed from.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: Why, as one word for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect that this condition reports.
+                      maxLength: 316
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              poolCount:
+                description: How many MachineDeployments it governs.
+                format: int32
+                nullable: true
+                type: integer
+              pools:
+                description: The first 100 of their names.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        title: RefreshPolicy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/v1beta2: v1alpha1
+    clusterctl.cluster.x-k8s.io: ""
+  name: refreshremediations.refresh.cluster.x-k8s.io
+spec:
+  group: refresh.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: RefreshRemediation
+    plural: refreshremediations
+    singular: refreshremediation
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          RefreshRemediation is a MachineHealthCheck's request to replace the Machine of
+          the same name. The check creates it, and deletes it when the Machine recovers.
+          Follow the MachineRefresh of that name.
+        properties:
+          spec:
+            description: "Empty: the pool's RefreshPolicy has the settings."
+            type: object
+        required:
+        - spec
+        title: RefreshRemediation
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/v1beta2: v1alpha1
+    clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move: ""
+  name: refreshremediationtemplates.refresh.cluster.x-k8s.io
+spec:
+  group: refresh.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: RefreshRemediationTemplate
+    plural: refreshremediationtemplates
+    singular: refreshremediationtemplate
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          RefreshRemediationTemplate makes a MachineHealthCheck replace a sick Machine
+          new before old. Name it in the check's spec.remediation.templateRef.
+        properties:
+          spec:
+            description: What each request is made from.
+            properties:
+              template:
+                default:
+                  spec: {}
+                description: The request that the MachineHealthCheck creates for each sick Machine.
+                properties:
+                  spec:
+                    default: {}
+                    description: "Empty: the pool's RefreshPolicy has the settings."
+                    type: object
+                type: object
+            type: object
+        required:
+        - spec
+        title: RefreshRemediationTemplate
+        type: object
+    served: true
+    storage: true

@@ -1,0 +1,12 @@
+# To see the records and the settings.
+- apiGroups: ["refresh.cluster.x-k8s.io"]
+  resources: [machinerefreshes, poolrefreshes, refreshpolicies, refreshremediations, refreshremediationtemplates]
+  verbs: [get, list, watch]
+# To find a Node's Machine, and to plan a dry run.
+- apiGroups: ["cluster.x-k8s.io"]
+  resources: [clusters, machinedeployments, machinesets, machines, machinehealthchecks, machinedrainrules]
+  verbs: [get, list, watch]
+# To ask for, cancel and retry refreshes, and to change the settings.
+- apiGroups: ["refresh.cluster.x-k8s.io"]
+  resources: [machinerefreshes, refreshpolicies, refreshremediationtemplates]
+  verbs: [create, update, patch, delete]

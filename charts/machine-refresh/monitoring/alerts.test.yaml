@@ -1,0 +1,90 @@
+# promtool test rules alerts.test.yaml.
+rule_files: [alerts.yaml]
+tests:
+  - name: a drain alerts after an hour, and no longer once it has ended
+    interval: 1m
+    input_series:
+      - {series: 'machine_refresh_drain_seconds{job="j",pod="a"}', values: 0+60x70 0+0x20}
+      - {series: 'machine_refresh_drain_seconds{job="j",pod="b"}', values: 0+0x90}
+    alert_rule_test:
+      - {alertname: MachineRefreshDrainStuck, eval_time: 59m}
+      - alertname: MachineRefreshDrainStuck
+        eval_time: 62m
+        exp_alerts:
+          - exp_labels: {job: j, severity: warning}
+            exp_annotations:
+              summary: A replaced Machine has been draining for over an hour.
+              runbook: docs/monitoring.md#machinerefreshdrainstuck
+      - {alertname: MachineRefreshDrainStuck, eval_time: 80m}
+
+  - name: pauses in a row that each use the default timeout do not alert
+    interval: 1m
+    input_series:
+      - {series: 'machine_refresh_pool_paused_seconds{job="j"}', values: 0+60x21 0+60x21 0+60x21}
+    alert_rule_test:
+      - {alertname: MachineRefreshPoolPausedTooLong, eval_time: 43m}
+      - {alertname: MachineRefreshPoolPausedTooLong, eval_time: 65m}
+
+  - name: a long pause alerts, also in the gap between two leaders
+    interval: 1m
+    input_series:
+      - {series: 'machine_refresh_pool_paused_seconds{job="j",pod="a"}', values: 0+60x35 stale}
+      - {series: 'machine_refresh_pool_paused_seconds{job="j",pod="b"}', values: 0+0x37 2280+60x10}
+    alert_rule_test:
+      - alertname: MachineRefreshPoolPausedTooLong
+        eval_time: 37m
+        exp_alerts:
+          - exp_labels: {job: j, severity: critical}
+            exp_annotations:
+              summary: A refresh has kept a pool paused for over 30 minutes.
+              runbook: docs/monitoring.md#machinerefreshpoolpausedtoolong
+
+  - name: exhausted attempts alert until they are retried
+    interval: 1m
+    input_series:
+      - {series: 'machine_refresh_attempts_exhausted{job="j"}', values: 0+0x4 2x60 0+0x20}
+    alert_rule_test:
+      - {alertname: MachineRefreshAttemptsExhausted, eval_time: 4m}
+      - alertname: MachineRefreshAttemptsExhausted
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {job: j, severity: warning}
+            exp_annotations:
+              summary: Every attempt has failed for 2 Machine(s).
+              runbook: docs/monitoring.md#machinerefreshattemptsexhausted
+      - {alertname: MachineRefreshAttemptsExhausted, eval_time: 75m}
+
+  - name: a brake that lasts alerts, and a short one or a closed window does not
+    interval: 1m
+    input_series:
+      - {series: 'machine_refresh_blocked{job="j",reason="ZoneUnhealthy"}', values: 3x30}
+      - {series: 'machine_refresh_blocked{job="j",reason="ContactLost"}', values: 1x10 0+0x20}
+      - {series: 'machine_refresh_blocked{job="j",reason="OutsideWindow"}', values: 50x30}
+    alert_rule_test:
+      - {alertname: MachineRefreshBrakeHolding, eval_time: 14m}
+      - alertname: MachineRefreshBrakeHolding
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {job: j, reason: ZoneUnhealthy, severity: warning}
+            exp_annotations:
+              summary: The brake ZoneUnhealthy has held refreshes back for 15 minutes.
+              runbook: docs/monitoring.md#machinerefreshbrakeholding
+
+  - name: an instance alerts when its replicas all stand by or are all gone, and not for a handover
+    interval: 1m
+    input_series:
+      - {series: 'machine_refresh_leader{job="handover",pod="a"}', values: 1x4 stale}
+      - {series: 'machine_refresh_leader{job="handover",pod="b"}', values: 0+0x6 1x20}
+      - {series: 'machine_refresh_leader{job="standing-by"}', values: 1x4 0+0x20}
+      - {series: 'machine_refresh_leader{job="gone"}', values: 1x4 stale}
+    alert_rule_test:
+      - {alertname: MachineRefreshNoLeader, eval_time: 14m}
+      - alertname: MachineRefreshNoLeader
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {job: standing-by, severity: critical}
+            exp_annotations: &no-leader
+              summary: No replica of machine-refresh has been the leader for 10 minutes.
+              runbook: docs/monitoring.md#machinerefreshnoleader
+          - exp_labels: {job: gone, severity: critical}
+            exp_annotations: *no-leader

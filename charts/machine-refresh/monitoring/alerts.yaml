@@ -1,0 +1,51 @@
+# Only the leader reports the fleet. `max by (job)` keeps an alert firing when another replica takes over,
+# and `keep_firing_for` bridges the gap between the two.
+groups:
+  - name: machine-refresh
+    rules:
+      - alert: MachineRefreshDrainStuck
+        expr: max by (job) (machine_refresh_drain_seconds) > 3600
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A replaced Machine has been draining for over an hour.
+          runbook: docs/monitoring.md#machinerefreshdrainstuck
+      - alert: MachineRefreshPoolPausedTooLong
+        expr: max by (job) (machine_refresh_pool_paused_seconds) > 1800
+        keep_firing_for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: A refresh has kept a pool paused for over 30 minutes.
+          runbook: docs/monitoring.md#machinerefreshpoolpausedtoolong
+      - alert: MachineRefreshAttemptsExhausted
+        expr: max by (job) (machine_refresh_attempts_exhausted) > 0
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Every attempt has failed for {{ $value }} Machine(s).
+          runbook: docs/monitoring.md#machinerefreshattemptsexhausted
+      - alert: MachineRefreshBrakeHolding
+        expr: >-
+          max by (job, reason) (machine_refresh_blocked{reason=~"PoolHeld|ContactLost|ClusterUnhealthy|ZoneUnhealthy|OtherZoneDown|HealthCheckHalted"})
+          > 0
+        for: 15m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The brake {{ $labels.reason }} has held refreshes back for 15 minutes.
+          runbook: docs/monitoring.md#machinerefreshbrakeholding
+      - alert: MachineRefreshNoLeader
+        # A job whose pods are all down has no series, so one that reported in the last day counts as 0.
+        expr: >-
+          (max by (job) (machine_refresh_leader) or 0 * max by (job) (max_over_time(machine_refresh_leader[1d])))
+          == 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: No replica of machine-refresh has been the leader for 10 minutes.
+          runbook: docs/monitoring.md#machinerefreshnoleader

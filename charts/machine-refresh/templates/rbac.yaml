@@ -1,0 +1,14 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "machine-refresh.name" . }}
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "machine-refresh.labels" . | nindent 4 }}
+---
+{{ include "machine-refresh.grant" (dict "root" . "suffix" "" "rules" "fleet" "namespace" .Values.watchNamespace) }}
+---
+{{ include "machine-refresh.grant" (dict "root" . "suffix" "-leader-election" "rules" "leader-election" "namespace" .Release.Namespace) }}
+---
+{{- $toClusterAPI := dict "cluster.x-k8s.io/aggregate-to-manager" "true" }}
+{{ include "machine-refresh.role" (dict "root" . "suffix" "-health-checks" "rules" "health-checks" "labels" $toClusterAPI) }}

@@ -1,0 +1,7 @@
+# A release's metadata.yaml. Add a series for each minor version.
+apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3
+kind: Metadata
+releaseSeries:
+  - major: 0
+    minor: 1
+    contract: v1beta2

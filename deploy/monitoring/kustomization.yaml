@@ -1,0 +1,5 @@
+# An addition for clusters that have the Prometheus Operator.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - monitoring.yaml

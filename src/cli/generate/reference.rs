@@ -1,0 +1,153 @@
+//! The reference page: fields from the CRDs, flags from the parser, reasons, and metrics from a scrape.
+
+use clap::{Arg, Command, CommandFactory};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde_json::{Value, json};
+
+use super::markdown::{Page, code};
+use crate::api::reason::Reason;
+use crate::api::{API_VERSION, crds};
+use crate::cli::Cli;
+use crate::runtime::metrics::{METRICS, Readings};
+
+pub fn page() -> String {
+    let mut page = Page::default();
+    page.block("# Reference");
+    page.block("[Resources](#resources), [commands](#commands), [reasons](#reasons) and [metrics](#metrics).");
+
+    page.block("## Resources");
+    page.block(format!("All are namespaced, in `{API_VERSION}`. `kubectl explain` shows the same text."));
+    crds::all().iter().for_each(|crd| resource(&mut page, crd));
+
+    page.block("## Commands");
+    command(&mut page, "machine-refresh", &Cli::command());
+
+    page.block("## Reasons");
+    page.block(
+        "Conditions, Events and `status.waitingOn` use these. A warning means that someone may have to act: \
+         see [troubleshooting](troubleshooting.md).",
+    );
+    let row = |reason: &Reason| [code([reason]), format!("{:?}", reason.severity()), reason.meaning().to_owned()];
+    page.table(["reason", "severity", "meaning"], Reason::ALL.iter().map(row));
+
+    page.block("## Metrics");
+    page.block("[Monitoring](monitoring.md) has the alerts and the dashboard.");
+    page.table(["metric", "type", "labels", "meaning"], metrics());
+    page.to_string()
+}
+
+fn resource(page: &mut Page, crd: &CustomResourceDefinition) {
+    let schema = &json!(crd.spec.versions[0].schema)["openAPIV3Schema"];
+    page.block(format!("### {}", crd.spec.names.kind));
+    page.block(text(&schema["description"]));
+    let rows: Vec<_> = ["spec", "status"].iter().flat_map(|part| fields(part, &schema["properties"][part])).collect();
+    if !rows.is_empty() {
+        page.table(["field", "type", "default", "meaning"], rows);
+    }
+}
+
+/// One row for each field under `path`, depth first.
+fn fields(path: &str, schema: &Value) -> Vec<[String; 4]> {
+    if schema["type"] == "array" {
+        return fields(&format!("{path}[]"), &schema["items"]);
+    }
+    let mut rows = Vec::new();
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        let path = format!("{path}.{name}");
+        let default = match &field["default"] {
+            _ if items(&schema["required"]).any(|required| required == name) => "required".to_owned(),
+            Value::Null | Value::Object(_) => String::new(),
+            value => code([text(value)]),
+        };
+        rows.push([code([&path]), type_of(field), default, text(&field["description"])]);
+        if standard_type(field).is_none() {
+            rows.extend(fields(&path, field));
+        }
+    }
+    rows
+}
+
+fn type_of(schema: &Value) -> String {
+    match standard_type(schema) {
+        Some(name) => name.to_owned(),
+        None if schema["enum"].is_array() => code(items(&schema["enum"]).filter_map(Value::as_str)),
+        None if schema["x-kubernetes-int-or-string"] == true => "count or percentage".to_owned(),
+        None if schema["format"] == "date-time" => "time".to_owned(),
+        None if schema["type"] == "array" => format!("list of {}s", type_of(&schema["items"])),
+        None if schema["additionalProperties"].is_object() => "map".to_owned(),
+        None => text(&schema["type"]),
+    }
+}
+
+/// Kubernetes' own types, whose fields every reader knows.
+fn standard_type(schema: &Value) -> Option<&'static str> {
+    if schema["properties"]["matchLabels"].is_object() {
+        Some("label selector")
+    } else {
+        schema["items"]["properties"]["lastTransitionTime"].is_object().then_some("conditions")
+    }
+}
+
+fn items(array: &Value) -> impl Iterator<Item = &Value> {
+    array.as_array().into_iter().flatten()
+}
+
+fn text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.replace('\n', " "),
+        other => other.to_string(),
+    }
+}
+
+fn command(page: &mut Page, name: &str, this: &Command) {
+    page.block(format!("### {name}"));
+    if let Some(about) = this.get_about() {
+        page.block(format!("{}.", about.to_string().trim_end_matches('.')));
+    }
+    let rows: Vec<_> = this.get_arguments().filter(|arg| !arg.is_hide_set()).map(argument).collect();
+    if !rows.is_empty() {
+        page.table(["argument", "default", "meaning"], rows);
+    }
+    for subcommand in this.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()) {
+        command(page, &format!("{name} {}", subcommand.get_name()), subcommand);
+    }
+}
+
+fn argument(arg: &Arg) -> [String; 3] {
+    let choices: Vec<String> = arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
+    let value = match arg.get_value_names() {
+        _ if !arg.get_action().takes_values() => None,
+        _ if !choices.is_empty() => Some(choices.join("|")),
+        Some([name, ..]) => Some(name.to_string()),
+        _ => Some(arg.get_id().as_str().to_uppercase()),
+    };
+    let usage =
+        [arg.get_short().map(|short| format!("-{short},")), arg.get_long().map(|long| format!("--{long}")), value];
+    let usage = usage.into_iter().flatten().collect::<Vec<_>>().join(" ");
+
+    let help = arg.get_help().map(ToString::to_string).unwrap_or_default();
+    let (meaning, default) = match (help.split_once(" [default: "), arg.get_env()) {
+        (Some((meaning, default)), _) => (meaning, default.trim_end_matches(']').to_owned()),
+        (None, Some(variable)) => (help.as_str(), code([format!("${}", variable.display())])),
+        (None, None) => (help.as_str(), code(arg.get_default_values().iter().map(|value| value.display()))),
+    };
+    [code([usage]), default, meaning.to_owned()]
+}
+
+fn metrics() -> Vec<[String; 4]> {
+    // A scrape shows this family only after a first request.
+    METRICS.request_ended("get", None);
+    let scrape = METRICS.encode(&Readings::default());
+    scrape.split("# HELP ").filter_map(metric).collect()
+}
+
+/// A family is "NAME HELP", then "# TYPE NAME TYPE", then its samples.
+fn metric(family: &str) -> Option<[String; 4]> {
+    let mut lines = family.lines();
+    let (name, help) = lines.next()?.split_once(' ')?;
+    let kind = lines.next()?.rsplit(' ').next()?;
+    let labels = lines.next()?.split(['{', ',']).filter_map(|part| part.split_once('=')).map(|(label, _)| label);
+    let suffix = if kind == "counter" { "_total" } else { "" };
+    Some([code([format!("{name}{suffix}")]), kind.to_owned(), code(labels), help.to_owned()])
+}

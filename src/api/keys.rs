@@ -18,6 +18,23 @@ pub const RETIRING: &str = "refresh.cluster.x-k8s.io/retiring";
 pub const FINALIZER: &str = "refresh.cluster.x-k8s.io/hold";
 /// On a MachineRefresh: the [`Ledger`](super::ledger::Ledger).
 pub const LEDGER: &str = "refresh.cluster.x-k8s.io/ledger";
+/// On a Machine: its Node, or a pod on it, may have marks of ours.
+pub const NODE_MARKED: &str = "refresh.cluster.x-k8s.io/node-marked";
+/// On a Machine and its unreachable Node: the finalizer that keeps them until their pods are freed.
+pub const FENCE: &str = "refresh.cluster.x-k8s.io/fence";
+/// On a new Node: its `scale-down-disabled` is ours.
+pub const SHIELDED: &str = "refresh.cluster.x-k8s.io/shielded";
+/// On an old Node: since when its sole replicas are being moved.
+pub const MOVING: &str = "refresh.cluster.x-k8s.io/moving-since";
+/// On an old Node: its cordon is ours.
+pub const CORDONED: &str = "refresh.cluster.x-k8s.io/cordoned";
+/// On a pod: the ReplicaSet that we took it out of.
+pub const DETACHED: &str = "refresh.cluster.x-k8s.io/detached-from";
+
+/// The user's order, on a Machine, to go on whatever the workloads say.
+pub const SKIP_CHECKS: &str = "refresh.cluster.x-k8s.io/skip-workload-checks";
+/// The user's choice, on a Deployment, in place of the policy's `soleReplicas`.
+pub const SOLE_REPLICAS: &str = "refresh.cluster.x-k8s.io/sole-replicas";
 
 /// Our condition on Machines and MachineDeployments.
 pub const REFRESHING: &str = "Refreshing";
@@ -28,6 +45,10 @@ pub mod capi {
     pub const DELETE_MACHINE: &str = "cluster.x-k8s.io/delete-machine";
     pub const SKIP_REMEDIATION: &str = "cluster.x-k8s.io/skip-remediation";
     pub const REMEDIATE_MACHINE: &str = "cluster.x-k8s.io/remediate-machine";
+    pub const EXCLUDE_DRAINING: &str = "machine.cluster.x-k8s.io/exclude-node-draining";
+    pub const EXCLUDE_VOLUME_WAIT: &str = "machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach";
+    pub const MACHINE_FINALIZER: &str = "machine.cluster.x-k8s.io";
+    pub const DRAIN: &str = "cluster.x-k8s.io/drain";
     pub const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
     pub const IN_PLACE_PREFIX: &str = "in-place-updates.internal.cluster.x-k8s.io/";
 
@@ -36,4 +57,13 @@ pub mod capi {
     pub const MACHINE_POOL_NAME: &str = "cluster.x-k8s.io/pool-name";
     pub const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
     pub const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
+}
+
+/// The keys of Kubernetes and its add-ons, in a workload cluster.
+pub mod kubernetes {
+    pub const ZONE: &str = "topology.kubernetes.io/zone";
+    pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
+    pub const TEMPLATE_HASH: &str = "pod-template-hash";
+    pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+    pub const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 }

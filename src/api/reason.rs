@@ -72,6 +72,21 @@ reasons! {
     Warning HealthCheckHalted "The MachineHealthCheck's own threshold forbids remediation.",
     Warning CoolingDown "The Machine has recovered during a refresh before.",
 
+    // Workloads.
+    Warning KubeconfigUnusable "The Cluster's kubeconfig Secret is missing, malformed, refused, or not inline.",
+    Warning WorkloadUnreachable "The workload cluster cannot be read, so nothing is deleted.",
+    Warning BudgetBlocksDrain "A PodDisruptionBudget can never allow the eviction of a pod on the Node.",
+    Warning LocalVolume "A pod uses a PersistentVolume whose data is on the Node itself.",
+    Warning VolumeStranded "No other Node can take a pod together with its zonal volume.",
+    Normal NewNodeNotReady "The new Node is cordoned, has a start-up taint, or waits for a DaemonSet pod.",
+    Normal PreparingDrain "The workload cluster is being read and marked, before the point of no return.",
+    Normal MovingPods "New pods of a Deployment start elsewhere before the drain.",
+    Warning SoleReplica "All ready pods of a Deployment are on the Node, so the drain is an outage.",
+    Warning Fenced "The Node is dead, so its drain is skipped, disruption budgets included.",
+    Normal FreeingPods "The dead Node's VM is gone, and its pods and volumes are being freed.",
+    Normal WorkloadsChecked "The checks of the workloads are made, and warn of nothing.",
+    Normal ChecksLeftOut "The workloads are not checked, by the controller's flag or the Machine's annotation.",
+
     // Steps.
     Normal Admitted "The refresh has claimed the pool.",
     Normal PausingPool "Cluster API has yet to acknowledge our pause.",
@@ -89,6 +104,7 @@ reasons! {
 
     // Why an attempt is rolled back.
     Warning ProvisionTimeout "The new Machine was not ready in time. This uses up an attempt.",
+    Warning WrongZone "The new Machine is in a zone where it cannot take over. This uses up an attempt.",
     Warning PauseLifted "Someone lifted our pause. This uses up an attempt.",
     Normal PoolChanged "The pool's owner changed it. The refresh starts again when it is quiet.",
 

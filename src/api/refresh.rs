@@ -16,6 +16,7 @@ pub const REPLACEMENT_READY: &str = "ReplacementReady";
 pub const MACHINE_DELETED: &str = "MachineDeleted";
 pub const REPLICAS_RESTORED: &str = "ReplicasRestored";
 pub const SUCCEEDED: &str = "Succeeded";
+pub const WORKLOADS_SAFE: &str = "WorkloadsSafe";
 
 /// What to refresh.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -108,7 +109,8 @@ pub struct MachineRefreshStatus {
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub end_time: Option<Timestamp>,
     /// The steps: Admitted, ReplacementReady, MachineDeleted, ReplicasRestored and Succeeded.
-    /// Succeeded is Unknown until the refresh ends.
+    /// Succeeded is Unknown until the refresh ends. WorkloadsSafe is False if pods have an outage to bear,
+    /// or were not checked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use clap::ArgAction;
 
 use super::flags::{self, ReachFlags};
 use crate::controller::{self, Controller, Reach};
@@ -19,6 +20,10 @@ use crate::runtime::{logging, permissions};
 pub struct Options {
     #[command(flatten)]
     reach: ReachFlags,
+
+    /// Use each Cluster's kubeconfig Secret to remove our marks from its Nodes and pods
+    #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true", num_args = 0..=1, action = ArgAction::Set)]
+    workload_access: bool,
 
     /// How long to wait for Cluster API before giving up
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = flags::duration)]
@@ -36,7 +41,8 @@ pub async fn run(connection: &Connection, options: Options) -> Result<()> {
     preflight.permissions(permissions::FLEET, reach.namespace.as_deref()).await?;
 
     let fleet = Fleet::new(Settings { releasing: true, ..Settings::default() }, 0);
-    if let Err(unfinished) = controller::release(&Controller::new(api, reach, fleet), options.timeout).await {
+    let controller = Controller::new(api, reach, fleet, options.workload_access);
+    if let Err(unfinished) = controller::release(&controller, options.timeout).await {
         let mut message = "not everything was released in time. It is safe to run this again.".to_owned();
         for (subject, why) in unfinished {
             write!(message, "\n  {subject}: {why}")?;

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::ArgAction;
 use jiff::SignedDuration;
 use tracing::info;
@@ -38,6 +38,10 @@ pub struct Options {
     /// The fleet's budget: the most Machines in flight in all clusters together
     #[arg(long, value_name = "COUNT", default_value_t = 20)]
     max_concurrent_refreshes: usize,
+
+    /// Use each Cluster's kubeconfig Secret to check and protect its workloads
+    #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true", num_args = 0..=1, action = ArgAction::Set)]
+    workload_access: bool,
 
     /// Log what would be done, and write nothing; needs only read permissions, and no Lease
     #[arg(long, alias = "dry-run")]
@@ -121,6 +125,10 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
     preflight.crds().await?;
     let needed = if options.observe_only { &permissions::watches_of(permissions::FLEET) } else { permissions::FLEET };
     preflight.permissions(needed, reach.namespace.as_deref()).await?;
+    if options.workload_access && !options.observe_only {
+        (preflight.permissions(permissions::WORKLOAD_ACCESS, reach.namespace.as_deref()).await)
+            .map_err(|error| anyhow!("{error} Or run with --workload-access=false."))?;
+    }
 
     if options.election.leader_elect && !options.observe_only {
         let namespace = options.election.leader_elect_namespace.as_deref().unwrap_or(client.default_namespace());
@@ -138,7 +146,8 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
         releasing: false,
     };
     let api = Api::new(client, election.as_ref().map_or(Mandate::Unlimited, Election::mandate));
-    let controller = Controller::new(api, reach, Fleet::new(settings, options.max_concurrent_refreshes));
+    let fleet = Fleet::new(settings, options.max_concurrent_refreshes);
+    let controller = Controller::new(api, reach, fleet, options.workload_access);
     let on_synced = || {
         info!(version = env!("CARGO_PKG_VERSION"), server, "Watching");
         readiness.set(true);

@@ -8,6 +8,7 @@
 
 mod agenda;
 mod backoff;
+mod chore;
 mod events;
 mod live;
 mod measure;
@@ -33,6 +34,7 @@ pub use self::watch::Reach;
 use crate::fleet::{Change, Fleet};
 use crate::plan::Subject;
 use crate::runtime::api::Api;
+use crate::workload::Workloads;
 
 /// Reports from all pools that may be on their way at once. Steps never wait for these.
 const CONCURRENT_REPORTS: usize = 32;
@@ -45,17 +47,21 @@ pub struct Controller {
     agenda: Agenda,
     report_slots: Semaphore,
     events: Events,
+    workloads: Workloads,
 }
 
 impl Controller {
-    pub fn new(api: Api, reach: Reach, fleet: Fleet) -> Arc<Self> {
+    pub fn new(api: Api, reach: Reach, fleet: Fleet, workload_access: bool) -> Arc<Self> {
+        let agenda = Agenda::default();
+        let to_wake = agenda.clone();
         Arc::new(Self {
+            workloads: Workloads::new(workload_access.then(|| api.clone()), move |pool| to_wake.wake([pool])),
             events: Events::start(api.clone()),
             api,
             reach,
             fleet: Mutex::new(fleet),
             backoffs: Mutex::default(),
-            agenda: Agenda::default(),
+            agenda,
             report_slots: Semaphore::new(CONCURRENT_REPORTS),
         })
     }
@@ -66,6 +72,7 @@ impl Controller {
         self.fleet().prime(Timestamp::now());
         on_synced();
 
+        let _scouts = self.workloads.dismiss_on_drop();
         let mut passes = JoinSet::new();
         loop {
             let expiry = self.fleet().next_expiry();

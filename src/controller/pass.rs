@@ -1,4 +1,5 @@
-//! One pass over one subject: decide and write, until the plan is to wait. This is the one place that writes.
+//! One pass over one subject: decide and write, until the plan is to wait. This is the one place that writes
+//! to the management cluster.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,10 +10,10 @@ use tracing::{Instrument, debug, info, info_span, warn};
 
 use super::agenda::Turn;
 use super::request::{self, Request};
-use super::{Controller, live, lock, measure};
+use super::{Controller, chore, live, lock, measure};
 use crate::api::reason::Severity;
 use crate::fleet::Change;
-use crate::plan::{Next, Report, Scope, Snapshot, Step};
+use crate::plan::{Chore, Next, Report, Scope, Snapshot, Step};
 use crate::runtime::api::{Error, Verb};
 use crate::view::{Kind, Object};
 
@@ -48,7 +49,9 @@ struct Pass<'a> {
 impl Pass<'_> {
     async fn run(mut self, mut snapshot: Snapshot) {
         loop {
+            snapshot.workload = self.controller.workloads.access(&snapshot.subject);
             let plan = self.controller.fleet().plan(&mut snapshot, Timestamp::now());
+            self.controller.workloads.direct(&snapshot, plan.errand);
             let outcome = match plan.next {
                 Next::Confirm if snapshot.setback.is_none() => self.confirm(&mut snapshot).await,
                 Next::Step(step) if snapshot.setback.is_none() => self.step(&step, &mut snapshot).await,
@@ -71,6 +74,7 @@ impl Pass<'_> {
     async fn confirm(&self, snapshot: &mut Snapshot) -> Result<(), Miss> {
         let subject = snapshot.subject.to_string();
         *snapshot = self.attempt(&subject, live::read(&self.controller.api, snapshot)).await?;
+        self.controller.workloads.await_live_read(&snapshot.subject).await;
         Ok(())
     }
 
@@ -95,7 +99,17 @@ impl Pass<'_> {
         Ok(())
     }
 
-    async fn report(&mut self, reports: Vec<Report>) {
+    async fn report(&mut self, mut reports: Vec<Report>) {
+        let mut orders = Vec::new();
+        reports.retain(|report| match report {
+            Report::Workload(chore) if !matches!(chore, Chore::Machine(..)) => {
+                orders.push(chore::order(chore));
+                false
+            }
+            _ => true,
+        });
+        self.controller.workloads.assign(&self.turn.subject, orders);
+
         let filter = self.controller.reach.filter.as_deref();
         let mut due = Vec::new();
         for report in reports.iter().filter(|report| is_ours_to_make(report, filter)) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Controller;
 use crate::api::marks::SetBy;
-use crate::plan::{Snapshot, Subject};
+use crate::plan::{Access, Snapshot, Subject};
 
 /// How often the cache is looked at. No request is made for it.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -35,7 +35,9 @@ pub async fn release(controller: &Arc<Controller>, timeout: Duration) -> Result<
 
 fn unfinished(controller: &Controller) -> Vec<(Subject, String)> {
     let fleet = controller.fleet();
-    let snapshots = fleet.store.subjects().into_iter().map(|subject| fleet.store.snapshot(&subject));
+    let snapshot =
+        |subject| Snapshot { workload: controller.workloads.access(&subject), ..fleet.store.snapshot(&subject) };
+    let snapshots = fleet.store.subjects().into_iter().map(snapshot);
     snapshots.filter_map(|snapshot| Some((snapshot.subject.clone(), leftover(&snapshot)?))).collect()
 }
 
@@ -43,10 +45,11 @@ fn leftover(snapshot: &Snapshot) -> Option<String> {
     let is_claimed = snapshot.deployment.as_ref().is_some_and(|pool| pool.claim.is_some() || pool.pause == SetBy::Us);
     let is_marked = snapshot.sets.values().any(|set| set.surge.is_some())
         || snapshot.machines.values().any(|m| m.is_marked() || m.is_held() || m.hidden_from().is_some());
+    let in_workload = snapshot.machines.values().find(|machine| machine.node_marked || machine.is_fenced());
     // A record whose Machine is draining has nothing left to stop.
     let open = (snapshot.records.values())
         .find(|record| record.is_open() && snapshot.machines.get(record.machine()).is_some_and(|m| m.is_alive()));
-    if !is_claimed && !is_marked && open.is_none() {
+    if !is_claimed && !is_marked && in_workload.is_none() && open.is_none() {
         return None;
     }
     if snapshot.cluster.as_ref().is_some_and(|cluster| cluster.paused) {
@@ -54,6 +57,9 @@ fn leftover(snapshot: &Snapshot) -> Option<String> {
     }
     if let Some(Err(why)) = snapshot.deployment.as_ref().and_then(|pool| pool.claim.as_ref()) {
         return Some(format!("Its claim cannot be read ({why:?}). Release it by hand, as the manual describes."));
+    }
+    if let Some((machine, Access::Lost(why))) = in_workload.zip(Some(&snapshot.workload)) {
+        return Some(format!("The Node of Machine {} may have marks of ours. {}", machine.name(), why.message));
     }
     let in_flight = snapshot.records.values().find(|record| record.status.waiting_on.is_some());
     let waits_for = in_flight.and_then(|record| record.status.message.clone());

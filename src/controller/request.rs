@@ -102,6 +102,10 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Request {
             let value = from.as_ref().map(|check| format!("{}{check}", keys::OURS));
             merge(Kind::Machine, &machine.meta, annotate(json!({capi::SKIP_REMEDIATION: value})))
         }
+        Report::Workload(chore) => {
+            let write = super::chore::order(chore).write;
+            Request { kind: Kind::Machine, object: write.path.clone(), write }
+        }
         Report::PolicyStatus { policy, status } => replace_status(Kind::Policy, &policy.meta, json!(status)),
     }
 }

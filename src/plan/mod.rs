@@ -7,6 +7,7 @@
 //! - [`queue`]: whether the pool may be claimed, and for which Machines.
 //! - [`claimed`]: the steps under a claim, forward or back.
 //! - [`sweep`]: marks of ours that no claim explains.
+//! - [`workload`]: what all that means for the pods.
 //! - [`report`]: status and conditions.
 
 mod cases;
@@ -19,6 +20,7 @@ mod report;
 mod scene;
 mod snapshot;
 mod sweep;
+mod workload;
 mod write;
 
 #[cfg(test)]
@@ -31,6 +33,8 @@ pub use self::policy_status::policy_statuses;
 pub use self::queue::{Demand, Grant};
 use self::scene::Scene;
 pub use self::snapshot::{Census, CheckLoad, Scope, Snapshot, Subject};
+pub use self::workload::chores::{Chore, MachineMark, NodeMark};
+pub use self::workload::{Access, Errand, findings};
 pub use self::write::{Report, Step};
 use crate::api::reason::Reason;
 
@@ -59,6 +63,8 @@ pub struct Plan {
     pub reports: Vec<Report>,
     /// What the pool would start, if the budgets that it shares with others allow.
     pub demand: Option<Demand>,
+    /// What to watch in the workload cluster. Empty if the pool has no business there.
+    pub errand: Option<Errand>,
     /// When time alone will change the plan.
     pub wake_at: Option<Timestamp>,
 }
@@ -119,5 +125,5 @@ fn plan(snapshot: &Snapshot, settings: &Settings, now: Timestamp, always_report:
         _ if always_report => report::all(&scene, docket, &course),
         _ => Vec::new(),
     };
-    Plan { next, reports, demand, wake_at: scene.alarm() }
+    Plan { next, reports, demand, errand: workload::errand(&scene), wake_at: scene.alarm() }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::workload::Gaze;
 use super::{Census, Settings, Snapshot};
 use crate::api::claim::Claim;
 use crate::api::marks::Retirement;
@@ -23,6 +24,7 @@ pub struct Scene<'a> {
     pub claim: Option<&'a Claim>,
     pub policy: Option<&'a Policy>,
     pub rules: &'a Rules,
+    pub gaze: Gaze,
     census: OnceCell<Census>,
     alarm: Cell<Option<Timestamp>>,
     wants_confirmation: Cell<bool>,
@@ -40,6 +42,7 @@ impl<'a> Scene<'a> {
             claim: deployment.and_then(|deployment| deployment.readable_claim()),
             policy,
             rules: policy.map_or(Rules::standard(), |policy| policy.rules.as_deref().unwrap_or(Rules::strictest())),
+            gaze: Gaze::default(),
             census: OnceCell::new(),
             alarm: Cell::new(None),
             wants_confirmation: Cell::new(false),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::queue::Grant;
+use super::workload::Access;
 use crate::view::{Cluster, Deployment, HealthCheck, Machine, Object, Policy, Receipt, Record, Set};
 
 /// What one decision is about. No two decisions about one subject run at once.
@@ -45,6 +46,8 @@ pub struct Snapshot {
     pub health_checks: Vec<CheckLoad>,
     /// The Cluster's other pools. Empty while this one has no work.
     pub neighbours: Census,
+    /// What the last plan asked to see of the workload cluster.
+    pub workload: Access,
     /// The answer to the plan's [`Demand`](super::Demand).
     pub grant: Option<Grant>,
     /// When the pool was read from the API server itself. Empty for a snapshot of the cache.

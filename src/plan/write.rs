@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::Chore;
 use crate::api::claim::Claim;
 use crate::api::condition::Condition;
 use crate::api::ledger::Ledger;
@@ -89,6 +90,8 @@ pub enum Report {
         policy: Arc<Policy>,
         status: RefreshPolicyStatus,
     },
+    /// Never without workload access, except to remove a mark from a Machine.
+    Workload(Chore),
 }
 
 impl Step {

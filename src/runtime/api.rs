@@ -56,6 +56,11 @@ impl Api {
         Self { client, mandate }
     }
 
+    /// Another API server, under the same mandate.
+    pub fn through(&self, client: Client) -> Self {
+        Self { client, mandate: self.mandate.clone() }
+    }
+
     pub fn client(&self) -> &Client {
         &self.client
     }

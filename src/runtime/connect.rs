@@ -32,13 +32,17 @@ pub struct Connected {
     pub server: String,
 }
 
+pub fn tuned(mut config: Config) -> Config {
+    // kube would retry for minutes, behind the back of our deadlines and preconditions.
+    config.default_retry = false;
+    config.connect_timeout = Some(CONNECT_TIMEOUT);
+    config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
+    config
+}
+
 impl Connection {
     pub async fn open(&self) -> Result<Connected> {
-        let mut config = self.config().await?;
-        // kube would retry for minutes, behind the back of our deadlines and preconditions.
-        config.default_retry = false;
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
-        config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
+        let config = tuned(self.config().await?);
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let client =
             ClientBuilder::try_from(config).map(|builder| builder.with_layer(&layer_fn(Counted)).build()).map_err(

@@ -25,6 +25,8 @@ pub struct Deployment {
     /// A digest of what new Machines are made from.
     pub template: String,
     pub template_asks: bool,
+    /// The failure domain of new Machines. Empty if the provider picks it.
+    pub zone: Option<String>,
     pub on_delete: bool,
     pub rollout_after: Option<Timestamp>,
     /// `spec.paused`, which stops rollouts but not scaling.
@@ -69,6 +71,7 @@ impl From<Raw<Value, Status>> for Deployment {
             spec: digest(&spec.to_string()),
             template: digest(&spec["template"].to_string()),
             template_asks: template_asks(&spec["template"]),
+            zone: spec["template"]["spec"]["failureDomain"].as_str().filter(|zone| !zone.is_empty()).map(str::to_owned),
             on_delete: spec["rollout"]["strategy"]["type"] == "OnDelete",
             rollout_after: spec["rollout"]["after"].as_str().and_then(|time| time.parse().ok()),
             rollouts_paused: spec["paused"] == true,

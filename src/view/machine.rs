@@ -4,7 +4,7 @@ use super::raw::{Conditions, Raw, RawMeta};
 use super::{Meta, Posted, Signal};
 use crate::api::condition::Truth;
 use crate::api::keys::{self, capi};
-use crate::api::marks::{Retirement, SetBy};
+use crate::api::marks::{Retirement, SetBy, is_request};
 use crate::api::refresh::MAX_REASON_CHARS;
 use crate::text::{clipped, relayed};
 
@@ -26,6 +26,14 @@ pub struct Machine {
     pub skip_remediation: Option<String>,
     /// Whether a user has asked for remediation, so that a failed health check says nothing of the Node.
     pub remediation_forced: bool,
+    /// Whether a user has said to go on whatever the workloads say.
+    pub skips_checks: bool,
+    /// Who has told Cluster API not to drain it.
+    pub skips_drain: SetBy,
+    /// Whether its Node, or a pod on it, may have marks of ours.
+    pub node_marked: bool,
+    /// The keys of the taints that Cluster API keeps on its Node.
+    pub lasting_taints: Vec<String>,
     pub node_ready: Signal,
     /// `NodeHealthy` is false: the Node is not Ready, or short of memory, disk or process ids.
     pub node_unhealthy: bool,
@@ -80,6 +88,11 @@ impl Machine {
         self.finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER)
     }
 
+    /// Whether our finalizer for a dead Node is on it.
+    pub fn is_fenced(&self) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == keys::FENCE)
+    }
+
     /// Whether we have begun to retire it.
     pub fn is_marked(&self) -> bool {
         self.retirement.is_some() || self.delete_mark == SetBy::Us
@@ -112,6 +125,14 @@ impl Machine {
 struct Spec {
     cluster_name: String,
     failure_domain: Option<String>,
+    taints: Vec<Taint>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Taint {
+    key: String,
+    propagation: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -157,6 +178,10 @@ impl From<Raw<Spec, Status>> for Machine {
             retirement: metadata.annotation(keys::RETIRING).and_then(Retirement::parse),
             skip_remediation: metadata.annotation(capi::SKIP_REMEDIATION).map(str::to_owned),
             remediation_forced: metadata.has_annotation(capi::REMEDIATE_MACHINE),
+            skips_checks: metadata.annotation(keys::SKIP_CHECKS).is_some_and(is_request),
+            skips_drain: metadata.set_by(capi::EXCLUDE_DRAINING),
+            node_marked: metadata.has_annotation(keys::NODE_MARKED),
+            lasting_taints: spec.taints.into_iter().filter(|t| t.propagation == "Always").map(|t| t.key).collect(),
             node_ready: conditions.signal("NodeReady"),
             node_unhealthy: conditions.signal("NodeHealthy").is_false(),
             available: conditions.signal("Available").is_true(),

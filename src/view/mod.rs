@@ -12,6 +12,7 @@ mod policy;
 mod raw;
 mod record;
 mod set;
+pub mod workload;
 
 use jiff::Timestamp;
 

@@ -33,6 +33,7 @@ pub struct RawMeta {
     #[serde(deserialize_with = "or_default")]
     creation_timestamp: Timestamp,
     deletion_timestamp: Option<String>,
+    pub deletion_grace_period_seconds: Option<i64>,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
     pub finalizers: Vec<String>,

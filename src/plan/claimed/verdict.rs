@@ -8,6 +8,7 @@ use crate::api::reason::{Note, Reason};
 use crate::plan::cases::Docket;
 use crate::plan::queue::{brakes, quiet};
 use crate::plan::scene::Scene;
+use crate::plan::workload::clearance::{self, Clearance};
 use crate::view::Machine;
 
 pub enum Verdict {
@@ -15,7 +16,7 @@ pub enum Verdict {
     Retire { spare: String },
     /// The spare is not ready, and its time is running.
     Wait(Note),
-    /// A brake holds, and no time runs.
+    /// A brake holds, or pods are being moved, and no time runs.
     Hold(Note),
     /// The Machine stays.
     Drop(Dropped),
@@ -45,12 +46,18 @@ pub fn on(scene: &Scene, roster: &Roster, docket: &Docket, seat: &Seat) -> Optio
     if let Some(why) = brakes::holding(scene, &case.ledger, machine) {
         return Some(Verdict::Hold(why));
     }
-    if let Some(spare) = seat.spare.filter(|spare| spare.is_serving()) {
-        return Some(Verdict::Retire { spare: spare.name().to_owned() });
-    }
-
-    let (reason, lack) = what_lacks(roster, seat);
     let timeout = show_duration(roster.claim.timeout);
+    let (reason, lack) = match seat.spare.map(|spare| (spare, clearance::of(scene, machine, spare))) {
+        Some((spare, Clearance::Go)) => return Some(Verdict::Retire { spare: spare.name().to_owned() }),
+        Some((_, Clearance::Misplaced(why))) => return fail(why),
+        Some((_, Clearance::Busy(note))) => return Some(Verdict::Hold(note)),
+        Some((_, Clearance::Blocked { why, counts })) if is_out_of_time(scene, roster) => {
+            return Some(Verdict::Drop(Dropped { failed: counts, why }));
+        }
+        Some((_, Clearance::Blocked { why, .. })) => return Some(Verdict::Wait(why)),
+        Some((_, Clearance::SpareUnready(Some(note)))) => (note.reason, note.message),
+        Some((_, Clearance::SpareUnready(None))) | None => what_lacks(roster, seat),
+    };
     if is_out_of_time(scene, roster) {
         return fail(Reason::ProvisionTimeout.note(format!("The time of {timeout} ran out. {lack}")));
     }

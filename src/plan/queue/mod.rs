@@ -13,6 +13,7 @@ use super::Step;
 use super::cases::{Case, Docket};
 use super::progress::{Course, Progress, Stage};
 use super::scene::Scene;
+use super::workload::admission::{self, Entry, Lookout};
 use crate::api::claim::{self, Claim, Format, Target};
 use crate::api::policy::FailureTolerance;
 use crate::api::reason::{Note, Reason};
@@ -69,6 +70,7 @@ pub fn advance(scene: &Scene, docket: &Docket, course: &mut Course) -> Option<De
     let budget = scene.deployment.map_or(0, |pool| scene.rules.per_pool.of(pool.replicas.max(1) as usize));
     let one_zone_at_a_time = scene.rules.failure_tolerance == FailureTolerance::Zone;
 
+    let lookout = Lookout::over(scene, waiting.iter().map(|candidate| candidate.case));
     let mut batch: Vec<Candidate> = Vec::new();
     for candidate in waiting {
         let obstacle =
@@ -77,7 +79,7 @@ pub fn advance(scene: &Scene, docket: &Docket, course: &mut Course) -> Option<De
             && batch.len() < budget
             && candidate.case.is_written()
             && batch.first().is_none_or(|head| !one_zone_at_a_time || head.machine.zone == candidate.machine.zone);
-        match obstacle {
+        match obstacle.or_else(|| lookout.obstacle(scene, candidate.case, candidate.machine, fits)) {
             None if fits => batch.push(candidate),
             other => wait(course, &candidate, other.unwrap_or_else(|| queued(scene))),
         }
@@ -104,7 +106,8 @@ pub fn advance(scene: &Scene, docket: &Docket, course: &mut Course) -> Option<De
     let grant = scene.seen.grant.unwrap_or_default();
     let (admitted, held_back) = batch.split_at(grant.machines.min(batch.len()));
     held_back.iter().for_each(|candidate| wait(course, candidate, obstacles::of_budget(scene, grant, &demand)));
-    let claim = claim_for(scene, pool, &growing_set.meta.name, admitted);
+    let admitted = inspected(scene, course, admitted);
+    let claim = claim_for(scene, pool, &growing_set.meta.name, &admitted);
     if claim.to_json().len() > claim::MAX_BYTES {
         batch.iter().for_each(|candidate| wait(course, candidate, obstacles::too_large(scene)));
         return None;
@@ -119,6 +122,19 @@ pub fn advance(scene: &Scene, docket: &Docket, course: &mut Course) -> Option<De
 
 pub fn order(scene: &Scene, docket: &Docket) -> Vec<String> {
     candidates(scene, docket).iter().map(|candidate| candidate.machine.name().to_owned()).collect()
+}
+
+/// Those whose drain nothing blocks, once that is known of all. Only now is a workload cluster worth a visit.
+fn inspected<'a>(scene: &Scene, course: &mut Course, admitted: &'a [Candidate<'a>]) -> Vec<&'a Candidate<'a>> {
+    let (mut clear, mut is_known) = (Vec::new(), true);
+    for candidate in admitted {
+        match admission::inspect(scene, candidate.machine) {
+            Entry::Clear => clear.push(candidate),
+            Entry::Blocked(why) => wait(course, candidate, why),
+            Entry::Unknown => is_known = false,
+        }
+    }
+    if is_known { clear } else { Vec::new() }
 }
 
 /// The open records that nothing is being done for, in the order in which they go.
@@ -160,7 +176,7 @@ fn queued(scene: &Scene) -> Note {
         .note(format!("Waits for its turn in MachineDeployment {pool}. To see the queue: kubectl refresh status"))
 }
 
-fn claim_for(scene: &Scene, pool: &Deployment, growing_set: &str, admitted: &[Candidate]) -> Claim {
+fn claim_for(scene: &Scene, pool: &Deployment, growing_set: &str, admitted: &[&Candidate]) -> Claim {
     let target = |Candidate { case, machine, .. }: &Candidate| Target {
         machine: machine.name().to_owned(),
         uid: machine.meta.uid.clone(),
@@ -178,7 +194,7 @@ fn claim_for(scene: &Scene, pool: &Deployment, growing_set: &str, admitted: &[Ca
         spec: pool.spec.clone(),
         set: growing_set.to_owned(),
         sets: quiet::replicas_by_set(scene),
-        targets: admitted.iter().map(target).collect(),
+        targets: admitted.iter().copied().map(target).collect(),
         existing: scene.seen.machines.keys().cloned().collect(),
     }
 }

@@ -6,13 +6,17 @@ mod status;
 use super::cases::{Case, Docket};
 use super::progress::{Course, Progress, Stage};
 use super::scene::Scene;
-use super::{Report, health_check};
+use super::{Report, health_check, workload};
 use crate::api::marks::Retirement;
 use crate::api::reason::Reason;
 use crate::view::Machine;
 
 /// Every write that is due, those about work in flight first.
 pub fn all(scene: &Scene, docket: Docket, course: &Course) -> Vec<Report> {
+    let chores = workload::chores::all(scene, &docket, course);
+    if scene.gaze.is_waiting() {
+        return chores.into_iter().chain(docket.writes).collect();
+    }
     let mut stories: Vec<(&Case, Progress)> =
         docket.cases.iter().map(|case| (case, progress_of(scene, case, course))).collect();
     stories.sort_by_key(|(_, progress)| (!progress.stage.is_in_flight(), progress.note.reason == Reason::Queued));
@@ -25,7 +29,7 @@ pub fn all(scene: &Scene, docket: Docket, course: &Course) -> Vec<Report> {
         reports.extend(refreshing::on_flagged_machine(scene, case, progress));
     }
     reports.extend(refreshing::on_other_machines(scene, &docket));
-    docket.writes.into_iter().chain(reports).collect()
+    chores.into_iter().chain(docket.writes).chain(reports).collect()
 }
 
 fn progress_of(scene: &Scene, case: &Case, course: &Course) -> Progress {
@@ -59,6 +63,9 @@ fn aftermath(scene: &Scene, case: &Case) -> Option<Progress> {
     };
     if scene.is_frozen() {
         return Some(Progress::new(stage, scene.frozen_note()));
+    }
+    if let Some(note) = workload::fence::waiting(scene, leaving) {
+        return Some(Progress::new(stage, note));
     }
     let message = format!("Waits for Cluster API to delete Machine {}. {}", leaving.name(), leaving.detail);
     Some(Progress::new(stage, reason.note(message.trim_end())))

@@ -10,6 +10,7 @@ use crate::plan::Report;
 use crate::plan::cases::Case;
 use crate::plan::progress::{Progress, Stage};
 use crate::plan::scene::Scene;
+use crate::plan::workload::safety;
 
 /// What the conditions are made from.
 struct Story<'a> {
@@ -54,6 +55,7 @@ pub fn change(scene: &Scene, case: &Case, progress: &Progress) -> Option<Report>
         observed_generation: Some(record.meta.generation),
         ..Condition::next(kind, *truth, note, condition::find(&before.conditions, kind), scene.now)
     };
+    let (safety, warning) = safety::condition(scene, case, progress.stage, before);
     let phase = progress.stage.phase();
     let status = MachineRefreshStatus {
         phase: Some(phase),
@@ -73,11 +75,11 @@ pub fn change(scene: &Scene, case: &Case, progress: &Progress) -> Option<Report>
             Some(earlier) if !earlier.has_ended() => whole_seconds(scene.now),
             _ => before.end_time.unwrap_or(ending.at),
         }),
-        conditions: findings.iter().map(condition).collect(),
+        conditions: findings.iter().map(condition).chain(safety).collect(),
     };
     (status != record.status).then(|| Report::RecordStatus {
         record: (*record).clone(),
-        news: news(before, &findings, progress),
+        news: news(before, &findings, progress).into_iter().chain(warning).collect(),
         status,
     })
 }

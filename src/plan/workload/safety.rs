@@ -1,0 +1,76 @@
+//! The record's `WorkloadsSafe` condition: which checks were made, and what the pods have to bear.
+
+use super::site::Site;
+use super::{fence, sight, sole};
+use crate::api::condition::{self, Condition};
+use crate::api::keys;
+use crate::api::reason::{Note, Reason, Severity};
+use crate::api::refresh::{MachineRefreshStatus, WORKLOADS_SAFE};
+use crate::plan::cases::Case;
+use crate::plan::progress::Stage;
+use crate::plan::scene::Scene;
+
+/// How many Deployments the condition tells of.
+const MAX_WARNINGS: usize = 3;
+const CHECKS: &str = "disruption budgets, local and zonal volumes, zones and the new Node's start-up";
+
+pub(super) fn left_out() -> Note {
+    Reason::ChecksLeftOut.note(format!(
+        "With --workload-access=false nothing is checked of {CHECKS}. No sole replica is moved first, no dead Node is \
+         fenced, and the new Node is not shielded from cluster-autoscaler."
+    ))
+}
+
+/// The condition, and its note if that is news. It outlasts the Node, so with nothing to see it stays as it was.
+pub fn condition(
+    scene: &Scene,
+    case: &Case,
+    stage: Stage,
+    before: &MachineRefreshStatus,
+) -> (Option<Condition>, Option<Note>) {
+    let previous = condition::find(&before.conditions, WORKLOADS_SAFE);
+    let Some(note) = finding(scene, case, stage, previous) else { return (previous.cloned(), None) };
+    let is_safe = note.reason == Reason::WorkloadsChecked;
+    let is_news = note.reason.severity() == Severity::Warning
+        && previous.is_none_or(|previous| previous.reason != note.reason.as_str());
+    let next = Condition::next(WORKLOADS_SAFE, is_safe.into(), &note, previous, scene.now);
+    (Some(Condition { observed_generation: Some(case.record.meta.generation), ..next }), is_news.then_some(note))
+}
+
+fn finding(scene: &Scene, case: &Case, stage: Stage, previous: Option<&Condition>) -> Option<Note> {
+    let machine = case.machine.filter(|_| matches!(stage, Stage::Surging | Stage::Retiring { .. }))?;
+    let was = |reason: Reason| previous.is_some_and(|previous| previous.reason == reason.as_str());
+    if sight::is_off(scene) {
+        return Some(left_out());
+    }
+    let view = sight::of_drain(scene, machine);
+    let site = view.and_then(|view| Site::of(scene, view, machine));
+    if !machine.is_alive() && was(Reason::Fenced) {
+        return None;
+    }
+    if let Some(site) = site.as_ref().filter(|site| !machine.is_alive() && fence::is_due(site)) {
+        return Some(fence::announcement(site));
+    }
+    if machine.skips_checks {
+        let (name, key) = (machine.name(), keys::SKIP_CHECKS);
+        return Some(
+            Reason::ChecksLeftOut.note(format!("Machine {name} has {key}, so nothing is checked of {CHECKS}.")),
+        );
+    }
+    // The drain empties the Node, and the warning must outlast that.
+    if view.is_none() || (!machine.is_alive() && was(Reason::SoleReplica)) {
+        return None;
+    }
+    let outages = |site: &Site| -> Vec<String> {
+        sole::all(site).iter().filter(|sole| !sole.is_moved_first()).map(|sole| sole.forecast(site).message).collect()
+    };
+    let mut warnings = site.as_ref().map(outages).unwrap_or_default();
+    if warnings.len() > MAX_WARNINGS {
+        let more = warnings.drain(MAX_WARNINGS..).count();
+        warnings.push(format!("The same holds for {more} more."));
+    }
+    Some(match warnings.is_empty() {
+        true => Reason::WorkloadsChecked.note(format!("The drain waits for the checks of {CHECKS}.")),
+        false => Reason::SoleReplica.note(warnings.join(" ")),
+    })
+}

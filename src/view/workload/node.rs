@@ -1,0 +1,102 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Labels;
+use crate::api::condition::Truth;
+use crate::api::keys::{self, kubernetes};
+use crate::view::raw::{Conditions, Raw};
+use crate::view::{Meta, Signal};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "Raw<Spec, Status>")]
+pub struct Node {
+    pub meta: Meta,
+    pub labels: Labels,
+    pub finalizers: Vec<String>,
+    pub taints: Vec<Taint>,
+    pub unschedulable: bool,
+    pub ready: Signal,
+    /// Since when it has not been heard from.
+    pub unreachable_since: Option<Timestamp>,
+    /// Whether anyone has told cluster-autoscaler what to do with it.
+    pub has_scale_down_mark: bool,
+    /// Whether that was us.
+    pub shielded: bool,
+    /// Since when we have been moving pods off it.
+    pub moving_since: Option<Timestamp>,
+    /// Whether the cordon is ours.
+    pub cordoned: bool,
+}
+
+/// Whole, since a patch replaces the list.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Taint {
+    pub key: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub value: String,
+    pub effect: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_added: Option<Timestamp>,
+}
+
+impl Node {
+    pub fn name(&self) -> &str {
+        &self.meta.name
+    }
+
+    pub fn zone(&self) -> Option<&str> {
+        self.labels.get(kubernetes::ZONE).map(String::as_str)
+    }
+
+    pub fn takes_pods(&self) -> bool {
+        self.ready.is_true() && !self.unschedulable && !self.meta.deleting
+    }
+
+    /// The taints that keep pods away.
+    pub fn barriers(&self) -> impl Iterator<Item = &Taint> {
+        self.taints.iter().filter(|taint| taint.effect != "PreferNoSchedule")
+    }
+
+    /// Whether our finalizer is on it.
+    pub fn is_fenced(&self) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == keys::FENCE)
+    }
+
+    pub fn out_of_service(&self) -> Option<&Taint> {
+        self.taints.iter().find(|taint| taint.key == kubernetes::OUT_OF_SERVICE)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    unschedulable: bool,
+    taints: Vec<Taint>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    conditions: Conditions,
+}
+
+impl From<Raw<Spec, Status>> for Node {
+    fn from(Raw { metadata, spec, status }: Raw<Spec, Status>) -> Self {
+        let ready = status.conditions.signal("Ready");
+        let is_unreachable = ready.status == Truth::Unknown && ready.since != Timestamp::default();
+        Self {
+            meta: metadata.meta(),
+            taints: spec.taints,
+            unschedulable: spec.unschedulable,
+            ready,
+            unreachable_since: is_unreachable.then_some(ready.since),
+            has_scale_down_mark: metadata.has_annotation(kubernetes::SCALE_DOWN_DISABLED),
+            shielded: metadata.has_annotation(keys::SHIELDED),
+            moving_since: metadata.annotation(keys::MOVING).map(|time| time.parse().unwrap_or_default()),
+            cordoned: metadata.has_annotation(keys::CORDONED),
+            labels: metadata.labels,
+            finalizers: metadata.finalizers,
+        }
+    }
+}

@@ -1,0 +1,107 @@
+use serde::Deserialize;
+
+use super::Labels;
+use super::placement::Placement;
+use crate::api::keys::{self, kubernetes};
+use crate::view::raw::{Conditions, Raw, RawMeta};
+use crate::view::{Meta, Signal};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "Raw<Spec, Status>")]
+pub struct Pod {
+    pub meta: Meta,
+    pub labels: Labels,
+    pub node: String,
+    pub placement: Placement,
+    /// The names of its PersistentVolumeClaims.
+    pub claims: Vec<String>,
+    pub membership: Option<Membership>,
+    pub daemon_set: Option<String>,
+    /// Whether it stands for a static pod.
+    pub mirror: bool,
+    pub pending: bool,
+    pub finished: bool,
+    /// Whether it has been deleted with no grace period.
+    pub forced_out: bool,
+    pub ready: Signal,
+}
+
+/// A pod's place in a Deployment.
+#[derive(Clone, Debug)]
+pub struct Membership {
+    pub app: String,
+    /// Its `pod-template-hash`.
+    pub hash: String,
+    /// Whether we have taken that label off, and so the pod out of its ReplicaSet.
+    pub detached: bool,
+}
+
+impl Pod {
+    /// Whether it runs or is about to, and nobody has deleted it.
+    pub fn is_active(&self) -> bool {
+        !self.finished && !self.meta.deleting
+    }
+
+    pub fn is_detached(&self) -> bool {
+        self.membership.as_ref().is_some_and(|membership| membership.detached)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    node_name: String,
+    volumes: Vec<Mount>,
+    #[serde(flatten)]
+    placement: Placement,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Mount {
+    persistent_volume_claim: Option<ClaimRef>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ClaimRef {
+    claim_name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    phase: String,
+    conditions: Conditions,
+}
+
+/// A Deployment names its ReplicaSets `<name>-<hash>`, and our mark keeps that name.
+fn membership(metadata: &RawMeta) -> Option<Membership> {
+    let detached_from = metadata.annotation(keys::DETACHED);
+    let (app, hash) = detached_from.or(metadata.owner("ReplicaSet"))?.rsplit_once('-')?;
+    (detached_from.is_some() || metadata.labels.get(kubernetes::TEMPLATE_HASH)? == hash).then(|| Membership {
+        app: app.to_owned(),
+        hash: hash.to_owned(),
+        detached: detached_from.is_some(),
+    })
+}
+
+impl From<Raw<Spec, Status>> for Pod {
+    fn from(Raw { metadata, spec, status }: Raw<Spec, Status>) -> Self {
+        let claims = spec.volumes.into_iter().filter_map(|mount| mount.persistent_volume_claim);
+        Self {
+            meta: metadata.meta(),
+            node: spec.node_name,
+            placement: spec.placement,
+            claims: claims.map(|claim| claim.claim_name).collect(),
+            membership: membership(&metadata),
+            daemon_set: metadata.owner("DaemonSet").map(str::to_owned),
+            mirror: metadata.has_annotation("kubernetes.io/config.mirror"),
+            pending: status.phase == "Pending",
+            finished: matches!(status.phase.as_str(), "Succeeded" | "Failed"),
+            forced_out: metadata.deletion_grace_period_seconds == Some(0),
+            ready: status.conditions.signal("Ready"),
+            labels: metadata.labels,
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Volumes, their claims and their attachments.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::Node;
+use super::placement::{NodeAffinity, Terms};
+use crate::view::Meta;
+use crate::view::raw::Raw;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Raw<ClaimSpec, IgnoredAny>")]
+pub struct VolumeClaim {
+    pub meta: Meta,
+    pub volume: Option<String>,
+    /// Whether pods on several Nodes may use it at once.
+    pub shared: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ClaimSpec {
+    volume_name: Option<String>,
+    access_modes: Vec<String>,
+}
+
+impl From<Raw<ClaimSpec, IgnoredAny>> for VolumeClaim {
+    fn from(Raw { metadata, spec, .. }: Raw<ClaimSpec, IgnoredAny>) -> Self {
+        let has = |mode: &str| spec.access_modes.iter().any(|listed| listed == mode);
+        let shared = has("ReadWriteMany") || (has("ReadOnlyMany") && !has("ReadWriteOnce"));
+        Self { meta: metadata.meta(), volume: spec.volume_name, shared }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Raw<VolumeSpec, IgnoredAny>")]
+pub struct Volume {
+    pub meta: Meta,
+    on_host: bool,
+    reach: Option<Terms>,
+}
+
+impl Volume {
+    /// Whether its data goes with this Node. A CSI driver for local disks shows that only by its affinity.
+    pub fn is_local_to(&self, node: &Node) -> bool {
+        self.on_host || self.reach.as_ref().is_some_and(|terms| terms.single_out(node))
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.reach.is_some()
+    }
+
+    pub fn reaches(&self, node: &Node) -> bool {
+        self.reach.as_ref().is_none_or(|terms| terms.admit(node))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct VolumeSpec {
+    local: Option<IgnoredAny>,
+    host_path: Option<IgnoredAny>,
+    node_affinity: NodeAffinity,
+}
+
+impl From<Raw<VolumeSpec, IgnoredAny>> for Volume {
+    fn from(Raw { metadata, spec, .. }: Raw<VolumeSpec, IgnoredAny>) -> Self {
+        let on_host = spec.local.is_some() || spec.host_path.is_some();
+        Self { meta: metadata.meta(), on_host, reach: spec.node_affinity.required }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Raw<AttachmentSpec, IgnoredAny>")]
+pub struct Attachment {
+    pub meta: Meta,
+    pub node: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct AttachmentSpec {
+    node_name: String,
+}
+
+impl From<Raw<AttachmentSpec, IgnoredAny>> for Attachment {
+    fn from(Raw { metadata, spec, .. }: Raw<AttachmentSpec, IgnoredAny>) -> Self {
+        Self { meta: metadata.meta(), node: spec.node_name }
+    }
+}

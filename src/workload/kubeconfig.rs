@@ -1,0 +1,106 @@
+//! A Cluster's kubeconfig Secret.
+//!
+//! Whoever can write the Secret must not be able to make us run a command or read a file, such as
+//! our own token. And no message quotes it: a parser's error would.
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+
+use crate::api::reason::{Note, Reason};
+use crate::runtime::api::Api;
+use crate::runtime::connect::tuned;
+
+#[derive(PartialEq)]
+pub struct Credentials {
+    secret: String,
+    text: Vec<u8>,
+}
+
+pub async fn read(management: &Api, namespace: &str, cluster: &str) -> Result<Credentials, Note> {
+    let name = format!("{cluster}-kubeconfig");
+    let secret: Secret = match management.get(&format!("/api/v1/namespaces/{namespace}/secrets/{name}")).await {
+        Ok(secret) => secret,
+        Err(error) if error.is_not_found() => return Err(unusable(&name, "does not exist")),
+        Err(error) => {
+            return Err(unusable(&name, &format!("cannot be read ({})", error.to_string().trim_end_matches('.'))));
+        }
+    };
+    match secret.data.and_then(|mut data| data.remove("value")) {
+        Some(text) => Ok(Credentials { secret: name, text: text.0 }),
+        None => Err(unusable(&name, "has no key `value`")),
+    }
+}
+
+impl Credentials {
+    /// Its writes are under the same mandate as those to the management cluster.
+    pub async fn connect(&self, management: &Api) -> Result<Api, Note> {
+        let unusable = |fault: &str| unusable(&self.secret, fault);
+        let kubeconfig = parse(&self.text).map_err(|fault| unusable(&fault))?;
+        let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
+            .await
+            .map_err(|_| unusable("has no current context with a valid server and CA"))?;
+        let client = Client::try_from(tuned(config)).map_err(|_| unusable("holds credentials that are not valid"))?;
+        Ok(management.through(client))
+    }
+}
+
+fn parse(text: &[u8]) -> Result<Kubeconfig, String> {
+    let parsed = str::from_utf8(text).ok().and_then(|text| Kubeconfig::from_yaml(text).ok());
+    let kubeconfig = parsed.ok_or("does not hold a kubeconfig")?;
+    let of_users = kubeconfig.auth_infos.iter().filter_map(|named| named.auth_info.as_ref()).flat_map(|user| {
+        [
+            ("exec", user.exec.is_some()),
+            ("auth-provider", user.auth_provider.is_some()),
+            ("tokenFile", user.token_file.is_some()),
+            ("client-certificate", user.client_certificate.is_some()),
+            ("client-key", user.client_key.is_some()),
+        ]
+    });
+    let of_clusters = (kubeconfig.clusters.iter().filter_map(|named| named.cluster.as_ref()))
+        .map(|cluster| ("certificate-authority", cluster.certificate_authority.is_some()));
+    match of_users.chain(of_clusters).find(|(_, is_set)| *is_set) {
+        Some((field, _)) => Err(format!("sets `{field}`, which would run a command or read a file")),
+        None => Ok(kubeconfig),
+    }
+}
+
+fn unusable(secret: &str, fault: &str) -> Note {
+    Reason::KubeconfigUnusable.note(format!(
+        "Secret {secret} {fault}. The workloads cannot be checked until it holds a kubeconfig with inline credentials."
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn parsed(cluster: Value, user: Value) -> Result<(), String> {
+        let text = json!({"clusters": [{"name": "c", "cluster": cluster}], "users": [{"name": "u", "user": user}]});
+        parse(text.to_string().as_bytes()).map(drop)
+    }
+
+    #[test]
+    fn only_inline_credentials_are_accepted() {
+        assert_eq!(parsed(json!({"certificate-authority-data": "eA=="}), json!({"token": "t"})), Ok(()));
+        assert!(
+            parsed(json!({"certificate-authority": "ca"}), json!({})).unwrap_err().contains("certificate-authority")
+        );
+        for (field, value) in [
+            ("exec", json!({"command": "true"})),
+            ("auth-provider", json!({"name": "gcp", "config": {}})),
+            ("tokenFile", json!("token")),
+            ("client-certificate", json!("cert")),
+            ("client-key", json!("key")),
+        ] {
+            assert!(parsed(json!({}), json!({field: value})).unwrap_err().contains(field), "{field}");
+        }
+    }
+
+    #[test]
+    fn a_fault_does_not_quote_the_secret() {
+        assert_eq!(parse(b"users: [hunter2").map(drop), Err("does not hold a kubeconfig".to_owned()));
+    }
+}

@@ -1,0 +1,191 @@
+//! One pool's task in its workload cluster. This is the one place that writes there.
+//!
+//! It does one thing at a time, so a live read that it vouches for comes after all of its writes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, sleep_until};
+use tracing::{debug, info, warn};
+
+use super::Order;
+use super::kubeconfig::{self, Credentials};
+use super::survey::{Source, Survey};
+use crate::api::reason::{Note, Reason};
+use crate::plan::{Access, Errand};
+use crate::runtime::api::{Api, Error};
+
+/// How often the Secret is read again, with all else that is not watched.
+const REREAD_EVERY: Duration = Duration::from_secs(10);
+const CONCURRENT_WRITES: usize = 16;
+const DELAYS: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(250))
+    .with_max_delay(Duration::from_secs(5))
+    .with_jitter()
+    .without_max_times();
+
+/// What a pool's passes and its scout leave for each other.
+pub struct Desk {
+    pub errand: Errand,
+    orders: Vec<Order>,
+    pub access: Access,
+}
+
+impl Desk {
+    pub fn new(errand: Errand) -> Self {
+        Self { errand, orders: Vec::new(), access: Access::Open(Arc::default()) }
+    }
+
+    /// Returns whether there is more to do.
+    pub fn take(&mut self, mut errand: Errand) -> bool {
+        errand.live |= self.errand.live;
+        std::mem::replace(&mut self.errand, errand) != self.errand
+    }
+
+    /// Returns whether there is more to do.
+    pub fn assign(&mut self, orders: Vec<Order>) -> bool {
+        self.orders = orders;
+        if let (Access::Open(view), [_, ..]) = (&mut self.access, &self.orders[..]) {
+            Arc::make_mut(view).read_live_at = None;
+        }
+        !self.orders.is_empty()
+    }
+}
+
+pub struct Scout {
+    pub management: Api,
+    pub namespace: String,
+    pub cluster: String,
+    pub desk: watch::Sender<Desk>,
+    pub wake: Box<dyn Fn() + Send + Sync>,
+}
+
+impl Scout {
+    pub async fn run(self) {
+        let mut delays = DELAYS.build();
+        let mut secret = self.read_secret().await;
+        loop {
+            let failure = match &secret {
+                Ok(credentials) => self.serve(credentials).await.err(),
+                Err(why) => Some(why.clone()),
+            };
+            // A failure with credentials that have just been replaced is no news.
+            let used = std::mem::replace(&mut secret, self.read_secret().await);
+            if let Some(why) = failure.filter(|_| used == secret) {
+                if self.report_loss(why) {
+                    delays = DELAYS.build();
+                }
+                sleep(delays.next().unwrap_or_default()).await;
+            }
+        }
+    }
+
+    async fn read_secret(&self) -> Result<Credentials, Note> {
+        kubeconfig::read(&self.management, &self.namespace, &self.cluster).await
+    }
+
+    /// Returns whether that is news. One outage fails in many ways, and each would rewrite the status.
+    fn report_loss(&self, why: Note) -> bool {
+        let is_news = self.desk.send_if_modified(|desk| {
+            let is_known = matches!(&desk.access, Access::Lost(known)
+                if *known == why || (known.reason, why.reason) == (Reason::WorkloadUnreachable, known.reason));
+            (desk.errand.live, desk.orders) = (false, Vec::new());
+            if !is_known {
+                warn!(reason = why.reason.as_str(), "{}", why.message);
+                desk.access = Access::Lost(why);
+            }
+            !is_known
+        });
+        if is_news {
+            (self.wake)();
+        }
+        is_news
+    }
+
+    /// Returns without an error when the Secret has changed.
+    async fn serve(&self, credentials: &Credentials) -> Result<(), Note> {
+        let Self { management, namespace, cluster, .. } = self;
+        let workload = credentials.connect(management).await?;
+        let mut survey = Survey::new(Source { management, workload, namespace, cluster });
+        let mut inbox = self.desk.subscribe();
+        let mut reread_at = Instant::now() + REREAD_EVERY;
+        // Writes that were refused rest until the next reread, while the others go on.
+        let mut refused: Vec<(String, String)> = Vec::new();
+        loop {
+            let is_reread = reread_at <= Instant::now();
+            if is_reread {
+                if self.read_secret().await.as_ref() != Ok(credentials) {
+                    return Ok(());
+                }
+                reread_at = Instant::now() + REREAD_EVERY;
+            }
+            let mut orders = Vec::new();
+            self.desk.send_if_modified(|desk| {
+                orders = std::mem::take(&mut desk.orders);
+                false
+            });
+            orders.retain(|order| is_reread || refused.iter().all(|(what, _)| *what != order.what));
+            let has_written = !orders.is_empty();
+            if is_reread || has_written {
+                refused.retain(|_| !is_reread);
+                refused.extend(carry_out(&survey.source, orders).await?);
+            }
+
+            let errand = inbox.borrow_and_update().errand.clone();
+            let is_live = errand.live || has_written;
+            let stale =
+                |query: &super::query::Query| (is_live && query.is_read_live()) || (is_reread && !query.is_watched());
+            let mut view = survey.complete(&errand.focus, stale).await?;
+            view.setback = refused.first().map(|(what, error)| format!("Cannot {what}: {error}"));
+
+            let mut has_more = false;
+            self.desk.send_modify(|desk| {
+                let earlier = match &desk.access {
+                    Access::Open(earlier) => earlier.read_live_at,
+                    _ => None,
+                };
+                let is_current = desk.orders.is_empty();
+                view.read_live_at = if is_live && is_current { Some(Timestamp::now()) } else { earlier };
+                desk.errand.live &= !(is_live && is_current);
+                has_more = !is_current || desk.errand.live || desk.errand.focus != errand.focus;
+                desk.access = Access::Open(Arc::new(view));
+            });
+            (self.wake)();
+
+            while !has_more {
+                has_more = tokio::select! {
+                    () = survey.changed() => true,
+                    () = sleep_until(reread_at) => true,
+                    _ = inbox.changed() => {
+                        let desk = inbox.borrow_and_update();
+                        let is_due = |order: &Order| refused.iter().all(|(what, _)| *what != order.what);
+                        desk.errand.live || desk.errand.focus != errand.focus || desk.orders.iter().any(is_due)
+                    }
+                };
+            }
+        }
+    }
+}
+
+/// Returns the writes that were refused, each with the answer. Fails if one was not answered.
+async fn carry_out(source: &Source<'_>, orders: Vec<Order>) -> Result<Vec<(String, String)>, Note> {
+    let writes = orders.into_iter().map(|order| async move { (source.workload.write(&order.write).await, order.what) });
+    let outcomes: Vec<_> = stream::iter(Vec::from_iter(writes)).buffer_unordered(CONCURRENT_WRITES).collect().await;
+    let mut refused = Vec::new();
+    for (outcome, what) in outcomes {
+        match outcome {
+            Ok(_) => info!("Step: {what}"),
+            Err(error) if error.is_outdated() => debug!(what, %error, "The object has changed"),
+            Err(error @ (Error::Answered(_) | Error::NoMandate)) if error.code() != Some(401) => {
+                warn!(what, %error, "A write was refused, and is tried again");
+                refused.push((what, error.to_string()));
+            }
+            Err(error) => return Err(source.failure(&error)),
+        }
+    }
+    Ok(refused)
+}

@@ -75,7 +75,7 @@ pub fn change(scene: &Scene, case: &Case, progress: &Progress) -> Option<Report>
             Some(earlier) if !earlier.has_ended() => whole_seconds(scene.now),
             _ => before.end_time.unwrap_or(ending.at),
         }),
-        conditions: findings.iter().map(condition).chain(safety).collect(),
+        conditions: safety.into_iter().chain(findings.iter().map(condition)).collect(),
     };
     (status != record.status).then(|| Report::RecordStatus {
         record: (*record).clone(),

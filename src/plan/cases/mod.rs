@@ -107,7 +107,13 @@ impl Case<'_> {
             return Some(Report::UpdateRecord { record, ledger: self.ledger.clone(), reopen: self.reopen.clone() });
         }
         let expired = scene.has_passed(KEEP_RECORDS_FOR, self.ledger.ending.as_ref()?.at);
-        (expired && !record.meta.deleting && !scene.is_frozen()).then_some(Report::DeleteRecord { record })
+        // The receipt has only names. Without the record, it would seem to mean the Machine that has this name now.
+        let name = record.machine();
+        let shields_namesake = self.machine.is_none()
+            && scene.machine(name).is_some()
+            && scene.seen.receipt.as_ref().is_some_and(|receipt| receipt.spec.machines.contains(name));
+        (expired && !shields_namesake && !record.meta.deleting && !scene.is_frozen())
+            .then_some(Report::DeleteRecord { record })
     }
 }
 

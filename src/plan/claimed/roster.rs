@@ -1,6 +1,7 @@
 //! Who is who in a claimed pool, and how many Machines each set should have.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::api::claim::{Claim, Dropped, Target};
@@ -16,6 +17,8 @@ pub struct Roster<'a> {
     pub seats: Vec<Seat<'a>>,
     /// The live Machines that the pool did not have before, the most useful first.
     spares: Vec<&'a Arc<Machine>>,
+    /// How many Machines each old set of an OnDelete pool has lost, whoever deleted them. It makes no new ones.
+    lost: BTreeMap<&'a str, u32>,
 }
 
 pub struct Seat<'a> {
@@ -59,7 +62,11 @@ impl<'a> Roster<'a> {
             (Some(machine), None) => Seat { target, state: State::Waiting(machine), spare: free_spares.next() },
         });
         let growing_set = scene.seen.sets.get(&claim.set).filter(|set| !set.meta.deleting);
-        Self { pool, claim, growing_set, seats: seats.collect(), spares }
+        let lost = claim.sets.iter().filter(|(set, _)| **set != claim.set).map(|(set, base)| {
+            let left = scene.machines_of(set).filter(|machine| machine.is_alive()).count();
+            (set.as_str(), base.saturating_sub(left as u32))
+        });
+        Self { pool, claim, growing_set, seats: seats.collect(), spares, lost: lost.collect() }
     }
 
     /// Whether nothing has happened to any target yet.
@@ -77,14 +84,16 @@ impl<'a> Roster<'a> {
     /// Say that an OnDelete pool has sets old=2 and new=1, and V is in old. While V waits for its
     /// spare that is old=2 and new=2; once V is retired, old=1 and new=2; if V is dropped, as before.
     pub fn wanted(&self, set: &str) -> u32 {
+        if set != self.claim.set {
+            return self.base(set) - self.lost.get(set).unwrap_or(&0);
+        }
+        let retired = self.count(|seat| matches!(seat.state, State::Retired));
         let retired_here = self.count(|seat| matches!(seat.state, State::Retired) && seat.target.set == set);
         let remaining = self.base(set).saturating_sub(retired_here);
-        if set != self.claim.set {
-            return remaining;
-        }
         let dropped = self.count(|seat| matches!(seat.state, State::Dropped(_)));
-        // If the owner now wants more Machines, a spare is one of them.
-        let kept = dropped.min(self.pool.replicas.saturating_sub(self.claim.replicas));
+        // If the owner now wants more Machines, or someone has deleted another of an old set, a spare is one of them.
+        let lost_siblings = self.lost.values().sum::<u32>().saturating_sub(retired - retired_here);
+        let kept = dropped.min(self.pool.replicas.saturating_add(lost_siblings).saturating_sub(self.claim.replicas));
         remaining.saturating_add(self.count(|_| true) - dropped + kept)
     }
 

@@ -35,7 +35,7 @@ pub fn raise(scene: &Scene, roster: &Roster, set: &Arc<Set>, verdicts: &[Option<
 
 /// Step 7. The growing set goes last, since its mark says that there is something left to lower.
 pub fn lower(scene: &Scene, roster: &Roster, growing_set: &Arc<Set>) -> Move {
-    let shrinking = (roster.seats.iter().filter_map(|seat| scene.seen.sets.get(&seat.target.set)))
+    let shrinking = (roster.claim.sets.keys().filter_map(|set| scene.seen.sets.get(set)))
         .find(|set| set.meta.name != roster.claim.set && set.replicas > roster.wanted(&set.meta.name));
     let set = shrinking.unwrap_or(growing_set);
     let replicas = roster.wanted(&set.meta.name).min(set.replicas);

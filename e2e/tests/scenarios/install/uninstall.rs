@@ -1,0 +1,114 @@
+//! The install page's ways out, taken in mid-refresh.
+
+use bed::controller::Controller;
+use bed::plane::install_product;
+use bed::prelude::*;
+
+use super::page;
+use super::shell::Shell;
+
+#[test]
+fn uninstalling_in_mid_refresh_leaves_no_pool_paused() {
+    private_scenario(async |s| {
+        let (surging, retiring) = two_pools(s).await?;
+        let stranded = strand(s, &s.start_controller().await?, &surging, &retiring).await?;
+
+        let shell = Shell::on(&s.api)?;
+        shell.follow("Stop and release").await?;
+        shell.follow("Remove the rest").await?;
+
+        let left = shell.run("kubectl get crds,clusterroles,clusterrolebindings,namespaces -o name").await?;
+        assert!(!left.contains("refresh"), "{left}");
+        // The watcher lists our kinds.
+        install_product(&s.api).await?;
+        stranded.has_ended_safely().await
+    });
+}
+
+#[test]
+fn the_steps_by_hand_release_a_pool_on_either_side_of_the_point_of_no_return() {
+    scenario(async |s| {
+        let (surging, retiring) = two_pools(s).await?;
+        let stranded = strand(s, &s.start_controller().await?, &surging, &retiring).await?;
+        let (pool, spare) = (&surging.name, &stranded.spare);
+
+        let shell = Shell::on(&s.api)?.with("POOL", pool);
+        let shown = shell.follow("Find the spares").await?;
+        let (claim, machines) = shown.split_once('\n').context("no claim was shown")?;
+        assert_eq!(serde_json::from_str::<Value>(claim)?["existing"], json!(surging.originals));
+        assert!(machines.contains(spare));
+
+        std::fs::write(shell.dir.join("release-pool"), page::commands("Run the steps")?)?;
+        for mistake in [
+            pool.clone(),
+            format!("{pool} {}", stranded.replacement),
+            format!("{} {}", retiring.name, stranded.replacement),
+        ] {
+            let refused = shell.attempt(&format!("sh release-pool {mistake}")).await?;
+            assert_eq!((refused.code, refused.stdout.as_str()), (Some(1), ""), "{mistake}: {}", refused.stderr);
+        }
+        shell.run(&format!("sh release-pool {pool} {spare}; sh release-pool {}", retiring.name)).await?;
+        stranded.has_ended_safely().await?;
+
+        shell.run(&format!("sh release-pool {pool}")).await?;
+        stranded.has_ended_safely().await?;
+        // As deleting the CRDs would.
+        shell.run("kubectl delete machinerefreshes --all").await.map(drop)
+    });
+}
+
+async fn two_pools(s: &Scenario) -> Result<(Pool, Pool)> {
+    let cluster = s.cluster("prod").create().await?;
+    tokio::try_join!(cluster.pool("surging").of(2).create(), cluster.pool("retiring").of(2).create())
+}
+
+/// Two paused pools that each have a new, serving Machine, and no controller.
+struct Stranded<'a> {
+    /// Its flagged Machine is marked, and not yet deleted.
+    surging: &'a Pool,
+    spare: String,
+    /// Its flagged Machine is being deleted.
+    retiring: &'a Pool,
+    replacement: String,
+}
+
+async fn strand<'a>(
+    s: &Scenario,
+    controller: &Controller,
+    surging: &'a Pool,
+    retiring: &'a Pool,
+) -> Result<Stranded<'a>> {
+    let delete_in = |pool: &Pool| Match::verb("delete").of(MACHINE).named(&pool.originals[0]).always();
+    let mut before_the_delete = s.proxy.inject(delete_in(surging), Fault::Hang);
+    s.flag(&surging.originals[0]).await?;
+    before_the_delete.sprung().await?;
+    let after_the_delete = s.proxy.inject(delete_in(retiring), Fault::HoldReply);
+    s.flag(&retiring.originals[0]).await?;
+    controller.kill_at(after_the_delete).await?;
+
+    for pool in [surging, retiring] {
+        ensure!(pool.deployment().await?.annotation(keys::PAUSED).is_some(), "{} is not paused", pool.name);
+    }
+    Ok(Stranded { surging, spare: surging.new_machine().await?, retiring, replacement: retiring.new_machine().await? })
+}
+
+impl Stranded<'_> {
+    async fn has_ended_safely(&self) -> Result<()> {
+        for (pool, made, deleted) in
+            [(self.surging, &self.spare, &self.spare), (self.retiring, &self.replacement, &self.retiring.originals[0])]
+        {
+            pool.settles_at(2).await?;
+            let tally = pool.tally().await?;
+            assert_eq!((tally.made, tally.deleted, tally.least_ready), (vec![made.clone()], vec![deleted.clone()], 2));
+
+            for object in [vec![pool.deployment().await?], pool.machine_sets().await?, pool.machines().await?].concat()
+            {
+                let metadata = &object["metadata"];
+                let marks = json!([metadata["annotations"], metadata["labels"], metadata["finalizers"]]).to_string();
+                assert!(!marks.contains(keys::OURS), "{} has {marks}", object.name());
+                assert_eq!(object.condition("Refreshing"), &Value::Null, "{}", object.name());
+            }
+        }
+        Ok(())
+    }
+}

@@ -48,6 +48,7 @@ fn the_steps_by_hand_release_a_pool_on_either_side_of_the_point_of_no_return() {
             assert_eq!((refused.code, refused.stdout.as_str()), (Some(1), ""), "{mistake}: {}", refused.stderr);
         }
         shell.run(&format!("sh release-pool {pool} {spare}; sh release-pool {}", retiring.name)).await?;
+        clean_node(&retiring, &s.node_of(&stranded.replacement).await?).await?;
         stranded.has_ended_safely().await?;
 
         shell.run(&format!("sh release-pool {pool}")).await?;
@@ -55,6 +56,42 @@ fn the_steps_by_hand_release_a_pool_on_either_side_of_the_point_of_no_return() {
         // As deleting the CRDs would.
         shell.run("kubectl delete machinerefreshes --all").await.map(drop)
     });
+}
+
+#[test]
+fn the_steps_by_hand_undo_a_move_of_pods() {
+    scenario(async |s| {
+        let pool = s.pool_of(1).await?;
+        let (old, workload) = (&pool.originals[0], &pool.cluster.workload);
+        let node = s.node_of(old).await?;
+        let surge = json!({"metadata": {"annotations": {"refresh.cluster.x-k8s.io/sole-replicas": "Surge"}}});
+        let web = pool.cluster.deployment("web").patched(surge).create().await?;
+        let first = web.pods().await?.remove(0);
+        s.cloud.hold_pods_of("web");
+        let controller = s.start_controller().await?;
+        s.flag(old).await?;
+        until("there is a second pod", async || Ok(web.pods().await?.len() == 2)).await?;
+        controller.kill();
+        assert_eq!(workload.get(NODE, &node).await?["spec"]["unschedulable"], true);
+
+        let (shell, spare) = (Shell::on(&s.api)?, pool.new_machine().await?);
+        std::fs::write(shell.dir.join("release-pool"), page::commands("Run the steps")?)?;
+        shell.run(&format!("sh release-pool {} {spare}", pool.name)).await?;
+        clean_node(&pool, &node).await?;
+
+        assert_eq!(pool.settles_at(1).await?, pool.originals);
+        assert_eq!(workload.get(NODE, &node).await?["spec"]["unschedulable"], Value::Null);
+        until("the first pod is alone, and in its ReplicaSet", async || {
+            Ok(matches!(&web.pods().await?[..], [pod] if pod["metadata"]["labels"] == first["metadata"]["labels"]
+                && pod.uid() == first.uid()))
+        })
+        .await?;
+        shell.run("kubectl delete machinerefreshes --all").await.map(drop)
+    });
+}
+
+async fn clean_node(pool: &Pool, node: &str) -> Result<()> {
+    Shell::on(&pool.cluster.workload)?.with("NODES", node).follow("Clean the Nodes").await.map(drop)
 }
 
 async fn two_pools(s: &Scenario) -> Result<(Pool, Pool)> {
@@ -94,15 +131,15 @@ async fn strand<'a>(
 
 impl Stranded<'_> {
     async fn has_ended_safely(&self) -> Result<()> {
+        tokio::try_join!(self.surging.settles_at(2), self.retiring.settles_at(2))?;
         for (pool, made, deleted) in
             [(self.surging, &self.spare, &self.spare), (self.retiring, &self.replacement, &self.retiring.originals[0])]
         {
-            pool.settles_at(2).await?;
             let tally = pool.tally().await?;
             assert_eq!((tally.made, tally.deleted, tally.least_ready), (vec![made.clone()], vec![deleted.clone()], 2));
 
-            for object in [vec![pool.deployment().await?], pool.machine_sets().await?, pool.machines().await?].concat()
-            {
+            let (sets, machines) = (pool.machine_sets().await?, pool.machines().await?);
+            for object in [vec![pool.deployment().await?], sets, machines, pool.cluster.nodes().await?].concat() {
                 let metadata = &object["metadata"];
                 let marks = json!([metadata["annotations"], metadata["labels"], metadata["finalizers"]]).to_string();
                 assert!(!marks.contains(keys::OURS), "{} has {marks}", object.name());

@@ -23,3 +23,8 @@ use std::process::ExitCode;
 pub fn controller_main() -> ExitCode {
     cli::main()
 }
+
+/// Runs the `kubectl refresh` plugin with this process's arguments.
+pub fn plugin_main() -> ExitCode {
+    plugin::main()
+}

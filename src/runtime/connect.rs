@@ -42,7 +42,15 @@ pub fn tuned(mut config: Config) -> Config {
 
 impl Connection {
     pub async fn open(&self) -> Result<Connected> {
-        let config = tuned(self.config().await?);
+        self.open_as(None).await
+    }
+
+    /// With a user's name, every request impersonates that user, as under `kubectl --as`.
+    pub async fn open_as(&self, user: Option<&str>) -> Result<Connected> {
+        let mut config = tuned(self.config().await?);
+        if let Some(user) = user {
+            config.auth_info.impersonate = Some(user.to_owned());
+        }
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let client =
             ClientBuilder::try_from(config).map(|builder| builder.with_layer(&layer_fn(Counted)).build()).map_err(

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    machine_refresh::plugin_main()
+}

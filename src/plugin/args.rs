@@ -1,0 +1,254 @@
+//! The command line.
+
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::api::quantity::parse_duration;
+use crate::api::refresh::MAX_REASON_CHARS;
+use crate::runtime::connect::Connection;
+
+const EPILOGUE: &str = "\
+Examples:
+  kubectl refresh node ip-10-0-4-17 -A --dry-run
+  kubectl refresh machine md-0-x7k2p-9fz4q --reason 'bad NIC' --wait
+  kubectl refresh status -A
+
+Exit codes:
+  0 done   1 error   2 bad usage   4 --timeout ran out   130 Ctrl-C
+  3 bad news: a refresh failed, a cancel came too late, doctor found a fault";
+
+/// Replaces Cluster API Machines without losing capacity: the new one is Ready before the old one goes.
+#[derive(Parser)]
+#[command(name = "kubectl-refresh", bin_name = "kubectl refresh", version, after_help = EPILOGUE)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub globals: Globals,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Globals {
+    /// The namespace of the Cluster [default: the context's]
+    #[arg(long, short, value_name = "NAME", global = true, value_parser = namespace)]
+    pub namespace: Option<String>,
+
+    /// Look in every namespace
+    #[arg(long, short = 'A', global = true)]
+    pub all_namespaces: bool,
+
+    /// The format of the output
+    #[arg(long, short, value_name = "FORMAT", global = true, ignore_case = true)]
+    pub output: Option<Format>,
+
+    #[command(flatten)]
+    pub connection: Connection,
+
+    /// The user to impersonate
+    #[arg(long = "as", value_name = "USER", global = true)]
+    pub user: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+    Wide,
+    Name,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Refresh Machines
+    #[command(aliases = ["machines", "ma"])]
+    Machine {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        request: Request,
+    },
+    /// Refresh the Machines behind Nodes
+    #[command(aliases = ["nodes", "no"])]
+    Node {
+        /// The names of the Nodes
+        #[arg(value_name = "NAME", required = true)]
+        names: Vec<String>,
+        #[command(flatten)]
+        request: Request,
+    },
+    /// Refresh every Machine that a MachineDeployment has now
+    #[command(aliases = ["pools", "machinedeployment", "md"])]
+    Pool {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        request: Request,
+    },
+    /// List the refreshes, or show one as a timeline
+    Status(StatusOptions),
+    /// Stop refreshes: the Machine stays, and its spare goes
+    #[command(after_help = "NAME is a MachineRefresh, its Machine or its Node, or pool/NAME.")]
+    Cancel {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        waiting: Waiting,
+    },
+    /// Run failed or cancelled refreshes again
+    #[command(after_help = "NAME is a MachineRefresh, its Machine or its Node, or pool/NAME.")]
+    Retry {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        request: Request,
+    },
+    /// Check the installation, and look for anything stuck
+    Doctor(DoctorOptions),
+    /// Print the script kubectl_complete-refresh, which kubectl looks for on PATH
+    Completion,
+}
+
+/// The objects that a command acts on.
+#[derive(Args, Default)]
+#[group(required = true, multiple = false)]
+pub struct Which {
+    /// One or more names
+    #[arg(value_name = "NAME")]
+    pub names: Vec<String>,
+
+    /// Select by label instead, as in -l key=value
+    #[arg(long, short = 'l', value_name = "SELECTOR", value_parser = selector)]
+    pub selector: Option<String>,
+}
+
+impl From<Vec<String>> for Which {
+    fn from(names: Vec<String>) -> Self {
+        Self { names, selector: None }
+    }
+}
+
+#[derive(Args)]
+pub struct Request {
+    /// Why, for the people who read the record later
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    pub reason: Option<String>,
+
+    /// Say what would happen, and change nothing
+    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
+    #[arg(value_parser = ["client", "server", "true", "none", "false"], hide_possible_values = true)]
+    dry_run: Option<String>,
+
+    #[command(flatten)]
+    pub waiting: Waiting,
+}
+
+impl Request {
+    /// kubectl's modes are taken, so that its habits work. They all rehearse in the same way.
+    pub fn is_dry_run(&self) -> bool {
+        !matches!(self.dry_run.as_deref(), None | Some("none" | "false"))
+    }
+}
+
+#[derive(Args)]
+pub struct Waiting {
+    /// Show the progress until the end; Ctrl-C only stops watching
+    #[arg(long, short, alias = "watch", value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_value_t = false, default_missing_value = "true", action = clap::ArgAction::Set)]
+    #[arg(hide_default_value = true, hide_possible_values = true)]
+    pub wait: bool,
+
+    /// Stop watching after this long, such as 30m [default: never]
+    #[arg(long, value_name = "DURATION", requires = "wait", value_parser = timeout)]
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct StatusOptions {
+    /// A MachineRefresh, its Machine or its Node, or pool/NAME [default: all]
+    #[arg(value_name = "NAME", conflicts_with = "selector")]
+    pub names: Vec<String>,
+
+    /// Select MachineRefreshes by label
+    #[arg(long, short = 'l', value_name = "SELECTOR", value_parser = selector)]
+    pub selector: Option<String>,
+
+    /// On a terminal, list every refresh that has ended, and not only the latest
+    #[arg(long)]
+    pub all: bool,
+
+    #[command(flatten)]
+    pub waiting: Waiting,
+}
+
+#[derive(Args)]
+pub struct DoctorOptions {
+    /// The namespace of the controller's Lease [default: that of its Deployment]
+    #[arg(long, value_name = "NAME", value_parser = namespace)]
+    pub controller_namespace: Option<String>,
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    let name = text.trim();
+    let is_valid = name.len() <= 63 && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    (is_valid && !name.is_empty())
+        .then(|| name.to_owned())
+        .ok_or("a namespace has 1 to 63 lower-case letters, digits and '-'")
+}
+
+/// An empty selector matches everything, and is most often a variable that was not set.
+fn selector(text: &str) -> Result<String, &'static str> {
+    let selector = text.trim();
+    (!selector.is_empty()).then(|| selector.to_owned()).ok_or("it is empty, and would select everything")
+}
+
+fn reason(text: &str) -> Result<String, String> {
+    match text.trim().chars().count() {
+        length if length > MAX_REASON_CHARS => {
+            Err(format!("it has {length} characters; use {MAX_REASON_CHARS} at most"))
+        }
+        _ => Ok(text.trim().to_owned()),
+    }
+}
+
+/// As in kubectl, 0 needs no unit, and means no limit.
+fn timeout(text: &str) -> Result<Duration, String> {
+    let duration = if text.trim() == "0" { Duration::ZERO } else { parse_duration(text.trim())?.unsigned_abs() };
+    Ok(if duration.is_zero() { Duration::MAX } else { duration })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn request(line: &[&str]) -> Result<Request, clap::Error> {
+        match Cli::try_parse_from(["kubectl-refresh", "machine"].iter().chain(line))?.command {
+            Command::Machine { request, .. } => Ok(request),
+            _ => unreachable!(),
+        }
+    }
+
+    #[test]
+    fn kubectls_spellings_of_a_dry_run_never_write() {
+        for flag in ["--dry-run", "--dry-run=client", "--dry-run=server", "--dry-run=true"] {
+            assert!(request(&[flag, "m"]).unwrap().is_dry_run(), "{flag}");
+        }
+        assert!(!request(&["m", "--dry-run=none"]).unwrap().is_dry_run());
+        assert!(request(&["m", "--dry-run=yes"]).is_err());
+    }
+
+    #[test]
+    fn nothing_selects_everything_by_accident() {
+        for line in [&[][..], &["-A"], &["-l", ""], &["-l", " "], &["m", "-l", "a=b"], &["m", "-n", ""]] {
+            assert!(request(line).is_err(), "{line:?}");
+        }
+    }
+
+    #[test]
+    fn a_timeout_needs_a_wait_and_a_unit() {
+        assert!(request(&["m", "--timeout=5m"]).is_err());
+        assert!(request(&["m", "--wait", "--timeout=300"]).is_err());
+        assert_eq!(request(&["m", "-w", "--timeout=0"]).unwrap().waiting.timeout, Some(Duration::MAX));
+    }
+}

@@ -1,0 +1,102 @@
+//! Whether the MachineHealthChecks can reach us.
+
+use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Finding, Verdict, or_well, unseen};
+use crate::api::{API_VERSION, GROUP};
+use crate::plugin::screen::count;
+use crate::plugin::session::{Session, collection};
+use crate::plugin::survey::Survey;
+use crate::text::listed;
+use crate::view::{HealthCheck, Kind, Owner};
+
+const CHECK: &str = "Health checks";
+const AGGREGATED: &str = "cluster.x-k8s.io/aggregate-to-manager=true";
+
+pub async fn examine(session: &Session, survey: &Survey) -> Vec<Finding> {
+    let objects: Vec<Value> = match session.list(Kind::HealthCheck, None).await {
+        Ok(objects) => objects,
+        Err(error) => return vec![unseen(CHECK, "list machinehealthchecks", &error)],
+    };
+    let checks = objects.iter().filter_map(|object| Some((HealthCheck::deserialize(object).ok()?, object)));
+    let (ours, others): (Vec<_>, Vec<_>) = checks.partition(|(check, _)| check.asks_us);
+
+    let mut findings = Vec::new();
+    if !ours.is_empty() {
+        findings.extend(missing_role(session).await);
+        match session
+            .list_at::<Value>(
+                &collection(API_VERSION, session.namespace.as_deref(), "refreshremediationtemplates"),
+                None,
+            )
+            .await
+        {
+            Ok(templates) => {
+                findings.extend(ours.iter().filter_map(|(check, json)| broken_link(check, json, &templates)))
+            }
+            Err(error) => findings.push(unseen(CHECK, "list refreshremediationtemplates", &error)),
+        }
+        findings.extend(ours.iter().filter_map(|(check, _)| ineffective(survey, check)));
+    }
+    let asking = count(ours.len(), "MachineHealthCheck");
+    let rest = listed(others.iter().map(|(check, _)| &check.meta.name));
+    let rest = if rest.is_empty() { rest } else { format!(" These remediate in another way: {rest}.") };
+    or_well(findings, CHECK, format!("Refreshes are asked for by {asking}.{rest}"))
+}
+
+async fn missing_role(session: &Session) -> Option<Finding> {
+    let path = collection("rbac.authorization.k8s.io/v1", None, "clusterroles");
+    let roles: Vec<ClusterRole> = match session.list_at(&path, Some(AGGREGATED)).await {
+        Ok(roles) => roles,
+        Err(error) => return Some(unseen(CHECK, "list clusterroles, to see Cluster API's rights", &error)),
+    };
+    let has = |words: &[String], wanted: &str| words.iter().any(|word| word == wanted || word == "*");
+    let lets_it_ask = |rule: &PolicyRule| {
+        has(rule.api_groups.as_deref().unwrap_or_default(), GROUP)
+            && has(rule.resources.as_deref().unwrap_or_default(), Kind::Remediation.plural())
+            && has(&rule.verbs, "create")
+    };
+    let message = format!(
+        "Cluster API may not create RefreshRemediations: no ClusterRole with the label {AGGREGATED} allows it. \
+         Apply the install's RBAC again."
+    );
+    (!roles.iter().flat_map(|role| role.rules.iter().flatten()).any(lets_it_ask))
+        .then(|| Verdict::Fault.on(CHECK, message))
+}
+
+fn broken_link(check: &HealthCheck, json: &Value, templates: &[Value]) -> Option<Finding> {
+    let (reference, namespace) = (&json["spec"]["remediation"]["templateRef"], check.meta.namespace.as_str());
+    let name = reference["name"].as_str().unwrap_or_default();
+    let is_it =
+        |template: &Value| template["metadata"]["name"] == name && template["metadata"]["namespace"] == namespace;
+    let fault = if reference["apiVersion"] != API_VERSION {
+        format!("has the wrong apiVersion in its templateRef. Use {API_VERSION}.")
+    } else if !templates.iter().any(is_it) {
+        format!("names RefreshRemediationTemplate {name}, which does not exist, so it repairs nothing. Create it.")
+    } else {
+        return None;
+    };
+    Some(Verdict::Fault.on(CHECK, format!("{} {fault}", title(check))))
+}
+
+fn ineffective(survey: &Survey, check: &HealthCheck) -> Option<Finding> {
+    let targets = check.targets.iter().filter_map(|name| survey.store().machines.get(&check.meta.namespace, name));
+    let outsiders = listed(targets.filter(|m| !matches!(m.owner, Owner::Pool { .. })).map(|machine| machine.name()));
+    let trouble = if !outsiders.is_empty() {
+        format!(
+            "watches Machines outside any MachineDeployment, which are never refreshed: {outsiders}. Narrow its selector."
+        )
+    } else if check.halted {
+        "finds too many Machines unhealthy, and asks for nothing. Mend the outage, or ask for Machines by name."
+            .to_owned()
+    } else {
+        return None;
+    };
+    Some(Verdict::Warning.on(CHECK, format!("{} {trouble}", title(check))))
+}
+
+fn title(check: &HealthCheck) -> String {
+    format!("MachineHealthCheck {}/{}", check.meta.namespace, check.meta.name)
+}

@@ -1,0 +1,143 @@
+//! What a rehearsal says of the Machines that were asked for. This is also the output of `-o json`.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::api::quantity::show_duration;
+use crate::api::refresh::Phase;
+use crate::fleet::Rehearsal;
+use crate::plan::{Settings, Snapshot, Step};
+use crate::plugin::screen::count;
+use crate::plugin::standing;
+use crate::policy::{Opening, Rules, governing};
+use crate::view::Record;
+
+#[derive(Serialize)]
+pub struct Forecast {
+    pub namespace: String,
+    pub cluster: String,
+    pub pool: Option<Pool>,
+    pub machines: Vec<Prospect>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pool {
+    pub name: String,
+    pub replicas: u32,
+    /// The name of the RefreshPolicy that applies.
+    pub policy: Option<String>,
+    #[serde(skip)]
+    pub policy_in_words: String,
+    pub steps: Vec<String>,
+    pub queue_length: usize,
+}
+
+#[derive(Serialize)]
+pub struct Prospect {
+    pub machine: String,
+    pub node: Option<String>,
+    pub outlook: Outlook,
+    /// In the pool's queue, from 1.
+    pub place: Option<usize>,
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Outlook {
+    Starts,
+    Waits,
+    UnderWay,
+    Refused,
+}
+
+impl Forecast {
+    pub fn of(rehearsal: &Rehearsal, records: &[&str], settings: &Settings, now: Timestamp) -> Self {
+        let snapshot = &rehearsal.snapshot;
+        let records = records.iter().filter_map(|name| snapshot.records.get(*name));
+        let mut machines: Vec<Prospect> = records.map(|record| Prospect::of(rehearsal, record)).collect();
+        machines.sort_by_key(|prospect| prospect.place);
+        Self {
+            namespace: snapshot.subject.namespace.clone(),
+            cluster: snapshot.cluster_name().unwrap_or_default().to_owned(),
+            pool: Pool::of(rehearsal, settings, now),
+            machines,
+        }
+    }
+}
+
+impl Prospect {
+    fn of(rehearsal: &Rehearsal, record: &Record) -> Self {
+        let name = record.machine();
+        let is_claimed = matches!(&rehearsal.step, Some(Step::Claim { claim, .. }) if claim.target(name).is_some());
+        Self {
+            machine: name.to_owned(),
+            node: rehearsal.snapshot.machines.get(name).and_then(|machine| machine.node.clone()),
+            outlook: match standing::phase(record) {
+                _ if is_claimed => Outlook::Starts,
+                Phase::Pending => Outlook::Waits,
+                phase if phase.has_ended() => Outlook::Refused,
+                _ => Outlook::UnderWay,
+            },
+            place: rehearsal.queue.iter().position(|queued| queued == name).map(|index| index + 1),
+            reason: standing::reason(record).to_owned(),
+            message: standing::message(record).to_owned(),
+        }
+    }
+}
+
+impl Pool {
+    fn of(rehearsal: &Rehearsal, settings: &Settings, now: Timestamp) -> Option<Self> {
+        let snapshot = &rehearsal.snapshot;
+        let pool = snapshot.deployment.as_ref()?;
+        let policy = snapshot.cluster.as_ref().and_then(|cluster| governing(&snapshot.policies, cluster, pool));
+        let name = policy.map(|policy| policy.meta.name.clone());
+        let source = name.as_ref().map_or("None, so the defaults".to_owned(), |name| format!("RefreshPolicy {name}"));
+        let terms = match policy.map_or(Ok(Rules::standard()), |policy| policy.rules.as_deref()) {
+            Ok(rules) => terms(rules, pool.replicas, settings, now),
+            Err(why) => format!("invalid at {why}"),
+        };
+        Some(Self {
+            name: pool.meta.name.clone(),
+            replicas: pool.replicas,
+            policy: name,
+            policy_in_words: format!("{source}: {terms}."),
+            steps: steps(snapshot, rehearsal.step.as_ref(), pool.replicas),
+            queue_length: rehearsal.queue.len(),
+        })
+    }
+}
+
+fn terms(rules: &Rules, replicas: u32, settings: &Settings, now: Timestamp) -> String {
+    let at_a_time = count(rules.per_pool.of(replicas.max(1) as usize), "Machine");
+    let attempts = count(rules.attempts.unwrap_or(settings.attempts) as usize, "attempt");
+    let timeout = show_duration(rules.provision_timeout.unwrap_or(settings.provision_timeout));
+    let is_left_to_flags = rules.attempts.is_none() || rules.provision_timeout.is_none();
+    let caveat = if is_left_to_flags { " (unless the controller's flags differ)" } else { "" };
+    let window = match rules.opening(now) {
+        Opening::Always => "",
+        Opening::Until(_) => "; a window is open",
+        Opening::Closed(_) => "; no window is open, which holds only Machines that nobody has named",
+    };
+    format!("{at_a_time} at a time, {attempts} of {timeout}{caveat}{window}")
+}
+
+/// With the planner's own counts if it would claim the pool now. Later they may differ.
+fn steps(snapshot: &Snapshot, first: Option<&Step>, replicas: u32) -> Vec<String> {
+    let raise = match first {
+        Some(Step::Claim { claim, .. }) => {
+            let from = claim.sets.get(&claim.set).copied().unwrap_or_default() as usize;
+            format!("Scale MachineSet {} from {from} to {}.", claim.set, from + claim.targets.len())
+        }
+        _ => "Scale its newest MachineSet up.".to_owned(),
+    };
+    vec![
+        format!("Pause MachineDeployment {}.", snapshot.subject.name()),
+        raise,
+        "Wait until the new Machine is Available.".to_owned(),
+        "Delete the old Machine: the point of no return.".to_owned(),
+        format!("Scale back to {}, and lift the pause.", count(replicas as usize, "Machine")),
+        "Cluster API drains the old Node, and removes it.".to_owned(),
+    ]
+}

@@ -1,0 +1,123 @@
+//! `--dry-run`: the request is made in the survey alone, and the controller's planner answers it.
+
+mod forecast;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
+
+use self::forecast::{Forecast, Outlook, Prospect};
+use super::ask::Ask;
+use super::screen::{Screen, Tone, complain, count};
+use super::session::Session;
+use super::survey::Survey;
+use super::{Exit, pool};
+use crate::plan::{Scope, Subject};
+use crate::view::{Deployment, Machine};
+
+pub async fn of_machines(session: &Session, mut survey: Survey, asks: &[Ask]) -> Result<Exit> {
+    check_sight(&survey)?;
+    let forecasts = rehearse(&mut survey, asks.iter(), session.now());
+    present(session, &survey, forecasts).await
+}
+
+pub async fn of_pools(session: &Session, mut survey: Survey, pools: &[Arc<Deployment>]) -> Result<Exit> {
+    check_sight(&survey)?;
+    let now = pool::cutoff(session);
+    survey.fleet.prime(now);
+    let mut forecasts = Vec::new();
+    for pool in pools {
+        if !pool::is_under_way(&survey, pool) {
+            survey.put(Deployment { request: Some(now.to_string()), ..Deployment::clone(pool) });
+        }
+        let rehearsal = survey.fleet.rehearse(&Subject::pool(&pool.meta.namespace, &pool.meta.name), now);
+        let open = rehearsal.snapshot.records.values().filter(|record| record.is_open());
+        let records: Vec<&str> = open.map(|record| record.meta.name.as_str()).collect();
+        forecasts.push(Forecast::of(&rehearsal, &records, &survey.fleet.settings, now));
+    }
+    present(session, &survey, forecasts).await
+}
+
+/// The controller would only fail the record of a Machine outside any pool, so none is made.
+pub fn refuse_the_hopeless(session: &Session, survey: &mut Survey, asks: &[Ask]) -> Result<()> {
+    let outsiders = asks.iter().filter(|ask| ask.machine.pool().is_none());
+    let forecasts = rehearse(survey, outsiders, session.now());
+    let refused = forecasts.iter().flat_map(|forecast| &forecast.machines).filter(|m| m.outlook == Outlook::Refused);
+    let messages: Vec<&str> = refused.map(|prospect| prospect.message.as_str()).collect();
+    ensure!(messages.is_empty(), "nothing was asked for. {}", messages.join("\n"));
+    Ok(())
+}
+
+fn check_sight(survey: &Survey) -> Result<()> {
+    match survey.gap() {
+        Some(gap) if !survey.can_rehearse() => bail!("a dry run must see the whole pool, and {gap}."),
+        Some(gap) => complain("note", &format!("The dry run may be wrong: {gap}.")),
+        None => {}
+    }
+    Ok(())
+}
+
+fn rehearse<'a>(survey: &mut Survey, asks: impl Iterator<Item = &'a Ask>, now: Timestamp) -> Vec<Forecast> {
+    let mut subjects: BTreeMap<Subject, Vec<&str>> = BTreeMap::new();
+    for ask in asks {
+        ask.pretend(survey, now);
+        subjects.entry(subject_of(&ask.machine)).or_default().push(ask.record_name());
+    }
+    if !subjects.is_empty() {
+        survey.fleet.prime(now);
+    }
+    let forecast = |(subject, records): (Subject, Vec<&str>)| {
+        Forecast::of(&survey.fleet.rehearse(&subject, now), &records, &survey.fleet.settings, now)
+    };
+    subjects.into_iter().map(forecast).collect()
+}
+
+fn subject_of(machine: &Machine) -> Subject {
+    let scope = machine.pool().map_or(Scope::Machine(machine.name().into()), |pool| Scope::Pool(pool.into()));
+    Subject { namespace: machine.meta.namespace.clone(), scope }
+}
+
+async fn present(session: &Session, _survey: &Survey, forecasts: Vec<Forecast>) -> Result<Exit> {
+    let screen = &session.screen;
+    let machines = || forecasts.iter().flat_map(|forecast| &forecast.machines);
+    if screen.is_for_a_program() {
+        screen.emit(&forecasts, machines().map(|m| format!("machine.cluster.x-k8s.io/{}", m.machine)))?;
+    } else {
+        forecasts.iter().for_each(|forecast| show(screen, forecast));
+    }
+    screen.say("Dry run: nothing was changed.");
+    Ok(if machines().any(|machine| machine.outlook == Outlook::Refused) { Exit::Unmet } else { Exit::Done })
+}
+
+fn show(screen: &Screen, forecast: &Forecast) {
+    if let Some(pool) = &forecast.pool {
+        let title = format!("MachineDeployment {} of Cluster {}", pool.name, forecast.cluster);
+        screen.show(&format!("{}, {}", screen.paint(Tone::Strong, &title), count(pool.replicas as usize, "Machine")));
+        screen.field("Policy", Tone::Plain, [&pool.policy_in_words]);
+        screen.field(
+            "Steps",
+            Tone::Plain,
+            pool.steps.iter().zip(1..).map(|(step, number)| format!("{number}. {step}")),
+        );
+        screen.show("");
+    }
+    forecast.machines.iter().for_each(|prospect| show_machine(screen, forecast, prospect));
+}
+
+fn show_machine(screen: &Screen, forecast: &Forecast, prospect: &Prospect) {
+    let node = prospect.node.as_ref().map_or(String::new(), |node| format!(" (Node {node})"));
+    screen.show(&format!("{}{node}", screen.paint(Tone::Strong, &format!("Machine {}", prospect.machine))));
+    let length = forecast.pool.as_ref().map_or(0, |pool| pool.queue_length);
+    let place =
+        prospect.place.map_or(String::new(), |place| format!("Number {place} of {length} in the pool's queue."));
+    match prospect.outlook {
+        Outlook::Starts => screen.field("Starts", Tone::Good, ["At once."]),
+        Outlook::Waits if prospect.reason == "Queued" => screen.field("Waits", Tone::Plain, [place]),
+        Outlook::Waits => screen.field("Waits", Tone::Warning, [format!("{place} {}", prospect.message).trim_start()]),
+        Outlook::UnderWay => screen.field("Started", Tone::Busy, [&prospect.message]),
+        Outlook::Refused => screen.field("Refused", Tone::Bad, [&prospect.message]),
+    }
+    screen.show("");
+}

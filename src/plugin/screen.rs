@@ -1,0 +1,185 @@
+//! What is printed: wrapped and coloured on a terminal, and plain lines anywhere else.
+
+use std::io::Write;
+
+use anyhow::Result;
+use console::{Style, Term};
+use jiff::SignedDuration;
+use serde::Serialize;
+use textwrap::{Options, WordSplitter};
+
+use super::args::Format;
+
+/// Longer lines are hard to read, however wide the terminal.
+const WIDEST_PROSE: usize = 100;
+const LABEL_WIDTH: usize = 10;
+
+pub struct Screen {
+    pub format: Option<Format>,
+    /// Where the words for people go: standard error, if standard output is for a program.
+    pub term: Term,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Plain,
+    Strong,
+    Faint,
+    Good,
+    Busy,
+    Warning,
+    Bad,
+}
+
+impl Screen {
+    pub fn new(format: Option<Format>) -> Self {
+        let is_for_a_program = format.is_some_and(|format| format != Format::Wide);
+        Self { format, term: if is_for_a_program { Term::stderr() } else { Term::stdout() } }
+    }
+
+    pub fn is_for_a_program(&self) -> bool {
+        self.format.is_some_and(|format| format != Format::Wide)
+    }
+
+    /// Empty unless this is a terminal.
+    pub fn width(&self) -> Option<usize> {
+        self.term.is_term().then(|| self.term.size().1.into())
+    }
+
+    pub fn paint(&self, tone: Tone, text: &str) -> String {
+        let style = if self.is_for_a_program() { Style::new().for_stderr() } else { Style::new() };
+        let style = match tone {
+            Tone::Plain => style,
+            Tone::Strong => style.bold(),
+            Tone::Faint => style.dim(),
+            Tone::Good => style.green(),
+            Tone::Busy => style.cyan(),
+            Tone::Warning => style.yellow(),
+            Tone::Bad => style.red(),
+        };
+        style.apply_to(text).to_string()
+    }
+
+    /// A sign on a terminal, and elsewhere a word that a script can match.
+    pub fn sign(&self, tone: Tone, sign: &str, word: &str) -> String {
+        if self.term.is_term() { self.paint(tone, sign) } else { format!("{word:<7}") }
+    }
+
+    /// Prints text that is laid out already. A reader that has gone away, as `head` does, is no error.
+    pub fn show(&self, text: &str) {
+        let _ = self.term.write_line(text);
+    }
+
+    pub fn say(&self, text: &str) {
+        self.show(&self.paragraph("", text));
+    }
+
+    /// Anyone's text after a lead such as a label, with its later lines hanging under the first.
+    pub fn paragraph(&self, lead: &str, text: &str) -> String {
+        paragraph(self.width(), lead, text)
+    }
+
+    /// A label, and beside it one paragraph for each text.
+    pub fn field(&self, label: &str, tone: Tone, texts: impl IntoIterator<Item = impl AsRef<str>>) {
+        let mut label = label;
+        for text in texts {
+            let lead = format!("  {}", self.paint(tone, &format!("{:LABEL_WIDTH$}", std::mem::take(&mut label))));
+            self.show(&self.paragraph(&lead, text.as_ref()));
+        }
+    }
+
+    /// Prints a value as `-o` says. `names` is for `-o name`.
+    pub fn emit(&self, value: &impl Serialize, names: impl IntoIterator<Item = String>) -> Result<()> {
+        let text = match self.format {
+            Some(Format::Yaml) => serde_saphyr::to_string(value)?,
+            Some(Format::Name) => names.into_iter().map(|name| name + "\n").collect(),
+            _ => serde_json::to_string_pretty(value)? + "\n",
+        };
+        let _ = std::io::stdout().write_all(text.as_bytes());
+        Ok(())
+    }
+}
+
+/// An error, a warning or a note, on standard error. Lines after the first keep their indent.
+pub fn complain(label: &str, text: &str) {
+    let term = Term::stderr();
+    let width = term.is_term().then(|| term.size().1.into());
+    let style = Style::new().for_stderr().bold();
+    let style = if label == "error" { style.red() } else { style.yellow() };
+    let mut lead = format!("{} ", style.apply_to(format!("{label}:")));
+    for line in text.lines() {
+        let words = line.trim_start();
+        lead.push_str(&line[..line.len() - words.len()]);
+        let _ = term.write_line(&paragraph(width, &std::mem::take(&mut lead), words));
+    }
+}
+
+fn paragraph(width: Option<usize>, lead: &str, text: &str) -> String {
+    let text = harmless(text);
+    let Some(width) = width.map(|width| width.min(WIDEST_PROSE)) else { return format!("{lead}{text}") };
+    let indent = " ".repeat(console::measure_text_width(lead));
+    let room = width.saturating_sub(indent.len()).max(20);
+    // A command that would be split gets a line of its own, to be copied whole.
+    let (prose, command) = match text.rfind(": kubectl ").filter(|_| text.len() > room) {
+        Some(colon) => (&text[..=colon], Some(&text[colon + 2..])),
+        None => (text.as_str(), None),
+    };
+    let options = Options::new(room).break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    let mut lines = textwrap::wrap(prose, options);
+    lines.extend(command.map(Into::into));
+    format!("{lead}{}", lines.join(&format!("\n{indent}")))
+}
+
+/// Text on one line, with nothing that a terminal would obey.
+pub fn harmless(text: &str) -> String {
+    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let shown = |c: char| match c {
+        '\n' | '\r' | '\t' => " ".to_owned(),
+        c if c.is_control() || reorders(c) => c.escape_unicode().to_string(),
+        c => c.to_string(),
+    };
+    text.chars().map(shown).collect()
+}
+
+/// A duration in its two largest units, as kubectl shows an age.
+pub fn brief(duration: SignedDuration) -> String {
+    let seconds = duration.as_secs().max(0);
+    let two = |large: i64, large_unit, small: i64, small_unit| match seconds % large / small {
+        0 => format!("{}{large_unit}", seconds / large),
+        rest => format!("{}{large_unit}{rest}{small_unit}", seconds / large),
+    };
+    match seconds {
+        ..60 => format!("{seconds}s"),
+        60..3600 => two(60, 'm', 1, 's'),
+        3600..86400 => two(3600, 'h', 60, 'm'),
+        _ => two(86400, 'd', 3600, 'h'),
+    }
+}
+
+/// "1 Machine", "2 Machines".
+pub fn count(number: usize, thing: &str) -> String {
+    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reason_cannot_steer_the_terminal() {
+        assert_eq!(paragraph(None, "", "a\n\x1b[2J\u{202e}é"), r"a \u{1b}[2J\u{202e}é");
+    }
+
+    #[test]
+    fn names_and_commands_are_never_split() {
+        let text = "Waits for Machine md-0-x7k2p-9fz4q. To stop: kubectl refresh cancel md-0-x7k2p-abcde";
+        let wrapped = "> Waits for Machine\n  md-0-x7k2p-9fz4q. To stop:\n  kubectl refresh cancel md-0-x7k2p-abcde";
+        assert_eq!(paragraph(Some(30), "> ", text), wrapped);
+    }
+
+    #[test]
+    fn a_duration_shows_two_units_and_is_never_negative() {
+        let shown = [-3, 59, 60, 61, 3725, 90_000].map(|seconds| brief(SignedDuration::from_secs(seconds)));
+        assert_eq!(shown, ["0s", "59s", "1m", "1m1s", "1h2m", "1d1h"]);
+    }
+}

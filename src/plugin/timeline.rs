@@ -1,0 +1,111 @@
+//! One refresh as its steps, each with its start and its duration.
+
+use jiff::Timestamp;
+
+use super::screen::{Screen, Tone, brief};
+use super::standing;
+use crate::api::condition;
+use crate::api::refresh::{MACHINE_DELETED, Phase, REPLACEMENT_READY, REPLICAS_RESTORED};
+use crate::view::Record;
+
+/// Room for the longest title with a usual Machine's name.
+const TITLE_WIDTH: usize = 48;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Done,
+    Running,
+    /// The refresh ended here, or turned back.
+    Stopped,
+    Ahead,
+}
+
+#[derive(Debug)]
+struct Step {
+    title: String,
+    state: State,
+    from: Option<Timestamp>,
+    to: Option<Timestamp>,
+}
+
+/// The steps, with the record's message under the one that it is about. `spinner` marks the running one.
+pub fn render(screen: &Screen, record: &Record, now: Timestamp, spinner: &str) -> String {
+    let mut lines = Vec::new();
+    for Step { title, state, from, to } in steps(record) {
+        let sign = match state {
+            State::Done => screen.sign(Tone::Good, "✓", "done"),
+            State::Running => screen.sign(standing::tone(record), spinner, "now"),
+            State::Stopped => screen.sign(Tone::Bad, "✗", "stopped"),
+            State::Ahead => screen.sign(Tone::Faint, "·", "ahead"),
+        };
+        let began = from.map_or(String::new(), |time| time.strftime("%H:%M:%S").to_string());
+        let lead = format!("  {sign} {}  ", screen.paint(Tone::Faint, &format!("{began:8}")));
+        let took = from.map_or(String::new(), |from| brief(to.unwrap_or(now).duration_since(from)));
+        let text = super::screen::harmless(&format!("{title:TITLE_WIDTH$} {took:>6}"));
+        let tone = if state == State::Ahead { Tone::Faint } else { Tone::Plain };
+        lines.push(format!("{lead}{}", screen.paint(tone, text.trim_end())));
+        if state == State::Running {
+            let indent = " ".repeat(console::measure_text_width(&lead));
+            let tone = if standing::is_troubled(record) { Tone::Warning } else { Tone::Faint };
+            lines.extend(screen.paragraph(&indent, standing::message(record)).lines().map(|l| screen.paint(tone, l)));
+        }
+    }
+    lines.join("\n")
+}
+
+/// "Succeeded after 4m2s. Machine b has replaced a."
+pub fn ending(screen: &Screen, record: &Record) -> String {
+    let status = &record.status;
+    let took = status.end_time.zip(status.request_time).map(|(end, start)| brief(end.duration_since(start)));
+    let phase = screen.paint(standing::tone(record), &standing::phase(record).to_string());
+    let rest = format!("after {}. {}", took.unwrap_or_default(), standing::message(record));
+    screen.paragraph(&format!("{phase} "), &rest)
+}
+
+fn steps(record: &Record) -> Vec<Step> {
+    let blank = Default::default();
+    let status = if standing::is_current(record) { &record.status } else { &blank };
+    let phase = standing::phase(record);
+    let reached = |kind| {
+        let condition = condition::find(&status.conditions, kind).filter(|condition| condition.is_true());
+        condition.map(|condition| condition.last_transition_time)
+    };
+    let new = status.replacement.as_ref().map_or("a Machine".to_owned(), |name| format!("Machine {name}"));
+    let attempt = status.attempts.filter(|count| *count > 1).map_or(String::new(), |n| format!(", attempt {n}"));
+
+    let admitted = status.start_time.filter(|_| phase != Phase::Pending);
+    let ready = reached(REPLACEMENT_READY);
+    // Without a replacement this condition only says that nothing is scaled.
+    let restored = reached(REPLICAS_RESTORED).filter(|_| ready.is_some());
+    let plan = [
+        ("Wait for its turn".to_owned(), admitted),
+        (format!("Add {new}{attempt}"), ready),
+        ("Restore the pool's count".to_owned(), restored),
+        ("Drain and delete the old Machine".to_owned(), reached(MACHINE_DELETED)),
+    ];
+
+    let mut steps = Vec::new();
+    let mut from = Some(status.request_time.unwrap_or(record.meta.created)).filter(|_| status.phase.is_some());
+    let mut is_ahead = false;
+    for (title, done) in plan {
+        let state = match (done, phase) {
+            _ if is_ahead => State::Ahead,
+            (Some(_), _) => State::Done,
+            // Someone else deleted the Machine, and this step never came.
+            (None, Phase::Succeeded) => continue,
+            (None, Phase::Retiring) if ready.is_none() && !title.starts_with("Drain") => continue,
+            (None, Phase::RollingBack | Phase::Failed | Phase::Cancelled) => State::Stopped,
+            (None, _) => State::Running,
+        };
+        steps.push(Step { title, state, from, to: done.or(status.end_time) });
+        if state == State::Stopped {
+            break;
+        }
+        is_ahead = state != State::Done;
+        from = done.filter(|_| !is_ahead);
+    }
+    if phase == Phase::RollingBack {
+        steps.push(Step { title: "Remove the spare".to_owned(), state: State::Running, from: None, to: None });
+    }
+    steps
+}

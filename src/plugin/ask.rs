@@ -11,11 +11,12 @@ use super::names::{self, Noun};
 use super::screen::complain;
 use super::session::{Session, failure};
 use super::survey::Survey;
-use super::wait::{self, Followed, Hope};
+use super::wait::{self, Followed, Hope, Target};
 use super::{Exit, dry_run, standing};
 use crate::api::keys::{self, capi};
 use crate::api::marks::is_request;
 use crate::api::refresh::{MachineRefreshSpec, Phase};
+use crate::runtime::api::Error;
 use crate::view::{Kind, Machine, Meta, Record};
 
 /// What it takes to have one Machine refreshed.
@@ -91,10 +92,18 @@ async fn carry_out(
     let mut followed = Vec::new();
     for ask in &asks {
         ask.write(session).await?;
-        session.screen.say(&ask.news());
+        let is_named = ask.must_name && ask.name_it(session).await;
+        session.screen.say(&ask.news(is_named));
         followed.push(ask.followed());
     }
-    let exit = wait::or_say_how(session, &request.waiting, &followed, Hope::Replaced).await?;
+    let exit = match &followed[..] {
+        all if request.waiting.wait => {
+            let targets = all.iter().cloned().map(Target::Refresh).collect();
+            wait::follow(session, &request.waiting, targets, Hope::Replaced).await?
+        }
+        [one] => wait::say_how(session, one.key().1, one.key().0),
+        _ => Exit::Done,
+    };
     session.emit(Kind::Record, &followed.iter().map(Followed::key).collect::<Vec<_>>(), is_list).await?;
     Ok(exit)
 }
@@ -165,19 +174,19 @@ impl Ask {
             }
             Action::Follow(_) => Ok(()),
         };
-        written.map_err(|error| failure(&format!("ask for Machine {name} in namespace {namespace}"), &error))?;
-
-        let patch = json!({"metadata": {"annotations": {keys::REFRESH: self.annotation()}}});
-        if self.must_name {
-            let named = session.patch(Kind::Machine, &self.machine.meta, patch).await;
-            named.map_err(|error| {
-                failure(&format!("annotate Machine {name}, so windows and brakes still hold it"), &error)
-            })?;
-        }
-        Ok(())
+        written.map_err(|error| failure(&format!("ask for Machine {name} in namespace {namespace}"), &error))
     }
 
-    async fn create(&self, session: &Session) -> Result<(), crate::runtime::api::Error> {
+    /// Returns whether that worked. The refresh stands either way.
+    async fn name_it(&self, session: &Session) -> bool {
+        let patch = json!({"metadata": {"annotations": {keys::REFRESH: self.annotation()}}});
+        let Err(error) = session.patch(Kind::Machine, &self.machine.meta, patch).await else { return true };
+        let cause = failure(&format!("annotate Machine {}", self.machine.name()), &error);
+        complain("warning", &format!("Windows and brakes still hold it: {cause}"));
+        false
+    }
+
+    async fn create(&self, session: &Session) -> Result<(), Error> {
         let Meta { namespace, name, .. } = &self.machine.meta;
         let mut record = json!({"metadata": {"name": name}, "spec": self.spec()});
         // A controller under --watch-filter sees only what has the label.
@@ -191,13 +200,13 @@ impl Ask {
         if rival.is_some_and(|record| record.machine() == name && record.is_open()) { Ok(()) } else { Err(error) }
     }
 
-    fn news(&self) -> String {
+    fn news(&self, is_named: bool) -> String {
         let node = self.machine.node.as_ref().map_or(String::new(), |node| format!(" (Node {node})"));
         let machine = format!("Machine {}{node}", self.machine.name());
         match &self.action {
             Action::Create => format!("Asked to refresh {machine}."),
             Action::Retry(_) => format!("Asked again to refresh {machine}."),
-            Action::Follow(_) if self.must_name => {
+            Action::Follow(_) if is_named => {
                 format!(
                     "{machine} is in the queue already. It is now asked for by name, so no window or brake holds it."
                 )

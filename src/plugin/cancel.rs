@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::args::{Waiting, Which};
+use super::screen::complain;
 use super::session::{Session, failure};
 use super::survey::Survey;
 use super::wait::{self, Followed, Hope, Target};
@@ -55,9 +56,16 @@ async fn withdraw(session: &Session, pool: &Deployment) -> Result<()> {
     if pool.request.is_some() {
         let name = &pool.meta.name;
         let patch = json!({"metadata": {"annotations": {keys::REFRESH: null}}});
-        let patched = session.patch(Kind::Deployment, &pool.meta, patch).await;
-        patched.map_err(|error| failure(&format!("remove the annotation from MachineDeployment {name}"), &error))?;
-        session.screen.say(&format!("Removed the request from MachineDeployment {name}."));
+        match session.patch(Kind::Deployment, &pool.meta, patch).await {
+            Ok(()) => session.screen.say(&format!("Removed the request from MachineDeployment {name}.")),
+            Err(error) if error.code() == Some(403) => complain(
+                "note",
+                &format!(
+                    "You may not remove the request from MachineDeployment {name}. It reopens no cancelled refresh."
+                ),
+            ),
+            Err(error) => return Err(failure(&format!("remove the annotation from MachineDeployment {name}"), &error)),
+        }
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
@@ -72,14 +72,21 @@ pub fn cutoff(session: &Session) -> Timestamp {
 }
 
 async fn ask(session: &Session, pool: &Deployment, reason: Option<&str>) -> Result<String> {
-    let Meta { name, .. } = &pool.meta;
+    let Meta { namespace, name, .. } = &pool.meta;
     let value = cutoff(session).to_string();
     let mut annotations = json!({keys::REFRESH: value});
     if let Some(reason) = reason {
         annotations[CHANGE_CAUSE] = json!(format!("Refresh of {value}: {reason}"));
     }
     let patched = session.patch(Kind::Deployment, &pool.meta, json!({"metadata": {"annotations": annotations}})).await;
-    patched.map_err(|error| failure(&format!("annotate MachineDeployment {name}"), &error))?;
+    patched.map_err(|error| match error.code() {
+        Some(403) => anyhow!(
+            "you may not annotate MachineDeployment {name}. To ask for each of its Machines by name instead, \
+             which no window holds: {}",
+            session.command(&format!("machine -l {}={name}", keys::capi::DEPLOYMENT_NAME), namespace)
+        ),
+        _ => failure(&format!("annotate MachineDeployment {name}"), &error),
+    })?;
 
     let machines = count(pool.replicas as usize, "Machine");
     session.screen.say(&format!("Asked to refresh MachineDeployment {name} ({machines})."));

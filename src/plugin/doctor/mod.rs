@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::Exit;
 use super::args::{DoctorOptions, Globals};
 use super::screen::{Screen, Tone, count};
-use super::session::Session;
+use super::session::{Session, failure};
 use super::survey::Survey;
 use crate::api::API_VERSION;
 use crate::runtime::api::Error;
@@ -62,7 +62,7 @@ pub async fn run(session: &Session, globals: &Globals, options: &DoctorOptions) 
 /// Without these, no other check means anything.
 async fn foundations(session: &Session) -> Result<Vec<Finding>> {
     let version = session.api.get::<Value>("/version").await;
-    let version = version.map_err(|error| super::session::failure(&format!("use {}", session.server), &error))?;
+    let version = version.map_err(|error| failure(&format!("use {}", session.server), &error))?;
     let (plugin, kubernetes) = (env!("CARGO_PKG_VERSION"), version["gitVersion"].as_str().unwrap_or("unknown"));
     let judged = |check, result: Result<()>, well: &str| match result {
         Ok(()) => Verdict::Ok.on(check, well),

@@ -75,7 +75,8 @@ impl<'a> Board<'a> {
 
         // Those in flight, or else the one that knows why nothing is.
         let phase = |one: &Followed| one.record.as_deref().map_or(Phase::Pending, standing::phase);
-        let is_queued = |one: &Followed| one.record.as_deref().is_none_or(|record| standing::reason(record) == "Queued");
+        let is_queued =
+            |one: &Followed| one.record.as_deref().is_none_or(|record| standing::reason(record) == "Queued");
         open.sort_by_key(|one| (phase(one) == Phase::Pending, is_queued(one)));
         let in_flight = open.iter().filter(|one| phase(one) != Phase::Pending).count();
         let mut lines: Vec<String> = Vec::new();
@@ -136,7 +137,8 @@ impl<'a> Board<'a> {
     fn progress(&self, one: &Followed, total: usize) -> String {
         let unseen = Default::default();
         let spinner = SPINNER[self.frame % SPINNER.len()];
-        let steps = timeline::render(self.screen, one.record.as_deref().unwrap_or(&unseen), self.session.now(), spinner);
+        let steps =
+            timeline::render(self.screen, one.record.as_deref().unwrap_or(&unseen), self.session.now(), spinner);
         if total == 1 { steps } else { format!("{}\n{steps}", self.screen.paint(Tone::Strong, one.key().1)) }
     }
 

@@ -51,17 +51,7 @@ pub enum Hope {
     Kept,
 }
 
-/// Follows the refreshes, or without `--wait` says how to.
-pub async fn or_say_how(session: &Session, waiting: &Waiting, followed: &[Followed], hope: Hope) -> Result<Exit> {
-    match followed {
-        _ if waiting.wait => {
-            follow(session, waiting, followed.iter().cloned().map(Target::Refresh).collect(), hope).await
-        }
-        [one] => Ok(say_how(session, one.key().1, one.key().0)),
-        _ => Ok(Exit::Done),
-    }
-}
-
+/// For a command without `--wait`.
 pub fn say_how(session: &Session, name: &str, namespace: &str) -> Exit {
     if session.screen.width().is_some() {
         session.screen.say(&format!("To follow it: {}", session.command(&format!("status {name} --wait"), namespace)));

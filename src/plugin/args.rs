@@ -16,7 +16,7 @@ Examples:
 
 Exit codes:
   0 done   1 error   2 bad usage   4 --timeout ran out   130 Ctrl-C
-  3 bad news: a refresh failed, a cancel came too late, doctor found a fault";
+  3 bad news: a refresh failed or is blocked, a cancel is late, or a fault";
 
 /// Replaces Cluster API Machines without losing capacity: the new one is Ready before the old one goes.
 #[derive(Parser)]

@@ -5,7 +5,6 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::time::Duration;
 
 use clap::{Arg, Command, CommandFactory};
 use k8s_openapi::api::core::v1::Namespace;
@@ -22,8 +21,6 @@ const PROGRAM: &str = "kubectl_complete-refresh";
 const SUBCOMMAND: &str = "__complete";
 const FILE_NAMES: u8 = 0;
 const NO_FILE_NAMES: u8 = 4;
-/// The shell is frozen meanwhile.
-const DEADLINE: Duration = Duration::from_secs(5);
 
 /// The words of a line, sorted out.
 #[derive(Default)]
@@ -60,7 +57,7 @@ pub async fn answer(words: &[String]) -> Exit {
         }
         None => partial,
     };
-    let candidates = tokio::time::timeout(DEADLINE, line.candidates(&root, partial)).await.unwrap_or_default();
+    let candidates = line.candidates(&root, partial).await;
     let fitting = candidates.iter().filter(|word| word.starts_with(partial) && !line.names.contains(&word.as_str()));
     let wants_file = line.open_flag.is_some_and(|flag| flag.get_id() == "kubeconfig");
     let lines: String = fitting.map(|candidate| format!("{candidate}\n")).collect();

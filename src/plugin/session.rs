@@ -21,7 +21,8 @@ use crate::view::{Kind, Meta, View};
 
 /// The name in `managedFields`. It is not the controller's, since these writes are the user's.
 const MANAGER: &str = "kubectl-refresh";
-const DEADLINE: Duration = Duration::from_secs(10);
+/// Longer than the controller's, which tries again. A command has one chance.
+const DEADLINE: Duration = Duration::from_secs(60);
 const PAGE_SIZE: u32 = 500;
 
 pub struct Session {
@@ -89,7 +90,7 @@ impl Session {
         let mut items = Vec::new();
         loop {
             let request = kube::core::Request::new(path).list(&params).map_err(|e| Error::Transport(describe(&e)))?;
-            let page: Page<T> = self.api.get(&request.uri().to_string()).await?;
+            let page: Page<T> = self.read(&request.uri().to_string()).await?;
             items.extend(page.items);
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
@@ -98,12 +99,17 @@ impl Session {
         }
     }
 
+    pub async fn read<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
+        let request = http::Request::get(path).body(Vec::new()).map_err(|error| Error::Transport(describe(&error)))?;
+        in_time(self.api.client().request(request)).await
+    }
+
     pub async fn get(&self, kind: Kind, namespace: &str, name: &str) -> Result<Value, Error> {
-        self.api.get(&format!("{}/{name}", kind.path(namespace))).await
+        self.read(&format!("{}/{name}", kind.path(namespace))).await
     }
 
     pub async fn find<V: View>(&self, namespace: &str, name: &str) -> Result<Option<V>, Error> {
-        match self.api.get(&format!("{}/{name}", V::KIND.path(namespace))).await {
+        match self.read(&format!("{}/{name}", V::KIND.path(namespace))).await {
             Err(error) if error.is_not_found() => Ok(None),
             found => found.map(Some),
         }

@@ -68,7 +68,7 @@ fn describe(install: &Deployment) -> Finding {
     let (home, name) = (install.namespace().unwrap_or_default(), install.name_any());
     let facts = format!("Deployment {home}/{name} runs {image}, with {ready} of {wanted} replicas ready.");
     if ready < wanted.max(1) {
-        let advice = format!("To see why: kubectl describe pods -n {home} -l {SELECTOR}");
+        let advice = format!("To see why: kubectl describe pods -n {home}");
         Verdict::Warning.on("Controller", format!("{facts} {advice}"))
     } else if is_another_release(image, env!("CARGO_PKG_VERSION")) {
         Verdict::Warning.on("Controller", format!("{facts} Use the plugin of that release, or --dry-run may differ."))
@@ -111,7 +111,7 @@ async fn leaders(session: &Session, home: &str) -> Vec<Finding> {
     });
     let (held, lapsed): (Vec<_>, Vec<_>) =
         ours.map(|lease| (lease.name_any(), holder(lease, session.now()))).partition(|(_, holder)| holder.is_some());
-    let logs = format!("kubectl logs -n {home} -l {SELECTOR}");
+    let logs = format!("kubectl logs -n {home} deploy/{MANAGER}");
     if held.is_empty() {
         let message =
             format!("No replica holds a Lease in namespace {home}, so nothing is refreshed. To see why: {logs}");

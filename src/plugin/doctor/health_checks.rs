@@ -40,10 +40,13 @@ pub async fn examine(session: &Session, survey: &Survey) -> Vec<Finding> {
         }
         findings.extend(ours.iter().filter_map(|(check, _)| ineffective(survey, check)));
     }
-    let asking = count(ours.len(), "MachineHealthCheck");
+    let asking = match ours.len() {
+        0 => "No MachineHealthCheck asks for refreshes.".to_owned(),
+        all => format!("{} can ask for refreshes.", count(all, "MachineHealthCheck")),
+    };
     let rest = listed(others.iter().map(|(check, _)| &check.meta.name));
     let rest = if rest.is_empty() { rest } else { format!(" These remediate in another way: {rest}.") };
-    or_well(findings, CHECK, format!("Refreshes are asked for by {asking}.{rest}"))
+    or_well(findings, CHECK, format!("{asking}{rest}"))
 }
 
 async fn missing_role(session: &Session) -> Option<Finding> {

@@ -61,7 +61,7 @@ pub async fn run(session: &Session, globals: &Globals, options: &DoctorOptions) 
 
 /// Without these, no other check means anything.
 async fn foundations(session: &Session) -> Result<Vec<Finding>> {
-    let version = session.api.get::<Value>("/version").await;
+    let version = session.read::<Value>("/version").await;
     let version = version.map_err(|error| failure(&format!("use {}", session.server), &error))?;
     let (plugin, kubernetes) = (env!("CARGO_PKG_VERSION"), version["gitVersion"].as_str().unwrap_or("unknown"));
     let judged = |check, result: Result<()>, well: &str| match result {

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::api::quantity::show_duration;
+use crate::api::reason::Note;
 use crate::api::refresh::Phase;
 use crate::fleet::Rehearsal;
 use crate::plan::{Settings, Snapshot, Step};
@@ -13,11 +14,16 @@ use crate::policy::{Opening, Rules, governing};
 use crate::view::Record;
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Forecast {
     pub namespace: String,
     pub cluster: String,
     pub pool: Option<Pool>,
     pub machines: Vec<Prospect>,
+    /// Why the workload cluster could not be read.
+    pub workloads_unchecked: Option<String>,
+    #[serde(skip)]
+    pub snapshot: Snapshot,
 }
 
 #[derive(Serialize)]
@@ -42,12 +48,16 @@ pub struct Prospect {
     pub place: Option<usize>,
     pub reason: String,
     pub message: String,
+    /// Each budget, sole replica and volume in the way. Empty if that is not known.
+    pub findings: Option<Vec<Note>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Outlook {
     Starts,
     Waits,
+    /// Something on its Node would stop the drain.
+    Blocked,
     UnderWay,
     Refused,
 }
@@ -63,6 +73,8 @@ impl Forecast {
             cluster: snapshot.cluster_name().unwrap_or_default().to_owned(),
             pool: Pool::of(rehearsal, settings, now),
             machines,
+            workloads_unchecked: None,
+            snapshot: snapshot.clone(),
         }
     }
 }
@@ -83,6 +95,7 @@ impl Prospect {
             place: rehearsal.queue.iter().position(|queued| queued == name).map(|index| index + 1),
             reason: standing::reason(record).to_owned(),
             message: standing::message(record).to_owned(),
+            findings: None,
         }
     }
 }

@@ -1,11 +1,13 @@
 //! `--dry-run`: the request is made in the survey alone, and the controller's planner answers it.
 
 mod forecast;
+mod workloads;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
 use self::forecast::{Forecast, Outlook, Prospect};
@@ -14,13 +16,15 @@ use super::screen::{Screen, Tone, complain, count};
 use super::session::Session;
 use super::survey::Survey;
 use super::{Exit, pool};
-use crate::plan::{Scope, Subject};
+use crate::plan::{Scope, Settings, Subject};
 use crate::view::{Deployment, Machine};
+
+const CONCURRENT_VISITS: usize = 8;
 
 pub async fn of_machines(session: &Session, mut survey: Survey, asks: &[Ask]) -> Result<Exit> {
     check_sight(&survey)?;
     let forecasts = rehearse(&mut survey, asks.iter(), session.now());
-    present(session, &survey, forecasts).await
+    present(session, &survey.fleet.settings, forecasts).await
 }
 
 pub async fn of_pools(session: &Session, mut survey: Survey, pools: &[Arc<Deployment>]) -> Result<Exit> {
@@ -37,7 +41,7 @@ pub async fn of_pools(session: &Session, mut survey: Survey, pools: &[Arc<Deploy
         let records: Vec<&str> = open.map(|record| record.meta.name.as_str()).collect();
         forecasts.push(Forecast::of(&rehearsal, &records, &survey.fleet.settings, now));
     }
-    present(session, &survey, forecasts).await
+    present(session, &survey.fleet.settings, forecasts).await
 }
 
 /// The controller would only fail the record of a Machine outside any pool, so none is made.
@@ -79,7 +83,10 @@ fn subject_of(machine: &Machine) -> Subject {
     Subject { namespace: machine.meta.namespace.clone(), scope }
 }
 
-async fn present(session: &Session, _survey: &Survey, forecasts: Vec<Forecast>) -> Result<Exit> {
+async fn present(session: &Session, settings: &Settings, mut forecasts: Vec<Forecast>) -> Result<Exit> {
+    let visits = forecasts.iter_mut().map(|forecast| workloads::look_at(session, settings, forecast));
+    stream::iter(visits).for_each_concurrent(CONCURRENT_VISITS, |visit| visit).await;
+
     let screen = &session.screen;
     let machines = || forecasts.iter().flat_map(|forecast| &forecast.machines);
     if screen.is_for_a_program() {
@@ -88,7 +95,11 @@ async fn present(session: &Session, _survey: &Survey, forecasts: Vec<Forecast>) 
         forecasts.iter().for_each(|forecast| show(screen, forecast));
     }
     screen.say("Dry run: nothing was changed.");
-    Ok(if machines().any(|machine| machine.outlook == Outlook::Refused) { Exit::Unmet } else { Exit::Done })
+    Ok(if machines().any(|machine| matches!(machine.outlook, Outlook::Blocked | Outlook::Refused)) {
+        Exit::Unmet
+    } else {
+        Exit::Done
+    })
 }
 
 fn show(screen: &Screen, forecast: &Forecast) {
@@ -100,6 +111,11 @@ fn show(screen: &Screen, forecast: &Forecast) {
             "Steps",
             Tone::Plain,
             pool.steps.iter().zip(1..).map(|(step, number)| format!("{number}. {step}")),
+        );
+        screen.field(
+            "Pods",
+            Tone::Warning,
+            forecast.workloads_unchecked.iter().map(|why| format!("Not checked. {why}")),
         );
         screen.show("");
     }
@@ -116,8 +132,15 @@ fn show_machine(screen: &Screen, forecast: &Forecast, prospect: &Prospect) {
         Outlook::Starts => screen.field("Starts", Tone::Good, ["At once."]),
         Outlook::Waits if prospect.reason == "Queued" => screen.field("Waits", Tone::Plain, [place]),
         Outlook::Waits => screen.field("Waits", Tone::Warning, [format!("{place} {}", prospect.message).trim_start()]),
+        Outlook::Blocked => screen.field("Blocked", Tone::Bad, ["Until its pods can leave."]),
         Outlook::UnderWay => screen.field("Started", Tone::Busy, [&prospect.message]),
         Outlook::Refused => screen.field("Refused", Tone::Bad, [&prospect.message]),
+    }
+    match &prospect.findings {
+        Some(findings) if findings.is_empty() => {
+            screen.field("Pods", Tone::Good, ["No budget, sole replica or volume is in the way."]);
+        }
+        findings => screen.field("Pods", Tone::Warning, findings.iter().flatten().map(|note| &note.message)),
     }
     screen.show("");
 }

@@ -29,3 +29,26 @@ fn a_dry_run_gives_the_steps_the_policy_and_the_queue_and_changes_nothing() {
         Ok(())
     });
 }
+
+#[test]
+fn a_dry_run_names_the_budget_the_volume_and_the_sole_replica_in_the_way() {
+    scenario(async |s| {
+        let pool = s.pool_of(1).await?;
+        let node = s.node_of(&pool.originals[0]).await?;
+        let dry_run = format!("node {node} --dry-run");
+        assert_says(&refresh(s, &dry_run).await?, &["At once", "No budget, sole replica or volume"]);
+
+        let web = pool.cluster.deployment("web").create().await?;
+        assert_says(&refresh(s, &dry_run).await?, &["At once", "/web", "outage"]);
+
+        web.disruption_budget(json!({"maxUnavailable": 0})).await?;
+        pool.cluster.local_volume("scratch", &node).await?;
+        pool.cluster.stateful_set("cache").mounting("scratch").create().await?;
+        let plan = exits(s, 3, &dry_run).await?;
+        for part in ["PodDisruptionBudget", "/scratch", "outage"] {
+            assert_says(&plan, &["Blocked", part]);
+        }
+        assert_eq!(pool.cluster.relay.writes().len(), 0);
+        Ok(())
+    });
+}

@@ -34,7 +34,10 @@ fn a_user_with_few_rights_is_told_what_is_left_out() {
         s.api.delete(MACHINE_REFRESH, machine).await?;
         grant(s, "fleet", "cluster.x-k8s.io", &["*"], &["list", "get"]).await?;
         let plan = refresh(s, &format!("machine {machine} --dry-run --as=on-call")).await?;
-        assert_says(&plan, &["At once", "you may not list", "refreshpolicies"]);
+        assert_says(
+            &plan,
+            &["You may not read Secret prod-kubeconfig", "At once", "you may not list", "refreshpolicies"],
+        );
         assert_says(&exits(s, 1, "pool md-0 --as=on-call").await?, &["may not annotate", "kubectl refresh machine -l"]);
         Ok(())
     });

@@ -118,12 +118,11 @@ impl<'a> Board<'a> {
         }
     }
 
-    /// Leaves the last picture on the terminal, without its last line.
+    /// Leaves the last picture as it is. The echo of Ctrl-C has moved the cursor, so a redraw would miss.
     pub fn leave(self) {
         if let Some(live) = self.live {
-            let picture = live.message();
-            live.finish_and_clear();
-            picture.rsplit_once('\n').inspect(|(timelines, _)| self.screen.show(timelines));
+            live.set_draw_target(ProgressDrawTarget::hidden());
+            self.screen.show("");
         }
     }
 

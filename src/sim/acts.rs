@@ -1,0 +1,281 @@
+//! What users, other controllers and the infrastructure do to a pool.
+
+use std::sync::Arc;
+
+use super::capi::turn;
+use super::clock::{Millis, SECOND};
+use super::coverage::Reached;
+use super::objects::{named, revision};
+use super::ours;
+use super::server::CAPI_KINDS;
+use super::trouble::LONGEST_DELAY;
+use super::world::{Event, Reader, Who::User, World};
+use crate::api::marks::SetBy;
+use crate::api::refresh::MachineRefreshSpec;
+use crate::view::{Cluster, Deployment, Kind, Machine, Record};
+
+macro_rules! acts {
+    ($($(#[$doc:meta])* $group:ident: $($act:ident)*;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Act { $($($act,)*)* }
+
+        impl Act {
+            $($(#[$doc])* pub const $group: &[Self] = &[$(Self::$act,)*];)*
+        }
+    };
+}
+
+acts! {
+    FAULTS: OurCacheLags CapiCacheLags EventsDropped SecondLeader;
+    MEDDLING: AnnotateMachine AnnotatePool CreateRecord Remediate Retry Withdraw Cancel DeleteRecord
+        ScaleUp ScaleDown ChangeTemplate LiftPause PausePool PauseMachine PauseCluster DeleteMachine DeleteFlagged
+        DeleteSpare DeletePool MarkSibling ReuseName Move Sicken Flap SickenSpare BreakImage BlockCreation HangDrains
+        LoseContact;
+    /// These follow from others.
+    SEQUELS: Restart ResumePool ResumeMachines ResumeCluster Arrive RecreatePool Recover Relapse MendSite RegainContact;
+}
+
+impl World {
+    pub fn act(&mut self, act: Act, pool: &str) {
+        self.say("event", format_args!("{act:?} {pool}"));
+        let happened = match self.api.pools.get(pool).cloned() {
+            _ if act == Act::Restart || Act::FAULTS.contains(&act) => self.fault(act),
+            Some(pool) => self.meddle(act, &pool),
+            None => self.tend(act, pool),
+        };
+        self.reached.extend(happened.map(|()| Reached::Act(act)));
+    }
+
+    fn fault(&mut self, act: Act) -> Option<()> {
+        self.trouble.has_delayed = true;
+        let lasts = self.rng.i64(SECOND..LONGEST_DELAY);
+        let kinds = [Kind::Deployment, Kind::Set, Kind::Machine, Kind::Record];
+        let kind = if self.one_in(4) { self.pick(Kind::ALL)? } else { self.pick(&kinds)? };
+        match act {
+            Act::OurCacheLags => self.stall(Reader::Process(self.leader()?), kind, lasts),
+            Act::CapiCacheLags => {
+                let kind = self.pick(&CAPI_KINDS)?;
+                self.stall(Reader::Capi, kind, lasts);
+            }
+            Act::EventsDropped => {
+                self.say("", format_args!("our watch of {kind} is down for {lasts} ms"));
+                self.break_watch(self.leader()?, kind, lasts);
+            }
+            Act::SecondLeader => {
+                self.tell(self.leader()?, lasts, ours::Event::Die);
+                self.start_process();
+            }
+            _ if self.processes.last()?.is_none() => self.start_process(),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn stall(&mut self, reader: Reader, kind: Kind, lasts: Millis) {
+        self.say("", format_args!("its cache of {kind} stands still for {lasts} ms"));
+        let watch = self.watches.of(reader, kind);
+        watch.busy_until = watch.busy_until.max(self.clock.now + lasts);
+    }
+
+    /// Empty if the act finds nothing to do.
+    fn meddle(&mut self, act: Act, pool: &Arc<Deployment>) -> Option<()> {
+        let name = &pool.meta.name;
+        match act {
+            Act::AnnotateMachine => {
+                let value = format!("ask {}", self.version);
+                self.edit_any(name, |_| true, |machine| machine.request = Some(value))?;
+            }
+            Act::AnnotatePool => {
+                let machine = self.any_machine(name, |_| true)?;
+                let value = if self.one_in(3) { "all" } else { machine.name() };
+                self.edit(User, name, |pool: &mut Deployment| pool.request = Some(value.to_owned()));
+            }
+            Act::CreateRecord => self.create_record(name)?,
+            Act::Remediate if self.api.checks.is_empty() => return None,
+            Act::Remediate => self.edit_any(name, |_| true, |machine| machine.remediation_forced = true)?,
+            Act::Withdraw if pool.request.is_some() => {
+                drop(self.edit(User, name, |p: &mut Deployment| p.request = None))
+            }
+            Act::Withdraw => self.edit_any(name, |m| m.request.is_some(), |machine| machine.request = None)?,
+            Act::Retry | Act::Cancel | Act::DeleteRecord => self.touch_record(act, name)?,
+
+            Act::ScaleUp => self.scale_pool(name, pool.replicas + 1),
+            Act::ScaleDown => self.scale_pool(name, pool.replicas.checked_sub(1)?),
+            Act::ChangeTemplate => drop(self.edit(User, name, |pool: &mut Deployment| {
+                pool.template = (revision(pool) + 1).to_string();
+                pool.spec = pool.template.clone();
+                pool.meta.generation += 1;
+            })),
+            Act::DeletePool => {
+                self.edit(User, name, |pool: &mut Deployment| pool.meta.deleting = true);
+                self.maybe_later(Act::RecreatePool, name);
+            }
+
+            Act::LiftPause if pool.pause == SetBy::Us => self.set_pause(name, SetBy::Nobody),
+            Act::ResumePool if pool.pause == SetBy::Others => self.set_pause(name, SetBy::Nobody),
+            Act::LiftPause | Act::ResumePool => return None,
+            Act::PausePool => {
+                self.set_pause(name, SetBy::Others);
+                self.maybe_later(Act::ResumePool, name);
+            }
+            Act::PauseMachine => {
+                self.trouble.has_delayed = true;
+                self.edit_any(name, |_| true, |machine| machine.paused = true)?;
+                self.maybe_later(Act::ResumeMachines, name);
+            }
+            Act::PauseCluster => {
+                self.pause_cluster(&pool.cluster, true);
+                self.maybe_later(Act::ResumeCluster, name);
+            }
+            Act::LoseContact => {
+                self.set_contact(&pool.cluster, false);
+                self.maybe_later(Act::RegainContact, name);
+            }
+            Act::Move => self.begin_move(pool)?,
+
+            Act::DeleteMachine => self.delete_any(name, |_| true)?,
+            Act::DeleteFlagged => {
+                self.delete_any(name, |m| pool.readable_claim().is_some_and(|c| c.target(m.name()).is_some()))?
+            }
+            Act::DeleteSpare => self.delete_any(name, |machine| pool.has_spare(machine.name()))?,
+            Act::MarkSibling => {
+                self.edit_any(name, |m| m.delete_mark == SetBy::Nobody, |m| m.delete_mark = SetBy::Others)?
+            }
+            _ => return self.tend(act, name),
+        }
+        Some(())
+    }
+
+    /// What needs no MachineDeployment: the infrastructure, and putting things right.
+    fn tend(&mut self, act: Act, pool: &str) -> Option<()> {
+        let cluster = self.cluster_of(pool);
+        match act {
+            Act::Sicken | Act::Flap | Act::Relapse | Act::SickenSpare => self.sicken(act, pool)?,
+            Act::Recover => {
+                let sick = self.vms.iter_mut().filter(|(name, vm)| name.starts_with(pool) && vm.is_sick);
+                sick.map(|(_, vm)| vm.is_sick = false).reduce(|(), ()| ())?;
+            }
+            Act::ReuseName => self.site(pool).reuses_name = true,
+            Act::BreakImage => self.site(pool).bad_image = true,
+            Act::BlockCreation => self.site(pool).blocked = true,
+            Act::HangDrains => self.site(pool).drains_hang = true,
+            Act::MendSite => self.mend_site(pool)?,
+            Act::RecreatePool if !self.api.pools.contains_key(pool) => self.recreate_pool(pool),
+            Act::ResumeMachines => {
+                let paused: Vec<_> = self.api.machines_of(pool).filter(|machine| machine.paused).cloned().collect();
+                paused.iter().map(|m| self.edit_machine(User, m.name(), |m| m.paused = false)).reduce(Option::or)?;
+            }
+            Act::ResumeCluster if self.api.is_paused(&cluster) => self.pause_cluster(&cluster, false),
+            Act::RegainContact if !self.api.is_in_contact(&cluster) => self.set_contact(&cluster, true),
+            Act::Arrive => self.finish_move(&cluster, pool)?,
+            _ => return None,
+        }
+        if matches!(act, Act::BreakImage | Act::BlockCreation | Act::HangDrains) {
+            self.maybe_later(Act::MendSite, pool);
+        }
+        self.wake_all();
+        Some(())
+    }
+
+    fn sicken(&mut self, act: Act, pool: &str) -> Option<()> {
+        let claim = self.api.pools.get(pool)?.clone();
+        let machine = match act {
+            Act::SickenSpare => self.any_machine(pool, |machine| claim.has_spare(machine.name()))?,
+            // Always the same Machine, for as long as it lasts.
+            Act::Flap | Act::Relapse => self.api.machines_of(pool).min_by_key(|m| m.meta.created)?.clone(),
+            _ => self.any_machine(pool, |_| true)?,
+        };
+        self.say("", format_args!("the Node of {} fails", machine.name()));
+        self.vms.get_mut(machine.name())?.is_sick = true;
+        if act == Act::Flap {
+            let mut after = 0;
+            for act in [Act::Recover, Act::Relapse, Act::Recover, Act::Relapse] {
+                after += self.rng.i64(SECOND..12 * SECOND);
+                self.clock.after(after, Event::Act { act, pool: pool.to_owned() });
+            }
+        } else if self.one_in(3) {
+            self.maybe_later(Act::Recover, pool);
+        }
+        Some(())
+    }
+
+    fn mend_site(&mut self, pool: &str) -> Option<()> {
+        let now = self.clock.now;
+        let stuck = self.vms.iter_mut().filter(|(name, vm)| name.starts_with(pool) && vm.boots_at.is_none());
+        stuck.for_each(|(_, vm)| vm.boots_at = Some(now));
+        let site = self.site(pool);
+        let flaws = [&mut site.bad_image, &mut site.blocked, &mut site.drains_hang].map(std::mem::take);
+        flaws.contains(&true).then_some(())
+    }
+
+    fn create_record(&mut self, pool: &str) -> Option<()> {
+        let machine =
+            if self.one_in(16) { "typo".to_owned() } else { self.any_machine(pool, |_| true)?.name().to_owned() };
+        let name = if self.rng.bool() { machine.clone() } else { format!("{pool}-ticket{}", self.version) };
+        if self.api.records.contains_key(&name) {
+            return None;
+        }
+        let spec = MachineRefreshSpec { machine_name: machine, ..MachineRefreshSpec::default() };
+        self.create(User, Record { meta: named(&name), spec, ..Record::default() });
+        Some(())
+    }
+
+    fn touch_record(&mut self, act: Act, pool: &str) -> Option<()> {
+        let records: Vec<_> = self.api.records.values().filter(|r| r.machine().starts_with(pool)).cloned().collect();
+        let name = &self.pick(&records)?.meta.name;
+        match act {
+            Act::Retry => drop(self.edit(User, name, |record: &mut Record| record.retry = true)),
+            Act::Cancel => drop(self.edit(User, name, |record: &mut Record| {
+                record.meta.generation += 1;
+                record.spec.cancel = Some(true);
+            })),
+            _ => self.remove::<Record>(User, name),
+        }
+        Some(())
+    }
+
+    pub fn scale_pool(&mut self, name: &str, replicas: u32) {
+        self.edit(User, name, |pool: &mut Deployment| {
+            pool.replicas = replicas;
+            pool.meta.generation += 1;
+        });
+    }
+
+    pub fn set_pause(&mut self, name: &str, by: SetBy) {
+        self.edit(User, name, |pool: &mut Deployment| pool.pause = by);
+    }
+
+    pub fn pause_cluster(&mut self, name: &str, paused: bool) {
+        self.trouble.has_delayed = true;
+        self.edit(User, name, |cluster: &mut Cluster| cluster.paused = paused);
+    }
+
+    fn set_contact(&mut self, name: &str, is_up: bool) {
+        let signal = self.signal(is_up);
+        self.edit(User, name, |cluster: &mut Cluster| turn(&mut cluster.contact, signal));
+    }
+
+    /// Some things are never put right until the schedule has come to rest with them.
+    fn maybe_later(&mut self, act: Act, pool: &str) {
+        if !self.one_in(4) {
+            let within = self.pick(&[SECOND, 10 * SECOND, 200 * SECOND]).unwrap();
+            self.clock.after(self.rng.i64(0..within), Event::Act { act, pool: pool.to_owned() });
+        }
+    }
+
+    fn any_machine(&mut self, pool: &str, fits: impl Fn(&Machine) -> bool) -> Option<Arc<Machine>> {
+        let machines: Vec<_> = self.api.machines_of(pool).filter(|m| m.is_alive() && fits(m)).cloned().collect();
+        self.pick(&machines)
+    }
+
+    fn edit_any(&mut self, pool: &str, fits: impl Fn(&Machine) -> bool, edit: impl FnOnce(&mut Machine)) -> Option<()> {
+        let machine = self.any_machine(pool, fits)?;
+        self.edit_machine(User, machine.name(), edit).map(drop)
+    }
+
+    fn delete_any(&mut self, pool: &str, fits: impl Fn(&Machine) -> bool) -> Option<()> {
+        let machine = self.any_machine(pool, fits)?;
+        self.account(pool).may_create += 1;
+        self.delete_machine(User, machine.name()).map(drop)
+    }
+}

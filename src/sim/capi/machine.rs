@@ -1,0 +1,95 @@
+//! The Machine controller, after `core/reconcilers/machine`, and the VMs behind it.
+
+use std::sync::Arc;
+
+use super::{Write, turn};
+use crate::api::condition::Truth;
+use crate::sim::clock::SECOND;
+use crate::sim::objects::{named, revision};
+use crate::sim::world::{Vm, Who, World};
+use crate::view::{Kind, Machine, Owner, Set};
+
+pub const FINALIZER: &str = "machine.cluster.x-k8s.io";
+
+impl World {
+    pub fn create_machine(&mut self, set: &Set, cluster: &str) -> Arc<Machine> {
+        let machine = self.new_machine(set, cluster);
+        let boots_at = self.clock.now + self.rng.i64(0..8 * SECOND);
+        let boots_at = (!self.site(set.pool.as_deref().unwrap()).bad_image).then_some(boots_at);
+        self.vms.insert(machine.name().to_owned(), Vm { boots_at, ..Vm::default() });
+        self.create(Who::Capi, machine)
+    }
+
+    pub fn new_machine(&mut self, set: &Set, cluster: &str) -> Machine {
+        let pool = set.pool.clone().unwrap();
+        let site = self.site(&pool);
+        let reused = if site.reuses_name { site.last_gone.take() } else { None };
+        // The letter is random, as real names are: Cluster API breaks ties by name.
+        let name = reused.unwrap_or_else(|| format!("{pool}-{}{}", self.rng.lowercase(), self.vms.len()));
+        Machine {
+            meta: named(&name),
+            cluster: cluster.to_owned(),
+            owner: Owner::Pool { deployment: pool, set: set.meta.name.clone() },
+            zone: self.limits.has_zones.then(|| if self.rng.bool() { "east" } else { "west" }.to_owned()),
+            finalizers: vec![FINALIZER.to_owned()],
+            up_to_date: Truth::True,
+            ..Machine::default()
+        }
+    }
+
+    pub(super) fn reconcile_machine(&mut self, machine: &Arc<Machine>) -> Vec<Write> {
+        if machine.paused || self.capi.cache.is_paused(&machine.cluster) {
+            return Vec::new();
+        }
+        let write = if machine.is_alive() { self.report_node(machine) } else { self.drain(machine) };
+        write.into_iter().collect()
+    }
+
+    fn report_node(&mut self, machine: &Arc<Machine>) -> Option<Write> {
+        let vm = &self.vms[machine.name()];
+        let (boots_at, is_sick) = (vm.boots_at?, vm.is_sick);
+        if boots_at > self.clock.now {
+            self.requeue_at(boots_at, Kind::Machine, machine.name());
+            return None;
+        }
+        // Without contact the conditions stay as they were.
+        if !self.api.is_in_contact(&machine.cluster) {
+            return None;
+        }
+        let cache = &self.capi.cache;
+        let up_to_date =
+            Truth::from(cache.sets.get(machine.set()?)?.revision == revision(cache.pools.get(machine.pool()?)?));
+        let ready = self.signal(!is_sick);
+        (machine.node_ready.status != ready.status || machine.up_to_date != up_to_date).then(|| {
+            patch(machine, move |machine| {
+                machine.node = Some(machine.meta.name.clone());
+                turn(&mut machine.node_ready, ready);
+                machine.available = !is_sick;
+                machine.up_to_date = up_to_date;
+            })
+        })
+    }
+
+    fn drain(&mut self, machine: &Arc<Machine>) -> Option<Write> {
+        let takes = if self.one_in(3) { 0 } else { self.rng.i64(0..6 * SECOND) };
+        let drained_at = *self.vms.get_mut(machine.name())?.drained_at.get_or_insert(self.clock.now + takes);
+        if machine.deletion_stage.is_none() {
+            return Some(patch(machine, |machine| machine.deletion_stage = Some("DrainingNode".to_owned())));
+        }
+        if drained_at > self.clock.now {
+            self.requeue_at(drained_at, Kind::Machine, machine.name());
+            return None;
+        }
+        let is_done = !self.site(machine.pool()?).drains_hang && machine.finalizers.iter().any(|f| f == FINALIZER);
+        is_done.then(|| patch(machine, |machine| machine.finalizers.retain(|finalizer| finalizer != FINALIZER)))
+    }
+}
+
+pub(super) fn patch(machine: &Arc<Machine>, edit: impl FnOnce(&mut Machine) + 'static) -> Write {
+    let machine = machine.clone();
+    Box::new(move |world| {
+        if world.exists(Kind::Machine, &machine.meta) {
+            world.edit_machine(Who::Capi, machine.name(), edit);
+        }
+    })
+}

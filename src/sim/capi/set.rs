@@ -1,0 +1,119 @@
+//! The MachineSet controller, after `core/reconcilers/machineset`, with the default order of deletion.
+
+use std::sync::Arc;
+
+use super::{Write, turn};
+use crate::api::condition::Truth;
+use crate::api::keys;
+use crate::api::marks::SetBy;
+use crate::sim::objects::named;
+use crate::sim::world::{Who, World};
+use crate::view::{Deployment, Kind, Machine, Set};
+
+pub fn new_set(pool: &Deployment, revision: u64, replicas: u32) -> Set {
+    let name = &pool.meta.name;
+    Set { meta: named(&format!("{name}-r{revision}")), pool: Some(name.clone()), revision, replicas, ..Set::default() }
+}
+
+impl World {
+    pub fn scale_set(&mut self, who: Who, name: &str, replicas: u32) {
+        self.edit(who, name, |set: &mut Set| resize(set, replicas));
+    }
+
+    pub fn scale_and_mark_set(&mut self, who: Who, name: &str, replicas: u32, surge: Option<jiff::Timestamp>) {
+        self.edit(who, name, |set: &mut Set| {
+            resize(set, replicas);
+            set.surge = surge;
+        });
+    }
+
+    pub(super) fn reconcile_set(&mut self, set: &Arc<Set>) -> Vec<Write> {
+        let cache = &self.capi.cache;
+        let Some(pool) = cache.pools.get(set.pool.as_deref().unwrap()).cloned() else { return Vec::new() };
+        if set.paused || cache.is_paused(&pool.cluster) {
+            return Vec::new();
+        }
+        let mut machines: Vec<_> = cache.machines_in(&set.meta.name).cloned().collect();
+        let (count, wanted) = (machines.len(), if set.meta.deleting { 0 } else { set.replicas as usize });
+        if set.meta.deleting && count == 0 {
+            return vec![on(set, |world, set| world.finalize_set(set))];
+        }
+
+        let held = machines.iter().filter(|machine| self.trouble.reapplies_finalizers && machine.is_held());
+        let mut writes: Vec<Write> = held.map(reapply_finalizer).collect();
+        // Under OnDelete the old sets carry `disable-machine-create`.
+        let is_old = cache.sets_of(&pool.meta.name).any(|other| other.revision > set.revision);
+        if !(pool.on_delete && is_old || self.sites[&pool.meta.name].blocked) {
+            for _ in count..wanted {
+                let cluster = pool.cluster.clone();
+                writes.push(on(set, move |world, set| {
+                    let machine = world.create_machine(set, &cluster);
+                    world.judge_creation(set, machine.name());
+                    world.await_cache((Kind::Set, &set.meta.name), Kind::Machine, machine.meta.version);
+                }));
+            }
+        }
+        machines.sort_by_key(|machine| deletion_order(machine));
+        for machine in machines.into_iter().take(count.saturating_sub(wanted)).filter(|machine| machine.is_alive()) {
+            writes.push(on(set, move |world, set| {
+                if world.exists(Kind::Machine, &machine.meta) {
+                    world.judge_scale_down(machine.name());
+                    let version = world.delete_machine(Who::Capi, machine.name()).unwrap().meta.version;
+                    world.await_cache((Kind::Set, &set.meta.name), Kind::Machine, version);
+                }
+            }));
+        }
+
+        let scaling_up = self.signal(count < wanted);
+        if !set.acknowledged || set.scaling_up.status != scaling_up.status {
+            writes.push(on(set, move |world, seen| {
+                world.edit(Who::Capi, &seen.meta.name, |set: &mut Set| {
+                    set.acknowledged = set.meta.generation == seen.meta.generation;
+                    turn(&mut set.scaling_up, scaling_up);
+                });
+            }));
+        }
+        writes
+    }
+
+    fn finalize_set(&mut self, set: &Set) {
+        if self.api.machines_in(&set.meta.name).next().is_none() {
+            self.remove::<Set>(Who::Capi, &set.meta.name);
+        }
+    }
+}
+
+fn resize(set: &mut Set, replicas: u32) {
+    if set.replicas != replicas {
+        set.replicas = replicas;
+        set.meta.generation += 1;
+        set.acknowledged = false;
+    }
+}
+
+/// The sort is stable, so ties go by name.
+fn deletion_order(machine: &Machine) -> (bool, bool, bool) {
+    let is_healthy = machine.node.is_some() && !machine.node_ready.is_false() && machine.health_check != Truth::False;
+    (machine.is_alive(), machine.delete_mark == SetBy::Nobody, is_healthy)
+}
+
+/// The set applies a Machine with the finalizers that its cache shows. A deleting one takes no new ones.
+fn reapply_finalizer(seen: &Arc<Machine>) -> Write {
+    let seen = seen.clone();
+    Box::new(move |world| {
+        world.edit_machine(Who::Capi, seen.name(), |machine| {
+            if machine.meta.uid == seen.meta.uid && machine.is_alive() && !machine.is_held() {
+                machine.finalizers.push(keys::FINALIZER.to_owned());
+            }
+        });
+    })
+}
+
+fn on(set: &Arc<Set>, write: impl FnOnce(&mut World, &Set) + 'static) -> Write {
+    let set = set.clone();
+    Box::new(move |world| {
+        if world.exists(Kind::Set, &set.meta) {
+            write(world, &set);
+        }
+    })
+}

@@ -1,0 +1,73 @@
+//! Each Machine that Cluster API makes or deletes must be explained by what someone has asked for.
+
+use super::Race;
+use crate::api::marks::SetBy;
+use crate::sim::objects::{is_ready, revision};
+use crate::sim::world::World;
+use crate::view::{Deployment, Machine, Set};
+
+impl World {
+    pub fn judge_creation(&mut self, set: &Set, machine: &str) {
+        let account = self.account(set.pool.as_deref().unwrap());
+        account.spares.insert(machine.to_owned());
+        if account.may_create > 0 {
+            account.may_create -= 1;
+        } else if let Some(race) = account.excused_creations.pop() {
+            self.excuse(race);
+        } else {
+            self.broke("a Machine too many is made", format_args!("{} makes {machine}", set.meta.name));
+        }
+    }
+
+    pub fn judge_scale_down(&mut self, name: &str) {
+        let machine = self.api.machines[name].clone();
+        let pool_name = machine.pool().unwrap();
+        let Some(pool) = self.api.pools.get(pool_name).cloned().filter(|it| !it.meta.deleting && machine.is_alive())
+        else {
+            return;
+        };
+        let is_rolled_out = !pool.on_delete && self.api.sets[machine.set().unwrap()].revision < revision(&pool);
+        let is_harmless = !self.costs_capacity(&pool, &machine);
+        let account = self.account(pool_name);
+        if is_rolled_out || account.revived.remove(name) || (account.spares.contains(name) && is_harmless) {
+            return;
+        }
+        if account.may_delete > 0 {
+            account.may_delete -= 1;
+        } else if let Some(race) = account.excused_deletions.pop() {
+            self.excuse(race);
+        } else {
+            self.broke(
+                "the wrong Machine is deleted",
+                format_args!("Cluster API deletes {name}, which we did not retire"),
+            );
+        }
+    }
+
+    /// Whether the pool is short without this Machine. A spare counts only once it is ready.
+    pub(super) fn costs_capacity(&self, pool: &Deployment, leaving: &Machine) -> bool {
+        let is_spare = |name: &str| self.judge.accounts.get(&pool.meta.name).is_some_and(|it| it.spares.contains(name));
+        let counts = |machine: &Machine| machine.is_alive() && (is_ready(machine) || !is_spare(machine.name()));
+        let owed = pool.readable_claim().map_or(pool.replicas, |claim| claim.replicas.min(pool.replicas));
+        counts(leaving) && self.api.machines_of(&pool.meta.name).filter(|it| counts(it)).count() <= owed as usize
+    }
+
+    /// A deleting Machine arrives alive, and its set must delete one again.
+    pub fn judge_move(&mut self, cluster: &str) {
+        self.judge.is_moving = true;
+        let deleting: Vec<_> =
+            self.api.machines.values().filter(|m| m.cluster == cluster && !m.is_alive()).cloned().collect();
+        for machine in deleting {
+            let pool = machine.pool().unwrap();
+            let has_rival = self.api.machines_of(pool).any(|other| other.delete_mark == SetBy::Others);
+            self.judge.retired.remove(machine.name());
+            let account = self.account(pool);
+            account.revived.insert(machine.name().to_owned());
+            if machine.retirement.is_none() {
+                account.may_delete += 1;
+            } else if has_rival {
+                account.excused_deletions.push(Race::MarkedSiblingInMove);
+            }
+        }
+    }
+}

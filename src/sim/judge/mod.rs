@@ -1,0 +1,201 @@
+//! The promises, judged on the API server's objects.
+//!
+//! - [`steps`]: each write of ours, as it lands.
+//! - [`machines`]: each Machine that Cluster API makes or deletes.
+//! - [`rest`]: what is left once nothing more happens.
+
+mod machines;
+mod rest;
+mod steps;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use super::clock::SECOND;
+use super::coverage::Reached;
+use super::ours::Sender;
+use super::world::{Event, World};
+use crate::api::marks::SetBy;
+use crate::api::reason::Reason;
+use crate::view::{Deployment, Object, Record};
+
+/// The races that no controller can close, since Kubernetes has no transaction over several objects.
+/// `docs/simulator.md` says why for each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Race {
+    LateLoss,
+    LateCancel,
+    LateStop,
+    LateScaleUp,
+    LiftedPause,
+    OvertakenRaise,
+    MarkedSiblingInMove,
+    TwoLeaders,
+}
+
+pub struct Broken {
+    pub rule: &'static str,
+    pub detail: String,
+}
+
+#[derive(Default)]
+pub struct Judge {
+    pub broken: Vec<Broken>,
+    /// Writes of ours that have landed.
+    pub writes: u64,
+    pub is_moving: bool,
+    pub records_may_expire: bool,
+    accounts: BTreeMap<String, Account>,
+    /// The version at which each race last began, by the Machine, pool or Cluster that it is about.
+    races: BTreeMap<(Race, String), u64>,
+    /// The Machines for which a user has created or retried a record.
+    asked_by_hand: BTreeSet<String>,
+    /// The Machines whose record a user has deleted.
+    dismissed: BTreeSet<String>,
+    /// The flagged Machines that we have deleted.
+    retired: BTreeSet<String>,
+}
+
+/// What explains the Machines that come and go in one pool.
+#[derive(Default)]
+pub struct Account {
+    /// How many Cluster API may make and delete because of what someone has asked for.
+    pub may_create: u32,
+    may_delete: u32,
+    /// And how many more because of a race.
+    excused_creations: Vec<Race>,
+    excused_deletions: Vec<Race>,
+    /// The Machines made since the last raise.
+    spares: BTreeSet<String>,
+    /// Deleting Machines that a move has brought back to life.
+    revived: BTreeSet<String>,
+    /// The last claim: the version that it made, its sender, and whether it has raised its set.
+    claimed_at: u64,
+    claimed_by: usize,
+    has_raised: bool,
+}
+
+impl World {
+    pub fn broke(&mut self, rule: &'static str, detail: fmt::Arguments) {
+        self.say("BROKEN", format_args!("{rule}: {detail}"));
+        self.judge.broken.push(Broken { rule, detail: detail.to_string() });
+    }
+
+    pub fn account(&mut self, pool: &str) -> &mut Account {
+        self.judge.accounts.entry(pool.to_owned()).or_default()
+    }
+
+    fn excuse(&mut self, race: Race) {
+        self.say("judge", format_args!("excused: {race:?}"));
+        self.reached.push(Reached::Excused(race));
+    }
+
+    /// Excuses a write if the race began after the live read behind it did.
+    fn lost_race(&mut self, race: Race, about: &str, sender: Sender) -> bool {
+        let lost = self.judge.races.get(&(race, about.to_owned())).is_some_and(|began| *began > sender.read_from);
+        if lost {
+            self.excuse(race);
+        }
+        lost
+    }
+
+    fn begin_race(&mut self, race: Race, about: &str) {
+        self.judge.races.insert((race, about.to_owned()), self.version);
+    }
+
+    /// Takes note of what each change explains, or excuses.
+    pub fn judge_change(&mut self, before: Option<&Object>, after: Option<&Object>) {
+        match (before, after) {
+            _ if self.judge.is_moving => {}
+            (Some(Object::Deployment(old)), Some(Object::Deployment(new))) => self.pool_changed(old, new),
+            (Some(Object::Cluster(old)), Some(Object::Cluster(new))) => {
+                if (new.paused && !old.paused) || (old.contact.is_true() && !new.contact.is_true()) {
+                    self.begin_race(Race::LateStop, &new.meta.name);
+                }
+            }
+            (Some(Object::Machine(old)), Some(Object::Machine(new))) => {
+                if (old.is_alive() && !new.is_alive()) || (old.node_ready.is_true() && !new.node_ready.is_true()) {
+                    self.begin_race(Race::LateLoss, new.pool().unwrap());
+                }
+            }
+            (None, Some(Object::Machine(new))) => drop(self.judge.retired.remove(new.name())),
+            (Some(Object::Remediation(old)), None) => self.begin_race(Race::LateCancel, &old.meta.name),
+            (Some(Object::Record(old)), None) => {
+                self.begin_race(Race::LateCancel, old.machine());
+                self.judge.dismissed.insert(old.machine().to_owned());
+            }
+            (Some(Object::Record(old)), Some(Object::Record(new))) => self.record_changed(Some(old), new),
+            (None, Some(Object::Record(new))) => self.record_changed(None, new),
+            _ => {}
+        }
+    }
+
+    fn record_changed(&mut self, old: Option<&Record>, new: &Record) {
+        if new.is_cancelled() && old.is_some_and(|old| !old.is_cancelled()) {
+            self.begin_race(Race::LateCancel, new.machine());
+        }
+        if new.ledger.is_none() || new.retry {
+            self.judge.asked_by_hand.insert(new.machine().to_owned());
+        }
+        if let Some(condition) = new.status.conditions.last() {
+            self.reached.extend(reason_named(&condition.reason).map(Reached::Reason));
+        }
+    }
+
+    fn pool_changed(&mut self, old: &Deployment, new: &Deployment) {
+        let name = &new.meta.name;
+        if new.request != old.request {
+            self.begin_race(Race::LateCancel, name);
+        }
+        if old.claim.is_some() && new.claim.is_none() {
+            self.begin_race(Race::OvertakenRaise, name);
+        }
+        if new.claim.is_some() && old.pause != SetBy::Nobody && new.pause == SetBy::Nobody {
+            self.begin_race(Race::LiftedPause, name);
+            if self.api.sets_of(name).any(|set| set.surge.is_some()) {
+                self.lose_control(Race::LiftedPause, name, new.readable_claim().map_or(0, |claim| claim.targets.len()));
+            }
+        }
+        if new.meta.generation == old.meta.generation && new.meta.deleting == old.meta.deleting {
+            return;
+        }
+        if new.replicas > old.replicas {
+            self.begin_race(Race::LateScaleUp, name);
+        }
+        let account = self.account(name);
+        account.may_create += new.replicas.saturating_sub(old.replicas);
+        account.may_delete += old.replicas.saturating_sub(new.replicas);
+        if new.template != old.template && !new.on_delete {
+            account.may_create += new.replicas;
+        }
+        if new.claim.is_some() {
+            let due = Event::OwnerIsDue { pool: name.clone(), claim: account.claimed_at };
+            self.clock.after(10 * SECOND, due);
+        }
+    }
+
+    /// A set is raised with no pause to guard it: Cluster API lowers it, and picks the Machines that go.
+    fn lose_control(&mut self, race: Race, pool: &str, machines: usize) {
+        let account = self.account(pool);
+        account.excused_deletions.extend(vec![race; machines]);
+        account.excused_creations.extend(vec![race; machines]);
+    }
+
+    pub fn judge_yielding(&mut self, pool: &str, claim: u64) {
+        let is_the_same = self.account(pool).claimed_at == claim;
+        let is_in_the_way = self.api.pools.get(pool).is_some_and(|pool| {
+            pool.readable_claim()
+                .is_some_and(|it| pool.meta.deleting || (it.replicas, &it.spec) != (pool.replicas, &pool.spec))
+        });
+        if is_the_same && is_in_the_way && !self.trouble.has_delayed {
+            self.broke(
+                "the owner is kept waiting",
+                format_args!("{pool} is still claimed 10 s after its owner changed it"),
+            );
+        }
+    }
+}
+
+fn reason_named(name: &str) -> Option<Reason> {
+    Reason::ALL.iter().copied().find(|reason| reason.as_str() == name)
+}

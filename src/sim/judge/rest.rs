@@ -1,0 +1,136 @@
+//! Once nothing more happens: every refresh has ended or names what it truly waits for, and nothing of ours is left.
+
+use super::reason_named;
+use crate::api::ledger::Outcome;
+use crate::api::marks::SetBy;
+use crate::api::reason::Reason;
+use crate::sim::objects::revision;
+use crate::sim::world::World;
+use crate::view::{Deployment, Machine, Record};
+
+type Verdict = Result<(), (&'static str, String)>;
+
+impl World {
+    pub fn judge_rest(&mut self) {
+        let verdict = (self.api.records.values().try_for_each(|record| self.record_at_rest(record)))
+            .and_then(|()| self.api.pools.values().try_for_each(|pool| self.pool_at_rest(pool)))
+            .and_then(|()| self.api.machines.values().try_for_each(|machine| self.machine_at_rest(machine)));
+        if let Err((rule, detail)) = verdict {
+            self.broke(rule, format_args!("{detail}"));
+        }
+    }
+
+    fn record_at_rest(&self, record: &Record) -> Verdict {
+        let name = &record.meta.name;
+        let Some((phase, ledger)) = record.status.phase.zip(record.ledger.as_ref()) else {
+            return Err(("a record has no status", name.clone()));
+        };
+        if !phase.has_ended() {
+            let reason = record.status.waiting_on.as_deref().and_then(reason_named);
+            let holds = reason.is_some_and(|reason| self.is_true_of(reason, record));
+            return require(holds, "a refresh waits for nothing", || format!("{name} is {phase}, for {reason:?}"));
+        }
+        let ending = ledger.ending.as_ref().ok_or(("a record ends without its ledger", name.clone()))?;
+        let bound = ledger.binding.as_ref().map(|binding| &binding.machine_uid);
+        let is_there = self.api.machines.get(record.machine()).is_some_and(|machine| Some(&machine.meta.uid) == bound);
+        require(!(ending.outcome == Outcome::Succeeded && is_there), "a record misreports", || {
+            format!("{name} has succeeded, and its Machine is still there")
+        })
+    }
+
+    /// Whether a refresh can be at rest for this reason.
+    fn is_true_of(&self, reason: Reason, record: &Record) -> bool {
+        let Some(name) = record.pool() else { return false };
+        let cluster = self.cluster_of(name);
+        let Some(pool) = self.api.pools.get(name) else { return self.api.is_paused(&cluster) };
+        let machines = || self.api.machines_of(name);
+        let in_flight = |within: &str| -> usize {
+            self.api
+                .pools
+                .values()
+                .filter(|it| it.meta.name.starts_with(within))
+                .map(|it| self.in_flight(it).len())
+                .sum()
+        };
+        let sick = self.api.machines.values().filter(|it| it.cluster == cluster && it.is_sick()).count();
+        let others =
+            || self.api.records.values().filter(|it| it.pool() == Some(name) && it.meta.name != record.meta.name);
+        match reason {
+            Reason::ClusterPaused => self.api.is_paused(&cluster),
+            Reason::ContactLost => !self.api.is_in_contact(&cluster),
+            Reason::PoolPaused => pool.pause == SetBy::Others || machines().any(|machine| machine.paused),
+            Reason::PoolDeleting => pool.meta.deleting,
+            Reason::PoolHeld => others().any(|it| {
+                it.ledger.as_ref().and_then(|it| it.ending.as_ref()?.holds_template.as_ref()) == Some(&pool.template)
+            }),
+            Reason::RolloutInProgress => !pool.on_delete && self.is_rolling_out(pool),
+            Reason::PoolSettling => machines().any(|it| !it.is_alive()) || machines().count() != pool.replicas as usize,
+            Reason::Draining | Reason::RemovingSpare => machines().any(|machine| !machine.is_alive()),
+            Reason::Queued => others().any(|it| it.status.waiting_on.as_ref().is_some_and(|reason| reason != "Queued")),
+            Reason::ClusterBudget => in_flight(&cluster) >= self.limits.per_cluster,
+            Reason::FleetBudget => in_flight("") >= self.limits.fleet,
+            Reason::OtherZoneInFlight => in_flight(&cluster) > 0,
+            Reason::ClusterUnhealthy | Reason::ZoneUnhealthy => sick > 1,
+            Reason::OtherZoneDown => sick > 0,
+            Reason::HealthCheckHalted => self.api.checks.values().any(|check| check.cluster == cluster && check.halted),
+            // Under a claim, a Machine that someone has paused keeps Cluster API from acknowledging its deletion.
+            _ => pool.claim.is_some() && machines().any(|machine| machine.paused && !machine.is_alive()),
+        }
+    }
+
+    fn is_rolling_out(&self, pool: &Deployment) -> bool {
+        let mut old = self.api.sets_of(&pool.meta.name).filter(|set| set.revision < revision(pool));
+        old.any(|set| set.replicas > 0 || self.api.machines_in(&set.meta.name).next().is_some())
+    }
+
+    fn pool_at_rest(&self, pool: &Deployment) -> Verdict {
+        let name = &pool.meta.name;
+        if self.api.is_paused(&pool.cluster) {
+            return Ok(());
+        }
+        let machines = || self.api.machines_of(name);
+        let is_stuck = machines().any(|machine| machine.paused && !machine.is_alive());
+        if let Some(claim) = pool.readable_claim() {
+            // A record that has not ended was judged on its reason.
+            let is_open = |record: &str| self.api.records.get(record).is_some_and(|it| it.status.waiting_on.is_some());
+            let is_explained = is_stuck || claim.targets.iter().any(|target| is_open(&target.record));
+            return require(is_explained, "a mark is left", || format!("{name} is still claimed"));
+        }
+        let is_clean = pool.pause != SetBy::Us
+            && self.api.sets_of(name).all(|set| set.surge.is_none())
+            && machines().all(|machine| !machine.is_held() && (!machine.is_marked() || !machine.is_alive()));
+        require(is_clean || pool.pause == SetBy::Others, "a mark is left", || format!("in {name}"))?;
+
+        let site = &self.sites[name];
+        let is_hindered = is_stuck || site.blocked || site.drains_hang || pool.pause == SetBy::Others;
+        let has_its_count = !pool.meta.deleting && machines().count() == pool.replicas as usize;
+        require(
+            has_its_count || is_hindered || (!pool.on_delete && self.is_rolling_out(pool)),
+            "the owner's count is missed",
+            || format!("{name} has {} Machines for {} replicas", machines().count(), pool.replicas),
+        )
+    }
+
+    fn machine_at_rest(&self, machine: &Machine) -> Verdict {
+        let name = machine.name();
+        if !machine.is_alive() || self.api.is_paused(&machine.cluster) {
+            return Ok(());
+        }
+        let has_request = self.api.remediations.contains_key(name);
+        require(machine.hidden_from().is_none() || has_request, "a mark is left", || format!("{name} is hidden"))?;
+
+        let is_spare = self.api.pools.get(machine.pool().unwrap()).is_some_and(|pool| pool.has_spare(name));
+        let is_sick = self.vms[name].is_sick && machine.node.is_some() && !machine.paused && !is_spare;
+        let check = self.api.checks.values().find(|check| check.cluster == machine.cluster && !check.halted);
+        let is_due = is_sick && check.is_some() && self.api.is_in_contact(&machine.cluster);
+        require(!is_due || has_request, "a sick Machine is unattended", || format!("no request for {name}"))?;
+
+        let has_record = self.api.records.values().any(|record| record.machine() == name);
+        let is_answered = has_record || self.judge.dismissed.contains(name);
+        require(is_answered || !(machine.request.is_some() || is_due), "a request is ignored", || format!("for {name}"))
+    }
+}
+
+fn require(holds: bool, rule: &'static str, detail: impl FnOnce() -> String) -> Verdict {
+    if holds { Ok(()) } else { Err((rule, detail())) }
+}

@@ -1,0 +1,166 @@
+//! Each step of ours, at the instant when it lands.
+
+use std::collections::BTreeSet;
+
+use super::Race;
+use crate::api::claim::Claim;
+use crate::api::marks::{Retirement, SetBy};
+use crate::plan::Step;
+use crate::sim::clock::{DAY, millis};
+use crate::sim::coverage::Reached;
+use crate::sim::ours::Sender;
+use crate::sim::world::World;
+use crate::view::{Deployment, Machine, Set};
+
+impl World {
+    pub fn judge_step(&mut self, step: &Step, sender: Sender) {
+        let name = &step.object().1.name;
+        match step {
+            Step::Claim { claim, .. } => self.judge_claim(&self.api.pools[name].clone(), claim, sender),
+            Step::Release { pool: seen } if seen.pause == SetBy::Us && self.api.pools[name].pause == SetBy::Others => {
+                self.broke("another's pause is lifted", format_args!("on {name}"));
+            }
+            Step::Scale { replicas, surge, .. } => {
+                self.judge_scale(&self.api.sets[name].clone(), *replicas, surge.is_some(), sender);
+            }
+            Step::Delete { .. } => self.judge_delete(&self.api.machines[name].clone(), sender),
+            _ => {}
+        }
+    }
+
+    fn judge_claim(&mut self, pool: &Deployment, claim: &Claim, sender: Sender) {
+        let name = &pool.meta.name;
+        if pool.pause != SetBy::Nobody || pool.claim.is_some() {
+            self.broke("another's pause is taken over", format_args!("on {name}"));
+        }
+        if claim.targets.len() > 1 {
+            self.reached.push(Reached::Batch);
+        }
+        let unseen = |world: &World, pool: &str| {
+            world
+                .judge
+                .accounts
+                .get(pool)
+                .is_some_and(|it| it.claimed_by != sender.process && it.claimed_at > sender.started_at)
+        };
+        if let Some(budget) = self.overdrawn(pool, claim, |_| true) {
+            match self.overdrawn(pool, claim, |other| !unseen(self, other)) {
+                Some(_) => self.broke("a budget is exceeded", format_args!("the claim on {name} exceeds the {budget}")),
+                None => self.excuse(Race::TwoLeaders),
+            }
+        }
+        let version = self.version + 1;
+        let account = self.account(name);
+        (account.claimed_at, account.claimed_by, account.has_raised) = (version, sender.process, false);
+    }
+
+    /// The budget that the claim exceeds, counting the pools that `counts` names.
+    fn overdrawn(&self, pool: &Deployment, claim: &Claim, counts: impl Fn(&str) -> bool) -> Option<&'static str> {
+        let mut in_cluster: BTreeSet<&str> = claim.targets.iter().map(|target| target.machine.as_str()).collect();
+        let mut elsewhere = 0;
+        for other in self.api.pools.values().filter(|it| it.meta.name != pool.meta.name && counts(&it.meta.name)) {
+            match other.cluster == pool.cluster {
+                true => in_cluster.extend(self.in_flight(other)),
+                false => elsewhere += self.in_flight(other).len(),
+            }
+        }
+        let zones: BTreeSet<_> =
+            in_cluster.iter().filter_map(|name| self.api.machines.get(*name)?.zone.as_ref()).collect();
+        let limits = &self.limits;
+        [
+            (claim.targets.len() > limits.per_pool, "pool's budget"),
+            (in_cluster.len() > limits.per_cluster, "Cluster's budget"),
+            (in_cluster.len() + elsewhere > limits.fleet, "fleet's budget"),
+            (zones.len() > 1, "limit of one zone"),
+        ]
+        .into_iter()
+        .find_map(|(is_exceeded, budget)| is_exceeded.then_some(budget))
+    }
+
+    /// The flagged Machines of a pool, from their claim until what we deleted for them is gone.
+    pub(super) fn in_flight<'a>(&'a self, pool: &'a Deployment) -> BTreeSet<&'a str> {
+        let claimed = pool.readable_claim().into_iter().flat_map(|claim| &claim.targets).map(|it| it.machine.as_str());
+        let leaving =
+            self.api.machines_of(&pool.meta.name).filter_map(|machine| match machine.retirement.as_ref()? {
+                Retirement::ReplacedBy(_) => Some(machine.name()),
+                Retirement::SpareFor(flagged) => Some(flagged.as_str()),
+            });
+        claimed.chain(leaving).collect()
+    }
+
+    fn judge_scale(&mut self, set: &Set, replicas: u32, is_raise: bool, sender: Sender) {
+        let name = set.pool.as_deref().unwrap();
+        let cluster = self.cluster_of(name);
+        if replicas != set.replicas && self.api.is_paused(&cluster) && !self.lost_race(Race::LateStop, &cluster, sender)
+        {
+            self.broke("a paused Cluster is touched", format_args!("{} is scaled", set.meta.name));
+        }
+        let Some(pool) = self.api.pools.get(name).cloned().filter(|_| is_raise) else { return };
+        let more = replicas.saturating_sub(set.replicas);
+        let account = self.account(name);
+        let is_overtaken = pool.claim.is_none() || account.claimed_at > sender.read_from;
+        let is_repeated = std::mem::replace(&mut account.has_raised, true);
+        account.spares.clear();
+        account.may_create += more;
+
+        if is_overtaken && self.judge.races.get(&(Race::OvertakenRaise, name.to_owned())) > Some(&sender.read_from) {
+            self.lose_control(Race::OvertakenRaise, name, more as usize);
+        } else if pool.pause == SetBy::Nobody && self.lost_race(Race::LiftedPause, name, sender) {
+            self.lose_control(Race::LiftedPause, name, more as usize);
+        } else if pool.pause == SetBy::Nobody {
+            self.broke("a set is raised without a pause", format_args!("{}", set.meta.name));
+        } else if is_repeated || pool.readable_claim().is_none_or(|claim| more as usize > claim.targets.len()) {
+            self.broke("too many spares are asked for", format_args!("{} is raised to {replicas}", set.meta.name));
+        }
+    }
+
+    fn judge_delete(&mut self, machine: &Machine, sender: Sender) {
+        let (name, cluster, pool_name) = (machine.name(), &machine.cluster, machine.pool().unwrap());
+        let Some(pool) = self.api.pools.get(pool_name).cloned().filter(|it| !it.meta.deleting && machine.is_alive())
+        else {
+            return;
+        };
+        let is_spare = self.account(pool_name).spares.contains(name);
+        let is_stopped = self.api.is_paused(cluster) || (!is_spare && !self.api.is_in_contact(cluster));
+        if is_stopped && !self.lost_race(Race::LateStop, cluster, sender) {
+            self.broke("a paused or unreachable Cluster is touched", format_args!("{name} is deleted"));
+        }
+        if self.costs_capacity(&pool, machine) && !self.lost_race(Race::LateLoss, pool_name, sender) {
+            self.broke("capacity is lost", format_args!("we delete {name}, and nothing ready takes its place"));
+        }
+        if is_spare {
+            let is_needed =
+                self.api.machines_of(pool_name).filter(|it| it.is_alive()).count() <= pool.replicas as usize;
+            if is_needed {
+                self.account(pool_name).may_create += 1;
+                if ![Race::LateScaleUp, Race::LateLoss].into_iter().any(|race| self.lost_race(race, pool_name, sender))
+                {
+                    self.broke("a spare is wasted", format_args!("we delete {name}, which its pool needs"));
+                }
+            }
+            return;
+        }
+        self.judge.retired.insert(name.to_owned());
+        if !self.is_flagged(&pool, machine)
+            && ![name, pool_name].iter().any(|it| self.lost_race(Race::LateCancel, it, sender))
+        {
+            self.broke("the wrong Machine is deleted", format_args!("we delete {name}, which nobody asks for"));
+        }
+    }
+
+    fn is_flagged(&self, pool: &Deployment, machine: &Machine) -> bool {
+        let name = machine.name();
+        let receipt = self.api.receipts.get(&pool.meta.name);
+        let is_asked_for = machine.request.is_some()
+            || self.judge.asked_by_hand.contains(name)
+            || self.api.remediations.contains_key(name)
+            || (pool.request.is_some() && receipt.is_some_and(|receipt| receipt.spec.machines.contains(name)))
+            || (self.limits.has_max_age && self.was_old(machine));
+        is_asked_for && self.api.records.values().any(|it| it.machine() == name && (!it.is_cancelled() || it.retry))
+    }
+
+    /// A move resets the time of creation, so the VM's counts.
+    fn was_old(&self, machine: &Machine) -> bool {
+        self.vms[machine.name()].boots_at.unwrap_or(millis(machine.meta.created)) < self.clock.now - 100 * DAY
+    }
+}

@@ -1,0 +1,118 @@
+//! The objects of one namespace, as the API server or a cache of Cluster API's holds them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::view::{
+    Cluster, Deployment, HealthCheck, Kind, Machine, Meta, Object, Policy, Receipt, Record, Remediation, Set, View,
+};
+
+pub const NAMESPACE: &str = "ns";
+
+pub type Table<V> = BTreeMap<String, Arc<V>>;
+
+/// A kind's place among the objects.
+pub trait Stored: View + PartialEq {
+    fn table(objects: &Objects) -> &Table<Self>;
+    fn meta_mut(&mut self) -> &mut Meta;
+    fn object(view: Arc<Self>) -> Object;
+}
+
+macro_rules! tables {
+    ($($table:ident: $view:ident,)*) => {
+        #[derive(Clone, Default)]
+        pub struct Objects {
+            $(pub $table: Table<$view>,)*
+        }
+
+        impl Objects {
+            /// Returns what it replaces.
+            pub fn put(&mut self, object: Object) -> Option<Object> {
+                match object {
+                    $(Object::$view(view) => match self.$table.get_mut(&view.meta.name) {
+                        Some(row) => Some(Object::$view(std::mem::replace(row, view))),
+                        None => self.$table.insert(view.meta.name.clone(), view).map(Object::$view),
+                    })*
+                }
+            }
+
+            pub fn forget(&mut self, object: &Object) {
+                match object { $(Object::$view(view) => drop(self.$table.remove(&view.meta.name)),)* }
+            }
+
+            pub fn find(&self, kind: Kind, name: &str) -> Option<Object> {
+                match kind { $(Kind::$view => self.$table.get(name).cloned().map(Object::$view),)* }
+            }
+
+            pub fn list(&self, kind: Kind) -> Vec<Object> {
+                match kind { $(Kind::$view => self.$table.values().cloned().map(Object::$view).collect(),)* }
+            }
+        }
+
+        pub fn kind_of(object: &Object) -> Kind {
+            match object { $(Object::$view(_) => Kind::$view,)* }
+        }
+
+        $(impl Stored for $view {
+            fn table(objects: &Objects) -> &Table<Self> {
+                &objects.$table
+            }
+
+            fn meta_mut(&mut self) -> &mut Meta {
+                &mut self.meta
+            }
+
+            fn object(view: Arc<Self>) -> Object {
+                Object::$view(view)
+            }
+        })*
+    };
+}
+
+tables! {
+    clusters: Cluster,
+    pools: Deployment,
+    sets: Set,
+    machines: Machine,
+    checks: HealthCheck,
+    records: Record,
+    receipts: Receipt,
+    policies: Policy,
+    remediations: Remediation,
+}
+
+impl Objects {
+    pub fn sets_of<'a>(&'a self, pool: &'a str) -> impl Iterator<Item = &'a Arc<Set>> {
+        self.sets.values().filter(move |set| set.pool.as_deref() == Some(pool))
+    }
+
+    pub fn machines_of<'a>(&'a self, pool: &'a str) -> impl Iterator<Item = &'a Arc<Machine>> {
+        self.machines.values().filter(move |machine| machine.pool() == Some(pool))
+    }
+
+    pub fn machines_in<'a>(&'a self, set: &'a str) -> impl Iterator<Item = &'a Arc<Machine>> {
+        self.machines.values().filter(move |machine| machine.set() == Some(set))
+    }
+
+    pub fn is_paused(&self, cluster: &str) -> bool {
+        self.clusters.get(cluster).is_none_or(|cluster| cluster.paused)
+    }
+
+    pub fn is_in_contact(&self, cluster: &str) -> bool {
+        self.clusters.get(cluster).is_some_and(|cluster| cluster.contact.is_true())
+    }
+}
+
+pub fn named(name: &str) -> Meta {
+    Meta { namespace: NAMESPACE.to_owned(), name: name.to_owned(), generation: 1, ..Meta::default() }
+}
+
+/// A pool's templates are numbered, and each has the set with that revision.
+pub fn revision(pool: &Deployment) -> u64 {
+    pool.template.parse().unwrap()
+}
+
+/// Whether workloads can run on it.
+pub fn is_ready(machine: &Machine) -> bool {
+    machine.is_alive() && machine.node_ready.is_true() && machine.available
+}

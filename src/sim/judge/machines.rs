@@ -8,7 +8,11 @@ use crate::view::{Deployment, Machine, Set};
 
 impl World {
     pub fn judge_creation(&mut self, set: &Set, machine: &str) {
-        let account = self.account(set.pool.as_deref().unwrap());
+        let pool = set.pool.as_deref().unwrap();
+        if self.api.pools.get(pool).is_none_or(|pool| pool.meta.deleting) {
+            return;
+        }
+        let account = self.account(pool);
         account.spares.insert(machine.to_owned());
         if account.may_create > 0 {
             account.may_create -= 1;

@@ -71,7 +71,7 @@ impl World {
         Some(())
     }
 
-    fn stall(&mut self, reader: Reader, kind: Kind, lasts: Millis) {
+    pub fn stall(&mut self, reader: Reader, kind: Kind, lasts: Millis) {
         self.say("", format_args!("its cache of {kind} stands still for {lasts} ms"));
         let watch = self.watches.of(reader, kind);
         watch.busy_until = watch.busy_until.max(self.clock.now + lasts);

@@ -7,7 +7,7 @@ use super::acts::Act;
 use super::clock::{Millis, SECOND};
 use super::coverage::Reached;
 use super::ours::{self, Call, Failure, Request, label};
-use super::world::{Event, Who, World};
+use super::world::{Event, Reader, Who, World};
 use crate::plan::{Scope, Subject};
 
 /// The longest that a request or a watch is held up. The API server itself gives up on a request within a minute.
@@ -120,6 +120,11 @@ impl World {
         self.reached.push(Reached::Write(label(&call.request), Some(mishap)));
         self.say("fault", format_args!("{mishap:?}: {} of {}", label(&call.request), Who::Us(process)));
         let (latency, late) = (self.latency(), self.rng.i64(SECOND..LONGEST_DELAY));
+        // What loses a reply often holds up the watch too.
+        if let Request::Step(step) = &call.request && self.rng.bool() {
+            let lasts = self.rng.i64(SECOND..LONGEST_DELAY);
+            self.stall(Reader::Process(process), step.object().0, lasts);
+        }
         match mishap {
             Mishap::CrashBefore | Mishap::Refused => {}
             Mishap::CrashAfter | Mishap::LostReply => self.tell(process, latency, ours::Event::Arrive(call.clone())),

@@ -22,8 +22,11 @@ impl World {
 
     pub fn new_machine(&mut self, set: &Set, cluster: &str) -> Machine {
         let pool = set.pool.clone().unwrap();
-        let site = self.site(&pool);
-        let reused = if site.reuses_name { site.last_gone.take() } else { None };
+        let claim = self.api.pools.get(&pool).and_then(|pool| pool.readable_claim());
+        // A claim knows the UIDs of its targets only.
+        let is_free = |name: &mut String| claim.is_none_or(|it| it.target(name).is_some() || !it.existing.contains(name));
+        let site = self.sites.get_mut(&pool).unwrap();
+        let reused = if site.reuses_name { site.last_gone.take_if(is_free) } else { None };
         // The letter is random, as real names are: Cluster API breaks ties by name.
         let name = reused.unwrap_or_else(|| format!("{pool}-{}{}", self.rng.lowercase(), self.vms.len()));
         Machine {

@@ -157,7 +157,7 @@ impl World {
             }
             Act::ReuseName => self.site(pool).reuses_name = true,
             Act::BreakImage => self.site(pool).bad_image = true,
-            Act::BlockCreation => self.site(pool).blocked = true,
+            Act::BlockCreation => (self.site(pool).blocked, self.account(pool).was_blocked) = (true, true),
             Act::HangDrains => self.site(pool).drains_hang = true,
             Act::MendSite => self.mend_site(pool)?,
             Act::RecreatePool if !self.api.pools.contains_key(pool) => self.recreate_pool(pool),

@@ -121,7 +121,9 @@ impl World {
         self.say("fault", format_args!("{mishap:?}: {} of {}", label(&call.request), Who::Us(process)));
         let (latency, late) = (self.latency(), self.rng.i64(SECOND..LONGEST_DELAY));
         // What loses a reply often holds up the watch too.
-        if let Request::Step(step) = &call.request && self.rng.bool() {
+        if let Request::Step(step) = &call.request
+            && self.rng.bool()
+        {
             let lasts = self.rng.i64(SECOND..LONGEST_DELAY);
             self.stall(Reader::Process(process), step.object().0, lasts);
         }

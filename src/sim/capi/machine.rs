@@ -24,7 +24,8 @@ impl World {
         let pool = set.pool.clone().unwrap();
         let claim = self.api.pools.get(&pool).and_then(|pool| pool.readable_claim());
         // A claim knows the UIDs of its targets only.
-        let is_free = |name: &mut String| claim.is_none_or(|it| it.target(name).is_some() || !it.existing.contains(name));
+        let is_free =
+            |name: &mut String| claim.is_none_or(|it| it.target(name).is_some() || !it.existing.contains(name));
         let site = self.sites.get_mut(&pool).unwrap();
         let reused = if site.reuses_name { site.last_gone.take_if(is_free) } else { None };
         // The letter is random, as real names are: Cluster API breaks ties by name.

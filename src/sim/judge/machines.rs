@@ -12,8 +12,10 @@ impl World {
         if self.api.pools.get(pool).is_none_or(|pool| pool.meta.deleting) {
             return;
         }
+        let version = self.version;
         let account = self.account(pool);
         account.spares.insert(machine.to_owned());
+        account.created_at = version;
         if account.may_create > 0 {
             account.may_create -= 1;
         } else if let Some(race) = account.excused_creations.pop() {
@@ -32,6 +34,7 @@ impl World {
         };
         let is_rolled_out = !pool.on_delete && self.api.sets[machine.set().unwrap()].revision < revision(&pool);
         let is_harmless = !self.costs_capacity(&pool, &machine);
+        let vanished = self.judge.races.get(&(Race::LateCreation, pool_name.to_owned())).copied().unwrap_or_default();
         let account = self.account(pool_name);
         if is_rolled_out || account.revived.remove(name) || (account.spares.contains(name) && is_harmless) {
             return;
@@ -40,6 +43,12 @@ impl World {
             account.may_delete -= 1;
         } else if let Some(race) = account.excused_deletions.pop() {
             self.excuse(race);
+        } else if account.lowered_from > 0
+            && account.created_at > account.lowered_from
+            && (account.was_blocked || vanished > account.lowered_from)
+        {
+            account.created_at = 0;
+            self.excuse(Race::LateCreation);
         } else {
             self.broke(
                 "the wrong Machine is deleted",
@@ -64,7 +73,7 @@ impl World {
         for machine in deleting {
             let pool = machine.pool().unwrap();
             let has_rival = self.api.machines_of(pool).any(|other| other.delete_mark == SetBy::Others);
-            self.judge.retired.remove(machine.name());
+
             let account = self.account(pool);
             account.revived.insert(machine.name().to_owned());
             if machine.retirement.is_none() {

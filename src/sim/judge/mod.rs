@@ -27,6 +27,7 @@ pub enum Race {
     LateCancel,
     LateStop,
     LateScaleUp,
+    LateCreation,
     LiftedPause,
     OvertakenRaise,
     MarkedSiblingInMove,
@@ -52,8 +53,6 @@ pub struct Judge {
     asked_by_hand: BTreeSet<String>,
     /// The Machines whose record a user has deleted.
     dismissed: BTreeSet<String>,
-    /// The flagged Machines that we have deleted.
-    retired: BTreeSet<String>,
 }
 
 /// What explains the Machines that come and go in one pool.
@@ -73,6 +72,11 @@ pub struct Account {
     claimed_at: u64,
     claimed_by: usize,
     has_raised: bool,
+    /// Where the live read behind the last lowering began.
+    lowered_from: u64,
+    /// The version at which the newest Machine was made.
+    created_at: u64,
+    pub was_blocked: bool,
 }
 
 impl World {
@@ -118,7 +122,12 @@ impl World {
                     self.begin_race(Race::LateLoss, new.pool().unwrap());
                 }
             }
-            (None, Some(Object::Machine(new))) => drop(self.judge.retired.remove(new.name())),
+            (Some(Object::Machine(old)), None) if old.retirement.is_none() => {
+                let pool = old.pool().unwrap();
+                if self.api.sets.get(old.set().unwrap()).is_some_and(|set| set.surge.is_some() || !set.acknowledged) {
+                    self.begin_race(Race::LateCreation, pool);
+                }
+            }
             (Some(Object::Remediation(old)), None) => self.begin_race(Race::LateCancel, &old.meta.name),
             (Some(Object::Record(old)), None) => {
                 self.begin_race(Race::LateCancel, old.machine());

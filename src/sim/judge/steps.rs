@@ -95,6 +95,9 @@ impl World {
         {
             self.broke("a paused Cluster is touched", format_args!("{} is scaled", set.meta.name));
         }
+        if replicas < set.replicas {
+            self.account(name).lowered_from = sender.read_from;
+        }
         let Some(pool) = self.api.pools.get(name).cloned().filter(|_| is_raise) else { return };
         let more = replicas.saturating_sub(set.replicas);
         let account = self.account(name);
@@ -140,7 +143,7 @@ impl World {
             }
             return;
         }
-        self.judge.retired.insert(name.to_owned());
+
         if !self.is_flagged(&pool, machine)
             && ![name, pool_name].iter().any(|it| self.lost_race(Race::LateCancel, it, sender))
         {

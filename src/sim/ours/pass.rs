@@ -97,7 +97,12 @@ impl Process {
                     }
                 },
                 Next::Step(step) if may_go_on => match self.held_until(world, step.object().0, &step.object().1.name) {
-                    Some(retry_at) => pass.set_back(retry_at),
+                    Some(retry_at) => {
+                        if matches!(step, Step::Claim { .. }) {
+                            self.fleet.claim_refused(&pass.snapshot.subject);
+                        }
+                        pass.set_back(retry_at);
+                    }
                     None => return self.send(world, pass, Request::Step(step)),
                 },
                 _ => {

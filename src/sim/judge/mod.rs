@@ -19,8 +19,8 @@ use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
 use crate::view::{Deployment, Object, Record};
 
-/// The races that no controller can close, since Kubernetes has no transaction over several objects.
-/// `docs/simulator.md` says why for each.
+/// The races that are excused, since Kubernetes has no transaction over several objects.
+/// `docs/simulator.md` describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Race {
     LateLoss,
@@ -68,10 +68,10 @@ pub struct Account {
     spares: BTreeSet<String>,
     /// Deleting Machines that a move has brought back to life.
     revived: BTreeSet<String>,
-    /// The last claim: the version that it made, its sender, and whether it has raised its set.
+    /// The last claim: the version that it made, its sender, and the version that raised its set.
     claimed_at: u64,
     claimed_by: usize,
-    has_raised: bool,
+    raised_at: Option<u64>,
     /// Where the live read behind the last lowering began.
     lowered_from: u64,
     /// The version at which the newest Machine was made.

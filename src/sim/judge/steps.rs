@@ -20,6 +20,7 @@ impl World {
             Step::Release { pool: seen } if seen.pause == SetBy::Us && self.api.pools[name].pause == SetBy::Others => {
                 self.broke("another's pause is lifted", format_args!("on {name}"));
             }
+            Step::Release { pool } => self.judge_release(pool, sender),
             Step::Scale { replicas, surge, .. } => {
                 self.judge_scale(&self.api.sets[name].clone(), *replicas, surge.is_some(), sender);
             }
@@ -51,7 +52,14 @@ impl World {
         }
         let version = self.version + 1;
         let account = self.account(name);
-        (account.claimed_at, account.claimed_by, account.has_raised) = (version, sender.process, false);
+        (account.claimed_at, account.claimed_by, account.raised_at) = (version, sender.process, None);
+    }
+
+    fn judge_release(&mut self, pool: &Deployment, sender: Sender) {
+        let name = &pool.meta.name;
+        if self.account(name).raised_at.is_some_and(|raised| raised > sender.read_from) {
+            self.lose_control(Race::OvertakenRaise, name, pool.readable_claim().map_or(0, |claim| claim.targets.len()));
+        }
     }
 
     /// The budget that the claim exceeds, counting the pools that `counts` names.
@@ -99,10 +107,10 @@ impl World {
             self.account(name).lowered_from = sender.read_from;
         }
         let Some(pool) = self.api.pools.get(name).cloned().filter(|_| is_raise) else { return };
-        let more = replicas.saturating_sub(set.replicas);
+        let (more, version) = (replicas.saturating_sub(set.replicas), self.version + 1);
         let account = self.account(name);
         let is_overtaken = pool.claim.is_none() || account.claimed_at > sender.read_from;
-        let is_repeated = std::mem::replace(&mut account.has_raised, true);
+        let is_repeated = account.raised_at.replace(version).is_some();
         account.spares.clear();
         account.may_create += more;
 

@@ -112,15 +112,15 @@ impl World {
         match (before, after) {
             _ if self.judge.is_moving => {}
             (Some(Object::Deployment(old)), Some(Object::Deployment(new))) => self.pool_changed(old, new),
-            (Some(Object::Cluster(old)), Some(Object::Cluster(new))) => {
-                if (new.paused && !old.paused) || (old.contact.is_true() && !new.contact.is_true()) {
-                    self.begin_race(Race::LateStop, &new.meta.name);
-                }
+            (Some(Object::Cluster(old)), Some(Object::Cluster(new)))
+                if (new.paused && !old.paused) || (old.contact.is_true() && !new.contact.is_true()) =>
+            {
+                self.begin_race(Race::LateStop, &new.meta.name);
             }
-            (Some(Object::Machine(old)), Some(Object::Machine(new))) => {
-                if (old.is_alive() && !new.is_alive()) || (old.node_ready.is_true() && !new.node_ready.is_true()) {
-                    self.begin_race(Race::LateLoss, new.pool().unwrap());
-                }
+            (Some(Object::Machine(old)), Some(Object::Machine(new)))
+                if (old.is_alive() && !new.is_alive()) || (old.node_ready.is_true() && !new.node_ready.is_true()) =>
+            {
+                self.begin_race(Race::LateLoss, new.pool().unwrap());
             }
             (Some(Object::Machine(old)), None) if old.retirement.is_none() => {
                 let pool = old.pool().unwrap();

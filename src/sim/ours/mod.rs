@@ -88,7 +88,7 @@ pub struct Sender {
 pub enum Request {
     Read(Read),
     Step(Step),
-    Report(Report),
+    Report(Box<Report>),
 }
 
 pub enum Reply {

@@ -14,7 +14,7 @@ use crate::sim::world::{Who, World};
 use crate::view::Kind;
 
 const REPORTS_PER_PASS: usize = 16;
-const RETRY_CONFLICT_AFTER: Millis = SECOND;
+const LOOK_AGAIN_AFTER: Millis = SECOND;
 
 pub struct Pass {
     entry: usize,
@@ -63,7 +63,7 @@ impl Process {
                         pass.snapshot.absorb(object);
                         self.decide(world, &mut pass);
                     }
-                    None => pass.wake_by(Some(world.clock.now + RETRY_CONFLICT_AFTER)),
+                    None => pass.wake_by(Some(world.clock.now + LOOK_AGAIN_AFTER)),
                 }
             }
             (request, Err(failure)) => self.write_failed(world, &mut pass, request, failure),
@@ -118,10 +118,10 @@ impl Process {
             let (kind, name) = target(&report);
             match self.held_until(world, kind, name) {
                 Some(retry_at) => pass.wake_by(Some(retry_at)),
-                None => self.send(world, pass, Request::Report(report)),
+                None => self.send(world, pass, Request::Report(Box::new(report))),
             }
             if pass.unanswered == REPORTS_PER_PASS {
-                return pass.wake_by(Some(world.clock.now + RETRY_CONFLICT_AFTER));
+                return pass.wake_by(Some(world.clock.now + LOOK_AGAIN_AFTER));
             }
         }
     }
@@ -161,7 +161,7 @@ impl Process {
             self.fleet.claim_refused(&pass.snapshot.subject);
         }
         match request {
-            _ if failure == Failure::Outdated => pass.wake_by(Some(world.clock.now + RETRY_CONFLICT_AFTER)),
+            _ if failure == Failure::Outdated => pass.wake_by(Some(world.clock.now + LOOK_AGAIN_AFTER)),
             Request::Step(step) => {
                 pass.set_back(self.back_off(world, step.object().0, &step.object().1.name));
                 self.decide(world, pass);

@@ -161,7 +161,7 @@ impl World {
         }
         if new.claim.is_some() && old.pause != SetBy::Nobody && new.pause == SetBy::Nobody {
             self.begin_race(Race::LiftedPause, name);
-            if self.api.sets_of(name).any(|set| set.surge.is_some()) {
+            if self.api.sets_of(name).any(|set| set.surge.is_some() || !set.acknowledged) {
                 self.lose_control(Race::LiftedPause, name, new.readable_claim().map_or(0, |claim| claim.targets.len()));
             }
         }

@@ -14,6 +14,7 @@ pub const HOSTNAME: &str = "kubernetes.io/hostname";
 /// The prefix of every mark that the controller makes.
 pub const OURS: &str = "refresh.cluster.x-k8s.io/";
 pub const CLAIM: &str = "refresh.cluster.x-k8s.io/claim";
+pub const RETRY: &str = "refresh.cluster.x-k8s.io/retry";
 pub const FIELD_MANAGER: &str = "machine-refresh";
 
 /// On Nodes and volumes: which Cluster's share of the one workload API server they belong to.

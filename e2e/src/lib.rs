@@ -13,14 +13,19 @@ pub mod keys;
 pub mod plane;
 pub mod promises;
 pub mod proxy;
+mod records;
 mod report;
 mod scenario;
 pub mod sim;
+mod stage;
+mod step;
 pub mod wait;
 
 pub use harness::{private_scenario, run, scenario, scenario_for_each};
 pub use plane::Bed;
 pub use scenario::Scenario;
+pub use stage::{Case, Stage};
+pub use step::Step;
 
 /// What nearly every scenario needs.
 pub mod prelude {
@@ -35,5 +40,5 @@ pub mod prelude {
     pub use crate::proxy::{Fault, Match};
     pub use crate::sim::Health;
     pub use crate::wait::{holds_for, secs, until, until_some, until_within};
-    pub use crate::{Scenario, keys, private_scenario, scenario, scenario_for_each};
+    pub use crate::{Scenario, Step, keys, private_scenario, scenario, scenario_for_each};
 }

@@ -82,6 +82,11 @@ impl Object {
         self.condition(condition)["status"] == "True"
     }
 
+    /// The reason of the condition of this type; empty if there is none.
+    pub fn reason(&self, condition: &str) -> &str {
+        self.condition(condition)["reason"].as_str().unwrap_or_default()
+    }
+
     pub fn phase(&self) -> &str {
         self.text("/status/phase")
     }

@@ -19,6 +19,8 @@ pub enum Fault {
     LoseReply,
     /// The request never lands and gets this status: 409, 429, 500, 503, ...
     Refuse(u16),
+    /// The request never lands. It gets 409 once its [`Trap`] is dropped, so the sender must decide afresh.
+    Stall,
     /// The request never lands and is never answered.
     Hang,
 }

@@ -67,6 +67,10 @@ async fn handle(shared: Arc<Shared>, request: http::Request<Incoming>) -> Result
         strike.announce(&request);
         match strike.fault {
             Fault::Refuse(code) => return refusal(code),
+            Fault::Stall => {
+                strike.released().await;
+                return refusal(409);
+            }
             Fault::Hang => std::future::pending().await,
             _ => strike.released().await,
         }

@@ -2,7 +2,6 @@
 
 mod automation;
 mod install;
-mod one_machine;
 mod plugin;
 mod requests;
 mod resilience;

@@ -1,1 +1,10 @@
-//! Asking for a refresh, cancelling it, and being refused.
+//! Asking for a refresh, following it, and calling it off.
+
+mod cancel;
+mod one_machine;
+mod pool_annotation;
+mod record;
+mod refusals;
+mod start_up;
+mod timeout;
+mod waits;

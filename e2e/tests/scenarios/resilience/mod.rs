@@ -1,1 +1,10 @@
-//! Crashes, faults, and everyone else who touches the pool.
+//! The promises hold through crashes, faults, and everyone else who touches the pool.
+
+mod crashes;
+mod faults;
+mod leader;
+mod moves;
+mod others;
+mod owner;
+mod promises_page;
+mod release;

@@ -1,0 +1,64 @@
+//! The three ways to cancel, at each step.
+
+use bed::Case;
+use bed::prelude::*;
+
+/// Before the point of no return the pool is as it was. After it, the refresh goes on to its end.
+async fn ends_as_it_should(s: &Scenario, case: &Case) -> Result<()> {
+    if !case.step.can_turn_back() {
+        return case.pool.replaces(&[&case.old]).await.map(drop);
+    }
+    s.refresh_reaches(&case.old, "Cancelled").await?;
+    let tally = case.pool.is_as_it_was().await?;
+    ensure!(tally.made == Vec::from_iter(case.spare.clone()), "{tally:?}");
+    Ok(())
+}
+
+#[test]
+fn removing_the_annotation_at_each_step_leaves_the_original_three() {
+    scenario(async |s| {
+        let stage = s.stop_pools_before(3, &Step::Claim.to(Step::Lower)).await?;
+        stage.each(async |case| s.unflag(&case.old).await).await?;
+        stage.go_on();
+        stage.each(async |case| ends_as_it_should(s, case).await).await
+    });
+}
+
+#[test]
+fn spec_cancel_at_each_step_keeps_the_machine_though_its_annotation_stays() {
+    scenario(async |s| {
+        let stage = s.stop_pools_before(1, &Step::Claim.to(Step::Lower)).await?;
+        stage.each(async |case| s.cancel(&case.old).await).await?;
+        stage.go_on();
+        stage.each(async |case| ends_as_it_should(s, case).await).await?;
+
+        let Case { pool, old, .. } = &stage.cases[0];
+        assert_eq!(s.condition_reaches(MACHINE, old, "Cancelled").await?["status"], "False");
+        s.api.annotate(MACHINE_REFRESH, old, keys::RETRY, "").await?;
+        s.api.wait_gone(MACHINE, old).await?;
+        pool.replaces(&[old]).await.map(drop)
+    });
+}
+
+#[test]
+fn deleting_the_record_at_each_step_rolls_back_or_finishes_and_starts_nothing() {
+    scenario(async |s| {
+        let stage = s.stop_pools_before(1, &Step::Raise.to(Step::Release)).await?;
+        stage.each(async |case| s.api.delete(MACHINE_REFRESH, &case.old).await).await?;
+        stage.go_on();
+        stage
+            .each(async |Case { step, pool, old, spare }| {
+                if step.can_turn_back() {
+                    s.condition_reaches(MACHINE, old, "Dismissed").await?;
+                    pool.is_as_it_was().await?;
+                } else {
+                    ensure!(pool.settles_at(1).await? == Vec::from_iter(spare.clone()), "the spare is gone");
+                }
+                let tally = pool.tally().await?;
+                ensure!(tally.made == Vec::from_iter(spare.clone()) && tally.least_ready == 1, "{tally:?}");
+                Ok(())
+            })
+            .await?;
+        holds_for(secs(2), "no record comes back", async || Ok(s.api.list(MACHINE_REFRESH).await?.is_empty())).await
+    });
+}

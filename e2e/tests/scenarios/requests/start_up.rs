@@ -1,0 +1,50 @@
+//! A wrong setup gives one message, with its cause and its remedy.
+
+use std::path::Path;
+
+use bed::controller::run_to_end;
+use bed::plane::{ApiServer, install_cluster_api_crds, install_product};
+use bed::prelude::*;
+
+/// Tries again, since a new CRD takes a moment to show in discovery.
+async fn fails_with(kubeconfig: Option<&Path>, cause: &str, remedy: &str) -> Result<()> {
+    let flag = kubeconfig.map(|path| format!("--kubeconfig={}", path.display()));
+    let args: Vec<&str> = ["run"].into_iter().chain(flag.as_deref()).collect();
+    until(&format!("it says '{cause}'"), async || {
+        let output = run_to_end(&args).await?;
+        let said = format!("{}{}", output.stdout, output.stderr);
+        let is_clear = said.lines().count() == 1 && said.contains(cause) && said.contains(remedy);
+        ensure!(output.code == Some(1) && is_clear, "{output:?}");
+        Ok(true)
+    })
+    .await
+}
+
+#[test]
+fn each_thing_that_is_missing_at_start_gives_one_clear_message() {
+    bed::run(async {
+        fails_with(None, "no kubeconfig found", "--kubeconfig").await?;
+
+        let server = ApiServer::bare().await?;
+        let (api, admin) = (&server.api, Some(server.api.kubeconfig()));
+        fails_with(admin, "Cluster API is not installed", "management cluster").await?;
+
+        install_cluster_api_crds(api, "v1beta1").await?;
+        fails_with(admin, "is too old", "1.11 or later").await?;
+
+        for crd in api.list(CRD).await? {
+            api.delete(CRD, crd.name()).await?;
+        }
+        until("the old CRDs are gone", async || Ok(api.list(CRD).await?.is_empty())).await?;
+        install_cluster_api_crds(api, "v1beta2").await?;
+        fails_with(admin, "CRDs are missing", "machine-refresh crds | kubectl apply").await?;
+
+        install_product(api).await?;
+        api.within("default").create(json!({"kind": "ServiceAccount", "metadata": {"name": "powerless"}})).await?;
+        let powerless = server.kubeconfig_of("default", "powerless").await?;
+        fails_with(Some(&powerless), "delete machines.cluster.x-k8s.io", "RBAC").await?;
+
+        server.process.kill();
+        fails_with(admin, &format!("cannot reach the API server at {}", server.url), "Check that it is up").await
+    });
+}

@@ -1,0 +1,161 @@
+//! Someone else pauses, unpauses or deletes something at each step of a refresh.
+
+use bed::Case;
+use bed::prelude::*;
+
+/// The pool ends at its owner's count, without the flagged Machine and with its sibling.
+async fn ends_at_its_count(s: &Scenario, Case { pool, old, .. }: &Case) -> Result<()> {
+    s.refresh_reaches(old, "Succeeded").await?;
+    let machines = pool.settles_at(2).await?;
+    ensure!(machines.contains(&pool.originals[0]) && !machines.contains(old), "it has {machines:?}");
+    Ok(())
+}
+
+#[test]
+fn a_paused_cluster_has_nothing_scaled_or_deleted_at_any_step() {
+    scenario(async |s| {
+        let stage = s.stop_pools_before(1, Step::ALL).await?;
+        stage.cluster.set_paused(true).await?;
+        let before = s.proxy.writes().len();
+        stage.go_on();
+        stage.each(async |case| s.refresh_waits_on(&case.old, "ClusterPaused").await.map(drop)).await?;
+        holds_for(secs(2), "it only reports", async || {
+            let steps = s.proxy.writes().split_off(before).into_iter().filter(|write| write.landed());
+            Ok(steps.filter(|write| !write.is_for(MACHINE_REFRESH)).all(|write| write.subresource == "status"))
+        })
+        .await?;
+
+        stage.cluster.set_paused(false).await?;
+        stage.all_end_cleanly().await
+    });
+}
+
+#[test]
+fn a_pause_of_someone_elses_at_each_step_stays_and_costs_no_attempt() {
+    scenario(async |s| {
+        let stage = s.stop_pools_before(1, Step::ALL).await?;
+        let pause = async |case: &Case| s.api.annotate(MACHINE_DEPLOYMENT, &case.pool.name, keys::PAUSED, "mine").await;
+        stage.each(async |case| pause(case).await.map(drop)).await?;
+        stage.go_on();
+        stage
+            .each(async |Case { step, pool, old, .. }| {
+                let is_waiting = |record: &Object| match step.can_turn_back() {
+                    true => record.phase() == "Pending" && record.text("/status/waitingOn") == "PoolPaused",
+                    false => record.phase() == "Succeeded",
+                };
+                s.api.wait(MACHINE_REFRESH, old, "has given way", is_waiting).await?;
+                let deployment = pool.deployment().await?;
+                let marks = [keys::PAUSED, keys::CLAIM].map(|key| deployment.annotation(key));
+                ensure!(marks == [Some("mine"), None], "it has {marks:?}");
+                ensure!(pool.machine_set().await?.count("/spec/replicas") == 1, "its set is raised");
+
+                s.api.unannotate(MACHINE_DEPLOYMENT, &pool.name, keys::PAUSED).await?;
+                let attempts = s.refresh_reaches(old, "Succeeded").await?.count("/status/attempts");
+                pool.settles_at(1).await?;
+                let tally = pool.tally().await?;
+                ensure!(attempts == 1 && tally.least_ready == 1, "attempt {attempts}: {tally:?}");
+                Ok(())
+            })
+            .await
+    });
+}
+
+#[test]
+fn our_pause_lifted_at_each_step_converges() {
+    scenario(async |s| {
+        let stage = s.stop_before(&Step::Raise.to(Step::Release)).await?;
+        stage
+            .each(async |Case { pool, .. }| {
+                // Cluster API now scales the set back, and picks the Machine itself.
+                s.promises.allow(Allow::DeletionsIn(pool.name.clone()));
+                s.api.unannotate(MACHINE_DEPLOYMENT, &pool.name, keys::PAUSED).await.map(drop)
+            })
+            .await?;
+        stage.go_on();
+        stage
+            .each(async |Case { pool, old, .. }| {
+                s.refresh_reaches(old, "Succeeded").await?;
+                pool.settles_at(2).await?;
+                let tally = pool.tally().await?;
+                ensure!(tally.deleted.contains(old) && tally.made.len() <= 2, "{tally:?}");
+                Ok(())
+            })
+            .await
+    });
+}
+
+#[test]
+fn the_flagged_machine_deleted_by_others_at_each_step_leaves_the_owners_count() {
+    scenario(async |s| {
+        let stage = s.stop_before(&Step::Claim.to(Step::Delete)).await?;
+        // A Machine that vanishes from a raised set is replaced by Cluster API, before anyone can lower it.
+        s.cloud.hold_deletions();
+        stage.each(async |case| case.pool.delete_machine(&case.old).await).await?;
+        stage.go_on();
+        stage.each(async |case| s.refresh_waits_on(&case.old, "Draining").await.map(drop)).await?;
+        s.cloud.release_deletions();
+        stage.each(async |case| case.pool.swaps(&[&case.old]).await.map(drop)).await
+    });
+}
+
+#[test]
+fn a_machine_that_vanishes_from_a_raised_set_leaves_the_owners_count() {
+    scenario(async |s| {
+        let stage = s.stop_before(&[Step::Boot]).await?;
+        let case @ Case { pool, old, .. } = &stage.cases[0];
+        stage.controller.kill();
+        s.promises.allow(Allow::Rollout(pool.name.clone()));
+        s.cloud.never_boot_next(1);
+        stage.go_on();
+        pool.delete_machine(old).await?;
+        until("its set has made another", async || Ok(pool.tally().await?.made.len() == 2)).await?;
+
+        stage.controller.restart().await?;
+        ends_at_its_count(s, case).await?;
+        assert_eq!(s.api.get(MACHINE_REFRESH, old).await?.reason("Succeeded"), "DeletedByOthers");
+        Ok(())
+    });
+}
+
+#[test]
+fn the_spare_deleted_by_others_at_each_step_leaves_the_owners_count() {
+    scenario(async |s| {
+        let stage = s.stop_before(&Step::Boot.to(Step::Release)).await?;
+        stage.each(async |case| case.pool.delete_machine(case.spare.as_deref().context("no spare")?).await).await?;
+        stage.go_on();
+        stage.each(async |case| ends_at_its_count(s, case).await).await
+    });
+}
+
+#[test]
+fn the_old_node_deleted_by_others_at_each_step_changes_nothing() {
+    scenario(async |s| {
+        let stage = s.stop_pools_before(1, &Step::Claim.to(Step::Delete)).await?;
+        stage.each(async |case| stage.cluster.workload.delete(NODE, &s.node_of(&case.old).await?).await).await?;
+        stage.go_on();
+        stage.each(async |case| case.pool.swaps(&[&case.old]).await.map(drop)).await
+    });
+}
+
+#[test]
+fn a_spare_whose_node_is_deleted_replaces_nothing() {
+    scenario(async |s| {
+        let stage = s.stop_pools_before(1, &[Step::Mark, Step::Delete]).await?;
+        stage
+            .each(async |case| {
+                let spare = case.spare.as_deref().context("no spare")?;
+                stage.cluster.workload.delete(NODE, &s.node_of(spare).await?).await?;
+                s.api.wait(MACHINE, spare, "is not ready", |machine| !machine.is_serving()).await.map(drop)
+            })
+            .await?;
+        stage.go_on();
+        stage
+            .each(async |Case { pool, old, .. }| {
+                s.refresh_says(old, "which is not Ready").await?;
+                s.cancel(old).await?;
+                s.refresh_reaches(old, "Cancelled").await?;
+                pool.is_as_it_was().await.map(drop)
+            })
+            .await
+    });
+}

@@ -1,0 +1,143 @@
+//! The pool's owner changes it at each step of a refresh, and wins.
+
+use bed::Case;
+use bed::prelude::*;
+use futures::future::try_join_all;
+
+#[test]
+fn a_scale_up_at_each_step_keeps_the_spare() {
+    scenario(async |s| {
+        let stage = s.stop_pools_before(1, Step::ALL).await?;
+        stage.each(async |case| case.pool.scale(2).await).await?;
+        stage.go_on();
+        stage
+            .each(async |Case { pool, old, .. }| {
+                let attempts = s.refresh_reaches(old, "Succeeded").await?.count("/status/attempts");
+                pool.settles_at(2).await?;
+                let tally = pool.tally().await?;
+                let wasted_none = tally.made.len() == 2 && tally.deleted == [old.as_str()];
+                ensure!(wasted_none && tally.least_ready == 1 && attempts == 1, "attempt {attempts}: {tally:?}");
+                Ok(())
+            })
+            .await
+    });
+}
+
+#[test]
+fn a_scale_down_at_each_step_ends_at_the_owners_count() {
+    scenario(async |s| {
+        let stage = s.stop_before(Step::ALL).await?;
+        stage.each(async |case| case.pool.scale(1).await).await?;
+        stage.go_on();
+        stage
+            .each(async |Case { pool, old, .. }| {
+                s.refresh_reaches(old, "Succeeded").await?;
+                pool.settles_at(1).await?;
+                let tally = pool.tally().await?;
+                ensure!(tally.deleted.contains(old) && tally.least_ready == 1, "{tally:?}");
+                Ok(())
+            })
+            .await
+    });
+}
+
+#[test]
+fn a_rollout_at_each_step_completes() {
+    scenario(async |s| {
+        let stage = s.stop_before(Step::ALL).await?;
+        stage.each(async |case| case.pool.roll_out().await).await?;
+        stage.go_on();
+        stage
+            .each(async |Case { pool, old, spare, .. }| {
+                for outdated in pool.originals.iter().chain(spare) {
+                    s.api.wait_gone(MACHINE, outdated).await?;
+                }
+                s.refresh_reaches(old, "Succeeded").await?;
+                pool.settles_at(2).await?;
+                let tally = pool.tally().await?;
+                ensure!(tally.made.len() == 2 + spare.iter().len() && tally.least_ready == 2, "{tally:?}");
+                Ok(())
+            })
+            .await
+    });
+}
+
+#[test]
+fn no_change_of_the_owners_waits_for_a_spare_that_never_boots() {
+    scenario(async |s| {
+        let (plain, classy) =
+            tokio::try_join!(s.cluster("plain").create(), s.cluster("classy").from_a_cluster_class().create())?;
+        let (up, down, template, upgrade) = tokio::try_join!(
+            plain.pool("up").create(),
+            plain.pool("down").of(2).create(),
+            plain.pool("template").create(),
+            classy.pool("upgrade").create(),
+        )?;
+        s.start_controller().await?;
+        s.cloud.hold_boots();
+        for pool in [&up, &down, &template, &upgrade] {
+            s.flag(&pool.originals[0]).await?;
+            s.refresh_waits_on(&pool.originals[0], "WaitingForReplacement").await?;
+        }
+
+        let changed = Instant::now();
+        s.promises.allow(Allow::Rollout(upgrade.name.clone()));
+        s.api.patch(CLUSTER, "classy", json!({"spec": {"topology": {"version": "v1.34.4"}}})).await?;
+        tokio::try_join!(up.scale(3), down.scale(1), template.roll_out())?;
+        let takes_effect = async |(pool, has): (&Pool, fn(&[Object]) -> bool)| {
+            until(&format!("{} has changed", pool.name), async || Ok(has(&pool.machine_sets().await?))).await?;
+            println!("{} changed after {:.1?}", pool.name, changed.elapsed());
+            anyhow::Ok(())
+        };
+        try_join_all([
+            takes_effect((&up, |sets| sets[0].count("/spec/replicas") == 3)),
+            takes_effect((&down, |sets| sets[0].count("/spec/replicas") == 1)),
+            takes_effect((&template, |sets| sets.len() == 2)),
+            takes_effect((&upgrade, |sets| sets.len() == 2)),
+        ])
+        .await?;
+
+        s.cloud.release_boots();
+        for (pool, replicas) in [(&up, 3), (&down, 1), (&template, 1), (&upgrade, 1)] {
+            s.refresh_reaches(&pool.originals[0], "Succeeded").await?;
+            pool.settles_at(replicas).await?;
+        }
+        assert_eq!(upgrade.machines().await?[0]["spec"]["version"], "v1.34.4");
+        Ok(())
+    });
+}
+
+#[test]
+fn gitops_applying_the_same_deployment_mid_surge_causes_no_churn() {
+    scenario(async |s| {
+        let stage = s.stop_pools_before(1, &[Step::Boot, Step::Delete]).await?;
+        stage
+            .each(async |Case { pool, .. }| {
+                let spec = &pool.deployment().await?["spec"];
+                let manifest = json!({"kind": "MachineDeployment", "metadata": {"name": pool.name}, "spec": spec});
+                s.api.apply("gitops", manifest).await.map(drop)
+            })
+            .await?;
+        stage.go_on();
+        stage.all_end_cleanly().await
+    });
+}
+
+#[test]
+fn deleting_the_pool_or_the_cluster_at_each_step_releases_everything() {
+    scenario_for_each(["pool", "cluster"], async |s, what| {
+        let stage = s.stop_pools_before(1, Step::ALL).await?;
+        match what {
+            "pool" => stage.each(async |case| s.api.delete(MACHINE_DEPLOYMENT, &case.pool.name).await).await?,
+            _ => stage.cluster.delete().await?,
+        }
+        stage.go_on();
+        s.cloud.hold_boots();
+        stage.each(async |case| s.api.wait_gone(MACHINE_DEPLOYMENT, &case.pool.name).await).await?;
+        until("every Machine is gone", async || Ok(s.api.list(MACHINE).await?.is_empty())).await?;
+        match what {
+            "pool" => stage.each(async |case| s.refresh_reaches(&case.old, "Succeeded").await.map(drop)).await,
+            _ => until("the records are gone too", async || Ok(s.api.list(MACHINE_REFRESH).await?.is_empty())).await,
+        }
+    });
+}

@@ -1,0 +1,1 @@
+//! docs/promises.md names only tests that exist.

@@ -1,0 +1,60 @@
+//! `machine-refresh release`, with the controller gone.
+
+use bed::controller::run_to_end;
+use bed::host::Output;
+use bed::prelude::*;
+
+async fn release(s: &Scenario, timeout: &str) -> Result<Output> {
+    let kubeconfig = format!("--kubeconfig={}", s.controller_kubeconfig().await?.display());
+    run_to_end(&["release", &kubeconfig, "--namespace", s.namespace(), "--timeout", timeout]).await
+}
+
+#[test]
+fn release_brings_each_step_to_a_safe_end_and_leaves_no_mark() {
+    scenario(async |s| {
+        let stage = s.stop_before(Step::ALL).await?;
+        stage.controller.kill();
+        stage.go_on();
+        release(s, "100s").await?.success()?;
+
+        let mut marks = s.promises.leftovers().await?;
+        // Nothing runs that could note the end of a drain.
+        marks.retain(|left| !left.starts_with("MachineRefresh"));
+        assert_eq!(marks, [""; 0]);
+        for kind in [MACHINE, MACHINE_DEPLOYMENT] {
+            for object in s.api.list(kind).await? {
+                assert!(object.condition("Refreshing").is_null(), "{} keeps our condition", object.name());
+            }
+        }
+        stage.each(async |case| case.pool.settles_at(2).await.map(drop)).await?;
+
+        // The annotations still stand, and a new install must not take them for new requests.
+        stage.controller.restart().await?;
+        stage
+            .each(async |case| {
+                if !case.step.can_turn_back() {
+                    return case.pool.replaces(&[&case.old]).await.map(drop);
+                }
+                s.condition_reaches(MACHINE, &case.old, "Released").await?;
+                s.refresh_reaches(&case.old, "Cancelled").await?;
+                case.pool.is_as_it_was().await.map(drop)
+            })
+            .await
+    });
+}
+
+#[test]
+fn release_names_a_paused_cluster_that_it_may_not_touch() {
+    scenario(async |s| {
+        let stage = s.stop_pools_before(1, &[Step::Boot]).await?;
+        stage.controller.kill();
+        stage.cluster.set_paused(true).await?;
+        let output = release(s, "8s").await?;
+        assert!(output.code == Some(1) && output.stderr.contains("Its Cluster is paused"), "{output:?}");
+
+        stage.cluster.set_paused(false).await?;
+        release(s, "100s").await?.success()?;
+        stage.cases[0].pool.is_as_it_was().await?;
+        stage.controller.restart().await
+    });
+}

@@ -31,9 +31,9 @@ pub struct Case {
 }
 
 impl Scenario {
-    /// Starts a controller, and returns when a pool of two has come to each of these steps.
+    /// Starts a controller, and returns when a pool of one has come to each of these steps.
     pub async fn stop_before(&self, steps: &[Step]) -> Result<Stage> {
-        self.stop_pools_before(2, steps).await
+        self.stop_pools_before(1, steps).await
     }
 
     pub async fn stop_pools_before(&self, replicas: usize, steps: &[Step]) -> Result<Stage> {

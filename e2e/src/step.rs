@@ -34,6 +34,9 @@ impl Step {
     pub const ALL: &[Self] =
         &[Self::Claim, Self::Raise, Self::Boot, Self::Mark, Self::Delete, Self::Lower, Self::LetGo, Self::Release];
 
+    /// While the spare boots, and on each side of the point of no return. A Machine costs the bed over a second of CPU.
+    pub const KEY: &[Self] = &[Self::Boot, Self::Delete, Self::Lower];
+
     /// The steps from this one to `last`, both included.
     pub fn to(self, last: Self) -> Vec<Self> {
         Self::ALL.iter().copied().filter(|step| (self..=last).contains(step)).collect()

@@ -9,7 +9,8 @@ use tokio::time::{sleep, timeout};
 pub const DEADLINE: Duration = secs(120);
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
-const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_millis(400);
+const PAUSE_UNDER_LOAD: Duration = Duration::from_millis(1500);
 
 pub const fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
@@ -46,12 +47,14 @@ async fn poll<T>(limit: Duration, what: &str, mut probe: impl AsyncFnMut() -> Re
     let attempts = async {
         let mut pause = FIRST_PAUSE;
         loop {
+            let began = Instant::now();
             match probe().await {
                 Ok(Some(found)) => return found,
                 Ok(None) => last_error = None,
                 Err(error) => last_error = Some(error),
             }
-            sleep(pause).await;
+            // A slow answer means a busy server, which asking more often would only slow down.
+            sleep(pause.max((began.elapsed() * 8).min(PAUSE_UNDER_LOAD))).await;
             pause = (pause * 3 / 2).min(LONGEST_PAUSE);
         }
     };

@@ -59,6 +59,8 @@ impl ApiServer {
             "--service-cluster-ip-range=10.96.0.0/16",
             "--enable-priority-and-fairness=false",
             "--profiling=false",
+            // Both only serve priority and fairness, or reads of the past, and cost CPU.
+            "--feature-gates=SizeBasedListCostEstimate=false,ListFromCacheSnapshot=false",
         ];
         args.extend(fixed.iter().chain(flags).map(|&flag| flag.into()));
         let process = Process::start(&tool("kube-apiserver")?, &args, &go_tuning(), &dir)?;

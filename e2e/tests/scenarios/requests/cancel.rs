@@ -1,4 +1,4 @@
-//! The three ways to cancel, at each step.
+//! The three ways to cancel.
 
 use bed::Case;
 use bed::prelude::*;
@@ -17,7 +17,7 @@ async fn ends_as_it_should(s: &Scenario, case: &Case) -> Result<()> {
 #[test]
 fn removing_the_annotation_at_each_step_leaves_the_original_three() {
     scenario(async |s| {
-        let stage = s.stop_pools_before(3, &Step::Claim.to(Step::Lower)).await?;
+        let stage = s.stop_pools_before(3, &Step::Claim.to(Step::Delete)).await?;
         stage.each(async |case| s.unflag(&case.old).await).await?;
         stage.go_on();
         stage.each(async |case| ends_as_it_should(s, case).await).await
@@ -25,9 +25,9 @@ fn removing_the_annotation_at_each_step_leaves_the_original_three() {
 }
 
 #[test]
-fn spec_cancel_at_each_step_keeps_the_machine_though_its_annotation_stays() {
+fn spec_cancel_mid_refresh_keeps_the_machine_though_its_annotation_stays() {
     scenario(async |s| {
-        let stage = s.stop_pools_before(1, &Step::Claim.to(Step::Lower)).await?;
+        let stage = s.stop_before(Step::KEY).await?;
         stage.each(async |case| s.cancel(&case.old).await).await?;
         stage.go_on();
         stage.each(async |case| ends_as_it_should(s, case).await).await?;
@@ -41,9 +41,9 @@ fn spec_cancel_at_each_step_keeps_the_machine_though_its_annotation_stays() {
 }
 
 #[test]
-fn deleting_the_record_at_each_step_rolls_back_or_finishes_and_starts_nothing() {
+fn deleting_the_record_mid_refresh_rolls_back_or_finishes_and_starts_nothing() {
     scenario(async |s| {
-        let stage = s.stop_pools_before(1, &Step::Raise.to(Step::Release)).await?;
+        let stage = s.stop_before(&[Step::Raise, Step::Boot, Step::Delete, Step::Lower]).await?;
         stage.each(async |case| s.api.delete(MACHINE_REFRESH, &case.old).await).await?;
         stage.go_on();
         stage

@@ -28,7 +28,7 @@ fn the_whole_pool_is_replaced_once_however_often_the_annotation_is_applied() {
             assert_eq!(s.api.get(MACHINE_REFRESH, &pool.originals[0]).await?["status"]["trigger"], "WholePool");
             anyhow::Ok((pool, value))
         };
-        let pools = try_join_all([("all", 3, "all"), ("true", 1, "true"), ("empty", 1, "")].map(replace)).await?;
+        let pools = try_join_all([("all", 2, "all"), ("true", 1, "true"), ("empty", 1, "")].map(replace)).await?;
 
         // Neither the controller's memory nor the records, which expire, may be what holds it back.
         controller.kill();

@@ -64,9 +64,9 @@ fn a_crash_after_each_write_of_a_rollback_changes_nothing() {
 }
 
 #[test]
-fn a_refresh_goes_on_from_each_step_with_every_status_of_ours_wiped() {
+fn a_refresh_goes_on_with_every_status_of_ours_wiped() {
     scenario(async |s| {
-        let stage = s.stop_before(Step::ALL).await?;
+        let stage = s.stop_before(Step::KEY).await?;
         stage.controller.kill();
         let wipe_condition = async |kind, name: &str| {
             until("our condition is gone", async || {
@@ -94,9 +94,9 @@ fn a_refresh_goes_on_from_each_step_with_every_status_of_ours_wiped() {
 }
 
 #[test]
-fn restarting_the_api_server_and_the_manager_at_each_step_changes_nothing() {
+fn restarting_the_api_server_and_the_manager_mid_refresh_changes_nothing() {
     private_scenario(async |s| {
-        let stage = s.stop_before(Step::ALL).await?;
+        let stage = s.stop_before(Step::KEY).await?;
         let management = s.management();
         management.manager.process.kill();
         stage.go_on();

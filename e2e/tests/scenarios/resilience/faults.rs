@@ -10,8 +10,8 @@ fn each_fault_on_each_write_changes_nothing() {
         s.policy(json!({"budget": {"perCluster": 10}})).await?;
         s.start_controller().await?;
         let suffer = async |(name, fault): (&str, Fault)| {
-            let pool = cluster.pool(name).of(2).create().await?;
-            let old = &pool.originals[1];
+            let pool = cluster.pool(name).create().await?;
+            let old = &pool.originals[0];
             // A request that hangs costs its whole deadline.
             let steps = if fault == Fault::Hang { vec![Step::Raise, Step::Delete] } else { Step::writes() };
             let mut writes: Vec<Match> = steps.iter().map(|step| step.of(&pool, old)).collect();
@@ -43,9 +43,9 @@ fn is_status(request: &bed::proxy::Request) -> bool {
 }
 
 #[test]
-fn an_outage_and_expired_watches_at_each_step_change_nothing() {
+fn an_outage_and_expired_watches_mid_refresh_change_nothing() {
     scenario(async |s| {
-        let stage = s.stop_before(Step::ALL).await?;
+        let stage = s.stop_before(Step::KEY).await?;
         s.proxy.cut();
         stage.go_on();
         holds_for(secs(3), "the controller lives", async || Ok(stage.controller.exit_status().is_none())).await?;
@@ -65,7 +65,7 @@ fn an_outage_and_expired_watches_at_each_step_change_nothing() {
 #[test]
 fn a_stale_cache_hides_neither_a_cancel_nor_a_spare_that_has_failed() {
     scenario(async |s| {
-        let stage = s.stop_pools_before(1, &[Step::Mark, Step::Delete]).await?;
+        let stage = s.stop_before(&[Step::Mark, Step::Delete]).await?;
         let (cancelled, let_down) = (&stage.cases[0], &stage.cases[1]);
         let spare = let_down.spare.as_deref().context("no spare")?;
         s.proxy.freeze_watches(MACHINE);

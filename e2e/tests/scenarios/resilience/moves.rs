@@ -3,13 +3,13 @@
 use bed::prelude::*;
 
 #[test]
-fn a_refresh_that_is_moved_at_each_step_goes_on_at_the_target() {
+fn a_refresh_that_is_moved_goes_on_at_the_target() {
     scenario(async |s| {
         let target = s.second_management().await?;
         target.start_controller().await?;
         s.cloud.hold_deletions();
         // clusterctl refuses to move while a Machine has no Node.
-        let stage = s.stop_before(&Step::writes()).await?;
+        let stage = s.stop_before(&[Step::Raise, Step::Mark, Step::Delete, Step::Lower, Step::Release]).await?;
 
         let once_paused = async {
             s.api.wait(CLUSTER, &stage.cluster.name, "is paused", |cluster| cluster["spec"]["paused"] == true).await?;

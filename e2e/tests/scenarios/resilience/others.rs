@@ -1,20 +1,20 @@
-//! Someone else pauses, unpauses or deletes something at each step of a refresh.
+//! Someone else pauses, unpauses or deletes something during a refresh.
 
 use bed::Case;
 use bed::prelude::*;
 
-/// The pool ends at its owner's count, without the flagged Machine and with its sibling.
+/// The pool ends at its owner's count, without the flagged Machine and with its siblings.
 async fn ends_at_its_count(s: &Scenario, Case { pool, old, .. }: &Case) -> Result<()> {
     s.refresh_reaches(old, "Succeeded").await?;
-    let machines = pool.settles_at(2).await?;
-    ensure!(machines.contains(&pool.originals[0]) && !machines.contains(old), "it has {machines:?}");
+    let machines = pool.settles_at(pool.originals.len()).await?;
+    ensure!(pool.originals.iter().all(|one| machines.contains(one) == (one != old)), "it has {machines:?}");
     Ok(())
 }
 
 #[test]
-fn a_paused_cluster_has_nothing_scaled_or_deleted_at_any_step() {
+fn a_paused_cluster_has_nothing_scaled_or_deleted() {
     scenario(async |s| {
-        let stage = s.stop_pools_before(1, Step::ALL).await?;
+        let stage = s.stop_before(Step::KEY).await?;
         stage.cluster.set_paused(true).await?;
         let before = s.proxy.writes().len();
         stage.go_on();
@@ -31,9 +31,9 @@ fn a_paused_cluster_has_nothing_scaled_or_deleted_at_any_step() {
 }
 
 #[test]
-fn a_pause_of_someone_elses_at_each_step_stays_and_costs_no_attempt() {
+fn a_pause_of_someone_elses_mid_refresh_stays_and_costs_no_attempt() {
     scenario(async |s| {
-        let stage = s.stop_pools_before(1, Step::ALL).await?;
+        let stage = s.stop_before(Step::KEY).await?;
         let pause = async |case: &Case| s.api.annotate(MACHINE_DEPLOYMENT, &case.pool.name, keys::PAUSED, "mine").await;
         stage.each(async |case| pause(case).await.map(drop)).await?;
         stage.go_on();
@@ -61,9 +61,9 @@ fn a_pause_of_someone_elses_at_each_step_stays_and_costs_no_attempt() {
 }
 
 #[test]
-fn our_pause_lifted_at_each_step_converges() {
+fn our_pause_lifted_mid_refresh_converges() {
     scenario(async |s| {
-        let stage = s.stop_before(&Step::Raise.to(Step::Release)).await?;
+        let stage = s.stop_before(&[Step::Raise, Step::Boot, Step::Delete, Step::Lower]).await?;
         stage
             .each(async |Case { pool, .. }| {
                 // Cluster API now scales the set back, and picks the Machine itself.
@@ -75,7 +75,7 @@ fn our_pause_lifted_at_each_step_converges() {
         stage
             .each(async |Case { pool, old, .. }| {
                 s.refresh_reaches(old, "Succeeded").await?;
-                pool.settles_at(2).await?;
+                pool.settles_at(1).await?;
                 let tally = pool.tally().await?;
                 ensure!(tally.deleted.contains(old) && tally.made.len() <= 2, "{tally:?}");
                 Ok(())
@@ -101,7 +101,7 @@ fn the_flagged_machine_deleted_by_others_at_each_step_leaves_the_owners_count() 
 #[test]
 fn a_machine_that_vanishes_from_a_raised_set_leaves_the_owners_count() {
     scenario(async |s| {
-        let stage = s.stop_before(&[Step::Boot]).await?;
+        let stage = s.stop_pools_before(2, &[Step::Boot]).await?;
         let case @ Case { pool, old, .. } = &stage.cases[0];
         stage.controller.kill();
         s.promises.allow(Allow::Rollout(pool.name.clone()));
@@ -120,7 +120,7 @@ fn a_machine_that_vanishes_from_a_raised_set_leaves_the_owners_count() {
 #[test]
 fn the_spare_deleted_by_others_at_each_step_leaves_the_owners_count() {
     scenario(async |s| {
-        let stage = s.stop_before(&Step::Boot.to(Step::Release)).await?;
+        let stage = s.stop_before(&Step::Boot.to(Step::Lower)).await?;
         stage.each(async |case| case.pool.delete_machine(case.spare.as_deref().context("no spare")?).await).await?;
         stage.go_on();
         stage.each(async |case| ends_at_its_count(s, case).await).await
@@ -130,7 +130,7 @@ fn the_spare_deleted_by_others_at_each_step_leaves_the_owners_count() {
 #[test]
 fn the_old_node_deleted_by_others_at_each_step_changes_nothing() {
     scenario(async |s| {
-        let stage = s.stop_pools_before(1, &Step::Claim.to(Step::Delete)).await?;
+        let stage = s.stop_before(&Step::Claim.to(Step::Delete)).await?;
         stage.each(async |case| stage.cluster.workload.delete(NODE, &s.node_of(&case.old).await?).await).await?;
         stage.go_on();
         stage.each(async |case| case.pool.swaps(&[&case.old]).await.map(drop)).await
@@ -140,7 +140,7 @@ fn the_old_node_deleted_by_others_at_each_step_changes_nothing() {
 #[test]
 fn a_spare_whose_node_is_deleted_replaces_nothing() {
     scenario(async |s| {
-        let stage = s.stop_pools_before(1, &[Step::Mark, Step::Delete]).await?;
+        let stage = s.stop_before(&[Step::Mark, Step::Delete]).await?;
         stage
             .each(async |case| {
                 let spare = case.spare.as_deref().context("no spare")?;

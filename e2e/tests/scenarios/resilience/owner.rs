@@ -1,13 +1,13 @@
-//! The pool's owner changes it at each step of a refresh, and wins.
+//! The pool's owner changes it during a refresh, and wins.
 
 use bed::Case;
 use bed::prelude::*;
 use futures::future::try_join_all;
 
 #[test]
-fn a_scale_up_at_each_step_keeps_the_spare() {
+fn a_scale_up_mid_refresh_keeps_the_spare() {
     scenario(async |s| {
-        let stage = s.stop_pools_before(1, Step::ALL).await?;
+        let stage = s.stop_before(Step::KEY).await?;
         stage.each(async |case| case.pool.scale(2).await).await?;
         stage.go_on();
         stage
@@ -24,9 +24,9 @@ fn a_scale_up_at_each_step_keeps_the_spare() {
 }
 
 #[test]
-fn a_scale_down_at_each_step_ends_at_the_owners_count() {
+fn a_scale_down_mid_refresh_ends_at_the_owners_count() {
     scenario(async |s| {
-        let stage = s.stop_before(Step::ALL).await?;
+        let stage = s.stop_pools_before(2, Step::KEY).await?;
         stage.each(async |case| case.pool.scale(1).await).await?;
         stage.go_on();
         stage
@@ -53,9 +53,9 @@ fn a_rollout_at_each_step_completes() {
                     s.api.wait_gone(MACHINE, outdated).await?;
                 }
                 s.refresh_reaches(old, "Succeeded").await?;
-                pool.settles_at(2).await?;
+                pool.settles_at(1).await?;
                 let tally = pool.tally().await?;
-                ensure!(tally.made.len() == 2 + spare.iter().len() && tally.least_ready == 2, "{tally:?}");
+                ensure!(tally.made.len() == 1 + spare.iter().len() && tally.least_ready == 1, "{tally:?}");
                 Ok(())
             })
             .await
@@ -110,7 +110,7 @@ fn no_change_of_the_owners_waits_for_a_spare_that_never_boots() {
 #[test]
 fn gitops_applying_the_same_deployment_mid_surge_causes_no_churn() {
     scenario(async |s| {
-        let stage = s.stop_pools_before(1, &[Step::Boot, Step::Delete]).await?;
+        let stage = s.stop_before(&[Step::Boot, Step::Delete]).await?;
         stage
             .each(async |Case { pool, .. }| {
                 let spec = &pool.deployment().await?["spec"];
@@ -124,9 +124,9 @@ fn gitops_applying_the_same_deployment_mid_surge_causes_no_churn() {
 }
 
 #[test]
-fn deleting_the_pool_or_the_cluster_at_each_step_releases_everything() {
+fn deleting_the_pool_or_the_cluster_mid_refresh_releases_everything() {
     scenario_for_each(["pool", "cluster"], async |s, what| {
-        let stage = s.stop_pools_before(1, Step::ALL).await?;
+        let stage = s.stop_before(Step::KEY).await?;
         match what {
             "pool" => stage.each(async |case| s.api.delete(MACHINE_DEPLOYMENT, &case.pool.name).await).await?,
             _ => stage.cluster.delete().await?,

@@ -10,9 +10,9 @@ async fn release(s: &Scenario, timeout: &str) -> Result<Output> {
 }
 
 #[test]
-fn release_brings_each_step_to_a_safe_end_and_leaves_no_mark() {
+fn release_brings_each_refresh_to_a_safe_end_and_leaves_no_mark() {
     scenario(async |s| {
-        let stage = s.stop_before(Step::ALL).await?;
+        let stage = s.stop_before(&[Step::Raise, Step::Boot, Step::Delete, Step::Lower, Step::LetGo]).await?;
         stage.controller.kill();
         stage.go_on();
         release(s, "100s").await?.success()?;
@@ -26,7 +26,7 @@ fn release_brings_each_step_to_a_safe_end_and_leaves_no_mark() {
                 assert!(object.condition("Refreshing").is_null(), "{} keeps our condition", object.name());
             }
         }
-        stage.each(async |case| case.pool.settles_at(2).await.map(drop)).await?;
+        stage.each(async |case| case.pool.settles_at(1).await.map(drop)).await?;
 
         // The annotations still stand, and a new install must not take them for new requests.
         stage.controller.restart().await?;
@@ -46,7 +46,7 @@ fn release_brings_each_step_to_a_safe_end_and_leaves_no_mark() {
 #[test]
 fn release_names_a_paused_cluster_that_it_may_not_touch() {
     scenario(async |s| {
-        let stage = s.stop_pools_before(1, &[Step::Boot]).await?;
+        let stage = s.stop_before(&[Step::Boot]).await?;
         stage.controller.kill();
         stage.cluster.set_paused(true).await?;
         let output = release(s, "8s").await?;

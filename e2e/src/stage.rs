@@ -81,7 +81,9 @@ impl Stage {
 
     /// Lets every refresh go on. No write that was stopped lands: the controller decides afresh.
     pub fn go_on(&self) {
-        lock(&self.traps).clear();
+        // One may be on its way at this moment, decided on a read from before the test acted.
+        let refuse = |case: &Case| self.scenario.proxy.inject(case.step.of(&case.pool, &case.old), Fault::Refuse(409));
+        *lock(&self.traps) = self.cases.iter().map(refuse).collect();
         self.scenario.cloud.release_boots();
     }
 

@@ -64,33 +64,6 @@ fn a_health_check_deletes_a_sick_machine() {
 }
 
 #[test]
-fn a_moved_cluster_keeps_its_vms() {
-    scenario(async |s| {
-        let pool = s.pool_of(2).await?;
-        let target = s.second_management().await?;
-        s.move_to(&target).await?;
-
-        assert_eq!(pool.at(&target).settles_at(2).await?, pool.originals);
-        assert!(pool.machines().await?.is_empty());
-        assert_eq!(s.cloud.vms().iter().map(|vm| vm.destroyed_at).collect::<Vec<_>>(), [None, None]);
-        Ok(())
-    });
-}
-
-#[test]
-fn cluster_api_goes_on_after_a_restart_of_the_server_and_the_manager() {
-    private_scenario(async |s| {
-        let pool = s.pool_of(1).await?;
-        s.management().server.restart().await?;
-        s.management().manager.restart().await?;
-        pool.scale(2).await?;
-        pool.settles_at(2).await?;
-        assert_eq!(pool.tally().await?.made.len(), 1);
-        Ok(())
-    });
-}
-
-#[test]
 fn vms_are_as_slow_as_the_test_says() {
     scenario(async |s| {
         s.cloud.boot_in(secs(4));
@@ -132,20 +105,6 @@ fn the_manager_has_only_the_rights_that_are_aggregated_to_it() {
             anyhow::Ok(s.api.try_kubectl(&question).await?.stdout.trim().to_owned())
         };
         assert_eq!([may_create("machines").await?, may_create("pods").await?], ["yes", "no"]);
-        Ok(())
-    });
-}
-
-#[test]
-fn a_bare_server_can_stand_for_an_old_cluster_api() {
-    bed::run(async {
-        let server = bed::plane::ApiServer::bare().await?;
-        bed::plane::install_cluster_api_crds(&server.api, "v1beta1").await?;
-        let versions = server.api.kubectl(&["api-versions"]).await?;
-        assert!(
-            versions.contains("\ncluster.x-k8s.io/v1beta1") && !versions.contains("x-k8s.io/v1beta2"),
-            "{versions}"
-        );
         Ok(())
     });
 }

@@ -15,7 +15,7 @@ fn a_bad_image_costs_a_bounded_number_of_spares_and_holds_the_pools_other_reques
 
         let failed = s.refresh_reaches(first, "Failed").await?;
         assert_eq!((failed.reason("Succeeded"), failed.count("/status/attempts")), ("AttemptsExhausted", 2));
-        assert!(failed.message().contains("has no Node"), "{}", failed.message());
+        assert!(failed.message().contains("The time of 3s ran out"), "{}", failed.message());
         assert!(s.refresh_waits_on(second, "PoolHeld").await?.message().contains(first));
         assert_eq!(pool.is_as_it_was().await?.made.len(), 2);
 

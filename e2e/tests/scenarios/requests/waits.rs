@@ -1,11 +1,15 @@
 //! Refreshes that have to wait: each says for what, costs nothing meanwhile, and goes on by itself.
 
 use bed::prelude::*;
+use bed::proxy::Request;
 use futures::future::try_join_all;
 
 /// Waits until three seconds pass with no request, and shows that it stays so.
 async fn falls_silent(s: &Scenario) -> Result<()> {
-    let last = || s.proxy.requests().into_iter().rfind(|request| request.verb != "watch").context("no request");
+    // While a Node is looked at, these two are read again on a timer: the controller may not watch them.
+    let is_timed = |request: &Request| request.is_read() && (request.is_for(SECRET) || request.is_for(DRAIN_RULE));
+    let counts = |request: &Request| request.verb != "watch" && !is_timed(request);
+    let last = || s.proxy.requests().into_iter().rfind(counts).context("no request");
     until("the controller is silent", async || Ok(last()?.at.elapsed() > secs(3))).await?;
     let before = last()?.at;
     holds_for(secs(8), "it makes no request", async || {
@@ -16,7 +20,7 @@ async fn falls_silent(s: &Scenario) -> Result<()> {
 }
 
 #[test]
-fn a_blocked_refresh_says_why_and_makes_no_request_until_something_changes() {
+fn a_blocked_refresh_says_why_and_writes_nothing_until_something_changes() {
     scenario(async |s| {
         let (prod, frozen) = tokio::try_join!(s.cluster("prod").create(), s.cluster("frozen").create())?;
         let pools = ["annotated", "spec-paused", "machine-paused", "rolling", "booting"].map(|name| prod.pool(name));

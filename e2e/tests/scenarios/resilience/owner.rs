@@ -132,12 +132,15 @@ fn deleting_the_pool_or_the_cluster_mid_refresh_releases_everything() {
             _ => stage.cluster.delete().await?,
         }
         stage.go_on();
-        s.cloud.hold_boots();
         stage.each(async |case| s.api.wait_gone(MACHINE_DEPLOYMENT, &case.pool.name).await).await?;
         until("every Machine is gone", async || Ok(s.api.list(MACHINE).await?.is_empty())).await?;
-        match what {
-            "pool" => stage.each(async |case| s.refresh_reaches(&case.old, "Succeeded").await.map(drop)).await,
-            _ => until("the records are gone too", async || Ok(s.api.list(MACHINE_REFRESH).await?.is_empty())).await,
+        if what == "pool" {
+            return stage.each(async |case| s.refresh_reaches(&case.old, "Succeeded").await.map(drop)).await;
         }
+        // Cluster API leaves the Nodes to go with their API server, which on the bed lives on.
+        for node in stage.cluster.nodes().await? {
+            stage.cluster.workload.delete(NODE, node.name()).await?;
+        }
+        until("the records are gone too", async || Ok(s.api.list(MACHINE_REFRESH).await?.is_empty())).await
     });
 }

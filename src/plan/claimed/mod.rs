@@ -114,7 +114,9 @@ fn finish(scene: &Scene, roster: &Roster, docket: &Docket) -> Move {
     await_records(scene, roster, docket)?;
     match scene.machines().find(|machine| machine.is_held()) {
         Some(held) => scale::await_sets(scene).map(|()| Step::LetGo { machine: held.clone() }),
-        None => Ok(Step::Release { pool: roster.pool.clone() }),
+        None if scene.settings.releasing => Ok(Step::Release { pool: roster.pool.clone() }),
+        // An OnDelete pool that still saw the raised count would lower an old set, and delete a Machine that serves.
+        None => scale::await_sets(scene).map(|()| Step::Release { pool: roster.pool.clone() }),
     }
 }
 

@@ -19,6 +19,7 @@ pub struct Roster<'a> {
     spares: Vec<&'a Arc<Machine>>,
     /// How many Machines each old set of an OnDelete pool has lost, whoever deleted them. It makes no new ones.
     lost: BTreeMap<&'a str, u32>,
+    alive_in_growing_set: u32,
 }
 
 pub struct Seat<'a> {
@@ -66,7 +67,8 @@ impl<'a> Roster<'a> {
             let left = scene.machines_of(set).filter(|machine| machine.is_alive()).count();
             (set.as_str(), base.saturating_sub(left as u32))
         });
-        Self { pool, claim, growing_set, seats: seats.collect(), spares, lost: lost.collect() }
+        let alive_in_growing_set = scene.machines_of(&claim.set).filter(|machine| machine.is_alive()).count() as u32;
+        Self { pool, claim, growing_set, seats: seats.collect(), spares, lost: lost.collect(), alive_in_growing_set }
     }
 
     /// Whether nothing has happened to any target yet.
@@ -93,8 +95,10 @@ impl<'a> Roster<'a> {
         let dropped = self.count(|seat| matches!(seat.state, State::Dropped(_)));
         // If the owner now wants more Machines, or someone has deleted another of an old set, a spare is one of them.
         let lost_siblings = self.lost.values().sum::<u32>().saturating_sub(retired - retired_here);
-        let kept = dropped.min(self.pool.replicas.saturating_add(lost_siblings).saturating_sub(self.claim.replicas));
-        remaining.saturating_add(self.count(|_| true) - dropped + kept)
+        let room = self.pool.replicas.saturating_add(lost_siblings).saturating_sub(self.claim.replicas);
+        let needed = remaining.saturating_add(self.count(|_| true) - dropped);
+        // Only spares that exist: one made later could be from a template that the owner has left.
+        self.alive_in_growing_set.clamp(needed, needed.saturating_add(room))
     }
 
     /// The least useful spare of a set that has too many, and the Machine that it was made for.

@@ -39,6 +39,11 @@ enum Exit {
     Interrupted = 130,
 }
 
+/// The command line, for the reference page.
+pub fn command() -> clap::Command {
+    <Cli as clap::CommandFactory>::command()
+}
+
 pub fn main() -> ExitCode {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(Into::into).and_then(|runtime| match complete::words_to_complete() {

@@ -21,6 +21,7 @@ pub fn page() -> String {
 
     page.block("## Commands");
     command(&mut page, "machine-refresh", &Cli::command());
+    command(&mut page, "kubectl refresh", &crate::plugin::command());
 
     page.block("## Reasons");
     page.block(

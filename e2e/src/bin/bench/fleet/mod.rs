@@ -1,0 +1,85 @@
+//! The rows that run on static fleets: a real API server, full of objects that no manager reconciles.
+
+pub mod idle;
+pub mod memory;
+mod mould;
+pub mod queue;
+pub mod reaction;
+mod stand_in;
+
+use std::fs;
+
+use bed::controller::{NAMESPACE, SERVICE_ACCOUNT};
+use bed::host::{Process, scratch_dir};
+use bed::plane::{ApiServer, install_cluster_api_crds, install_product};
+use bed::prelude::*;
+use bed::proxy::Proxy;
+use futures::{StreamExt, TryStreamExt, stream};
+
+pub use self::mould::Mould;
+use crate::program::start_controller;
+
+pub const POOLS_PER_CLUSTER: usize = 5;
+const MACHINES_PER_POOL: usize = 10;
+const MACHINES_PER_CLUSTER: usize = POOLS_PER_CLUSTER * MACHINES_PER_POOL;
+const WRITERS: usize = 8;
+
+/// For the rows that refresh Machines: a static Cluster has no workload cluster to check.
+const WITHOUT_WORKLOADS: &[&str] = &["--workload-access=false"];
+
+/// Each Cluster has a namespace of the same name.
+pub struct Fleet {
+    server: ApiServer,
+    mould: Mould,
+    clusters: usize,
+}
+
+fn cluster_name(number: usize) -> String {
+    format!("production-{number:03}")
+}
+
+fn pool_name(cluster: &str, number: usize) -> String {
+    format!("{cluster}-md-{number}")
+}
+
+impl Fleet {
+    pub async fn empty(mould: &Mould) -> Result<Self> {
+        let server = ApiServer::bare().await?;
+        tokio::try_join!(install_product(&server.api), install_cluster_api_crds(&server.api, "v1beta2"))?;
+        Ok(Self { server, mould: mould.clone(), clusters: 0 })
+    }
+
+    pub async fn grow_to(&mut self, machines: usize) -> Result<()> {
+        eprintln!("Growing the static fleet to {machines} Machines.");
+        let clusters = machines.div_ceil(MACHINES_PER_CLUSTER);
+        let add = async |number| self.add_cluster(&cluster_name(number), POOLS_PER_CLUSTER, MACHINES_PER_POOL).await;
+        stream::iter(self.clusters..clusters).map(add).buffer_unordered(WRITERS).try_collect::<()>().await?;
+        self.clusters = clusters;
+        Ok(())
+    }
+
+    async fn add_cluster(&self, cluster: &str, pools: usize, replicas: usize) -> Result<()> {
+        let api = self.server.api.within(cluster);
+        api.create(json!({"kind": "Namespace", "metadata": {"name": cluster}})).await?;
+        self.mould.cluster(cluster)?.store(&api).await?;
+        for pool in (0..pools).map(|number| pool_name(cluster, number)) {
+            for cast in self.mould.pool(cluster, &pool, replicas)? {
+                cast.store(&api).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn machines(&self) -> usize {
+        self.clusters * MACHINES_PER_CLUSTER
+    }
+
+    /// A controller whose requests the proxy logs.
+    async fn start_observed(&self, flags: &[&str]) -> Result<(Process, Proxy)> {
+        let proxy = Proxy::start(&self.server).await?;
+        let token = self.server.token_of(NAMESPACE, SERVICE_ACCOUNT).await?;
+        let kubeconfig = scratch_dir("controller")?.join("kubeconfig");
+        fs::write(&kubeconfig, self.server.pki.kubeconfig(&proxy.url, &token).to_string())?;
+        Ok((start_controller(&kubeconfig, flags).await?, proxy))
+    }
+}

@@ -1,0 +1,128 @@
+//! What `hack/bench` runs. Each row prints Markdown tables; `docs/performance.md` explains them.
+
+mod figures;
+mod fleet;
+mod live;
+mod mirror;
+mod program;
+mod requests;
+
+use anyhow::Result;
+use bed::wait::secs;
+use clap::{Parser, ValueEnum};
+
+use self::fleet::Fleet;
+
+#[derive(Parser)]
+#[command(name = "hack/bench", about = "Measures the release build against real API servers")]
+struct Options {
+    /// The rows to measure [default: all]
+    rows: Vec<Row>,
+
+    /// How often each row repeats its measurement [default: from 3 to 50, by row]
+    #[arg(long, value_name = "COUNT", value_parser = count::<1, 1000>)]
+    repeats: Option<usize>,
+
+    /// The sizes of the static fleet, each rounded up to whole Clusters of 50 Machines
+    #[arg(long, value_name = "COUNTS", value_delimiter = ',', default_value = "100,1000,10000", value_parser = count::<1, 50_000>)]
+    machines: Vec<usize>,
+
+    /// The sizes of the pools that are flagged whole
+    #[arg(long, value_name = "COUNTS", value_delimiter = ',', default_value = "100,1000", value_parser = count::<20, 2000>)]
+    queued: Vec<usize>,
+
+    /// How many pools are flagged at once
+    #[arg(long, value_name = "COUNT", default_value_t = 100, value_parser = count::<1, 500>)]
+    pools: usize,
+
+    /// How long the idle fleet is watched
+    #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = count::<1, 86_400>)]
+    idle: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Row {
+    /// One refresh beside a script, a plain delete and a rollout: times and requests
+    OnePool,
+    /// Many pools flagged at once, beside the script
+    ManyPools,
+    /// Start-up time and peak memory, beside the Cluster API manager
+    Memory,
+    /// Reaction times, and the CPU time and requests of one refresh
+    Reaction,
+    /// The requests for a pool that is flagged whole
+    Queue,
+    /// CPU time and requests while there is nothing to do
+    Idle,
+}
+
+fn count<const LEAST: usize, const MOST: usize>(text: &str) -> Result<usize, String> {
+    let count = text.parse().ok().filter(|count| (LEAST..=MOST).contains(count));
+    count.ok_or_else(|| format!("give a whole number from {LEAST} to {MOST}"))
+}
+
+impl Options {
+    fn wants(&self, row: Row) -> bool {
+        self.rows.is_empty() || self.rows.contains(&row)
+    }
+
+    fn repeats_or(&self, default: usize) -> usize {
+        self.repeats.unwrap_or(default)
+    }
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let options = Options::parse();
+    println!("{}", program::hardware()?);
+    let fleet = static_rows(&options).await?;
+    // The idle row counts one process's CPU time and requests, so it need not have the machine to itself.
+    let idle = async {
+        match &fleet {
+            Some(fleet) => fleet::idle::measure(fleet, secs(options.idle as u64)).await,
+            None => Ok(()),
+        }
+    };
+    tokio::try_join!(idle, live_rows(&options)).map(drop)
+}
+
+/// One fleet grows through the sizes. Returns it at its largest, if the idle row needs it.
+async fn static_rows(options: &Options) -> Result<Option<Fleet>> {
+    let wants_any = |rows: &[Row]| rows.iter().any(|&row| options.wants(row));
+    if !wants_any(&[Row::Memory, Row::Reaction, Row::Queue, Row::Idle]) {
+        return Ok(None);
+    }
+    let mould = fleet::Mould::take().await?;
+    if options.wants(Row::Queue) {
+        fleet::queue::measure(&mould, &options.queued, options.repeats_or(10)).await?;
+    }
+    if !wants_any(&[Row::Memory, Row::Reaction, Row::Idle]) {
+        return Ok(None);
+    }
+
+    let mut fleet = Fleet::empty(&mould).await?;
+    let (mut memory, mut reaction) = (fleet::memory::table(), fleet::reaction::table());
+    let mut sizes = options.machines.clone();
+    sizes.sort_unstable();
+    for size in sizes {
+        fleet.grow_to(size).await?;
+        if options.wants(Row::Memory) {
+            memory.add(fleet::memory::measure(&fleet, options.repeats_or(3)).await?);
+        }
+        if options.wants(Row::Reaction) {
+            reaction.add(fleet::reaction::measure(&fleet, options.repeats_or(50)).await?);
+        }
+    }
+    print!("{memory}{reaction}");
+    Ok(options.wants(Row::Idle).then_some(fleet))
+}
+
+async fn live_rows(options: &Options) -> Result<()> {
+    if options.wants(Row::OnePool) {
+        live::one_pool::measure(options.repeats_or(9)).await?;
+    }
+    if options.wants(Row::ManyPools) {
+        live::many_pools::measure(options.pools, options.repeats_or(3)).await?;
+    }
+    Ok(())
+}

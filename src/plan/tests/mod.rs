@@ -3,3 +3,4 @@
 mod fixture;
 mod queue;
 mod records;
+mod workload;

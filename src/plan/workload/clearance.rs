@@ -49,11 +49,11 @@ fn look_again(scene: &Scene, machine: &Machine) -> Clearance {
     sight::is_live(scene);
     scene.is_confirmed();
     scene.gaze.wait_a_moment();
-    preparing(machine)
+    Clearance::Busy(preparing(machine))
 }
 
-fn preparing(machine: &Machine) -> Clearance {
-    Clearance::Busy(Reason::PreparingDrain.note(format!("Getting ready to delete Machine {}.", machine.name())))
+fn preparing(machine: &Machine) -> Note {
+    Reason::PreparingDrain.note(format!("Getting ready to delete Machine {}.", machine.name()))
 }
 
 fn judge(scene: &Scene, view: &Workload, machine: &Machine, spare: &Machine) -> Clearance {
@@ -78,7 +78,12 @@ fn judge(scene: &Scene, view: &Workload, machine: &Machine, spare: &Machine) -> 
     }
     if let Some(site) = checked {
         if let Some(why) = summed_up(&admission::blockers(site), machine) {
-            return Clearance::Blocked { why, counts: sole::is_out_of_time(site) };
+            // A budget makes room only after the new pods are ready, and may turn out to need more than those.
+            let has_moved = site.node.moving_since.is_some();
+            if has_moved && why.reason == Reason::BudgetBlocksDrain && !sole::is_out_of_time(site) {
+                return Clearance::Busy(Reason::MovingPods.note(why.message));
+            }
+            return Clearance::Blocked { why, counts: has_moved };
         }
         if let Some(why) = summed_up(&Vec::from_iter(stranded.iter().map(|volume| volume.blocker(site))), machine) {
             return Clearance::Blocked { why, counts: true };
@@ -91,15 +96,16 @@ fn judge(scene: &Scene, view: &Workload, machine: &Machine, spare: &Machine) -> 
             return if cannot_cordon { Clearance::Blocked { why: note, counts: true } } else { Clearance::Busy(note) };
         }
         if fence::is_in_prospect(site) && !fence::is_prepared(site) {
-            return preparing(machine);
+            return Clearance::Blocked { why: preparing(machine), counts: true };
         }
     }
     let new_node = spare.node.as_ref().and_then(|name| view.node(name));
     if new_node.is_some_and(|node| !node.has_scale_down_mark) && view.setback.is_none() {
-        if spare.node_marked {
-            scene.gaze.wait_a_moment();
+        if !spare.node_marked {
+            return Clearance::Blocked { why: preparing(machine), counts: true };
         }
-        return preparing(machine);
+        scene.gaze.wait_a_moment();
+        return Clearance::Busy(preparing(machine));
     }
     Clearance::Go
 }

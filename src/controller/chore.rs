@@ -35,7 +35,7 @@ pub fn order(chore: &Chore) -> Order {
 }
 
 fn on_machine(machine: &Machine, mark: MachineMark) -> Order {
-    let metadata = match mark {
+    let mut metadata = match mark {
         MachineMark::NodeMarked(on) => json!({"annotations": {keys::NODE_MARKED: on.then_some("true")}}),
         MachineMark::Fence(on) => json!({"finalizers": with_fence(&machine.finalizers, on)}),
         MachineMark::SkipDrain => {
@@ -43,7 +43,15 @@ fn on_machine(machine: &Machine, mark: MachineMark) -> Order {
         }
     };
     let collection = Kind::Machine.path(&machine.meta.namespace);
-    Target { kind: "Machine", collection, meta: &machine.meta }.patch("mark", json!({"metadata": metadata}))
+    let target = Target { kind: "Machine", collection, meta: &machine.meta };
+    match mark {
+        // These are right for any version of this Machine, and one that boots or drains changes all the time.
+        MachineMark::NodeMarked(true) | MachineMark::SkipDrain => {
+            metadata["uid"] = machine.meta.uid.as_str().into();
+            target.order("mark", Verb::MergePatch, json!({"metadata": metadata}))
+        }
+        _ => target.patch("mark", json!({"metadata": metadata})),
+    }
 }
 
 fn on_node(node: &Node, mark: NodeMark) -> Order {

@@ -17,7 +17,7 @@ use crate::view::{Cluster, Deployment, Machine, Record, Remediation, Set, View};
 /// Replaces all that a step depends on. Policies, other pools and queued records stay as cached.
 pub async fn read(api: &Api, cached: &Snapshot) -> Result<Snapshot, Error> {
     let reader = Reader { api, namespace: &cached.subject.namespace };
-    let mut live = cached.clone();
+    let mut live = Snapshot { live_read_began: Some(Timestamp::now()), ..cached.clone() };
     match &cached.subject.scope {
         Scope::Pool(pool) => {
             let cluster = OptionFuture::from(cached.cluster_name().map(|name| reader.get::<Cluster>(name)));

@@ -52,6 +52,8 @@ pub struct Snapshot {
     pub grant: Option<Grant>,
     /// When the pool was read from the API server itself. Empty for a snapshot of the cache.
     pub read_live_at: Option<Timestamp>,
+    /// When that read began.
+    pub live_read_began: Option<Timestamp>,
     /// The error with which the last step or live read failed.
     pub setback: Option<String>,
 }

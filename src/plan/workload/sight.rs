@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::chores;
 use crate::api::reason::Note;
@@ -84,7 +84,10 @@ pub fn knows_zones(scene: &Scene, view: &Workload, machine: &Machine) -> bool {
 /// Whether the view was just read live. If not, the plan asks for that.
 pub fn is_live(scene: &Scene) -> bool {
     let read_at = open(scene).and_then(|view| view.read_live_at);
-    let is_live = read_at.is_some_and(|read| scene.now.duration_since(read) <= LIVE_FOR);
+    // The two clusters are read side by side. Were each read to expire during the other, nothing would ever follow.
+    let is_recent = |read: &Timestamp| scene.now.duration_since(*read) <= LIVE_FOR;
+    let as_of = scene.seen.read_live_at.filter(is_recent).and(scene.seen.live_read_began).unwrap_or(scene.now);
+    let is_live = read_at.is_some_and(|read| as_of.duration_since(read) <= LIVE_FOR);
     scene.gaze.errand.borrow_mut().live |= !is_live;
     is_live
 }

@@ -69,7 +69,8 @@ fn a_secret_that_rotates_midway_is_followed_and_not_read_at_rest() {
 
         s.refresh_reaches(&old, "Succeeded").await?;
         assert!(second.writes().iter().any(|write| write.is_for(NODE)));
-        Ok(())
+        // While the second way in is still open.
+        s.promises.verdict().await
     });
 }
 

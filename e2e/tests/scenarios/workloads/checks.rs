@@ -35,7 +35,7 @@ fn a_budget_that_our_watch_has_missed_is_found_before_the_delete_and_uses_up_no_
     scenario(async |s| {
         let (pool, old, node) = pool_with_old(s, 1).await?;
         let web = pool.cluster.deployment("web").preferring(&node).create().await?;
-        set_policy(s, json!({"provisionTimeout": "20s", "attempts": 1})).await?;
+        set_policy(s, json!({"provisionTimeout": "40s", "attempts": 1})).await?;
         s.start_controller().await?;
         s.cloud.hold_boots();
         s.flag(&old).await?;

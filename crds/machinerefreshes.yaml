@@ -95,7 +95,8 @@ spec:
               conditions:
                 description: |-
                   The steps: Admitted, ReplacementReady, MachineDeleted, ReplicasRestored and Succeeded.
-                  Succeeded is Unknown until the refresh ends.
+                  Succeeded is Unknown until the refresh ends. WorkloadsSafe is False if pods have an outage to bear,
+                  or were not checked.
                 items:
                   description: One aspect of an object's state, in the shape of `metav1.Condition`.
                   properties:

@@ -95,7 +95,8 @@ spec:
               conditions:
                 description: |-
                   The steps: Admitted, ReplacementReady, MachineDeleted, ReplicasRestored and Succeeded.
-                  Succeeded is Unknown until the refresh ends.
+                  Succeeded is Unknown until the refresh ends. WorkloadsSafe is False if pods have an outage to bear,
+                  or were not checked.
                 items:
                   description: One aspect of an object's state, in the shape of `metav1.Condition`.
                   properties:
@@ -528,6 +529,8 @@ spec:
                 - message: write a duration like 90s, 1h30m or 30d
                   rule: >-
                     self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                - message: use a duration above zero
+                  rule: self.matches('[1-9]')
               paused:
                 default: false
                 description: Starts nothing while true. Work in flight finishes.
@@ -551,6 +554,8 @@ spec:
                 - message: write a duration like 90s, 1h30m or 30d
                   rule: >-
                     self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                - message: use a duration above zero
+                  rule: self.matches('[1-9]')
               soleReplicas:
                 default: Evict
                 description: |-
@@ -584,6 +589,8 @@ spec:
                       - message: write a duration like 90s, 1h30m or 30d
                         rule: >-
                           self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                      - message: use a duration above zero
+                        rule: self.matches('[1-9]')
                     schedule:
                       description: When it opens, as a cron expression of five fields, such as "0 2 * * 6".
                       maxLength: 128

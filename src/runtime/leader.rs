@@ -144,13 +144,19 @@ impl Election {
     pub async fn resign(&mut self) {
         self.set_renewed(None);
         let resign = async {
-            self.look().await?;
-            match self.seen.as_ref().filter(|(lease, _)| lease.spec.holder_identity == self.identity) {
-                Some(_) => self.write(json!({"holderIdentity": null})).await,
-                None => Ok(()),
+            loop {
+                self.look().await?;
+                if self.seen.as_ref().is_none_or(|(lease, _)| lease.spec.holder_identity != self.identity) {
+                    return Ok(());
+                }
+                match self.write(json!({"holderIdentity": null})).await {
+                    // A renewal that was on its way at the signal has landed since the look.
+                    Err(error) if error.is_outdated() => {}
+                    outcome => return outcome,
+                }
             }
         };
-        if !matches!(tokio::time::timeout(Duration::from_secs(3), resign).await, Ok(Ok(()))) {
+        if !matches!(tokio::time::timeout(Duration::from_secs(10), resign).await, Ok(Ok(()))) {
             warn!("The Lease was not freed; the next leader waits for it to run out");
         }
     }

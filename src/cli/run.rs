@@ -12,7 +12,7 @@ use super::flags::{self, ReachFlags};
 use crate::api::MANAGER;
 use crate::api::quantity::parse_positive_duration;
 use crate::controller::{Controller, Reach};
-use crate::fleet::Fleet;
+use crate::fleet::{self, Fleet};
 use crate::plan::Settings;
 use crate::runtime::api::Api;
 use crate::runtime::connect::{Connected, Connection};
@@ -36,7 +36,7 @@ pub struct Options {
     attempts: u32,
 
     /// The fleet's budget: the most Machines in flight in all clusters together
-    #[arg(long, value_name = "COUNT", default_value_t = 20)]
+    #[arg(long, value_name = "COUNT", default_value_t = fleet::DEFAULT_BUDGET)]
     max_concurrent_refreshes: usize,
 
     /// Use each Cluster's kubeconfig Secret to check and protect its workloads

@@ -14,6 +14,9 @@ pub use self::rehearsal::Rehearsal;
 pub use self::store::{Change, Store};
 use crate::plan::{self, Next, Plan, Scope, Settings, Snapshot, Step, Subject};
 
+/// The default of `--max-concurrent-refreshes`.
+pub const DEFAULT_BUDGET: usize = 20;
+
 pub struct Fleet {
     pub store: Store,
     pub settings: Settings,

@@ -1,5 +1,7 @@
 //! Marks of ours that no claim explains: left by a release in haste, a move, or someone's edit.
 
+use std::sync::Arc;
+
 use super::Step;
 use super::progress::Course;
 use super::scene::Scene;
@@ -7,7 +9,7 @@ use crate::api::keys;
 use crate::api::marks::SetBy;
 use crate::api::reason::{Note, Reason};
 use crate::text::relayed;
-use crate::view::Machine;
+use crate::view::{Deployment, Machine};
 
 pub fn tidy(scene: &Scene) -> Course {
     let stuck = damaged_claim(scene);
@@ -40,13 +42,23 @@ fn stray(scene: &Scene) -> Option<Step> {
         return Some(Step::Release { pool: pool.clone() });
     }
     if let Some(machine) = scene.machines().find(|machine| machine.is_held()) {
-        return Some(Step::LetGo { machine: machine.clone() });
+        return (!would_be_replaced(scene, machine)).then(|| Step::LetGo { machine: machine.clone() });
     }
     if let Some(set) = scene.seen.sets.values().find(|set| set.surge.is_some()) {
         return Some(Step::Scale { set: set.clone(), replicas: set.replicas, surge: None });
     }
     let machine = scene.machines().find(|machine| machine.is_marked() && !mark_is_needed(scene, machine))?;
     Some(Step::Unmark { machine: machine.clone() })
+}
+
+/// A pool that is being deleted is released with its set still raised. Cluster API deletes or lowers that
+/// set next, and until then it would make a VM in this Machine's place.
+fn would_be_replaced(scene: &Scene, machine: &Machine) -> bool {
+    let set = machine.set().and_then(|set| scene.seen.sets.get(set));
+    let is_resumed = |pool: &&Arc<Deployment>| pool.pause == SetBy::Nobody && !scene.settings.releasing;
+    let Some((set, pool)) = set.zip(scene.deployment.filter(is_resumed)) else { return false };
+    let is_on_its_way_out = pool.meta.deleting || scene.seen.cluster.as_ref().is_some_and(|c| c.meta.deleting);
+    is_on_its_way_out && set.surge.is_some() && !set.meta.deleting && set.replicas > pool.replicas
 }
 
 /// A Machine that was draining during a `clusterctl move` arrives alive, one more than its set wants.

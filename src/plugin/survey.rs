@@ -6,14 +6,11 @@ use anyhow::Result;
 use futures::future::join_all;
 
 use super::session::{Session, failure};
-use crate::fleet::{Change, Fleet, Store};
+use crate::fleet::{Change, DEFAULT_BUDGET, Fleet, Store};
 use crate::plan::Settings;
 use crate::runtime::api::Error;
 use crate::text::listed;
 use crate::view::{self, Deployment, Kind, Machine, Object, Record, View};
-
-/// The default of `--max-concurrent-refreshes`. The controller's flags cannot be seen from here.
-const FLEET_BUDGET: usize = 20;
 
 pub struct Survey {
     pub fleet: Fleet,
@@ -33,7 +30,8 @@ impl Survey {
     }
 
     async fn of(session: &Session, kinds: &[Kind], needed: &[Kind]) -> Result<Self> {
-        let mut survey = Self { fleet: Fleet::new(Settings::default(), FLEET_BUDGET), unread: Vec::new() };
+        // The controller's flags cannot be seen from here.
+        let mut survey = Self { fleet: Fleet::new(Settings::default(), DEFAULT_BUDGET), unread: Vec::new() };
         let lists = join_all(kinds.iter().map(|kind| list(session, *kind))).await;
         for (&kind, list) in kinds.iter().zip(lists) {
             survey.fleet.store.apply(Change::ListBegan(kind));

@@ -1,6 +1,6 @@
 //! The probes: `/healthz` while the process answers, and `/readyz` while it leads with full caches or stands by.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -41,7 +41,7 @@ impl std::str::FromStr for Address {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let address = match text.rsplit_once(':') {
             None if text == "0" => return Ok(Self(None)),
-            Some(("", port)) => port.parse().ok().map(|port| (Ipv4Addr::UNSPECIFIED, port).into()),
+            Some(("", port)) => port.parse().ok().map(|port| (Ipv6Addr::UNSPECIFIED, port).into()),
             Some(("localhost", port)) => port.parse().ok().map(|port| (Ipv4Addr::LOCALHOST, port).into()),
             _ => text.parse().ok(),
         };
@@ -52,7 +52,9 @@ impl std::str::FromStr for Address {
 /// Serves in the background. `flag` is named in the error.
 pub async fn serve(routes: Router, address: Address, flag: &str) -> Result<()> {
     let Some(address) = address.0 else { return Ok(()) };
-    let listener = TcpListener::bind(address)
+    // The IPv6 wildcard takes IPv4 too, but a host may have no IPv6 at all.
+    let fallback = (address.ip() == Ipv6Addr::UNSPECIFIED).then(|| (Ipv4Addr::UNSPECIFIED, address.port()).into());
+    let listener = TcpListener::bind(Vec::from_iter([address].into_iter().chain(fallback)).as_slice())
         .await
         .map_err(|error| anyhow!("cannot listen on {address}: {error}. Choose another address with {flag}."))?;
     tokio::spawn(axum::serve(listener, routes).into_future());

@@ -12,7 +12,7 @@ use crate::keys;
 use crate::proxy::Request;
 use crate::wait::{secs, until_within};
 
-const TIDY_WITHIN: Duration = secs(60);
+const TIDY_WITHIN: Duration = secs(120);
 /// Longer than Cluster API takes to answer a write, which is what keeps a loop going.
 const SILENCE: Duration = Duration::from_millis(1500);
 

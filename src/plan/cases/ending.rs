@@ -69,7 +69,8 @@ pub fn withdrawal(scene: &Scene, case: &Case) -> Option<Note> {
         Some(Reason::Released.note(format!("`machine-refresh release` ended the refresh. Machine {name} stays.")))
     } else if case.record.is_cancelled() {
         Some(Reason::Cancelled.note(format!("The refresh was cancelled. Machine {name} stays.")))
-    } else if !case.ledger.asks.is_empty() {
+    } else if !case.ledger.asks.is_empty() || scene.is_frozen() {
+        // `clusterctl move` strips the annotations of what it is about to delete. That is no cancel.
         None
     } else if case.ledger.trigger == Trigger::HealthCheck {
         Some(Reason::Recovered.note(format!("The health check no longer asks for a refresh. Machine {name} stays.")))

@@ -3,13 +3,19 @@
 mod refreshing;
 mod status;
 
+use jiff::SignedDuration;
+
 use super::cases::{Case, Docket};
 use super::progress::{Course, Progress, Stage};
 use super::scene::Scene;
 use super::{Report, health_check, workload};
 use crate::api::marks::Retirement;
 use crate::api::reason::Reason;
+use crate::api::refresh::Phase;
 use crate::view::Machine;
+
+/// The longest that an ending waits for marks that will not come off.
+const TIDY_UP_FOR: SignedDuration = SignedDuration::from_secs(3);
 
 /// Every write that is due, those about work in flight first.
 pub fn all(scene: &Scene, docket: Docket, course: &Course) -> Vec<Report> {
@@ -22,14 +28,26 @@ pub fn all(scene: &Scene, docket: Docket, course: &Course) -> Vec<Report> {
     stories.sort_by_key(|(_, progress)| (!progress.stage.is_in_flight(), progress.note.reason == Reason::Queued));
 
     let mut reports = health_check::step_aside(scene);
-    reports.extend(refreshing::on_pool(scene, &docket, course, &stories));
+    let on_pool = refreshing::on_pool(scene, &docket, course, &stories);
+    let is_leaving_pool = matches!(on_pool, Some(Report::Retract { .. }));
+    reports.extend(on_pool);
     for (case, progress) in &stories {
         // The status follows the ledger, so that an ending is announced only once it is stored.
-        reports.extend(case.is_written().then(|| status::change(scene, case, progress)).flatten());
+        let is_due = case.is_written() && !is_tidying_up(scene, case, progress, is_leaving_pool);
+        reports.extend(is_due.then(|| status::change(scene, case, progress)).flatten());
         reports.extend(refreshing::on_flagged_machine(scene, case, progress));
     }
     reports.extend(refreshing::on_other_machines(scene, &docket));
     chores.into_iter().chain(docket.writes).chain(reports).collect()
+}
+
+/// Whoever waits for the end should find nothing of ours left, so it is announced after the last marks are off.
+fn is_tidying_up(scene: &Scene, case: &Case, progress: &Progress, is_leaving_pool: bool) -> bool {
+    let is_news = matches!(progress.stage, Stage::Ended(_)) && !case.record.status.phase.is_some_and(Phase::has_ended);
+    let Some(ending) = case.ledger.ending.as_ref().filter(|_| is_news) else { return false };
+    let replacement = case.ledger.replacement.as_ref().and_then(|name| scene.machine(name));
+    let has_marks = case.machine.into_iter().chain(replacement).any(|machine| machine.node_marked);
+    (is_leaving_pool || has_marks) && !scene.has_passed(TIDY_UP_FOR, ending.at)
 }
 
 fn progress_of(scene: &Scene, case: &Case, course: &Course) -> Progress {

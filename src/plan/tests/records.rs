@@ -78,3 +78,13 @@ fn a_damaged_claim_is_reported_and_nothing_is_guessed() {
     assert_eq!(world.reason_of("md-0"), "ClaimUnreadable");
     assert!(matches!(world.plan("md").next, Next::Wait));
 }
+
+#[test]
+fn an_ending_is_announced_after_the_last_mark_is_off_or_a_moment_later() {
+    let mut world = World::with_pool_of(1);
+    world.annotate(Kind::Machine, "md-0", keys::NODE_MARKED, "true");
+    world.edit(Kind::Record, "md-0", json!({"spec": {"machineName": "md-0", "cancel": true}}));
+    assert_eq!(world.settle("md").snapshot.records["md-0"].status.phase, None);
+    world.pass(SignedDuration::from_secs(3));
+    assert_eq!(world.reason_of("md-0"), "Cancelled");
+}

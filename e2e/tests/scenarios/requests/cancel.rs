@@ -36,7 +36,11 @@ fn spec_cancel_mid_refresh_keeps_the_machine_though_its_annotation_stays() {
         assert_eq!(s.condition_reaches(MACHINE, old, "Cancelled").await?["status"], "False");
         s.api.annotate(MACHINE_REFRESH, old, keys::RETRY, "").await?;
         s.api.wait_gone(MACHINE, old).await?;
-        pool.replaces(&[old]).await.map(drop)
+        s.refresh_reaches(old, "Succeeded").await?;
+        pool.settles_at(1).await?;
+        let tally = pool.tally().await?;
+        assert_eq!((tally.made.len(), &tally.deleted[1..], tally.least_ready), (2, std::slice::from_ref(old), 1));
+        Ok(())
     });
 }
 

@@ -105,8 +105,9 @@ fn a_machine_that_vanishes_from_a_raised_set_leaves_the_owners_count() {
         let case @ Case { pool, old, .. } = &stage.cases[0];
         stage.controller.kill();
         s.promises.allow(Allow::Rollout(pool.name.clone()));
-        s.cloud.never_boot_next(1);
         stage.go_on();
+        s.api.wait(MACHINE, case.spare.as_deref().context("no spare")?, "is serving", Object::is_serving).await?;
+        s.cloud.never_boot_next(1);
         pool.delete_machine(old).await?;
         until("its set has made another", async || Ok(pool.tally().await?.made.len() == 2)).await?;
 

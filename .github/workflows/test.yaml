@@ -22,7 +22,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: .tools
-          key: tools-${{ runner.arch }}-${{ hashFiles('hack/tools', 'hack/capi/**') }}
+          key: tools-${{ runner.arch }}-${{ hashFiles('hack/tools', 'hack/capi/**', 'hack/etcd/**') }}
       - name: Use the oldest Rust that Cargo.toml allows
         run: rustup default "$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)"
       - name: Allow the user namespace in which the install tests run the controller

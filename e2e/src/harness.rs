@@ -9,6 +9,7 @@ use futures::{FutureExt, future::join_all};
 use tokio::runtime::Runtime;
 use tokio::sync::{OnceCell, Semaphore};
 
+use crate::host::tools::product;
 use crate::{Bed, Scenario, cleanup};
 
 /// The shared bed outlives every test, so its tasks cannot live in a runtime of any one test's.
@@ -52,6 +53,8 @@ pub fn scenario_for_each<C: Debug>(cases: impl IntoIterator<Item = C>, test: imp
 /// Runs a test that needs no scenario, such as one against [`crate::plane::ApiServer::bare`].
 #[track_caller]
 pub fn run<T>(test: impl Future<Output = Result<T>>) -> T {
+    // The build blocks its thread, so it must be over before any deadline runs.
+    let test = async { product("machine-refresh").map(|_| test)?.await };
     match RUNTIME.as_ref().map(|runtime| runtime.block_on(test)) {
         Ok(Ok(value)) => value,
         Ok(Err(error)) => panic!("{error:#}"),

@@ -78,7 +78,11 @@ impl Controller {
             let expiry = self.fleet().next_expiry();
             tokio::select! {
                 Some(change) = changes.next() => self.take_in(change),
-                turn = self.agenda.next() => drop(passes.spawn(pass::run(self.clone(), turn))),
+                turn = self.agenda.next() => {
+                    passes.spawn(pass::run(self.clone(), turn));
+                    // Most passes end at once. Queued all together at start-up, they would take 16 kB for each pool.
+                    tokio::task::yield_now().await;
+                }
                 Some(_) = passes.join_next() => self.wake_regranted(),
                 () = agenda::sleep_until(expiry) => self.wake_regranted(),
             }

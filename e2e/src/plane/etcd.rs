@@ -26,9 +26,7 @@ impl Etcd {
             format!("--initial-cluster=default={peer_url}"),
             "--unsafe-no-fsync".into(),
         ];
-        // This release runs on Arm only when told to.
-        let arch = cfg!(target_arch = "aarch64").then(|| ("ETCD_UNSUPPORTED_ARCH".into(), "arm64".into()));
-        let process = Process::start(&tool("etcd")?, &args, arch.as_slice(), &dir)?;
+        let process = Process::start(&tool("etcd")?, &args, &[], &dir)?;
         process.until_ready(async || http_get(&client, "/health").await.map(drop)).await?;
         Ok(Arc::new(Self { url, _process: process, _ports: [client, peer] }))
     }

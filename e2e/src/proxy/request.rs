@@ -1,7 +1,7 @@
 //! A request that passed a proxy, in Kubernetes' terms.
 
 use std::fmt;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use http::{Method, header::USER_AGENT, request::Parts};
 
@@ -20,6 +20,8 @@ pub struct Request {
     pub body: String,
     /// What the API server answered; none if the request has not reached it, or never did.
     pub code: Option<u16>,
+    /// How long the API server took to answer.
+    pub took: Duration,
     /// The resource version that a write left.
     pub revision: Option<u64>,
     /// Cluster API's manager uses the same way into a workload cluster as the controller.
@@ -59,6 +61,7 @@ impl Request {
             uri: head.uri.to_string(),
             body: String::from_utf8_lossy(body).into_owned(),
             code: None,
+            took: Duration::ZERO,
             revision: None,
             from_cluster_api: agent.starts_with("capi-manager"),
         }

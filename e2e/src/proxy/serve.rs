@@ -1,6 +1,7 @@
 //! Accepts connections, and forwards each request or strikes it with a fault.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Result, bail};
 use bytes::Bytes;
@@ -105,7 +106,7 @@ async fn forward(
         head.uri = narrowed(&head.uri, selector).parse()?;
     }
     let link = shared.link.subscribe();
-    let expiries = link.borrow().expiries;
+    let (expiries, sent) = (link.borrow().expiries, Instant::now());
     let (mut head, body) = shared.upstream.send(http::Request::from_parts(head, body.into())).await?.into_parts();
     head.headers.remove(header::TRANSFER_ENCODING);
     request.code = Some(head.status.as_u16());
@@ -122,6 +123,7 @@ async fn forward(
         }
         whole(bytes)
     };
+    request.took = sent.elapsed();
     if let Some(entry) = entry {
         lock(&shared.log)[entry] = request.clone();
     }

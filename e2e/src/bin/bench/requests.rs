@@ -20,11 +20,21 @@ pub async fn until_silent(proxy: &Proxy, span: Duration) -> Result<()> {
     .await
 }
 
-/// Counts them under names such as `patch machines/status`.
-pub fn by_verb(requests: &[Request]) -> BTreeMap<String, usize> {
-    let mut counts = BTreeMap::new();
-    for Request { verb, resource, subresource, .. } in requests {
-        *counts.entry(format!("{verb} {resource}/{subresource}").trim_end_matches('/').to_owned()).or_default() += 1;
+/// How many there were, and how long the API server took for them together.
+#[derive(Clone, Copy, Default)]
+pub struct Load {
+    pub count: usize,
+    pub took: Duration,
+}
+
+/// Sums them up under names such as `patch machines/status`.
+pub fn by_verb(requests: &[Request]) -> BTreeMap<String, Load> {
+    let mut loads: BTreeMap<String, Load> = BTreeMap::new();
+    for Request { verb, resource, subresource, took, .. } in requests {
+        let load =
+            loads.entry(format!("{verb} {resource}/{subresource}").trim_end_matches('/').to_owned()).or_default();
+        load.count += 1;
+        load.took += *took;
     }
-    counts
+    loads
 }

@@ -27,7 +27,7 @@ pub async fn measure(fleet: &Fleet, span: Duration) -> Result<()> {
 
     let mut table = Table::new(format!("{} Machines, idle for {span:?}", fleet.machines()), ["what", "measured"]);
     table.add(["CPU, % of a core".to_owned(), format!("{:.3}", share * 100.0)]);
-    sent.into_iter().for_each(|(name, count)| table.add([name, count.to_string()]));
+    sent.into_iter().for_each(|(name, load)| table.add([name, load.count.to_string()]));
     table.add(["peak memory after a second list, MiB".to_owned(), format!("{:.1}", peak_memory(&controller)?)]);
     print!("{table}");
     Ok(())

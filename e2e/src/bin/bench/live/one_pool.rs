@@ -13,7 +13,7 @@ use super::{BOOT, at_rest};
 use crate::figures::{Samples, Table};
 use crate::mirror::Mirror;
 use crate::program::start_controller;
-use crate::requests;
+use crate::requests::{self, Load};
 
 const REPLICAS: usize = 3;
 
@@ -136,22 +136,36 @@ fn steps(ours: &Outcome, script: &Outcome) -> Table<3> {
     table
 }
 
-fn counts(ours: &Outcome, script: &Outcome) -> Table<3> {
-    let count = |run: &Run| {
-        let mut counts = requests::by_verb(&run.management);
-        counts.extend(requests::by_verb(&run.workload).into_iter().map(|(name, n)| (format!("workload: {name}"), n)));
-        counts
+fn counts(ours: &Outcome, script: &Outcome) -> Table<5> {
+    let loads = |run: &Run| {
+        let mut loads = requests::by_verb(&run.management);
+        loads.extend(requests::by_verb(&run.workload).into_iter().map(|(name, it)| (format!("workload: {name}"), it)));
+        loads
     };
-    let ways = [ours, script].map(|way| Vec::from_iter(way.runs.iter().map(count)));
+    let ways = [ours, script].map(|way| Vec::from_iter(way.runs.iter().map(loads)));
     let names: BTreeSet<&String> = ways.iter().flatten().flat_map(BTreeMap::keys).collect();
-    let mut table = Table::new("The requests of one refresh", ["request", "machine-refresh", "script"]);
-    let mut add = |name: &str, figure: &dyn Fn(&BTreeMap<String, usize>) -> usize| {
-        let [ours, script] = ways.each_ref().map(|runs| Samples::of(runs, |counts| figure(counts) as f64).to_string());
-        table.add([name.to_owned(), ours, script]);
+    let head = ["request", "machine-refresh", "in the API server, ms", "script", "in the API server, ms"];
+    let mut table = Table::new("The requests of one refresh", head);
+    let mut add = |title: &str, is_counted: &dyn Fn(&str) -> bool| {
+        let [ours, script] = ways.each_ref().map(|runs| {
+            let sum = |figure: fn(&Load) -> f64| {
+                Samples::of(runs, |loads| {
+                    loads.iter().filter(|it| is_counted(it.0)).fold(0.0, |sum, it| sum + figure(it.1))
+                })
+            };
+            (sum(|load| load.count as f64), sum(|load| load.took.as_secs_f64() * 1000.0).median())
+        });
+        table.add([
+            title.to_owned(),
+            ours.0.to_string(),
+            format!("{:.0}", ours.1),
+            script.0.to_string(),
+            format!("{:.0}", script.1),
+        ]);
     };
     for name in names {
-        add(name, &|counts| counts.get(name).copied().unwrap_or_default());
+        add(name, &|other| other == name);
     }
-    add("all", &|counts| counts.values().sum());
+    add("all", &|_| true);
     table
 }

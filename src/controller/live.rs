@@ -35,6 +35,13 @@ pub async fn read(api: &Api, cached: &Snapshot) -> Result<Snapshot, Error> {
             live.machines = machines;
             live.machines.retain(|_, machine| machine.pool().is_some());
             reader.strays(cached, &mut live).await?;
+            if live.lacks_claim() {
+                live.deployment = reader.get(pool).await?;
+                if !live.lacks_claim() {
+                    // The pool has changed under the read, which so confirms nothing.
+                    return Ok(Snapshot { read_live_at: None, ..live });
+                }
+            }
         }
         Scope::Machine(name) => {
             live.machines = reader.get::<Machine>(name).await?.into_iter().map(|m| (name.clone(), m)).collect();

@@ -146,12 +146,13 @@ impl Pass<'_> {
 
     /// Writes, and puts the reply in the cache.
     async fn send(&self, request: &Request) -> Result<Option<Object>, Error> {
+        let lists = self.controller.fleet().store.lists_of(request.kind);
         let reply = self.controller.api.write(&request.write).await?;
         // Deleting what has no finalizer answers with a Status, which has no version.
         let is_gone = request.write.verb == Verb::Delete && request.kind != Kind::Machine;
         let object = request.kind.parse(&reply).ok().filter(|object| !is_gone && object.meta().version > 0);
         if let Some(object) = &object {
-            self.controller.take_in(Change::Replied(object.clone()));
+            self.controller.take_in(Change::Replied(object.clone(), lists));
         }
         Ok(object)
     }

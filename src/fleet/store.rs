@@ -1,6 +1,6 @@
 //! The caches of all kinds, and whose decision each change bears on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::table::{Indexed, Replaced, Table};
@@ -14,8 +14,8 @@ pub enum Change {
     /// From a list or a watch.
     Watched(Object),
     Deleted(Object),
-    /// From the reply to a request of ours.
-    Replied(Object),
+    /// From the reply to a request of ours, with [`Store::lists_of`] its kind when that was sent.
+    Replied(Object, u32),
 }
 
 #[derive(Default)]
@@ -29,7 +29,8 @@ pub struct Store {
     pub receipts: Table<Receipt>,
     pub policies: Table<Policy>,
     pub remediations: Table<Remediation>,
-    listed: BTreeSet<Kind>,
+    /// How many lists of each kind have ended.
+    lists: BTreeMap<Kind, u32>,
     /// The pools with a claim, or with a Machine that we are retiring.
     pub(super) busy: BTreeSet<Subject>,
 }
@@ -53,28 +54,32 @@ macro_rules! with_view {
 }
 
 impl Store {
-    /// Takes in a change, and returns the subjects to decide again. Until every kind has been
-    /// listed that is none, and then all.
+    /// Takes in a change, and returns the subjects to decide again. Until every kind has been listed that is none.
     pub fn apply(&mut self, change: Change) -> BTreeSet<Subject> {
         match change {
             Change::Watched(object) => with_view!(object, view => self.edit(|table| table.watched(view))),
-            Change::Replied(object) => with_view!(object, view => self.edit(|table| table.replied(view))),
+            Change::Replied(object, lists) => with_view!(object, view => self.replied(view, lists)),
             Change::Deleted(object) => with_view!(object, view => self.edit(|table| table.deleted(&*view))),
             Change::ListBegan(kind) => self.list(kind, false),
             Change::ListEnded(kind) => {
-                let concerned = self.list(kind, true);
-                if !(self.listed.insert(kind) && self.is_synced()) {
-                    return concerned;
+                let mut concerned = self.list(kind, true);
+                *self.lists.entry(kind).or_default() += 1;
+                if self.is_synced() {
+                    // All of them: one may be waiting on what only a live read saw, such as a pause that came and went.
+                    concerned.append(&mut self.subjects());
+                    self.note_busy(&concerned);
                 }
-                let all = self.subjects();
-                self.note_busy(&all);
-                all
+                concerned
             }
         }
     }
 
     pub fn is_synced(&self) -> bool {
-        self.listed.len() == Kind::ALL.len()
+        self.lists.len() == Kind::ALL.len()
+    }
+
+    pub fn lists_of(&self, kind: Kind) -> u32 {
+        self.lists.get(&kind).copied().unwrap_or_default()
     }
 
     pub fn subjects(&self) -> BTreeSet<Subject> {
@@ -85,6 +90,12 @@ impl Store {
         subjects.extend(self.machines.all().map(|machine| subject_of(machine)));
         subjects.extend(self.records.all().map(|record| subject_of_record(record)));
         subjects
+    }
+
+    /// A list that has ended meanwhile may be later than the object's deletion, of which no event would follow.
+    fn replied<V: Stored>(&mut self, view: Arc<V>, lists: u32) -> BTreeSet<Subject> {
+        let is_overtaken = lists != self.lists_of(V::KIND);
+        self.edit(|table: &mut Table<V>| if is_overtaken { None } else { table.replied(view) })
     }
 
     fn list(&mut self, kind: Kind, has_ended: bool) -> BTreeSet<Subject> {
@@ -179,8 +190,12 @@ impl Stored for Cluster {
         // Its status changes with every Machine, mostly in ways that we do not read.
         let essence = |c: &Self| (c.meta.uid.clone(), c.meta.deleting, c.paused, c.seen_paused, c.contact);
         if other.is_none_or(|other| essence(other) != essence(self) || other.labels != self.labels) {
-            store.add_cluster(&self.meta.namespace, &self.meta.name, subjects);
-            store.add_policies(&self.meta.namespace, subjects);
+            let namespace = &self.meta.namespace;
+            store.add_cluster(namespace, &self.meta.name, subjects);
+            store.add_policies(namespace, subjects);
+            // A record may have outlived its pool.
+            let open = store.records.in_namespace(namespace).filter(|record| record.is_open());
+            subjects.extend(open.map(|record| subject_of_record(record)));
         }
     }
 }

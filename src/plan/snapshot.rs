@@ -113,6 +113,12 @@ impl Snapshot {
         }
     }
 
+    /// Whether it has marks of a claim, and no claim. Either they are strays, or the pool was read before they were.
+    pub fn lacks_claim(&self) -> bool {
+        self.deployment.as_ref().is_some_and(|pool| pool.claim.is_none())
+            && (self.sets.values().any(|set| set.surge.is_some()) || self.machines.values().any(|m| m.is_held()))
+    }
+
     /// The Cluster that the subject belongs to, even when most of its objects are gone.
     pub fn cluster_name(&self) -> Option<&str> {
         let of_pool = self.deployment.as_ref().map(|deployment| &deployment.cluster);

@@ -49,6 +49,8 @@ impl World {
         self.carry(cluster, |_: &mut Receipt| {});
         self.carry(cluster, |_: &mut Remediation| {});
         self.vms.values_mut().for_each(|vm| vm.drained_at = None);
+        // With every UID new, nothing tells a namesake from a Machine that went just before the move.
+        self.sites.values_mut().for_each(|site| site.last_gone = None);
         self.judge.is_moving = false;
 
         self.restart_capi();

@@ -100,12 +100,17 @@ impl Machine {
 
     /// Whether it can take another Machine's place.
     pub fn is_serving(&self) -> bool {
+        self.could_serve() && self.delete_mark == SetBy::Nobody
+    }
+
+    /// Whether it would be serving without our mark.
+    pub fn could_serve(&self) -> bool {
         self.is_alive()
             && self.node.is_some()
             && self.node_ready.is_true()
             && self.available
             && self.health_check != Truth::False
-            && self.delete_mark == SetBy::Nobody
+            && self.delete_mark != SetBy::Others
     }
 
     /// Whether it has had a Node, and that is failing. A Machine that is booting is not sick.

@@ -57,6 +57,9 @@ fn next_move(scene: &Scene, roster: &Roster, docket: &Docket, verdicts: &[Option
             false => finish(scene, roster, docket),
         };
     }
+    if !pause_was_lifted {
+        scale::await_revived(scene, roster)?;
+    }
     if let Some(claim) = with_drops(roster, verdicts) {
         return Ok(Step::Amend { pool: roster.pool.clone(), claim });
     }

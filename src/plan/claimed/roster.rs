@@ -51,7 +51,7 @@ impl<'a> Roster<'a> {
         let mut spares: Vec<_> =
             scene.machines().filter(|m| m.is_alive() && (pool.has_spare(m.name()) || is_namesake(m))).collect();
         spares.sort_by_cached_key(|m| {
-            (m.is_marked(), Reverse(m.is_serving()), Reverse(has_taken_over(m)), m.meta.created)
+            (Reverse(m.could_serve()), m.is_marked(), Reverse(has_taken_over(m)), m.meta.created)
         });
 
         // The best spares stand in for the Machines that have left already, whoever deleted them.
@@ -103,8 +103,7 @@ impl<'a> Roster<'a> {
 
     /// The least useful spare of a set that has too many, and the Machine that it was made for.
     pub fn surplus_spare(&self, scene: &Scene<'a>) -> Option<(&'a Arc<Machine>, &'a str)> {
-        let spare =
-            self.spares.iter().rev().find(|spare| spare.set().is_some_and(|set| self.surplus(scene, set) > 0))?;
+        let spare = self.spares.iter().rev().find(|spare| self.is_surplus(scene, spare))?;
         if let Some(Retirement::SpareFor(machine)) = &spare.retirement {
             return Some((spare, machine));
         }
@@ -120,11 +119,15 @@ impl<'a> Roster<'a> {
         let is_waiting = |machine: &Machine| {
             self.seats.iter().any(|seat| matches!(seat.state, State::Waiting(m) if m.name() == machine.name()))
         };
-        let is_surplus = |machine: &Machine| {
-            self.spares.iter().any(|spare| spare.name() == machine.name())
-                && machine.set().is_some_and(|set| self.surplus(scene, set) > 0)
-        };
-        scene.machines().find(|m| m.is_alive() && (m.is_marked() || m.is_held()) && !is_waiting(m) && !is_surplus(m))
+        let mut marked = scene.machines().filter(|m| m.is_alive() && (m.is_marked() || m.is_held()));
+        marked.find(|machine| !is_waiting(machine) && !self.is_surplus(scene, machine))
+    }
+
+    /// Whether it is among the least useful spares, as many as its set has too many.
+    fn is_surplus(&self, scene: &Scene<'a>, machine: &'a Machine) -> bool {
+        let Some(set) = machine.set() else { return false };
+        let worst_first = self.spares.iter().rev().filter(|spare| spare.set() == Some(set));
+        worst_first.take(self.surplus(scene, set)).any(|spare| spare.name() == machine.name())
     }
 
     fn surplus(&self, scene: &Scene<'a>, set: &'a str) -> usize {

@@ -91,6 +91,18 @@ pub fn await_sets(scene: &Scene) -> Result<(), Note> {
     })
 }
 
+/// A move brings a deleting Machine back to life. If its set is already lowered, it is too late to keep it.
+pub fn await_revived(scene: &Scene, roster: &Roster) -> Result<(), Note> {
+    let is_over_count = |name: &str| {
+        let alive = scene.machines().filter(|machine| machine.set() == Some(name) && machine.is_alive()).count();
+        name != roster.claim.set && scene.seen.sets.get(name).is_some_and(|set| alive > set.replicas as usize)
+    };
+    let revived = scene.machines().find(|m| m.is_alive() && m.is_marked() && m.set().is_some_and(is_over_count));
+    revived.map_or(Ok(()), |machine| {
+        Err(Reason::DeletingMachine.note(format!("Waits for Cluster API to delete Machine {} again.", machine.name())))
+    })
+}
+
 /// With the pause lifted, hold a deleting Machine until the MachineDeployment has lowered its set.
 pub fn await_revert(scene: &Scene, roster: &Roster) -> Result<(), Note> {
     if !scene.machines().any(|machine| machine.is_held() && !machine.is_alive()) {

@@ -1,6 +1,6 @@
 //! A fleet of healthy pools, written as the API server would send it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -48,30 +48,34 @@ impl World {
     pub fn add_pool(&mut self, pool: &str, machines: Vec<String>) {
         let spec = json!({"clusterName": "prod", "replicas": machines.len()});
         self.edit(Kind::Deployment, pool, json!({"spec": spec, "status": conditions(&[("Paused", "False")])}));
-        let owned_by = |kind| {
-            let owner = json!({"apiVersion": "", "kind": kind, "name": pool, "uid": ""});
-            json!({"labels": {capi::DEPLOYMENT_NAME: pool}, "ownerReferences": [owner]})
-        };
-        self.edit(Kind::Set, pool, json!({"metadata": owned_by("MachineDeployment"), "spec": spec}));
-        for name in machines {
-            let mut status = conditions(&[("NodeReady", "True"), ("Available", "True")]);
-            status["nodeRef"] = json!({"name": format!("node-{name}")});
-            self.edit(
-                Kind::Machine,
-                &name,
-                json!({"metadata": owned_by("MachineSet"), "spec": spec, "status": status}),
-            );
-        }
+        self.add_set(pool, pool, machines.len());
+        machines.iter().for_each(|name| self.add_machine(pool, pool, name));
     }
 
-    /// Creates the object, or merges into it.
-    pub fn edit(&mut self, kind: Kind, name: &str, patch: Value) {
+    pub fn add_set(&mut self, pool: &str, name: &str, replicas: usize) {
+        let metadata = owned_by(pool, "MachineDeployment", pool);
+        self.edit(Kind::Set, name, json!({"metadata": metadata, "spec": {"replicas": replicas}}));
+    }
+
+    pub fn add_machine(&mut self, pool: &str, set: &str, name: &str) {
+        let mut status = conditions(&[("NodeReady", "True"), ("Available", "True")]);
+        status["nodeRef"] = json!({"name": format!("node-{name}")});
+        let metadata = owned_by(pool, "MachineSet", set);
+        self.edit(
+            Kind::Machine,
+            name,
+            json!({"metadata": metadata, "spec": {"clusterName": "prod"}, "status": status}),
+        );
+    }
+
+    /// Creates the object, or merges into it. Returns whom that wakes.
+    pub fn edit(&mut self, kind: Kind, name: &str, patch: Value) -> BTreeSet<Subject> {
         self.version += 1;
         let new = || json!({"metadata": {"namespace": "ns", "name": name, "uid": name, "creationTimestamp": LONG_AGO}});
         let object = self.objects.entry((kind, name.to_owned())).or_insert_with(new);
         merge(object, patch);
         object["metadata"]["resourceVersion"] = self.version.to_string().into();
-        self.fleet.store.apply(Change::Watched(kind.parse(&object.to_string()).unwrap()));
+        self.fleet.store.apply(Change::Watched(kind.parse(&object.to_string()).unwrap()))
     }
 
     pub fn delete(&mut self, kind: Kind, name: &str) {
@@ -112,6 +116,11 @@ impl World {
     pub fn reason_of(&mut self, record: &str) -> String {
         self.settle("md").snapshot.records[record].status.conditions.last().unwrap().reason.clone()
     }
+}
+
+fn owned_by(pool: &str, kind: &str, name: &str) -> Value {
+    let owner = json!({"apiVersion": "", "kind": kind, "name": name, "uid": ""});
+    json!({"labels": {capi::DEPLOYMENT_NAME: pool}, "ownerReferences": [owner]})
 }
 
 fn merge(target: &mut Value, patch: Value) {

@@ -8,7 +8,7 @@ use crate::api::condition::Truth;
 use crate::api::marks::SetBy;
 use crate::sim::objects::{is_ready, revision};
 use crate::sim::world::{Who, World};
-use crate::view::{Deployment, Kind, Set};
+use crate::view::{Deployment, Kind, Set, Signal};
 
 /// A set, as the rollout planner sees it.
 struct Sized {
@@ -24,8 +24,7 @@ impl World {
         let cache = &self.capi.cache;
         let is_paused = pool.pause != SetBy::Nobody || cache.is_paused(&pool.cluster);
         if pool.seen_paused.status != Truth::from(is_paused) {
-            let signal = self.signal(is_paused);
-            return vec![patch(pool, move |pool| turn(&mut pool.seen_paused, signal))];
+            return vec![acknowledge(pool, self.signal(is_paused))];
         }
         if is_paused {
             return Vec::new();
@@ -46,6 +45,8 @@ impl World {
         let rolling_out = old.iter().any(|set| set.machines > 0);
         scale_new_set(pool, &mut new, &old);
         if pool.on_delete {
+            let short = old.iter().filter(|set| set.machines < set.replicas).filter_map(|sized| sized.set.as_ref());
+            self.account(&pool.meta.name).written_off.extend(short.map(|set| set.meta.name.clone()));
             scale_old_sets_on_delete(pool, &new, &mut old);
         } else {
             scale_old_sets_rolling(pool, &new, &mut old);
@@ -131,6 +132,16 @@ fn apply(pool: &Arc<Deployment>, Sized { set, replicas, .. }: Sized) -> Option<W
             world.await_cache((Kind::Deployment, &pool.meta.name), Kind::Set, world.version);
         }
     }))
+}
+
+/// The patch helper writes a condition only onto the version that its cache has.
+fn acknowledge(pool: &Arc<Deployment>, signal: Signal) -> Write {
+    let (name, write) = (pool.meta.name.clone(), patch(pool, move |pool| turn(&mut pool.seen_paused, signal)));
+    Box::new(move |world| {
+        if world.capi.cache.pools.get(&name) == world.api.pools.get(&name) {
+            write(world);
+        }
+    })
 }
 
 fn patch(pool: &Arc<Deployment>, edit: impl FnOnce(&mut Deployment) + 'static) -> Write {

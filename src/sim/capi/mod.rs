@@ -1,6 +1,6 @@
 //! Cluster API's manager. Its controllers share one cache for each kind, and each cache lags on its own.
 //!
-//! A reconcile reads the caches in one instant. Its writes then land one by one, with no precondition
+//! A reconcile reads the caches in one instant. Its writes then land one by one, most with no precondition
 //! but the UID, and the next reconcile of that object waits until the caches have the children that it wrote.
 
 mod deployment;

@@ -35,12 +35,19 @@ impl World {
         let is_rolled_out = !pool.on_delete && self.api.sets[machine.set().unwrap()].revision < revision(&pool);
         let is_harmless = !self.costs_capacity(&pool, &machine);
         let vanished = self.judge.races.get(&(Race::LateCreation, pool_name.to_owned())).copied().unwrap_or_default();
+        let is_rival = machine.delete_mark == SetBy::Others && self.has_revived_retiree(&machine);
         let account = self.account(pool_name);
+        if account.spares.contains(name) && account.written_off.remove(machine.set().unwrap()) {
+            account.may_create += 1;
+            return self.excuse(Race::LateTemplate);
+        }
         if is_rolled_out || account.revived.remove(name) || (account.spares.contains(name) && is_harmless) {
             return;
         }
         if account.may_delete > 0 {
             account.may_delete -= 1;
+        } else if is_rival {
+            self.excuse(Race::MarkedSiblingInMove);
         } else if let Some(race) = account.excused_deletions.pop() {
             self.excuse(race);
         } else if account.lowered_from > 0
@@ -57,6 +64,13 @@ impl World {
         }
     }
 
+    /// Whether a Machine of the same set, which we had deleted, is alive again after a move.
+    fn has_revived_retiree(&self, sibling: &Machine) -> bool {
+        let Some(account) = self.judge.accounts.get(sibling.pool().unwrap()) else { return false };
+        let mut machines = self.api.machines_in(sibling.set().unwrap());
+        machines.any(|it| it.retirement.is_some() && account.revived.contains(it.name()))
+    }
+
     /// Whether the pool is short without this Machine. A spare counts only once it is ready.
     pub(super) fn costs_capacity(&self, pool: &Deployment, leaving: &Machine) -> bool {
         let is_spare = |name: &str| self.judge.accounts.get(&pool.meta.name).is_some_and(|it| it.spares.contains(name));
@@ -71,16 +85,9 @@ impl World {
         let deleting: Vec<_> =
             self.api.machines.values().filter(|m| m.cluster == cluster && !m.is_alive()).cloned().collect();
         for machine in deleting {
-            let pool = machine.pool().unwrap();
-            let has_rival = self.api.machines_of(pool).any(|other| other.delete_mark == SetBy::Others);
-
-            let account = self.account(pool);
+            let account = self.account(machine.pool().unwrap());
             account.revived.insert(machine.name().to_owned());
-            if machine.retirement.is_none() {
-                account.may_delete += 1;
-            } else if has_rival {
-                account.excused_deletions.push(Race::MarkedSiblingInMove);
-            }
+            account.may_delete += u32::from(machine.retirement.is_none());
         }
     }
 }

@@ -28,6 +28,7 @@ pub enum Race {
     LateStop,
     LateScaleUp,
     LateCreation,
+    LateTemplate,
     LiftedPause,
     OvertakenRaise,
     MarkedSiblingInMove,
@@ -68,9 +69,12 @@ pub struct Account {
     spares: BTreeSet<String>,
     /// Deleting Machines that a move has brought back to life.
     revived: BTreeSet<String>,
-    /// The last claim: the version that it made, its sender, and the version that raised its set.
+    /// The old sets of an OnDelete pool in which Cluster API has missed a Machine, and taken it for deleted.
+    pub written_off: BTreeSet<String>,
+    /// The version at which each process last began to count against the budgets, with a claim or a mark.
+    charged_at: BTreeMap<usize, u64>,
+    /// The last claim: the version that it made, and the version that raised its set.
     claimed_at: u64,
-    claimed_by: usize,
     raised_at: Option<u64>,
     /// Where the live read behind the last lowering began.
     lowered_from: u64,

@@ -1,6 +1,7 @@
 //! Once nothing more happens: every refresh has ended or names what it truly waits for, and nothing of ours is left.
 
 use super::reason_named;
+use crate::api::claim::{Claim, Target};
 use crate::api::ledger::Outcome;
 use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
@@ -55,6 +56,10 @@ impl World {
         let sick = self.api.machines.values().filter(|it| it.cluster == cluster && it.is_sick()).count();
         let others =
             || self.api.records.values().filter(|it| it.pool() == Some(name) && it.meta.name != record.meta.name);
+        let waits_for_batch = |claim: &Claim| {
+            let goes_on = |it: &Target| it.dropped.is_none() && self.is_waiting(&it.record);
+            claim.target(record.machine()).is_some_and(|it| it.dropped.is_some()) && claim.targets.iter().any(goes_on)
+        };
         match reason {
             Reason::ClusterPaused => self.api.is_paused(&cluster),
             Reason::ContactLost => !self.api.is_in_contact(&cluster),
@@ -73,9 +78,15 @@ impl World {
             Reason::ClusterUnhealthy | Reason::ZoneUnhealthy => sick > 1,
             Reason::OtherZoneDown => sick > 0,
             Reason::HealthCheckHalted => self.api.checks.values().any(|check| check.cluster == cluster && check.halted),
+            // A rollback ends with its batch. The record that holds that up is judged on its own reason.
+            _ if pool.readable_claim().is_some_and(waits_for_batch) => true,
             // Under a claim, a Machine that someone has paused keeps Cluster API from acknowledging its deletion.
             _ => pool.claim.is_some() && machines().any(|machine| machine.paused && !machine.is_alive()),
         }
+    }
+
+    fn is_waiting(&self, record: &str) -> bool {
+        self.api.records.get(record).is_some_and(|it| it.status.waiting_on.is_some())
     }
 
     fn is_rolling_out(&self, pool: &Deployment) -> bool {
@@ -92,8 +103,7 @@ impl World {
         let is_stuck = machines().any(|machine| machine.paused && !machine.is_alive());
         if let Some(claim) = pool.readable_claim() {
             // A record that has not ended was judged on its reason.
-            let is_open = |record: &str| self.api.records.get(record).is_some_and(|it| it.status.waiting_on.is_some());
-            let is_explained = is_stuck || claim.targets.iter().any(|target| is_open(&target.record));
+            let is_explained = is_stuck || claim.targets.iter().any(|target| self.is_waiting(&target.record));
             return require(is_explained, "a mark is left", || format!("{name} is still claimed"));
         }
         let is_clean = pool.pause != SetBy::Us

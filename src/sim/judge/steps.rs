@@ -24,6 +24,7 @@ impl World {
             Step::Scale { replicas, surge, .. } => {
                 self.judge_scale(&self.api.sets[name].clone(), *replicas, surge.is_some(), sender);
             }
+            Step::Mark { machine, .. } => self.charge(machine.pool().unwrap(), sender),
             Step::Delete { .. } => self.judge_delete(&self.api.machines[name].clone(), sender),
             _ => {}
         }
@@ -38,11 +39,8 @@ impl World {
             self.reached.push(Reached::Batch);
         }
         let unseen = |world: &World, pool: &str| {
-            world
-                .judge
-                .accounts
-                .get(pool)
-                .is_some_and(|it| it.claimed_by != sender.process && it.claimed_at > sender.started_at)
+            let mut charges = world.judge.accounts.get(pool).into_iter().flat_map(|account| &account.charged_at);
+            charges.any(|(process, version)| *process != sender.process && *version > sender.started_at)
         };
         if let Some(budget) = self.overdrawn(pool, claim, |_| true) {
             match self.overdrawn(pool, claim, |other| !unseen(self, other)) {
@@ -52,7 +50,13 @@ impl World {
         }
         let version = self.version + 1;
         let account = self.account(name);
-        (account.claimed_at, account.claimed_by, account.raised_at) = (version, sender.process, None);
+        (account.claimed_at, account.raised_at) = (version, None);
+        self.charge(name, sender);
+    }
+
+    fn charge(&mut self, pool: &str, sender: Sender) {
+        let version = self.version + 1;
+        self.account(pool).charged_at.insert(sender.process, version);
     }
 
     fn judge_release(&mut self, pool: &Deployment, sender: Sender) {
@@ -111,7 +115,9 @@ impl World {
         let account = self.account(name);
         let is_overtaken = pool.claim.is_none() || account.claimed_at > sender.read_from;
         let is_repeated = account.raised_at.replace(version).is_some();
-        account.spares.clear();
+        if !is_overtaken {
+            account.spares.clear();
+        }
         account.may_create += more;
 
         if is_overtaken && self.judge.races.get(&(Race::OvertakenRaise, name.to_owned())) > Some(&sender.read_from) {
@@ -140,14 +146,14 @@ impl World {
             self.broke("capacity is lost", format_args!("we delete {name}, and nothing ready takes its place"));
         }
         if is_spare {
-            let is_needed =
-                self.api.machines_of(pool_name).filter(|it| it.is_alive()).count() <= pool.replicas as usize;
-            if is_needed {
+            // A claim gives back the count that it found, even if the owner has lowered it since.
+            let owed = pool.readable_claim().map_or(pool.replicas, |claim| claim.replicas.max(pool.replicas));
+            let alive = self.api.machines_of(pool_name).filter(|it| it.is_alive()).count() as u32;
+            let races = [Race::LateScaleUp, Race::LateLoss];
+            if alive <= owed && races.into_iter().any(|race| self.lost_race(race, pool_name, sender)) {
                 self.account(pool_name).may_create += 1;
-                if ![Race::LateScaleUp, Race::LateLoss].into_iter().any(|race| self.lost_race(race, pool_name, sender))
-                {
-                    self.broke("a spare is wasted", format_args!("we delete {name}, which its pool needs"));
-                }
+            } else if alive <= pool.replicas {
+                self.broke("a spare is wasted", format_args!("we delete {name}, which its pool needs"));
             }
             return;
         }

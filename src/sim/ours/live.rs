@@ -35,6 +35,7 @@ pub struct LiveRead {
     live: Snapshot,
     due: Vec<Read>,
     is_in_second_round: bool,
+    lacked_claim: bool,
 }
 
 impl LiveRead {
@@ -57,13 +58,15 @@ impl LiveRead {
             }
             Scope::Policies => {}
         }
-        Self { live, due, is_in_second_round: false }
+        Self { live, due, is_in_second_round: false, lacked_claim: false }
     }
 
     /// The reads to send now. Some follow only when all the first are answered.
     pub fn due(&mut self, cached: &Snapshot, is_idle: bool) -> Vec<Read> {
         if is_idle && self.due.is_empty() && !std::mem::replace(&mut self.is_in_second_round, true) {
             self.due = self.second_round(cached);
+            self.lacked_claim = self.live.lacks_claim();
+            self.due.extend(self.lacked_claim.then(|| Read::Pool(cached.subject.name().to_owned())));
         }
         std::mem::take(&mut self.due)
     }
@@ -104,7 +107,8 @@ impl LiveRead {
     }
 
     pub fn finish(self, now: Timestamp) -> Snapshot {
-        Snapshot { read_live_at: Some(now), ..self.live }
+        let is_torn = self.lacked_claim && !self.live.lacks_claim();
+        Snapshot { read_live_at: (!is_torn).then_some(now), ..self.live }
     }
 }
 

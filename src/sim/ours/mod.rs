@@ -70,6 +70,7 @@ pub enum Event {
 #[derive(Clone)]
 pub struct Call {
     entry: usize,
+    lists: u32,
     pub request: Request,
     pub mishap: Option<Mishap>,
     pub sender: Sender,

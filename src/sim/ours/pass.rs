@@ -52,7 +52,7 @@ impl Process {
         if let Ok(Reply::Written(Some(object))) = &result {
             // The pass is still running, so this must not begin another.
             self.agenda[call.entry].pass = Some(pass);
-            self.take_in(world, Change::Replied(object.clone()));
+            self.take_in(world, Change::Replied(object.clone(), call.lists));
             pass = self.agenda[call.entry].pass.take().unwrap();
         }
         match (&call.request, result) {
@@ -181,7 +181,12 @@ impl Process {
         }
         let sender = Sender { process: self.id, started_at: self.started_at, read_from: pass.read_from };
         let mishap = world.trouble_for(&request, &pass.snapshot.subject);
-        let call = Box::new(Call { entry: pass.entry, request, mishap, sender });
+        let lists = match &request {
+            Request::Step(step) => self.fleet.store.lists_of(step.object().0),
+            Request::Report(report) => self.fleet.store.lists_of(target(report).0),
+            Request::Read(_) => 0,
+        };
+        let call = Box::new(Call { entry: pass.entry, lists, request, mishap, sender });
         match mishap {
             Some(mishap) => world.befall(call, mishap),
             None => {

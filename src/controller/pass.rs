@@ -73,7 +73,10 @@ impl Pass<'_> {
 
     async fn confirm(&self, snapshot: &mut Snapshot) -> Result<(), Miss> {
         let subject = snapshot.subject.to_string();
+        let lists = self.controller.fleet().store.lists_of(Kind::Machine);
         *snapshot = self.attempt(&subject, live::read(&self.controller.api, snapshot)).await?;
+        // The budgets count from the cache, which may lack a mark whose reply was lost.
+        snapshot.retiring().for_each(|machine| self.controller.take_in(Change::Replied(machine, lists)));
         self.controller.workloads.await_live_read(&snapshot.subject).await;
         Ok(())
     }

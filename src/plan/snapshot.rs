@@ -113,6 +113,11 @@ impl Snapshot {
         }
     }
 
+    /// The Machines that count against the budgets even without a claim.
+    pub fn retiring(&self) -> impl Iterator<Item = Object> {
+        self.machines.values().filter(|machine| machine.retirement.is_some()).cloned().map(Object::Machine)
+    }
+
     /// Whether it has marks of a claim, and no claim. Either they are strays, or the pool was read before they were.
     pub fn lacks_claim(&self) -> bool {
         self.deployment.as_ref().is_some_and(|pool| pool.claim.is_none())

@@ -12,6 +12,7 @@ impl World {
         if self.api.pools.get(pool).is_none_or(|pool| pool.meta.deleting) {
             return;
         }
+        let replaces_write_off = self.api.machines_of(pool).any(|it| it.is_alive() && self.is_written_off(it));
         let version = self.version;
         let account = self.account(pool);
         account.spares.insert(machine.to_owned());
@@ -20,6 +21,8 @@ impl World {
             account.may_create -= 1;
         } else if let Some(race) = account.excused_creations.pop() {
             self.excuse(race);
+        } else if replaces_write_off {
+            self.excuse(Race::LateTemplate);
         } else {
             self.broke("a Machine too many is made", format_args!("{} makes {machine}", set.meta.name));
         }
@@ -36,18 +39,20 @@ impl World {
         let is_harmless = !self.costs_capacity(&pool, &machine);
         let vanished = self.judge.races.get(&(Race::LateCreation, pool_name.to_owned())).copied().unwrap_or_default();
         let is_rival = machine.delete_mark == SetBy::Others && self.has_revived_retiree(&machine);
+        let is_written_off = self.is_written_off(&machine);
         let account = self.account(pool_name);
-        if account.spares.contains(name) && account.written_off.remove(machine.set().unwrap()) {
+        if is_written_off {
+            account.written_off.remove(machine.set().unwrap());
             account.may_create += 1;
             return self.excuse(Race::LateTemplate);
         }
         if is_rolled_out || account.revived.remove(name) || (account.spares.contains(name) && is_harmless) {
             return;
         }
-        if account.may_delete > 0 {
-            account.may_delete -= 1;
-        } else if is_rival {
+        if is_rival {
             self.excuse(Race::MarkedSiblingInMove);
+        } else if account.may_delete > 0 {
+            account.may_delete -= 1;
         } else if let Some(race) = account.excused_deletions.pop() {
             self.excuse(race);
         } else if account.lowered_from > 0
@@ -62,6 +67,12 @@ impl World {
                 format_args!("Cluster API deletes {name}, which we did not retire"),
             );
         }
+    }
+
+    /// Whether it is new in an old set, which Cluster API has lowered for lack of it.
+    fn is_written_off(&self, machine: &Machine) -> bool {
+        let account = self.judge.accounts.get(machine.pool().unwrap());
+        account.is_some_and(|it| it.spares.contains(machine.name()) && it.written_off.contains(machine.set().unwrap()))
     }
 
     /// Whether a Machine of the same set, which we had deleted, is alive again after a move.

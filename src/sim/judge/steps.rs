@@ -112,15 +112,16 @@ impl World {
         }
         let Some(pool) = self.api.pools.get(name).cloned().filter(|_| is_raise) else { return };
         let (more, version) = (replicas.saturating_sub(set.replicas), self.version + 1);
+        let was_released = self.judge.races.get(&(Race::OvertakenRaise, name.to_owned())) > Some(&sender.read_from);
         let account = self.account(name);
-        let is_overtaken = pool.claim.is_none() || account.claimed_at > sender.read_from;
+        let is_overtaken = was_released && (pool.claim.is_none() || account.claimed_at > sender.read_from);
         let is_repeated = account.raised_at.replace(version).is_some();
         if !is_overtaken {
             account.spares.clear();
         }
         account.may_create += more;
 
-        if is_overtaken && self.judge.races.get(&(Race::OvertakenRaise, name.to_owned())) > Some(&sender.read_from) {
+        if is_overtaken {
             self.lose_control(Race::OvertakenRaise, name, more as usize);
         } else if pool.pause == SetBy::Nobody && self.lost_race(Race::LiftedPause, name, sender) {
             self.lose_control(Race::LiftedPause, name, more as usize);
@@ -142,7 +143,10 @@ impl World {
         if is_stopped && !self.lost_race(Race::LateStop, cluster, sender) {
             self.broke("a paused or unreachable Cluster is touched", format_args!("{name} is deleted"));
         }
-        if self.costs_capacity(&pool, machine) && !self.lost_race(Race::LateLoss, pool_name, sender) {
+        if self.costs_capacity(&pool, machine)
+            && !self.lost_race(Race::LateLoss, pool_name, sender)
+            && !(pool.claim.is_none() && self.lost_race(Race::LateScaleUp, pool_name, sender))
+        {
             self.broke("capacity is lost", format_args!("we delete {name}, and nothing ready takes its place"));
         }
         if is_spare {

@@ -48,7 +48,9 @@ pub struct Process {
 struct Entry {
     subject: Subject,
     is_woken: bool,
+    is_running: bool,
     alarm: Option<Millis>,
+    /// While it waits for an answer.
     pass: Option<Box<Pass>>,
 }
 
@@ -182,14 +184,14 @@ impl Process {
 
     fn wake(&mut self, world: &mut World, subject: Subject) {
         let entry = self.agenda.iter().position(|entry| entry.subject == subject).unwrap_or_else(|| {
-            self.agenda.push(Entry { subject, is_woken: false, alarm: None, pass: None });
+            self.agenda.push(Entry { subject, is_woken: false, is_running: false, alarm: None, pass: None });
             self.agenda.len() - 1
         });
         self.rouse(world, entry);
     }
 
     fn rouse(&mut self, world: &mut World, entry: usize) {
-        if !std::mem::replace(&mut self.agenda[entry].is_woken, true) && self.agenda[entry].pass.is_none() {
+        if !std::mem::replace(&mut self.agenda[entry].is_woken, true) && !self.agenda[entry].is_running {
             self.begin_soon(world, entry);
         }
     }
@@ -200,6 +202,7 @@ impl Process {
     }
 
     fn end(&mut self, world: &mut World, entry: usize, alarm: Option<Millis>) {
+        self.agenda[entry].is_running = false;
         if self.agenda[entry].is_woken {
             self.begin_soon(world, entry);
         } else if let Some(time) = alarm.map(|time| time.max(world.clock.now)) {

@@ -22,6 +22,8 @@ pub struct Pass {
     alarm: Option<Millis>,
     live: Option<LiveRead>,
     read_from: u64,
+    /// How many lists of Machines had ended when the live read began.
+    lists: u32,
     unanswered: usize,
 }
 
@@ -38,10 +40,11 @@ impl Pass {
 
 impl Process {
     pub(super) fn begin(&mut self, world: &mut World, entry: usize) {
-        (self.agenda[entry].is_woken, self.agenda[entry].alarm) = (false, None);
-        let snapshot = self.fleet.store.snapshot(&self.agenda[entry].subject);
+        let turn = &mut self.agenda[entry];
+        (turn.is_woken, turn.is_running, turn.alarm) = (false, true, None);
+        let snapshot = self.fleet.store.snapshot(&turn.subject);
         let read_from = world.version;
-        let mut pass = Box::new(Pass { entry, snapshot, alarm: None, live: None, read_from, unanswered: 0 });
+        let mut pass = Box::new(Pass { entry, snapshot, alarm: None, live: None, read_from, lists: 0, unanswered: 0 });
         self.decide(world, &mut pass);
         self.suspend(world, pass);
     }
@@ -50,10 +53,7 @@ impl Process {
         let mut pass = self.agenda[call.entry].pass.take().unwrap();
         pass.unanswered -= 1;
         if let Ok(Reply::Written(Some(object))) = &result {
-            // The pass is still running, so this must not begin another.
-            self.agenda[call.entry].pass = Some(pass);
             self.take_in(world, Change::Replied(object.clone(), call.lists));
-            pass = self.agenda[call.entry].pass.take().unwrap();
         }
         match (&call.request, result) {
             (Request::Read(_), result) => self.read_answered(world, &mut pass, result),
@@ -93,6 +93,7 @@ impl Process {
                     Some(retry_at) => pass.set_back(retry_at),
                     None => {
                         (pass.read_from, pass.live) = (world.version, Some(LiveRead::new(&pass.snapshot)));
+                        pass.lists = self.fleet.store.lists_of(Kind::Machine);
                         return self.read_on(world, pass);
                     }
                 },
@@ -146,6 +147,7 @@ impl Process {
         match pass.live.take() {
             Some(live) => {
                 pass.snapshot = live.finish(world.clock.timestamp());
+                pass.snapshot.retiring().for_each(|it| self.take_in(world, Change::Replied(it, pass.lists)));
                 world.say(
                     Who::Us(self.id),
                     format_args!("has read {} live, from v{}", pass.snapshot.subject.name(), pass.read_from),

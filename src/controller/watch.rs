@@ -16,8 +16,9 @@ use crate::fleet::Change;
 use crate::runtime::api::describe;
 use crate::view::{Cluster, Deployment, HealthCheck, Kind, Machine, Policy, Receipt, Record, Remediation, Set, View};
 
-/// A page is held whole while it is parsed: about 1.5 MB of Machines.
-const PAGE_SIZE: u32 = 250;
+/// kube holds a page, 0.7 MB of Machines, two or three times over while it is parsed. Its streaming list holds
+/// none, but accepts a stale cache of the API server's, and a new leader must see every claim of the last.
+const PAGE_SIZE: u32 = 100;
 
 /// The part of the fleet that this instance looks after.
 #[derive(Clone, Debug, Default)]

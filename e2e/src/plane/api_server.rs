@@ -23,6 +23,9 @@ pub struct ApiServer {
     _etcd: Arc<Etcd>,
 }
 
+/// These cost CPU, and serve only priority and fairness, or the later pages of a long list.
+pub(super) const LEAN_GATES: &str = "--feature-gates=SizeBasedListCostEstimate=false,ListFromCacheSnapshot=false";
+
 impl ApiServer {
     /// A server with its own etcd and nothing installed, for start-up errors and benchmarks.
     pub async fn bare() -> Result<Self> {
@@ -59,8 +62,6 @@ impl ApiServer {
             "--service-cluster-ip-range=10.96.0.0/16",
             "--enable-priority-and-fairness=false",
             "--profiling=false",
-            // Both only serve priority and fairness, or reads of the past, and cost CPU.
-            "--feature-gates=SizeBasedListCostEstimate=false,ListFromCacheSnapshot=false",
         ];
         args.extend(fixed.iter().chain(flags).map(|&flag| flag.into()));
         let process = Process::start(&tool("kube-apiserver")?, &args, &go_tuning(), &dir)?;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::api_server::LEAN_GATES;
 use super::cluster_api::{Manager, install_cluster_api_crds, install_crds, install_rbac};
 use super::{ApiServer, Etcd};
 use crate::api::{Api, kinds::*};
@@ -18,7 +19,7 @@ pub struct Management {
 
 impl Management {
     pub(super) async fn start(name: &str, etcd: &Arc<Etcd>, pki: &Pki) -> Result<Self> {
-        let server = ApiServer::start(name, etcd, pki, &[]).await?;
+        let server = ApiServer::start(name, etcd, pki, &[LEAN_GATES]).await?;
         let api = &server.api;
         tokio::try_join!(
             install_product(api),

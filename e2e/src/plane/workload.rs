@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::api_server::LEAN_GATES;
 use super::{ApiServer, Etcd};
 use crate::host::{Pki, Process};
 use crate::sim::Kubelets;
 
 const SERVER_FLAGS: &[&str] = &[
+    LEAN_GATES,
     // Keeps each Cluster's pods on its own Nodes.
     "--enable-admission-plugins=PodNodeSelector",
     // No container runs, so no pod needs to wait for a token.

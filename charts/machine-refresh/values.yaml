@@ -20,11 +20,11 @@ workloadAccess: true
 extraArgs: []
 extraEnv: []
 
-# No memory limit, because the cache grows with the fleet.
+# Enough for 10,000 Machines: see docs/performance.md. No limit, because the cache grows with the fleet.
 resources:
   requests:
     cpu: 10m
-    memory: 48Mi
+    memory: 64Mi
 
 podAnnotations: {}
 podLabels: {}

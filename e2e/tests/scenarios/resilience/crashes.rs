@@ -100,10 +100,17 @@ fn restarting_the_api_server_and_the_manager_mid_refresh_changes_nothing() {
         let management = s.management();
         management.manager.process.kill();
         stage.go_on();
+        // An API server forbids everything until it has read its roles.
+        s.promises.allow(Allow::Forbidden);
         management.server.restart().await?;
+        let ready_at = Instant::now();
         management.manager.restart().await?;
 
         stage.each(async |case| case.pool.swaps(&[&case.old]).await.map(drop)).await?;
+        ensure!(
+            !s.proxy.requests().iter().any(|it| it.at > ready_at && it.code == Some(403)),
+            "a permission is missing"
+        );
         assert_eq!(stage.controller.exit_status(), None);
         Ok(())
     });

@@ -98,6 +98,12 @@ impl<'a> Scene<'a> {
         self.machines().filter(move |machine| machine.set() == Some(set))
     }
 
+    /// Whether the Machine's set has more live Machines than it wants.
+    pub fn is_set_overfull(&self, machine: &Machine) -> bool {
+        let Some(set) = machine.set().and_then(|set| self.seen.sets.get(set)) else { return false };
+        self.machines_of(&set.meta.name).filter(|machine| machine.is_alive()).count() > set.replicas as usize
+    }
+
     /// A spare that was made for this Machine, and is on its way out.
     pub fn leaving_spare(&self, machine: &str) -> Option<&'a Arc<Machine>> {
         self.machines().find(|spare| matches!(&spare.retirement, Some(Retirement::SpareFor(name)) if name == machine))

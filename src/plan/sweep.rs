@@ -64,9 +64,5 @@ fn would_be_replaced(scene: &Scene, machine: &Machine) -> bool {
 /// A Machine that was draining during a `clusterctl move` arrives alive, one more than its set wants.
 /// Only the mark then says which should go.
 fn mark_is_needed(scene: &Scene, machine: &Machine) -> bool {
-    if !machine.is_alive() {
-        return !scene.settings.releasing;
-    }
-    let Some(set) = machine.set().and_then(|set| scene.seen.sets.get(set)) else { return false };
-    scene.machines_of(&set.meta.name).filter(|machine| machine.is_alive()).count() > set.replicas as usize
+    if machine.is_alive() { scene.is_set_overfull(machine) } else { !scene.settings.releasing }
 }

@@ -93,11 +93,8 @@ pub fn await_sets(scene: &Scene) -> Result<(), Note> {
 
 /// A move brings a deleting Machine back to life. If its set is already lowered, it is too late to keep it.
 pub fn await_revived(scene: &Scene, roster: &Roster) -> Result<(), Note> {
-    let is_over_count = |name: &str| {
-        let alive = scene.machines().filter(|machine| machine.set() == Some(name) && machine.is_alive()).count();
-        name != roster.claim.set && scene.seen.sets.get(name).is_some_and(|set| alive > set.replicas as usize)
-    };
-    let revived = scene.machines().find(|m| m.is_alive() && m.is_marked() && m.set().is_some_and(is_over_count));
+    let mut of_old_sets = scene.machines().filter(|machine| machine.set() != Some(&roster.claim.set));
+    let revived = of_old_sets.find(|m| m.is_alive() && m.is_marked() && scene.is_set_overfull(m));
     revived.map_or(Ok(()), |machine| {
         Err(Reason::DeletingMachine.note(format!("Waits for Cluster API to delete Machine {} again.", machine.name())))
     })

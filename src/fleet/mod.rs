@@ -2,6 +2,7 @@
 //! shared budgets. There is no I/O here, so the simulator and the plugin run the same code.
 
 mod budgets;
+mod concerns;
 mod rehearsal;
 mod snapshot;
 mod store;

@@ -57,8 +57,9 @@ pub struct Table<V> {
     namespaces: BTreeMap<String, Namespace<V>>,
     /// The highest version that the watch has brought. It has brought every earlier change too.
     watched_up_to: u64,
-    /// Counts the lists, to find the rows that the latest one did not have.
+    /// Counts the lists that have begun, to find the rows that the latest one did not have.
     listing: u32,
+    lists_ended: u32,
 }
 
 struct Namespace<V> {
@@ -76,7 +77,7 @@ struct Row<V> {
 
 impl<V> Default for Table<V> {
     fn default() -> Self {
-        Self { namespaces: BTreeMap::new(), watched_up_to: 0, listing: 0 }
+        Self { namespaces: BTreeMap::new(), watched_up_to: 0, listing: 0, lists_ended: 0 }
     }
 }
 
@@ -101,6 +102,10 @@ impl<V: Indexed> Table<V> {
             .map(|row| &row.view)
     }
 
+    pub fn lists_ended(&self) -> u32 {
+        self.lists_ended
+    }
+
     /// A list begins. Versions may go back here, as after a restore of etcd.
     pub fn begin_listing(&mut self) {
         self.listing += 1;
@@ -109,6 +114,7 @@ impl<V: Indexed> Table<V> {
 
     /// Removes what the list did not have. If a reply added it since, the watch brings it back.
     pub fn end_listing(&mut self) -> Vec<Replaced<V>> {
+        self.lists_ended += 1;
         let rows = self.namespaces.values().flat_map(|namespace| namespace.rows.values());
         let unlisted = rows.filter(|row| row.listing != self.listing || !row.is_listed);
         let gone: Vec<Arc<V>> = unlisted.map(|row| row.view.clone()).collect();
@@ -136,8 +142,13 @@ impl<V: Indexed> Table<V> {
         (!is_successor).then(|| (self.remove(view), None))
     }
 
-    /// An object from the reply to a request. If the watch has passed it, it may be deleted already.
-    pub fn replied(&mut self, view: Arc<V>) -> Option<Replaced<V>> {
+    /// An object from the reply to a request, which was sent when `lists_ended` lists had ended.
+    ///
+    /// If the watch or a list has passed it, it may be deleted already, and no event would say so again.
+    pub fn replied(&mut self, view: Arc<V>, lists_ended: u32) -> Option<Replaced<V>> {
+        if lists_ended != self.lists_ended {
+            return None;
+        }
         let (version, listing, watched_up_to) = (view.meta().version, self.listing, self.watched_up_to);
         let (is_newer, is_listed) = match self.row_mut(&view) {
             Some(row) => (version > row.view.meta().version, row.is_listed && row.listing == listing),
@@ -153,7 +164,9 @@ impl<V: Indexed> Table<V> {
     fn insert(&mut self, row: Row<V>) -> Replaced<V> {
         let view = row.view.clone();
         if let Some(old) = self.row_mut(&view).filter(|old| old.view.parent() == view.parent()) {
-            return (Some(std::mem::replace(old, row).view), Some(view));
+            // A list brings every object again. To swap each for its copy would leave the heap full of holes.
+            let view = if old.view == view { old.view.clone() } else { view };
+            return (Some(std::mem::replace(old, Row { view: view.clone(), ..row }).view), Some(view));
         }
         let old = self.remove(&view);
         let namespace = (self.namespaces.entry(view.meta().namespace.clone()))
@@ -196,7 +209,7 @@ mod tests {
     fn a_late_event_does_not_undo_our_own_write() {
         let mut table = Table::default();
         table.watched(set("a", 1));
-        table.replied(set("a", 5));
+        table.replied(set("a", 5), 0);
         table.watched(set("a", 3));
         assert_eq!(version(&table), Some(5));
     }
@@ -206,14 +219,14 @@ mod tests {
         let mut table = Table::default();
         table.watched(set("a", 1));
         table.deleted(&set("a", 6));
-        table.replied(set("a", 5));
+        table.replied(set("a", 5), 0);
         assert_eq!(version(&table), None);
     }
 
     #[test]
     fn a_list_wins_even_if_versions_went_back() {
         let mut table = Table::default();
-        table.replied(set("a", 50));
+        table.replied(set("a", 50), 0);
         table.begin_listing();
         table.watched(set("a", 2));
         assert!(table.end_listing().is_empty());
@@ -222,6 +235,16 @@ mod tests {
         table.begin_listing();
         assert_eq!(table.end_listing().len(), 1);
         assert_eq!(version(&table), None);
+    }
+
+    #[test]
+    fn a_second_list_keeps_the_views_that_have_not_changed() {
+        let (mut table, first) = (Table::default(), set("a", 1));
+        table.watched(first.clone());
+        table.begin_listing();
+        table.watched(set("a", 1));
+        assert!(table.end_listing().is_empty());
+        assert!(Arc::ptr_eq(table.get("ns", "set").unwrap(), &first));
     }
 
     #[test]

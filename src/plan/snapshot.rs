@@ -126,10 +126,9 @@ impl Snapshot {
 
     /// The Cluster that the subject belongs to, even when most of its objects are gone.
     pub fn cluster_name(&self) -> Option<&str> {
-        let of_pool = self.deployment.as_ref().map(|deployment| &deployment.cluster);
-        let of_machine = || self.machines.values().next().map(|machine| &machine.cluster);
-        let of_record = || self.records.values().find_map(|r| Some(&r.ledger.as_ref()?.binding.as_ref()?.cluster));
-        of_pool.or_else(of_machine).or_else(of_record).map(String::as_str)
+        let of_pool = self.deployment.as_ref().map(|deployment| deployment.cluster.as_str());
+        let of_machine = || self.machines.values().next().map(|machine| machine.cluster.as_str());
+        of_pool.or_else(of_machine).or_else(|| self.records.values().find_map(|record| record.cluster()))
     }
 }
 

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::{Cluster, Deployment, HealthCheck, Machine, Meta, Policy, Receipt, Record, Remediation, Set};
 use crate::api;
 
-pub trait View: DeserializeOwned + Clone + Debug + Into<Object> + Send + Sync + 'static {
+pub trait View: DeserializeOwned + Clone + Debug + PartialEq + Into<Object> + Send + Sync + 'static {
     const KIND: Kind;
 
     fn meta(&self) -> &Meta;

@@ -32,6 +32,11 @@ impl Record {
         self.ledger.as_ref()?.pool()
     }
 
+    /// Empty until its Machine has been seen.
+    pub fn cluster(&self) -> Option<&str> {
+        Some(&self.ledger.as_ref()?.binding.as_ref()?.cluster)
+    }
+
     pub fn is_open(&self) -> bool {
         self.ledger.as_ref().is_none_or(Ledger::is_open)
     }

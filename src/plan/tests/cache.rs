@@ -35,4 +35,5 @@ fn a_resumed_cluster_wakes_a_record_whose_pool_is_gone() {
     world.edit(Kind::Cluster, "prod", json!({"spec": {"paused": true}}));
     world.delete(Kind::Deployment, "md");
     assert!(world.edit(Kind::Cluster, "prod", json!({"spec": {"paused": false}})).contains(&Subject::pool("ns", "md")));
+    assert!(world.edit(Kind::Cluster, "another", json!({})).is_empty());
 }

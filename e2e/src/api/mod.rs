@@ -5,14 +5,15 @@ mod object;
 mod watch;
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use http::{Method, Request, StatusCode, header::CONTENT_TYPE};
 use serde_json::{Value, json};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::host::{Output, output_of, tools};
-use crate::wait::{secs, until, until_some};
+use crate::wait::{DEADLINE, secs, until, until_some};
 use kinds::{ALL_KINDS, Kind};
 pub use object::Object;
 pub use watch::{Change, Watch};
@@ -181,7 +182,17 @@ impl Api {
     /// The matching objects, and the resource version to watch from.
     async fn snapshot(&self, kind: Kind, selector: &str) -> Result<(Vec<Object>, u64)> {
         let path = format!("{}?labelSelector={selector}", self.collection(kind));
-        let mut list = self.request(Method::GET, &path, &Value::Null).await?;
+        // The first request for a kind starts its cache in the server, which refuses lists until that is full.
+        let is_filling = |no: &Refusal| no.message.contains("(re)initializing");
+        let began = Instant::now();
+        let mut list = loop {
+            match self.request(Method::GET, &path, &Value::Null).await {
+                Err(error) if error.downcast_ref().is_some_and(is_filling) && began.elapsed() < DEADLINE => {
+                    sleep(Duration::from_millis(250)).await;
+                }
+                answer => break answer?,
+            }
+        };
         let Value::Array(items) = list["items"].take() else { bail!("GET {path} gave no list") };
         Ok((items.into_iter().map(Object::from).collect(), Object::from(list).revision()))
     }

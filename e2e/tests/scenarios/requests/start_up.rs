@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use bed::controller::run_to_end;
+use bed::host::{output_of, tools::product};
 use bed::plane::{ApiServer, install_cluster_api_crds, install_product};
 use bed::prelude::*;
 
@@ -28,6 +29,9 @@ fn each_thing_that_is_missing_at_start_gives_one_clear_message() {
         let server = ApiServer::bare().await?;
         let (api, admin) = (&server.api, Some(server.api.kubeconfig()));
         fails_with(admin, "Cluster API is not installed", "management cluster").await?;
+        let from_environment = [("KUBECONFIG", api.kubeconfig().as_os_str())];
+        let said = output_of(&product("machine-refresh")?, &["run"], &from_environment).await?.stderr;
+        assert!(said.contains(&format!("Cluster API is not installed on {}", server.url)), "{said}");
 
         install_cluster_api_crds(api, "v1beta1").await?;
         fails_with(admin, "is too old", "1.11 or later").await?;

@@ -5,6 +5,8 @@ use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use bed::host::tools::product;
+use bed::host::{Process, output_of, scratch_dir};
 use bed::plane::ApiServer;
 use bed::prelude::*;
 
@@ -37,6 +39,30 @@ fn no_process_or_file_outlives_a_sigkill() {
         victim.wait()?;
         until("the server is gone", async || Ok(TcpStream::connect(address).is_err())).await?;
         until("its files are gone", async || Ok(!Path::new(kubeconfig).exists())).await
+    });
+}
+
+#[test]
+fn the_demo_stays_up_for_the_commands_that_it_prints_and_leaves_nothing_on_ctrl_c() {
+    bed::run(async {
+        let program = Path::new(env!("CARGO_BIN_EXE_demo"));
+        // Its own search for the programs would need the home folder that the bed hides.
+        let built = product("machine-refresh")?.parent().unwrap().display().to_string();
+        let environment = [("BED_PRODUCT_DIR".into(), built), ("RUST_LIB_BACKTRACE".into(), "0".into())];
+        let demo = Process::start(program, &["--keep".to_owned()], &environment, &scratch_dir("demo")?)?;
+        demo.until_ready(async || demo.log().find("get pods -o wide").map(drop).context("it is at work")).await?;
+
+        let log = demo.log();
+        let (_, hints) = log.split_once("In another terminal:").context("no hints")?;
+        let commands = Vec::from_iter(hints.lines().filter(|line| !line.contains("--watch"))).join("\n");
+        let printed = output_of(Path::new("sh"), &["-ec", &commands], &[]).await?.success()?;
+        assert!(printed.matches(" annotated").count() == 2 && printed.contains("web-"), "{printed}");
+
+        let kubeconfig = Path::new(hints.split('\'').nth(1).context("no KUBECONFIG")?);
+        assert!(kubeconfig.exists());
+        demo.signal("INT")?;
+        assert!(demo.exited().await?.success());
+        until("its files are gone", async || Ok(!kubeconfig.exists())).await
     });
 }
 

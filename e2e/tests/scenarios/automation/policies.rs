@@ -119,7 +119,7 @@ fn fifty_machines_that_reach_their_age_together_queue_within_budget_and_window()
             pool.scale(replicas).await?;
             pool.originals = pool.settles_at(replicas).await?;
         }
-        let policy = |windows| json!({"maxMachineAge": "10s", "budget": {"perPool": "10%", "perCluster": 5}, "windows": windows});
+        let policy = |windows| json!({"maxMachineAge": "10s", "budget": {"perPool": "20%", "perCluster": 12}, "windows": windows});
         set_policy(s, "young", policy(window_from(in_hours(6))?)).await?;
         s.start_controller().await?;
         let born = pool.machines().await?;
@@ -130,23 +130,22 @@ fn fifty_machines_that_reach_their_age_together_queue_within_budget_and_window()
         assert_eq!(s.cloud.vms().len(), 50);
 
         set_policy(s, "young", policy(window_from(in_hours(-1))?)).await?;
-        until("two batches are leaving", async || Ok(pool.tally().await?.deleted.len() >= 10)).await?;
+        for batch in 1..=5 {
+            until("another ten are leaving", async || Ok(pool.tally().await?.deleted.len() >= batch * 10)).await?;
+        }
         s.api.delete(REFRESH_POLICY, "young").await?;
-        until("the rest are withdrawn", async || {
-            Ok(s.api.list(MACHINE_REFRESH).await?.iter().all(|record| record.text("/status/waitingOn").is_empty()))
-        })
-        .await?;
+        for machine in &pool.originals {
+            s.refresh_reaches(machine, "Succeeded").await?;
+        }
         pool.settles_at(50).await?;
 
-        assert_eq!(most_in_flight(s, &[&pool]), 5);
+        assert_eq!(most_in_flight(s, &[&pool]), 10);
+        let birth =
+            |name: &String| born.iter().find(|m| m.name() == name).map(|m| m.text("/metadata/creationTimestamp"));
         let order = deletion_order(s);
-        let births = |has_gone: bool| {
-            let machines =
-                born.iter().filter(|machine| order[..10].iter().any(|name| name == machine.name()) == has_gone);
-            Vec::from_iter(machines.map(|machine| machine.text("/metadata/creationTimestamp")))
-        };
-        assert_eq!(births(true).len(), 10, "a new Machine went before an old one");
-        assert!(births(true).iter().max() <= births(false).iter().min(), "the oldest did not go first");
+        let batches: Vec<Vec<_>> = order[..50].chunks(10).map(|batch| batch.iter().map(birth).collect()).collect();
+        assert!(batches.iter().flatten().all(Option::is_some), "a new Machine went before an old one");
+        assert!(batches.is_sorted_by(|earlier, later| earlier.iter().max() <= later.iter().min()));
         Ok(())
     });
 }

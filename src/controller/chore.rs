@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::request::drain_marks;
 use crate::api::condition::whole_seconds;
-use crate::api::keys::{self, capi, kubernetes};
-use crate::plan::{Chore, MachineMark, NodeMark};
+use crate::api::keys::{self, kubernetes};
+use crate::plan::{Chore, Drain, MachineMark, NodeMark};
 use crate::runtime::api::{Verb, Write};
 use crate::view::workload::{Node, Pod, Taint};
 use crate::view::{Kind, Machine, Meta};
@@ -38,9 +39,7 @@ fn on_machine(machine: &Machine, mark: MachineMark) -> Order {
     let mut metadata = match mark {
         MachineMark::NodeMarked(on) => json!({"annotations": {keys::NODE_MARKED: on.then_some("true")}}),
         MachineMark::Fence(on) => json!({"finalizers": with_fence(&machine.finalizers, on)}),
-        MachineMark::SkipDrain => {
-            json!({"annotations": {capi::EXCLUDE_DRAINING: keys::FENCE, capi::EXCLUDE_VOLUME_WAIT: keys::FENCE}})
-        }
+        MachineMark::SkipDrain => json!({"annotations": drain_marks(machine, Drain::Skipped)}),
     };
     let collection = Kind::Machine.path(&machine.meta.namespace);
     let target = Target { kind: "Machine", collection, meta: &machine.meta };

@@ -7,7 +7,7 @@ use crate::api::API_VERSION;
 use crate::api::keys::{self, capi};
 use crate::api::ledger::Ledger;
 use crate::api::marks::SetBy;
-use crate::plan::{Report, Step};
+use crate::plan::{Drain, Report, Step};
 use crate::runtime::api::{Verb, Write};
 use crate::view::{Kind, Machine, Meta};
 
@@ -32,8 +32,9 @@ pub fn of_step(step: &Step) -> Request {
         Step::Scale { replicas, surge, .. } => {
             json!({"metadata": {"annotations": {keys::SURGE: surge}}, "spec": {"replicas": replicas}})
         }
-        Step::Mark { machine, retirement } => {
-            let mut annotations = json!({keys::RETIRING: retirement.to_string()});
+        Step::Mark { machine, retirement, drain } => {
+            let mut annotations = drain_marks(machine, *drain);
+            annotations[keys::RETIRING] = retirement.to_string().into();
             if machine.delete_mark == SetBy::Nobody {
                 annotations[capi::DELETE_MACHINE] = DELETE_MACHINE_VALUE.into();
             }
@@ -41,7 +42,8 @@ pub fn of_step(step: &Step) -> Request {
             json!({"metadata": {"annotations": annotations, "finalizers": finalizers}})
         }
         Step::Unmark { machine } => {
-            let mut annotations = json!({keys::RETIRING: null});
+            let mut annotations = drain_marks(machine, Drain::Usual);
+            annotations[keys::RETIRING] = Value::Null;
             if machine.delete_mark == SetBy::Us {
                 annotations[capi::DELETE_MACHINE] = Value::Null;
             }
@@ -108,6 +110,17 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Request {
         }
         Report::PolicyStatus { policy, status } => replace_status(Kind::Policy, &policy.meta, json!(status)),
     }
+}
+
+/// The annotations to set or remove so that the Machine gets this drain. A user's own stay as they are.
+pub fn drain_marks(machine: &Machine, drain: Drain) -> Value {
+    let marks = [(capi::EXCLUDE_DRAINING, machine.skips_drain), (capi::EXCLUDE_VOLUME_WAIT, machine.skips_volume_wait)];
+    let change = |(key, set_by)| match (drain, set_by) {
+        (Drain::Skipped, SetBy::Nobody) => Some((key, Value::from(keys::FENCE))),
+        (Drain::Usual, SetBy::Us) => Some((key, Value::Null)),
+        _ => None,
+    };
+    marks.into_iter().filter_map(change).collect()
 }
 
 fn others_finalizers(machine: &Machine) -> impl Iterator<Item = &str> {

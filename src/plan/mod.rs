@@ -35,7 +35,7 @@ use self::scene::Scene;
 pub use self::snapshot::{Census, CheckLoad, Scope, Snapshot, Subject};
 pub use self::workload::chores::{Chore, MachineMark, NodeMark};
 pub use self::workload::{Access, Errand, findings};
-pub use self::write::{Report, Step};
+pub use self::write::{Drain, Report, Step};
 use crate::api::reason::Reason;
 
 /// What the controller's flags tell the planner.
@@ -103,7 +103,7 @@ fn plan(snapshot: &Snapshot, settings: &Settings, now: Timestamp, always_report:
 
     let mut course = match scene.claim {
         Some(claim) => claimed::advance(&scene, claim, &docket),
-        None => sweep::tidy(&scene),
+        None => sweep::tidy(&scene, &docket),
     };
     let demand = queue::advance(&scene, &docket, &mut course);
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Step;
+use super::cases::{Case, Docket};
 use super::progress::Course;
 use super::scene::Scene;
 use crate::api::keys;
@@ -11,9 +12,11 @@ use crate::api::reason::{Note, Reason};
 use crate::text::relayed;
 use crate::view::{Deployment, Machine};
 
-pub fn tidy(scene: &Scene) -> Course {
+pub fn tidy(scene: &Scene, docket: &Docket) -> Course {
     let stuck = damaged_claim(scene);
-    let step = if stuck.is_some() || scene.is_frozen() { None } else { stray(scene) };
+    // The marks are the only proof of an attempt that lost its claim, until the record has it.
+    let is_proof = !scene.settings.releasing && docket.cases.iter().any(Case::has_unstored_failure);
+    let step = if stuck.is_some() || is_proof || scene.is_frozen() { None } else { stray(scene) };
     Course { step, stuck, ..Course::default() }
 }
 

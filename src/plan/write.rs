@@ -27,13 +27,23 @@ pub enum Step {
     /// Sets the replicas, and sets or removes the surge mark, in one patch.
     Scale { set: Arc<Set>, replicas: u32, surge: Option<Timestamp> },
     /// Adds our finalizer, the retirement, and `delete-machine` unless a user has set it.
-    Mark { machine: Arc<Machine>, retirement: Retirement },
+    ///
+    /// A drain that is to be skipped is skipped here: once Cluster API has begun one, it looks again only after 20 s.
+    Mark { machine: Arc<Machine>, retirement: Retirement, drain: Drain },
     /// Undoes `Mark`.
     Unmark { machine: Arc<Machine> },
     /// The point of no return.
     Delete { machine: Arc<Machine> },
     /// Removes our finalizer.
     LetGo { machine: Arc<Machine> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Drain {
+    /// As Cluster API and the user have it.
+    Usual,
+    /// The Node is dead, so its drain could not finish.
+    Skipped,
 }
 
 /// A write that records or reports, and scales or deletes nothing of Cluster API's.

@@ -30,6 +30,8 @@ pub struct Machine {
     pub skips_checks: bool,
     /// Who has told Cluster API not to drain it.
     pub skips_drain: SetBy,
+    /// Who has told it not to wait for its volumes to be detached.
+    pub skips_volume_wait: SetBy,
     /// Whether its Node, or a pod on it, may have marks of ours.
     pub node_marked: bool,
     /// The keys of the taints that Cluster API keeps on its Node.
@@ -185,6 +187,7 @@ impl From<Raw<Spec, Status>> for Machine {
             remediation_forced: metadata.has_annotation(capi::REMEDIATE_MACHINE),
             skips_checks: metadata.annotation(keys::SKIP_CHECKS).is_some_and(is_request),
             skips_drain: metadata.set_by(capi::EXCLUDE_DRAINING),
+            skips_volume_wait: metadata.set_by(capi::EXCLUDE_VOLUME_WAIT),
             node_marked: metadata.has_annotation(keys::NODE_MARKED),
             lasting_taints: spec.taints.into_iter().filter(|t| t.propagation == "Always").map(|t| t.key).collect(),
             node_ready: conditions.signal("NodeReady"),

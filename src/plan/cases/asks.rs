@@ -37,6 +37,12 @@ pub fn standing(scene: &Scene, pool_request: &PoolRequest, machine: &Machine, kn
     asks
 }
 
+/// The standing asks, and those that may stand though a paused Cluster or an invalid policy hides them.
+pub fn possible(scene: &Scene, pool_request: &PoolRequest, machine: &Machine) -> Asks {
+    let automatic = [(Trigger::HealthCheck, String::new()), (Trigger::MaxAge, machine.meta.created.to_string())];
+    standing(scene, pool_request, machine, &Asks::from(automatic))
+}
+
 /// A check that is past its threshold leaves its requests standing, but still says who has recovered.
 fn fails_health_check(scene: &Scene, machine: &Machine) -> bool {
     let exempted_by_user = machine.skip_remediation.is_some() && machine.hidden_from().is_none();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Case, PoolRequest, asks, ending};
 use crate::api::ledger::{Asks, Binding, Ending, Flaps, Ledger, Outcome};
-use crate::api::marks::Retirement;
+use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::Reason;
 use crate::api::refresh::{MachineRefreshSpec, Phase, Trigger};
 use crate::plan::scene::Scene;
@@ -33,7 +33,13 @@ pub fn ledger_of(record: &Record) -> Ledger {
             holds_template: None,
         });
         let asks = Asks::from([(record.status.trigger.unwrap_or_default(), String::new())]);
-        Ledger { ending, ..Ledger::new(asks, record.meta.created) }
+        let mut ledger = Ledger { ending, ..Ledger::new(asks, record.meta.created) };
+        if outcome == Some(Outcome::Cancelled) {
+            // Which requests it answered is lost. With no id, each stands for whichever is there.
+            let others = Trigger::ALL.into_iter().filter(|trigger| *trigger != Trigger::Direct);
+            ledger.asks.extend(others.map(|trigger| (trigger, String::new())));
+        }
+        ledger
     })
 }
 
@@ -114,7 +120,15 @@ fn hear_asks(scene: &Scene, pool_request: &PoolRequest, machine: &Machine, case:
         return;
     }
 
-    case.ledger.asks.retain(|trigger, _| asks.contains_key(trigger));
+    if case.is_lead() {
+        let still_answered = |(trigger, id): (&Trigger, &String)| {
+            Some((*trigger, asks.get(trigger).map(|standing| if id.is_empty() { standing } else { id })?.clone()))
+        };
+        case.ledger.asks = case.ledger.asks.iter().filter_map(still_answered).collect();
+    } else {
+        // The lead answers for them. If a user deletes that, they must not be news to this one.
+        case.ledger.asks.clone_from(&asks);
+    }
     if !may_reopen(scene, case) {
         return;
     }
@@ -138,10 +152,10 @@ fn is_news(scene: &Scene, ledger: &Ledger, trigger: Trigger, id: &str) -> bool {
     ledger.asks.get(&trigger).is_none_or(|answered| answered != id)
 }
 
+/// It does not wait for the last spare to drain. Reopening clears `spec.cancel`, so one set in that time would be lost.
 fn may_reopen(scene: &Scene, case: &Case) -> bool {
-    let name = case.record.machine();
-    let rolling_back = scene.claim.is_some_and(|c| c.target(name).is_some()) || scene.leaving_spare(name).is_some();
-    !case.ledger.is_open() && !rolling_back && !scene.settings.releasing && !case.record.meta.deleting
+    let is_claimed = scene.claim.is_some_and(|claim| claim.target(case.record.machine()).is_some());
+    !case.ledger.is_open() && !is_claimed && !scene.settings.releasing && !case.record.meta.deleting
 }
 
 fn reopen(scene: &Scene, machine: &Machine, mut asks: Asks, case: &mut Case) {
@@ -173,7 +187,7 @@ fn note_progress(scene: &Scene, case: &mut Case) {
         ledger.ending = None;
     }
 
-    let Some(claim) = scene.claim else { return };
+    let Some(claim) = scene.claim else { return note_lost_claim(scene, case) };
     let Some(target) = claim.target(case.record.machine()) else { return };
     let Some(dropped) = &target.dropped else { return };
     if dropped.failed && ledger.failures < target.attempt {
@@ -183,5 +197,21 @@ fn note_progress(scene: &Scene, case: &mut Case) {
     if dropped.why.reason == Reason::Recovered && ledger.flaps.is_none_or(|flaps| flaps.last < claim.since) {
         let count = ledger.flaps.map_or(0, |flaps| flaps.count).saturating_add(1);
         ledger.flaps = Some(Flaps { count, last: scene.now.max(claim.since) });
+    }
+}
+
+/// A tool that replaces whole objects removes the claim with the pause. Only the set's mark then shows that an
+/// attempt was cut short, and only the status whose it was. Uncounted, it would spend one VM after another.
+fn note_lost_claim(scene: &Scene, case: &mut Case) {
+    let status = &case.record.status;
+    let attempt = status.attempts.filter(|_| status.phase == Some(Phase::Surging)).unwrap_or_default();
+    let is_stripped = scene.deployment.is_some_and(|pool| pool.claim.is_none() && pool.pause == SetBy::Nobody)
+        && scene.seen.sets.values().any(|set| set.surge.is_some());
+    let is_uncounted =
+        case.ledger.is_open() && case.ledger.failures < attempt && case.machine.is_some_and(|old| old.is_alive());
+    if is_uncounted && is_stripped && !scene.is_doomed() && scene.is_confirmed() {
+        let message = format!("Someone removed our pause and our claim from MachineDeployment {}.", scene.pool());
+        case.ledger.failures = attempt;
+        case.ledger.last_failure = Some(Reason::PauseLifted.note(message));
     }
 }

@@ -1,6 +1,7 @@
 //! From requests to records: who wants which Machine refreshed, and what each record must remember.
 
 mod asks;
+mod dismissal;
 mod ending;
 mod life;
 mod pool_request;
@@ -16,8 +17,7 @@ use super::scene::Scene;
 use super::{Report, Scope};
 use crate::api::ledger::{Asks, Ledger};
 use crate::api::reason::{Note, Reason};
-use crate::api::refresh::MachineRefreshSpec;
-use crate::text::digest;
+use crate::api::refresh::{MachineRefreshSpec, Trigger};
 use crate::view::{Machine, Record};
 
 const KEEP_RECORDS_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -59,12 +59,10 @@ impl<'a> Docket<'a> {
         let mut fresh = Vec::new();
         for machine in scene.machines().filter(|machine| machine.is_alive() && !leads.contains_key(machine.name())) {
             let asks = asks::standing(scene, &pool_request, machine, &Asks::new());
-            if asks.is_empty() {
-                continue;
-            }
-            match name_taken(scene, machine).or_else(|| dismissal(scene, machine, &asks)) {
+            let name_taken = name_taken(scene, machine).filter(|_| !asks.is_empty());
+            match name_taken.or_else(|| dismissal::of(scene, &pool_request, machine, &asks)) {
                 Some(note) => drop(dismissed.insert(machine.name(), note)),
-                None if scene.settings.releasing => {}
+                None if asks.is_empty() || scene.settings.releasing => {}
                 None => fresh.push((machine, life::open(scene, machine, asks))),
             }
         }
@@ -99,6 +97,17 @@ impl Case<'_> {
             Some(ending) => Some(ending.why.clone()),
             None => ending::withdrawal(scene, self),
         }
+    }
+
+    /// Whether only the pool's annotation asks, and that has a new value, which may not mean this Machine.
+    pub fn is_in_doubt(&self, pool_request: &PoolRequest) -> bool {
+        let is_the_pools = |trigger: &Trigger| matches!(trigger, Trigger::DeploymentAnnotation | Trigger::WholePool);
+        matches!(pool_request, PoolRequest::Unread) && self.ledger.asks.keys().all(is_the_pools)
+    }
+
+    /// Whether an attempt has failed, and the record has yet to store that.
+    pub fn has_unstored_failure(&self) -> bool {
+        self.record.ledger.as_ref().is_some_and(|stored| stored.failures < self.ledger.failures)
     }
 
     fn upkeep(&self, scene: &Scene) -> Option<Report> {
@@ -151,22 +160,4 @@ fn name_taken(scene: &Scene, machine: &Machine) -> Option<Note> {
     scene.seen.names_taken.contains(name).then(|| {
         Reason::RecordNameTaken.note(format!("MachineRefresh {name} is about another Machine. Delete it to go on."))
     })
-}
-
-/// Deleting a record cancels it, so a request that still stands must not bring it back. The
-/// Machine's condition remembers: it is posted only once there is a record, and its message
-/// changes with the request.
-fn dismissal(scene: &Scene, machine: &Machine, asks: &Asks) -> Option<Note> {
-    let note = Reason::Dismissed.note(format!(
-        "The MachineRefresh for request {:.6} is gone. To refresh after all: kubectl refresh machine {}",
-        digest(&format!("{asks:?}")),
-        machine.name(),
-    ));
-    let remembered = machine.posted.as_ref().is_some_and(|posted| {
-        let had_record =
-            ![Reason::Dismissed, Reason::RecordNameTaken].map(Reason::as_str).contains(&&*posted.condition.reason);
-        had_record || posted.condition.message == note.message
-    });
-    let claimed = scene.claim.is_some_and(|claim| claim.target(machine.name()).is_some());
-    (remembered || claimed).then_some(note)
 }

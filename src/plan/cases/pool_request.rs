@@ -94,7 +94,7 @@ impl<'a> Selection<'a> {
     }
 }
 
-/// A name that an earlier value had keeps its meaning, so adding to the list repeats nothing.
+/// A name that an earlier value had keeps its meaning, so adding to the list replaces nothing twice.
 fn resolve_names(scene: &Scene, names: &BTreeSet<&str>) -> PoolRefreshSpec {
     let earlier = scene.seen.receipt.as_ref().map(|receipt| &receipt.spec);
     let mut machines: BTreeSet<&str> = scene.machines().map(|machine| machine.name()).collect();

@@ -16,10 +16,10 @@ use std::sync::Arc;
 
 use self::roster::{Roster, Seat, State};
 use self::verdict::Verdict;
-use super::Step;
 use super::cases::Docket;
 use super::progress::{Course, Progress, Stage};
 use super::scene::Scene;
+use super::{Drain, Step};
 use crate::api::claim::{Claim, Dropped};
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::{Note, Reason};
@@ -73,14 +73,18 @@ fn next_move(scene: &Scene, roster: &Roster, docket: &Docket, verdicts: &[Option
         return Ok(Step::Unmark { machine: machine.clone() });
     }
     if let Some((spare, made_for)) = roster.surplus_spare(scene) {
-        return Ok(retire(spare, Retirement::SpareFor(made_for.to_owned())));
+        return Ok(retire(spare, Retirement::SpareFor(made_for.to_owned()), Drain::Usual));
     }
 
     let mut waits_for = None;
     for (seat, verdict) in roster.seats.iter().zip(verdicts) {
         match (&seat.state, verdict) {
-            (State::Waiting(machine), Some(Verdict::Retire { spare })) => {
-                return Ok(retire(machine, Retirement::ReplacedBy(spare.clone())));
+            (State::Waiting(machine), Some(Verdict::Retire { spare, drain })) => {
+                return Ok(retire(machine, Retirement::ReplacedBy(spare.clone()), *drain));
+            }
+            // Its Node may have come back, and whoever deletes it now must get a drain.
+            (State::Waiting(machine), Some(Verdict::Wait(_))) if machine.skips_drain == SetBy::Us => {
+                return Ok(Step::Unmark { machine: (*machine).clone() });
             }
             (_, Some(Verdict::Wait(note) | Verdict::Hold(note))) => waits_for = waits_for.or(Some(note)),
             _ => {}
@@ -91,11 +95,15 @@ fn next_move(scene: &Scene, roster: &Roster, docket: &Docket, verdicts: &[Option
 
 /// The finalizer goes on first: without it the Machine could vanish while its set is still raised,
 /// and the set would make another.
-fn retire(machine: &Arc<Machine>, retirement: Retirement) -> Step {
-    if machine.is_held() && machine.delete_mark != SetBy::Nobody && machine.retirement.as_ref() == Some(&retirement) {
+fn retire(machine: &Arc<Machine>, retirement: Retirement, drain: Drain) -> Step {
+    let is_prepared = machine.is_held()
+        && machine.delete_mark != SetBy::Nobody
+        && machine.retirement.as_ref() == Some(&retirement)
+        && (machine.skips_drain == SetBy::Us) == (drain == Drain::Skipped);
+    if is_prepared {
         Step::Delete { machine: machine.clone() }
     } else {
-        Step::Mark { machine: machine.clone(), retirement }
+        Step::Mark { machine: machine.clone(), retirement, drain }
     }
 }
 

@@ -5,6 +5,7 @@ use crate::api::claim::Dropped;
 use crate::api::marks::SetBy;
 use crate::api::quantity::show_duration;
 use crate::api::reason::{Note, Reason};
+use crate::plan::Drain;
 use crate::plan::cases::Docket;
 use crate::plan::queue::{brakes, quiet};
 use crate::plan::scene::Scene;
@@ -13,7 +14,7 @@ use crate::view::Machine;
 
 pub enum Verdict {
     /// This spare is ready to take its place.
-    Retire { spare: String },
+    Retire { spare: String, drain: Drain },
     /// The spare is not ready, and its time is running.
     Wait(Note),
     /// A brake holds, or pods are being moved, and no time runs.
@@ -48,7 +49,11 @@ pub fn on(scene: &Scene, roster: &Roster, docket: &Docket, seat: &Seat) -> Optio
     }
     let timeout = show_duration(roster.claim.timeout);
     let (reason, lack) = match seat.spare.map(|spare| (spare, clearance::of(scene, machine, spare))) {
-        Some((spare, Clearance::Go)) => return Some(Verdict::Retire { spare: spare.name().to_owned() }),
+        Some((_, Clearance::Go(_))) if case.is_in_doubt(&docket.pool_request) => (
+            Reason::Queued,
+            format!("The annotation on MachineDeployment {} has changed, and is read first.", scene.pool()),
+        ),
+        Some((spare, Clearance::Go(drain))) => return Some(Verdict::Retire { spare: spare.name().to_owned(), drain }),
         Some((_, Clearance::Misplaced(why))) => return fail(why),
         Some((_, Clearance::Busy(note))) => return Some(Verdict::Hold(note)),
         Some((_, Clearance::Blocked { why, counts })) if is_out_of_time(scene, roster) => {

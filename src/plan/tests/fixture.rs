@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use crate::api::condition::Condition;
 use crate::api::keys::{self, capi};
 use crate::fleet::{Change, Fleet, Rehearsal};
-use crate::plan::{Plan, Settings, Subject};
-use crate::view::{Kind, Object};
+use crate::plan::{Plan, Report, Settings, Subject};
+use crate::view::{Kind, Object, Record};
 
 pub const LONG_AGO: &str = "2026-01-01T00:00:00Z";
 
@@ -81,6 +82,37 @@ impl World {
     pub fn delete(&mut self, kind: Kind, name: &str) {
         let object = self.objects.remove(&(kind, name.to_owned())).unwrap();
         self.fleet.store.apply(Change::Deleted(kind.parse(&object.to_string()).unwrap()));
+    }
+
+    /// For a record that the planner has made, which exists only as a view.
+    pub fn edit_record(&mut self, name: &str, edit: impl FnOnce(&mut Record)) {
+        let mut record = Record::clone(self.fleet.store.records.get("ns", name).unwrap());
+        edit(&mut record);
+        record.meta.version += 1;
+        self.fleet.store.apply(Change::Watched(record.into()));
+    }
+
+    pub fn delete_record(&mut self, name: &str) {
+        let record = self.fleet.store.records.get("ns", name).unwrap().clone();
+        self.fleet.store.apply(Change::Deleted(Object::Record(record)));
+    }
+
+    /// Writes our condition on the Machines of `md`, as the controller would.
+    pub fn post(&mut self) {
+        for report in self.plan("md").reports {
+            let (name, ours) = match report {
+                Report::Post { kind: Kind::Machine, on, condition } => (on.name, Some(json!(condition))),
+                Report::Retract { kind: Kind::Machine, on, .. } => (on.name, None),
+                _ => continue,
+            };
+            let all = self.objects[&(Kind::Machine, name.clone())]["status"]["conditions"].as_array().unwrap();
+            let theirs = all.iter().filter(|condition| condition["type"] != keys::REFRESHING).cloned();
+            self.edit(Kind::Machine, &name, json!({"status": {"conditions": Vec::from_iter(theirs.chain(ours))}}));
+        }
+    }
+
+    pub fn posted_on(&self, machine: &str) -> Option<&Condition> {
+        Some(&self.fleet.store.machines.get("ns", machine)?.posted.as_ref()?.condition)
     }
 
     pub fn annotate(&mut self, kind: Kind, name: &str, key: &str, value: &str) {

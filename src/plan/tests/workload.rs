@@ -52,10 +52,7 @@ fn a_long_queue_is_inspected_at_its_head_and_its_blocked_machines_in_turns() {
     assert_eq!(inspected(&mut world), rehearsal.queue[..1]);
 
     for name in &rehearsal.queue[..40] {
-        let mut record = (*rehearsal.snapshot.records[name]).clone();
-        record.status.waiting_on = Some(Reason::LocalVolume.to_string());
-        record.meta.version += 1;
-        world.fleet.store.apply(crate::fleet::Change::Watched(record.into()));
+        world.edit_record(name, |record| record.status.waiting_on = Some(Reason::LocalVolume.to_string()));
     }
     let mut seen = BTreeSet::new();
     for _ in 0..5 {

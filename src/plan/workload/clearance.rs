@@ -2,13 +2,15 @@
 
 use super::site::{Site, summed_up};
 use super::{admission, arrival, fence, sight, sole, volumes, zones};
+use crate::api::marks::SetBy;
 use crate::api::reason::{Note, Reason};
+use crate::plan::Drain;
 use crate::plan::scene::Scene;
 use crate::view::Machine;
 use crate::view::workload::Workload;
 
 pub enum Clearance {
-    Go,
+    Go(Drain),
     /// The spare cannot take over yet. With a note, Cluster API thinks that it can.
     SpareUnready(Option<Note>),
     /// We are at work, for a time that has a limit of its own.
@@ -24,7 +26,8 @@ pub enum Clearance {
 }
 
 pub fn of(scene: &Scene, machine: &Machine, spare: &Machine) -> Clearance {
-    let by_the_spare_alone = if spare.is_serving() { Clearance::Go } else { Clearance::SpareUnready(None) };
+    let by_the_spare_alone =
+        if spare.is_serving() { Clearance::Go(Drain::Usual) } else { Clearance::SpareUnready(None) };
     let lost = sight::lost(scene);
     if sight::is_off(scene) || (lost.is_some() && (machine.skips_checks || !spare.is_serving())) {
         return by_the_spare_alone;
@@ -39,7 +42,7 @@ pub fn of(scene: &Scene, machine: &Machine, spare: &Machine) -> Clearance {
         None => return by_the_spare_alone,
     };
     match clearance {
-        Clearance::Go | Clearance::Misplaced(_) if !sight::is_live(scene) => look_again(scene, machine),
+        Clearance::Go(_) | Clearance::Misplaced(_) if !sight::is_live(scene) => look_again(scene, machine),
         settled => settled,
     }
 }
@@ -107,5 +110,5 @@ fn judge(scene: &Scene, view: &Workload, machine: &Machine, spare: &Machine) -> 
         scene.gaze.wait_a_moment();
         return Clearance::Busy(preparing(machine));
     }
-    Clearance::Go
+    Clearance::Go(if is_fenced && machine.skips_drain != SetBy::Others { Drain::Skipped } else { Drain::Usual })
 }

@@ -1,7 +1,7 @@
 //! Dead Nodes. A pod may start elsewhere only once its VM is known to be off.
 //!
 //! ```text
-//! finalizers on Machine and Node ─▶ delete the Machine ─▶ skip the drain, once it is due
+//! finalizers on Machine and Node ─▶ delete the Machine, and skip its drain as soon as that is due
 //!     ─▶ the infrastructure is gone ─▶ taint, force out the pods, free the volumes ─▶ let go
 //! ```
 //!

@@ -4,6 +4,7 @@ use super::site::Site;
 use super::{fence, sight, sole};
 use crate::api::condition::{self, Condition};
 use crate::api::keys;
+use crate::api::marks::SetBy;
 use crate::api::reason::{Note, Reason, Severity};
 use crate::api::refresh::{MachineRefreshStatus, WORKLOADS_SAFE};
 use crate::plan::cases::Case;
@@ -48,7 +49,8 @@ fn finding(scene: &Scene, case: &Case, stage: Stage, previous: Option<&Condition
     if !machine.is_alive() && was(Reason::Fenced) {
         return None;
     }
-    if let Some(site) = site.as_ref().filter(|site| !machine.is_alive() && fence::is_due(site)) {
+    let goes_undrained = |site: &&Site| machine.skips_drain == SetBy::Us || fence::is_due(site);
+    if let Some(site) = site.as_ref().filter(|_| !machine.is_alive()).filter(goes_undrained) {
         return Some(fence::announcement(site));
     }
     if machine.skips_checks {

@@ -171,11 +171,11 @@ impl World {
 
     fn is_flagged(&self, pool: &Deployment, machine: &Machine) -> bool {
         let name = machine.name();
-        let receipt = self.api.receipts.get(&pool.meta.name);
+        let receipt = self.api.receipts.get(&pool.meta.name).filter(|it| Some(&it.spec.value) == pool.request.as_ref());
         let is_asked_for = machine.request.is_some()
             || self.judge.asked_by_hand.contains(name)
             || self.api.remediations.contains_key(name)
-            || (pool.request.is_some() && receipt.is_some_and(|receipt| receipt.spec.machines.contains(name)))
+            || receipt.is_some_and(|receipt| receipt.spec.machines.contains(name))
             || (self.limits.has_max_age && self.was_old(machine));
         is_asked_for && self.api.records.values().any(|it| it.machine() == name && (!it.is_cancelled() || it.retry))
     }

@@ -8,7 +8,7 @@
 use super::{Failure, Request, Safeguard, Sender};
 use crate::api::keys;
 use crate::api::marks::SetBy;
-use crate::plan::{Report, Step};
+use crate::plan::{Drain, Report, Step};
 use crate::sim::coverage::Reached;
 use crate::sim::objects::named;
 use crate::sim::world::{Who, World};
@@ -43,11 +43,14 @@ impl World {
                 pool.pause = if seen.pause == SetBy::Us { SetBy::Nobody } else { pool.pause };
             })),
             Step::Scale { replicas, surge, .. } => self.scale_and_mark_set(who, name, *replicas, *surge),
-            Step::Mark { machine: seen, retirement } => drop(self.edit_machine(who, name, |machine| {
-                machine.retirement = Some(retirement.clone());
-                machine.delete_mark = if seen.delete_mark == SetBy::Nobody { SetBy::Us } else { machine.delete_mark };
-                machine.finalizers = others_finalizers(seen).chain([keys::FINALIZER.to_owned()]).collect();
-            })),
+            Step::Mark { machine: seen, retirement, drain: Drain::Usual } => {
+                drop(self.edit_machine(who, name, |machine| {
+                    machine.retirement = Some(retirement.clone());
+                    machine.delete_mark =
+                        if seen.delete_mark == SetBy::Nobody { SetBy::Us } else { machine.delete_mark };
+                    machine.finalizers = others_finalizers(seen).chain([keys::FINALIZER.to_owned()]).collect();
+                }))
+            }
             Step::Unmark { machine: seen } => drop(self.edit_machine(who, name, |machine| {
                 machine.retirement = None;
                 machine.delete_mark = if seen.delete_mark == SetBy::Us { SetBy::Nobody } else { machine.delete_mark };

@@ -122,6 +122,11 @@ async fn strand<'a>(
     let after_the_delete = s.proxy.inject(delete_in(retiring), Fault::HoldReply);
     s.flag(&retiring.originals[0]).await?;
     controller.kill_at(after_the_delete).await?;
+    // The mark of a dead Node's Machine has these too.
+    for skipped in ["node-draining", "wait-for-node-volume-detach"] {
+        let key = format!("machine.cluster.x-k8s.io/exclude-{skipped}");
+        s.api.annotate(MACHINE, &surging.originals[0], &key, &format!("{}fence", keys::OURS)).await?;
+    }
 
     for pool in [surging, retiring] {
         ensure!(pool.deployment().await?.annotation(keys::PAUSED).is_some(), "{} is not paused", pool.name);

@@ -66,3 +66,25 @@ fn deleting_the_record_mid_refresh_rolls_back_or_finishes_and_starts_nothing() {
         holds_for(secs(2), "no record comes back", async || Ok(s.api.list(MACHINE_REFRESH).await?.is_empty())).await
     });
 }
+
+#[test]
+fn a_machine_that_is_taken_off_the_pools_list_just_before_its_delete_stays() {
+    scenario(async |s| {
+        let pool = s.pool_of(2).await?;
+        let (spared, meant) = (&pool.originals[0], &pool.originals[1]);
+        // With workloads to look at, a pause between two steps could hide the fault.
+        let controller = s.controller().flag("--workload-access=false").start().await?;
+        let mut delete = s.proxy.inject(Step::Delete.of(&pool, spared), Fault::Stall);
+        s.api.annotate(MACHINE_DEPLOYMENT, &pool.name, keys::REFRESH, spared).await?;
+        delete.sprung().await?;
+        controller.kill();
+        delete.release();
+
+        s.api.annotate(MACHINE_DEPLOYMENT, &pool.name, keys::REFRESH, meant).await?;
+        controller.restart().await?;
+        s.refresh_reaches(spared, "Cancelled").await?;
+        s.refresh_reaches(meant, "Succeeded").await?;
+        assert!(pool.settles_at(2).await?.contains(spared));
+        Ok(())
+    });
+}

@@ -85,6 +85,29 @@ fn our_pause_lifted_mid_refresh_converges() {
 }
 
 #[test]
+fn a_tool_that_keeps_replacing_the_whole_pool_object_uses_up_the_attempts() {
+    scenario(async |s| {
+        let pool = s.pool_of(1).await?;
+        let old = &pool.originals[0];
+        s.promises.allow(Allow::DeletionsIn(pool.name.clone()));
+        s.controller().flag("--attempts=2").start().await?;
+        s.cloud.hold_boots();
+        s.flag(old).await?;
+        for attempt in 1..=2 {
+            let is_booting = |record: &Object| {
+                record.text("/status/waitingOn") == "WaitingForReplacement" && record["status"]["attempts"] == attempt
+            };
+            s.api.wait(MACHINE_REFRESH, old, &format!("is in attempt {attempt}"), is_booting).await?;
+            let without_ours = json!({"metadata": {"annotations": {keys::PAUSED: null, keys::CLAIM: null}}});
+            s.api.patch(MACHINE_DEPLOYMENT, &pool.name, without_ours).await?;
+        }
+        assert!(s.refresh_reaches(old, "Failed").await?.message().contains("removed our pause and our claim"));
+        assert_eq!(pool.is_as_it_was().await?.made.len(), 2);
+        Ok(())
+    });
+}
+
+#[test]
 fn the_flagged_machine_deleted_by_others_at_each_step_leaves_the_owners_count() {
     scenario(async |s| {
         let stage = s.stop_before(&Step::Claim.to(Step::Delete)).await?;

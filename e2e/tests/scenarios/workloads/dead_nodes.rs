@@ -5,6 +5,8 @@ use bed::prelude::*;
 use super::{has_event, pool_with_old, safety, set_policy, stays, waits_on};
 
 const FENCE_AT_ONCE: &str = "1s";
+const SKIP_DRAIN: &str = "machine.cluster.x-k8s.io/exclude-node-draining";
+const SKIP_VOLUME_WAIT: &str = "machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Twist {
@@ -59,6 +61,58 @@ fn a_stateful_pod_leaves_a_dead_node_past_its_budget_but_only_once_the_vm_is_gon
         assert!(reason == "Fenced" && message.contains("/db"), "{reason}: {message}");
         workload.wait_gone(NODE, &node).await?;
         s.cloud.release_boots();
+        pool.settles_at(2).await.map(drop)
+    });
+}
+
+/// What happens between the mark and the delete.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Turn {
+    None,
+    Cancel,
+    Recovery,
+}
+
+#[test]
+fn the_drain_is_skipped_from_before_the_delete_and_only_while_the_node_is_dead() {
+    scenario_for_each([Turn::None, Turn::Cancel, Turn::Recovery], async |s, turn| {
+        let (pool, old, node) = pool_with_old(s, 2).await?;
+        set_policy(s, json!({"deadNode": {"after": FENCE_AT_ONCE}})).await?;
+        s.api.annotate(MACHINE, &old, SKIP_VOLUME_WAIT, "the user's").await?;
+        s.start_controller().await?;
+        s.cloud.set_health(&old, Health::Dead)?;
+        s.api.wait(MACHINE, &old, "is not serving", |machine| !machine.is_serving()).await?;
+        s.cloud.hold_boots();
+        s.cloud.hold_deletions();
+
+        let mut delete = s.proxy.inject(Step::Delete.of(&pool, &old).always(), Fault::Refuse(500));
+        s.flag(&old).await?;
+        delete.sprung().await?;
+        let skips_drain = |machine: &Object| machine.annotation(SKIP_DRAIN).is_some();
+        assert!(skips_drain(&s.api.get(MACHINE, &old).await?), "Cluster API could begin a drain, and wait 20 s on it");
+
+        match turn {
+            Turn::None => {}
+            Turn::Cancel => s.cancel(&old).await?,
+            Turn::Recovery => s.cloud.set_health(&old, Health::Healthy)?,
+        }
+        if turn != Turn::None {
+            let machine = s.api.wait(MACHINE, &old, "would be drained", |machine| !skips_drain(machine)).await?;
+            assert_eq!(machine.annotation(SKIP_VOLUME_WAIT), Some("the user's"));
+        }
+        delete.release();
+        s.cloud.release_boots();
+        if turn == Turn::Cancel {
+            s.cloud.release_deletions();
+            return s.refresh_reaches(&old, "Cancelled").await.map(drop);
+        }
+        s.api.wait(SIM_MACHINE, &old, "is being deleted", Object::is_deleting).await?;
+        assert_eq!(
+            pool.cluster.workload.get(NODE, &node).await?["spec"]["unschedulable"] == true,
+            turn == Turn::Recovery
+        );
+        s.cloud.release_deletions();
+        assert_eq!(safety(&s.refresh_reaches(&old, "Succeeded").await?).0 == "Fenced", turn == Turn::None);
         pool.settles_at(2).await.map(drop)
     });
 }

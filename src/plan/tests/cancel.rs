@@ -1,0 +1,120 @@
+//! A cancel holds, whatever else happens to the requests for the Machine.
+
+use jiff::SignedDuration;
+use serde_json::json;
+
+use super::fixture::{World, conditions};
+use crate::api::keys;
+use crate::api::refresh::Phase;
+use crate::text::digest;
+use crate::view::Kind;
+
+/// A pool of one, whose record the user deletes once `ask` has led to it.
+fn dismissed(ask: impl FnOnce(&mut World)) -> World {
+    let mut world = World::with_pool_of(1);
+    world.edit(Kind::Policy, "all", json!({"spec": {"paused": true}}));
+    ask(&mut world);
+    assert_eq!(world.settle("md").queue, ["md-0"]);
+    world.post();
+    world.delete_record("md-0");
+    stays_dismissed(&mut world);
+    world
+}
+
+#[track_caller]
+fn stays_dismissed(world: &mut World) {
+    assert!(world.settle("md").snapshot.records.is_empty(), "the record is back");
+    world.post();
+    assert_eq!(world.posted_on("md-0").unwrap().reason, "Dismissed");
+}
+
+fn set_max_age(world: &mut World, age: &str) {
+    world.edit(Kind::Policy, "all", json!({"spec": {"maxMachineAge": age}}));
+}
+
+#[test]
+fn a_deleted_record_stays_away_through_a_pause_and_an_invalid_policy() {
+    let mut world = dismissed(|world| set_max_age(world, "1d"));
+    for paused in [true, false] {
+        world.edit(Kind::Cluster, "prod", json!({"spec": {"paused": paused}}));
+        stays_dismissed(&mut world);
+    }
+    for age in ["a day", "1d"] {
+        set_max_age(&mut world, age);
+        stays_dismissed(&mut world);
+    }
+}
+
+#[test]
+fn a_deleted_record_stays_away_when_one_of_two_requests_goes_and_returns_for_a_new_one() {
+    let mut world = dismissed(|world| {
+        set_max_age(world, "1d");
+        world.flag("md-0");
+    });
+    world.annotate(Kind::Machine, "md-0", keys::REFRESH, "false");
+    stays_dismissed(&mut world);
+    world.flag("md-0");
+    assert_eq!(world.settle("md").queue, ["md-0"]);
+}
+
+#[test]
+fn a_dismissal_with_one_digest_for_all_requests_holds() {
+    let mut world = dismissed(|world| {
+        set_max_age(world, "1d");
+        world.flag("md-0");
+    });
+    let asks = format!(r#"{{MachineAnnotation: "{}", MaxAge: "2026-01-01T00:00:00Z"}}"#, digest(""));
+    let message = format!(
+        "The MachineRefresh for request {:.6} is gone. To refresh after all: kubectl refresh machine md-0",
+        digest(&asks)
+    );
+    let posted = json!({"type": keys::REFRESHING, "status": "False", "reason": "Dismissed", "message": message});
+    world.edit(Kind::Machine, "md-0", json!({"status": {"conditions": [posted]}}));
+    stays_dismissed(&mut world);
+}
+
+#[test]
+fn deleting_a_record_does_not_hand_its_request_to_one_that_has_ended() {
+    let mut world = World::with_pool_of(1);
+    world.flag("md-0");
+    world.settle("md");
+    world.pass(SignedDuration::from_secs(1));
+    let ticket = json!({"metadata": {"creationTimestamp": world.now}, "spec": {"machineName": "md-0"}});
+    world.edit(Kind::Record, "ticket", ticket);
+    assert_eq!(world.reason_of("ticket"), "AlreadyRequested");
+    world.delete_record("md-0");
+    assert!(world.settle("md").queue.is_empty());
+}
+
+#[test]
+fn a_cancel_holds_against_a_request_that_came_while_the_last_spare_drained() {
+    let mut world = World::with_pool_of(1);
+    world.flag("md-0");
+    world.settle("md");
+    world.add_machine("md", "md", "spare");
+    let leaving = json!({"annotations": {keys::RETIRING: "spare-for=md-0"}, "deletionTimestamp": world.now});
+    world.edit(Kind::Machine, "spare", json!({"metadata": leaving, "status": conditions(&[("Deleting", "True")])}));
+    for value in ["false", "again"] {
+        world.annotate(Kind::Machine, "md-0", keys::REFRESH, value);
+        assert_eq!(world.settle("md").snapshot.records["md-0"].status.phase, Some(Phase::RollingBack));
+    }
+    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    world.settle("md");
+    world.delete(Kind::Machine, "spare");
+    assert_eq!(world.reason_of("md-0"), "Cancelled");
+}
+
+#[test]
+fn a_cancelled_record_that_loses_its_ledger_stays_cancelled_until_the_request_changes() {
+    let mut world = World::with_pool_of(1);
+    world.flag("md-0");
+    world.annotate(Kind::Deployment, "md", keys::REFRESH, "all");
+    world.settle("md");
+    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    assert_eq!(world.reason_of("md-0"), "Cancelled");
+
+    world.edit_record("md-0", |record| record.ledger = None);
+    assert_eq!(world.reason_of("md-0"), "Cancelled");
+    world.annotate(Kind::Machine, "md-0", keys::REFRESH, "again");
+    assert_eq!(world.settle("md").queue, ["md-0"]);
+}

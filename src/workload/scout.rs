@@ -113,7 +113,6 @@ impl Scout {
         let mut survey = Survey::new(Source { management, workload, namespace, cluster });
         let mut inbox = self.desk.subscribe();
         let mut reread_at = Instant::now() + REREAD_EVERY;
-        // Writes that were refused rest until the next reread, while the others go on.
         let mut refused: Vec<(String, String)> = Vec::new();
         loop {
             let is_reread = reread_at <= Instant::now();
@@ -128,7 +127,7 @@ impl Scout {
                 orders = std::mem::take(&mut desk.orders);
                 false
             });
-            orders.retain(|order| is_reread || refused.iter().all(|(what, _)| *what != order.what));
+            orders.retain(|order| is_reread || is_due(order, &refused));
             let has_written = !orders.is_empty();
             if is_reread || has_written {
                 refused.retain(|_| !is_reread);
@@ -148,7 +147,7 @@ impl Scout {
                     Access::Open(earlier) => earlier.read_live_at,
                     _ => None,
                 };
-                let is_current = desk.orders.is_empty();
+                let is_current = !desk.orders.iter().any(|order| is_due(order, &refused));
                 view.read_live_at = if is_live && is_current { Some(Timestamp::now()) } else { earlier };
                 desk.errand.live &= !(is_live && is_current);
                 has_more = !is_current || desk.errand.live || desk.errand.focus != errand.focus;
@@ -162,13 +161,18 @@ impl Scout {
                     () = sleep_until(reread_at) => true,
                     _ = inbox.changed() => {
                         let desk = inbox.borrow_and_update();
-                        let is_due = |order: &Order| refused.iter().all(|(what, _)| *what != order.what);
-                        desk.errand.live || desk.errand.focus != errand.focus || desk.orders.iter().any(is_due)
+                        let has_orders = desk.orders.iter().any(|order| is_due(order, &refused));
+                        desk.errand.live || desk.errand.focus != errand.focus || has_orders
                     }
                 };
             }
         }
     }
+}
+
+/// A write that was refused rests until the next reread. It holds up neither the others nor a live read.
+fn is_due(order: &Order, refused: &[(String, String)]) -> bool {
+    refused.iter().all(|(what, _)| *what != order.what)
 }
 
 /// Returns the writes that were refused, each with the answer. Fails if one was not answered.

@@ -1,6 +1,7 @@
 //! Which requests a fault strikes, and the handle by which a test follows it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::sync::watch;
@@ -13,6 +14,8 @@ use crate::wait::DEADLINE;
 pub enum Fault {
     /// The request waits before it reaches the API server, until its [`Trap`] is dropped.
     Hold,
+    /// The request waits this long before it reaches the API server, as on a slow network.
+    Delay(Duration),
     /// The request lands, and its reply waits until its [`Trap`] is dropped.
     HoldReply,
     /// The request lands, and the connection closes with no reply.

@@ -72,6 +72,7 @@ async fn handle(shared: Arc<Shared>, request: http::Request<Incoming>) -> Result
                 strike.released().await;
                 return refusal(409);
             }
+            Fault::Delay(delay) => tokio::time::sleep(delay).await,
             Fault::Hang => std::future::pending().await,
             _ => strike.released().await,
         }

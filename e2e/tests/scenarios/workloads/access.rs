@@ -106,6 +106,22 @@ fn a_hung_workload_cluster_loses_no_machine_and_delays_nothing_else() {
 }
 
 #[test]
+fn a_distant_cluster_that_refuses_the_shield_does_not_hold_up_the_refresh() {
+    scenario(async |s| {
+        let (pool, old, _) = pool_with_old(s, 1).await?;
+        let relay = &pool.cluster.relay;
+        let shield = relay.inject(Match::verb("patch").of(NODE).always(), Fault::Refuse(400));
+        let _distance = relay.inject(Match::verb("list").always(), Fault::Delay(Duration::from_millis(700)));
+        s.start_controller().await?;
+        s.flag(&old).await?;
+
+        pool.replaces(&[&old]).await?;
+        assert!(!shield.struck().is_empty());
+        Ok(())
+    });
+}
+
+#[test]
 fn the_override_goes_on_without_a_usable_secret() {
     scenario(async |s| {
         let (pool, old, _) = pool_with_old(s, 1).await?;

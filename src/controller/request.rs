@@ -42,7 +42,8 @@ pub fn of_step(step: &Step) -> Request {
             json!({"metadata": {"annotations": annotations, "finalizers": finalizers}})
         }
         Step::Unmark { machine } => {
-            let mut annotations = drain_marks(machine, Drain::Usual);
+            // A dead Node that is on its way out would hang in a drain.
+            let mut annotations = if machine.is_alive() { drain_marks(machine, Drain::Usual) } else { json!({}) };
             annotations[keys::RETIRING] = Value::Null;
             if machine.delete_mark == SetBy::Us {
                 annotations[capi::DELETE_MACHINE] = Value::Null;
@@ -184,4 +185,20 @@ fn create(kind: Kind, namespace: &str, mut metadata: Value, spec: Value, filter:
 fn request(kind: Kind, meta: &Meta, subresource: &str, verb: Verb, body: Value) -> Request {
     let path = format!("{}/{}{subresource}", kind.path(&meta.namespace), meta.name);
     Request { kind, object: path.clone(), write: Write { verb, path, body } }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_machine_that_stays_gets_its_drain_back() {
+        for deleting in [false, true] {
+            let meta = Meta { deleting, ..Meta::default() };
+            let machine = Machine { meta, skips_drain: SetBy::Us, ..Machine::default() }.into();
+            let patch = of_step(&Step::Unmark { machine }).write.body;
+            let removes_skip = patch["metadata"]["annotations"].get(capi::EXCLUDE_DRAINING) == Some(&Value::Null);
+            assert_eq!(removes_skip, !deleting);
+        }
+    }
 }

@@ -26,6 +26,8 @@ impl Store {
     fn add_cluster(&self, namespace: &str, cluster: &str, subjects: &mut BTreeSet<Subject>) {
         let pools = self.deployments.children(namespace, cluster);
         subjects.extend(pools.map(|pool| Subject::pool(namespace, &pool.meta.name)));
+        // Outside the pools, only a Machine with a record has anything to decide.
+        subjects.extend(subjects_in(cluster, self.records.children(namespace, "")));
     }
 
     fn add_policies(&self, namespace: &str, subjects: &mut BTreeSet<Subject>) {
@@ -50,6 +52,13 @@ fn subject_of_record(record: &Record) -> Subject {
     subject(&record.meta.namespace, record.pool(), record.machine())
 }
 
+/// A record that has not found its Machine may belong to any Cluster.
+fn subjects_in<'a>(cluster: &str, records: impl Iterator<Item = &'a Arc<Record>>) -> impl Iterator<Item = Subject> {
+    records
+        .filter(move |record| record.cluster().is_none_or(|its| its == cluster))
+        .map(|record| subject_of_record(record))
+}
+
 impl Concerns for Cluster {
     fn concerns(&self, other: Option<&Self>, store: &Store, subjects: &mut BTreeSet<Subject>) {
         // Its status changes with every Machine, mostly in ways that we do not read.
@@ -58,10 +67,8 @@ impl Concerns for Cluster {
             let Meta { namespace, name, .. } = &self.meta;
             store.add_cluster(namespace, name, subjects);
             store.add_policies(namespace, subjects);
-            // Those that no pool stands for: a record may have outlived its pool, or never had one.
-            let records = store.records.in_namespace(namespace);
-            let its_own = records.filter(|record| record.cluster().is_none_or(|cluster| cluster == name));
-            subjects.extend(its_own.map(|record| subject_of_record(record)));
+            // A record may have outlived its pool.
+            subjects.extend(subjects_in(name, store.records.in_namespace(namespace)));
         }
     }
 }

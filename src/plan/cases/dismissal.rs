@@ -6,6 +6,7 @@
 use super::{PoolRequest, asks};
 use crate::api::ledger::Asks;
 use crate::api::reason::{Note, Reason};
+use crate::api::refresh::Trigger;
 use crate::plan::scene::Scene;
 use crate::text::digest;
 use crate::view::Machine;
@@ -26,7 +27,8 @@ pub fn of(scene: &Scene, pool_request: &PoolRequest, machine: &Machine, asks: &A
     let mut dismissed = asks::possible(scene, pool_request, machine);
     // A stored message may have one digest for all of them.
     if !had_record && !is_mentioned(&dismissed) {
-        dismissed.retain(|trigger, id| is_mentioned(&Asks::from([(*trigger, id.clone())])));
+        let is_among_asks = |trigger: &Trigger| asks.contains_key(trigger) && is_mentioned(asks);
+        dismissed.retain(|trigger, id| is_among_asks(trigger) || is_mentioned(&Asks::from([(*trigger, id.clone())])));
     }
     if dismissed.is_empty() || asks.keys().any(|trigger| !dismissed.contains_key(trigger)) {
         return None;

@@ -83,7 +83,9 @@ fn next_move(scene: &Scene, roster: &Roster, docket: &Docket, verdicts: &[Option
                 return Ok(retire(machine, Retirement::ReplacedBy(spare.clone()), *drain));
             }
             // Its Node may have come back, and whoever deletes it now must get a drain.
-            (State::Waiting(machine), Some(Verdict::Wait(_))) if machine.skips_drain == SetBy::Us => {
+            (State::Waiting(machine), Some(Verdict::Wait(note) | Verdict::Hold(note)))
+                if machine.skips_drain == SetBy::Us && note.reason != Reason::PreparingDrain =>
+            {
                 return Ok(Step::Unmark { machine: (*machine).clone() });
             }
             (_, Some(Verdict::Wait(note) | Verdict::Hold(note))) => waits_for = waits_for.or(Some(note)),

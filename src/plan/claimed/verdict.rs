@@ -49,10 +49,13 @@ pub fn on(scene: &Scene, roster: &Roster, docket: &Docket, seat: &Seat) -> Optio
     }
     let timeout = show_duration(roster.claim.timeout);
     let (reason, lack) = match seat.spare.map(|spare| (spare, clearance::of(scene, machine, spare))) {
-        Some((_, Clearance::Go(_))) if case.is_in_doubt(&docket.pool_request) => (
-            Reason::Queued,
-            format!("The annotation on MachineDeployment {} has changed, and is read first.", scene.pool()),
-        ),
+        Some((_, Clearance::Go(_))) if case.is_in_doubt(&docket.pool_request) => {
+            let why = format!("The annotation on MachineDeployment {} has changed, and is read first.", scene.pool());
+            return match is_out_of_time(scene, roster) {
+                true => give_way(Reason::PoolChanged.note(why)),
+                false => Some(Verdict::Wait(Reason::Queued.note(why))),
+            };
+        }
         Some((spare, Clearance::Go(drain))) => return Some(Verdict::Retire { spare: spare.name().to_owned(), drain }),
         Some((_, Clearance::Misplaced(why))) => return fail(why),
         Some((_, Clearance::Busy(note))) => return Some(Verdict::Hold(note)),

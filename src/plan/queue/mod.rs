@@ -78,6 +78,7 @@ pub fn advance(scene: &Scene, docket: &Docket, course: &mut Course) -> Option<De
         let fits = scene.claim.is_none()
             && batch.len() < budget
             && candidate.case.is_written()
+            && !candidate.case.is_in_doubt(&docket.pool_request)
             && batch.first().is_none_or(|head| !one_zone_at_a_time || head.machine.zone == candidate.machine.zone);
         match obstacle.or_else(|| lookout.obstacle(scene, candidate.case, candidate.machine, fits)) {
             None if fits => batch.push(candidate),

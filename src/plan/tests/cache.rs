@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::fixture::World;
 use crate::fleet::Change;
-use crate::plan::Subject;
+use crate::plan::{Scope, Subject};
 use crate::view::{Kind, Object};
 
 #[test]
@@ -25,6 +25,15 @@ fn a_reply_that_a_list_has_overtaken_brings_no_machine_back() {
     store.apply(Change::ListEnded(Kind::Machine));
     store.apply(reply);
     assert!(store.machines.get("ns", "md-0").is_none());
+}
+
+#[test]
+fn a_health_checks_news_wakes_a_refused_machine_outside_the_pools() {
+    let mut world = World::with_pool_of(1);
+    world.edit(Kind::Machine, "lone", json!({"spec": {"clusterName": "prod"}}));
+    world.edit(Kind::Record, "lone", json!({"spec": {"machineName": "lone"}}));
+    let lone = Subject { namespace: "ns".into(), scope: Scope::Machine("lone".into()) };
+    assert!(world.edit(Kind::Remediation, "md-0", json!({})).contains(&lone));
 }
 
 #[test]

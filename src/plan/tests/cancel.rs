@@ -6,6 +6,7 @@ use serde_json::json;
 use super::fixture::{World, conditions};
 use crate::api::keys;
 use crate::api::refresh::Phase;
+use crate::plan::{Next, Report};
 use crate::text::digest;
 use crate::view::Kind;
 
@@ -57,6 +58,16 @@ fn a_deleted_record_stays_away_when_one_of_two_requests_goes_and_returns_for_a_n
     assert_eq!(world.settle("md").queue, ["md-0"]);
 }
 
+/// A message that may be stored on a Machine, with one digest of all its requests.
+fn post_one_digest(world: &mut World, asks: &str) {
+    let message = format!(
+        "The MachineRefresh for request {:.6} is gone. To refresh after all: kubectl refresh machine md-0",
+        digest(asks)
+    );
+    let posted = json!({"type": keys::REFRESHING, "status": "False", "reason": "Dismissed", "message": message});
+    world.edit(Kind::Machine, "md-0", json!({"status": {"conditions": [posted]}}));
+}
+
 #[test]
 fn a_dismissal_with_one_digest_for_all_requests_holds() {
     let mut world = dismissed(|world| {
@@ -64,13 +75,29 @@ fn a_dismissal_with_one_digest_for_all_requests_holds() {
         world.flag("md-0");
     });
     let asks = format!(r#"{{MachineAnnotation: "{}", MaxAge: "2026-01-01T00:00:00Z"}}"#, digest(""));
-    let message = format!(
-        "The MachineRefresh for request {:.6} is gone. To refresh after all: kubectl refresh machine md-0",
-        digest(&asks)
-    );
-    let posted = json!({"type": keys::REFRESHING, "status": "False", "reason": "Dismissed", "message": message});
-    world.edit(Kind::Machine, "md-0", json!({"status": {"conditions": [posted]}}));
+    post_one_digest(&mut world, &asks);
     stays_dismissed(&mut world);
+}
+
+#[test]
+fn such_a_dismissal_holds_in_a_paused_cluster() {
+    let mut world = dismissed(|world| {
+        world.flag("md-0");
+        world.annotate(Kind::Deployment, "md", keys::REFRESH, "all");
+    });
+    post_one_digest(&mut world, &format!(r#"{{MachineAnnotation: "{}", WholePool: "{}"}}"#, digest(""), digest("all")));
+    world.edit(Kind::Cluster, "prod", json!({"spec": {"paused": true}}));
+    stays_dismissed(&mut world);
+}
+
+#[test]
+fn no_vm_is_spent_on_a_pools_request_while_its_new_value_is_unread() {
+    let mut world = World::with_pool_of(2);
+    world.annotate(Kind::Deployment, "md", keys::REFRESH, "md-0");
+    assert!(world.settle("md").step.is_some());
+    world.annotate(Kind::Deployment, "md", keys::REFRESH, "md-1");
+    let plan = world.plan("md");
+    assert!(matches!((plan.next, plan.reports.first()), (Next::Wait, Some(Report::PutReceipt { .. }))));
 }
 
 #[test]

@@ -50,6 +50,20 @@ fn of_two_spares_the_one_that_is_ready_stays_even_if_it_was_marked() {
 }
 
 #[test]
+fn a_machine_that_a_brake_holds_does_not_keep_its_drain_skipped() {
+    let mut world = World::with_pool_of(1);
+    let claim = claim_for_first(&mut world);
+    raise(&mut world, &claim, 2);
+    world.add_machine("md", "md", "spare");
+    world.edit(Kind::Machine, "md-0", marks("replaced-by=spare"));
+    let out_of_contact = conditions(&[("Paused", "False"), ("RemoteConnectionProbe", "False")]);
+    world.edit(Kind::Cluster, "prod", json!({"status": out_of_contact}));
+    assert_eq!(next_step(&mut world), None);
+    world.annotate(Kind::Machine, "md-0", capi::EXCLUDE_DRAINING, keys::FENCE);
+    assert_eq!(next_step(&mut world).unwrap(), "remove our marks from Machine md-0");
+}
+
+#[test]
 fn a_cancel_after_a_move_keeps_the_spare_of_a_machine_whose_set_is_lowered() {
     let mut world = World::with_pool_of(1);
     let claim = Claim { set: "new".into(), ..claim_for_first(&mut world) };

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::fixture::{LONG_AGO, World};
 use crate::api::keys::{self, capi};
 use crate::api::reason::Reason;
-use crate::plan::{Access, Chore, Plan, Report, Snapshot, Subject, findings};
+use crate::plan::{Access, Chore, MachineMark, Plan, Report, Snapshot, Subject, findings};
 use crate::view::Kind;
 use crate::view::workload::{Budget, Item, Node, Pod, Volume, VolumeClaim, Workload};
 
@@ -87,6 +87,23 @@ fn only_a_deletion_that_is_past_the_infrastructure_forces_a_pod_out() {
         assert!(!forces_out(stage, &[keys::FENCE], "Unknown"), "{stage}, with the finalizer taken off by hand");
     }
     assert!(!forces_out("DeletionCompleted", &[keys::FENCE], "True"), "another Node has taken the name");
+}
+
+#[test]
+fn the_override_gives_up_a_fence_only_once_that_is_what_the_deletion_waits_for() {
+    let gives_up = |stage: &str| {
+        let mut world = World::with_pool_of(2);
+        let deleting = json!({"type": "Deleting", "status": "True", "reason": stage});
+        let metadata = json!({"deletionTimestamp": LONG_AGO, "finalizers": [keys::FENCE, capi::MACHINE_FINALIZER]});
+        world.edit(Kind::Machine, "md-0", json!({"metadata": metadata, "status": {"conditions": [deleting]}}));
+        world.annotate(Kind::Machine, "md-0", keys::SKIP_CHECKS, "true");
+        let workload = Access::Lost(Reason::WorkloadUnreachable.note("One list has failed."));
+        let mut snapshot = Snapshot { workload, ..snapshot(&world, Workload::default()) };
+        let reports = world.fleet.plan(&mut snapshot, world.now).reports;
+        reports.iter().any(|report| matches!(report, Report::Workload(Chore::Machine(_, MachineMark::Fence(false)))))
+    };
+    assert!(!gives_up("WaitingForInfrastructureDeletion"));
+    assert!(gives_up("DeletionCompleted"));
 }
 
 #[test]

@@ -92,13 +92,16 @@ pub fn chores(scene: &Scene, machine: &Arc<Machine>, is_flagged: bool) -> Vec<Ch
     if machine.is_fenced() {
         // Whoever takes Cluster API's finalizer off by hand has not shown that the VM is off.
         let is_unprovable = !is_gone && !machine.finalizers.iter().any(|name| name == capi::MACHINE_FINALIZER);
-        let is_waived =
-            machine.skips_checks && (sight::lost(scene).is_some() || view.is_some_and(|v| v.setback.is_some()));
+        let is_up_to_us = is_gone || is_unprovable || scene.settings.releasing;
+        // No sooner: the finalizer cannot be put back, and access may return before the VM is gone.
+        let is_waived = is_up_to_us
+            && machine.skips_checks
+            && (sight::lost(scene).is_some() || view.is_some_and(|v| v.setback.is_some()));
         let is_cluster_doomed = scene.seen.cluster.as_ref().is_none_or(|cluster| cluster.meta.deleting);
         if sight::is_off(scene) || is_cluster_doomed || is_waived {
             return mark(MachineMark::Fence(false));
         }
-        if is_gone || is_unprovable || scene.settings.releasing {
+        if is_up_to_us {
             return view.map_or_else(Vec::new, |view| wind_up(scene, view, machine));
         }
     }

@@ -75,6 +75,10 @@ impl Controller {
         let _scouts = self.workloads.dismiss_on_drop();
         let mut passes = JoinSet::new();
         loop {
+            // A pass keeps its memory until it is joined, and `select!` alone would start three for each that it joins.
+            while passes.try_join_next().is_some() {
+                self.wake_regranted();
+            }
             let expiry = self.fleet().next_expiry();
             tokio::select! {
                 Some(change) = changes.next() => self.take_in(change),

@@ -60,8 +60,11 @@ pub struct RefreshPolicySpec {
     pub sole_replicas_timeout: DurationText,
     /// What to do when the Node of a flagged Machine is unreachable.
     pub dead_node: DeadNode,
-    /// Block keeps a Machine whose Node holds a local PersistentVolume that a pod uses. Discard gives up the data.
+    /// Block keeps a Machine whose Node holds a bound local PersistentVolume. Discard gives up the data.
     pub local_volumes: LocalVolumes,
+    /// What to do when a PodDisruptionBudget allows no eviction. Auto waits only where nothing is likely to open the
+    /// budget, Wait always waits, and Drain never does.
+    pub blocked_drains: BlockedDrains,
     /// Machines older than this are refreshed, oldest first. By default, age does not matter.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = above_zero)]
@@ -90,6 +93,10 @@ pub struct DeadNode {
     pub action: DeadNodeAction,
     /// How long the Node must have been unreachable.
     pub after: DurationText,
+    /// Kinds of infrastructure machine, such as KubevirtMachine, to fence although they can be gone while the host runs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), inner(length(min = 1, max = 63)))]
+    pub also_fence: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -149,6 +156,14 @@ pub enum LocalVolumes {
     Discard,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum BlockedDrains {
+    #[default]
+    Auto,
+    Wait,
+    Drain,
+}
+
 /// What the policy governs, and whether it is valid.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -180,6 +195,7 @@ impl Default for RefreshPolicySpec {
             sole_replicas_timeout: "5m".into(),
             dead_node: DeadNode::default(),
             local_volumes: LocalVolumes::default(),
+            blocked_drains: BlockedDrains::default(),
             max_machine_age: None,
             windows: Vec::new(),
             brakes: Brakes::default(),
@@ -195,7 +211,7 @@ impl Default for Budget {
 
 impl Default for DeadNode {
     fn default() -> Self {
-        Self { action: DeadNodeAction::default(), after: "5m".into() }
+        Self { action: DeadNodeAction::default(), after: "5m".into(), also_fence: Vec::new() }
     }
 }
 

@@ -35,7 +35,7 @@ enum Miss {
 }
 
 pub async fn run(controller: Arc<Controller>, mut turn: Turn) {
-    let snapshot = controller.fleet().store.snapshot(&turn.subject);
+    let snapshot = controller.fleet().snapshot(&turn.subject);
     let pool = matches!(turn.subject.scope, Scope::Pool(_)).then(|| turn.subject.name());
     let span = info_span!("pass", namespace = turn.subject.namespace, cluster = snapshot.cluster_name(), pool);
     Pass { controller: &controller, turn: &mut turn }.run(snapshot).instrument(span).await;
@@ -132,7 +132,13 @@ impl Pass<'_> {
 
     async fn make(&self, report: &Report, request: &Request) -> Result<(), Miss> {
         let _slot = self.controller.report_slots.acquire().await;
-        self.attempt(&request.object, self.send(request)).await?;
+        let outcome = self.attempt(&request.object, self.send(request)).await;
+        let error = match &outcome {
+            Err(Miss::Failed { error, .. }) => Some(error.clone()),
+            _ => None,
+        };
+        self.controller.fleet().note_write(&self.turn.subject, report, error);
+        outcome?;
         if let Report::RecordStatus { record, status, news } = report {
             measure::progress(&record.status, status);
             for note in news {

@@ -80,8 +80,10 @@ impl Concerns for Deployment {
             store.add_policies(&self.meta.namespace, subjects);
         }
         // The Cluster's budget may be a share of its replicas, and its census leaves out the spares.
-        let claim_ended = other.is_some_and(|other| other.claim.is_some() != self.claim.is_some());
-        if claim_ended || other.is_none_or(|other| other.replicas != self.replicas) {
+        let claim_changed = other.is_some_and(|other| {
+            other.claim.is_some() != self.claim.is_some() || !other.replacing().eq(self.replacing())
+        });
+        if claim_changed || other.is_none_or(|other| other.replicas != self.replicas) {
             store.add_cluster(&self.meta.namespace, &self.cluster, subjects);
         }
     }

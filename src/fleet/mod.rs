@@ -8,12 +8,14 @@ mod snapshot;
 mod store;
 mod table;
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use jiff::Timestamp;
 
 use self::budgets::Budgets;
 pub use self::rehearsal::Rehearsal;
 pub use self::store::{Change, Store};
-use crate::plan::{self, Next, Plan, Scope, Settings, Snapshot, Step, Subject};
+use crate::plan::{self, Next, Plan, Report, Scope, Settings, Snapshot, Step, Subject, Written};
 
 /// The default of `--max-concurrent-refreshes`.
 pub const DEFAULT_BUDGET: usize = 20;
@@ -22,12 +24,36 @@ pub struct Fleet {
     pub store: Store,
     pub settings: Settings,
     budgets: Budgets,
+    failed_writes: BTreeMap<Subject, BTreeMap<Written, String>>,
 }
 
 impl Fleet {
     /// `budget` is the most Machines that may be in flight in all clusters together.
     pub fn new(settings: Settings, budget: usize) -> Self {
-        Self { store: Store::default(), settings, budgets: Budgets::new(budget) }
+        Self { store: Store::default(), settings, budgets: Budgets::new(budget), failed_writes: BTreeMap::new() }
+    }
+
+    pub fn snapshot(&self, subject: &Subject) -> Snapshot {
+        let failed_writes = self.failed_writes.get(subject).cloned().unwrap_or_default();
+        Snapshot { failed_writes, ..self.store.snapshot(subject) }
+    }
+
+    /// Remembers a report that has failed, so that the next decision can say so where users look.
+    pub fn note_write(&mut self, subject: &Subject, report: &Report, error: Option<String>) {
+        match (report.written(), error) {
+            (Some(written), Some(error)) => {
+                drop(self.failed_writes.entry(subject.clone()).or_default().insert(written, error))
+            }
+            (written, _) => self.forget_failures(subject, |failed| Some(failed) == written.as_ref()),
+        }
+    }
+
+    fn forget_failures(&mut self, subject: &Subject, is_past: impl Fn(&Written) -> bool) {
+        let Some(failed) = self.failed_writes.get_mut(subject) else { return };
+        failed.retain(|written, _| !is_past(written));
+        if failed.is_empty() {
+            self.failed_writes.remove(subject);
+        }
     }
 
     /// Hears every pool's demand before any is granted, so that after a restart the most urgent goes first.
@@ -45,6 +71,10 @@ impl Fleet {
             return Plan { reports: plan::policy_statuses(&policies, &pools, now), ..Plan::default() };
         }
         let plan = self.decide_with_grant(snapshot, now, plan::decide);
+        if matches!(plan.next, Next::Wait) && !snapshot.failed_writes.is_empty() {
+            let wanted: BTreeSet<Written> = plan.reports.iter().filter_map(Report::written).collect();
+            self.forget_failures(&snapshot.subject, |written| !wanted.contains(written));
+        }
         if snapshot.setback.is_some() {
             // A pool that cannot be written to must not keep its place from the others.
             self.budgets.hear(&snapshot.subject, None);

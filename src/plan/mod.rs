@@ -35,7 +35,7 @@ use self::scene::Scene;
 pub use self::snapshot::{Census, CheckLoad, Scope, Snapshot, Subject};
 pub use self::workload::chores::{Chore, MachineMark, NodeMark};
 pub use self::workload::{Access, Errand, findings};
-pub use self::write::{Drain, Report, Step};
+pub use self::write::{Drain, Report, Step, Written};
 use crate::api::reason::Reason;
 
 /// What the controller's flags tell the planner.

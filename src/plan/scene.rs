@@ -6,15 +6,17 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::workload::Gaze;
-use super::{Census, Settings, Snapshot};
+use super::{Census, Settings, Snapshot, Written};
 use crate::api::claim::Claim;
 use crate::api::marks::Retirement;
 use crate::api::reason::{Note, Reason};
 use crate::policy::{Rules, governing};
-use crate::view::{Deployment, Machine, Policy};
+use crate::view::{Deployment, Kind, Machine, Policy};
 
 /// How long a live read vouches for the steps that follow it.
 const LIVE_FOR: SignedDuration = SignedDuration::from_secs(2);
+/// How far the clock of whoever stored a time may be ahead of ours.
+const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
 pub struct Scene<'a> {
     pub seen: &'a Snapshot,
@@ -62,6 +64,11 @@ impl<'a> Scene<'a> {
         start.checked_add(duration).is_ok_and(|time| self.has_come(time))
     }
 
+    /// Like `has_passed`, for a wait that counts from a stored time. One that was edited into the future holds nothing.
+    pub fn is_over(&self, duration: SignedDuration, start: Timestamp) -> bool {
+        start.duration_since(self.now) > MAX_CLOCK_SKEW || self.has_passed(duration, start)
+    }
+
     pub fn alarm(&self) -> Option<Timestamp> {
         self.alarm.get()
     }
@@ -96,6 +103,16 @@ impl<'a> Scene<'a> {
 
     pub fn machines_of(&self, set: &'a str) -> impl Iterator<Item = &'a Arc<Machine>> + use<'a> {
         self.machines().filter(move |machine| machine.set() == Some(set))
+    }
+
+    /// Whether its Node fails, or a health check asks for it. Another check may find it well all the same.
+    pub fn is_sick(&self, machine: &Machine) -> bool {
+        machine.is_sick() || (self.seen.remediations.contains(machine.name()) && !machine.remediation_forced)
+    }
+
+    /// Whether our last write to this object, other than to its status, has failed.
+    pub fn is_refused(&self, kind: Kind, name: &str) -> bool {
+        self.seen.failed_writes.contains_key(&Written { kind, name: name.to_owned(), is_status: false })
     }
 
     /// Whether the Machine's set has more live Machines than it wants.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::Written;
 use super::queue::Grant;
 use super::workload::Access;
 use crate::view::{Cluster, Deployment, HealthCheck, Machine, Object, Policy, Receipt, Record, Set};
@@ -56,6 +57,8 @@ pub struct Snapshot {
     pub live_read_began: Option<Timestamp>,
     /// The error with which the last step or live read failed.
     pub setback: Option<String>,
+    /// The reports that failed when they were last sent, each with its error.
+    pub failed_writes: BTreeMap<Written, String>,
 }
 
 #[derive(Clone, Debug)]
@@ -70,6 +73,8 @@ pub struct CheckLoad {
 pub struct Census {
     pub replicas: usize,
     pub zones: BTreeMap<Option<String>, Tally>,
+    /// The Nodes whose Machines are being deleted, or are claimed for that.
+    pub leaving: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -83,6 +88,9 @@ impl Census {
     pub fn count<'a>(&mut self, pool: &Deployment, machines: impl IntoIterator<Item = &'a Arc<Machine>>) {
         self.replicas += pool.replicas as usize;
         for machine in machines {
+            if !machine.is_alive() || pool.replacing().any(|name| name == machine.name()) {
+                self.leaving.extend(machine.node.clone());
+            }
             if machine.is_alive() && machine.node.is_some() && !pool.has_spare(machine.name()) {
                 let tally = self.zones.entry(machine.zone.clone()).or_default();
                 tally.nodes += 1;

@@ -104,6 +104,36 @@ pub enum Report {
     Workload(Chore),
 }
 
+/// What a report writes to. An admission policy may refuse a write to an object, and allow one to its status.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Written {
+    pub kind: Kind,
+    pub name: String,
+    pub is_status: bool,
+}
+
+impl Report {
+    /// Empty for a write to a workload cluster.
+    pub fn written(&self) -> Option<Written> {
+        let (kind, name, is_status) = match self {
+            Self::CreateRecord { spec, .. } => (Kind::Record, &spec.machine_name, false),
+            Self::UpdateRecord { record, .. } | Self::DeleteRecord { record } => {
+                (Kind::Record, &record.meta.name, false)
+            }
+            Self::RecordStatus { record, .. } => (Kind::Record, &record.meta.name, true),
+            Self::PutReceipt { pool, .. } => (Kind::Receipt, &pool.meta.name, false),
+            Self::DeleteReceipt { receipt } => (Kind::Receipt, &receipt.meta.name, false),
+            Self::Post { kind, on, .. } | Self::Retract { kind, on, .. } => (*kind, &on.name, true),
+            Self::Hide { machine, .. } | Self::Workload(Chore::Machine(machine, _)) => {
+                (Kind::Machine, &machine.meta.name, false)
+            }
+            Self::PolicyStatus { policy, .. } => (Kind::Policy, &policy.meta.name, true),
+            Self::Workload(_) => return None,
+        };
+        Some(Written { kind, name: name.clone(), is_status })
+    }
+}
+
 impl Step {
     pub fn object(&self) -> (Kind, &Meta) {
         match self {

@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 use jiff::{SignedDuration, Timestamp};
 
 use super::window::{Opening, Window};
-use crate::api::policy::{DeadNodeAction, FailureTolerance, LocalVolumes, RefreshPolicySpec, SoleReplicas};
+use crate::api::policy::{
+    BlockedDrains, DeadNodeAction, FailureTolerance, LocalVolumes, RefreshPolicySpec, SoleReplicas,
+};
 use crate::api::quantity::{DurationText, Share, parse_duration, parse_positive_duration};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -20,7 +22,9 @@ pub struct Rules {
     pub sole_replicas_timeout: SignedDuration,
     /// How long a Node must be unreachable before it is fenced. Empty for `Wait`.
     pub fence_after: Option<SignedDuration>,
+    pub also_fence: Vec<String>,
     pub local_volumes: LocalVolumes,
+    pub blocked_drains: BlockedDrains,
     pub max_machine_age: Option<SignedDuration>,
     pub max_unhealthy: Share,
     pub cooldown: SignedDuration,
@@ -60,7 +64,9 @@ impl Rules {
             sole_replicas: spec.sole_replicas,
             sole_replicas_timeout: field("soleReplicasTimeout", parse_duration(&spec.sole_replicas_timeout.0))?,
             fence_after: (spec.dead_node.action == DeadNodeAction::Fence).then_some(dead_after),
+            also_fence: spec.dead_node.also_fence.iter().map(|kind| kind.trim().to_owned()).collect(),
             local_volumes: spec.local_volumes,
+            blocked_drains: spec.blocked_drains,
             max_machine_age: field("maxMachineAge", optional(&spec.max_machine_age))?,
             max_unhealthy: field("brakes.maxUnhealthy", spec.brakes.max_unhealthy.parse())?,
             cooldown: field("brakes.cooldown", parse_duration(&spec.brakes.cooldown.0))?,

@@ -47,6 +47,12 @@ impl Deployment {
         self.claim.as_ref()?.as_deref().ok()
     }
 
+    /// The Machines that the claim covers, less those that are to stay.
+    pub fn replacing(&self) -> impl Iterator<Item = &str> {
+        let targets = self.readable_claim().into_iter().flat_map(|claim| &claim.targets);
+        targets.filter(|target| target.dropped.is_none()).map(|target| target.machine.as_str())
+    }
+
     /// Whether a Machine of this pool was made under the claim.
     pub fn has_spare(&self, machine: &str) -> bool {
         self.readable_claim().is_some_and(|claim| !claim.existing.contains(machine))

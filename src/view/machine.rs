@@ -16,6 +16,10 @@ pub struct Machine {
     pub owner: Owner,
     pub node: Option<String>,
     pub zone: Option<String>,
+    /// The kind of its infrastructure machine.
+    pub infrastructure_kind: String,
+    /// Whether Cluster API gives up on its drain after a time.
+    pub has_drain_timeout: bool,
     pub finalizers: Vec<String>,
     pub request: Option<String>,
     pub paused: bool,
@@ -132,7 +136,21 @@ impl Machine {
 struct Spec {
     cluster_name: String,
     failure_domain: Option<String>,
+    infrastructure_ref: InfrastructureRef,
+    deletion: Deletion,
     taints: Vec<Taint>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct InfrastructureRef {
+    kind: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Deletion {
+    node_drain_timeout_seconds: i64,
 }
 
 #[derive(Default, Deserialize)]
@@ -178,6 +196,8 @@ impl From<Raw<Spec, Status>> for Machine {
             cluster: spec.cluster_name,
             owner: owner(&metadata),
             zone: status.failure_domain.or(spec.failure_domain).filter(|zone| !zone.is_empty()),
+            infrastructure_kind: spec.infrastructure_ref.kind,
+            has_drain_timeout: spec.deletion.node_drain_timeout_seconds > 0,
             request: metadata.request().map(|reason| clipped(reason, MAX_REASON_CHARS)),
             paused: metadata.has_annotation(capi::PAUSED),
             updating_in_place: metadata.has_in_place_mark(&["pending-acknowledge-move", "update-in-progress"]),

@@ -139,7 +139,7 @@ impl World {
 
     /// One decision, as on a live read.
     pub fn plan(&mut self, pool: &str) -> Plan {
-        let mut snapshot = self.fleet.store.snapshot(&Subject::pool("ns", pool));
+        let mut snapshot = self.fleet.snapshot(&Subject::pool("ns", pool));
         snapshot.read_live_at = Some(self.now);
         self.fleet.plan(&mut snapshot, self.now)
     }

@@ -17,12 +17,18 @@ pub enum Query {
     },
     BudgetsIn(String),
     AppsIn(String),
+    StatefulSet {
+        namespace: String,
+        name: String,
+    },
     DaemonSets,
     Claim {
         namespace: String,
         name: String,
     },
     Volume(String),
+    /// The API cannot select volumes by their Node.
+    AllVolumes,
     Attachments,
     Namespace(String),
     /// In the management cluster.
@@ -35,18 +41,24 @@ impl Query {
     /// All that is wanted, given what has been read so far.
     pub fn all_for(focus: &Focus, seen: &Workload) -> BTreeSet<Self> {
         let mut queries = BTreeSet::new();
-        for node in focus.leaving.keys().chain(&focus.others) {
+        for node in focus.leaving.keys().chain(&focus.others).chain(&focus.departing) {
             queries.extend([Self::Node(node.clone()), Self::PodsOn(node.clone())]);
-            for pod in seen.pods_on(node).filter(|pod| pod.is_detached()) {
-                let namespace = || pod.meta.namespace.clone();
-                let selector = seen.app_of(pod).and_then(|app| Some(app.selector.as_ref()?.to_string()));
-                queries.insert(Self::AppsIn(namespace()));
-                queries.extend(selector.map(|selector| Self::PodsLike { namespace: namespace(), selector }));
+        }
+        for pod in focus.leaving.keys().chain(&focus.others).flat_map(|node| seen.pods_on(node)) {
+            if pod.is_detached() {
+                queries.insert(Self::AppsIn(pod.meta.namespace.clone()));
+                queries.extend(Self::siblings_of(pod, seen));
             }
+            queries.extend((pod.daemon_set.is_some() && !focus.leaving.is_empty()).then_some(Self::DaemonSets));
         }
         for (node, machine) in &focus.leaving {
-            for pod in seen.pods_on(node).filter(|pod| !pod.finished && !pod.mirror) {
+            for pod in seen.pods_on(node).filter(|pod| !pod.finished && !pod.mirror && pod.daemon_set.is_none()) {
                 Self::add_for_drain(pod, machine, seen, &mut queries);
+            }
+            if let Some(node) = seen.node(node).filter(|_| !focus.discards_data) {
+                let is_in_doubt = seen.volumes.all().any(|volume| volume.claim.is_some() && volume.may_be_on(node));
+                queries.insert(Self::AllVolumes);
+                queries.extend(is_in_doubt.then_some(Self::AllNodes));
             }
         }
         queries.extend(focus.zones.then_some(Self::AllNodes));
@@ -54,14 +66,22 @@ impl Query {
         queries
     }
 
+    /// All pods of its Deployment or StatefulSet.
+    fn siblings_of(pod: &Pod, seen: &Workload) -> Option<Self> {
+        let selector = seen.controller_of(pod)?.selector.to_string();
+        Some(Self::PodsLike { namespace: pod.meta.namespace.clone(), selector })
+    }
+
     fn add_for_drain(pod: &Pod, machine: &str, seen: &Workload, queries: &mut BTreeSet<Self>) {
-        if pod.daemon_set.is_some() {
-            queries.insert(Self::DaemonSets);
-            return;
-        }
         let namespace = || pod.meta.namespace.clone();
         queries.extend([Self::DrainRules, Self::BudgetsIn(namespace())]);
         queries.extend(pod.membership.as_ref().map(|_| Self::AppsIn(namespace())));
+        if seen.may_refuse_eviction(pod) {
+            queries.extend(pod.stateful_set.clone().map(|name| Self::StatefulSet { namespace: namespace(), name }));
+            queries.extend(Self::siblings_of(pod, seen));
+        } else if seen.app_of(pod).is_some_and(|app| seen.may_depart_whole(app, &pod.node)) {
+            queries.extend(Self::siblings_of(pod, seen));
+        }
         queries.extend(pod.claims.iter().map(|name| Self::Claim { namespace: namespace(), name: name.clone() }));
         queries.extend(seen.claims_of(pod).filter_map(|claim| claim.volume.clone()).map(Self::Volume));
         queries.extend(seen.volumes_of(pod).any(|(_, volume)| volume.is_confined()).then_some(Self::AllNodes));
@@ -77,12 +97,14 @@ impl Query {
 
     /// The rest hardly ever change, and are read again now and then instead.
     pub fn is_watched(&self) -> bool {
-        !self.is_for_management() && !matches!(self, Self::Claim { .. } | Self::Volume(_) | Self::Namespace(_))
+        !self.is_for_management()
+            && !matches!(self, Self::StatefulSet { .. } | Self::Claim { .. } | Self::Volume(_) | Self::Namespace(_))
     }
 
     /// Whether a live read covers it. The lists of a whole cluster are left to their watches.
     pub fn is_read_live(&self) -> bool {
-        *self == Self::DrainRules || (self.is_watched() && !matches!(self, Self::AllNodes | Self::DaemonSets))
+        *self == Self::DrainRules
+            || (self.is_watched() && !matches!(self, Self::AllNodes | Self::AllVolumes | Self::DaemonSets))
     }
 
     /// Ends in `?` or `&`. `home` is the Cluster's namespace.
@@ -100,11 +122,15 @@ impl Query {
                 format!("/apis/policy/v1/namespaces/{}/poddisruptionbudgets?", escaped(namespace))
             }
             Self::AppsIn(namespace) => format!("/apis/apps/v1/namespaces/{}/deployments?", escaped(namespace)),
+            Self::StatefulSet { namespace, name } => {
+                named(&format!("/apis/apps/v1/namespaces/{}/statefulsets", escaped(namespace)), name)
+            }
             Self::DaemonSets => "/apis/apps/v1/daemonsets?".to_owned(),
             Self::Claim { namespace, name } => {
                 named(&format!("/api/v1/namespaces/{}/persistentvolumeclaims", escaped(namespace)), name)
             }
             Self::Volume(name) => named("/api/v1/persistentvolumes", name),
+            Self::AllVolumes => "/api/v1/persistentvolumes?".to_owned(),
             Self::Attachments => "/apis/storage.k8s.io/v1/volumeattachments?".to_owned(),
             Self::Namespace(name) => named("/api/v1/namespaces", name),
             Self::DrainRules => format!("{capi}/machinedrainrules?"),

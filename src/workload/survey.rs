@@ -14,7 +14,8 @@ use super::query::{Query, escaped};
 use crate::api::reason::{Note, Reason};
 use crate::runtime::api::{Api, Error};
 use crate::view::workload::{
-    App, Attachment, Budget, DaemonSet, DrainRule, Focus, Item, Labelled, Node, Pod, Volume, VolumeClaim, Workload,
+    App, Attachment, Budget, DaemonSet, DrainRule, Focus, Item, Labelled, Node, Pod, StatefulSet, Volume, VolumeClaim,
+    Workload,
 };
 
 const PAGE_SIZE: usize = 250;
@@ -138,9 +139,10 @@ impl Source<'_> {
             Query::PodsOn(_) | Query::PodsLike { .. } => self.list::<Pod>(query).boxed(),
             Query::BudgetsIn(_) => self.list::<Budget>(query).boxed(),
             Query::AppsIn(_) => self.list::<App>(query).boxed(),
+            Query::StatefulSet { .. } => self.list::<StatefulSet>(query).boxed(),
             Query::DaemonSets => self.list::<DaemonSet>(query).boxed(),
             Query::Claim { .. } => self.list::<VolumeClaim>(query).boxed(),
-            Query::Volume(_) => self.list::<Volume>(query).boxed(),
+            Query::Volume(_) | Query::AllVolumes => self.list::<Volume>(query).boxed(),
             Query::Attachments => self.list::<Attachment>(query).boxed(),
             Query::DrainRules => self.list::<DrainRule>(query).boxed(),
             Query::Namespace(_) | Query::Machine(_) => self.list::<Labelled>(query).boxed(),

@@ -1,4 +1,4 @@
-//! What keeps pods running: Deployments, DaemonSets and disruption budgets.
+//! What keeps pods running: Deployments, StatefulSets, DaemonSets and disruption budgets.
 
 use jiff::SignedDuration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
@@ -19,6 +19,8 @@ use crate::view::raw::{Conditions, Raw, RawMeta};
 #[serde(from = "Raw<AppSpec, AppStatus>")]
 pub struct App {
     pub meta: Meta,
+    /// Whether another object owns it, as an operator's resource does.
+    pub has_owner: bool,
     pub selector: Option<Selector>,
     pub replicas: usize,
     pub ready: usize,
@@ -67,6 +69,7 @@ impl From<Raw<AppSpec, AppStatus>> for App {
         let share = |field: &str| hundredths(&spec.strategy["rollingUpdate"][field], spec.replicas);
         Self {
             meta: metadata.meta(),
+            has_owner: !metadata.owner_references.is_empty(),
             replicas: spec.replicas,
             ready: status.ready_replicas,
             min_ready: SignedDuration::from_secs(spec.min_ready_seconds.into()),
@@ -78,6 +81,27 @@ impl From<Raw<AppSpec, AppStatus>> for App {
             restarted_at: spec.template.metadata.annotation(kubernetes::RESTARTED_AT).map(|time| clipped(time, 64)),
             selector: selector(spec.selector),
         }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Raw<StatefulSetSpec, IgnoredAny>")]
+pub struct StatefulSet {
+    pub meta: Meta,
+    pub has_owner: bool,
+    pub selector: Option<Selector>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StatefulSetSpec {
+    selector: Option<LabelSelector>,
+}
+
+impl From<Raw<StatefulSetSpec, IgnoredAny>> for StatefulSet {
+    fn from(Raw { metadata, spec, .. }: Raw<StatefulSetSpec, IgnoredAny>) -> Self {
+        let has_owner = !metadata.owner_references.is_empty();
+        Self { meta: metadata.meta(), has_owner, selector: selector(spec.selector) }
     }
 }
 
@@ -111,9 +135,13 @@ impl From<Raw<DaemonSetSpec, IgnoredAny>> for DaemonSet {
 #[serde(from = "Raw<BudgetSpec, BudgetStatus>")]
 pub struct Budget {
     pub meta: Meta,
+    pub has_owner: bool,
     selector: Option<Selector>,
-    /// Whether it allows no eviction, and would allow none with every pod healthy.
+    /// Whether it allows no disruption now.
+    pub is_exhausted: bool,
+    /// Whether it would allow none with every pod healthy either.
     pub never_allows: bool,
+    /// Whether a pod that is not ready can be evicted even while it is exhausted.
     pub lets_unready_go: bool,
 }
 
@@ -134,6 +162,7 @@ struct BudgetSpec {
 #[serde(default, rename_all = "camelCase")]
 struct BudgetStatus {
     disruptions_allowed: i32,
+    current_healthy: i32,
     desired_healthy: i32,
     expected_pods: i32,
     conditions: Conditions,
@@ -142,12 +171,16 @@ struct BudgetStatus {
 impl From<Raw<BudgetSpec, BudgetStatus>> for Budget {
     fn from(Raw { metadata, spec, status }: Raw<BudgetSpec, BudgetStatus>) -> Self {
         let cannot_count = status.conditions.get("DisruptionAllowed").is_some_and(|c| c.reason == "SyncFailed");
+        let is_exhausted = status.disruptions_allowed <= 0;
+        // The eviction API does not count a budget that wants no healthy pod as met.
+        let is_met = status.desired_healthy > 0 && status.current_healthy >= status.desired_healthy;
         Self {
             meta: metadata.meta(),
+            has_owner: !metadata.owner_references.is_empty(),
             selector: selector(spec.selector),
-            never_allows: status.disruptions_allowed <= 0
-                && (status.desired_healthy >= status.expected_pods || cannot_count),
-            lets_unready_go: spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
+            is_exhausted,
+            never_allows: is_exhausted && (status.desired_healthy >= status.expected_pods || cannot_count),
+            lets_unready_go: is_met || spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
         }
     }
 }

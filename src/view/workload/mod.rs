@@ -5,6 +5,7 @@ mod drain_rule;
 mod node;
 mod placement;
 mod pod;
+mod resources;
 mod storage;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,11 +13,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::Selector;
+use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-pub use self::apps::{App, Budget, DaemonSet};
+pub use self::apps::{App, Budget, DaemonSet, StatefulSet};
 pub use self::drain_rule::DrainRule;
 pub use self::node::{Node, Taint};
 pub use self::pod::Pod;
@@ -33,6 +34,10 @@ pub struct Focus {
     pub leaving: BTreeMap<String, String>,
     /// The Nodes of which the Node itself and its pods are enough.
     pub others: BTreeSet<String>,
+    /// The Nodes of any pool that are being replaced or deleted at the same time. Their pods are read too.
+    pub departing: BTreeSet<String>,
+    /// Whether the policy gives up local data, so that volumes which no pod uses do not matter.
+    pub discards_data: bool,
     /// Whether volume attachments matter, as they do to a dead Node.
     pub attachments: bool,
     /// Whether the zone of every Node matters, as it does where Machines report none.
@@ -47,6 +52,7 @@ pub struct Workload {
     pub pods: Shelf<Pod>,
     pub budgets: Shelf<Budget>,
     pub apps: Shelf<App>,
+    pub stateful_sets: Shelf<StatefulSet>,
     pub daemon_sets: Shelf<DaemonSet>,
     pub claims: Shelf<VolumeClaim>,
     pub volumes: Shelf<Volume>,
@@ -123,6 +129,7 @@ items! {
     Pod in pods,
     Budget in budgets,
     App in apps,
+    StatefulSet in stateful_sets,
     DaemonSet in daemon_sets,
     VolumeClaim in claims,
     Volume in volumes,
@@ -144,6 +151,48 @@ impl Workload {
         self.apps.get(&pod.meta.namespace, &pod.membership.as_ref()?.app)
     }
 
+    /// The Deployment or StatefulSet that a pod belongs to.
+    pub fn controller_of(&self, pod: &Pod) -> Option<Controller<'_>> {
+        if let Some(app) = self.app_of(pod) {
+            return Some(Controller { meta: &app.meta, has_owner: app.has_owner, selector: app.selector.as_ref()? });
+        }
+        let set = self.stateful_sets.get(&pod.meta.namespace, pod.stateful_set.as_ref()?)?;
+        Some(Controller { meta: &set.meta, has_owner: set.has_owner, selector: set.selector.as_ref()? })
+    }
+
+    /// Those of its pods that have been read.
+    pub fn pods_of<'a>(&'a self, controller: Controller<'a>) -> impl Iterator<Item = &'a Arc<Pod>> {
+        self.pods.all().filter(move |pod| {
+            controller.selector.matches(&pod.labels)
+                && self.controller_of(pod).is_some_and(|c| c.meta == controller.meta)
+        })
+    }
+
+    pub fn budgets_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Arc<Budget>> {
+        self.budgets.all().filter(move |budget| budget.covers(pod))
+    }
+
+    /// Whether the eviction API may refuse this pod. If so, all pods of its controller are read.
+    pub fn may_refuse_eviction(&self, pod: &Pod) -> bool {
+        self.budgets_of(pod).enumerate().any(|(index, budget)| index > 0 || budget.is_exhausted)
+    }
+
+    /// Whether a Deployment has ready pods on other departing Nodes than `node`, and by its status may have none on a
+    /// Node that stays. If so, all its pods are read.
+    pub fn may_depart_whole(&self, app: &App, node: &str) -> bool {
+        if self.focus.departing.iter().all(|other| other == node) {
+            return false;
+        }
+        let departs = |pod: &&Arc<Pod>| pod.node == node || self.focus.departing.contains(&pod.node);
+        let is_ready_member = |pod: &&Arc<Pod>| {
+            pod.ready.is_true()
+                && pod.meta.namespace == app.meta.namespace
+                && pod.membership.as_ref().is_some_and(|membership| membership.app == app.meta.name)
+        };
+        let ready: Vec<_> = self.pods.all().filter(is_ready_member).filter(departs).collect();
+        ready.len() >= app.ready && ready.iter().any(|pod| pod.node != node)
+    }
+
     pub fn claims_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Arc<VolumeClaim>> {
         pod.claims.iter().filter_map(|name| self.claims.get(&pod.meta.namespace, name))
     }
@@ -151,6 +200,14 @@ impl Workload {
     pub fn volumes_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = (&'a Arc<VolumeClaim>, &'a Arc<Volume>)> {
         self.claims_of(pod).filter_map(|claim| Some((claim, self.volumes.get("", claim.volume.as_ref()?)?)))
     }
+}
+
+/// What Deployments and StatefulSets have in common.
+#[derive(Clone, Copy)]
+pub struct Controller<'a> {
+    pub meta: &'a Meta,
+    pub has_owner: bool,
+    pub selector: &'a Selector,
 }
 
 /// An object of which only the labels are read.

@@ -1,7 +1,10 @@
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Labels;
+use super::resources::{self, Quantities};
 use crate::api::condition::Truth;
 use crate::api::keys::{self, kubernetes};
 use crate::view::raw::{Conditions, Raw};
@@ -16,6 +19,8 @@ pub struct Node {
     pub taints: Vec<Taint>,
     pub unschedulable: bool,
     pub ready: Signal,
+    /// The extended resources that are allocatable.
+    pub offers: BTreeSet<String>,
     /// Since when it has not been heard from.
     pub unreachable_since: Option<Timestamp>,
     /// Whether anyone has told cluster-autoscaler what to do with it.
@@ -79,6 +84,7 @@ struct Spec {
 #[serde(default)]
 struct Status {
     conditions: Conditions,
+    allocatable: Quantities,
 }
 
 impl From<Raw<Spec, Status>> for Node {
@@ -90,6 +96,7 @@ impl From<Raw<Spec, Status>> for Node {
             taints: spec.taints,
             unschedulable: spec.unschedulable,
             ready,
+            offers: resources::extended(status.allocatable),
             unreachable_since: is_unreachable.then_some(ready.since),
             has_scale_down_mark: metadata.has_annotation(kubernetes::SCALE_DOWN_DISABLED),
             shielded: metadata.has_annotation(keys::SHIELDED),

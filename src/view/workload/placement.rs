@@ -53,9 +53,11 @@ impl Terms {
     pub fn single_out(&self, node: &Node) -> bool {
         let hostname = node.labels.get("kubernetes.io/hostname");
         let names_it = |rule: &Requirement| {
-            rule.operator == "In" && rule.values.iter().all(|value| value == node.name() || Some(value) == hostname)
+            let is_its_name = |value: &String| value == node.name() || Some(value) == hostname;
+            rule.operator == "In" && !rule.values.is_empty() && rule.values.iter().all(is_its_name)
         };
-        self.node_selector_terms.iter().all(|term| term.requirements().any(names_it))
+        !self.node_selector_terms.is_empty()
+            && self.node_selector_terms.iter().all(|term| term.requirements().any(names_it))
     }
 }
 

@@ -1,7 +1,11 @@
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::Labels;
 use super::placement::Placement;
+use super::resources::{self, Quantities};
 use crate::api::keys::{self, kubernetes};
 use crate::view::raw::{Conditions, Raw, RawMeta};
 use crate::view::{Meta, Signal};
@@ -15,7 +19,12 @@ pub struct Pod {
     pub placement: Placement,
     /// The names of its PersistentVolumeClaims.
     pub claims: Vec<String>,
+    /// The names of the claims of its generic ephemeral volumes, which are deleted with it.
+    pub ephemeral_claims: Vec<String>,
+    /// The extended resources that it requests.
+    pub needs: BTreeSet<String>,
     pub membership: Option<Membership>,
+    pub stateful_set: Option<String>,
     pub daemon_set: Option<String>,
     /// Whether it stands for a static pod.
     pub mirror: bool,
@@ -52,13 +61,30 @@ impl Pod {
 struct Spec {
     node_name: String,
     volumes: Vec<Mount>,
+    containers: Vec<Container>,
+    init_containers: Vec<Container>,
     #[serde(flatten)]
     placement: Placement,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Container {
+    resources: Resources,
+}
+
+/// The API server fills in a pod's requests from its limits.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resources {
+    requests: Quantities,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Mount {
+    name: String,
+    ephemeral: Option<IgnoredAny>,
     persistent_volume_claim: Option<ClaimRef>,
 }
 
@@ -88,13 +114,20 @@ fn membership(metadata: &RawMeta) -> Option<Membership> {
 
 impl From<Raw<Spec, Status>> for Pod {
     fn from(Raw { metadata, spec, status }: Raw<Spec, Status>) -> Self {
+        let meta = metadata.meta();
+        let ephemeral = spec.volumes.iter().filter(|mount| mount.ephemeral.is_some());
+        let ephemeral_claims = ephemeral.map(|mount| format!("{}-{}", meta.name, mount.name)).collect();
+        let containers = spec.containers.into_iter().chain(spec.init_containers);
         let claims = spec.volumes.into_iter().filter_map(|mount| mount.persistent_volume_claim);
         Self {
-            meta: metadata.meta(),
+            meta,
             node: spec.node_name,
             placement: spec.placement,
             claims: claims.map(|claim| claim.claim_name).collect(),
+            ephemeral_claims,
+            needs: resources::extended(containers.flat_map(|container| container.resources.requests)),
             membership: membership(&metadata),
+            stateful_set: metadata.owner("StatefulSet").map(str::to_owned),
             daemon_set: metadata.owner("DaemonSet").map(str::to_owned),
             mirror: metadata.has_annotation("kubernetes.io/config.mirror"),
             pending: status.phase == "Pending",

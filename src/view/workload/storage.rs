@@ -33,17 +33,36 @@ impl From<Raw<ClaimSpec, IgnoredAny>> for VolumeClaim {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Raw<VolumeSpec, IgnoredAny>")]
+#[serde(from = "Raw<VolumeSpec, VolumeStatus>")]
 pub struct Volume {
     pub meta: Meta,
+    /// The claim that it is bound to.
+    pub claim: Option<ClaimName>,
     on_host: bool,
     reach: Option<Terms>,
 }
 
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ClaimName {
+    pub namespace: String,
+    pub name: String,
+}
+
 impl Volume {
-    /// Whether its data goes with this Node. A CSI driver for local disks shows that only by its affinity.
+    /// Whether its data goes with this Node, given that a pod uses it there.
     pub fn is_local_to(&self, node: &Node) -> bool {
-        self.on_host || self.reach.as_ref().is_some_and(|terms| terms.single_out(node))
+        self.on_host || self.names_only(node)
+    }
+
+    /// Whether its affinity names this Node alone. A CSI driver for local disks shows no more than that.
+    pub fn names_only(&self, node: &Node) -> bool {
+        self.reach.as_ref().is_some_and(|terms| terms.single_out(node))
+    }
+
+    /// Whether it is on a host's disk, and its affinity admits this Node by a label that others may have too.
+    pub fn may_be_on(&self, node: &Node) -> bool {
+        self.on_host && self.is_confined() && self.reaches(node) && !self.names_only(node)
     }
 
     pub fn is_confined(&self) -> bool {
@@ -61,12 +80,20 @@ struct VolumeSpec {
     local: Option<IgnoredAny>,
     host_path: Option<IgnoredAny>,
     node_affinity: NodeAffinity,
+    claim_ref: Option<ClaimName>,
 }
 
-impl From<Raw<VolumeSpec, IgnoredAny>> for Volume {
-    fn from(Raw { metadata, spec, .. }: Raw<VolumeSpec, IgnoredAny>) -> Self {
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct VolumeStatus {
+    phase: String,
+}
+
+impl From<Raw<VolumeSpec, VolumeStatus>> for Volume {
+    fn from(Raw { metadata, spec, status }: Raw<VolumeSpec, VolumeStatus>) -> Self {
+        let claim = spec.claim_ref.filter(|_| status.phase == "Bound");
         let on_host = spec.local.is_some() || spec.host_path.is_some();
-        Self { meta: metadata.meta(), on_host, reach: spec.node_affinity.required }
+        Self { meta: metadata.meta(), claim, on_host, reach: spec.node_affinity.required }
     }
 }
 

@@ -39,13 +39,13 @@ fn on_machine(machine: &Machine, mark: MachineMark) -> Order {
     let mut metadata = match mark {
         MachineMark::NodeMarked(on) => json!({"annotations": {keys::NODE_MARKED: on.then_some("true")}}),
         MachineMark::Fence(on) => json!({"finalizers": with_fence(&machine.finalizers, on)}),
-        MachineMark::SkipDrain => json!({"annotations": drain_marks(machine, Drain::Skipped)}),
+        MachineMark::Drain(drain) => json!({"annotations": drain_marks(machine, drain)}),
     };
     let collection = Kind::Machine.path(&machine.meta.namespace);
     let target = Target { kind: "Machine", collection, meta: &machine.meta };
     match mark {
         // These are right for any version of this Machine, and one that boots or drains changes all the time.
-        MachineMark::NodeMarked(true) | MachineMark::SkipDrain => {
+        MachineMark::NodeMarked(true) | MachineMark::Drain(Drain::Skipped) => {
             metadata["uid"] = machine.meta.uid.as_str().into();
             target.order("mark", Verb::MergePatch, json!({"metadata": metadata}))
         }

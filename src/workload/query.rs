@@ -52,7 +52,7 @@ impl Query {
             queries.extend((pod.daemon_set.is_some() && !focus.leaving.is_empty()).then_some(Self::DaemonSets));
         }
         for (node, machine) in &focus.leaving {
-            for pod in seen.pods_on(node).filter(|pod| !pod.finished && !pod.mirror && pod.daemon_set.is_none()) {
+            for pod in seen.pods_on(node).filter(|pod| pod.is_tenant()) {
                 Self::add_for_drain(pod, machine, seen, &mut queries);
             }
             if let Some(node) = seen.node(node).filter(|_| !focus.discards_data) {

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::site::{Site, summed_up, way_past};
-use super::{fence, sight, sole, volumes, zones};
+use super::{budgets, sight, volumes, zones};
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Phase;
 use crate::plan::cases::Case;
@@ -84,10 +84,7 @@ fn blocker(site: &Site) -> Option<Note> {
 /// What no new Machine would cure.
 pub(super) fn blockers(site: &Site) -> Vec<Note> {
     let mut notes = volumes::local(site);
-    if !fence::is_due(site) {
-        let soles = sole::all(site);
-        notes.extend(site.blocking_budgets(|pod| soles.iter().any(|sole| sole.gives_a_twin_to(pod))));
-    }
+    notes.extend(budgets::blockers(site));
     if zones::is_pinned_elsewhere(site) {
         notes.extend(volumes::stranded(site).iter().map(|volume| volume.blocker(site)));
     }

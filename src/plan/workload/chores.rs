@@ -9,14 +9,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::site::Site;
-use super::{fence, sight, sole};
+use super::{fence, sight, sole_replicas};
 use crate::api::ledger::Ledger;
 use crate::api::marks::Retirement;
 use crate::api::reason::Reason;
-use crate::plan::Report;
 use crate::plan::cases::Docket;
 use crate::plan::progress::Course;
 use crate::plan::scene::Scene;
+use crate::plan::{Drain, Report};
 use crate::view::Machine;
 use crate::view::workload::{App, Attachment, Node, Pod, Workload};
 
@@ -44,7 +44,7 @@ pub enum Chore {
 pub enum MachineMark {
     NodeMarked(bool),
     Fence(bool),
-    SkipDrain,
+    Drain(Drain),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -71,6 +71,9 @@ struct Wanted<'a> {
 /// Asks for every Node that has, or is about to get, something of ours.
 pub(super) fn keep_in_sight(scene: &Scene) {
     for machine in scene.machines() {
+        if is_target(scene, machine) && machine.is_alive() {
+            sight::of_departing(scene);
+        }
         let is_replaced = matches!(machine.retirement, Some(Retirement::ReplacedBy(_)));
         if is_target(scene, machine) || is_replaced || machine.is_fenced() {
             sight::of_drain(scene, machine);
@@ -172,7 +175,9 @@ fn on_node(site: &Site, wanted: &Wanted, to_fence: bool) -> Vec<Chore> {
         _ if to_fence != node.is_fenced() && !(to_fence && node.meta.deleting) => NodeMark::Fence(to_fence),
         (Some(_), _) if !wanted.leaving => NodeMark::StopMoving,
         (None, Some(_)) => NodeMark::StartMoving(site.scene.now),
-        (Some(_), Some(ledger)) => return sole::all(site).iter().flat_map(|sole| sole.chores(site, ledger)).collect(),
+        (Some(_), Some(ledger)) => {
+            return sole_replicas::all(site).iter().flat_map(|sole| sole.chores(site, ledger)).collect();
+        }
         _ => return Vec::new(),
     };
     vec![Chore::Node(node.clone(), mark)]

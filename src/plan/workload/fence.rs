@@ -21,6 +21,7 @@ use crate::api::keys::capi;
 use crate::api::marks::SetBy;
 use crate::api::quantity::show_duration;
 use crate::api::reason::{Note, Reason};
+use crate::plan::Drain;
 use crate::plan::queue::brakes;
 use crate::plan::scene::Scene;
 use crate::text::listed;
@@ -31,10 +32,36 @@ use crate::view::workload::Workload;
 const PAST_INFRASTRUCTURE: &[&str] = &["WaitingForBootstrapDeletion", "DeletingNode", "DeletionCompleted"];
 /// How long Kubernetes has to remove an attachment itself, once the Node is out of service.
 const DETACH_WITHIN: SignedDuration = SignedDuration::from_secs(15);
+/// The kinds of infrastructure machine that can be gone while the host still runs: see `docs/providers.md`.
+const OUTLIVED_BY_HOST: &[&str] = &["KubevirtMachine", "RemoteMachine"];
 
-/// Whether the Node is unreachable, and the policy is to fence it.
-pub fn is_in_prospect(site: &Site) -> bool {
+/// Whether the host is known to be off once the infrastructure machine is gone, or the policy vouches for that.
+fn may_fence(scene: &Scene, machine: &Machine) -> bool {
+    let kind = machine.infrastructure_kind.as_str();
+    !OUTLIVED_BY_HOST.contains(&kind) || scene.rules.also_fence.iter().any(|listed| listed.eq_ignore_ascii_case(kind))
+}
+
+fn is_asked_for(site: &Site) -> bool {
     site.node.unreachable_since.is_some() && site.scene.rules.fence_after.is_some()
+}
+
+/// Whether the Node is unreachable, and is fenced if it stays so.
+pub fn is_in_prospect(site: &Site) -> bool {
+    is_asked_for(site) && may_fence(site.scene, site.machine)
+}
+
+/// Why an unreachable Node is not fenced, although `deadNode.action` asks for that.
+pub fn refusal(site: &Site) -> Option<Note> {
+    (is_asked_for(site) && !may_fence(site.scene, site.machine)).then(|| {
+        Reason::NotFenced.note(format!(
+            "Node {} is unreachable, but a {kind} can be gone while its host still runs. So it is drained as usual, and \
+             no pod is forced out. If something else makes sure that the host is off, add {kind} to deadNode.alsoFence \
+             in {}.",
+            site.node.name(),
+            site.scene.policy_name(),
+            kind = site.machine.infrastructure_kind,
+        ))
+    })
 }
 
 /// Many dead Nodes stop a fence whoever asked, and time out of contact does not count.
@@ -44,7 +71,9 @@ pub fn is_due(site: &Site) -> bool {
     let (Some(after), Some(since), Some(contact)) = (scene.rules.fence_after, node.unreachable_since, contact) else {
         return false;
     };
-    brakes::outage(scene, machine).is_none() && scene.has_passed(after, since.max(contact.since))
+    may_fence(scene, machine)
+        && brakes::outage(scene, machine).is_none()
+        && scene.has_passed(after, since.max(contact.since))
 }
 
 pub fn is_prepared(site: &Site) -> bool {
@@ -53,7 +82,7 @@ pub fn is_prepared(site: &Site) -> bool {
 
 pub fn announcement(site: &Site) -> Note {
     let budgets: BTreeSet<_> =
-        site.tenants().flat_map(|pod| site.budgets_of(pod)).map(|b| full_name(&b.meta)).collect();
+        site.tenants().flat_map(|pod| site.view.budgets_of(pod)).map(|b| full_name(&b.meta)).collect();
     let past = match listed(budgets) {
         none if none.is_empty() => none,
         names => format!(" That goes past PodDisruptionBudget {names}."),
@@ -105,9 +134,12 @@ pub fn chores(scene: &Scene, machine: &Arc<Machine>, is_flagged: bool) -> Vec<Ch
             return view.map_or_else(Vec::new, |view| wind_up(scene, view, machine));
         }
     }
+    if machine.skips_drain == SetBy::Us && !is_gone && !may_fence(scene, machine) {
+        return mark(MachineMark::Drain(Drain::Usual));
+    }
     let is_wanted = is_flagged && !is_gone && machine.skips_drain == SetBy::Nobody && !scene.settings.releasing;
     match is_wanted && site.as_ref().is_some_and(is_due) && sight::is_live(scene) {
-        true => mark(MachineMark::SkipDrain),
+        true => mark(MachineMark::Drain(Drain::Skipped)),
         false => Vec::new(),
     }
 }
@@ -115,8 +147,9 @@ pub fn chores(scene: &Scene, machine: &Arc<Machine>, is_flagged: bool) -> Vec<Ch
 fn wind_up(scene: &Scene, view: &Workload, machine: &Arc<Machine>) -> Vec<Chore> {
     let name = machine.node.as_deref().unwrap_or_default();
     let node = view.node(name);
+    let is_off = is_infrastructure_gone(machine) && may_fence(scene, machine);
     // A Node that answers has come back, or is another of the same name.
-    if is_infrastructure_gone(machine) && node.is_none_or(|node| node.unreachable_since.is_some()) {
+    if is_off && node.is_none_or(|node| node.unreachable_since.is_some()) {
         if let Some(node) = node.filter(|node| node.out_of_service().is_none()) {
             return vec![Chore::Node(node.clone(), NodeMark::OutOfService(scene.now))];
         }
@@ -129,7 +162,7 @@ fn wind_up(scene: &Scene, view: &Workload, machine: &Arc<Machine>) -> Vec<Chore>
         let attached: Vec<_> = view.attachments.all().filter(|one| one.node == name && !one.meta.deleting).collect();
         if !attached.is_empty() {
             let tainted_at = node.and_then(|node| node.out_of_service()?.time_added);
-            let is_up_to_us = tainted_at.is_none_or(|time| scene.has_passed(DETACH_WITHIN, time));
+            let is_up_to_us = tainted_at.is_none_or(|time| scene.is_over(DETACH_WITHIN, time));
             return attached.into_iter().filter(|_| is_up_to_us).cloned().map(Chore::Free).collect();
         }
     }

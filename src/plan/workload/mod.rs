@@ -2,20 +2,21 @@
 //!
 //! - [`admission`]: the look before a VM is spent.
 //! - [`clearance`]: the look before the point of no return.
-//! - [`site`], [`volumes`], [`sole`], [`arrival`], [`zones`]: what those looks see.
+//! - [`site`], [`budgets`], [`volumes`], [`sole_replicas`], [`new_node`], [`zones`]: what those looks see.
 //! - [`fence`]: dead Nodes.
 //! - [`chores`]: our marks in the workload cluster, made and undone.
 //! - [`safety`]: what the record says of it all.
 
 pub mod admission;
-mod arrival;
+mod budgets;
 pub mod chores;
 pub mod clearance;
 pub mod fence;
+mod new_node;
 pub mod safety;
 mod sight;
 mod site;
-mod sole;
+mod sole_replicas;
 mod volumes;
 mod zones;
 
@@ -40,8 +41,10 @@ pub fn findings(snapshot: &Snapshot, settings: &Settings, now: Timestamp, machin
             if notes.is_empty() {
                 notes.extend(volumes::stranded(&site).iter().map(|volume| volume.needs_the_spare(&site)));
             }
-            notes.extend(sole::all(&site).iter().map(|sole| sole.forecast(&site)));
+            notes.extend(budgets::warnings(&site));
+            notes.extend(sole_replicas::all(&site).iter().map(|sole| sole.forecast(&site)));
             notes.extend(fence::is_due(&site).then(|| fence::announcement(&site)));
+            notes.extend(fence::refusal(&site));
             notes
         }),
     }

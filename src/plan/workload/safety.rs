@@ -1,7 +1,7 @@
 //! The record's `WorkloadsSafe` condition: which checks were made, and what the pods have to bear.
 
 use super::site::Site;
-use super::{fence, sight, sole};
+use super::{budgets, fence, sight, sole_replicas};
 use crate::api::condition::{self, Condition};
 use crate::api::keys;
 use crate::api::marks::SetBy;
@@ -11,7 +11,7 @@ use crate::plan::cases::Case;
 use crate::plan::progress::Stage;
 use crate::plan::scene::Scene;
 
-/// How many Deployments the condition tells of.
+/// How many budgets the condition tells of, and how many Deployments.
 const MAX_WARNINGS: usize = 3;
 const CHECKS: &str = "disruption budgets, local and zonal volumes, zones and the new Node's start-up";
 
@@ -59,20 +59,30 @@ fn finding(scene: &Scene, case: &Case, stage: Stage, previous: Option<&Condition
             Reason::ChecksLeftOut.note(format!("Machine {name} has {key}, so nothing is checked of {CHECKS}.")),
         );
     }
+    let not_fenced = site.as_ref().and_then(fence::refusal);
     // The drain empties the Node, and the warning must outlast that.
-    if view.is_none() || (!machine.is_alive() && was(Reason::SoleReplica)) {
+    let has_warned = was(Reason::NotFenced)
+        || (not_fenced.is_none() && (was(Reason::BudgetMayBlockDrain) || was(Reason::SoleReplica)));
+    if view.is_none() || (!machine.is_alive() && has_warned) {
         return None;
     }
-    let outages = |site: &Site| -> Vec<String> {
-        sole::all(site).iter().filter(|sole| !sole.is_moved_first()).map(|sole| sole.forecast(site).message).collect()
-    };
-    let mut warnings = site.as_ref().map(outages).unwrap_or_default();
-    if warnings.len() > MAX_WARNINGS {
-        let more = warnings.drain(MAX_WARNINGS..).count();
-        warnings.push(format!("The same holds for {more} more."));
+    let mut warnings = Vec::from_iter(not_fenced);
+    if let Some(site) = &site {
+        let soles = sole_replicas::all(site);
+        let outages = soles.iter().filter(|sole| !sole.is_moved_first()).map(|sole| sole.forecast(site));
+        warnings.extend(shortened(budgets::warnings(site)));
+        warnings.extend(shortened(outages.collect()));
     }
-    Some(match warnings.is_empty() {
-        true => Reason::WorkloadsChecked.note(format!("The drain waits for the checks of {CHECKS}.")),
-        false => Reason::SoleReplica.note(warnings.join(" ")),
+    Some(match warnings.first() {
+        None => Reason::WorkloadsChecked.note(format!("The drain waits for the checks of {CHECKS}.")),
+        Some(first) => first.reason.note(Vec::from_iter(warnings.iter().map(|note| note.message.as_str())).join(" ")),
     })
+}
+
+fn shortened(mut warnings: Vec<Note>) -> Vec<Note> {
+    if let Some(reason) = warnings.get(MAX_WARNINGS).map(|note| note.reason) {
+        let more = warnings.drain(MAX_WARNINGS..).count();
+        warnings.push(reason.note(format!("The same holds for {more} more.")));
+    }
+    warnings
 }

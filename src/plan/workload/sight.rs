@@ -1,11 +1,13 @@
 //! What a decision sees of the workload cluster, and what it asks to see next.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::chores;
+use crate::api::policy::LocalVolumes;
 use crate::api::reason::Note;
 use crate::plan::scene::Scene;
 use crate::view::Machine;
@@ -13,6 +15,8 @@ use crate::view::workload::{Focus, Workload};
 
 /// How long a live read vouches for what follows it.
 const LIVE_FOR: SignedDuration = SignedDuration::from_secs(2);
+/// Of how many departing Nodes the pods are read. Each costs two watches, and a scale-down may delete hundreds.
+const MAX_DEPARTING: usize = 32;
 
 #[derive(Clone, Debug, Default)]
 pub enum Access {
@@ -57,8 +61,19 @@ impl Gaze {
 /// The view, once it has all that bears on the drain of this Machine. Asks for that.
 pub fn of_drain<'a>(scene: &Scene<'a>, machine: &Machine) -> Option<&'a Workload> {
     let Some(node) = &machine.node else { return open(scene) };
-    scene.gaze.errand.borrow_mut().focus.leaving.insert(node.clone(), machine.name().to_owned());
-    open(scene).filter(|view| view.focus.leaving.contains_key(node))
+    let discards_data = scene.rules.local_volumes == LocalVolumes::Discard;
+    let focus = &mut scene.gaze.errand.borrow_mut().focus;
+    focus.leaving.insert(node.clone(), machine.name().to_owned());
+    focus.discards_data = discards_data;
+    open(scene).filter(|view| view.focus.leaving.contains_key(node) && (discards_data || !view.focus.discards_data))
+}
+
+/// The view, once it has the pods of the Nodes that leave at the same time, in any pool. Asks for those.
+pub fn of_departing<'a>(scene: &Scene<'a>) -> Option<&'a Workload> {
+    let departing: BTreeSet<String> = scene.census().leaving.iter().take(MAX_DEPARTING).cloned().collect();
+    let view = open(scene).filter(|view| view.focus.departing == departing);
+    scene.gaze.errand.borrow_mut().focus.departing = departing;
+    view
 }
 
 /// The view, once it has this Machine's Node and pods. Asks for those.

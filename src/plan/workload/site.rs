@@ -1,16 +1,12 @@
-//! A Node that is to be drained: which pods Cluster API will evict, and which budgets will stop it.
+//! A Node that is to be drained: which pods Cluster API will evict.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::full_name;
 use crate::api::keys::{self, capi};
-use crate::api::marks::SetBy;
-use crate::api::reason::{Note, Reason};
+use crate::api::reason::Note;
 use crate::plan::scene::Scene;
-use crate::text::listed;
 use crate::view::Machine;
-use crate::view::workload::{Budget, Labels, Node, Pod, Workload};
+use crate::view::workload::{Labels, Node, Pod, Workload};
 
 pub struct Site<'a> {
     pub scene: &'a Scene<'a>,
@@ -27,7 +23,7 @@ impl<'a> Site<'a> {
 
     /// The pods that do not belong to the Node itself.
     pub fn tenants(&self) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
-        self.view.pods_on(self.node.name()).filter(|pod| !pod.finished && pod.daemon_set.is_none() && !pod.mirror)
+        self.view.pods_on(self.node.name()).filter(|pod| pod.is_tenant())
     }
 
     pub fn evicted(&self) -> impl Iterator<Item = &'a Arc<Pod>> {
@@ -48,37 +44,6 @@ impl<'a> Site<'a> {
         (self.view.drain_rules.all())
             .find(|rule| rule.machines.include(of_machine, of_cluster) && rule.pods.include(&pod.labels, of_namespace))
             .is_none_or(|rule| rule.evicts)
-    }
-
-    pub fn budgets_of(&self, pod: &'a Pod) -> impl Iterator<Item = &'a Arc<Budget>> + use<'a> {
-        self.view.budgets.all().filter(move |budget| budget.covers(pod))
-    }
-
-    /// The budgets that would hold the drain for ever. A pod that `gets_a_twin` makes room in its own.
-    pub fn blocking_budgets(&self, gets_a_twin: impl Fn(&Pod) -> bool) -> Vec<Note> {
-        if self.machine.skips_drain == SetBy::Others {
-            return Vec::new();
-        }
-        let mut causes = BTreeMap::new();
-        for pod in self.evicted().filter(|pod| !pod.pending) {
-            let budgets: Vec<_> = self.budgets_of(pod).collect();
-            let (names, pod_name) = (listed(budgets.iter().map(|budget| full_name(&budget.meta))), &pod.meta.name);
-            let cause = match budgets[..] {
-                [] => continue,
-                [only] if !only.never_allows || gets_a_twin(pod) => continue,
-                [only] if only.lets_unready_go && !pod.ready.is_true() => continue,
-                [_] => format!(
-                    "PodDisruptionBudget {names} can never allow the eviction of pod {pod_name}. \
-                     Add a replica, or loosen the budget."
-                ),
-                _ => format!(
-                    "PodDisruptionBudgets {names} all cover pod {pod_name}, and Kubernetes evicts no pod that has \
-                     more than one. Narrow their selectors."
-                ),
-            };
-            causes.entry(names).or_insert(cause);
-        }
-        causes.into_values().map(|cause| Reason::BudgetBlocksDrain.note(cause)).collect()
     }
 }
 

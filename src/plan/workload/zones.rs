@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::site::Site;
 use super::volumes;
+use crate::api::policy::FailureTolerance;
 use crate::api::reason::{Note, Reason};
 use crate::plan::scene::Scene;
 use crate::text::quoted;
@@ -21,11 +22,7 @@ pub fn named(zone: Option<&str>) -> String {
     zone.map_or("a part of the cluster".to_owned(), |zone| format!("zone {}", quoted(zone)))
 }
 
-/// The pool's Machines that are leaving, or are next.
-pub fn doomed<'a>(scene: &Scene<'a>) -> impl Iterator<Item = &'a Arc<Machine>> {
-    scene.machines().filter(|machine| is_doomed(scene, machine))
-}
-
+/// Whether it is leaving, or is next.
 fn is_doomed(scene: &Scene, machine: &Machine) -> bool {
     !machine.is_alive() || scene.claim.and_then(|c| c.target(machine.name())).is_some_and(|t| t.dropped.is_none())
 }
@@ -34,6 +31,14 @@ fn is_doomed(scene: &Scene, machine: &Machine) -> bool {
 pub fn is_pinned_elsewhere(site: &Site) -> bool {
     let pinned = site.scene.deployment.and_then(|pool| pool.zone.as_ref());
     pinned.zip(site.machine.zone.as_ref()).is_some_and(|(new, old)| new != old)
+}
+
+/// On some providers each hypervisor is a zone, so only the policy can say that zones matter. A sick Machine adds
+/// nothing to its zone, and where the template names a zone, the move is the owner's wish.
+fn must_keep_zone(Site { scene, machine, .. }: &Site) -> bool {
+    scene.rules.failure_tolerance == FailureTolerance::Zone
+        && !scene.is_sick(machine)
+        && scene.deployment.is_some_and(|pool| pool.zone.is_none())
 }
 
 /// Why the spare must be discarded, if it must.
@@ -51,8 +56,7 @@ pub fn misplaced(site: &Site, spare: &Machine) -> Option<Note> {
     }
     let harm = match volumes::stranded(site).first() {
         Some(volume) => volume.plight(site),
-        // Where the template names the zone, the move is the owner's wish.
-        None if is_left_empty && scene.deployment.is_some_and(|pool| pool.zone.is_none()) => {
+        None if is_left_empty && must_keep_zone(site) => {
             format!("That would leave MachineDeployment {} with no Machine in {}.", scene.pool(), named(Some(home)))
         }
         None => return None,

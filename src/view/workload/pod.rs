@@ -51,6 +51,11 @@ impl Pod {
         !self.finished && !self.meta.deleting
     }
 
+    /// Whether it is unfinished, and does not belong to its Node as DaemonSet and static pods do.
+    pub fn is_tenant(&self) -> bool {
+        !self.finished && self.daemon_set.is_none() && !self.mirror
+    }
+
     pub fn is_detached(&self) -> bool {
         self.membership.as_ref().is_some_and(|membership| membership.detached)
     }

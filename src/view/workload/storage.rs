@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::Node;
 use super::placement::{NodeAffinity, Terms};
+use super::{Node, Pod};
 use crate::view::Meta;
 use crate::view::raw::Raw;
 
@@ -47,6 +47,13 @@ pub struct Volume {
 pub struct ClaimName {
     pub namespace: String,
     pub name: String,
+}
+
+impl ClaimName {
+    /// Whether it is that of one of the pod's generic ephemeral volumes.
+    pub fn is_deleted_with(&self, pod: &Pod) -> bool {
+        self.namespace == pod.meta.namespace && pod.ephemeral_claims.contains(&self.name)
+    }
 }
 
 impl Volume {

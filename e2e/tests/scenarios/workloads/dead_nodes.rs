@@ -25,7 +25,7 @@ fn a_stateful_pod_leaves_a_dead_node_past_its_budget_but_only_once_the_vm_is_gon
         db.disruption_budget(json!({"minAvailable": 1})).await?;
         let first = db.pods().await?.remove(0);
         assert_eq!(first.node(), node);
-        set_policy(s, json!({"deadNode": {"action": "Wait", "after": FENCE_AT_ONCE}})).await?;
+        set_policy(s, json!({"blockedDrains": "Wait", "deadNode": {"action": "Wait", "after": FENCE_AT_ONCE}})).await?;
         let controller = s.start_controller().await?;
 
         s.cloud.set_health(&old, Health::Dead)?;

@@ -12,10 +12,26 @@ async fn pool_over(s: &Scenario, zones: &[&str]) -> Result<(Pool, String)> {
 }
 
 #[test]
-fn a_spare_that_would_leave_a_zone_empty_is_discarded_for_one_that_does_not() {
+fn where_each_node_is_alone_in_its_zone_the_first_spare_is_taken() {
+    scenario(async |s| {
+        let (pool, old) = pool_over(s, &["host-1", "host-2"]).await?;
+        s.cloud.place_next_in(&["host-3"]);
+        s.start_controller().await?;
+        s.flag(&old).await?;
+
+        let record = s.refresh_reaches(&old, "Succeeded").await?;
+        assert_eq!(s.cloud.vm(record.text("/status/replacement"))?.zone, "host-3");
+        assert_eq!((pool.settles_at(2).await?.len(), s.cloud.vms().len()), (2, 3));
+        Ok(())
+    });
+}
+
+#[test]
+fn under_zone_tolerance_a_spare_that_would_leave_a_zone_empty_is_discarded_for_one_that_does_not() {
     scenario(async |s| {
         let (pool, old) = pool_over(s, &["zone-a", "zone-b"]).await?;
         s.cloud.place_next_in(&["zone-a", "zone-b"]);
+        set_policy(s, json!({"failureTolerance": "Zone"})).await?;
         s.start_controller().await?;
         s.flag(&old).await?;
 

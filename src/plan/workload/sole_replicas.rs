@@ -1,6 +1,6 @@
-//! Deployments whose ready pods are all on the Node, so that the drain would be an outage.
+//! Deployments whose ready pods are all on the Node, or on Nodes that leave with it, so that the drain would be an outage.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::SignedDuration;
@@ -15,7 +15,7 @@ use crate::api::policy::SoleReplicas;
 use crate::api::quantity::show_duration;
 use crate::api::reason::{Note, Reason};
 use crate::text::{digest, listed, quoted};
-use crate::view::workload::{App, Pod};
+use crate::view::workload::{App, Node, Pod};
 
 pub struct Sole<'a> {
     app: &'a Arc<App>,
@@ -46,19 +46,25 @@ fn is_exposed(site: &Site, app: &App, here: &[&Arc<Pod>]) -> bool {
     if ready_here == 0 || site.node.unreachable_since.is_some() {
         return false;
     }
-    if !here.iter().any(|pod| pod.is_detached()) {
+    let is_surging = here.iter().any(|pod| pod.is_detached());
+    if !is_surging && !site.view.may_depart_whole(app, site.node.name()) {
         return ready_here >= app.ready;
     }
-    // The Deployment's status counts a detached pod for a moment longer, so count the pods themselves.
+    // The Deployment's status counts pods that are about to go, so count the pods themselves.
     let is_available = |pod: &&Arc<Pod>| {
         pod.node != site.node.name()
-            && pod.is_active()
+            && !site.view.focus.departing.contains(&pod.node)
             && !pod.is_detached()
-            && pod.ready.is_true()
-            && site.view.app_of(pod).is_some_and(|owner| owner.meta == app.meta)
             && (app.min_ready.is_zero() || site.scene.has_passed(app.min_ready, pod.ready.since))
     };
-    site.view.pods.all().filter(is_available).count() < ready_here.min(app.replicas)
+    let needed = if is_surging { ready_here } else { 1 };
+    ready_pods(site, app).filter(is_available).count() < needed.min(app.replicas)
+}
+
+/// Those that have been read, on any Node.
+fn ready_pods<'a>(site: &Site<'a>, app: &App) -> impl Iterator<Item = &'a Arc<Pod>> {
+    let is_member = |pod: &Pod| site.view.app_of(pod).is_some_and(|owner| owner.meta == app.meta);
+    site.view.pods.all().filter(move |pod| pod.is_active() && pod.ready.is_true() && is_member(pod))
 }
 
 fn way(site: &Site, app: &App, pods: &[&Arc<Pod>]) -> Result<Way, String> {
@@ -87,7 +93,7 @@ fn way(site: &Site, app: &App, pods: &[&Arc<Pod>]) -> Result<Way, String> {
 }
 
 pub fn is_out_of_time(site: &Site) -> bool {
-    site.node.moving_since.is_some_and(|since| site.scene.has_passed(site.scene.rules.sole_replicas_timeout, since))
+    site.node.moving_since.is_some_and(|since| site.scene.is_over(site.scene.rules.sole_replicas_timeout, since))
 }
 
 impl Sole<'_> {
@@ -99,9 +105,24 @@ impl Sole<'_> {
         self.is_moved_first() && self.pods.iter().any(|own| own.meta == pod.meta)
     }
 
+    fn other_departing_nodes<'a>(&self, site: &Site<'a>) -> BTreeSet<&'a str> {
+        let nodes = ready_pods(site, self.app).map(|pod| pod.node.as_str());
+        nodes.filter(|node| *node != site.node.name() && site.view.focus.departing.contains(*node)).collect()
+    }
+
+    /// Two Nodes that each wrote their own restart time would restart the Deployment in turns, without end.
+    fn is_first_to_move(&self, site: &Site) -> bool {
+        let turn = |node: &Node| Some((node.moving_since?, node.name().to_owned()));
+        let others = self.other_departing_nodes(site).into_iter().filter_map(|name| turn(site.view.node(name)?));
+        others.min().is_none_or(|earliest| turn(site.node) < Some(earliest))
+    }
+
     pub fn forecast(&self, site: &Site) -> Note {
-        let fact =
-            format!("All ready pods of Deployment {} are on Node {}", full_name(&self.app.meta), site.node.name());
+        let (app, node) = (full_name(&self.app.meta), site.node.name());
+        let fact = match listed(self.other_departing_nodes(site)) {
+            none if none.is_empty() => format!("All ready pods of Deployment {app} are on Node {node}"),
+            others => format!("All ready pods of Deployment {app} are on Nodes that leave together ({node}, {others})"),
+        };
         match &self.way {
             Ok(Way::Surge) => Reason::MovingPods.note(format!("{fact}. New ones are started first, by Surge.")),
             Ok(Way::Restart) => Reason::MovingPods.note(format!("{fact}. New ones are started first, by Restart.")),
@@ -120,7 +141,7 @@ impl Sole<'_> {
             }
             Ok(Way::Restart) => {
                 let at = restart_time(site, ledger);
-                let is_due = self.app.restarted_at.as_ref() != Some(&at);
+                let is_due = self.app.restarted_at.as_ref() != Some(&at) && self.is_first_to_move(site);
                 Vec::from_iter(is_due.then(|| Chore::Restart { app: self.app.clone(), at }))
             }
             Err(_) => Vec::new(),

@@ -1,5 +1,12 @@
 //! What is looked at in a workload cluster, and what counts as proof there.
 
+mod budgets;
+mod dead_node;
+mod fixture;
+mod new_node;
+mod together;
+mod volumes;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -125,6 +132,9 @@ fn findings_name_a_csi_disk_inside_the_node_and_budgets_that_overlap() {
     let snapshot = snapshot(&world, first_node(json!({"metadata": {"name": "node-md-0"}}), &objects));
 
     let found = findings(&snapshot, &world.fleet.settings, world.now, "md-0");
-    assert_eq!(Vec::from_iter(found.iter().map(|note| note.reason)), [Reason::LocalVolume, Reason::BudgetBlocksDrain]);
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|note| note.reason)),
+        [Reason::LocalVolume, Reason::BudgetMayBlockDrain]
+    );
     assert!(found[0].message.contains("shop/data") && found[1].message.contains("shop/one, shop/two"), "{found:?}");
 }

@@ -1,0 +1,111 @@
+//! Providers whose infrastructure object can go while the host still runs.
+
+use serde_json::json;
+
+use super::fixture::{Cluster, check, merged, ready};
+use crate::api::keys::{self, capi};
+use crate::plan::tests::fixture::{LONG_AGO, conditions};
+use crate::plan::{Drain, Next, Step};
+
+fn dead() -> Cluster {
+    let mut cluster = Cluster::with_pool_of(10);
+    cluster.surge(&["md-0"]);
+    cluster.machine("md-0", json!({"status": conditions(&[("NodeReady", "Unknown")])}));
+    cluster.node("md-0", ready("Unknown"));
+    cluster.pod("db", "md-0", json!({}));
+    cluster
+}
+
+fn of_kind(cluster: &mut Cluster, kind: &str) {
+    cluster.machine("md-0", json!({"spec": {"infrastructureRef": {"kind": kind}}}));
+}
+
+fn opted_in(cluster: &mut Cluster) {
+    of_kind(cluster, "KubevirtMachine");
+    cluster.policy(json!({"deadNode": {"alsoFence": ["kubeVirtMachine"]}}));
+}
+
+fn add_finalizers(cluster: &mut Cluster) {
+    cluster.machine("md-0", json!({"metadata": {"finalizers": [keys::FENCE, capi::MACHINE_FINALIZER]}}));
+    let taints = json!([{"key": keys::kubernetes::OUT_OF_SERVICE}]);
+    let fenced = json!({"metadata": {"finalizers": [keys::FENCE]}, "spec": {"taints": taints}});
+    cluster.node("md-0", merged(ready("Unknown"), fenced));
+}
+
+fn delete(cluster: &mut Cluster, stage: &str) {
+    let deleting = json!({"type": "Deleting", "status": "True", "reason": stage});
+    cluster.machine("md-0", json!({"metadata": {"deletionTimestamp": LONG_AGO}, "status": {"conditions": [deleting]}}));
+}
+
+#[test]
+fn a_kind_that_proves_nothing_is_drained_as_usual_unless_the_policy_lists_it() {
+    let drain = |cluster: &mut Cluster| {
+        add_finalizers(cluster);
+        let Next::Step(Step::Mark { drain, .. }) = cluster.plan().next else { return cluster.outcome() };
+        if drain == Drain::Skipped { "skipped" } else { "usual" }.to_owned()
+    };
+    check(
+        dead,
+        drain,
+        &[
+            ("AWS", |c| of_kind(c, "AWSMachine"), "skipped"),
+            ("KubeVirt", |c| of_kind(c, "KubevirtMachine"), "usual"),
+            ("k0smotron", |c| of_kind(c, "RemoteMachine"), "usual"),
+            ("KubeVirt, listed", opted_in, "skipped"),
+        ],
+    );
+
+    let mut cluster = dead();
+    of_kind(&mut cluster, "KubevirtMachine");
+    assert_eq!((cluster.chores(), cluster.findings()), (Vec::new(), vec!["NotFenced"]));
+    let warning = cluster.safety();
+    assert!(warning.starts_with("False NotFenced") && warning.contains("deadNode.alsoFence"), "{warning}");
+}
+
+#[test]
+fn a_fence_in_flight_forces_no_pod_out_on_a_kind_that_proves_nothing() {
+    let once_gone = |cluster: &mut Cluster| {
+        add_finalizers(cluster);
+        delete(cluster, "DeletionCompleted");
+        cluster.chores().join(", ")
+    };
+    check(
+        dead,
+        once_gone,
+        &[
+            ("AWS", |c| of_kind(c, "AWSMachine"), "db ForceOut"),
+            ("KubeVirt", |c| of_kind(c, "KubevirtMachine"), "node-md-0 Fence(false)"),
+            ("KubeVirt, listed", opted_in, "db ForceOut"),
+        ],
+    );
+}
+
+#[test]
+fn a_drain_in_flight_is_not_skipped_on_a_kind_that_proves_nothing() {
+    fn skipped_already(cluster: &mut Cluster) {
+        of_kind(cluster, "KubevirtMachine");
+        cluster.machine("md-0", json!({"metadata": {"annotations": {capi::EXCLUDE_DRAINING: keys::FENCE}}}));
+    }
+    let while_draining = |cluster: &mut Cluster| {
+        delete(cluster, "DrainingNode");
+        cluster.chores().join(", ")
+    };
+    check(
+        dead,
+        while_draining,
+        &[
+            ("AWS", |c| of_kind(c, "AWSMachine"), "md-0 Drain(Skipped)"),
+            ("KubeVirt", |c| of_kind(c, "KubevirtMachine"), ""),
+            ("KubeVirt, skipped already", skipped_already, "md-0 Drain(Usual)"),
+        ],
+    );
+}
+
+#[test]
+fn the_wait_for_our_finalizer_outlasts_the_deadline_unless_the_write_is_refused() {
+    let mut cluster = dead();
+    cluster.pass(3600);
+    assert_eq!(cluster.outcome(), "PreparingDrain");
+    cluster.refuse_writes_to("md-0");
+    assert_eq!(cluster.outcome(), "ends: PreparingDrain");
+}

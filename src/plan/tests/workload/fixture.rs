@@ -1,0 +1,245 @@
+//! A pool together with its workload cluster.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::api::claim::Claim;
+use crate::api::keys::{self, capi};
+use crate::api::refresh::{MachineRefreshStatus, WORKLOADS_SAFE};
+use crate::plan::tests::fixture::{LONG_AGO, World, conditions};
+use crate::plan::{Access, Chore, Next, Plan, Report, Snapshot, Step, Subject, Written, decide_and_report, findings};
+use crate::view::Kind;
+use crate::view::workload::{App, Budget, Focus, Item, Node, Pod, Workload};
+
+/// What [`Cluster::outcome`] says when the old Machine is deleted, and when the pool is claimed.
+pub const RETIRES: &str = "retires";
+pub const STARTS: &str = "starts";
+
+pub struct Cluster {
+    pub world: World,
+    objects: Workload,
+    version: u64,
+    failed_writes: BTreeMap<Written, String>,
+}
+
+pub fn merged(mut object: Value, patch: Value) -> Value {
+    match patch {
+        Value::Object(fields) if object.is_object() => {
+            fields.into_iter().for_each(|(key, value)| object[&key] = merged(object[&key].take(), value));
+            object
+        }
+        other => other,
+    }
+}
+
+pub fn named(name: &str) -> Value {
+    json!({"metadata": {"namespace": "shop", "name": name}})
+}
+
+pub fn owned_by(kind: &str, name: &str) -> Value {
+    json!({"metadata": {"ownerReferences": [{"apiVersion": "", "kind": kind, "name": name, "uid": ""}]}})
+}
+
+pub fn ready(status: &str) -> Value {
+    json!({"status": conditions(&[("Ready", status)])})
+}
+
+impl Cluster {
+    /// A pool `md` of healthy Machines with empty Nodes.
+    pub fn with_pool_of(replicas: usize) -> Self {
+        let world = World::with_pool_of(replicas);
+        let mut cluster = Self { world, objects: Workload::default(), version: 0, failed_writes: BTreeMap::new() };
+        (0..replicas).for_each(|index| cluster.node(&format!("md-{index}"), json!({})));
+        cluster
+    }
+
+    /// Creates or replaces an object of the workload cluster.
+    pub fn put<V: DeserializeOwned + Into<Item>>(&mut self, object: Value, patch: Value) {
+        self.version += 1;
+        let object = merged(merged(object, patch), json!({"metadata": {"resourceVersion": self.version.to_string()}}));
+        self.objects.put(&serde_json::from_value::<V>(object).unwrap().into());
+    }
+
+    /// The Node of a Machine. It has the autoscaler's mark already, so that no test waits for ours.
+    pub fn node(&mut self, machine: &str, patch: Value) {
+        let annotations = json!({keys::kubernetes::SCALE_DOWN_DISABLED: "true"});
+        let node = json!({"metadata": {"name": format!("node-{machine}"), "annotations": annotations}});
+        self.put::<Node>(merged(node, ready("True")), patch);
+    }
+
+    /// A ready pod on the Node of a Machine.
+    pub fn pod(&mut self, name: &str, machine: &str, patch: Value) {
+        let pod = merged(named(name), json!({"spec": {"nodeName": format!("node-{machine}")}}));
+        self.put::<Pod>(merged(pod, ready("True")), patch);
+    }
+
+    pub fn web_pod(&mut self, name: &str, machine: &str, patch: Value) {
+        let labels = json!({"metadata": {"labels": {"app": "web", keys::kubernetes::TEMPLATE_HASH: "1"}}});
+        self.pod(name, machine, merged(merged(labels, owned_by("ReplicaSet", "web-1")), patch));
+    }
+
+    /// The Deployment `web`, with a ready pod `web-0`, `web-1` and so on for each of these Machines.
+    pub fn web(&mut self, machines: &[&str], patch: Value) {
+        let spec = json!({"replicas": machines.len(), "selector": {"matchLabels": {"app": "web"}}});
+        self.put::<App>(
+            merged(named("web"), json!({"spec": spec, "status": {"readyReplicas": machines.len()}})),
+            patch,
+        );
+        for (index, machine) in machines.iter().enumerate() {
+            self.web_pod(&format!("web-{index}"), machine, json!({}));
+        }
+    }
+
+    /// A budget over the pods of `web`, of which so many are healthy, must be, and should exist.
+    pub fn budget(&mut self, name: &str, [current, desired, expected]: [i32; 3], patch: Value) {
+        let status = json!({
+            "currentHealthy": current, "desiredHealthy": desired, "expectedPods": expected,
+            "disruptionsAllowed": (current - desired).max(0),
+        });
+        let budget = json!({"spec": {"selector": {"matchLabels": {"app": "web"}}}, "status": status});
+        self.put::<Budget>(merged(named(name), budget), patch);
+    }
+
+    pub fn policy(&mut self, spec: Value) {
+        self.world.edit(Kind::Policy, "policy", json!({"spec": spec}));
+    }
+
+    pub fn machine(&mut self, name: &str, patch: Value) {
+        self.world.edit(Kind::Machine, name, patch);
+    }
+
+    /// Notes on the Machine that its Node may have marks of ours, which comes before any of them.
+    pub fn mark_node(&mut self, machine: &str) {
+        self.world.annotate(Kind::Machine, machine, keys::NODE_MARKED, "true");
+    }
+
+    pub fn refuse_writes_to(&mut self, machine: &str) {
+        let written = Written { kind: Kind::Machine, name: machine.to_owned(), is_status: false };
+        self.failed_writes.insert(written, "An admission policy denies it.".to_owned());
+    }
+
+    /// Another pool, with one Machine `other-0` that is being deleted.
+    pub fn add_departing_neighbour(&mut self) {
+        self.world.add_pool("other", vec!["other-0".into()]);
+        self.machine("other-0", json!({"metadata": {"deletionTimestamp": LONG_AGO}}));
+        self.node("other-0", json!({}));
+    }
+
+    pub fn flag(&mut self, machines: &[&str]) {
+        machines.iter().for_each(|machine| self.world.flag(machine));
+        self.world.settle("md");
+    }
+
+    /// Claims and raises the pool for these Machines. The first has its spare, which is called `spare`.
+    pub fn surge(&mut self, machines: &[&str]) {
+        self.flag(machines);
+        let Next::Step(Step::Claim { claim, .. }) = self.world.plan("md").next else { panic!("no claim is made") };
+        assert_eq!(claim.targets.len(), machines.len());
+        self.raise(&claim);
+        self.world.add_machine("md", "md", "spare");
+        self.node("spare", json!({}));
+    }
+
+    fn raise(&mut self, claim: &Claim) {
+        let annotations = json!({keys::CLAIM: claim.to_json(), capi::PAUSED: keys::OURS});
+        let status = conditions(&[("Paused", "True")]);
+        self.world.edit(Kind::Deployment, "md", json!({"metadata": {"annotations": annotations}, "status": status}));
+        let surge = json!({"annotations": {keys::SURGE: self.world.now}});
+        let replicas = claim.replicas as usize + claim.targets.len();
+        self.world.edit(Kind::Set, "md", json!({"metadata": surge, "spec": {"replicas": replicas}}));
+    }
+
+    pub fn pass(&mut self, seconds: i64) {
+        self.world.pass(SignedDuration::from_secs(seconds));
+    }
+
+    /// A live read of both clusters, once the planner has all that it asks to see.
+    pub fn snapshot(&mut self) -> Snapshot {
+        let (mut focus, read_live_at) = (Focus::default(), Some(self.world.now));
+        for _ in 0..5 {
+            let view = Workload { focus: focus.clone(), read_live_at, ..self.objects.clone() };
+            let cached = self.world.fleet.store.snapshot(&Subject::pool("ns", "md"));
+            let (workload, failed_writes) = (Access::Open(Arc::new(view)), self.failed_writes.clone());
+            let mut snapshot = Snapshot { workload, read_live_at, failed_writes, ..cached };
+            let wanted = self.world.fleet.plan(&mut snapshot, self.world.now).errand.unwrap_or_default().focus;
+            if wanted == focus {
+                return snapshot;
+            }
+            focus = wanted;
+        }
+        panic!("the planner keeps changing what it asks to see");
+    }
+
+    pub fn plan(&mut self) -> Plan {
+        let snapshot = self.snapshot();
+        decide_and_report(&snapshot, &self.world.fleet.settings, self.world.now)
+    }
+
+    /// The status of the record of `md-0`.
+    pub fn status(&mut self) -> MachineRefreshStatus {
+        let written = self.plan().reports.into_iter().find_map(|report| match report {
+            Report::RecordStatus { record, status, .. } if record.machine() == "md-0" => Some(status),
+            _ => None,
+        });
+        written.unwrap_or_else(|| self.snapshot().records["md-0"].status.clone())
+    }
+
+    /// [`STARTS`], [`RETIRES`], or else the reason for which `md-0` waits or its attempt ends.
+    pub fn outcome(&mut self) -> String {
+        match self.plan().next {
+            Next::Step(Step::Claim { .. }) => STARTS.into(),
+            Next::Step(Step::Mark { machine, .. }) if machine.name() == "md-0" => RETIRES.into(),
+            Next::Step(Step::Amend { claim, .. }) => {
+                format!("ends: {}", claim.targets[0].dropped.as_ref().unwrap().why.reason)
+            }
+            _ => self.status().waiting_on.unwrap(),
+        }
+    }
+
+    /// The record's `WorkloadsSafe`, as "status reason: message".
+    pub fn safety(&mut self) -> String {
+        let condition =
+            self.status().conditions.into_iter().find(|condition| condition.kind == WORKLOADS_SAFE).unwrap();
+        format!("{:?} {}: {}", condition.status, condition.reason, condition.message)
+    }
+
+    /// The reasons that a dry run gives for `md-0`.
+    pub fn findings(&mut self) -> Vec<&'static str> {
+        let found = findings(&self.snapshot(), &self.world.fleet.settings, self.world.now, "md-0");
+        found.iter().map(|note| note.reason.as_str()).collect()
+    }
+
+    /// Each write for the sake of the workloads, as the name of the object and what is done to it.
+    pub fn chores(&mut self) -> Vec<String> {
+        let describe = |report| match report {
+            Report::Workload(Chore::Machine(machine, mark)) => Some(format!("{} {mark:?}", machine.name())),
+            Report::Workload(Chore::Node(node, mark)) => Some(format!("{} {mark:?}", node.name())),
+            Report::Workload(Chore::Detach(pod)) => Some(format!("{} Detach", pod.meta.name)),
+            Report::Workload(Chore::ForceOut(pod)) => Some(format!("{} ForceOut", pod.meta.name)),
+            Report::Workload(Chore::Restart { app, .. }) => Some(format!("{} Restart", app.meta.name)),
+            Report::Workload(other) => Some(format!("{other:?}")),
+            _ => None,
+        };
+        self.plan().reports.into_iter().filter_map(describe).filter(|chore| !chore.starts_with("spare ")).collect()
+    }
+}
+
+/// A row of a table: what it is about, what it changes, and what must follow.
+pub type Row<'a> = (&'a str, fn(&mut Cluster), &'a str);
+
+/// Tries each row on a cluster of its own, and reports all that fail.
+#[track_caller]
+pub fn check(start: fn() -> Cluster, observe: fn(&mut Cluster) -> String, rows: &[Row]) {
+    let failure = |(what, change, expected): &Row| {
+        let mut cluster = start();
+        change(&mut cluster);
+        let seen = observe(&mut cluster);
+        (seen != *expected).then(|| format!("{what}: expected {expected:?}, got {seen:?}"))
+    };
+    let failures: Vec<_> = rows.iter().filter_map(failure).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}

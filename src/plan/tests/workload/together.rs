@@ -1,0 +1,123 @@
+//! A Deployment whose pods are on several Nodes that leave at the same time.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::fixture::{Cluster, RETIRES, check};
+use crate::api::keys;
+
+const MOVES: &str = "MovingPods";
+
+/// `web` is on `md-0` and `md-1`, which both leave. Only the first has its spare.
+fn in_one_pool(mode: &str) -> Cluster {
+    let mut cluster = Cluster::with_pool_of(3);
+    cluster.policy(json!({"soleReplicas": mode, "budget": {"perPool": 2, "perCluster": 2}}));
+    cluster.web(&["md-0", "md-1"], json!({}));
+    cluster.surge(&["md-0", "md-1"]);
+    ["md-0", "md-1"].iter().for_each(|name| cluster.mark_node(name));
+    cluster
+}
+
+/// `web` is on `md-0` and `other-0`.
+fn in_two_pools(mode: &str) -> Cluster {
+    let mut cluster = Cluster::with_pool_of(2);
+    cluster.policy(json!({"soleReplicas": mode}));
+    cluster.surge(&["md-0"]);
+    cluster.add_departing_neighbour();
+    cluster.web(&["md-0", "other-0"], json!({}));
+    cluster.mark_node("md-0");
+    cluster
+}
+
+fn cordoned_to_move(since: Timestamp) -> Value {
+    json!({"metadata": {"annotations": {keys::MOVING: since}}, "spec": {"unschedulable": true}})
+}
+
+fn start_moving(cluster: &mut Cluster, machine: &str, seconds_ago: i64) {
+    cluster.node(machine, cordoned_to_move(cluster.world.now - SignedDuration::from_secs(seconds_ago)));
+}
+
+fn detach(cluster: &mut Cluster, pod: &str, machine: &str) {
+    cluster.web_pod(pod, machine, json!({"metadata": {"annotations": {keys::DETACHED: "web-1"}}}));
+}
+
+#[test]
+fn ready_pods_on_another_departing_node_do_not_count_as_being_elsewhere() {
+    fn both_move(cluster: &mut Cluster) {
+        for (pod, machine) in [("web-0", "md-0"), ("web-1", "other-0")] {
+            start_moving(cluster, machine, 0);
+            detach(cluster, pod, machine);
+        }
+    }
+    fn new_pod_on(cluster: &mut Cluster, machine: &str) {
+        both_move(cluster);
+        cluster.web_pod("web-2", machine, json!({}));
+    }
+    fn clock_is_wrong(cluster: &mut Cluster) {
+        start_moving(cluster, "md-0", -1_000_000);
+    }
+    check(
+        || in_one_pool("Surge"),
+        Cluster::outcome,
+        &[
+            ("both leave", |_| {}, MOVES),
+            ("a third pod stays", |c| c.web(&["md-0", "md-1", "md-2"], json!({})), RETIRES),
+        ],
+    );
+    check(
+        || in_two_pools("Surge"),
+        Cluster::outcome,
+        &[
+            ("both leave", |_| {}, MOVES),
+            ("the other pod stays", |c| c.web(&["md-0", "md-1"], json!({})), RETIRES),
+            ("both move", both_move, MOVES),
+            ("a new pod is on the other departing Node", |c| new_pod_on(c, "other-0"), MOVES),
+            ("a new pod is on a Node that stays", |c| new_pod_on(c, "spare"), RETIRES),
+            ("the time is over", |c| start_moving(c, "md-0", 300), RETIRES),
+            ("the move began far in the future", clock_is_wrong, RETIRES),
+        ],
+    );
+}
+
+#[test]
+fn under_evict_the_record_warns_of_the_outage() {
+    for (mut cluster, other) in [(in_one_pool("Evict"), "node-md-1"), (in_two_pools("Evict"), "node-other-0")] {
+        assert_eq!(cluster.outcome(), RETIRES);
+        let warning = cluster.safety();
+        assert!(warning.starts_with("False SoleReplica") && warning.contains(other), "{warning}");
+    }
+}
+
+#[test]
+fn a_new_pod_that_lands_on_the_other_departing_node_is_moved_again_from_there() {
+    let mut cluster = in_two_pools("Surge");
+    start_moving(&mut cluster, "other-0", 10);
+    detach(&mut cluster, "web-1", "other-0");
+    cluster.web_pod("web-2", "md-0", json!({}));
+    start_moving(&mut cluster, "md-0", 0);
+    assert_eq!(cluster.chores(), ["web-0 Detach", "web-2 Detach"]);
+}
+
+#[test]
+fn of_two_nodes_with_its_pods_only_the_one_that_began_first_restarts_a_deployment() {
+    let restarts = |ours, theirs, second_pod_on| {
+        let mut cluster = in_two_pools("Restart");
+        cluster.web(&["md-0", second_pod_on], json!({}));
+        start_moving(&mut cluster, "md-0", ours);
+        start_moving(&mut cluster, "other-0", theirs);
+        cluster.chores() == ["web Restart"]
+    };
+    assert_eq!([restarts(2, 1, "other-0"), restarts(1, 2, "other-0"), restarts(1, 2, "md-0")], [true, false, true]);
+}
+
+#[test]
+fn the_wait_for_our_cordon_outlasts_the_deadline_unless_the_write_is_refused() {
+    let mut cluster = Cluster::with_pool_of(1);
+    cluster.policy(json!({"soleReplicas": "Surge"}));
+    cluster.web(&["md-0"], json!({}));
+    cluster.surge(&["md-0"]);
+    cluster.pass(3600);
+    assert_eq!(cluster.outcome(), MOVES);
+    cluster.refuse_writes_to("md-0");
+    assert_eq!(cluster.outcome(), "ends: MovingPods");
+}

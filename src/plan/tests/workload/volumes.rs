@@ -1,0 +1,142 @@
+//! Data that would be lost, volumes that could not follow their pods, and zones.
+
+use serde_json::{Value, json};
+
+use super::fixture::{Cluster, RETIRES, STARTS, check, merged, named};
+use crate::plan::tests::fixture::conditions;
+use crate::plan::{Access, Next, Snapshot};
+use crate::view::workload::{Volume, VolumeClaim};
+
+const BLOCKS: &str = "LocalVolume";
+const DISCARDS: &str = "ends: WrongZone";
+
+/// A volume that is bound to the claim `db-data`.
+fn volume(cluster: &mut Cluster, patch: Value) {
+    let spec = json!({"claimRef": {"namespace": "shop", "name": "db-data"}});
+    cluster.put::<Volume>(json!({"metadata": {"name": "disk"}, "spec": spec, "status": {"phase": "Bound"}}), patch);
+    cluster.put::<VolumeClaim>(named("db-data"), json!({"spec": {"volumeName": "disk"}}));
+}
+
+fn tied_to(key: &str, value: &str) -> Value {
+    let term = json!({"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]});
+    json!({"spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}})
+}
+
+fn local(key: &str, value: &str) -> Value {
+    merged(tied_to(key, value), json!({"spec": {"local": {}}}))
+}
+
+fn mount(cluster: &mut Cluster, source: Value) {
+    cluster.pod("db", "md-0", json!({"spec": {"volumes": [merged(json!({"name": "data"}), source)]}}));
+}
+
+fn by_claim() -> Value {
+    json!({"persistentVolumeClaim": {"claimName": "db-data"}})
+}
+
+#[test]
+fn a_bound_volume_that_is_tied_to_the_node_blocks_whether_or_not_a_pod_uses_it() {
+    const HOST: &str = "kubernetes.io/hostname";
+    let with_an_idle_volume = || {
+        let mut cluster = Cluster::with_pool_of(2);
+        for (machine, id) in [("md-0", "a"), ("md-1", "b")] {
+            let labels = json!({HOST: format!("host-{id}"), "disk-id": id, "os": "linux"});
+            cluster.node(machine, json!({"metadata": {"labels": labels}}));
+        }
+        volume(&mut cluster, local(HOST, "host-a"));
+        cluster.flag(&["md-0"]);
+        cluster
+    };
+    fn host_path(cluster: &mut Cluster) {
+        volume(cluster, json!({"spec": {"hostPath": {}}}));
+    }
+    fn host_path_in_use(cluster: &mut Cluster) {
+        host_path(cluster);
+        mount(cluster, by_claim());
+    }
+    fn released(cluster: &mut Cluster) {
+        volume(cluster, merged(local(HOST, "host-a"), json!({"status": {"phase": "Released"}})));
+    }
+    check(
+        with_an_idle_volume,
+        Cluster::outcome,
+        &[
+            ("by its hostname", |_| {}, BLOCKS),
+            ("by a CSI driver's key", |c| volume(c, tied_to("lvm/node", "node-md-0")), BLOCKS),
+            ("by a label that only this Node has", |c| volume(c, local("disk-id", "a")), BLOCKS),
+            ("by a label that all have", |c| volume(c, local("os", "linux")), STARTS),
+            ("to another Node", |c| volume(c, local(HOST, "host-b")), STARTS),
+            ("to no Node", host_path, STARTS),
+            ("to no Node, but in use on this one", host_path_in_use, BLOCKS),
+            ("its claim is deleted", released, STARTS),
+            ("it is a pod's ephemeral volume", |c| mount(c, json!({"ephemeral": {}})), STARTS),
+            ("blockedDrains is Drain", |c| c.policy(json!({"blockedDrains": "Drain"})), BLOCKS),
+            ("localVolumes is Discard", |c| c.policy(json!({"localVolumes": "Discard"})), STARTS),
+        ],
+    );
+}
+
+fn place(cluster: &mut Cluster, machine: &str, zone: &str) {
+    cluster.machine(machine, json!({"status": {"failureDomain": zone}}));
+    cluster.node(machine, json!({"metadata": {"labels": {"zone": zone}}}));
+}
+
+/// The old Machine is alone in its zone, and the spare is in another.
+fn spare_elsewhere() -> Cluster {
+    let mut cluster = Cluster::with_pool_of(1);
+    place(&mut cluster, "md-0", "a");
+    cluster.surge(&["md-0"]);
+    place(&mut cluster, "spare", "b");
+    cluster
+}
+
+#[test]
+fn the_last_machine_in_its_zone_binds_the_spare_only_under_zone_tolerance_and_never_when_sick() {
+    fn tolerate_zones(cluster: &mut Cluster) {
+        cluster.policy(json!({"failureTolerance": "Zone"}));
+    }
+    fn sick(cluster: &mut Cluster) {
+        tolerate_zones(cluster);
+        cluster.machine("md-0", json!({"status": conditions(&[("NodeReady", "False")])}));
+    }
+    check(
+        spare_elsewhere,
+        Cluster::outcome,
+        &[
+            ("by default", |_| {}, RETIRES),
+            ("under Zone", tolerate_zones, DISCARDS),
+            ("under Zone, when sick", sick, RETIRES),
+        ],
+    );
+}
+
+#[test]
+fn a_node_that_departs_in_another_pool_is_no_place_for_a_zonal_volume() {
+    fn with_a_zonal_volume() -> Cluster {
+        let mut cluster = spare_elsewhere();
+        volume(&mut cluster, tied_to("zone", "a"));
+        mount(&mut cluster, by_claim());
+        cluster.world.add_pool("other", vec!["other-0".into()]);
+        place(&mut cluster, "other-0", "a");
+        cluster
+    }
+    fn depart(cluster: &mut Cluster) {
+        cluster.add_departing_neighbour();
+        place(cluster, "other-0", "a");
+    }
+    check(with_a_zonal_volume, Cluster::outcome, &[("it stays", |_| {}, RETIRES), ("it departs", depart, DISCARDS)]);
+}
+
+#[test]
+fn volumes_are_read_only_while_the_policy_keeps_their_data() {
+    let mut cluster = Cluster::with_pool_of(1);
+    cluster.policy(json!({"localVolumes": "Discard"}));
+    cluster.flag(&["md-0"]);
+    let without_volumes = cluster.snapshot().workload;
+    assert!(matches!(&without_volumes, Access::Open(view) if view.focus.discards_data));
+
+    cluster.policy(json!({"localVolumes": "Block"}));
+    let mut snapshot = Snapshot { workload: without_volumes, ..cluster.snapshot() };
+    let plan = cluster.world.fleet.plan(&mut snapshot, cluster.world.now);
+    assert!(!matches!(plan.next, Next::Step(_)) && !plan.errand.unwrap().focus.discards_data);
+}

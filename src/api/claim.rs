@@ -49,6 +49,33 @@ pub struct Target {
     /// Set once we have decided to keep the Machine. Stored, since the cause may pass mid-rollback.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dropped: Option<Dropped>,
+    #[serde(default, skip_serializing_if = "Clock::has_never_stopped")]
+    pub clock: Clock,
+}
+
+/// The time that does not count toward the timeout, since we waited for something other than the spare.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Clock {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped_at: Option<Timestamp>,
+    /// The length of the stops that have ended.
+    pub stopped_for: SignedDuration,
+}
+
+impl Clock {
+    fn has_never_stopped(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn stopped(self, now: Timestamp) -> Self {
+        Self { stopped_at: self.stopped_at.or(Some(now)), ..self }
+    }
+
+    pub fn running(self, now: Timestamp) -> Self {
+        let stop = self.stopped_at.map(|time| now.duration_since(time)).filter(SignedDuration::is_positive);
+        Self { stopped_at: None, stopped_for: self.stopped_for.saturating_add(stop.unwrap_or_default()) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,6 +84,9 @@ pub struct Dropped {
     pub failed: bool,
     #[serde(flatten)]
     pub why: Note,
+    /// The spare to remove, if one of several is at fault.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spare: Option<String>,
 }
 
 /// Reads only the format that this release knows, so that a later one is never misread.
@@ -79,6 +109,25 @@ impl From<Format> for u32 {
 }
 
 impl Claim {
+    /// Anyone can edit an annotation, and these counts say how far a MachineSet is scaled down.
+    pub fn parse(json: &str) -> Result<Self, String> {
+        let claim: Self = serde_json::from_str(json).map_err(|error| error.to_string())?;
+        let Self { sets, existing, targets, .. } = &claim;
+        let in_sets: u64 = sets.values().copied().map(u64::from).sum();
+        let known =
+            targets.iter().filter(|target| existing.contains(&target.machine) && sets.contains_key(&target.set));
+        let fault = if in_sets != u64::from(claim.replicas) || in_sets != existing.len() as u64 {
+            "its replicas, sets and existing Machines do not add up"
+        } else if targets.is_empty() || BTreeSet::from_iter(known.map(|target| &target.machine)).len() < targets.len() {
+            "its targets are not among its existing Machines and sets"
+        } else if !claim.timeout.is_positive() {
+            "its timeout is not above zero"
+        } else {
+            return Ok(claim);
+        };
+        Err(fault.to_owned())
+    }
+
     pub fn target(&self, machine: &str) -> Option<&Target> {
         self.targets.iter().find(|target| target.machine == machine)
     }
@@ -99,7 +148,7 @@ mod tests {
 
     #[test]
     fn a_claim_of_format_1_opens_whole() {
-        let claim: Claim = serde_json::from_str(FORMAT_1).unwrap();
+        let claim = Claim::parse(FORMAT_1).unwrap();
         let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
         assert_eq!(json(&claim.to_json()), json(FORMAT_1));
     }
@@ -107,6 +156,6 @@ mod tests {
     #[test]
     fn a_later_format_is_refused() {
         let later = FORMAT_1.replace(r#""format":1"#, r#""format":2"#);
-        assert!(serde_json::from_str::<Claim>(&later).unwrap_err().to_string().contains("later release"));
+        assert!(Claim::parse(&later).unwrap_err().contains("later release"));
     }
 }

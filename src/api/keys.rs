@@ -18,6 +18,8 @@ pub const RETIRING: &str = "refresh.cluster.x-k8s.io/retiring";
 pub const FINALIZER: &str = "refresh.cluster.x-k8s.io/hold";
 /// On a MachineRefresh: the [`Ledger`](super::ledger::Ledger).
 pub const LEDGER: &str = "refresh.cluster.x-k8s.io/ledger";
+/// On a Machine: the requests that stand and start nothing, since their record was deleted.
+pub const DISMISSED: &str = "refresh.cluster.x-k8s.io/dismissed";
 /// On a Machine: its Node, or a pod on it, may have marks of ours.
 pub const NODE_MARKED: &str = "refresh.cluster.x-k8s.io/node-marked";
 /// On a Machine and its unreachable Node: the finalizer that keeps them until their pods are freed.
@@ -54,6 +56,8 @@ pub mod capi {
 
     pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
     pub const DEPLOYMENT_NAME: &str = "cluster.x-k8s.io/deployment-name";
+    pub const SET_NAME: &str = "cluster.x-k8s.io/set-name";
+    pub const TEMPLATE_HASH: &str = "machine-template-hash";
     pub const MACHINE_POOL_NAME: &str = "cluster.x-k8s.io/pool-name";
     pub const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
     pub const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";

@@ -38,6 +38,12 @@ pub struct Ledger {
     pub flaps: Option<Flaps>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ending: Option<Ending>,
+    /// Whether `asks` has all that stood when `spec.cancel` was set. Only a request after those starts it again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cancel_seen: bool,
+    /// The policy's [`settings`](super::policy::RefreshPolicySpec::settings), to finish with if it turns invalid.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settings: Option<serde_json::Value>,
 }
 
 /// Where the Machine belongs, and which Machine of that name is meant.

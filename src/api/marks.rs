@@ -51,24 +51,9 @@ impl fmt::Display for Retirement {
     }
 }
 
-/// Whether a value of the `refresh` annotation asks for something.
-pub fn is_request(value: &str) -> bool {
-    !["false", "no", "off", "0"].iter().any(|word| value.trim().eq_ignore_ascii_case(word))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_four_words_say_no() {
-        for no in ["false", " FALSE ", "No", "off\n", "0"] {
-            assert!(!is_request(no), "{no:?}");
-        }
-        for yes in ["", "true", "bad NIC", "no link", "00", "n"] {
-            assert!(is_request(yes), "{yes:?}");
-        }
-    }
 
     #[test]
     fn a_retirement_reads_back() {

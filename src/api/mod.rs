@@ -12,6 +12,7 @@ pub mod quantity;
 pub mod reason;
 pub mod refresh;
 pub mod remediation;
+pub mod request;
 
 pub const GROUP: &str = "refresh.cluster.x-k8s.io";
 pub const VERSION: &str = "v1alpha1";

@@ -4,6 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::condition::Condition;
 use super::quantity::{DurationText, ShareText, above_zero};
@@ -178,6 +179,26 @@ pub struct RefreshPolicyStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+}
+
+impl RefreshPolicySpec {
+    /// The fields that bear on work in flight and are not at their defaults. It reads back as a spec.
+    pub fn settings(&self) -> Value {
+        const TO_START: [&str; 7] = [
+            "clusterSelector",
+            "machineDeploymentSelector",
+            "priority",
+            "paused",
+            "budget",
+            "maxMachineAge",
+            "windows",
+        ];
+        let (mut settings, defaults) = (json!(self), json!(Self::default()));
+        if let Value::Object(fields) = &mut settings {
+            fields.retain(|name, value| !TO_START.contains(&name.as_str()) && defaults[name] != *value);
+        }
+        settings
+    }
 }
 
 impl Default for RefreshPolicySpec {

@@ -55,13 +55,15 @@ reasons! {
     Normal PolicyPaused "The pool's RefreshPolicy is paused.",
     Warning PolicyInvalid "The pool's RefreshPolicy is invalid, so nothing starts.",
     Normal OutsideWindow "No maintenance window is open.",
-    Normal Scheduled "The time in the MachineDeployment's annotation has not come.",
+    Normal Scheduled "The time in the annotation has not come.",
     Normal PoolBudget "The pool's budget is zero.",
     Normal ClusterBudget "The Cluster has as many refreshes in flight as its budget allows.",
     Normal FleetBudget "The fleet has as many refreshes in flight as `--max-concurrent-refreshes` allows.",
     Normal OtherZoneInFlight "With `failureTolerance: Zone`, Machines of another zone go first.",
     Warning PoolTooLarge "The names of the pool's Machines do not fit in the claim.",
     Warning ClaimUnreadable "The claim on the pool is damaged or missing, and we do not guess.",
+    Warning LedgerUnreadable "The record's ledger is damaged or from a later release, so the record is left alone.",
+    Warning RecordRefused "The API server refuses to store the MachineRefresh or PoolRefresh. It is tried again.",
 
     // Brakes.
     Warning PoolHeld "The pool's spares keep failing.",
@@ -93,6 +95,7 @@ reasons! {
     Normal Admitted "The refresh has claimed the pool.",
     Normal PausingPool "Cluster API has yet to acknowledge our pause.",
     Normal AddingMachine "The MachineSet is raised, and has yet to create the new Machine.",
+    Normal CreationBlocked "A preflight check of the MachineSet fails, as in a control plane's upgrade. No attempt is used.",
     Normal WaitingForReplacement "The new Machine is not Available yet.",
     Normal ReplacementReady "The new Machine is Available.",
     Normal DeletingMachine "The flagged Machine is being deleted.",
@@ -127,6 +130,7 @@ reasons! {
     Warning AnnotationInTemplate "The annotation is in a Machine template, so each replacement would ask again.",
     Warning AlreadyRequested "Another MachineRefresh covers the Machine.",
     Warning RecordNameTaken "A MachineRefresh about another Machine has this Machine's name.",
+    Warning TimeUnclear "The annotation looks like a time, but is not one that has a single meaning.",
     Warning NameNotFound "A name in the MachineDeployment's annotation matches none of its Machines.",
 
     // Policies.

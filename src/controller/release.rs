@@ -44,7 +44,10 @@ fn unfinished(controller: &Controller) -> Vec<(Subject, String)> {
 fn leftover(snapshot: &Snapshot) -> Option<String> {
     let is_claimed = snapshot.deployment.as_ref().is_some_and(|pool| pool.claim.is_some() || pool.pause == SetBy::Us);
     let is_marked = snapshot.sets.values().any(|set| set.surge.is_some())
-        || snapshot.machines.values().any(|m| m.is_marked() || m.is_held() || m.hidden_from().is_some());
+        || snapshot
+            .machines
+            .values()
+            .any(|m| m.is_marked() || m.is_held() || m.hidden_from().is_some() || m.dismissed.is_some());
     let in_workload = snapshot.machines.values().find(|machine| machine.node_marked || machine.is_fenced());
     // A record whose Machine is draining has nothing left to stop.
     let open = (snapshot.records.values())

@@ -101,6 +101,9 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Request {
             let operations = json!([same_version(on), {"op": "remove", "path": format!("/status/conditions/{index}")}]);
             request(*kind, on, "/status", Verb::JsonPatch, operations)
         }
+        Report::Dismiss { machine, requests } => {
+            merge(Kind::Machine, &machine.meta, annotate(json!({keys::DISMISSED: requests})))
+        }
         Report::Hide { machine, from } => {
             let value = from.as_ref().map(|check| format!("{}{check}", keys::OURS));
             merge(Kind::Machine, &machine.meta, annotate(json!({capi::SKIP_REMEDIATION: value})))

@@ -10,6 +10,8 @@ use crate::view::{Cluster, Deployment, HealthCheck, Machine, Meta, Policy, Recei
 pub trait Concerns {
     /// Adds the subjects to decide again. `other` is the same object before or after the change.
     fn concerns(&self, other: Option<&Self>, store: &Store, subjects: &mut BTreeSet<Subject>);
+
+    fn was_removed(self: Arc<Self>, _: &mut Store) {}
 }
 
 impl Store {
@@ -103,6 +105,10 @@ impl Concerns for Machine {
             store.add_cluster(&self.meta.namespace, &self.cluster, subjects);
         }
     }
+
+    fn was_removed(self: Arc<Self>, store: &mut Store) {
+        store.deleted_records.remove(&(self.meta.namespace.clone(), self.meta.name.clone()));
+    }
 }
 
 impl Concerns for HealthCheck {
@@ -125,9 +131,14 @@ impl Concerns for Remediation {
 impl Concerns for Record {
     fn concerns(&self, _: Option<&Self>, store: &Store, subjects: &mut BTreeSet<Subject>) {
         subjects.insert(subject_of_record(self));
-        if self.meta.name != self.machine() {
-            subjects
-                .extend(store.machines.get(&self.meta.namespace, &self.meta.name).map(|machine| subject_of(machine)));
+        let name_taken = Some(self.meta.name.as_str()).filter(|name| *name != self.machine());
+        let names = name_taken.into_iter().chain(self.ledger_fault.as_ref().map(|_| self.machine()));
+        subjects.extend(names.filter_map(|name| Some(subject_of(store.machines.get(&self.meta.namespace, name)?))));
+    }
+
+    fn was_removed(self: Arc<Self>, store: &mut Store) {
+        if store.machines.get(&self.meta.namespace, self.machine()).is_some() {
+            store.deleted_records.insert((self.meta.namespace.clone(), self.machine().to_owned()), self);
         }
     }
 }

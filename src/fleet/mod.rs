@@ -56,6 +56,18 @@ impl Fleet {
         }
     }
 
+    fn forget_deleted_records(&mut self, snapshot: &Snapshot, plan: &Plan) {
+        let mut done: BTreeSet<&str> = snapshot.deleted_records.keys().map(String::as_str).collect();
+        for report in &plan.reports {
+            if let Report::Dismiss { machine, .. } = report {
+                done.remove(machine.name());
+            }
+        }
+        for machine in done {
+            self.store.deleted_records.remove(&(snapshot.subject.namespace.clone(), machine.to_owned()));
+        }
+    }
+
     /// Hears every pool's demand before any is granted, so that after a restart the most urgent goes first.
     pub fn prime(&mut self, now: Timestamp) {
         for subject in self.store.subjects() {
@@ -74,6 +86,9 @@ impl Fleet {
         if matches!(plan.next, Next::Wait) && !snapshot.failed_writes.is_empty() {
             let wanted: BTreeSet<Written> = plan.reports.iter().filter_map(Report::written).collect();
             self.forget_failures(&snapshot.subject, |written| !wanted.contains(written));
+        }
+        if matches!(plan.next, Next::Wait) && snapshot.cluster.as_ref().is_none_or(|cluster| !cluster.paused) {
+            self.forget_deleted_records(snapshot, &plan);
         }
         if snapshot.setback.is_some() {
             // A pool that cannot be written to must not keep its place from the others.

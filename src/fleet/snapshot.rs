@@ -22,6 +22,8 @@ impl Store {
                 snapshot.sets = by_name(self.sets.children(namespace, pool));
                 snapshot.machines = by_name(self.machines.children(namespace, pool));
                 snapshot.records = by_name(self.records.children(namespace, pool));
+                let unreadable = self.records.children(namespace, "").filter(|record| record.ledger_fault.is_some());
+                snapshot.records.extend(by_name(unreadable.filter(|r| snapshot.machines.contains_key(r.machine()))));
                 snapshot.policies = self.policies.in_namespace(namespace).cloned().collect();
             }
             Scope::Machine(name) => {
@@ -33,6 +35,11 @@ impl Store {
         let is_taken =
             |name: &&String| self.records.get(namespace, name).is_some_and(|record| record.machine() != *name);
         snapshot.names_taken = snapshot.machines.keys().filter(is_taken).cloned().collect();
+        let deleted = self.deleted_records.range((namespace.to_owned(), String::new())..);
+        snapshot.deleted_records = (deleted.take_while(|((its, _), _)| its == namespace))
+            .filter(|((_, machine), _)| snapshot.machines.contains_key(machine))
+            .map(|((_, machine), record)| (machine.clone(), record.clone()))
+            .collect();
         let has_request = |name: &&String| self.remediations.get(namespace, name).is_some_and(|r| !r.meta.deleting);
         snapshot.remediations = snapshot.machines.keys().filter(has_request).cloned().collect();
 
@@ -100,7 +107,9 @@ impl Store {
             .targets
             .iter()
             .filter(|name| self.remediations.get(namespace, name).is_some() || is_booting_spare(name));
-        CheckLoad { explained: explained.count(), check: check.clone() }
+        let passes = |name: &&String| self.machines.get(namespace, name).is_some_and(|m| m.health_check == Truth::True);
+        let passing = check.targets.iter().filter(passes).count();
+        CheckLoad { explained: explained.count(), passing, check: check.clone() }
     }
 }
 

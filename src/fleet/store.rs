@@ -1,6 +1,7 @@
 //! The caches of all kinds, and how a change reaches them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::concerns::Concerns;
 use super::table::{Indexed, Replaced, Table};
@@ -30,6 +31,8 @@ macro_rules! tables {
             $(pub $table: Table<$view>,)*
             /// The pools with a claim, or with a Machine that we are retiring.
             pub(super) busy: BTreeSet<Subject>,
+            /// Deleted records, by namespace and Machine, until the Machine has stored that they were.
+            pub(super) deleted_records: BTreeMap<(String, String), Arc<Record>>,
         }
 
         impl Store {
@@ -105,6 +108,9 @@ impl Store {
             }
             old.iter().for_each(|view| view.concerns(new.as_deref(), self, &mut subjects));
             new.iter().for_each(|view| view.concerns(old.as_deref(), self, &mut subjects));
+            if let (Some(view), None) = (old, new) {
+                view.was_removed(self);
+            }
         }
         if matches!(V::KIND, Kind::Deployment | Kind::Machine) {
             self.note_busy(&subjects);

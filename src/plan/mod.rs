@@ -19,6 +19,7 @@ mod queue;
 mod report;
 mod scene;
 mod snapshot;
+mod stored;
 mod sweep;
 mod workload;
 mod write;
@@ -96,7 +97,8 @@ pub fn queue_order(snapshot: &Snapshot, settings: &Settings, now: Timestamp) -> 
 
 fn plan(snapshot: &Snapshot, settings: &Settings, now: Timestamp, always_report: bool) -> Plan {
     let scene = Scene::new(snapshot, settings, now);
-    if let Some(reports) = cases::hand_over_to_pool(&scene) {
+    if let Some(mut reports) = cases::hand_over_to_pool(&scene) {
+        reports.extend(report::of_unwritable_records(&scene));
         return Plan { reports, ..Plan::default() };
     }
     let docket = Docket::draw_up(&scene);

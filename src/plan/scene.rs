@@ -1,12 +1,13 @@
 //! The snapshot, the settings and the time, with the questions that every part of the planner asks.
 
+use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::workload::Gaze;
-use super::{Census, Settings, Snapshot, Written};
+use super::{Census, Settings, Snapshot, Written, stored};
 use crate::api::claim::Claim;
 use crate::api::marks::Retirement;
 use crate::api::reason::{Note, Reason};
@@ -16,7 +17,7 @@ use crate::view::{Deployment, Kind, Machine, Policy};
 /// How long a live read vouches for the steps that follow it.
 const LIVE_FOR: SignedDuration = SignedDuration::from_secs(2);
 /// How far the clock of whoever stored a time may be ahead of ours.
-const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
+pub const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
 pub struct Scene<'a> {
     pub seen: &'a Snapshot,
@@ -24,8 +25,10 @@ pub struct Scene<'a> {
     pub now: Timestamp,
     pub deployment: Option<&'a Arc<Deployment>>,
     pub claim: Option<&'a Claim>,
+    /// Why the pool's claim cannot be used, if it has one that cannot.
+    pub claim_fault: Option<String>,
     pub policy: Option<&'a Policy>,
-    pub rules: &'a Rules,
+    pub rules: Cow<'a, Rules>,
     pub gaze: Gaze,
     census: OnceCell<Census>,
     alarm: Cell<Option<Timestamp>>,
@@ -36,14 +39,21 @@ impl<'a> Scene<'a> {
     pub fn new(seen: &'a Snapshot, settings: &'a Settings, now: Timestamp) -> Self {
         let deployment = seen.deployment.as_ref();
         let policy = seen.cluster.as_ref().zip(deployment).and_then(|(c, d)| governing(&seen.policies, c, d));
+        let claim_fault = deployment.and_then(|pool| stored::claim_fault(seen, pool));
+        let rules = match policy.map(|policy| &policy.rules) {
+            None => Cow::Borrowed(Rules::standard()),
+            Some(Ok(rules)) => Cow::Borrowed(rules.as_ref()),
+            Some(Err(_)) => stored::rules_in_flight(seen).map_or(Cow::Borrowed(Rules::strictest()), Cow::Owned),
+        };
         Self {
             seen,
             settings,
             now,
             deployment,
-            claim: deployment.and_then(|deployment| deployment.readable_claim()),
+            claim: deployment.and_then(|deployment| deployment.readable_claim()).filter(|_| claim_fault.is_none()),
+            claim_fault,
             policy,
-            rules: policy.map_or(Rules::standard(), |policy| policy.rules.as_deref().unwrap_or(Rules::strictest())),
+            rules,
             gaze: Gaze::default(),
             census: OnceCell::new(),
             alarm: Cell::new(None),
@@ -112,7 +122,17 @@ impl<'a> Scene<'a> {
 
     /// Whether our last write to this object, other than to its status, has failed.
     pub fn is_refused(&self, kind: Kind, name: &str) -> bool {
-        self.seen.failed_writes.contains_key(&Written { kind, name: name.to_owned(), is_status: false })
+        self.refusal(kind, name).is_some()
+    }
+
+    /// The same, with the API server's words.
+    pub fn refusal(&self, kind: Kind, name: &str) -> Option<Note> {
+        let error = self.seen.failed_writes.get(&Written { kind, name: name.to_owned(), is_status: false })?;
+        Some(Reason::RecordRefused.note(format!("{kind} {name} cannot be stored, and is tried again: {error}")))
+    }
+
+    pub fn has_invalid_policy(&self) -> bool {
+        self.policy.is_some_and(|policy| policy.rules.is_err())
     }
 
     /// Whether the Machine's set has more live Machines than it wants.

@@ -37,6 +37,8 @@ pub struct Snapshot {
     pub sets: BTreeMap<String, Arc<Set>>,
     pub machines: BTreeMap<String, Arc<Machine>>,
     pub records: BTreeMap<String, Arc<Record>>,
+    /// By Machine: records that were deleted a moment ago.
+    pub deleted_records: BTreeMap<String, Arc<Record>>,
     /// The Machines whose name a record about another Machine has taken.
     pub names_taken: BTreeSet<String>,
     pub receipt: Option<Arc<Receipt>>,
@@ -66,6 +68,8 @@ pub struct CheckLoad {
     pub check: Arc<HealthCheck>,
     /// How many of its targets are not healthy for a reason that we know: a request stands, or a spare boots.
     pub explained: usize,
+    /// How many of its targets have `HealthCheckSucceeded`, which every check that watches them writes.
+    pub passing: usize,
 }
 
 /// A head count of worker Nodes.

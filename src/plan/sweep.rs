@@ -25,8 +25,8 @@ pub fn tidy(scene: &Scene, docket: &Docket) -> Course {
 fn damaged_claim(scene: &Scene) -> Option<Note> {
     let pool = scene.deployment.filter(|_| !scene.is_doomed())?;
     let raised = scene.seen.sets.values().find(|set| set.surge.is_some());
-    let fault = match &pool.claim {
-        Some(Err(why)) => format!("cannot be read: {}", relayed(why)),
+    let fault = match &scene.claim_fault {
+        Some(why) => format!("cannot be read: {}", relayed(why)),
         None if pool.pause == SetBy::Us && raised.is_some() => "is missing.".to_owned(),
         _ => return None,
     };

@@ -91,6 +91,11 @@ pub enum Report {
         on: Meta,
         index: usize,
     },
+    /// Sets our `dismissed` annotation, or removes it.
+    Dismiss {
+        machine: Arc<Machine>,
+        requests: Option<String>,
+    },
     /// Sets our `skip-remediation` for this health check, or removes it.
     Hide {
         machine: Arc<Machine>,
@@ -124,7 +129,7 @@ impl Report {
             Self::PutReceipt { pool, .. } => (Kind::Receipt, &pool.meta.name, false),
             Self::DeleteReceipt { receipt } => (Kind::Receipt, &receipt.meta.name, false),
             Self::Post { kind, on, .. } | Self::Retract { kind, on, .. } => (*kind, &on.name, true),
-            Self::Hide { machine, .. } | Self::Workload(Chore::Machine(machine, _)) => {
+            Self::Dismiss { machine, .. } | Self::Hide { machine, .. } | Self::Workload(Chore::Machine(machine, _)) => {
                 (Kind::Machine, &machine.meta.name, false)
             }
             Self::PolicyStatus { policy, .. } => (Kind::Policy, &policy.meta.name, true),
@@ -153,7 +158,12 @@ impl Step {
         let name = &self.object().1.name;
         match self {
             Self::Claim { .. } => format!("pause and claim MachineDeployment {name}"),
-            Self::Amend { .. } => format!("note the rollback in the claim on MachineDeployment {name}"),
+            Self::Amend { pool, claim } => {
+                let is_rollback =
+                    claim.targets.iter().filter(|t| t.dropped.is_none()).count() < pool.replacing().count();
+                let what = if is_rollback { "rollback" } else { "time" };
+                format!("note the {what} in the claim on MachineDeployment {name}")
+            }
             Self::Release { .. } => format!("release MachineDeployment {name}"),
             Self::Scale { set, replicas, .. } => format!("scale MachineSet {name} from {} to {replicas}", set.replicas),
             Self::Mark { retirement, .. } => format!("mark Machine {name} for deletion ({retirement})"),

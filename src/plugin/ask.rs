@@ -14,8 +14,8 @@ use super::survey::Survey;
 use super::wait::{self, Followed, Hope, Target};
 use super::{Exit, dry_run, standing};
 use crate::api::keys::{self, capi};
-use crate::api::marks::is_request;
 use crate::api::refresh::{MachineRefreshSpec, Phase};
+use crate::api::request::{Due, is_request};
 use crate::runtime::api::Error;
 use crate::view::{Kind, Machine, Meta, Record};
 
@@ -143,7 +143,10 @@ impl Ask {
 
     /// The annotation's value. A reason such as "off" would say no.
     fn annotation(&self) -> String {
-        self.reason.clone().filter(|reason| is_request(reason)).unwrap_or("Asked for by name.".to_owned())
+        self.reason
+            .clone()
+            .filter(|reason| is_request(reason) && Due::of(reason) == Due::Now)
+            .unwrap_or("Asked for by name.".to_owned())
     }
 
     /// Does to the survey what [`Self::write`] does to the cluster.

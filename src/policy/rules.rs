@@ -3,6 +3,8 @@
 use std::sync::LazyLock;
 
 use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::window::{Opening, Window};
 use crate::api::policy::{
@@ -28,6 +30,8 @@ pub struct Rules {
     pub max_machine_age: Option<SignedDuration>,
     pub max_unhealthy: Share,
     pub cooldown: SignedDuration,
+    /// What a record stores of these rules.
+    pub settings: Value,
     windows: Vec<Window>,
 }
 
@@ -39,7 +43,7 @@ impl Rules {
         &STANDARD
     }
 
-    /// The rules of a pool whose policy is invalid: nothing starts, and work in flight takes no liberties.
+    /// The rules of a pool whose policy is invalid, where no record has stored better ones.
     pub fn strictest() -> &'static Self {
         static STRICTEST: LazyLock<Rules> = LazyLock::new(|| Rules {
             paused: true,
@@ -48,6 +52,10 @@ impl Rules {
             ..Rules::standard().clone()
         });
         &STRICTEST
+    }
+
+    pub fn from_settings(settings: &Value) -> Option<Self> {
+        Self::of(&RefreshPolicySpec::deserialize(settings).ok()?).ok()
     }
 
     pub fn of(spec: &RefreshPolicySpec) -> Result<Self, String> {
@@ -70,6 +78,7 @@ impl Rules {
             max_machine_age: field("maxMachineAge", optional(&spec.max_machine_age))?,
             max_unhealthy: field("brakes.maxUnhealthy", spec.brakes.max_unhealthy.parse())?,
             cooldown: field("brakes.cooldown", parse_duration(&spec.brakes.cooldown.0))?,
+            settings: spec.settings(),
             windows: windows
                 .map(|(index, window)| field(&format!("windows[{index}]"), Window::of(window)))
                 .collect::<Result<_, _>>()?,

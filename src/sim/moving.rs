@@ -34,11 +34,11 @@ impl World {
 
         self.carry(cluster, |it: &mut Cluster| it.seen_paused = Signal::default());
         self.carry(cluster, |it: &mut Deployment| {
-            (it.observed_generation, it.seen_paused, it.rolling_out, it.posted) = Default::default();
+            (it.observed_generation, it.seen_paused, it.posted) = Default::default();
         });
         self.carry(cluster, |it: &mut Set| (it.acknowledged, it.scaling_up) = Default::default());
         self.carry(cluster, |it: &mut Machine| {
-            (it.node, it.node_ready, it.available, it.up_to_date, it.health_check) = Default::default();
+            (it.node, it.node_ready, it.available, it.outdated, it.health_check) = Default::default();
             (it.deletion_stage, it.posted) = Default::default();
             if !it.finalizers.iter().any(|finalizer| finalizer == FINALIZER) {
                 it.finalizers.push(FINALIZER.to_owned());

@@ -125,7 +125,6 @@ impl World {
             on_delete,
             observed_generation: 1,
             seen_paused: self.signal(false),
-            rolling_out: outdated > 0,
             ..self.new_pool(name, current + outdated)
         };
         let pool = self.create(User, pool);
@@ -147,7 +146,7 @@ impl World {
             node: Some(machine.name().to_owned()),
             node_ready: self.signal(true),
             available: true,
-            up_to_date: (set.revision == 2).into(),
+            outdated: set.revision != 2,
             health_check: if self.api.checks.is_empty() { Truth::Unknown } else { Truth::True },
             ..machine
         };

@@ -38,7 +38,6 @@ pub struct Deployment {
     pub observed_generation: i64,
     /// Cluster API's `Paused` condition.
     pub seen_paused: Signal,
-    pub rolling_out: bool,
     pub posted: Option<Box<Posted>>,
 }
 
@@ -82,13 +81,10 @@ impl From<Raw<Value, Status>> for Deployment {
             rollout_after: spec["rollout"]["after"].as_str().and_then(|time| time.parse().ok()),
             rollouts_paused: spec["paused"] == true,
             pause: metadata.set_by(capi::PAUSED),
-            claim: metadata
-                .annotation(keys::CLAIM)
-                .map(|json| serde_json::from_str(json).map_err(|error| error.to_string())),
+            claim: metadata.annotation(keys::CLAIM).map(|json| Claim::parse(json).map(Arc::new)),
             request: metadata.request().map(str::to_owned),
             observed_generation: status.observed_generation,
             seen_paused: status.conditions.signal("Paused"),
-            rolling_out: status.conditions.signal("RollingOut").is_true(),
             posted: status.conditions.posted(),
             labels: metadata.labels,
         }

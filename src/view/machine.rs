@@ -4,8 +4,9 @@ use super::raw::{Conditions, Raw, RawMeta};
 use super::{Meta, Posted, Signal};
 use crate::api::condition::Truth;
 use crate::api::keys::{self, capi};
-use crate::api::marks::{Retirement, SetBy, is_request};
+use crate::api::marks::{Retirement, SetBy};
 use crate::api::refresh::MAX_REASON_CHARS;
+use crate::api::request::is_request;
 use crate::text::{clipped, relayed};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -22,6 +23,8 @@ pub struct Machine {
     pub has_drain_timeout: bool,
     pub finalizers: Vec<String>,
     pub request: Option<String>,
+    /// The value of our `dismissed` annotation.
+    pub dismissed: Option<String>,
     pub paused: bool,
     pub updating_in_place: bool,
     pub delete_mark: SetBy,
@@ -44,7 +47,9 @@ pub struct Machine {
     /// `NodeHealthy` is false: the Node is not Ready, or short of memory, disk or process ids.
     pub node_unhealthy: bool,
     pub available: bool,
-    pub up_to_date: Truth,
+    /// Whether a rollout is to replace it. `UpToDate=False` with the reason `Updating` is not that: Cluster API says
+    /// it for ever where the kubelet's version has a vendor's suffix.
+    pub outdated: bool,
     /// `HealthCheckSucceeded`.
     pub health_check: Truth,
     /// The reason of Cluster API's `Deleting` condition, once that is true.
@@ -181,8 +186,11 @@ fn owner(metadata: &RawMeta) -> Owner {
     if metadata.labels.contains_key(capi::MACHINE_POOL_NAME) || metadata.owner("MachinePool").is_some() {
         return Owner::MachinePool;
     }
-    match (metadata.label(capi::DEPLOYMENT_NAME), metadata.owner("MachineSet")) {
-        (Some(deployment), Some(set)) => Owner::Pool { deployment, set: set.to_owned() },
+    // A restore drops owner references. The set adopts the Machine again, as long as it has the labels to match.
+    let is_adoptable = metadata.labels.contains_key(capi::TEMPLATE_HASH) && !metadata.has_controller();
+    let adopting = || metadata.label(capi::SET_NAME).filter(|_| is_adoptable);
+    match (metadata.label(capi::DEPLOYMENT_NAME), metadata.owner("MachineSet").map(str::to_owned).or_else(adopting)) {
+        (Some(deployment), Some(set)) => Owner::Pool { deployment, set },
         _ => Owner::Other,
     }
 }
@@ -199,6 +207,7 @@ impl From<Raw<Spec, Status>> for Machine {
             infrastructure_kind: spec.infrastructure_ref.kind,
             has_drain_timeout: spec.deletion.node_drain_timeout_seconds > 0,
             request: metadata.request().map(|reason| clipped(reason, MAX_REASON_CHARS)),
+            dismissed: metadata.annotation(keys::DISMISSED).map(str::to_owned),
             paused: metadata.has_annotation(capi::PAUSED),
             updating_in_place: metadata.has_in_place_mark(&["pending-acknowledge-move", "update-in-progress"]),
             delete_mark: metadata.set_by(capi::DELETE_MACHINE),
@@ -213,7 +222,7 @@ impl From<Raw<Spec, Status>> for Machine {
             node_ready: conditions.signal("NodeReady"),
             node_unhealthy: conditions.signal("NodeHealthy").is_false(),
             available: conditions.signal("Available").is_true(),
-            up_to_date: conditions.signal("UpToDate").status,
+            outdated: conditions.get("UpToDate").is_some_and(|c| c.status == Truth::False && c.reason != "Updating"),
             health_check: conditions.signal("HealthCheckSucceeded").status,
             deletion_stage: deletion.map(|condition| condition.reason.clone()),
             detail: relayed(deletion.map_or(conditions.message("HealthCheckSucceeded"), |c| &c.message)),

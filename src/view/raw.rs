@@ -12,7 +12,8 @@ use serde_json::Value;
 use super::{Meta, Posted, Signal};
 use crate::api::condition::{Condition, Truth};
 use crate::api::keys;
-use crate::api::marks::{SetBy, is_request};
+use crate::api::marks::SetBy;
+use crate::api::request::is_request;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -78,6 +79,10 @@ impl RawMeta {
         self.owner_references.iter().find(|owner| owner.kind == kind).map(|owner| owner.name.as_str())
     }
 
+    pub fn has_controller(&self) -> bool {
+        self.owner_references.iter().any(|owner| owner.controller == Some(true))
+    }
+
     pub fn has_in_place_mark(&self, names: &[&str]) -> bool {
         self.annotations
             .keys()
@@ -91,7 +96,7 @@ impl RawMeta {
 pub struct RawCondition {
     #[serde(rename = "type")]
     kind: String,
-    status: Truth,
+    pub status: Truth,
     pub reason: String,
     pub message: String,
     #[serde(deserialize_with = "or_default")]

@@ -20,6 +20,8 @@ pub struct Record {
     pub status: MachineRefreshStatus,
     /// Empty until we have taken up a record that a user created.
     pub ledger: Option<Ledger>,
+    /// Why the ledger that it has cannot be read.
+    pub ledger_fault: Option<String>,
     pub retry: bool,
 }
 
@@ -38,7 +40,7 @@ impl Record {
     }
 
     pub fn is_open(&self) -> bool {
-        self.ledger.as_ref().is_none_or(Ledger::is_open)
+        self.ledger_fault.is_none() && self.ledger.as_ref().is_none_or(Ledger::is_open)
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -48,11 +50,13 @@ impl Record {
 
 impl From<Raw<Value, Value>> for Record {
     fn from(Raw { metadata, spec, status }: Raw<Value, Value>) -> Self {
+        let ledger = metadata.annotation(keys::LEDGER).map(serde_json::from_str).transpose();
         Self {
             meta: metadata.meta(),
             spec: serde_json::from_value(spec).unwrap_or_default(),
             status: serde_json::from_value(status).unwrap_or_default(),
-            ledger: metadata.annotation(keys::LEDGER).and_then(|json| serde_json::from_str(json).ok()),
+            ledger_fault: ledger.as_ref().err().map(ToString::to_string),
+            ledger: ledger.unwrap_or_default(),
             retry: metadata.has_annotation(keys::RETRY),
             owners: metadata.owner_references,
         }

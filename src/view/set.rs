@@ -12,6 +12,7 @@ use crate::text::relayed;
 #[serde(from = "Raw<Spec, Status>")]
 pub struct Set {
     pub meta: Meta,
+    /// By its label: a restore drops the owner reference, and a paused pool does not put it back.
     pub pool: Option<String>,
     pub revision: u64,
     pub replicas: u32,
@@ -24,6 +25,8 @@ pub struct Set {
     /// Whether Cluster API has acted on the present spec.
     pub acknowledged: bool,
     pub scaling_up: Signal,
+    /// Whether a preflight check kept it from creating a Machine when it last tried.
+    pub creation_blocked: bool,
     /// What keeps it from creating a Machine, in Cluster API's words.
     pub scaling_up_detail: String,
 }
@@ -41,6 +44,20 @@ struct Spec {
 struct Status {
     observed_generation: i64,
     conditions: Conditions,
+    deprecated: Deprecated,
+}
+
+/// Only these older conditions have a reason for a failed preflight check. The newer ones have just a message.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Deprecated {
+    v1beta1: OlderStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OlderStatus {
+    conditions: Conditions,
 }
 
 impl From<Raw<Spec, Status>> for Set {
@@ -50,8 +67,9 @@ impl From<Raw<Spec, Status>> for Set {
         // The condition's moves on, and a rollback must not wait for the template.
         let scaled_at = status.conditions.get("ScalingUp").map_or(0, |condition| condition.observed_generation);
         let obstacle = status.conditions.message("ScalingUp").split_once("blocked").map(|(_, cause)| cause);
+        let created = status.deprecated.v1beta1.conditions.get("MachinesCreated");
         Self {
-            pool: metadata.owner("MachineDeployment").and(metadata.label(capi::DEPLOYMENT_NAME)),
+            pool: metadata.label(capi::DEPLOYMENT_NAME),
             revision: metadata.annotation(capi::REVISION).and_then(|text| text.parse().ok()).unwrap_or_default(),
             replicas: spec.replicas,
             paused: metadata.has_annotation(capi::PAUSED),
@@ -60,6 +78,7 @@ impl From<Raw<Spec, Status>> for Set {
             surge: metadata.annotation(keys::SURGE).map(|time| time.parse().unwrap_or_default()),
             acknowledged: status.observed_generation.max(scaled_at) >= meta.generation,
             scaling_up: status.conditions.signal("ScalingUp"),
+            creation_blocked: created.is_some_and(|condition| condition.reason == "PreflightCheckFailed"),
             scaling_up_detail: obstacle.map(|cause| relayed(&format!("It is blocked{cause}"))).unwrap_or_default(),
             meta,
         }

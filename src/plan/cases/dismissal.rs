@@ -1,7 +1,6 @@
 //! Deleting a record cancels it, so a request that still stands must not bring it back.
 //!
-//! The Machine's condition remembers. It is posted only once there is a record, and after that its
-//! message has a digest of each request that is dismissed.
+//! Our `dismissed` annotation on the Machine lists those requests, for as long as they stand.
 
 use super::{PoolRequest, asks};
 use crate::api::ledger::Asks;
@@ -11,36 +10,52 @@ use crate::plan::scene::Scene;
 use crate::text::digest;
 use crate::view::Machine;
 
-/// For a Machine that has no record. Empty if nothing is dismissed, or if one of `asks` is new.
-pub fn of(scene: &Scene, pool_request: &PoolRequest, machine: &Machine, asks: &Asks) -> Option<Note> {
+/// The reasons that a Machine can have in our condition without ever having had a record.
+const WITHOUT_RECORD: [Reason; 5] =
+    [Reason::Dismissed, Reason::RecordNameTaken, Reason::RecordRefused, Reason::Scheduled, Reason::TimeUnclear];
+
+/// The value that the annotation should have on a Machine with no record. Empty if one of `asks` is new.
+pub fn of(scene: &Scene, pool_request: &PoolRequest, machine: &Machine, asks: &Asks) -> Option<String> {
     let posted = machine.posted.as_ref().map(|posted| &posted.condition);
     let had_record = scene.claim.is_some_and(|claim| claim.target(machine.name()).is_some())
-        || posted.is_some_and(|posted| {
-            ![Reason::Dismissed, Reason::RecordNameTaken].map(Reason::as_str).contains(&posted.reason.as_str())
-        });
-    let mentioned = posted.filter(|posted| posted.reason == Reason::Dismissed.as_str()).map(|posted| &posted.message);
-    if !had_record && mentioned.is_none() {
+        || posted.is_some_and(|posted| !WITHOUT_RECORD.map(Reason::as_str).contains(&posted.reason.as_str()));
+    // A record may be deleted before its Machine has our condition.
+    let deleted = scene.seen.deleted_records.get(machine.name()).and_then(|record| record.ledger.as_ref());
+    if posted.is_none() && deleted.is_none() && machine.dismissed.is_none() && !had_record {
         return None;
     }
-    let is_mentioned = |asks: &Asks| mentioned.is_some_and(|message| message.contains(&format!(" {}", tag(asks))));
 
-    let mut dismissed = asks::possible(scene, pool_request, machine);
-    // A stored message may have one digest for all of them.
-    if !had_record && !is_mentioned(&dismissed) {
-        let is_among_asks = |trigger: &Trigger| asks.contains_key(trigger) && is_mentioned(asks);
-        dismissed.retain(|trigger, id| is_among_asks(trigger) || is_mentioned(&Asks::from([(*trigger, id.clone())])));
-    }
-    if dismissed.is_empty() || asks.keys().any(|trigger| !dismissed.contains_key(trigger)) {
-        return None;
-    }
-    let tags: Vec<String> = dismissed.into_iter().map(|ask| tag(&Asks::from([ask]))).collect();
-    Some(Reason::Dismissed.note(format!(
-        "The MachineRefresh for request {} is gone. To refresh after all: kubectl refresh machine {}",
-        tags.join(" and "),
-        machine.name(),
-    )))
+    let possible = asks::possible(scene, pool_request, machine);
+    // Format 1 has no annotation, but a digest of each request or of all together in the condition's message.
+    let has_digest = |asks: &Asks| {
+        posted.is_some_and(|posted| posted.message.contains(&format!(" {:.6}", digest(&format!("{asks:?}")))))
+    };
+    let is_dismissed = |trigger: Trigger, id: &String| {
+        let entry = entry(trigger, id);
+        had_record
+            || machine.dismissed.iter().flat_map(|stored| stored.split(',')).any(|stored| stored == entry)
+            || deleted.and_then(|ledger| ledger.asks.get(&trigger)).is_some_and(|id| self::entry(trigger, id) == entry)
+            || has_digest(&Asks::from([(trigger, id.clone())]))
+            || has_digest(&possible)
+            || asks.contains_key(&trigger) && has_digest(asks)
+    };
+    let dismissed = possible.iter().filter(|(trigger, id)| is_dismissed(**trigger, id));
+    let entries: Vec<String> = dismissed.map(|(trigger, id)| entry(*trigger, id)).collect();
+    let covers_all = asks.iter().all(|(trigger, id)| entries.contains(&entry(*trigger, id)));
+    (covers_all && !entries.is_empty()).then(|| entries.join(","))
 }
 
-fn tag(asks: &Asks) -> String {
-    format!("{:.6}", digest(&format!("{asks:?}")))
+/// A new value on the Machine or for the whole pool is a new request. An edit to a list that has the Machine is not.
+fn entry(trigger: Trigger, id: &str) -> String {
+    match trigger {
+        Trigger::MachineAnnotation | Trigger::WholePool => format!("{trigger}={id}"),
+        _ => trigger.to_string(),
+    }
+}
+
+pub fn note(machine: &Machine) -> Note {
+    Reason::Dismissed.note(format!(
+        "The MachineRefresh for this request is gone. To refresh after all: kubectl refresh machine {}",
+        machine.name(),
+    ))
 }

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use super::{Case, PoolRequest, asks, ending};
+use super::{Case, KEEP_RECORDS_FOR, PoolRequest, asks, ending};
 use crate::api::ledger::{Asks, Binding, Ending, Flaps, Ledger, Outcome};
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::Reason;
 use crate::api::refresh::{MachineRefreshSpec, Phase, Trigger};
 use crate::plan::scene::Scene;
+use crate::plan::stored;
 use crate::view::{Machine, Record};
 
 pub fn open(scene: &Scene, machine: &Machine, asks: Asks) -> (MachineRefreshSpec, Ledger) {
     let mut ledger = Ledger { binding: Some(binding(scene, machine)), ..Ledger::new(asks, scene.now) };
     note_health_check(scene, machine, &mut ledger);
+    note_settings(scene, &mut ledger);
     let reason = asks::reason(scene, machine, ledger.trigger);
     (MachineRefreshSpec { machine_name: machine.name().to_owned(), reason, cancel: None }, ledger)
 }
@@ -74,6 +76,10 @@ pub fn review<'a>(scene: &Scene<'a>, pool_request: &PoolRequest, record: &'a Arc
     if case.ledger.is_open() && case.reopen.is_none() {
         case.ledger.ending = ending::reached(scene, &case);
     }
+    // A value that is yet to be read may hold a request from before the cancel.
+    let is_unread = matches!(pool_request, PoolRequest::Unread) && scene.deployment.is_some();
+    let is_cancelled = record.is_cancelled() && !case.ledger.is_open();
+    case.ledger.cancel_seen = is_cancelled && (case.ledger.cancel_seen || !is_unread);
     case
 }
 
@@ -120,13 +126,13 @@ fn hear_asks(scene: &Scene, pool_request: &PoolRequest, machine: &Machine, case:
         return;
     }
 
-    if case.is_lead() {
+    if case.is_lead() && (case.ledger.cancel_seen || !case.record.is_cancelled()) {
         let still_answered = |(trigger, id): (&Trigger, &String)| {
             Some((*trigger, asks.get(trigger).map(|standing| if id.is_empty() { standing } else { id })?.clone()))
         };
         case.ledger.asks = case.ledger.asks.iter().filter_map(still_answered).collect();
     } else {
-        // The lead answers for them. If a user deletes that, they must not be news to this one.
+        // The lead or a new cancel answers them all, so that none is news to this record later.
         case.ledger.asks.clone_from(&asks);
     }
     if !may_reopen(scene, case) {
@@ -144,17 +150,28 @@ fn hear_asks(scene: &Scene, pool_request: &PoolRequest, machine: &Machine, case:
 
 /// Whether an ask is one that the ended record has not answered.
 fn is_news(scene: &Scene, ledger: &Ledger, trigger: Trigger, id: &str) -> bool {
-    let held_the_pool = ledger.ending.as_ref().is_some_and(|ending| ending.holds_template.is_some());
-    if held_the_pool && matches!(trigger, Trigger::HealthCheck | Trigger::MaxAge) {
-        // Only a person or a new template lifts the hold; a Machine that flaps does not.
-        return !ending::holds_pool(scene, ledger);
+    let Some(ending) = &ledger.ending else { return false };
+    let has_failed = ending.outcome == Outcome::Failed && ending.why.reason != Reason::AlreadyRequested;
+    match trigger {
+        // Nobody would ask again for these, so the record starts over when it would expire.
+        Trigger::HealthCheck | Trigger::MaxAge
+            if has_failed && !ledger.cancel_seen && scene.has_passed(KEEP_RECORDS_FOR, ending.at) =>
+        {
+            true
+        }
+        // Until then only a person or a new template lifts the hold; a Machine that flaps does not.
+        Trigger::HealthCheck | Trigger::MaxAge if ending.holds_template.is_some() => !ending::holds_pool(scene, ledger),
+        // An edit to the list is about its other names.
+        Trigger::DeploymentAnnotation if !has_failed || ledger.cancel_seen => !ledger.asks.contains_key(&trigger),
+        _ => ledger.asks.get(&trigger).is_none_or(|answered| answered != id),
     }
-    ledger.asks.get(&trigger).is_none_or(|answered| answered != id)
 }
 
-/// It does not wait for the last spare to drain. Reopening clears `spec.cancel`, so one set in that time would be lost.
+/// Reopening clears `spec.cancel`, so it waits as little as it can: a cancel that is set meanwhile would be lost.
+/// It waits only while the claim may yet delete the Machine, or has a failure that would count against the new request.
 fn may_reopen(scene: &Scene, case: &Case) -> bool {
-    let is_claimed = scene.claim.is_some_and(|claim| claim.target(case.record.machine()).is_some());
+    let target = scene.claim.and_then(|claim| claim.target(case.record.machine()));
+    let is_claimed = target.is_some_and(|target| target.dropped.as_ref().is_none_or(|dropped| dropped.failed));
     !case.ledger.is_open() && !is_claimed && !scene.settings.releasing && !case.record.meta.deleting
 }
 
@@ -173,12 +190,22 @@ fn note_health_check(scene: &Scene, machine: &Machine, ledger: &mut Ledger) {
     }
 }
 
+fn note_settings(scene: &Scene, ledger: &mut Ledger) {
+    if !scene.has_invalid_policy() {
+        ledger.settings = Some(scene.rules.settings.clone());
+    }
+}
+
 /// Copies what the claim and the marks say, before they go.
 fn note_progress(scene: &Scene, case: &mut Case) {
     if !case.is_lead() {
         return;
     }
     let ledger = &mut case.ledger;
+    // Not while it is queued, or an edit to a policy would rewrite every record.
+    if stored::is_in_flight(scene.seen, case.record) {
+        note_settings(scene, ledger);
+    }
     if let Some(machine) = case.machine.filter(|machine| !machine.is_alive())
         && let Some(Retirement::ReplacedBy(replacement)) = &machine.retirement
     {

@@ -11,14 +11,17 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 
+pub use self::asks::not_due;
 pub use self::ending::{holds_pool, template_refusal};
 pub use self::pool_request::PoolRequest;
 use super::scene::Scene;
 use super::{Report, Scope};
+use crate::api::keys;
 use crate::api::ledger::{Asks, Ledger};
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::{MachineRefreshSpec, Trigger};
-use crate::view::{Machine, Record};
+use crate::text::relayed;
+use crate::view::{Kind, Machine, Record};
 
 const KEEP_RECORDS_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 
@@ -38,8 +41,8 @@ pub struct Case<'a> {
 pub struct Docket<'a> {
     pub cases: Vec<Case<'a>>,
     pub pool_request: PoolRequest<'a>,
-    /// Machines whose request stands and gets no record, as when a user has deleted it.
-    pub dismissed: BTreeMap<&'a str, Note>,
+    /// Machines whose request stands and gets no record, and why. With no note, their condition must stay as it is.
+    pub unrecorded: BTreeMap<&'a str, Option<Note>>,
     /// The writes that bring records and the receipt up to date.
     pub writes: Vec<Report>,
 }
@@ -50,20 +53,33 @@ impl<'a> Docket<'a> {
         let pool_request = PoolRequest::read(scene, &mut writes);
         let leads = leading_records(scene);
 
-        let cases: Vec<Case> = (scene.seen.records.values())
+        let cases: Vec<Case> = (scene.seen.records.values().filter(|record| record.ledger_fault.is_none()))
             .map(|record| life::review(scene, &pool_request, record, leads[record.machine()]))
             .collect();
         writes.extend(cases.iter().filter_map(|case| case.upkeep(scene)));
 
-        let mut dismissed = BTreeMap::new();
+        let mut unrecorded = BTreeMap::new();
         let mut fresh = Vec::new();
-        for machine in scene.machines().filter(|machine| machine.is_alive() && !leads.contains_key(machine.name())) {
-            let asks = asks::standing(scene, &pool_request, machine, &Asks::new());
-            let name_taken = name_taken(scene, machine).filter(|_| !asks.is_empty());
-            match name_taken.or_else(|| dismissal::of(scene, &pool_request, machine, &asks)) {
-                Some(note) => drop(dismissed.insert(machine.name(), note)),
-                None if asks.is_empty() || scene.settings.releasing => {}
-                None => fresh.push((machine, life::open(scene, machine, asks))),
+        for machine in scene.machines().filter(|machine| machine.is_alive()) {
+            let name = machine.name();
+            let mut dismissed = None;
+            if let Some(lead) = leads.get(name) {
+                unrecorded.extend(unreadable(&scene.seen.records[*lead]).map(|note| (name, Some(note))));
+            } else if !scene.settings.releasing {
+                let asks = asks::standing(scene, &pool_request, machine, &Asks::new());
+                dismissed = dismissal::of(scene, &pool_request, machine, &asks);
+                if dismissed.is_some() {
+                    // Until the annotation is stored, the earlier condition is the proof that there was a record.
+                    unrecorded.insert(name, (dismissed == machine.dismissed).then(|| dismissal::note(machine)));
+                } else if !asks.is_empty() {
+                    let name_taken = name_taken(scene, machine);
+                    fresh.extend(name_taken.is_none().then(|| (machine, life::open(scene, machine, asks))));
+                    let why = name_taken.or_else(|| scene.refusal(Kind::Record, name));
+                    unrecorded.extend(why.map(|note| (name, Some(note))));
+                }
+            }
+            if dismissed != machine.dismissed && !scene.is_frozen() {
+                writes.push(Report::Dismiss { machine: machine.clone(), requests: dismissed });
             }
         }
         // In the order of the queue, which starts to move before a large pool has all its records.
@@ -73,7 +89,7 @@ impl<'a> Docket<'a> {
             spec,
             ledger,
         }));
-        Self { cases, pool_request, dismissed, writes }
+        Self { cases, pool_request, unrecorded, writes }
     }
 
     pub fn case(&self, record: &str) -> Option<&Case<'a>> {
@@ -135,7 +151,18 @@ pub fn hand_over_to_pool(scene: &Scene) -> Option<Vec<Report>> {
         let ledger = Ledger { binding: Some(life::binding(scene, machine)), ..life::ledger_of(record) };
         Report::UpdateRecord { record: record.clone(), ledger, reopen: None }
     };
-    Some(scene.seen.records.values().map(hand_over).collect())
+    Some(scene.seen.records.values().filter(|record| record.ledger_fault.is_none()).map(hand_over).collect())
+}
+
+/// Such a record may say that its refresh is cancelled, so nothing is done for its Machine.
+pub fn unreadable(record: &Record) -> Option<Note> {
+    Some(Reason::LedgerUnreadable.note(format!(
+        "The annotation {} on MachineRefresh {} cannot be read: {} Run the release that wrote it, \
+         or delete the record and ask again.",
+        keys::LEDGER,
+        record.meta.name,
+        relayed(record.ledger_fault.as_ref()?),
+    )))
 }
 
 /// For each Machine, the record that speaks for it: the one in the claim, else the oldest open one,

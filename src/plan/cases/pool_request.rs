@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+use super::asks;
 use crate::api::pool_refresh::PoolRefreshSpec;
+use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Trigger;
+use crate::api::request::Due;
 use crate::plan::Report;
 use crate::plan::scene::Scene;
 use crate::text::{clipped, digest};
@@ -18,7 +21,8 @@ pub enum PoolRequest<'a> {
     None,
     /// The value has not been read into a receipt yet, so it neither asks nor withdraws.
     Unread,
-    Scheduled(Timestamp),
+    /// It asks for nothing yet, for this reason.
+    NotDue(Note),
     Standing {
         trigger: Trigger,
         id: String,
@@ -42,7 +46,10 @@ impl<'a> PoolRequest<'a> {
 
         let idle = match pool.request.as_deref().map(|value| (value, Selection::parse(value))) {
             None => Self::None,
-            Some((_, Selection::CreatedBefore(time))) if !scene.has_come(time) => Self::Scheduled(time),
+            Some((_, Selection::CreatedBefore(time))) if !scene.has_come(time) => Self::NotDue(
+                Reason::Scheduled.note(format!("At {time}, every Machine created before then is refreshed.")),
+            ),
+            Some((value, _)) if Due::of(value) == Due::Unclear => Self::NotDue(asks::unclear(value)),
             Some((value, selection)) => {
                 if let Some(receipt) = receipt.filter(|receipt| receipt.spec.value == value) {
                     return Self::Standing { trigger: selection.trigger(), id: digest(value), receipt: &receipt.spec };
@@ -67,7 +74,7 @@ impl<'a> Selection<'a> {
         if ["", "true", "all"].iter().any(|word| value.eq_ignore_ascii_case(word)) {
             return Self::Everything;
         }
-        if let Ok(time) = value.parse() {
+        if let Due::At(time) = Due::of(value) {
             return Self::CreatedBefore(time);
         }
         let names: BTreeSet<&str> =
@@ -134,7 +141,7 @@ mod tests {
         for value in ["", " \n", "all", "ALL ", "True"] {
             assert_eq!(Selection::parse(value), Selection::Everything, "{value:?}");
         }
-        for value in [",", "all,", "al", "yes", "*", "all a", "2026-01-05", "2026-01-05T10:00:00", "machine/"] {
+        for value in [",", "all,", "al", "yes", "*", "all a", "machine/"] {
             assert!(matches!(Selection::parse(value), Selection::Names(names) if !names.is_empty()), "{value:?}");
         }
     }

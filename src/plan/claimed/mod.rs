@@ -47,11 +47,16 @@ fn next_move(scene: &Scene, roster: &Roster, docket: &Docket, verdicts: &[Option
         return Err(scene.frozen_note());
     }
     let release = Step::Release { pool: roster.pool.clone() };
+    scale::await_restore(scene, roster)?;
     // A paused pool would block its own deletion. The sweep removes what marks are left.
     let Some(set) = roster.growing_set.filter(|_| !scene.is_doomed()) else { return Ok(release) };
     let pause_was_lifted = roster.pool.pause == SetBy::Nobody;
 
     if set.surge.is_none() && !pause_was_lifted {
+        if roster.has_lost_surge_mark(set) {
+            scale::await_pause(scene, roster)?;
+            return Ok(Step::Scale { set: set.clone(), replicas: set.replicas, surge: Some(roster.claim.since) });
+        }
         return match roster.is_untouched() {
             true => scale::raise(scene, roster, set, verdicts),
             false => finish(scene, roster, docket),
@@ -92,7 +97,26 @@ fn next_move(scene: &Scene, roster: &Roster, docket: &Docket, verdicts: &[Option
             _ => {}
         }
     }
-    waits_for.map_or_else(|| scale::lower(scene, roster, set), |note| Err(note.clone()))
+    let Some(note) = waits_for else { return scale::lower(scene, roster, set) };
+    with_clocks(scene, roster, verdicts)
+        .map(|claim| Step::Amend { pool: roster.pool.clone(), claim })
+        .ok_or(note.clone())
+}
+
+/// The claim, if a target's clock is to stop or to run again.
+fn with_clocks(scene: &Scene, roster: &Roster, verdicts: &[Option<Verdict>]) -> Option<Claim> {
+    let mut claim = roster.claim.clone();
+    for (target, verdict) in claim.targets.iter_mut().zip(verdicts) {
+        target.clock = match verdict {
+            Some(Verdict::Wait(_)) => target.clock.running(scene.now),
+            // The one lasts a moment, and after the other the time starts afresh: neither is worth a write.
+            Some(Verdict::Hold(note)) if ![Reason::PreparingDrain, Reason::ContactLost].contains(&note.reason) => {
+                target.clock.stopped(scene.now)
+            }
+            _ => target.clock,
+        };
+    }
+    (claim != *roster.claim).then_some(claim)
 }
 
 /// The finalizer goes on first: without it the Machine could vanish while its set is still raised,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::api::claim::{Claim, Dropped, Target};
 use crate::api::marks::Retirement;
+use crate::plan::Access;
 use crate::plan::scene::Scene;
 use crate::view::{Deployment, Machine, Set};
 
@@ -50,30 +51,40 @@ impl<'a> Roster<'a> {
         };
         let mut spares: Vec<_> =
             scene.machines().filter(|m| m.is_alive() && (pool.has_spare(m.name()) || is_namesake(m))).collect();
+        let is_rejected = |spare: &Machine| claim.targets.iter().any(|target| rejects(target, spare));
         spares.sort_by_cached_key(|m| {
-            (Reverse(m.could_serve()), m.is_marked(), Reverse(has_taken_over(m)), m.meta.created)
+            (is_rejected(m), Reverse(m.could_serve()), m.is_marked(), Reverse(has_taken_over(m)), m.meta.created)
         });
 
         // The best spares stand in for the Machines that have left already, whoever deleted them.
         let vacancies = claim.existing.iter().filter(|name| alive(name).is_none()).count();
-        let mut free_spares = spares.iter().copied().skip(vacancies);
-        let seats = claim.targets.iter().map(|target| match (alive(&target.machine), &target.dropped) {
-            (None, _) => Seat { target, state: State::Retired, spare: None },
-            (Some(_), Some(dropped)) => Seat { target, state: State::Dropped(dropped), spare: None },
-            (Some(machine), None) => Seat { target, state: State::Waiting(machine), spare: free_spares.next() },
-        });
+        let seat = |target: &'a Target| {
+            let state = match (alive(&target.machine), &target.dropped) {
+                (None, _) => State::Retired,
+                (Some(_), Some(dropped)) => State::Dropped(dropped),
+                (Some(machine), None) => State::Waiting(machine),
+            };
+            Seat { target, state, spare: None }
+        };
+        let mut seats: Vec<Seat> = claim.targets.iter().map(seat).collect();
+        assign(scene, &mut seats, spares.get(vacancies..).unwrap_or_default());
         let growing_set = scene.seen.sets.get(&claim.set).filter(|set| !set.meta.deleting);
         let lost = claim.sets.iter().filter(|(set, _)| **set != claim.set).map(|(set, base)| {
             let left = scene.machines_of(set).filter(|machine| machine.is_alive()).count();
             (set.as_str(), base.saturating_sub(left as u32))
         });
         let alive_in_growing_set = scene.machines_of(&claim.set).filter(|machine| machine.is_alive()).count() as u32;
-        Self { pool, claim, growing_set, seats: seats.collect(), spares, lost: lost.collect(), alive_in_growing_set }
+        Self { pool, claim, growing_set, seats, spares, lost: lost.collect(), alive_in_growing_set }
     }
 
     /// Whether nothing has happened to any target yet.
     pub fn is_untouched(&self) -> bool {
         self.seats.iter().all(|seat| matches!(seat.state, State::Waiting(machine) if !machine.is_marked()))
+    }
+
+    /// Whether the set is still raised, though someone has removed the mark that says so.
+    pub fn has_lost_surge_mark(&self, set: &Set) -> bool {
+        set.replicas == self.raised_count() && (self.is_untouched() || self.wanted(&set.meta.name) < set.replicas)
     }
 
     /// The replicas of the growing set while it is raised.
@@ -110,7 +121,8 @@ impl<'a> Roster<'a> {
         let still_has_spare = |seat: &&Seat| {
             matches!(seat.state, State::Dropped(_)) && scene.leaving_spare(&seat.target.machine).is_none()
         };
-        let seat = self.seats.iter().find(still_has_spare).or(self.seats.first())?;
+        let rejecting = self.seats.iter().find(|seat| rejects(seat.target, spare));
+        let seat = rejecting.or(self.seats.iter().find(still_has_spare)).or(self.seats.first())?;
         Some((spare, &seat.target.machine))
     }
 
@@ -145,4 +157,26 @@ impl<'a> Roster<'a> {
     fn count(&self, matches: impl Fn(&Seat) -> bool) -> u32 {
         self.seats.iter().map(|seat| u32::from(matches(seat))).sum()
     }
+}
+
+fn rejects(target: &Target, spare: &Machine) -> bool {
+    target.dropped.as_ref().is_some_and(|dropped| dropped.spare.as_deref() == Some(spare.name()))
+}
+
+/// Gives each waiting Machine one of the best free spares: one in its own zone if there is one, else the next.
+fn assign<'a>(scene: &Scene, seats: &mut [Seat<'a>], free: &[&'a Arc<Machine>]) {
+    let waiting = seats.iter().filter(|seat| matches!(seat.state, State::Waiting(_))).count();
+    let mut free: Vec<_> = free.iter().copied().take(waiting).collect();
+    for any_zone in [false, true] {
+        for seat in seats.iter_mut().filter(|seat| seat.spare.is_none()) {
+            let State::Waiting(machine) = seat.state else { continue };
+            let fits = |spare: &&Arc<Machine>| any_zone || zone_of(scene, spare) == zone_of(scene, machine);
+            seat.spare = free.iter().position(fits).map(|index| free.remove(index));
+        }
+    }
+}
+
+fn zone_of<'a>(scene: &Scene<'a>, machine: &'a Machine) -> Option<&'a str> {
+    let Access::Open(view) = &scene.seen.workload else { return machine.zone.as_deref() };
+    machine.zone.as_deref().or_else(|| view.node(machine.node.as_ref()?)?.zone())
 }

@@ -91,6 +91,17 @@ pub fn await_sets(scene: &Scene) -> Result<(), Note> {
     })
 }
 
+/// A restore brings the objects back one by one, and the raised set may come after its pool.
+pub fn await_restore(scene: &Scene, roster: &Roster) -> Result<(), Note> {
+    let Roster { pool, claim, .. } = roster;
+    let is_missing = claim.pool_uid != pool.meta.uid && !scene.seen.sets.contains_key(&claim.set);
+    if is_missing && !scene.is_doomed() && !scene.settings.releasing && !scene.is_over(claim.timeout, pool.meta.created)
+    {
+        return Err(Reason::PoolSettling.note(format!("Waits for MachineSet {} to be restored.", claim.set)));
+    }
+    Ok(())
+}
+
 /// A move brings a deleting Machine back to life. If its set is already lowered, it is too late to keep it.
 pub fn await_revived(scene: &Scene, roster: &Roster) -> Result<(), Note> {
     let mut of_old_sets = scene.machines().filter(|machine| machine.set() != Some(&roster.claim.set));
@@ -106,7 +117,7 @@ pub fn await_revert(scene: &Scene, roster: &Roster) -> Result<(), Note> {
         return Ok(());
     }
     let Roster { pool, claim, .. } = roster;
-    let will_revert = pool.replicas == claim.replicas && pool.spec == claim.spec && !pool.rolling_out;
+    let will_revert = pool.replicas == claim.replicas && pool.spec == claim.spec && !quiet::is_rolling_out(scene);
     if will_revert && scene.seen.sets.values().map(|set| u64::from(set.replicas)).sum::<u64>() > pool.replicas.into() {
         let message = format!("Waits for MachineDeployment {} to scale MachineSet {} back.", scene.pool(), claim.set);
         return Err(Reason::RestoringReplicas.note(message));

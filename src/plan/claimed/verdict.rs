@@ -6,11 +6,11 @@ use crate::api::marks::SetBy;
 use crate::api::quantity::show_duration;
 use crate::api::reason::{Note, Reason};
 use crate::plan::Drain;
-use crate::plan::cases::Docket;
+use crate::plan::cases::{Docket, unreadable};
 use crate::plan::queue::{brakes, quiet};
 use crate::plan::scene::Scene;
 use crate::plan::workload::clearance::{self, Clearance};
-use crate::view::Machine;
+use crate::view::{Kind, Machine};
 
 pub enum Verdict {
     /// This spare is ready to take its place.
@@ -26,12 +26,13 @@ pub enum Verdict {
 /// Empty for a Machine whose fate is settled.
 pub fn on(scene: &Scene, roster: &Roster, docket: &Docket, seat: &Seat) -> Option<Verdict> {
     let State::Waiting(machine) = seat.state else { return None };
-    let give_way = |why| Some(Verdict::Drop(Dropped { failed: false, why }));
-    let fail = |why| Some(Verdict::Drop(Dropped { failed: true, why }));
+    let give_way = |why| Some(Verdict::Drop(Dropped { failed: false, why, spare: None }));
+    let fail = |why| Some(Verdict::Drop(Dropped { failed: true, why, spare: None }));
 
     let Some(case) = docket.case(&seat.target.record).filter(|case| case.record.machine() == machine.name()) else {
         let (record, name) = (&seat.target.record, machine.name());
-        return give_way(Reason::Cancelled.note(format!("MachineRefresh {record} was deleted. Machine {name} stays.")));
+        let deleted = || Reason::Cancelled.note(format!("MachineRefresh {record} was deleted. Machine {name} stays."));
+        return give_way(scene.seen.records.get(record).and_then(|it| unreadable(it)).unwrap_or_else(deleted));
     };
     if let Some(why) = case.withdrawal(scene) {
         return give_way(why);
@@ -47,26 +48,39 @@ pub fn on(scene: &Scene, roster: &Roster, docket: &Docket, seat: &Seat) -> Optio
     if let Some(why) = brakes::holding(scene, &case.ledger, machine) {
         return Some(Verdict::Hold(why));
     }
+    if let Some(set) =
+        roster.growing_set.filter(|set| set.creation_blocked && set.surge.is_some() && seat.spare.is_none())
+    {
+        let why = Reason::CreationBlocked.note(format!(
+            "MachineSet {} makes no Machine for now, and no attempt is used. {}",
+            set.meta.name, set.scaling_up_detail
+        ));
+        // The pool is not kept paused for all that time: what blocks the set may be waiting for a rollout.
+        let is_long = seat.target.clock.stopped_at.is_some_and(|since| scene.is_over(roster.claim.timeout, since));
+        return if is_long { give_way(why) } else { Some(Verdict::Hold(why)) };
+    }
     let timeout = show_duration(roster.claim.timeout);
     let (reason, lack) = match seat.spare.map(|spare| (spare, clearance::of(scene, machine, spare))) {
         Some((_, Clearance::Go(_))) if case.is_in_doubt(&docket.pool_request) => {
             let why = format!("The annotation on MachineDeployment {} has changed, and is read first.", scene.pool());
-            return match is_out_of_time(scene, roster) {
+            return match scene.is_refused(Kind::Receipt, scene.pool()) && is_out_of_time(scene, roster, seat) {
                 true => give_way(Reason::PoolChanged.note(why)),
                 false => Some(Verdict::Wait(Reason::Queued.note(why))),
             };
         }
         Some((spare, Clearance::Go(drain))) => return Some(Verdict::Retire { spare: spare.name().to_owned(), drain }),
-        Some((_, Clearance::Misplaced(why))) => return fail(why),
+        Some((spare, Clearance::Misplaced(why))) => {
+            return Some(Verdict::Drop(Dropped { failed: true, why, spare: Some(spare.name().to_owned()) }));
+        }
         Some((_, Clearance::Busy(note))) => return Some(Verdict::Hold(note)),
-        Some((_, Clearance::Blocked { why, counts })) if is_out_of_time(scene, roster) => {
-            return Some(Verdict::Drop(Dropped { failed: counts, why }));
+        Some((_, Clearance::Blocked { why, counts })) if is_out_of_time(scene, roster, seat) => {
+            return Some(Verdict::Drop(Dropped { failed: counts, why, spare: None }));
         }
         Some((_, Clearance::Blocked { why, .. })) => return Some(Verdict::Wait(why)),
         Some((_, Clearance::SpareUnready(Some(note)))) => (note.reason, note.message),
         Some((_, Clearance::SpareUnready(None))) | None => what_lacks(roster, seat),
     };
-    if is_out_of_time(scene, roster) {
+    if is_out_of_time(scene, roster, seat) {
         return fail(Reason::ProvisionTimeout.note(format!("The time of {timeout} ran out. {lack}")));
     }
     Some(Verdict::Wait(reason.note(format!(
@@ -124,10 +138,9 @@ fn what_lacks(roster: &Roster, seat: &Seat) -> (Reason, String) {
 }
 
 /// The time starts afresh when the Cluster is resumed or contact returns, so neither counts.
-fn is_out_of_time(scene: &Scene, roster: &Roster) -> bool {
-    let raised_at = roster.growing_set.and_then(|set| set.surge);
+fn is_out_of_time(scene: &Scene, roster: &Roster, seat: &Seat) -> bool {
+    let stopped_for = seat.target.clock.running(scene.now).stopped_for;
+    let start = roster.growing_set.and_then(|set| set.surge).map(|time| time.checked_add(stopped_for).unwrap_or(time));
     let running_since = scene.seen.cluster.as_ref().and_then(|cluster| cluster.running_since());
-    raised_at
-        .zip(running_since)
-        .is_some_and(|(raised, running)| scene.has_passed(roster.claim.timeout, raised.max(running)))
+    start.zip(running_since).is_some_and(|(start, running)| scene.is_over(roster.claim.timeout, start.max(running)))
 }

@@ -14,7 +14,7 @@ use super::cases::{Case, Docket};
 use super::progress::{Course, Progress, Stage};
 use super::scene::Scene;
 use super::workload::admission::{self, Entry, Lookout};
-use crate::api::claim::{self, Claim, Format, Target};
+use crate::api::claim::{self, Claim, Clock, Format, Target};
 use crate::api::policy::FailureTolerance;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Trigger;
@@ -185,6 +185,7 @@ fn claim_for(scene: &Scene, pool: &Deployment, growing_set: &str, admitted: &[&C
         record: case.record.meta.name.clone(),
         attempt: case.ledger.failures.saturating_add(1),
         dropped: None,
+        clock: Clock::default(),
     };
     Claim {
         format: Format,

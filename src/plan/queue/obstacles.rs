@@ -129,7 +129,7 @@ fn remediation(scene: &Scene, ledger: &Ledger, machine: &Machine) -> Option<Note
     }
     if let Some(flaps) = ledger.flaps {
         let cooldown = scene.rules.cooldown * (1 << flaps.count.saturating_sub(1).min(MAX_COOLDOWN_DOUBLINGS));
-        if let Some(end) = flaps.last.checked_add(cooldown).ok().filter(|end| !scene.has_come(*end)) {
+        if let Some(end) = flaps.last.checked_add(cooldown).ok().filter(|_| !scene.is_over(cooldown, flaps.last)) {
             return Some(Reason::CoolingDown.note(format!(
                 "Machine {name} recovered during its last refresh, so the next waits until {}. \
                  To go sooner, ask for it by name.",
@@ -137,7 +137,7 @@ fn remediation(scene: &Scene, ledger: &Ledger, machine: &Machine) -> Option<Note
             )));
         }
     }
-    (!machine.remediation_forced && !scene.has_passed(GATHER_SICK_FOR, ledger.requested)).then(|| {
+    (!machine.remediation_forced && !scene.is_over(GATHER_SICK_FOR, ledger.requested)).then(|| {
         Reason::Queued.note(format!("Waits a moment, to see whether other Nodes fail along with Machine {name}."))
     })
 }

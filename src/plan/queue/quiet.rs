@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::api::condition::Truth;
 use crate::api::keys::capi;
 use crate::api::marks::SetBy;
 use crate::api::reason::{Note, Reason};
@@ -76,16 +75,18 @@ pub fn rollout(scene: &Scene, pool: &Deployment) -> Option<Note> {
         return Some(Reason::RolloutInProgress.note(format!("Waits for the in-place update of {in_place} to end.")));
     }
     // Under OnDelete a rollout lasts until someone deletes the old Machines, which may be up to us.
-    let is_outdated =
-        |set: &Arc<Set>| set.replicas > 0 && newest_set(scene).is_some_and(|newest| !Arc::ptr_eq(newest, set));
-    let rolling_out = pool.rolling_out
-        || scene.seen.sets.values().any(is_outdated)
-        || scene.machines().any(|machine| machine.up_to_date == Truth::False);
-    (rolling_out && !pool.on_delete).then(|| {
+    (is_rolling_out(scene) && !pool.on_delete).then(|| {
         Reason::RolloutInProgress.note(format!(
             "Waits for the rollout of MachineDeployment {name} to end. It may replace this Machine itself."
         ))
     })
+}
+
+/// Not by the pool's `RollingOut` condition, which is true for ever where kubelets report a vendor's version.
+pub fn is_rolling_out(scene: &Scene) -> bool {
+    let is_outdated =
+        |set: &Arc<Set>| set.replicas > 0 && newest_set(scene).is_some_and(|newest| !Arc::ptr_eq(newest, set));
+    scene.seen.sets.values().any(is_outdated) || scene.machines().any(|machine| machine.outdated)
 }
 
 /// The replicas of each set that has any.

@@ -3,16 +3,18 @@
 mod refreshing;
 mod status;
 
+use std::sync::Arc;
+
 use jiff::SignedDuration;
 
-use super::cases::{Case, Docket};
+use super::cases::{Case, Docket, unreadable};
 use super::progress::{Course, Progress, Stage};
 use super::scene::Scene;
 use super::{Report, health_check, workload};
 use crate::api::marks::Retirement;
 use crate::api::reason::Reason;
-use crate::api::refresh::Phase;
-use crate::view::Machine;
+use crate::api::refresh::{MachineRefreshStatus, Phase};
+use crate::view::{Kind, Machine, Record};
 
 /// The longest that an ending waits for marks that will not come off.
 const TIDY_UP_FOR: SignedDuration = SignedDuration::from_secs(3);
@@ -37,8 +39,21 @@ pub fn all(scene: &Scene, docket: Docket, course: &Course) -> Vec<Report> {
         reports.extend(is_due.then(|| status::change(scene, case, progress)).flatten());
         reports.extend(refreshing::on_flagged_machine(scene, case, progress));
     }
+    reports.extend(of_unwritable_records(scene));
     reports.extend(refreshing::on_other_machines(scene, &docket));
     chores.into_iter().chain(docket.writes).chain(reports).collect()
+}
+
+/// A record whose ledger cannot be read or stored gets no full status, but says why.
+pub fn of_unwritable_records(scene: &Scene) -> Vec<Report> {
+    let tell = |record: &Arc<Record>| {
+        let why = unreadable(record).or_else(|| scene.refusal(Kind::Record, &record.meta.name))?;
+        let (waiting_on, message) = (Some(why.reason.to_string()), Some(why.message.clone()));
+        let status = MachineRefreshStatus { waiting_on, message, ..record.status.clone() };
+        let is_due = status != record.status && !status.phase.is_some_and(Phase::has_ended);
+        is_due.then(|| Report::RecordStatus { record: record.clone(), status, news: vec![why] })
+    };
+    scene.seen.records.values().filter_map(tell).collect()
 }
 
 /// Whoever waits for the end should find nothing of ours left, so it is announced after the last marks are off.
@@ -47,7 +62,7 @@ fn is_tidying_up(scene: &Scene, case: &Case, progress: &Progress, is_leaving_poo
     let Some(ending) = case.ledger.ending.as_ref().filter(|_| is_news) else { return false };
     let replacement = case.ledger.replacement.as_ref().and_then(|name| scene.machine(name));
     let has_marks = case.machine.into_iter().chain(replacement).any(|machine| machine.node_marked);
-    (is_leaving_pool || has_marks) && !scene.has_passed(TIDY_UP_FOR, ending.at)
+    (is_leaving_pool || has_marks) && !scene.is_over(TIDY_UP_FOR, ending.at)
 }
 
 fn progress_of(scene: &Scene, case: &Case, course: &Course) -> Progress {

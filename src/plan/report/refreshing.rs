@@ -12,7 +12,7 @@ use crate::api::pool_refresh::PoolRefreshSpec;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Trigger;
 use crate::plan::Report;
-use crate::plan::cases::{Case, Docket, PoolRequest, holds_pool, template_refusal};
+use crate::plan::cases::{Case, Docket, PoolRequest, holds_pool, not_due, template_refusal};
 use crate::plan::progress::{Course, Progress, Stage};
 use crate::plan::scene::Scene;
 use crate::text::{listed, quoted};
@@ -32,13 +32,18 @@ pub fn on_flagged_machine(scene: &Scene, case: &Case, progress: &Progress) -> Op
 }
 
 pub fn on_other_machines(scene: &Scene, docket: &Docket) -> Vec<Report> {
-    let flagged: BTreeSet<&str> = docket.cases.iter().filter_map(|case| Some(case.machine?.name())).collect();
+    let flagged: BTreeSet<&str> =
+        docket.cases.iter().filter(|case| case.is_lead()).filter_map(|case| Some(case.machine?.name())).collect();
     let others = scene.machines().filter(|machine| !flagged.contains(machine.name()));
-    let saying = |machine: &Machine| docket.dismissed.get(machine.name()).map(|note| (false, note.clone()));
-    others.filter_map(|machine| on_machine(scene, machine, saying(machine))).collect()
+    let change = |machine: &Machine| match docket.unrecorded.get(machine.name()) {
+        Some(why) => on_machine(scene, machine, Some((false, why.clone()?))),
+        None => on_machine(scene, machine, None),
+    };
+    others.filter_map(|machine| change(machine)).collect()
 }
 
 fn on_machine(scene: &Scene, machine: &Machine, saying: Option<Saying>) -> Option<Report> {
+    let saying = saying.or_else(|| Some((false, not_due(scene, machine.request.as_ref()?)?)));
     change(scene, Kind::Machine, &machine.meta, machine.posted.as_deref(), saying)
 }
 
@@ -69,7 +74,12 @@ pub fn on_pool(scene: &Scene, docket: &Docket, course: &Course, stories: &[(&Cas
         && !receipt.unmatched.is_empty()
     {
         let names = listed(receipt.unmatched.iter().map(|name| quoted(name)));
-        let complaint = format!("No one Machine or Node of this pool is named {names}. Correct the annotation.");
+        let means_all = |name: &String| ["all", "true", "yes", "y", "on", "1", "*"].contains(&&*name.to_lowercase());
+        let remedy = match receipt.unmatched.iter().any(means_all) {
+            true => r#"For the whole pool, write "all" alone."#,
+            false => "Correct the annotation.",
+        };
+        let complaint = format!("No one Machine or Node of this pool is named {names}. {remedy}");
         saying = Some(match saying {
             Some((true, note)) => (true, note.reason.note(format!("{complaint} {}", note.message))),
             _ => (false, Reason::NameNotFound.note(complaint)),
@@ -83,12 +93,15 @@ fn idle_request(scene: &Scene, request: &PoolRequest, stories: &[(&Case, Progres
     match request {
         PoolRequest::None => None,
         PoolRequest::Unread if scene.is_frozen() => Some((true, scene.frozen_note())),
-        PoolRequest::Unread => Some((true, Reason::Queued.note("Reading the annotation."))),
-        PoolRequest::Scheduled(time) => {
-            Some((false, Reason::Scheduled.note(format!("At {time}, every Machine created before then is refreshed."))))
-        }
+        PoolRequest::Unread => Some((true, reading(scene, Kind::Receipt, scene.pool()))),
+        PoolRequest::NotDue(why) => Some((false, why.clone())),
         PoolRequest::Standing { receipt, .. } => Some(summary(scene, receipt, stories)),
     }
+}
+
+/// While what the annotation leads to is yet to be stored.
+fn reading(scene: &Scene, kind: Kind, name: &str) -> Note {
+    scene.refusal(kind, name).unwrap_or_else(|| Reason::Queued.note("Reading the annotation."))
 }
 
 fn summary(scene: &Scene, receipt: &PoolRefreshSpec, stories: &[(&Case, Progress)]) -> Saying {
@@ -100,8 +113,8 @@ fn summary(scene: &Scene, receipt: &PoolRefreshSpec, stories: &[(&Case, Progress
     let story = stories.iter().find(|(case, _)| case.is_lead() && case.record.machine() == first.name());
     let reason = match story.map(|(_, progress)| progress) {
         Some(Progress { stage: Stage::Ended(Outcome::Failed), note, .. }) => note.reason,
-        None if first.posted.is_none() && first.is_alive() => {
-            return (true, Reason::Queued.note("Reading the annotation."));
+        None if first.is_alive() && (first.posted.is_none() || scene.is_refused(Kind::Record, first.name())) => {
+            return (true, reading(scene, Kind::Record, first.name()));
         }
         _ => Reason::Cancelled,
     };

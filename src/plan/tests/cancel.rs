@@ -145,3 +145,76 @@ fn a_cancelled_record_that_loses_its_ledger_stays_cancelled_until_the_request_ch
     world.annotate(Kind::Machine, "md-0", keys::REFRESH, "again");
     assert_eq!(world.settle("md").queue, ["md-0"]);
 }
+
+#[test]
+fn a_record_that_is_deleted_before_its_machine_has_our_condition_stays_away() {
+    let mut world = World::with_pool_of(1);
+    world.edit(Kind::Policy, "all", json!({"spec": {"paused": true}}));
+    world.flag("md-0");
+    world.settle("md");
+    world.delete_record("md-0");
+    stays_dismissed(&mut world);
+    world.annotate(Kind::Machine, "md-0", keys::REFRESH, "again");
+    assert_eq!(world.settle("md").queue, ["md-0"]);
+}
+
+#[test]
+fn a_deleted_record_stays_away_when_a_move_loses_the_machines_status() {
+    let mut world = dismissed(|world| world.flag("md-0"));
+    world.set_ready("md-0", true);
+    stays_dismissed(&mut world);
+}
+
+#[test]
+fn of_a_cancel_and_a_changed_request_the_later_one_holds() {
+    let mut world = World::with_pool_of(1);
+    let claim = world.claim_for(&["md-0"]);
+    world.raise(&claim, 2);
+    world.annotate(Kind::Machine, "md-0", keys::REFRESH, "false");
+    world.amend();
+    world.settle("md");
+    for value in ["again", "and again"] {
+        world.annotate(Kind::Machine, "md-0", keys::REFRESH, value);
+        assert_eq!(world.settle("md").snapshot.records["md-0"].spec.cancel, None);
+        world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+        world.settle("md");
+    }
+    world.edit(Kind::Deployment, "md", json!({"metadata": {"annotations": {keys::CLAIM: null}}}));
+    assert_eq!(world.reason_of("md-0"), "Cancelled");
+}
+
+#[test]
+fn a_cancel_that_is_seen_together_with_a_changed_request_holds() {
+    let mut world = World::with_pool_of(1);
+    world.flag("md-0");
+    world.settle("md");
+    world.annotate(Kind::Machine, "md-0", keys::REFRESH, "false");
+    world.settle("md");
+    world.annotate(Kind::Machine, "md-0", keys::REFRESH, "again");
+    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    assert_eq!(world.reason_of("md-0"), "Cancelled");
+}
+
+#[test]
+fn editing_a_pools_list_restarts_a_cancelled_machine_only_if_its_name_was_taken_out_and_put_back() {
+    for deletes_the_record in [false, true] {
+        let mut world = World::with_pool_of(2);
+        world.edit(Kind::Policy, "all", json!({"spec": {"paused": true}}));
+        let list = |world: &mut World, names: &str| {
+            world.annotate(Kind::Deployment, "md", keys::REFRESH, names);
+            world.post();
+            let queue = world.settle("md").queue;
+            world.post();
+            queue
+        };
+        list(&mut world, "md-0");
+        match deletes_the_record {
+            true => world.delete_record("md-0"),
+            false => world.edit_record("md-0", |record| record.spec.cancel = Some(true)),
+        }
+        assert!(list(&mut world, "md-0").is_empty());
+        assert_eq!(list(&mut world, "md-0,md-1"), ["md-1"]);
+        list(&mut world, "md-1");
+        assert!(list(&mut world, "md-1,md-0").contains(&"md-0".to_owned()));
+    }
+}

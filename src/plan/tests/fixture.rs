@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use crate::api::claim::{Claim, Target};
 use crate::api::condition::Condition;
 use crate::api::keys::{self, capi};
 use crate::fleet::{Change, Fleet, Rehearsal};
-use crate::plan::{Plan, Report, Settings, Subject};
+use crate::plan::{Next, Plan, Report, Settings, Step, Subject};
 use crate::view::{Kind, Object, Record};
 
 pub const LONG_AGO: &str = "2026-01-01T00:00:00Z";
@@ -100,6 +101,12 @@ impl World {
     /// Writes our condition on the Machines of `md`, as the controller would.
     pub fn post(&mut self) {
         for report in self.plan("md").reports {
+            if let Report::Dismiss { machine, requests } = report {
+                let annotations = json!({keys::DISMISSED: requests});
+                self.edit(Kind::Machine, machine.name(), json!({"metadata": {"annotations": annotations}}));
+            }
+        }
+        for report in self.plan("md").reports {
             let (name, ours) = match report {
                 Report::Post { kind: Kind::Machine, on, condition } => (on.name, Some(json!(condition))),
                 Report::Retract { kind: Kind::Machine, on, .. } => (on.name, None),
@@ -144,6 +151,54 @@ impl World {
         self.fleet.plan(&mut snapshot, self.now)
     }
 
+    /// Flags the Machines of `md`, and returns the claim that the planner would make.
+    pub fn claim_for(&mut self, machines: &[&str]) -> Claim {
+        machines.iter().for_each(|machine| self.flag(machine));
+        self.settle("md");
+        let Next::Step(Step::Claim { claim, .. }) = self.plan("md").next else { panic!("the pool is not claimed") };
+        claim
+    }
+
+    /// Stores the claim, with the pause acknowledged, and raises its set now.
+    pub fn raise(&mut self, claim: &Claim, replicas: u32) {
+        let annotations = json!({keys::CLAIM: claim.to_json(), capi::PAUSED: keys::OURS});
+        let status = conditions(&[("Paused", "True")]);
+        self.edit(Kind::Deployment, "md", json!({"metadata": {"annotations": annotations}, "status": status}));
+        let surge = json!({"annotations": {keys::SURGE: self.now}});
+        self.edit(Kind::Set, &claim.set, json!({"metadata": surge, "spec": {"replicas": replicas}}));
+    }
+
+    /// A Machine of `md` that is made now.
+    pub fn add_spare(&mut self, name: &str, is_ready: bool) {
+        self.add_machine("md", "md", name);
+        self.edit(Kind::Machine, name, json!({"metadata": {"creationTimestamp": self.now}}));
+        self.set_ready(name, is_ready);
+    }
+
+    pub fn set_ready(&mut self, machine: &str, is_ready: bool) {
+        let status = if is_ready { "True" } else { "False" };
+        self.edit(
+            Kind::Machine,
+            machine,
+            json!({"status": conditions(&[("NodeReady", status), ("Available", status)])}),
+        );
+    }
+
+    /// Stores what the planner wants changed in the claim, and returns its first target.
+    pub fn amend(&mut self) -> Target {
+        if let Next::Step(Step::Amend { claim, .. }) = self.plan("md").next {
+            self.annotate(Kind::Deployment, "md", keys::CLAIM, &claim.to_json());
+        }
+        self.fleet.store.deployments.get("ns", "md").unwrap().readable_claim().unwrap().targets[0].clone()
+    }
+
+    pub fn next_step(&mut self) -> Option<String> {
+        match self.plan("md").next {
+            Next::Step(step) => Some(step.describe()),
+            _ => None,
+        }
+    }
+
     /// The reason of the record's `Succeeded` condition, once it is settled.
     pub fn reason_of(&mut self, record: &str) -> String {
         self.settle("md").snapshot.records[record].status.conditions.last().unwrap().reason.clone()
@@ -157,7 +212,10 @@ fn owned_by(pool: &str, kind: &str, name: &str) -> Value {
 
 fn merge(target: &mut Value, patch: Value) {
     match patch {
-        Value::Object(fields) => fields.into_iter().for_each(|(key, value)| merge(&mut target[key], value)),
+        Value::Object(fields) => fields.into_iter().for_each(|(key, value)| match value {
+            Value::Null => drop(target.as_object_mut().and_then(|target| target.remove(&key))),
+            value => merge(&mut target[key], value),
+        }),
         other => *target = other,
     }
 }

@@ -3,7 +3,11 @@
 mod cache;
 mod cancel;
 mod claimed;
+mod clock;
 mod fixture;
 mod queue;
+mod real_pools;
 mod records;
+mod stored;
+mod typed;
 mod workload;

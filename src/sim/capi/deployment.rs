@@ -42,7 +42,6 @@ impl World {
         let (mut new, mut old): (Vec<Sized>, Vec<Sized>) = (cache.sets_of(&pool.meta.name).map(size))
             .partition(|sized| sized.set.as_ref().is_some_and(|set| set.revision == revision(pool)));
         let mut new = new.pop().unwrap_or(Sized { set: None, replicas: 0, machines: 0, available: 0 });
-        let rolling_out = old.iter().any(|set| set.machines > 0);
         scale_new_set(pool, &mut new, &old);
         if pool.on_delete {
             let short = old.iter().filter(|set| set.machines < set.replicas).filter_map(|sized| sized.set.as_ref());
@@ -54,10 +53,8 @@ impl World {
 
         let mut writes: Vec<Write> = [new].into_iter().chain(old).filter_map(|set| apply(pool, set)).collect();
         let generation = pool.meta.generation;
-        if (pool.observed_generation, pool.rolling_out) != (generation, rolling_out) {
-            writes.push(patch(pool, move |pool| {
-                (pool.observed_generation, pool.rolling_out) = (generation, rolling_out)
-            }));
+        if pool.observed_generation != generation {
+            writes.push(patch(pool, move |pool| pool.observed_generation = generation));
         }
         writes
     }

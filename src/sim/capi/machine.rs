@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::{Write, turn};
-use crate::api::condition::Truth;
 use crate::sim::clock::SECOND;
 use crate::sim::objects::{named, revision};
 use crate::sim::world::{Vm, Who, World};
@@ -36,7 +35,6 @@ impl World {
             owner: Owner::Pool { deployment: pool, set: set.meta.name.clone() },
             zone: self.limits.has_zones.then(|| if self.rng.bool() { "east" } else { "west" }.to_owned()),
             finalizers: vec![FINALIZER.to_owned()],
-            up_to_date: Truth::True,
             ..Machine::default()
         }
     }
@@ -61,15 +59,14 @@ impl World {
             return None;
         }
         let cache = &self.capi.cache;
-        let up_to_date =
-            Truth::from(cache.sets.get(machine.set()?)?.revision == revision(cache.pools.get(machine.pool()?)?));
+        let outdated = cache.sets.get(machine.set()?)?.revision != revision(cache.pools.get(machine.pool()?)?);
         let ready = self.signal(!is_sick);
-        (machine.node_ready.status != ready.status || machine.up_to_date != up_to_date).then(|| {
+        (machine.node_ready.status != ready.status || machine.outdated != outdated).then(|| {
             patch(machine, move |machine| {
                 machine.node = Some(machine.meta.name.clone());
                 turn(&mut machine.node_ready, ready);
                 machine.available = !is_sick;
-                machine.up_to_date = up_to_date;
+                machine.outdated = outdated;
             })
         })
     }

@@ -105,6 +105,9 @@ impl World {
                 self.post(who, kind, name, Some(Box::new(Posted { index: 0, condition: condition.clone() })));
             }
             Report::Retract { .. } => self.post(who, kind, name, None),
+            Report::Dismiss { requests, .. } => {
+                self.edit_machine(who, name, |machine| machine.dismissed = requests.clone());
+            }
             Report::Hide { from, .. } => drop(self.edit_machine(who, name, |machine| {
                 machine.skip_remediation = from.as_ref().map(|check| format!("{}{check}", keys::OURS));
             })),
@@ -143,7 +146,7 @@ pub fn target(report: &Report) -> (Kind, &str) {
         Report::PutReceipt { pool, .. } => (Kind::Receipt, &pool.meta.name),
         Report::DeleteReceipt { receipt } => (Kind::Receipt, &receipt.meta.name),
         Report::Post { kind, on, .. } | Report::Retract { kind, on, .. } => (*kind, &on.name),
-        Report::Hide { machine, .. } => (Kind::Machine, machine.name()),
+        Report::Dismiss { machine, .. } | Report::Hide { machine, .. } => (Kind::Machine, machine.name()),
         Report::PolicyStatus { policy, .. } => (Kind::Policy, &policy.meta.name),
         other => panic!("the simulator does not model {other:?}"),
     }
@@ -159,7 +162,7 @@ fn precondition(report: &Report) -> Option<&Meta> {
         Report::PutReceipt { previous, .. } => previous.as_ref().map(|receipt| &receipt.meta),
         Report::DeleteReceipt { receipt } => Some(&receipt.meta),
         Report::Retract { on, .. } => Some(on),
-        Report::Hide { machine, .. } => Some(&machine.meta),
+        Report::Dismiss { machine, .. } | Report::Hide { machine, .. } => Some(&machine.meta),
         Report::PolicyStatus { policy, .. } => Some(&policy.meta),
         other => panic!("the simulator does not model {other:?}"),
     }
@@ -198,6 +201,7 @@ fn report_label(report: &Report) -> &'static str {
         Report::DeleteReceipt { .. } => "DeleteReceipt",
         Report::Post { .. } => "Post",
         Report::Retract { .. } => "Retract",
+        Report::Dismiss { .. } => "Dismiss",
         Report::Hide { .. } => "Hide",
         Report::PolicyStatus { .. } => "PolicyStatus",
         other => panic!("the simulator does not model {other:?}"),

@@ -1,0 +1,70 @@
+//! An attempt's clock runs only while we wait for the spare.
+
+use jiff::SignedDuration;
+use serde_json::json;
+
+use super::fixture::{World, conditions};
+use crate::api::reason::Reason;
+use crate::view::Kind;
+
+const MINUTE: SignedDuration = SignedDuration::from_mins(1);
+
+/// Why the attempt is rolled back, and whether that uses it up.
+fn dropped(world: &mut World) -> Option<(Reason, bool)> {
+    world.amend().dropped.map(|dropped| (dropped.why.reason, dropped.failed))
+}
+
+#[test]
+fn the_time_for_which_a_brake_holds_is_added_to_the_timeout() {
+    let mut world = World::with_pool_of(3);
+    world.edit(Kind::Policy, "age", json!({"spec": {"maxMachineAge": "1d"}}));
+    let claim = world.claim_for(&[]);
+    world.raise(&claim, 4);
+    world.add_spare("spare", false);
+    world.pass(15 * MINUTE);
+    for (others_are_ready, lasts) in [(false, 60 * MINUTE), (true, 4 * MINUTE)] {
+        ["md-1", "md-2"].iter().for_each(|machine| world.set_ready(machine, others_are_ready));
+        assert_eq!(dropped(&mut world), None);
+        world.pass(lasts);
+        assert_eq!(dropped(&mut world), None);
+    }
+    world.pass(MINUTE);
+    assert_eq!(dropped(&mut world), Some((Reason::ProvisionTimeout, true)));
+}
+
+/// A raised set that has made no Machine, and says why.
+fn without_a_spare(reason: &str) -> World {
+    let mut world = World::with_pool_of(1);
+    let claim = world.claim_for(&["md-0"]);
+    world.raise(&claim, 2);
+    let mut status = conditions(&[("ScalingUp", "True")]);
+    status["deprecated"]["v1beta1"]["conditions"] =
+        json!([{"type": "MachinesCreated", "status": "False", "reason": reason}]);
+    world.edit(Kind::Set, "md", json!({"status": status}));
+    assert_eq!(dropped(&mut world), None);
+    world
+}
+
+#[test]
+fn a_failing_preflight_check_uses_no_attempt_and_does_not_keep_the_pool() {
+    let mut world = without_a_spare("PreflightCheckFailed");
+    assert_eq!(world.reason_of("md-0"), "CreationBlocked");
+    world.pass(20 * MINUTE);
+    assert_eq!(dropped(&mut world).map(|(reason, failed)| (reason.as_str(), failed)), Some(("CreationBlocked", false)));
+
+    let mut world = without_a_spare("InfrastructureTemplateCloningFailed");
+    world.pass(20 * MINUTE);
+    assert_eq!(dropped(&mut world), Some((Reason::ProvisionTimeout, true)));
+}
+
+#[test]
+fn a_spare_that_a_preflight_check_has_delayed_gets_its_whole_time() {
+    let mut world = without_a_spare("PreflightCheckFailed");
+    world.pass(19 * MINUTE);
+    world.add_spare("spare", false);
+    for _ in 0..2 {
+        assert_eq!(dropped(&mut world), None);
+        world.pass(10 * MINUTE);
+    }
+    assert_eq!(dropped(&mut world), Some((Reason::ProvisionTimeout, true)));
+}

@@ -1,0 +1,112 @@
+//! What real providers, other health checks and restores do to a pool.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::fixture::{World, conditions};
+use crate::api::keys::{self, capi};
+use crate::plan::{Access, Next, Snapshot, Step, Subject};
+use crate::view::Kind;
+use crate::view::workload::{Node, Workload};
+
+#[test]
+fn a_kubelet_that_reports_a_vendors_version_is_no_rollout() {
+    for (why_not_up_to_date, outcome) in [("Updating", "PausingPool"), ("NotUpToDate", "RolloutInProgress")] {
+        let mut world = World::with_pool_of(1);
+        let up_to_date = json!({"type": "UpToDate", "status": "False", "reason": why_not_up_to_date});
+        world.edit(Kind::Machine, "md-0", json!({"status": {"conditions": [up_to_date]}}));
+        let status = conditions(&[("Paused", "False"), ("RollingOut", "True")]);
+        world.edit(Kind::Deployment, "md", json!({"status": status}));
+        world.flag("md-0");
+        assert_eq!(world.reason_of("md-0"), outcome);
+    }
+}
+
+#[test]
+fn only_the_health_check_that_asked_can_call_a_machine_recovered() {
+    // Whether our check allows remediation, how many of two Machines it finds healthy, and whether its request counts.
+    for (allowed, healthy, asks) in [("True", 1, true), ("True", 2, true), ("False", 1, true), ("False", 2, false)] {
+        let mut world = World::with_pool_of(2);
+        let mut status = conditions(&[("RemediationAllowed", allowed)]);
+        (status["targets"], status["currentHealthy"]) = (json!(["md-0", "md-1"]), healthy.into());
+        let spec =
+            json!({"clusterName": "prod", "remediation": {"templateRef": {"kind": "RefreshRemediationTemplate"}}});
+        world.edit(Kind::HealthCheck, "gpu", json!({"spec": spec, "status": status}));
+        world.edit(Kind::Remediation, "md-0", json!({}));
+        for machine in ["md-0", "md-1"] {
+            let well = conditions(&[("NodeReady", "True"), ("HealthCheckSucceeded", "True")]);
+            world.edit(Kind::Machine, machine, json!({"status": well}));
+        }
+        assert_eq!(!world.settle("md").queue.is_empty(), asks, "allowed: {allowed}, healthy: {healthy}");
+    }
+}
+
+fn surging() -> World {
+    let mut world = World::with_pool_of(1);
+    let claim = world.claim_for(&["md-0"]);
+    world.raise(&claim, 2);
+    world.add_spare("spare", true);
+    world
+}
+
+const MARKS: &str = "mark Machine md-0 for deletion (replaced-by=spare)";
+
+#[test]
+fn a_refresh_goes_on_when_a_restore_drops_the_owner_references() {
+    let mut world = surging();
+    world.edit(Kind::Set, "md", json!({"metadata": {"ownerReferences": []}}));
+    assert_eq!(world.next_step().unwrap(), MARKS);
+    for machine in ["md-0", "spare"] {
+        let labels = json!({"cluster.x-k8s.io/set-name": "md", "machine-template-hash": "x"});
+        world.edit(Kind::Machine, machine, json!({"metadata": {"ownerReferences": [], "labels": labels}}));
+        assert_eq!(world.next_step().unwrap(), MARKS);
+    }
+}
+
+#[test]
+fn a_restored_pool_stays_paused_until_its_raised_set_is_back_or_the_time_is_up() {
+    let mut world = surging();
+    world.delete(Kind::Set, "md");
+    world.edit(Kind::Deployment, "md", json!({"metadata": {"uid": "restored", "creationTimestamp": world.now}}));
+    assert_eq!(world.next_step(), None);
+    world.pass(world.fleet.settings.provision_timeout);
+    assert_eq!(world.next_step().unwrap(), "release MachineDeployment md");
+}
+
+#[test]
+fn a_spare_in_the_wrong_zone_is_discarded_and_not_the_good_one_beside_it() {
+    for (good, stray) in [("new-1", "new-2"), ("new-2", "new-1")] {
+        let mut world = World::with_pool_of(2);
+        world.edit(Kind::Policy, "two", json!({"spec": {"budget": {"perPool": 2}}}));
+        let claim = world.claim_for(&["md-0", "md-1"]);
+        world.raise(&claim, 4);
+        world.edit(Kind::Policy, "two", json!({"spec": {"failureTolerance": "Zone"}}));
+        world.add_spare(good, false);
+        world.add_spare(stray, true);
+
+        let mut view = Workload { read_live_at: Some(world.now), ..Workload::default() };
+        for (machine, zone) in [("md-0", "a"), ("md-1", "b"), (good, "b"), (stray, "c")] {
+            world.edit(Kind::Machine, machine, json!({"status": {"failureDomain": zone}}));
+            let node = format!("node-{machine}");
+            view.put(&serde_json::from_value::<Node>(json!({"metadata": {"name": node}})).unwrap().into());
+            view.focus.leaving.insert(node, machine.to_owned());
+        }
+        let snapshot = world.fleet.snapshot(&Subject::pool("ns", "md"));
+        let mut snapshot =
+            Snapshot { workload: Access::Open(Arc::new(view)), read_live_at: Some(world.now), ..snapshot };
+        let Next::Step(Step::Amend { claim, .. }) = world.fleet.plan(&mut snapshot, world.now).next else { panic!() };
+        assert_eq!(Vec::from_iter(claim.targets.iter().map(|target| target.dropped.is_some())), [true, false]);
+
+        world.annotate(Kind::Deployment, "md", keys::CLAIM, &claim.to_json());
+        assert_eq!(world.next_step().unwrap(), format!("mark Machine {stray} for deletion (spare-for=md-0)"));
+    }
+}
+
+#[test]
+fn a_machine_that_was_taken_out_of_its_set_by_hand_is_in_no_pool() {
+    let mut world = World::with_pool_of(1);
+    let labels: Value = json!({"cluster.x-k8s.io/set-name": "md", capi::DEPLOYMENT_NAME: "md"});
+    world.edit(Kind::Machine, "md-0", json!({"metadata": {"ownerReferences": [], "labels": labels}}));
+    assert_eq!(world.fleet.store.machines.get("ns", "md-0").unwrap().pool(), None);
+}

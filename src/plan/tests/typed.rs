@@ -1,0 +1,72 @@
+//! The values that people give the annotation.
+
+use serde_json::json;
+
+use super::fixture::World;
+use crate::api::keys;
+use crate::plan::Report;
+use crate::view::Kind;
+
+/// Whether the Machine is queued, and else our condition on what is annotated, as "reason: message".
+fn outcome(kind: Kind, value: &str) -> String {
+    let mut world = World::with_pool_of(1);
+    world.annotate(kind, if kind == Kind::Machine { "md-0" } else { "md" }, keys::REFRESH, value);
+    if !world.settle("md").queue.is_empty() {
+        return "queued".to_owned();
+    }
+    let posted = world.plan("md").reports.into_iter().find_map(|report| match report {
+        Report::Post { condition, .. } => Some(format!("{}: {}", condition.reason, condition.message)),
+        _ => None,
+    });
+    posted.unwrap_or("nothing".to_owned())
+}
+
+#[track_caller]
+fn assert_outcomes(kind: Kind, table: &[(&[&str], &str)]) {
+    for (values, expected) in table {
+        for value in *values {
+            let outcome = outcome(kind, value);
+            assert!(outcome.contains(expected), "{value:?} on a {kind} gives {outcome:?}");
+        }
+    }
+}
+
+const AT_TWO: &[&str] =
+    &["2099-03-01T02:00:00Z", " 2099-03-01t03:00+01:00\n", "2099-03-01 02:00", "2099-03-01 02:00 utc"];
+const NO: &[&str] = &["never", "None", " DISABLED "];
+const UNCLEAR: &[&str] =
+    &["03/01/2099", "1.3.2099 02:00", "2099/03/01", "2099-3-1", "2099-02-30", "2099-03-01 02:00 CET"];
+
+#[test]
+fn a_time_on_a_machine_waits_for_that_time() {
+    assert_outcomes(
+        Kind::Machine,
+        &[
+            (AT_TWO, "Scheduled: At 2099-03-01T02:00:00Z"),
+            (&["2099-03-01"], "Scheduled: At 2099-03-01T00:00:00Z"),
+            (NO, "nothing"),
+            (UNCLEAR, "Write a time like"),
+            (&["2026-01-31", "2099-03-01 bad NIC", "20990301", "10.0.0.5", "5.15.0-91", "never boots"], "queued"),
+        ],
+    );
+
+    let mut world = World::with_pool_of(1);
+    world.annotate(Kind::Machine, "md-0", keys::REFRESH, "2026-03-01");
+    world.post();
+    world.now = world.plan("md").wake_at.unwrap();
+    assert_eq!((json!(world.now), world.settle("md").queue), (json!("2026-03-01T00:00:00Z"), vec!["md-0".to_owned()]));
+}
+
+#[test]
+fn a_value_on_a_pool_works_or_the_message_names_the_cause() {
+    assert_outcomes(
+        Kind::Deployment,
+        &[
+            (AT_TWO, "Scheduled: At 2099-03-01T02:00:00Z"),
+            (&["2026-01-05", "2026-01-05T10:00:00", " ALL "], "queued"),
+            (NO, "nothing"),
+            (UNCLEAR, "Write a time like"),
+            (&[" yes ", "On", "*", "all,"], "For the whole pool, write \"all\" alone"),
+        ],
+    );
+}

@@ -2,7 +2,7 @@
 
 use bed::prelude::*;
 
-use super::{SKIP_CHECKS, pool_with_old, set_policy, stays, waits_on};
+use super::{SKIP_CHECKS, crash, pool_with_old, set_policy, stays, waits_on};
 
 #[test]
 fn a_budget_that_can_never_allow_the_eviction_costs_no_vm_and_holds_up_no_other_machine() {
@@ -51,6 +51,27 @@ fn a_budget_that_our_watch_has_missed_is_found_before_the_delete_and_uses_up_no_
         waits_on(s, &old, "BudgetBlocksDrain", "/web").await?;
         assert_eq!((pool.settles_at(1).await?, s.cloud.vms().len()), (vec![old], 2));
         Ok(())
+    });
+}
+
+#[test]
+fn pods_that_crash_under_a_budget_cost_no_vm_until_the_budget_lets_them_go() {
+    scenario(async |s| {
+        let (pool, old, _) = pool_with_old(s, 1).await?;
+        let workload = &pool.cluster.workload;
+        let web = pool.cluster.deployment("web").replicas(2).create().await?;
+        web.disruption_budget(json!({"maxUnavailable": 1})).await?;
+        crash(s, &pool, &web).await?;
+        let counts_none = |budget: &Object| budget.count("/status/currentHealthy") == 0;
+        workload.wait(DISRUPTION_BUDGET, "web", "counts no healthy pod", counts_none).await?;
+        s.start_controller().await?;
+        s.flag(&old).await?;
+        waits_on(s, &old, "BudgetBlocksDrain", "/web").await?;
+        assert_eq!(s.cloud.vms().len(), 1);
+
+        let remedy = json!({"spec": {"unhealthyPodEvictionPolicy": "AlwaysAllow"}});
+        workload.patch(DISRUPTION_BUDGET, "web", remedy).await?;
+        s.refresh_reaches(&old, "Succeeded").await.map(drop)
     });
 }
 

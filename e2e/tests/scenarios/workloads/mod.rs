@@ -7,6 +7,7 @@ mod new_node;
 mod sole_replicas;
 mod zones;
 
+use bed::fixtures::App;
 use bed::prelude::*;
 
 const SKIP_CHECKS: &str = "refresh.cluster.x-k8s.io/skip-workload-checks";
@@ -18,6 +19,21 @@ async fn pool_with_old(s: &Scenario, replicas: usize) -> Result<(Pool, String, S
     let old = pool.originals[0].clone();
     let node = s.node_of(&old).await?;
     Ok((pool, old, node))
+}
+
+/// Replaces the app's pods with as many that run and are never ready.
+async fn crash(s: &Scenario, pool: &Pool, app: &App) -> Result<()> {
+    s.cloud.hold_pods_of(&app.name);
+    let before = app.pods().await?;
+    for pod in &before {
+        pool.cluster.workload.delete(POD, pod.name()).await?;
+    }
+    until("its new pods run, and are not ready", async || {
+        let pods = app.pods().await?;
+        let crashes = |pod: &Object| pod.text("/status/phase") == "Running" && !pod.is("Ready") && !pod.is_deleting();
+        Ok(pods.len() == before.len() && pods.iter().all(crashes))
+    })
+    .await
 }
 
 async fn set_policy(s: &Scenario, spec: Value) -> Result<()> {

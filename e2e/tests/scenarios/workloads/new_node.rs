@@ -2,7 +2,7 @@
 
 use bed::prelude::*;
 
-use super::{pool_with_old, stays, waits_on};
+use super::{crash, pool_with_old, stays, waits_on};
 
 const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 
@@ -27,6 +27,37 @@ fn nothing_is_drained_while_the_new_node_is_tainted_or_cordoned_or_lacks_a_daemo
 
         s.cloud.release_pods_of("agent");
         s.refresh_reaches(&old, "Succeeded").await.map(drop)
+    });
+}
+
+#[test]
+fn a_daemon_that_is_unready_on_every_node_does_not_hold_the_refresh() {
+    scenario(async |s| {
+        let (pool, old, _) = pool_with_old(s, 2).await?;
+        crash(s, &pool, &pool.cluster.daemon_set("agent").create().await?).await?;
+        s.start_controller().await?;
+        s.flag(&old).await?;
+        s.refresh_reaches(&old, "Succeeded").await.map(drop)
+    });
+}
+
+#[test]
+fn nothing_is_drained_until_the_new_node_offers_the_gpu_that_a_pod_uses() {
+    scenario(async |s| {
+        let (pool, old, old_node) = pool_with_old(s, 1).await?;
+        let (workload, gpu) = (&pool.cluster.workload, json!({"example.test/gpu": "1"}));
+        let offer = json!({"capacity": gpu, "allocatable": gpu});
+        workload.patch_status(NODE, &old_node, offer.clone()).await?;
+        let containers = json!([{"name": "main", "image": "never-pulled", "resources": {"limits": gpu}}]);
+        let job = pool.cluster.deployment("job").with_pod_spec(json!({"containers": containers})).create().await?;
+        s.start_controller().await?;
+        s.flag(&old).await?;
+
+        waits_on(s, &old, "NewNodeNotReady", "example.test/gpu").await?;
+        stays(s, &old).await?;
+        workload.patch_status(NODE, &s.node_of(&pool.new_machine().await?).await?, offer).await?;
+        s.refresh_reaches(&old, "Succeeded").await?;
+        job.runs_away_from(&old_node).await.map(drop)
     });
 }
 

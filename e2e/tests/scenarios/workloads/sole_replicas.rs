@@ -68,6 +68,45 @@ fn surge_gets_past_budgets_that_would_never_allow_the_eviction() {
     });
 }
 
+#[derive(Clone, Copy, Debug)]
+enum Together {
+    SurgeInOnePool,
+    SurgeInTwoPools,
+    RestartInTwoPools,
+}
+
+#[test]
+fn two_pods_on_two_nodes_that_leave_together_never_lose_the_endpoint() {
+    use Together::*;
+    scenario_for_each([SurgeInOnePool, SurgeInTwoPools, RestartInTwoPools], async |s, together| {
+        let (pool, ..) = pool_with_old(s, if matches!(together, SurgeInOnePool) { 2 } else { 1 }).await?;
+        let mut old = pool.originals.clone();
+        if old.len() == 1 {
+            old.extend(pool.cluster.pool("md-1").create().await?.originals);
+        }
+        let apart = json!({"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": keys::HOSTNAME});
+        let terms = json!([{"weight": 100, "podAffinityTerm": apart}]);
+        let spread =
+            json!({"affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": terms}}});
+        let web = pool.cluster.deployment("web").replicas(2).with_pod_spec(spread).create().await?;
+        let (pods, endpoints) = (web.pods().await?, web.serve().await?);
+        assert_ne!(pods[0].node(), pods[1].node());
+        let mode = if matches!(together, RestartInTwoPools) { "Restart" } else { "Surge" };
+        set_policy(s, json!({"soleReplicas": mode, "budget": {"perPool": 2}})).await?;
+        s.cloud.start_pods_in(secs(3));
+        s.cloud.hold_boots();
+        try_join_all(old.iter().map(|machine| s.flag(machine))).await?;
+        s.start_controller().await?;
+        until("both spares boot", async || Ok(s.cloud.vms().len() == 4)).await?;
+        s.cloud.release_boots();
+
+        let records = try_join_all(old.iter().map(|machine| s.refresh_reaches(machine, "Succeeded"))).await?;
+        assert_ne!(endpoints.least_ready(), 0, "the Service had no ready endpoint");
+        assert_eq!(Vec::from_iter(records.iter().map(|record| safety(record).0)), ["WorkloadsChecked"; 2]);
+        Ok(())
+    });
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Stop {
     /// Of a Node that its user had cordoned.

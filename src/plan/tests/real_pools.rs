@@ -86,6 +86,7 @@ fn a_spare_in_the_wrong_zone_is_discarded_and_not_the_good_one_beside_it() {
         world.add_spare(stray, true);
 
         let mut view = Workload { read_live_at: Some(world.now), ..Workload::default() };
+        view.focus.departing.extend(["node-md-0".to_owned(), "node-md-1".to_owned()]);
         for (machine, zone) in [("md-0", "a"), ("md-1", "b"), (good, "b"), (stray, "c")] {
             world.edit(Kind::Machine, machine, json!({"status": {"failureDomain": zone}}));
             let node = format!("node-{machine}");

@@ -7,8 +7,7 @@ use jiff::SignedDuration;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::api::claim::Claim;
-use crate::api::keys::{self, capi};
+use crate::api::keys;
 use crate::api::refresh::{MachineRefreshStatus, WORKLOADS_SAFE};
 use crate::plan::tests::fixture::{LONG_AGO, World, conditions};
 use crate::plan::{Access, Chore, Next, Plan, Report, Snapshot, Step, Subject, Written, decide_and_report, findings};
@@ -136,21 +135,11 @@ impl Cluster {
 
     /// Claims and raises the pool for these Machines. The first has its spare, which is called `spare`.
     pub fn surge(&mut self, machines: &[&str]) {
-        self.flag(machines);
-        let Next::Step(Step::Claim { claim, .. }) = self.world.plan("md").next else { panic!("no claim is made") };
+        let claim = self.world.claim_for(machines);
         assert_eq!(claim.targets.len(), machines.len());
-        self.raise(&claim);
-        self.world.add_machine("md", "md", "spare");
+        self.world.raise(&claim, claim.replicas + u32::try_from(machines.len()).unwrap());
+        self.world.add_spare("spare", true);
         self.node("spare", json!({}));
-    }
-
-    fn raise(&mut self, claim: &Claim) {
-        let annotations = json!({keys::CLAIM: claim.to_json(), capi::PAUSED: keys::OURS});
-        let status = conditions(&[("Paused", "True")]);
-        self.world.edit(Kind::Deployment, "md", json!({"metadata": {"annotations": annotations}, "status": status}));
-        let surge = json!({"annotations": {keys::SURGE: self.world.now}});
-        let replicas = claim.replicas as usize + claim.targets.len();
-        self.world.edit(Kind::Set, "md", json!({"metadata": surge, "spec": {"replicas": replicas}}));
     }
 
     pub fn pass(&mut self, seconds: i64) {
@@ -174,7 +163,19 @@ impl Cluster {
         panic!("the planner keeps changing what it asks to see");
     }
 
+    /// The plan that follows once the claim's clocks have been stopped or started.
     pub fn plan(&mut self) -> Plan {
+        let plan = self.decide();
+        match &plan.next {
+            Next::Step(Step::Amend { claim, .. }) if claim.targets.iter().all(|target| target.dropped.is_none()) => {
+                self.world.annotate(Kind::Deployment, "md", keys::CLAIM, &claim.to_json());
+                self.decide()
+            }
+            _ => plan,
+        }
+    }
+
+    fn decide(&mut self) -> Plan {
         let snapshot = self.snapshot();
         decide_and_report(&snapshot, &self.world.fleet.settings, self.world.now)
     }

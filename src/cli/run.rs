@@ -144,6 +144,7 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
         attempts: options.attempts,
         own_node: options.node_name,
         releasing: false,
+        started_at: None,
     };
     let api = Api::new(client, election.as_ref().map_or(Mandate::Unlimited, Election::mandate));
     let fleet = Fleet::new(settings, options.max_concurrent_refreshes);

@@ -70,6 +70,7 @@ impl Fleet {
 
     /// Hears every pool's demand before any is granted, so that after a restart the most urgent goes first.
     pub fn prime(&mut self, now: Timestamp) {
+        self.settings.started_at = Some(now);
         for subject in self.store.subjects() {
             let demand = plan::decide(&self.store.snapshot(&subject), &self.settings, now).demand;
             self.budgets.hear(&subject, demand);

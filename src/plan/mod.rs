@@ -48,11 +48,19 @@ pub struct Settings {
     pub own_node: Option<String>,
     /// Ends every refresh and starts none, for `machine-refresh release`.
     pub releasing: bool,
+    /// When this controller began to work.
+    pub started_at: Option<Timestamp>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { provision_timeout: SignedDuration::from_mins(20), attempts: 3, own_node: None, releasing: false }
+        Self {
+            provision_timeout: SignedDuration::from_mins(20),
+            attempts: 3,
+            own_node: None,
+            releasing: false,
+            started_at: None,
+        }
     }
 }
 

@@ -92,8 +92,14 @@ fn way(site: &Site, app: &App, pods: &[&Arc<Pod>]) -> Result<Way, String> {
     }
 }
 
-pub fn is_out_of_time(site: &Site) -> bool {
-    site.node.moving_since.is_some_and(|since| site.scene.is_over(site.scene.rules.sole_replicas_timeout, since))
+/// The time starts afresh when the controller starts or the Cluster is resumed: after the cordon, we may have had no
+/// chance to start the new pods.
+pub fn is_out_of_time(Site { scene, node, .. }: &Site) -> bool {
+    let is_over = |since| scene.is_over(scene.rules.sole_replicas_timeout, since);
+    let running_since = scene.seen.cluster.as_ref().and_then(|cluster| cluster.running_since());
+    node.moving_since.is_some_and(is_over)
+        && scene.settings.started_at.is_none_or(is_over)
+        && running_since.is_none_or(is_over)
 }
 
 impl Sole<'_> {

@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 use super::fixture::{Cluster, RETIRES, check};
 use crate::api::keys;
+use crate::plan::tests::fixture::conditions;
+use crate::view::Kind;
 
 const MOVES: &str = "MovingPods";
 
@@ -120,4 +122,32 @@ fn the_wait_for_our_cordon_outlasts_the_deadline_unless_the_write_is_refused() {
     assert_eq!(cluster.outcome(), MOVES);
     cluster.refuse_writes_to("md-0");
     assert_eq!(cluster.outcome(), "ends: MovingPods");
+}
+
+#[test]
+fn the_time_for_a_move_starts_afresh_once_we_can_work_again() {
+    let cordoned_long_ago = || {
+        let mut cluster = in_two_pools("Surge");
+        start_moving(&mut cluster, "md-0", 3600);
+        cluster
+    };
+    fn resume(cluster: &mut Cluster) {
+        let mut status = conditions(&[("Paused", "False"), ("RemoteConnectionProbe", "True")]);
+        status["conditions"][0]["lastTransitionTime"] = json!(cluster.world.now);
+        cluster.world.edit(Kind::Cluster, "prod", json!({"status": status}));
+    }
+    let now_and_later = |cluster: &mut Cluster| {
+        let now = cluster.outcome();
+        cluster.pass(300);
+        format!("{now}, {}", cluster.outcome())
+    };
+    check(
+        cordoned_long_ago,
+        now_and_later,
+        &[
+            ("we were at work all the time", |_| {}, "retires, retires"),
+            ("the controller has just started", |c| c.world.fleet.prime(c.world.now), "MovingPods, retires"),
+            ("the Cluster was just resumed", resume, "MovingPods, retires"),
+        ],
+    );
 }

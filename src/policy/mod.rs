@@ -2,6 +2,7 @@
 
 mod reach;
 mod rules;
+mod schedule;
 mod window;
 
 pub use self::reach::{Reach, governing};

@@ -1,10 +1,10 @@
 //! Maintenance windows: a schedule in a time zone, plus a duration.
 
 use croner::Cron;
-use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 
+use super::schedule;
 use crate::api::policy;
 use crate::api::quantity::parse_positive_duration;
 use crate::text::quoted;
@@ -27,23 +27,10 @@ pub enum Opening {
 
 impl Window {
     pub fn of(typed: &policy::Window) -> Result<Self, String> {
-        let zone = typed.time_zone.as_deref().unwrap_or("UTC");
-        // A start that the clocks skip moves to the end of the gap, and one that they repeat counts once.
-        let parser = CronParser::builder()
-            .seconds(Seconds::Disallowed)
-            .year(Year::Disallowed)
-            .fixed_time_rule(FixedTimeRule::NoWildcard)
-            .build();
         let window = Self {
-            schedule: parser.parse(&typed.schedule).map_err(|_| {
-                format!(
-                    "schedule {} is not a cron expression of five fields, like \"0 2 * * 6\"",
-                    quoted(&typed.schedule)
-                )
-            })?,
-            duration: parse_positive_duration(&typed.duration.0)?,
-            zone: TimeZone::get(zone)
-                .map_err(|_| format!("timeZone {} is unknown: use a name like Europe/Berlin", quoted(zone)))?,
+            schedule: schedule::cron(&typed.schedule)?,
+            duration: parse_positive_duration(typed.duration.0.trim())?,
+            zone: schedule::zone(typed.time_zone.as_deref().unwrap_or("UTC"))?,
         };
         match window.start_after(Timestamp::UNIX_EPOCH) {
             Some(_) => Ok(window),
@@ -119,6 +106,53 @@ mod tests {
         assert!(window("0 2 30 2 *", "1h", "UTC").unwrap_err().contains("never comes"));
         assert!(window("0 2 * * 6", "0s", "UTC").unwrap_err().contains("above zero"));
         assert!(window("0 2 * * 6", "1h", "Europe/Atlantis").unwrap_err().contains("Europe/Berlin"));
+    }
+
+    #[test]
+    fn a_schedule_may_be_written_as_people_say_it() {
+        let starts = |schedule, zone| {
+            let window = window(schedule, " 1h ", zone).unwrap();
+            let next = |time: &Timestamp| Some(window.start_after(*time)?.timestamp());
+            std::iter::successors(Some(at("2026-01-01T00:00Z")), next).take(200).collect::<Vec<_>>()
+        };
+        for (said, meant) in [
+            ("0 2 * * Saturday", "0 2 * * 6"),
+            (" 0\t2  * *  tues,THURS ", "0 2 * * 2,4"),
+            ("0 2 * * Fri-Mon", "0 2 * * 0,1,5,6"),
+            ("0 2 * * saturday-sunday,3", "0 2 * * 0,3,6"),
+            ("0 2 * * 6-0", "0 2 * * 0,6"),
+            ("0 2 * * Sun-Sun", "0 2 * * 0"),
+            ("0 2 * * Monday-Friday/2", "0 2 * * 1,3,5"),
+            ("0 2 * * Saturday#2", "0 2 * * 6#2"),
+            ("0 2 * * FRIL", "0 2 * * 5L"),
+            ("0 2 1 November-Feb *", "0 2 1 1,2,11,12 *"),
+            ("@Daily", "0 0 * * *"),
+        ] {
+            assert_eq!(starts(said, " europe/BERLIN "), starts(meant, "Europe/Berlin"), "{said}");
+        }
+    }
+
+    #[test]
+    fn a_bad_schedule_or_zone_is_told_by_its_cause() {
+        for (schedule, zone, cause) in [
+            ("0 22-6 * * *", "UTC", "hour range \"22-6\" runs backwards"),
+            ("0 2 28-3 * *", "UTC", "day of month range \"28-3\" runs backwards"),
+            ("0 2 * * Fri-Mon/2", "UTC", "day of week \"Fri-Mon/2\""),
+            ("0 24 * * *", "UTC", "hour \"24\" is not valid: use 0 to 23"),
+            ("0/15 2 * * *", "UTC", "minute \"0/15\""),
+            ("0 2 * * Samstag", "UTC", "day of week \"Samstag\""),
+            ("0 2 * * Sat, Sun", "UTC", "no space"),
+            ("CRON_TZ=Europe/Berlin 0 2 * * 6", "UTC", "in timeZone"),
+            ("@reboot", "UTC", "@daily"),
+            ("0 2 * * 6", "America/New York", "America/New_York"),
+            ("0 2 * * 6", "tokyo", "Asia/Tokyo"),
+            ("0 2 * * 6", "Europe/Lodnon", "Europe/London"),
+            ("0 2 * * 6", "UTC+2", "an offset"),
+            ("0 2 * * 6", "CEST", "an abbreviation"),
+        ] {
+            let error = window(schedule, "1h", zone).unwrap_err();
+            assert!(error.contains(cause), "{error}");
+        }
     }
 
     /// The day's start, found without cron: the first minute at which the wall clock has reached the time.

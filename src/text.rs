@@ -22,8 +22,27 @@ pub fn quoted(text: &str) -> String {
 /// Another program's message, as one line that ends like a sentence.
 pub fn relayed(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !matches!(*word, "" | "*"));
-    let line = clipped(&words.collect::<Vec<_>>().join(" "), MAX_RELAYED_CHARS);
+    let line = clipped(&harmless(&words.collect::<Vec<_>>().join(" ")), MAX_RELAYED_CHARS);
     if line.is_empty() || line.ends_with(['.', '…']) { line } else { line + "." }
+}
+
+/// Text on one line, with nothing that a terminal would obey.
+pub fn harmless(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\n' | '\r' | '\t' | '\u{2028}' | '\u{2029}' => line.push(' '),
+            c if steers_display(c) => line.extend(c.escape_unicode()),
+            c => line.push(c),
+        }
+    }
+    line
+}
+
+/// Whether it is a control character, or breaks the line, or changes the direction of the text.
+pub fn steers_display(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// `a, b, c, d, e and 7 more`.
@@ -52,6 +71,7 @@ mod tests {
     fn a_users_text_cannot_steer_a_terminal() {
         assert_eq!(quoted("a\n\x1b[2Jb"), r#""a\n\u{1b}[2Jb""#);
         assert_eq!(relayed("Drain not completed:\n* Pod \x1bx"), "Drain not completed: Pod x.");
+        assert_eq!(relayed("a\u{202e}b\u{200f}\u{2028}c"), r"a\u{202e}b\u{200f} c.");
     }
 
     #[test]

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use crate::api::reason::Note;
 use crate::api::{API_VERSION, MANAGER};
 use crate::runtime::api::{Api, Verb, Write};
-use crate::text::clipped;
+use crate::text::{clipped, harmless};
 use crate::view::{Kind, Record};
 
 /// Events beyond this are dropped. The conditions and the log still tell the story.
@@ -28,6 +28,7 @@ impl Events {
             while let Some(event) = backlog.recv().await {
                 if let Err(error) = api.write(&event).await {
                     tracing::warn!(%error, "An Event was not recorded");
+                    tokio::time::sleep(error.retry_after()).await;
                 }
             }
         });
@@ -36,7 +37,7 @@ impl Events {
 
     pub fn publish(&self, record: &Record, note: &Note) {
         let (meta, now) = (&record.meta, Timestamp::now());
-        let message = clipped(&note.message, MAX_NOTE_BYTES - '…'.len_utf8());
+        let message = clipped(&harmless(&note.message), MAX_NOTE_BYTES - '…'.len_utf8());
         let stem: String = meta.name.chars().take(MAX_NAME_CHARS).collect();
         let body = json!({
             "apiVersion": "events.k8s.io/v1",
@@ -61,5 +62,19 @@ impl Events {
         if self.0.try_send(Write { verb: Verb::Create, path, body }).is_err() {
             tracing::debug!("An Event was dropped: too many are waiting");
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::reason::Reason;
+
+    #[test]
+    fn a_stored_message_stays_one_line_of_text() {
+        let (sender, mut backlog) = mpsc::channel(1);
+        let stored = Note { reason: Reason::Cancelled, message: "a\nb\x1b[2J\u{202e}".to_owned() };
+        Events(sender).publish(&Record::default(), &stored);
+        assert_eq!(backlog.try_recv().unwrap().body["note"], r"a b\u{1b}[2J\u{202e}");
     }
 }

@@ -9,6 +9,7 @@ use serde::Serialize;
 use textwrap::{Options, WordSplitter};
 
 use super::args::Format;
+use crate::text::harmless;
 
 /// Longer lines are hard to read, however wide the terminal.
 const WIDEST_PROSE: usize = 100;
@@ -57,7 +58,7 @@ impl Screen {
             Tone::Warning => style.yellow(),
             Tone::Bad => style.red(),
         };
-        style.apply_to(text).to_string()
+        style.apply_to(harmless(text)).to_string()
     }
 
     /// A sign on a terminal, and elsewhere a word that a script can match.
@@ -130,17 +131,6 @@ fn paragraph(width: Option<usize>, lead: &str, text: &str) -> String {
     format!("{lead}{}", lines.join(&format!("\n{indent}")))
 }
 
-/// Text on one line, with nothing that a terminal would obey.
-pub fn harmless(text: &str) -> String {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let shown = |c: char| match c {
-        '\n' | '\r' | '\t' => " ".to_owned(),
-        c if c.is_control() || reorders(c) => c.escape_unicode().to_string(),
-        c => c.to_string(),
-    };
-    text.chars().map(shown).collect()
-}
-
 /// A duration in its two largest units, as kubectl shows an age.
 pub fn brief(duration: SignedDuration) -> String {
     let seconds = duration.as_secs().max(0);
@@ -168,6 +158,8 @@ mod tests {
     #[test]
     fn a_reason_cannot_steer_the_terminal() {
         assert_eq!(paragraph(None, "", "a\n\x1b[2J\u{202e}é"), r"a \u{1b}[2J\u{202e}é");
+        assert_eq!(paragraph(None, "", "a\u{2028}b\u{61c}"), r"a b\u{61c}");
+        assert_eq!(Screen::new(None).paint(Tone::Plain, "a\r\x1b[2J"), r"a \u{1b}[2J");
     }
 
     #[test]

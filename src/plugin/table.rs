@@ -2,7 +2,8 @@
 
 use console::measure_text_width;
 
-use super::screen::{Screen, Tone, harmless};
+use super::screen::{Screen, Tone};
+use crate::text::harmless;
 
 const GAP: usize = 3;
 

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::screen::{Screen, Tone, brief, harmless};
+use super::screen::{Screen, Tone, brief};
 use super::standing;
 use crate::api::condition;
 use crate::api::refresh::{MACHINE_DELETED, Phase, REPLACEMENT_READY, REPLICAS_RESTORED};
@@ -41,7 +41,7 @@ pub fn render(screen: &Screen, record: &Record, now: Timestamp, spinner: &str) -
         let began = from.map_or(String::new(), |time| time.strftime("%H:%M:%S").to_string());
         let lead = format!("  {sign} {}  ", screen.paint(Tone::Faint, &format!("{began:8}")));
         let took = from.map_or(String::new(), |from| brief(to.unwrap_or(now).duration_since(from)));
-        let text = harmless(&format!("{title:TITLE_WIDTH$} {took:>6}"));
+        let text = format!("{title:TITLE_WIDTH$} {took:>6}");
         let tone = if state == State::Ahead { Tone::Faint } else { Tone::Plain };
         lines.push(format!("{lead}{}", screen.paint(tone, text.trim_end())));
         if state == State::Running {

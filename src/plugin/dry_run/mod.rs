@@ -123,7 +123,8 @@ fn show(screen: &Screen, forecast: &Forecast) {
 }
 
 fn show_machine(screen: &Screen, forecast: &Forecast, prospect: &Prospect) {
-    let node = prospect.node.as_ref().map_or(String::new(), |node| format!(" (Node {node})"));
+    let node =
+        prospect.node.as_ref().map_or(String::new(), |node| screen.paint(Tone::Plain, &format!(" (Node {node})")));
     screen.show(&format!("{}{node}", screen.paint(Tone::Strong, &format!("Machine {}", prospect.machine))));
     let length = forecast.pool.as_ref().map_or(0, |pool| pool.queue_length);
     let place =

@@ -6,9 +6,10 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::Followed;
 use crate::api::refresh::Phase;
-use crate::plugin::screen::{Screen, Tone, complain, harmless};
+use crate::plugin::screen::{Screen, Tone, complain};
 use crate::plugin::session::Session;
 use crate::plugin::{standing, timeline};
+use crate::text::harmless;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const FRAMES_PER_SECOND: u8 = 20;

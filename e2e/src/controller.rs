@@ -149,6 +149,12 @@ impl Controller {
         Ok(request)
     }
 
+    /// From now on an allocation fails, and the process aborts, if its heap and stacks would pass this size.
+    pub async fn cap_memory(&self, mebibytes: u64) -> Result<()> {
+        let args = [format!("--pid={}", self.id()), format!("--data={}", mebibytes << 20)];
+        output_of("prlimit".as_ref(), &[&args[0], &args[1]], &[]).await?.success().map(drop)
+    }
+
     pub fn freeze(&self) -> Result<()> {
         self.signal("STOP")
     }

@@ -20,7 +20,7 @@ impl From<ReachFlags> for Reach {
     /// As in Cluster API, an empty value is the same as none.
     fn from(flags: ReachFlags) -> Self {
         let given = |value: Option<String>| value.filter(|value| !value.is_empty());
-        Self { namespace: given(flags.namespace), filter: given(flags.watch_filter) }
+        Self { namespace: given(flags.namespace), filter: given(flags.watch_filter), missing_kinds: Vec::new() }
     }
 }
 

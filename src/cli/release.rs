@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use clap::ArgAction;
 
 use super::flags::{self, ReachFlags};
+use crate::api::API_VERSION;
 use crate::controller::{self, Controller, Reach};
 use crate::fleet::Fleet;
 use crate::plan::Settings;
@@ -15,6 +16,8 @@ use crate::runtime::connect::{Connected, Connection};
 use crate::runtime::leader::Mandate;
 use crate::runtime::preflight::Preflight;
 use crate::runtime::{logging, permissions};
+use crate::text::harmless;
+use crate::view::Kind;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -32,12 +35,16 @@ pub struct Options {
 
 pub async fn run(connection: &Connection, options: Options) -> Result<()> {
     logging::start(logging::Format::Text);
-    let reach = Reach::from(options.reach);
-    let Connected { client, server } = connection.open().await?;
+    let mut reach = Reach::from(options.reach);
+    let Connected { client, server } = connection.open()?;
     let api = Api::new(client, Mandate::Unlimited);
     let preflight = Preflight { api: &api, server: &server };
     preflight.cluster_api().await?;
-    preflight.crds().await?;
+    // An uninstall in the wrong order deletes the CRDs first. What is needed to release a pool is stored on the pool.
+    let served = preflight.our_resources().await?;
+    let is_missing =
+        |kind: &Kind| kind.api_version() == API_VERSION && !served.iter().any(|name| name == kind.plural());
+    reach.missing_kinds = Kind::ALL.iter().copied().filter(is_missing).collect();
     preflight.permissions(permissions::FLEET, reach.namespace.as_deref()).await?;
 
     let fleet = Fleet::new(Settings { releasing: true, ..Settings::default() }, 0);
@@ -45,7 +52,7 @@ pub async fn run(connection: &Connection, options: Options) -> Result<()> {
     if let Err(unfinished) = controller::release(&controller, options.timeout).await {
         let mut message = "not everything was released in time. It is safe to run this again.".to_owned();
         for (subject, why) in unfinished {
-            write!(message, "\n  {subject}: {why}")?;
+            write!(message, "\n  {subject}: {}", harmless(&why))?;
         }
         bail!(message);
     }

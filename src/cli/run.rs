@@ -112,7 +112,7 @@ pub async fn run(connection: &Connection, options: Options) -> Result<()> {
 async fn serve(connection: &Connection, options: Options, election: &mut Option<Election>) -> Result<()> {
     let timing = options.election.timing()?;
     let reach = Reach::from(options.reach);
-    let Connected { client, server } = connection.open().await?;
+    let Connected { client, server } = connection.open()?;
     let readiness = Readiness::default();
     health::serve(readiness.routes(), options.health_addr, "--health-addr").await?;
     let leading: Arc<OnceLock<Arc<Controller>>> = Arc::default();

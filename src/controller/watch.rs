@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use futures::stream::{BoxStream, select_all};
-use futures::{Stream, StreamExt, future};
+use futures::stream::{self, BoxStream, select_all};
+use futures::{Stream, StreamExt};
 use kube::api::ObjectMeta;
 use kube::core::NamespaceResourceScope;
 use kube::runtime::WatchStreamExt;
@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::api::keys::capi;
 use crate::fleet::Change;
-use crate::runtime::api::describe;
+use crate::runtime::api::Error;
 use crate::view::{Cluster, Deployment, HealthCheck, Kind, Machine, Policy, Receipt, Record, Remediation, Set, View};
 
 /// kube holds a page, 0.7 MB of Machines, two or three times over while it is parsed. Its streaming list holds
@@ -26,6 +26,8 @@ pub struct Reach {
     pub namespace: Option<String>,
     /// The value of the label `cluster.x-k8s.io/watch-filter`.
     pub filter: Option<String>,
+    /// The kinds whose CRD is not installed. They have no objects, and are not watched.
+    pub missing_kinds: Vec<Kind>,
 }
 
 impl Reach {
@@ -52,22 +54,27 @@ pub fn all_kinds(client: &Client, reach: &Reach) -> impl Stream<Item = Change> +
 }
 
 fn one_kind<V: View>(client: &Client, reach: &Reach) -> BoxStream<'static, Change> {
+    if reach.missing_kinds.contains(&V::KIND) {
+        return stream::iter([Change::ListBegan(V::KIND), Change::ListEnded(V::KIND)]).boxed();
+    }
     let api: Api<Watched<V>> = match &reach.namespace {
         Some(namespace) => Api::namespaced(client.clone(), namespace),
         None => Api::all(client.clone()),
     };
     let config = watcher::Config { label_selector: reach.selector(V::KIND), ..Default::default() }.page_size(PAGE_SIZE);
-    let change = |event: watcher::Result<Event<Watched<V>>>| match event {
+    let change = async |event: watcher::Result<Event<Watched<V>>>| match event {
         Ok(Event::Init) => Some(Change::ListBegan(V::KIND)),
         Ok(Event::InitApply(object) | Event::Apply(object)) => Some(Change::Watched(object.view.into())),
         Ok(Event::InitDone) => Some(Change::ListEnded(V::KIND)),
         Ok(Event::Delete(object)) => Some(Change::Deleted(object.view.into())),
         Err(error) => {
-            tracing::warn!(kind = %V::KIND, error = describe(&error), "The watch failed, and is tried again");
+            let error = Error::from(error);
+            tracing::warn!(kind = %V::KIND, %error, "The watch failed, and is tried again");
+            tokio::time::sleep(error.retry_after()).await;
             None
         }
     };
-    watcher::watcher(api, config).default_backoff().filter_map(move |event| future::ready(change(event))).boxed()
+    watcher::watcher(api, config).default_backoff().filter_map(change).boxed()
 }
 
 /// A view, with the little of `ObjectMeta` that kube's watcher needs to resume.
@@ -113,5 +120,26 @@ impl<V: View> Resource for Watched<V> {
 
     fn meta_mut(&mut self) -> &mut ObjectMeta {
         &mut self.meta
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, Instant};
+
+    use super::*;
+    use crate::runtime::mock::{Server, too_many_requests};
+
+    #[tokio::test]
+    async fn a_list_is_not_tried_again_before_the_server_allows() {
+        let (asked, mut times) = tokio::sync::mpsc::unbounded_channel();
+        let server = Server::start(move |_| {
+            asked.send(Instant::now()).unwrap();
+            too_many_requests("3")
+        });
+        let api = server.await.api().await;
+        tokio::spawn(one_kind::<Cluster>(api.client(), &Reach::default()).count());
+        let (first, second) = (times.recv().await.unwrap(), times.recv().await.unwrap());
+        assert!(second - first >= Duration::from_secs(3), "{:?}", second - first);
     }
 }

@@ -8,7 +8,6 @@ use std::path::Path;
 
 use clap::{Arg, Command, CommandFactory};
 use k8s_openapi::api::core::v1::Namespace;
-use kube::config::Kubeconfig;
 
 use super::Exit;
 use super::args::{Cli, Globals};
@@ -139,8 +138,7 @@ impl<'a> Line<'a> {
                 all.into_iter().filter_map(|namespace| namespace.metadata.name).collect()
             }
             "context" => {
-                let file = self.globals.connection.kubeconfig.as_ref();
-                let contexts = file.map_or_else(Kubeconfig::read, Kubeconfig::read_from).ok()?.contexts;
+                let contexts = self.globals.connection.read().ok()?.contexts;
                 contexts.into_iter().map(|context| context.name).collect()
             }
             _ => flag.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect(),

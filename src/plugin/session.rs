@@ -13,15 +13,16 @@ use serde_json::{Value, json};
 
 use super::args::Globals;
 use super::screen::Screen;
-use crate::runtime::api::{Api, Error, describe};
+use crate::runtime::api::{Api, Error, describe, with_retries};
 use crate::runtime::connect::Connected;
 use crate::runtime::leader::Mandate;
 use crate::runtime::preflight::Preflight;
 use crate::view::{Kind, Meta, View};
 
 /// The name in `managedFields`. It is not the controller's, since these writes are the user's.
-const MANAGER: &str = "kubectl-refresh";
-/// Longer than the controller's, which tries again. A command has one chance.
+/// Flux undoes the changes of every manager whose name begins with `kubectl`.
+const MANAGER: &str = "machine-refresh-plugin";
+/// Longer than the controller's, which tries again. A command is not repeated after a timeout.
 const DEADLINE: Duration = Duration::from_secs(60);
 const PAGE_SIZE: u32 = 500;
 
@@ -101,7 +102,7 @@ impl Session {
 
     pub async fn read<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
         let request = http::Request::get(path).body(Vec::new()).map_err(|error| Error::Transport(describe(&error)))?;
-        in_time(self.api.client().request(request)).await
+        send(|| self.api.client().request(request.clone())).await
     }
 
     pub async fn get(&self, kind: Kind, namespace: &str, name: &str) -> Result<Value, Error> {
@@ -120,14 +121,16 @@ impl Session {
         object["kind"] = json!(kind.name());
         let object = serde_json::from_value(object).map_err(|error| Error::Transport(error.to_string()))?;
         let params = PostParams { field_manager: Some(MANAGER.to_owned()), ..Default::default() };
-        in_time(self.objects(kind, namespace).create(&params, &object)).await.map(drop)
+        let objects = self.objects(kind, namespace);
+        send(|| objects.create(&params, &object)).await.map(drop)
     }
 
     /// A merge patch that applies to this object only, and not to a later one of its name.
     pub async fn patch(&self, kind: Kind, of: &Meta, mut patch: Value) -> Result<(), Error> {
         patch["metadata"]["uid"] = json!(of.uid);
         let params = PatchParams { field_manager: Some(MANAGER.to_owned()), ..Default::default() };
-        in_time(self.objects(kind, &of.namespace).patch(&of.name, &params, &Patch::Merge(patch))).await.map(drop)
+        let (objects, patch) = (self.objects(kind, &of.namespace), Patch::Merge(patch));
+        send(|| objects.patch(&of.name, &params, &patch)).await.map(drop)
     }
 
     pub fn objects(&self, kind: Kind, namespace: &str) -> kube::Api<DynamicObject> {
@@ -187,9 +190,51 @@ async fn server_time(client: &kube::Client) -> Result<Timestamp> {
     Ok(date.unwrap_or_else(Timestamp::now))
 }
 
+/// Like kubectl, it asks again only if the server says when to.
+async fn send<T, F: Future<Output = kube::Result<T>>>(request: impl Fn() -> F) -> Result<T, Error> {
+    with_retries(|error| !error.retry_after().is_zero(), || in_time(request())).await
+}
+
 async fn in_time<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-    tokio::time::timeout(DEADLINE, request).await.or(Err(Error::Timeout(DEADLINE)))?.map_err(|error| match error {
-        kube::Error::Api(status) => Error::Answered(status),
-        error => Error::Transport(describe(&error)),
-    })
+    Ok(tokio::time::timeout(DEADLINE, request).await.or(Err(Error::Timeout(DEADLINE)))??)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, Mutex};
+
+    use super::*;
+    use crate::runtime::mock::{Server, reply, too_many_requests};
+
+    async fn session(server: &Server) -> Session {
+        Session::open(&Globals { connection: server.connection.clone(), ..Globals::default() }).await.unwrap()
+    }
+
+    fn pool() -> Meta {
+        Meta { namespace: "demo".into(), name: "md-0".into(), ..Meta::default() }
+    }
+
+    #[tokio::test]
+    async fn no_write_has_a_field_manager_whose_changes_flux_undoes() {
+        let managers = Arc::new(Mutex::new(Vec::new()));
+        let seen = managers.clone();
+        let server = Server::start(move |request| {
+            let manager = request.uri().query().and_then(|query| query.split_once("fieldManager="));
+            seen.lock().unwrap().extend(manager.map(|(_, name)| name.to_owned()));
+            reply(200, "{}")
+        });
+        let session = session(&server.await).await;
+        session.patch(Kind::Deployment, &pool(), json!({})).await.unwrap();
+        session.create(Kind::Record, "demo", json!({"metadata": {"name": "m"}})).await.unwrap();
+        let managers = managers.lock().unwrap();
+        assert!(managers.len() == 2 && !managers.iter().any(|name| name.starts_with("kubectl")), "{managers:?}");
+    }
+
+    #[tokio::test]
+    async fn a_busy_server_is_asked_again_when_it_says() {
+        let began = Instant::now();
+        let is_busy = move || began.elapsed() < Duration::from_millis(900);
+        let server = Server::start(move |_| if is_busy() { too_many_requests("1") } else { reply(200, "{}") }).await;
+        session(&server).await.patch(Kind::Deployment, &pool(), json!({})).await.unwrap();
+    }
 }

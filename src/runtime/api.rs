@@ -3,19 +3,26 @@
 use std::error::Error as StdError;
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use http::header::CONTENT_TYPE;
 use http::{Method, Request};
 use kube::Client;
 use kube::core::Status;
+use kube::runtime::watcher;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::leader::Mandate;
+use super::limits::Exceeded;
 use crate::api::MANAGER;
 use crate::text::relayed;
 
 const DEADLINE: Duration = Duration::from_secs(10);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+/// A server that has passed a limit will most likely do so again, and each try costs us memory and time.
+const RETRY_AFTER_LIMIT: Duration = Duration::from_secs(30);
+const RETRIES: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(5);
 
 #[derive(Clone)]
 pub struct Api {
@@ -47,6 +54,8 @@ pub enum Error {
     Timeout(Duration),
     #[error("{0}")]
     Transport(String),
+    #[error("{0}")]
+    OverLimit(#[from] Exceeded),
     #[error("this replica is not the leader")]
     NoMandate,
 }
@@ -88,11 +97,38 @@ impl Api {
 
     async fn send(&self, request: http::Result<Request<Vec<u8>>>, deadline: Duration) -> Result<String, Error> {
         let request = request.map_err(|error| Error::Transport(error.to_string()))?;
-        match tokio::time::timeout(deadline, self.client.request_text(request)).await {
-            Ok(Ok(reply)) => Ok(reply),
-            Ok(Err(kube::Error::Api(status))) => Err(Error::Answered(status)),
-            Ok(Err(error)) => Err(Error::Transport(describe(&error))),
-            Err(_) => Err(Error::Timeout(deadline)),
+        let reply = tokio::time::timeout(deadline, self.client.request_text(request)).await;
+        Ok(reply.or(Err(Error::Timeout(deadline)))??)
+    }
+}
+
+/// Makes a request, and up to five more while its error `may_pass`. For callers that have no next pass to try again in.
+pub async fn with_retries<T, F: Future<Output = Result<T, Error>>>(
+    may_pass: fn(&Error) -> bool,
+    request: impl FnMut() -> F,
+) -> Result<T, Error> {
+    let delay = |error: &Error, ours: Option<Duration>| Some(ours?.max(error.retry_after()));
+    request.retry(RETRIES).sleep(tokio::time::sleep).when(may_pass).adjust(delay).await
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Answered(status),
+            error => root_cause(&error)
+                .downcast_ref()
+                .map_or_else(|| Self::Transport(describe(&error)), |limit| Self::OverLimit(*limit)),
+        }
+    }
+}
+
+impl From<watcher::Error> for Error {
+    fn from(error: watcher::Error) -> Self {
+        use watcher::Error::{InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed};
+        match error {
+            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
+            WatchError(status) => Self::Answered(status),
+            NoResourceVersion => Self::Transport(error.to_string()),
         }
     }
 }
@@ -119,15 +155,45 @@ impl Error {
         matches!(self, Self::NoMandate) || self.code().is_some_and(|code| (400..500).contains(&code))
     }
 
+    /// Whether the same request may succeed later, with nothing mended by us.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Timeout(_) | Self::Transport(_)) || matches!(self.code(), Some(408 | 429 | 500..))
+    }
+
+    /// How long to leave the server alone, at least.
     pub fn retry_after(&self) -> Duration {
-        let Self::Answered(status) = self else { return Duration::ZERO };
-        let seconds = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
-        Duration::from_secs(seconds.into()).min(LONGEST_RETRY_AFTER)
+        match self {
+            Self::Answered(status) => {
+                let seconds = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
+                Duration::from_secs(seconds.into()).min(LONGEST_RETRY_AFTER)
+            }
+            Self::OverLimit(_) => RETRY_AFTER_LIMIT,
+            _ => Duration::ZERO,
+        }
     }
 }
 
 /// An error's root cause. The layers above it only repeat it.
 pub fn describe(error: &(dyn StdError + 'static)) -> String {
-    let root = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
-    relayed(&root.to_string()).trim_end_matches('.').to_owned()
+    relayed(&root_cause(error).to_string()).trim_end_matches('.').to_owned()
+}
+
+fn root_cause<'a>(error: &'a (dyn StdError + 'static)) -> &'a (dyn StdError + 'static) {
+    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::mock::{Server, too_many_requests};
+
+    #[tokio::test]
+    async fn a_delay_that_only_the_header_gives_is_honoured() {
+        for (header, seconds) in [("7", 7), ("86400", 60), ("Thu, 01 Jan 2099 00:00:00 GMT", 60), ("soon", 0)] {
+            let server = Server::start(move |_| too_many_requests(header)).await;
+            let error = server.api().await.get::<Value>("/version").await.unwrap_err();
+            assert_eq!((error.code(), error.retry_after().as_secs()), (Some(429), seconds), "{header}");
+            assert_eq!(error.to_string(), "Too many requests, please try again later.");
+        }
+    }
 }

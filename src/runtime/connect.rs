@@ -1,4 +1,4 @@
-//! Finding the management cluster.
+//! Finding the management cluster, and making clients.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -6,19 +6,23 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 use http::header::{HeaderValue, USER_AGENT};
 use kube::client::ClientBuilder;
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::Kubeconfig;
 use kube::{Client, Config};
 use tower::layer::layer_fn;
+use tower::util::AndThenLayer;
 
 use super::api::describe;
 use super::counted::Counted;
+use super::limits::{Limited, MemoryQuota};
+use super::{kubeconfig, retry_after};
+use crate::text::listed;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const AGENT: &str = concat!("machine-refresh/", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Connection {
-    /// The management cluster's kubeconfig [default: $KUBECONFIG, the pod's ServiceAccount, ~/.kube/config]
+    /// The management cluster's kubeconfig [default: $KUBECONFIG, else ~/.kube/config or the pod's ServiceAccount]
     #[arg(long, value_name = "FILE", global = true)]
     pub kubeconfig: Option<PathBuf>,
 
@@ -32,7 +36,22 @@ pub struct Connected {
     pub server: String,
 }
 
-pub fn tuned(mut config: Config) -> Config {
+/// A client for an API server that we do not trust.
+pub fn limited_client(config: Config, quota: &MemoryQuota) -> kube::Result<Client> {
+    let builder = ClientBuilder::try_from(tuned(config))?.with_layer(&layer_fn(|inner| Limited(inner, quota.clone())));
+    Ok(builder.with_layer(&AndThenLayer::new(retry_after::keep_in_status)).build())
+}
+
+fn connect(config: Config) -> Result<Connected> {
+    let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+    let builder = ClientBuilder::try_from(tuned(config)).map_err(|error| {
+        anyhow!("cannot use the credentials for {server}: {}. Check the kubeconfig.", describe(&error))
+    })?;
+    let builder = builder.with_layer(&layer_fn(Counted)).with_layer(&AndThenLayer::new(retry_after::keep_in_status));
+    Ok(Connected { client: builder.build(), server })
+}
+
+fn tuned(mut config: Config) -> Config {
     // kube would retry for minutes, behind the back of our deadlines and preconditions.
     config.default_retry = false;
     config.connect_timeout = Some(CONNECT_TIMEOUT);
@@ -40,48 +59,144 @@ pub fn tuned(mut config: Config) -> Config {
     config
 }
 
-impl Connection {
-    pub async fn open(&self) -> Result<Connected> {
-        self.open_as(None).await
+/// Where a cluster may be named, other than by a flag.
+struct Environment {
+    /// The files in `KUBECONFIG`.
+    listed: Vec<PathBuf>,
+    /// `~/.kube/config`.
+    in_home: Option<PathBuf>,
+    /// The pod's ServiceAccount.
+    pod: Option<Config>,
+}
+
+impl Environment {
+    fn current() -> Self {
+        let listed = std::env::var_os("KUBECONFIG").unwrap_or_default();
+        Self {
+            listed: std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).collect(),
+            in_home: std::env::home_dir().map(|home| home.join(".kube").join("config")),
+            pod: Config::incluster().ok(),
+        }
     }
 
-    /// With a user's name, every request impersonates that user, as under `kubectl --as`.
+    fn files(&self) -> &[PathBuf] {
+        if self.listed.is_empty() { self.in_home.as_slice() } else { &self.listed }
+    }
+}
+
+impl Connection {
+    /// For the controller. As in other controllers, its pod's ServiceAccount goes before `~/.kube/config`.
+    pub fn open(&self) -> Result<Connected> {
+        let mut environment = Environment::current();
+        // A kubeconfig that was meant for another cluster and is not mounted must not leave us acting on this one.
+        environment.pod.take_if(|_| !environment.listed.is_empty() || self.context.is_some());
+        environment.in_home.take_if(|_| environment.pod.is_some());
+        connect(self.config(&environment)?)
+    }
+
+    /// For the plugin, which must reach the cluster that kubectl does. With a user's name, it acts as under `kubectl --as`.
     pub async fn open_as(&self, user: Option<&str>) -> Result<Connected> {
-        let mut config = tuned(self.config().await?);
+        let environment = Environment::current();
+        let mut config = self.config(&environment)?;
+        if config.auth_info.auth_provider.as_ref().is_some_and(|provider| provider.name == "oidc") {
+            self.let_kubectl_renew_token().await;
+            config = self.config(&environment)?;
+        }
         if let Some(user) = user {
             config.auth_info.impersonate = Some(user.to_owned());
         }
-        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client =
-            ClientBuilder::try_from(config).map(|builder| builder.with_layer(&layer_fn(Counted)).build()).map_err(
-                |error| anyhow!("cannot use the credentials for {server}: {}. Check the kubeconfig.", describe(&error)),
-            )?;
-        Ok(Connected { client, server })
+        connect(config)
     }
 
-    async fn config(&self) -> Result<Config> {
-        let from_environment = std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty());
-        let (source, kubeconfig) = match (&self.kubeconfig, from_environment) {
-            (Some(path), _) => (format!("{path:?}"), Kubeconfig::read_from(path)),
-            (None, Some(paths)) => (format!("{paths:?}, from KUBECONFIG"), Kubeconfig::read()),
-            (None, None) => match (Config::incluster(), Kubeconfig::read()) {
-                (Ok(config), _) if self.context.is_none() => return Ok(config),
-                (_, Err(KubeconfigError::ReadConfig(..) | KubeconfigError::FindPath)) => {
-                    bail!("no kubeconfig found, and this is not a pod. Pass --kubeconfig, or set KUBECONFIG.")
-                }
-                (_, kubeconfig) => ("~/.kube/config".to_owned(), kubeconfig),
-            },
+    /// A refresh token may work only once. kube can use it but does not store the next, which would log the user
+    /// out of kubectl. If this fails, the API server refuses the old token, and that is reported.
+    async fn let_kubectl_renew_token(&self) {
+        let mut kubectl = tokio::process::Command::new("kubectl");
+        kubectl.args(["get", "--raw=/version", "--request-timeout=30s"]);
+        if let Some(path) = &self.kubeconfig {
+            kubectl.arg("--kubeconfig").arg(path);
+        }
+        drop(kubectl.args(self.context.iter().map(|name| format!("--context={name}"))).output().await);
+    }
+
+    /// The kubeconfig that kubectl would read.
+    pub fn read(&self) -> Result<Kubeconfig> {
+        self.read_in(&Environment::current())
+    }
+
+    fn read_in(&self, environment: &Environment) -> Result<Kubeconfig> {
+        let read = match &self.kubeconfig {
+            Some(path) => Kubeconfig::read_from(path).map_err(|error| kubeconfig::fault_in(path, &error)),
+            None => kubeconfig::merge(environment.files()),
         };
-        let unusable = |error: KubeconfigError| {
-            // A parser's message quotes the file, which holds credentials.
-            let cause = if matches!(error, KubeconfigError::Parse(_)) {
-                "it is not valid".to_owned()
-            } else {
-                describe(&error)
-            };
-            anyhow!("cannot use the kubeconfig {source}: {cause}. Pass the management cluster's with --kubeconfig.")
+        read.map_err(|fault| unusable(&fault))
+    }
+
+    fn config(&self, environment: &Environment) -> Result<Config> {
+        let kubeconfig = self.read_in(environment)?;
+        let files = if self.kubeconfig.is_some() { self.kubeconfig.as_slice() } else { environment.files() };
+        let names_no_context = self.context.is_none() && kubeconfig.current_context.is_none();
+        match &environment.pod {
+            Some(pod) if self.kubeconfig.is_none() && names_no_context => Ok(pod.clone()),
+            _ if !files.iter().any(|path| path.exists()) => {
+                bail!("no kubeconfig found at {}. Pass --kubeconfig, or set KUBECONFIG.", shown(files))
+            }
+            _ => kubeconfig::resolve(kubeconfig, self.context.as_deref())
+                .map_err(|fault| unusable(&format!("{}: {fault}", shown(files)))),
+        }
+    }
+}
+
+fn shown(files: &[PathBuf]) -> String {
+    listed(files.iter().map(|path| format!("{path:?}")))
+}
+
+fn unusable(fault: &str) -> anyhow::Error {
+    anyhow!("cannot use the kubeconfig {fault}. Pass the management cluster's with --kubeconfig.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::mock::{Server, reply};
+
+    #[tokio::test]
+    async fn in_a_pod_the_service_account_serves_only_if_no_file_names_a_context() {
+        let server = Server::start(|_| reply(200, "{}")).await;
+        let (file, missing) = (server.connection.kubeconfig.clone().unwrap(), PathBuf::from("no such file"));
+        let pod = Config::new("https://pod.test".parse().unwrap());
+        for (listed, in_home, host) in [
+            (vec![], &file, "127.0.0.1"),
+            (vec![], &missing, "pod.test"),
+            (vec![missing.clone(), file.clone()], &missing, "127.0.0.1"),
+            (vec![missing.clone()], &file, "pod.test"),
+        ] {
+            let environment = Environment { listed, in_home: Some(in_home.clone()), pod: Some(pod.clone()) };
+            assert_eq!(Connection::default().config(&environment).unwrap().cluster_url.host(), Some(host));
+        }
+    }
+
+    #[tokio::test]
+    async fn a_file_that_does_not_parse_is_reported_by_line_or_field_and_never_quoted() {
+        let server = Server::start(|_| reply(200, "{}")).await;
+        let with_cluster = |fields| {
+            format!(
+                "current-context: c\ncontexts: [{{name: c, context: {{cluster: c}}}}]\nclusters: [{{name: c, cluster: {{{fields}}}}}]"
+            )
         };
-        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        Config::from_custom_kubeconfig(kubeconfig.map_err(unusable)?, &options).await.map_err(unusable)
+        for (text, place) in [
+            ("kind: Config\nusers: hunter2".to_owned(), "line 2"),
+            ("users:\n- name: u\n  user:\n    token: [hunter2]".to_owned(), "line 4"),
+            (with_cluster("server: 'https://hunter2 x'"), "`server`"),
+            (with_cluster("server: 'https://localhost', proxy-url: 'http://u:hunter2 @localhost'"), "`proxy-url`"),
+            (
+                with_cluster("server: 'https://localhost', certificate-authority-data: hunter2!"),
+                "`certificate-authority",
+            ),
+        ] {
+            std::fs::write(server.connection.kubeconfig.as_ref().unwrap(), text).unwrap();
+            let error = server.connection.open().err().unwrap().to_string();
+            assert!(error.contains(place) && !error.contains("hunter2"), "{error}");
+        }
     }
 }

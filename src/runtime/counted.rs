@@ -47,7 +47,7 @@ impl Drop for Tally {
     }
 }
 
-fn verb<B>(request: &Request<B>) -> &'static str {
+pub fn verb<B>(request: &Request<B>) -> &'static str {
     let has = |parameter| request.uri().query().is_some_and(|query| query.contains(parameter));
     match *request.method() {
         Method::GET if has("watch=true") => "watch",

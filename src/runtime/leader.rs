@@ -114,7 +114,10 @@ impl Election {
                         known_leader = leader;
                     }
                 }
-                Err(error) => warn!(%error, lease = self.name, "The Lease cannot be taken, and is tried again"),
+                Err(error) => {
+                    warn!(%error, lease = self.name, "The Lease cannot be taken, and is tried again");
+                    sleep(error.retry_after().saturating_sub(self.timing.retry)).await;
+                }
             }
             sleep(self.timing.retry).await;
         }

@@ -4,9 +4,14 @@ pub mod api;
 pub mod connect;
 mod counted;
 pub mod health;
+pub mod kubeconfig;
 pub mod leader;
+pub mod limits;
 pub mod logging;
 pub mod metrics;
+#[cfg(test)]
+pub mod mock;
 pub mod permissions;
 pub mod preflight;
+mod retry_after;
 pub mod shutdown;

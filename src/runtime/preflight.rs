@@ -5,7 +5,7 @@ use futures::future::try_join_all;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use serde_json::{Value, json};
 
-use super::api::{Api, Error, Verb, Write};
+use super::api::{Api, Error, Verb, Write, with_retries};
 use super::permissions::Permission;
 use crate::api;
 use crate::text::listed;
@@ -32,11 +32,15 @@ impl Preflight<'_> {
         Ok(())
     }
 
+    /// The plural names of those of our resources that the server has.
+    pub async fn our_resources(&self) -> Result<Vec<String>> {
+        let served = self.discover::<APIResourceList>(&format!("/apis/{}", api::API_VERSION)).await?;
+        Ok(served.unwrap_or_default().resources.into_iter().map(|resource| resource.name).collect())
+    }
+
     pub async fn crds(&self) -> Result<()> {
-        let served =
-            self.discover::<APIResourceList>(&format!("/apis/{}", api::API_VERSION)).await?.unwrap_or_default();
-        let missing = (api::crds::all().into_iter())
-            .filter(|crd| !served.resources.iter().any(|resource| resource.name == crd.spec.names.plural));
+        let served = self.our_resources().await?;
+        let missing = api::crds::all().into_iter().filter(|crd| !served.contains(&crd.spec.names.plural));
         let missing = listed(missing.filter_map(|crd| crd.metadata.name));
         if !missing.is_empty() {
             bail!(
@@ -76,7 +80,8 @@ impl Preflight<'_> {
                 path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".to_owned(),
                 body: json!({"spec": {"resourceAttributes": attributes}}),
             };
-            let reply = self.api.write(&review).await.map_err(|error| self.explain(&error))?;
+            let reply = with_retries(Error::is_transient, || self.api.write(&review)).await;
+            let reply = reply.map_err(|error| self.explain(&error))?;
             if serde_json::from_str::<Value>(&reply)?["status"]["allowed"] != true {
                 denied.push(*verb);
             }
@@ -87,7 +92,7 @@ impl Preflight<'_> {
     }
 
     async fn discover<T: serde::de::DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
-        match self.api.get(path).await {
+        match with_retries(Error::is_transient, || self.api.get(path)).await {
             Ok(found) => Ok(Some(found)),
             Err(error) if error.is_not_found() => Ok(None),
             Err(error) => Err(self.explain(&error)),
@@ -105,5 +110,34 @@ impl Preflight<'_> {
                 "cannot reach the API server at {server}: {cause}. Check that it is up, and the kubeconfig's address."
             ),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+    use crate::runtime::mock::{Server, reply};
+
+    /// Checks for Cluster API on a server that first answers with these codes. Returns how often it was asked, too.
+    async fn check_after(failures: &'static [u16]) -> (Result<()>, usize) {
+        let asked = Arc::new(AtomicUsize::new(0));
+        let counter = asked.clone();
+        let server = Server::start(move |_| match failures.get(counter.fetch_add(1, Ordering::Relaxed)) {
+            Some(code) => reply(*code, "not now"),
+            None => reply(200, json!({"versions": [{"version": "v1beta2"}]})),
+        });
+        let server = server.await;
+        let outcome = Preflight { api: &server.api().await, server: &server.url }.cluster_api().await;
+        (outcome, asked.load(Ordering::Relaxed))
+    }
+
+    #[tokio::test]
+    async fn a_failure_that_may_pass_is_tried_again_and_a_refusal_is_not() {
+        check_after(&[429, 503]).await.0.unwrap();
+        let (outcome, asked) = check_after(&[401]).await;
+        assert!(asked == 1 && outcome.unwrap_err().to_string().contains("refuses our credentials"));
     }
 }

@@ -4,12 +4,13 @@
 //! our own token. And no message quotes it: a parser's error would.
 
 use k8s_openapi::api::core::v1::Secret;
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
+use kube::config::Kubeconfig;
 
 use crate::api::reason::{Note, Reason};
 use crate::runtime::api::Api;
-use crate::runtime::connect::tuned;
+use crate::runtime::connect::limited_client;
+use crate::runtime::kubeconfig::{fault, resolve};
+use crate::runtime::limits::MemoryQuota;
 
 #[derive(PartialEq)]
 pub struct Credentials {
@@ -34,20 +35,19 @@ pub async fn read(management: &Api, namespace: &str, cluster: &str) -> Result<Cr
 
 impl Credentials {
     /// Its writes are under the same mandate as those to the management cluster.
-    pub async fn connect(&self, management: &Api) -> Result<Api, Note> {
+    pub fn connect(&self, management: &Api, quota: &MemoryQuota) -> Result<Api, Note> {
         let unusable = |fault: &str| unusable(&self.secret, fault);
         let kubeconfig = parse(&self.text).map_err(|fault| unusable(&fault))?;
-        let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
-            .await
-            .map_err(|_| unusable("has no current context with a valid server and CA"))?;
-        let client = Client::try_from(tuned(config)).map_err(|_| unusable("holds credentials that are not valid"))?;
+        let config = resolve(kubeconfig, None).map_err(|fault| unusable(&format!("cannot be used ({fault})")))?;
+        let client = limited_client(config, quota).map_err(|_| unusable("holds credentials that are not valid"))?;
         Ok(management.through(client))
     }
 }
 
 fn parse(text: &[u8]) -> Result<Kubeconfig, String> {
-    let parsed = str::from_utf8(text).ok().and_then(|text| Kubeconfig::from_yaml(text).ok());
-    let kubeconfig = parsed.ok_or("does not hold a kubeconfig")?;
+    let text = str::from_utf8(text).or(Err("does not hold a kubeconfig (it is not UTF-8)"))?;
+    let kubeconfig =
+        Kubeconfig::from_yaml(text).map_err(|error| format!("does not hold a kubeconfig ({})", fault(&error)))?;
     let of_users = kubeconfig.auth_infos.iter().filter_map(|named| named.auth_info.as_ref()).flat_map(|user| {
         [
             ("exec", user.exec.is_some()),
@@ -101,6 +101,7 @@ mod tests {
 
     #[test]
     fn a_fault_does_not_quote_the_secret() {
-        assert_eq!(parse(b"users: [hunter2").map(drop), Err("does not hold a kubeconfig".to_owned()));
+        let fault = parse(b"kind: Config\nusers: hunter2").map(drop).unwrap_err();
+        assert!(fault.contains("line 2") && !fault.contains("hunter2"), "{fault}");
     }
 }

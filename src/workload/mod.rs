@@ -8,6 +8,8 @@ mod kubeconfig;
 mod query;
 mod scout;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -18,9 +20,10 @@ use tokio::task::AbortHandle;
 use tracing::{Instrument, info_span};
 
 use self::scout::{Desk, Scout};
-use self::survey::{Source, Survey};
+use self::survey::{Source, Survey, failure};
 use crate::plan::{Access, Errand, Snapshot, Subject};
 use crate::runtime::api::{Api, Write};
+use crate::runtime::limits::MemoryQuota;
 use crate::view::workload::Focus;
 
 /// How long a pass waits for a live read. A slower one wakes the pool when it is done.
@@ -43,6 +46,8 @@ pub struct Workloads {
 struct Post {
     desk: watch::Sender<Desk>,
     task: AbortHandle,
+    cluster: String,
+    quota: MemoryQuota,
 }
 
 impl Drop for Post {
@@ -84,17 +89,21 @@ impl Workloads {
             post.desk.send_if_modified(|desk| desk.take(errand));
             return;
         }
+        let sibling = posts.iter().find(|(pool, post)| pool.namespace == subject.namespace && post.cluster == cluster);
+        let quota = sibling.map(|(_, post)| post.quota.clone()).unwrap_or_default();
         let desk = watch::Sender::new(Desk::new(errand));
         let (wake, woken) = (self.wake.clone(), subject.clone());
         let scout = Scout {
             management: management.clone(),
             namespace: subject.namespace.clone(),
             cluster: cluster.to_owned(),
+            quota: quota.clone(),
             desk: desk.clone(),
             wake: Box::new(move || wake(woken.clone())),
         };
         let span = info_span!(parent: None, "workload", namespace = subject.namespace, cluster, pool = subject.name());
-        posts.insert(subject.clone(), Post { desk, task: tokio::spawn(scout.run().instrument(span)).abort_handle() });
+        let task = tokio::spawn(scout.run().instrument(span)).abort_handle();
+        posts.insert(subject.clone(), Post { desk, task, cluster: cluster.to_owned(), quota });
     }
 
     /// Replaces the writes that the scout has not begun.
@@ -126,8 +135,10 @@ pub async fn inspect(management: &Api, snapshot: &mut Snapshot, machines: &[&str
     let focus = Focus { leaving: machines.iter().filter_map(node_of).collect(), ..Focus::default() };
     let (namespace, cluster) = (snapshot.subject.namespace.as_str(), snapshot.cluster_name().unwrap_or_default());
     let read = async {
-        let workload = kubeconfig::read(management, namespace, cluster).await?.connect(management).await?;
-        Survey::new(Source { management, workload, namespace, cluster }).complete(&focus, |_| false).await
+        let quota = MemoryQuota::default();
+        let workload = kubeconfig::read(management, namespace, cluster).await?.connect(management, &quota)?;
+        let mut survey = Survey::new(Source { management, workload, namespace, quota });
+        survey.complete(&focus, |_| false).await.map_err(|error| failure(cluster, &error))
     };
     snapshot.workload = read.await.map_or_else(Access::Lost, |view| Access::Open(Arc::new(view)));
 }

@@ -9,18 +9,22 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use tracing::{debug, info, warn};
 
 use super::Order;
 use super::kubeconfig::{self, Credentials};
-use super::survey::{Source, Survey};
+use super::survey::{Source, Survey, failure};
 use crate::api::reason::{Note, Reason};
 use crate::plan::{Access, Errand};
 use crate::runtime::api::{Api, Error};
+use crate::runtime::limits::MemoryQuota;
 
 /// How often the Secret is read again, with all else that is not watched.
 const REREAD_EVERY: Duration = Duration::from_secs(10);
+/// After a cluster has passed a limit, its watches must stay within them this long before its view counts again.
+/// Otherwise one whose lists are sound and whose watches are not would be reachable for a moment at each try.
+const WATCH_TRIAL: Duration = Duration::from_secs(10);
 const CONCURRENT_WRITES: usize = 16;
 const DELAYS: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(250))
@@ -60,6 +64,7 @@ pub struct Scout {
     pub management: Api,
     pub namespace: String,
     pub cluster: String,
+    pub quota: MemoryQuota,
     pub desk: watch::Sender<Desk>,
     pub wake: Box<dyn Fn() + Send + Sync>,
 }
@@ -68,18 +73,26 @@ impl Scout {
     pub async fn run(self) {
         let mut delays = DELAYS.build();
         let mut secret = self.read_secret().await;
+        let mut was_over_limit = false;
         loop {
-            let failure = match &secret {
-                Ok(credentials) => self.serve(credentials).await.err(),
-                Err(why) => Some(why.clone()),
+            let connect = |credentials: &'_ Credentials| credentials.connect(&self.management, &self.quota);
+            let (why, at_least) = match (&secret, secret.as_ref().map_err(Note::clone).and_then(connect)) {
+                (Ok(credentials), Ok(workload)) => match self.serve(credentials, workload, was_over_limit).await {
+                    Ok(()) => (None, Duration::ZERO),
+                    Err(error) => {
+                        was_over_limit = matches!(error, Error::OverLimit(_));
+                        (Some(failure(&self.cluster, &error)), error.retry_after())
+                    }
+                },
+                (_, unusable) => (unusable.err(), Duration::ZERO),
             };
             // A failure with credentials that have just been replaced is no news.
             let used = std::mem::replace(&mut secret, self.read_secret().await);
-            if let Some(why) = failure.filter(|_| used == secret) {
+            if let Some(why) = why.filter(|_| used == secret) {
                 if self.report_loss(why) {
                     delays = DELAYS.build();
                 }
-                sleep(delays.next().unwrap_or_default()).await;
+                sleep(delays.next().unwrap_or_default().max(at_least)).await;
             }
         }
     }
@@ -107,11 +120,18 @@ impl Scout {
     }
 
     /// Returns without an error when the Secret has changed.
-    async fn serve(&self, credentials: &Credentials) -> Result<(), Note> {
-        let Self { management, namespace, cluster, .. } = self;
-        let workload = credentials.connect(management).await?;
-        let mut survey = Survey::new(Source { management, workload, namespace, cluster });
+    async fn serve(&self, credentials: &Credentials, workload: Api, was_over_limit: bool) -> Result<(), Error> {
+        let Self { management, namespace, quota, .. } = self;
+        let mut survey = Survey::new(Source { management, workload, namespace, quota: quota.clone() });
         let mut inbox = self.desk.subscribe();
+        if was_over_limit {
+            let focus = inbox.borrow().errand.focus.clone();
+            survey.complete(&focus, |_| false).await?;
+            let end = Instant::now() + WATCH_TRIAL;
+            while let Ok(changed) = timeout_at(end, survey.changed()).await {
+                changed?;
+            }
+        }
         let mut reread_at = Instant::now() + REREAD_EVERY;
         let mut refused: Vec<(String, String)> = Vec::new();
         loop {
@@ -157,7 +177,7 @@ impl Scout {
 
             while !has_more {
                 has_more = tokio::select! {
-                    () = survey.changed() => true,
+                    changed = survey.changed() => changed.map(|()| true)?,
                     () = sleep_until(reread_at) => true,
                     _ = inbox.changed() => {
                         let desk = inbox.borrow_and_update();
@@ -176,7 +196,7 @@ fn is_due(order: &Order, refused: &[(String, String)]) -> bool {
 }
 
 /// Returns the writes that were refused, each with the answer. Fails if one was not answered.
-async fn carry_out(source: &Source<'_>, orders: Vec<Order>) -> Result<Vec<(String, String)>, Note> {
+async fn carry_out(source: &Source<'_>, orders: Vec<Order>) -> Result<Vec<(String, String)>, Error> {
     let writes = orders.into_iter().map(|order| async move { (source.workload.write(&order.write).await, order.what) });
     let outcomes: Vec<_> = stream::iter(Vec::from_iter(writes)).buffer_unordered(CONCURRENT_WRITES).collect().await;
     let mut refused = Vec::new();
@@ -188,7 +208,7 @@ async fn carry_out(source: &Source<'_>, orders: Vec<Order>) -> Result<Vec<(Strin
                 warn!(what, %error, "A write was refused, and is tried again");
                 refused.push((what, error.to_string()));
             }
-            Err(error) => return Err(source.failure(&error)),
+            Err(error) => return Err(error),
         }
     }
     Ok(refused)

@@ -1,6 +1,7 @@
 //! The answers to a set of [`Query`]s: listed, and then kept current by watches.
 
 use std::collections::BTreeMap;
+use std::task::Poll;
 use std::time::Duration;
 
 use futures::future::{BoxFuture, ready};
@@ -13,14 +14,12 @@ use serde::de::DeserializeOwned;
 use super::query::{Query, escaped};
 use crate::api::reason::{Note, Reason};
 use crate::runtime::api::{Api, Error};
+use crate::runtime::limits::{Exceeded, LIST_TIME, MemoryQuota, Reservation};
 use crate::view::workload::{
     App, Attachment, Budget, DaemonSet, DrainRule, Focus, Item, Labelled, Node, Pod, StatefulSet, Volume, VolumeClaim,
     Workload,
 };
 
-const PAGE_SIZE: usize = 250;
-/// A workload cluster must not be able to fill our memory.
-const MAX_OBJECTS: usize = 50_000;
 const CONCURRENT_LISTS: usize = 32;
 /// A watch is renewed after this long, in case its connection has died in silence.
 const WATCH_FOR: Duration = Duration::from_secs(240);
@@ -30,7 +29,7 @@ pub struct Source<'a> {
     pub management: &'a Api,
     pub workload: Api,
     pub namespace: &'a str,
-    pub cluster: &'a str,
+    pub quota: MemoryQuota,
 }
 
 pub struct Survey<'a> {
@@ -40,11 +39,11 @@ pub struct Survey<'a> {
 
 struct Answer {
     /// By namespace and name.
-    items: BTreeMap<(String, String), Item>,
+    items: BTreeMap<(String, String), (Item, Reservation)>,
     /// The list's `resourceVersion`. A watch that began earlier has nothing new to say up to it.
     version: u64,
     /// Makes no request until it is polled.
-    watch: BoxStream<'static, Change>,
+    watch: BoxStream<'static, Result<Change, Error>>,
 }
 
 enum Change {
@@ -58,7 +57,11 @@ impl<'a> Survey<'a> {
     }
 
     /// Lists what the focus needs and is missing or `stale`, and forgets what it does not need.
-    pub async fn complete(&mut self, focus: &Focus, stale: impl Fn(&Query) -> bool) -> Result<Workload, Note> {
+    pub async fn complete(&mut self, focus: &Focus, stale: impl Fn(&Query) -> bool) -> Result<Workload, Error> {
+        tokio::time::timeout(LIST_TIME, self.list_all(focus, stale)).await.or(Err(Exceeded::ListTime))?
+    }
+
+    async fn list_all(&mut self, focus: &Focus, stale: impl Fn(&Query) -> bool) -> Result<Workload, Error> {
         let mut due: Vec<Query> = self.answers.keys().filter(|query| stale(query)).cloned().collect();
         loop {
             let view = self.view(focus);
@@ -88,43 +91,55 @@ impl<'a> Survey<'a> {
             let is_known_better = |item: &&Item| {
                 *query == Query::AllNodes && self.answers.contains_key(&Query::Node(item.meta().name.clone()))
             };
-            answer.items.values().filter(|item| !is_known_better(item)).for_each(|item| view.put(item));
+            answer
+                .items
+                .values()
+                .map(|(item, _)| item)
+                .filter(|item| !is_known_better(item))
+                .for_each(|item| view.put(item));
         }
         view
     }
 
     /// Returns when the watches have brought something, or one has ended. Safe to cancel.
-    pub async fn changed(&mut self) {
+    pub async fn changed(&mut self) -> Result<(), Error> {
         std::future::poll_fn(|context| {
-            let mut has_changed = false;
-            self.answers.retain(|_, answer| {
-                while let std::task::Poll::Ready(change) = answer.watch.poll_next_unpin(context) {
+            let (mut has_changed, mut ended) = (false, Vec::new());
+            for (query, answer) in &mut self.answers {
+                while let Poll::Ready(change) = answer.watch.poll_next_unpin(context) {
                     let Some(change) = change else {
-                        has_changed = true;
-                        return false;
+                        ended.push(query.clone());
+                        break;
                     };
-                    has_changed |= answer.take_in(change);
+                    has_changed |= answer.take_in(change?, &self.source.quota)?;
                 }
-                true
-            });
-            if has_changed { std::task::Poll::Ready(()) } else { std::task::Poll::Pending }
+            }
+            self.answers.retain(|query, _| !ended.contains(query));
+            if has_changed || !ended.is_empty() { Poll::Ready(Ok(())) } else { Poll::Pending }
         })
-        .await;
+        .await
     }
 }
 
 impl Answer {
-    fn take_in(&mut self, change: Change) -> bool {
+    fn take_in(&mut self, change: Change, quota: &MemoryQuota) -> Result<bool, Error> {
         let (Change::Put(item) | Change::Deleted(item)) = &change;
         if item.meta().version <= self.version {
-            return false;
+            return Ok(false);
         }
-        let key = key_of(item);
         match change {
-            Change::Put(item) => self.items.insert(key, item),
-            Change::Deleted(_) => self.items.remove(&key),
-        };
-        true
+            Change::Put(item) => self.put(item, quota)?,
+            Change::Deleted(item) => drop(self.items.remove(&key_of(&item))),
+        }
+        Ok(true)
+    }
+
+    fn put(&mut self, item: Item, quota: &MemoryQuota) -> Result<(), Error> {
+        let key = key_of(&item);
+        // The view has a copy of the key.
+        let reserved = quota.reserve_for(&(&item, &key, &key))?;
+        self.items.insert(key, (item, reserved));
+        Ok(())
     }
 }
 
@@ -133,7 +148,7 @@ fn key_of(item: &Item) -> (String, String) {
 }
 
 impl Source<'_> {
-    fn answer(&self, query: Query) -> BoxFuture<'_, Result<(Query, Answer), Note>> {
+    fn answer(&self, query: Query) -> BoxFuture<'_, Result<(Query, Answer), Error>> {
         match query {
             Query::Node(_) | Query::AllNodes => self.list::<Node>(query).boxed(),
             Query::PodsOn(_) | Query::PodsLike { .. } => self.list::<Pod>(query).boxed(),
@@ -149,37 +164,38 @@ impl Source<'_> {
         }
     }
 
-    async fn list<V: Listed>(&self, query: Query) -> Result<(Query, Answer), Note> {
+    async fn list<V: Listed>(&self, query: Query) -> Result<(Query, Answer), Error> {
         let api = if query.is_for_management() { self.management } else { &self.workload };
         let path = query.path(self.namespace);
-        let (mut items, mut token) = (BTreeMap::new(), String::new());
-        for _ in 0..MAX_OBJECTS / PAGE_SIZE {
-            let page = api.get::<Page<V>>(&format!("{path}limit={PAGE_SIZE}&continue={}", escaped(&token))).await;
-            let Page { metadata, items: listed } = page.map_err(|error| self.failure(&error))?;
-            items.extend(listed.into_iter().flatten().map(V::into).map(|item| (key_of(&item), item)));
-            token = metadata.r#continue;
+        // Volumes are many and small. A pod or a Node can be a hundred times as large.
+        let page_size = if matches!(query, Query::AllVolumes | Query::Attachments) { 500 } else { 100 };
+        let mut answer = Answer { items: BTreeMap::new(), version: 0, watch: stream::pending().boxed() };
+        let mut token = String::new();
+        loop {
+            let page: Page<V> = api.get(&format!("{path}limit={page_size}&continue={}", escaped(&token))).await?;
+            page.items.into_iter().flatten().try_for_each(|view| answer.put(view.into(), &self.quota))?;
+            token = page.metadata.r#continue;
             if token.is_empty() {
-                let version = metadata.resource_version.parse().unwrap_or_default();
-                let watch =
-                    if query.is_watched() { watch::<V>(api, &path, version) } else { stream::pending().boxed() };
-                return Ok((query, Answer { items, version, watch }));
+                answer.version = page.metadata.resource_version.parse().unwrap_or_default();
+                if query.is_watched() {
+                    answer.watch = watch::<V>(api, &path, answer.version);
+                }
+                return Ok((query, answer));
             }
         }
-        Err(self.failure(&Error::Transport(format!("a list has more than {MAX_OBJECTS} objects"))))
     }
+}
 
-    pub fn failure(&self, error: &Error) -> Note {
-        let Self { cluster, .. } = self;
-        match error.code() {
-            Some(401) => Reason::KubeconfigUnusable.note(format!(
-                "Cluster {cluster} refuses the credentials in Secret {cluster}-kubeconfig. \
-                 The workloads cannot be checked until they are renewed."
-            )),
-            _ => Reason::WorkloadUnreachable.note(format!(
-                "The workloads of Cluster {cluster} cannot be read: {}. Nothing is deleted until they can.",
-                error.to_string().trim_end_matches('.')
-            )),
-        }
+pub fn failure(cluster: &str, error: &Error) -> Note {
+    match error.code() {
+        Some(401) => Reason::KubeconfigUnusable.note(format!(
+            "Cluster {cluster} refuses the credentials in Secret {cluster}-kubeconfig. \
+             The workloads cannot be checked until they are renewed."
+        )),
+        _ => Reason::WorkloadUnreachable.note(format!(
+            "The workloads of Cluster {cluster} cannot be read: {}. Nothing is deleted until they can.",
+            error.to_string().trim_end_matches('.')
+        )),
     }
 }
 
@@ -200,15 +216,17 @@ struct PageMeta {
     r#continue: String,
 }
 
-/// Ends on any trouble. The list that follows finds out what it is.
-fn watch<V: Listed>(api: &Api, path: &str, version: u64) -> BoxStream<'static, Change> {
+/// Fails if the server must be left alone for a while. On any other trouble it ends, and the next list finds out what it is.
+fn watch<V: Listed>(api: &Api, path: &str, version: u64) -> BoxStream<'static, Result<Change, Error>> {
     let request = http::Request::get(format!("{path}watch=true&resourceVersion={version}")).body(Vec::new());
     let client = api.client().clone();
-    let events = async move { client.request_events::<V>(request.ok()?).await.ok() };
-    let changes = stream::once(events).filter_map(ready).flatten().scan((), |(), event| {
+    let events =
+        async move { client.request_events::<V>(request.map_err(kube::Error::HttpError)?).await.map(StreamExt::boxed) };
+    let changes = stream::once(events).try_flatten().map_err(Error::from).scan((), |(), event| {
         ready(match event {
-            Ok(WatchEvent::Added(view) | WatchEvent::Modified(view)) => Some(Change::Put(view.into())),
-            Ok(WatchEvent::Deleted(view)) => Some(Change::Deleted(view.into())),
+            Ok(WatchEvent::Added(view) | WatchEvent::Modified(view)) => Some(Ok(Change::Put(view.into()))),
+            Ok(WatchEvent::Deleted(view)) => Some(Ok(Change::Deleted(view.into()))),
+            Err(error) if !error.retry_after().is_zero() => Some(Err(error)),
             _ => None,
         })
     });

@@ -26,6 +26,10 @@ pub enum Fault {
     Stall,
     /// The request never lands and is never answered.
     Hang,
+    /// The request never lands. It gets this status, and a body that has no end and no line break.
+    EndlessBody(u16),
+    /// The request never lands. After this long it gets an empty page of a list, which promises another.
+    EndlessPages(Duration),
 }
 
 type Test = Arc<dyn Fn(&Request) -> bool + Send + Sync>;

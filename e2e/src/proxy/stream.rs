@@ -1,4 +1,4 @@
-//! Relays a watch, which a test can stall or expire.
+//! Streamed replies: a watch, which a test can stall or expire, and a body with no end.
 
 use bytes::{Bytes, BytesMut};
 use http_body_util::{BodyExt, StreamBody, combinators::UnsyncBoxBody};
@@ -30,6 +30,11 @@ pub(super) fn relay(
     let frames =
         futures::stream::unfold(relay, |mut relay| async { Some((Ok(Frame::data(relay.next().await?)), relay)) });
     StreamBody::new(frames).boxed_unsync()
+}
+
+pub(super) fn endless() -> UnsyncBoxBody<Bytes, anyhow::Error> {
+    let chunk = Bytes::from(vec![b' '; 64 << 10]);
+    StreamBody::new(futures::stream::repeat_with(move || Ok(Frame::data(chunk.clone())))).boxed_unsync()
 }
 
 impl Relay {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use futures::stream::select_all;
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 use kube::api::DynamicObject;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
@@ -23,7 +23,7 @@ use super::screen::complain;
 use super::session::{Session, failure};
 use super::survey::Survey;
 use crate::api::refresh::Phase;
-use crate::runtime::api::describe;
+use crate::runtime::api::Error;
 use crate::view::{Deployment, Kind, Machine, Receipt, Record};
 
 const FRAME: Duration = Duration::from_millis(100);
@@ -102,7 +102,7 @@ async fn to_the_end(session: &Session, board: &mut Board<'_>, targets: Vec<Targe
 
 /// By namespace and the name of the record.
 type All = BTreeMap<(String, String), Followed>;
-type Watched = watcher::Result<Event<DynamicObject>>;
+type Watched = Result<Event<DynamicObject>, Error>;
 
 fn watch(session: &Session, all: &All) -> impl Stream<Item = (String, Watched)> + Unpin + use<> {
     let mut namespaces: Vec<String> = all.keys().map(|(namespace, _)| namespace.clone()).collect();
@@ -111,6 +111,10 @@ fn watch(session: &Session, all: &All) -> impl Stream<Item = (String, Watched)> 
     let config = watcher::Config { field_selector: only, ..Default::default() };
     select_all(namespaces.into_iter().map(|namespace| {
         let events = watcher::watcher(session.objects(Kind::Record, &namespace), config.clone()).default_backoff();
+        let events = events.map_err(Error::from).or_else(async |error| {
+            sleep(error.retry_after()).await;
+            Err(error)
+        });
         events.map(move |event| (namespace.clone(), event)).boxed()
     }))
 }
@@ -135,24 +139,14 @@ fn take_in(board: &mut Board, all: &mut All, namespace: &str, event: Watched) ->
                 board.report(one);
             }
         }
-        Err(error) => match status_code(&error) {
-            Some(401 | 403) => bail!("cannot watch machinerefreshes in namespace {namespace}: {}.", describe(&error)),
+        Err(error) => match error.code() {
+            Some(401 | 403) => bail!("cannot watch machinerefreshes in namespace {namespace}: {error}"),
             // The watch has expired, and begins again with a list.
             Some(410) => {}
-            _ => board.warn(&format!("The watch broke, and is tried again: {}.", describe(&error))),
+            _ => board.warn(&format!("The watch broke, and is tried again: {error}")),
         },
     }
     Ok(())
-}
-
-fn status_code(error: &watcher::Error) -> Option<u16> {
-    use watcher::Error::{InitialListFailed, WatchError, WatchStartFailed};
-    match error {
-        InitialListFailed(kube::Error::Api(status))
-        | WatchStartFailed(kube::Error::Api(status))
-        | WatchError(status) => Some(status.code),
-        _ => None,
-    }
 }
 
 /// A request goes unanswered if no controller runs, or if its Machine went before it was taken up.

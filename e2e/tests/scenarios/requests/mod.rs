@@ -1,6 +1,7 @@
 //! Asking for a refresh, following it, and calling it off.
 
 mod cancel;
+mod kubeconfig;
 mod one_machine;
 mod pool_annotation;
 mod record;

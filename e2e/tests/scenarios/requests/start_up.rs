@@ -52,3 +52,14 @@ fn each_thing_that_is_missing_at_start_gives_one_clear_message() {
         fails_with(admin, &format!("cannot reach the API server at {}", server.url), "Check that it is up").await
     });
 }
+
+#[test]
+fn failures_that_pass_do_not_end_the_start() {
+    scenario(async |s| {
+        let timeout = s.proxy.inject(Match::verb("get"), Fault::Hang);
+        let hang_up = s.proxy.inject(Match::verb("create"), Fault::LoseReply);
+        s.start_controller().await?;
+        assert_eq!((timeout.struck().len(), hang_up.struck().len()), (1, 1));
+        Ok(())
+    });
+}

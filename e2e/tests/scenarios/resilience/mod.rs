@@ -3,6 +3,7 @@
 mod crashes;
 mod faults;
 mod leader;
+mod limits;
 mod moves;
 mod others;
 mod owner;

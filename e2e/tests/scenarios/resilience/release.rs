@@ -58,3 +58,19 @@ fn release_names_a_paused_cluster_that_it_may_not_touch() {
         stage.controller.restart().await
     });
 }
+
+#[test]
+fn release_needs_none_of_our_crds() {
+    scenario(async |s| {
+        let stage = s.stop_before(&[Step::Boot]).await?;
+        stage.controller.kill();
+        // Other scenarios share the CRDs, so the proxy answers as an API server without them does.
+        s.api.delete(MACHINE_REFRESH, &stage.cases[0].old).await?;
+        let is_ours = Match::any().when(|request| request.uri.starts_with("/apis/refresh.cluster.x-k8s.io"));
+        let _no_crds = s.proxy.inject(is_ours.always(), Fault::Refuse(404));
+
+        release(s, "100s").await?.success()?;
+        assert_eq!(s.promises.leftovers().await?, [""; 0]);
+        stage.cases[0].pool.is_as_it_was().await.map(drop)
+    });
+}

@@ -1,0 +1,149 @@
+//! Limits on what a workload cluster can make us hold. Its tenant controls its API server, and one
+//! controller serves all tenants. `docs/security.md` states these numbers.
+
+use std::fmt::{self, Debug, Write};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::future::BoxFuture;
+use http::{Request, Response};
+use http_body_util::{BodyStream, StreamBody};
+use kube::client::{Body, DynBody};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tower::{BoxError, Service};
+
+use super::counted::verb;
+
+const MIB: usize = 1 << 20;
+/// A page of 100 objects is usually about 1 MiB.
+const REPLY_BYTES: usize = 16 * MIB;
+/// An API server accepts no object above 3 MiB.
+const EVENT_BYTES: usize = 4 * MIB;
+/// `{},` is three bytes on the wire and hundreds once it is parsed, so bytes alone are no limit.
+const JSON_VALUES: usize = 500_000;
+const CLUSTER_BYTES: usize = 64 * MIB;
+/// The buffers of a connection, which each open request has to itself.
+const CONNECTION_BYTES: usize = 32 << 10;
+/// What it takes to hold one piece of a reply, however short it is.
+const CHUNK_BYTES: usize = 64;
+/// For all the lists that one read needs, with all their pages.
+pub const LIST_TIME: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum Exceeded {
+    #[error("a reply is larger than {} MiB", REPLY_BYTES / MIB)]
+    Reply,
+    #[error("a watch event is larger than {} MiB", EVENT_BYTES / MIB)]
+    Event,
+    #[error("a reply or watch event has more than {JSON_VALUES} JSON values")]
+    Values,
+    #[error("its objects and replies need more than {} MiB", CLUSTER_BYTES / MIB)]
+    Memory,
+    #[error("its lists took more than {} s", LIST_TIME.as_secs())]
+    ListTime,
+}
+
+/// The memory that one workload cluster may use, for its cached objects and its unfinished replies.
+#[derive(Clone)]
+pub struct MemoryQuota(Arc<Semaphore>);
+
+/// Bytes of a quota. Dropping it gives them back.
+pub type Reservation = OwnedSemaphorePermit;
+
+impl Default for MemoryQuota {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(CLUSTER_BYTES)))
+    }
+}
+
+impl MemoryQuota {
+    /// Reserves about as much as this value takes, judged by its `Debug` form, which visits all that it owns.
+    pub fn reserve_for(&self, value: &impl Debug) -> Result<Reservation, Exceeded> {
+        struct Size(usize);
+        impl Write for Size {
+            fn write_str(&mut self, piece: &str) -> fmt::Result {
+                // Each quote, comma or field name stands for about one pointer.
+                self.0 += piece.len() + size_of::<usize>();
+                Ok(())
+            }
+        }
+        let mut size = Size(0);
+        write!(size, "{value:?}").or(Err(Exceeded::Memory))?;
+        self.reserve(size.0)
+    }
+
+    fn reserve(&self, bytes: usize) -> Result<Reservation, Exceeded> {
+        self.0.clone().try_acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX)).or(Err(Exceeded::Memory))
+    }
+}
+
+/// A layer of the client. A reply's body fails with [`Exceeded`] as soon as it passes a limit.
+pub struct Limited<S>(pub S, pub MemoryQuota);
+
+impl<S> Service<Request<Body>> for Limited<S>
+where
+    S: Service<Request<Body>, Response = Response<Box<DynBody>>, Error = BoxError, Future: Send + 'static>,
+{
+    type Response = S::Response;
+    type Error = BoxError;
+    type Future = BoxFuture<'static, Result<S::Response, BoxError>>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        self.0.poll_ready(context)
+    }
+
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        let is_watch = verb(&request) == "watch";
+        let (response, quota) = (self.0.call(request), self.1.clone());
+        Box::pin(async move {
+            let reserved = quota.reserve(CONNECTION_BYTES)?;
+            let response = response.await?;
+            // kube reads a refusal whole, even that of a watch.
+            let is_watch = is_watch && response.status().is_success();
+            let mut meter = Meter { is_watch, bytes: 0, values: 0, quota, reserved };
+            Ok(response.map(|body| {
+                let frames = BodyStream::new(body).map(move |frame| {
+                    let frame = frame?;
+                    frame.data_ref().map_or(Ok(()), |chunk| meter.count(chunk))?;
+                    Ok(frame)
+                });
+                Box::new(StreamBody::new(frames)) as Box<DynBody>
+            }))
+        })
+    }
+}
+
+/// Measures what kube holds before it parses: a whole reply, or one line of a watch.
+struct Meter {
+    is_watch: bool,
+    bytes: usize,
+    values: usize,
+    quota: MemoryQuota,
+    /// It never shrinks, since a watch's buffer stays as large as its longest line.
+    reserved: Reservation,
+}
+
+impl Meter {
+    fn count(&mut self, chunk: &[u8]) -> Result<(), Exceeded> {
+        let is_watch = self.is_watch;
+        let (limit, too_large) = if is_watch { (EVENT_BYTES, Exceeded::Event) } else { (REPLY_BYTES, Exceeded::Reply) };
+        for piece in chunk.split_inclusive(|byte| is_watch && *byte == b'\n') {
+            self.bytes += piece.len().max(CHUNK_BYTES);
+            self.values += piece.iter().filter(|byte| matches!(byte, b'{' | b',')).count();
+            if self.bytes > limit {
+                return Err(too_large);
+            }
+            if self.values > JSON_VALUES {
+                return Err(Exceeded::Values);
+            }
+            let lacking = (CONNECTION_BYTES + self.bytes).saturating_sub(self.reserved.num_permits());
+            self.reserved.merge(self.quota.reserve(lacking)?);
+            if is_watch && piece.ends_with(b"\n") {
+                (self.bytes, self.values) = (0, 0);
+            }
+        }
+        Ok(())
+    }
+}

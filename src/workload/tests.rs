@@ -1,0 +1,156 @@
+//! What a pool is told about a workload cluster whose API server misbehaves.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use axum::response::Response;
+use futures::{StreamExt, stream};
+use k8s_openapi::ByteString;
+use serde_json::{Value, json};
+use tokio::sync::{Notify, mpsc};
+
+use super::Workloads;
+use crate::api::reason::Reason;
+use crate::plan::{Access, Errand, Snapshot, Subject};
+use crate::runtime::mock::{Server, kubeconfig, reply, streamed, too_many_requests};
+use crate::view::Machine;
+use crate::view::workload::Focus;
+
+const MIB: usize = 1 << 20;
+
+/// One server is both the management cluster and each workload cluster.
+struct Fixture {
+    workloads: Workloads,
+    woken: Arc<Notify>,
+}
+
+impl Fixture {
+    /// Only attachments are read, so `answer` gets the queries of one list and its watch.
+    async fn new(answer: impl Fn(&str) -> Response + Clone + Send + Sync + 'static) -> Self {
+        let secret = Arc::new(OnceLock::<Value>::new());
+        let served = secret.clone();
+        let server = Server::start(move |request| match request.uri().query() {
+            None => reply(200, served.get().unwrap()),
+            Some(query) => answer(query),
+        });
+        let server = server.await;
+        secret.set(json!({"data": {"value": ByteString(kubeconfig(&server.url).to_string().into())}})).unwrap();
+        let woken = Arc::new(Notify::new());
+        let wake = woken.clone();
+        Self { workloads: Workloads::new(Some(server.api().await), move |_| wake.notify_one()), woken }
+    }
+
+    /// Starts to watch for a pool, and returns what it is told once `is_awaited` holds or the cluster is lost.
+    async fn watch(&self, cluster: &str, pool: &str, is_awaited: impl Fn(usize) -> bool) -> Result<(), String> {
+        let machine = Arc::new(Machine { cluster: cluster.into(), ..Machine::default() });
+        let (subject, machines) = (Subject::pool("demo", pool), [("m".into(), machine)].into());
+        let snapshot = Snapshot { subject, machines, ..Snapshot::default() };
+        let focus = Focus { attachments: true, ..Focus::default() };
+        self.workloads.direct(&snapshot, Some(Errand { focus, live: false }));
+        let told = async {
+            loop {
+                self.woken.notified().await;
+                match self.workloads.access(&snapshot.subject) {
+                    Access::Open(view) if is_awaited(view.attachments.all().count()) => return Ok(()),
+                    Access::Lost(why) if why.reason == Reason::WorkloadUnreachable => return Err(why.message),
+                    _ => {}
+                }
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(60), told).await.expect("the pool is told nothing")
+    }
+
+    async fn is_unreachable_because(&self, cause: &str) {
+        let message = self.watch("prod", "md-0", |_| false).await.unwrap_err();
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+fn object(number: usize, bytes: usize) -> String {
+    let padding = "x".repeat(bytes);
+    format!(r#"{{"metadata":{{"name":"{number}","resourceVersion":"{}","uid":"{padding}"}}}}"#, number + 2)
+}
+
+fn page(items: &str, next: &str) -> Response {
+    reply(200, format!(r#"{{"metadata":{{"resourceVersion":"1","continue":"{next}"}},"items":[{items}]}}"#))
+}
+
+fn event(number: usize, bytes: usize) -> String {
+    format!("{{\"type\":\"ADDED\",\"object\":{}}}\n", object(number, bytes))
+}
+
+/// An empty list, and then a watch that sends these chunks and stays open.
+fn watch_of(query: &str, code: u16, chunks: impl Iterator<Item = String> + Send + 'static) -> Response {
+    if query.contains("watch=true") {
+        streamed(code, stream::iter(chunks).chain(stream::pending()))
+    } else {
+        page("", "")
+    }
+}
+
+fn spaces(mebibytes: usize) -> impl Iterator<Item = String> {
+    std::iter::repeat_n(" ".repeat(MIB), mebibytes)
+}
+
+#[tokio::test]
+async fn a_reply_has_a_limit_whatever_its_status() {
+    for code in [200, 500] {
+        let fixture = Fixture::new(move |_| streamed(code, stream::iter(spaces(17)))).await;
+        fixture.is_unreachable_because("a reply is larger than 16 MiB").await;
+    }
+    let refused_watch = Fixture::new(|query| watch_of(query, 500, spaces(17).map(|line| line + "\n"))).await;
+    refused_watch.is_unreachable_because("a reply is larger than 16 MiB").await;
+}
+
+#[tokio::test]
+async fn a_small_reply_cannot_parse_into_a_huge_one() {
+    let fixture = Fixture::new(|_| page(&vec!["{}"; 300_000].join(","), "")).await;
+    fixture.is_unreachable_because("more than 500000 JSON values").await;
+}
+
+#[tokio::test]
+async fn the_limit_of_a_watch_is_on_each_event() {
+    let endless = Fixture::new(|query| watch_of(query, 200, spaces(5))).await;
+    endless.is_unreachable_because("a watch event is larger than 4 MiB").await;
+
+    let events = || (0..7).map(|number| " ".repeat(3 * MIB) + &event(number, 1));
+    let busy = Fixture::new(move |query| watch_of(query, 200, events())).await;
+    busy.watch("prod", "md-0", |count| count == 7).await.unwrap();
+}
+
+#[tokio::test]
+async fn what_pages_and_events_add_up_to_has_a_limit() {
+    let count = Arc::new(AtomicUsize::new(0));
+    let pages = Fixture::new(move |_| page(&object(count.fetch_add(1, Ordering::Relaxed), MIB), "more")).await;
+    pages.is_unreachable_because("more than 64 MiB").await;
+
+    let events = Fixture::new(|query| watch_of(query, 200, (0..70).map(|number| event(number, MIB)))).await;
+    events.is_unreachable_because("more than 64 MiB").await;
+}
+
+#[tokio::test]
+async fn the_pools_of_a_cluster_share_its_limit_and_other_clusters_do_not() {
+    let fixture = Fixture::new(|query| watch_of(query, 200, (0..35).map(|number| event(number, MIB)))).await;
+    fixture.watch("prod", "md-0", |count| count == 35).await.unwrap();
+    fixture.watch("test", "md-1", |count| count == 35).await.unwrap();
+    assert!(fixture.watch("prod", "md-2", |count| count == 35).await.unwrap_err().contains("more than 64 MiB"));
+}
+
+#[tokio::test]
+async fn a_busy_workload_cluster_is_not_asked_again_before_it_allows() {
+    for busy_with in ["limit=", "watch=true"] {
+        let (asked, mut times) = mpsc::unbounded_channel();
+        let fixture = Fixture::new(move |query| {
+            if !query.contains(busy_with) {
+                return page("", "");
+            }
+            asked.send(Instant::now()).unwrap();
+            too_many_requests("3")
+        });
+        let fixture = fixture.await;
+        drop(fixture.watch("prod", "md-0", |_| true).await);
+        let (first, second) = (times.recv().await.unwrap(), times.recv().await.unwrap());
+        assert!(second - first >= Duration::from_secs(3), "{busy_with}: {:?}", second - first);
+    }
+}

@@ -19,6 +19,7 @@ mod scenario;
 pub mod sim;
 mod stage;
 mod step;
+pub mod upgrade;
 pub mod wait;
 
 pub use harness::{private_scenario, run, scenario, scenario_for_each};

@@ -1,4 +1,4 @@
-//! Installing and uninstalling, what the manual tells a user to run, and the files for monitoring.
+//! Installing, upgrading and uninstalling, what the manual tells a user to run, and the files for monitoring.
 
 mod manual;
 mod monitoring;
@@ -13,3 +13,4 @@ mod pod;
 mod programs;
 mod shell;
 mod uninstall;
+mod upgrade;

@@ -1,0 +1,100 @@
+machineDeployment:
+  metadata:
+    annotations:
+      cluster.x-k8s.io/paused: refresh.cluster.x-k8s.io/claim
+      refresh.cluster.x-k8s.io/claim: "{\"existing\":[\"<oldMachine>\"],\"format\":1,\"poolUid\":\"<machineDeployment.uid>\",\"replicas\":1,\"set\":\"<machineSet>\",\"sets\":{\"<machineSet>\":1},\"since\":\"2026-12-26T21:22:26.847777407Z\",\"spec\":\"<specDigest>\",\"targets\":[{\"attempt\":1,\"machine\":\"<oldMachine>\",\"record\":\"<oldMachine>\",\"set\":\"<machineSet>\",\"uid\":\"<oldMachine.uid>\"}],\"timeout\":\"PT20M\"}"
+  status:
+    conditions:
+    - lastTransitionTime: "2026-12-26T21:22:23Z"
+      message: "Machine <oldMachine>: The new Machine <spareMachine> has no Node. Attempt 1 of 3 may take 20m. To stop: kubectl refresh cancel <oldMachine>"
+      reason: WaitingForReplacement
+      status: "True"
+      type: Refreshing
+machineRefresh:
+  metadata:
+    annotations:
+      refresh.cluster.x-k8s.io/ledger: "{\"asks\":{\"HealthCheck\":\"\"},\"binding\":{\"cluster\":\"prod\",\"clusterUid\":\"<cluster.uid>\",\"machineUid\":\"<oldMachine.uid>\",\"pool\":\"sick-surging\"},\"failures\":0,\"format\":1,\"healthCheck\":\"sick-surging\",\"requested\":\"2026-12-26T21:22:23.709181124Z\",\"trigger\":\"HealthCheck\"}"
+    labels:
+      cluster.x-k8s.io/cluster-name: prod
+      cluster.x-k8s.io/deployment-name: sick-surging
+    ownerReferences:
+    - apiVersion: cluster.x-k8s.io/v1beta2
+      kind: Cluster
+      name: prod
+      uid: <cluster.uid>
+  spec:
+    machineName: <oldMachine>
+    reason: A MachineHealthCheck asks.
+  status:
+    attempts: 1
+    clusterName: prod
+    conditions:
+    - lastTransitionTime: "2026-12-26T21:22:26Z"
+      message: >-
+        The drain waits for the checks of disruption budgets, local and zonal volumes,
+        zones and the new Node's start-up.
+      observedGeneration: 1
+      reason: WorkloadsChecked
+      status: "True"
+      type: WorkloadsSafe
+    - lastTransitionTime: "2026-12-26T21:22:26Z"
+      message: Paused MachineDeployment sick-surging to refresh Machine <oldMachine>.
+      observedGeneration: 1
+      reason: Admitted
+      status: "True"
+      type: Admitted
+    - lastTransitionTime: "2026-12-26T21:22:23Z"
+      message: "The new Machine <spareMachine> has no Node. Attempt 1 of 3 may take 20m. To stop: kubectl refresh cancel <oldMachine>"
+      observedGeneration: 1
+      reason: WaitingForReplacement
+      status: "False"
+      type: ReplacementReady
+    - lastTransitionTime: "2026-12-26T21:22:23Z"
+      message: Machine <oldMachine> stays until its replacement is ready.
+      observedGeneration: 1
+      reason: NotStarted
+      status: "False"
+      type: MachineDeleted
+    - lastTransitionTime: "2026-12-26T21:22:23Z"
+      message: >-
+        MachineDeployment sick-surging is scaled back once Machine <oldMachine> is
+        deleting.
+      observedGeneration: 1
+      reason: NotStarted
+      status: "False"
+      type: ReplicasRestored
+    - lastTransitionTime: "2026-12-26T21:22:23Z"
+      message: "The new Machine <spareMachine> has no Node. Attempt 1 of 3 may take 20m. To stop: kubectl refresh cancel <oldMachine>"
+      observedGeneration: 1
+      reason: WaitingForReplacement
+      status: Unknown
+      type: Succeeded
+    healthCheck: sick-surging
+    machineDeployment: sick-surging
+    message: "The new Machine <spareMachine> has no Node. Attempt 1 of 3 may take 20m. To stop: kubectl refresh cancel <oldMachine>"
+    nodeName: <oldNode>
+    phase: Surging
+    replacement: <spareMachine>
+    requestTime: "2026-12-26T21:22:23Z"
+    startTime: "2026-12-26T21:22:26Z"
+    trigger: HealthCheck
+    waitingOn: WaitingForReplacement
+machineSet:
+  metadata:
+    annotations:
+      refresh.cluster.x-k8s.io/surge: "2026-12-26T21:22:27.445829994Z"
+  spec:
+    replicas: 2
+oldMachine:
+  status:
+    conditions:
+    - lastTransitionTime: "2026-12-26T21:22:23Z"
+      message: "The new Machine <spareMachine> has no Node. Attempt 1 of 3 may take 20m. To stop: kubectl refresh cancel <oldMachine>"
+      reason: WaitingForReplacement
+      status: "True"
+      type: Refreshing
+oldNode: {}
+spareMachine:
+  metadata:
+    annotations:
+      refresh.cluster.x-k8s.io/node-marked: "true"

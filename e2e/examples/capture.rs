@@ -37,7 +37,9 @@ fn main() -> Result<()> {
     let is_wanted = |name: &&str| named.is_empty() || named.iter().any(|one| one == name);
     scenario_for_each(FIXTURES.into_iter().filter(is_wanted), async |s, name| {
         s.promises.allow(Allow::Unfinished);
-        let pool = s.cluster("prod").create().await?.pool(name).create().await?;
+        // The release of format 1 cannot work with a vendor's kubelet, or beside a second health check.
+        s.cloud.use_upstream_kubelets();
+        let pool = s.cluster("prod").without_health_check().create().await?.pool(name).create().await?;
         let old = &pool.originals[0];
         let uid = s.api.get(MACHINE, old).await?.uid().to_owned();
         let controller = s.start_controller().await?;

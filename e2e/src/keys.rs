@@ -15,7 +15,10 @@ pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const OURS: &str = "refresh.cluster.x-k8s.io/";
 pub const CLAIM: &str = "refresh.cluster.x-k8s.io/claim";
 pub const RETRY: &str = "refresh.cluster.x-k8s.io/retry";
+pub const DISMISSED: &str = "refresh.cluster.x-k8s.io/dismissed";
 pub const FIELD_MANAGER: &str = "machine-refresh";
 
 /// On Nodes and volumes: which Cluster's share of the one workload API server they belong to.
 pub const TENANT: &str = "bed.test/tenant";
+/// The `NoSchedule` taint that every Node keeps, as those of a dedicated pool do.
+pub const DEDICATED: &str = "bed.test/dedicated";

@@ -37,7 +37,10 @@ impl Scenario {
     }
 
     pub async fn stop_pools_before(&self, replicas: usize, steps: &[Step]) -> Result<Stage> {
-        let cluster = self.cluster("prod").create().await?;
+        self.stop_pools_in(self.cluster("prod").create().await?, replicas, steps).await
+    }
+
+    pub async fn stop_pools_in(&self, cluster: Cluster, replicas: usize, steps: &[Step]) -> Result<Stage> {
         self.policy(json!({"budget": {"perCluster": steps.len()}})).await?;
         let create = async |&step: &Step| {
             let pool = cluster.pool(&format!("before-{step:?}").to_lowercase()).of(replicas).create().await?;

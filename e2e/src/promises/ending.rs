@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
 use serde_json::Value;
 
+use super::flags::Flags;
 use super::{Allow, Promises, Site, Violation};
-use crate::api::{Object, kinds::*};
+use crate::api::{Api, Change, Object, kinds::*};
 use crate::host::lock;
 use crate::keys;
 use crate::proxy::Request;
@@ -74,7 +76,13 @@ impl Promises {
             }
             let writes = self.requests();
             for kind in [CLUSTER, MACHINE_DEPLOYMENT, MACHINE_SET, MACHINE] {
-                left.extend(api.list(kind).await?.iter().flat_map(|object| marks(kind, object, &writes)));
+                for object in api.list(kind).await? {
+                    let mut marks = marks(kind, &object, &writes);
+                    if kind == MACHINE && marks.contains(&keys::DISMISSED) && is_dismissed(api, &object).await? {
+                        marks.retain(|&mark| mark != keys::DISMISSED);
+                    }
+                    left.extend(described(kind, &object, &marks));
+                }
             }
         }
         for Site { api, proxy } in self.workloads() {
@@ -84,9 +92,9 @@ impl Promises {
             {
                 let selector =
                     if kind == NODE { format!("{}={}", keys::TENANT, api.namespace()) } else { String::new() };
-                left.extend(
-                    api.list_labelled(kind, &selector).await?.iter().flat_map(|object| marks(kind, object, &writes)),
-                );
+                for object in api.list_labelled(kind, &selector).await? {
+                    left.extend(described(kind, &object, &marks(kind, &object, &writes)));
+                }
             }
         }
         Ok(left)
@@ -97,8 +105,22 @@ impl Promises {
     }
 }
 
+/// Whether a request for this Machine stands, and has no record.
+async fn is_dismissed(api: &Api, machine: &Object) -> Result<bool> {
+    let has_record =
+        api.list(MACHINE_REFRESH).await?.iter().any(|record| record["spec"]["machineName"] == machine.name());
+    // `Flags` forgets no request, so it is shown only what is there now.
+    let mut standing = Flags::default();
+    for kind in [MACHINE, MACHINE_DEPLOYMENT, REMEDIATION, REFRESH_POLICY] {
+        for object in api.list(kind).await? {
+            standing.observe(&Change { kind, object, gone: false });
+        }
+    }
+    Ok(!has_record && standing.covers(machine, Timestamp::now()))
+}
+
 /// A key under our prefix that the controller never sent is a user's setting, and no mark.
-fn marks(kind: Kind, object: &Object, writes: &[Request]) -> Vec<String> {
+fn marks<'a>(kind: Kind, object: &'a Object, writes: &[Request]) -> Vec<&'a str> {
     let keys_of =
         |field: &str| object["metadata"][field].as_object().into_iter().flatten().map(|(key, _)| key.as_str());
     let taints = object.items("/spec/taints").iter().filter_map(|taint| taint["key"].as_str());
@@ -131,5 +153,9 @@ fn marks(kind: Kind, object: &Object, writes: &[Request]) -> Vec<String> {
             marks.push(mark);
         }
     }
+    marks
+}
+
+fn described(kind: Kind, object: &Object, marks: &[&str]) -> Vec<String> {
     marks.iter().map(|mark| format!("{} {} has {mark}", kind.name, object.name())).collect()
 }

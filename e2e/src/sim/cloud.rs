@@ -33,6 +33,7 @@ pub struct Vm {
     pub joined_at: Option<Instant>,
     pub destroyed_at: Option<Instant>,
     pub(super) tenant: String,
+    pub(super) kubelet_version: String,
     pub(super) broken: bool,
     pub(super) delete_asked_at: Option<Instant>,
     /// By UID.
@@ -59,6 +60,7 @@ impl Vm {
             joined_at: None,
             destroyed_at: None,
             tenant,
+            kubelet_version: String::new(),
             broken: false,
             delete_asked_at: None,
             pods: BTreeMap::new(),
@@ -83,7 +85,10 @@ pub(super) struct State {
     pub deletion_delay: Duration,
     pub deletions_held: bool,
     pub next_zones: VecDeque<String>,
+    pub reports_zones: bool,
     pub startup_taint: Option<String>,
+    pub upstream_kubelets: bool,
+    pub upgrades_held: bool,
     pub pod_start_delay: Duration,
     pub held_apps: BTreeSet<String>,
     /// In the order they were made.
@@ -149,9 +154,28 @@ impl Cloud {
         self.change(|state| state.next_zones = zones.iter().map(|&zone| zone.to_owned()).collect());
     }
 
+    /// The provider tells Cluster API where each VM is. Few do: mostly only the Node's label says so.
+    pub fn report_zones(&self) {
+        self.change(|state| state.reports_zones = true);
+    }
+
     /// Nodes join with this `NoSchedule` taint, which stays until the test removes it.
     pub fn join_with_taint(&self, key: Option<&str>) {
         self.change(|state| state.startup_taint = key.map(str::to_owned));
+    }
+
+    /// VMs made from now on report the very version that their Machines name, and not a vendor's build of it.
+    pub fn use_upstream_kubelets(&self) {
+        self.change(|state| state.upstream_kubelets = true);
+    }
+
+    /// A control plane that is given another version keeps reporting its old one until [`Self::release_upgrades`].
+    pub fn hold_upgrades(&self) {
+        self.change(|state| state.upgrades_held = true);
+    }
+
+    pub fn release_upgrades(&self) {
+        self.change(|state| state.upgrades_held = false);
     }
 
     /// The time from a pod having its Node and volumes to being Ready.

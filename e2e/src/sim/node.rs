@@ -11,24 +11,36 @@ use crate::api::{Object, kinds::*};
 use crate::keys;
 use crate::wait::secs;
 
+/// The kubeadm bootstrap provider has each Node join with this taint, and Cluster API takes it off.
+const UNINITIALIZED: &str = "node.cluster.x-k8s.io/uninitialized";
+
 pub(super) fn now() -> String {
     format!("{:.0}", Timestamp::now())
 }
 
 pub(super) fn registration(vm: &Vm, taint: Option<&str>) -> Value {
-    let resources = json!({"cpu": "8", "memory": "32Gi", "pods": "110"});
-    let taints: Vec<_> = taint.iter().map(|key| json!({"key": key, "effect": "NoSchedule"})).collect();
+    let resources =
+        json!({"cpu": "8", "memory": "32Gi", "pods": "110", "ephemeral-storage": "80Gi", "hugepages-2Mi": "0"});
+    let taints: Vec<_> = [keys::DEDICATED, UNINITIALIZED]
+        .into_iter()
+        .chain(taint)
+        .map(|key| json!({"key": key, "effect": "NoSchedule"}))
+        .collect();
     json!({
         "kind": "Node",
         "metadata": {
             "name": vm.node,
             "labels": {
                 keys::TENANT: vm.tenant, keys::ZONE: vm.zone, keys::HOSTNAME: vm.node, "kubernetes.io/os": "linux",
+                "topology.kubernetes.io/region": "region-1", "failure-domain.beta.kubernetes.io/zone": vm.zone,
             },
             "annotations": {"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
         },
         "spec": {"providerID": vm.provider_id(), "taints": taints},
-        "status": {"capacity": resources, "allocatable": resources, "conditions": conditions(vm.health, &[])},
+        "status": {
+            "capacity": resources, "allocatable": resources, "conditions": conditions(vm.health, &[]),
+            "nodeInfo": {"kubeletVersion": vm.kubelet_version},
+        },
     })
 }
 

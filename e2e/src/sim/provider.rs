@@ -12,6 +12,8 @@ use crate::host::Tasks;
 use crate::keys;
 
 const FINALIZER: &str = "bed.test/vm";
+/// Cluster API 1.14 says that a pool is rolling out for as long as a kubelet's version differs from `spec.version`.
+const VENDOR_SUFFIX: &str = "-eks-473151a";
 
 #[derive(Clone)]
 struct Provider {
@@ -40,6 +42,7 @@ impl Provider {
                 self.report(kind, &object, json!({"initialization": {"provisioned": true}, "failureDomains": zones}))
                     .await
             }
+            SIM_CONTROL_PLANE if self.cloud.state().upgrades_held && !object["status"].is_null() => Ok(None),
             SIM_CONTROL_PLANE => {
                 // Without the first, Node conditions stay Unknown. Without the second, the drain is skipped.
                 let status = json!({
@@ -80,7 +83,8 @@ impl Provider {
         if infra["spec"]["providerID"].is_null() {
             self.api.patch(SIM_MACHINE, infra.name(), json!({"spec": {"providerID": vm.provider_id()}})).await?;
         }
-        self.report(SIM_MACHINE, infra, json!({"initialization": {"provisioned": true}, "failureDomain": vm.zone}))
+        let zone = self.cloud.state().reports_zones.then_some(&vm.zone);
+        self.report(SIM_MACHINE, infra, json!({"initialization": {"provisioned": true}, "failureDomain": zone}))
             .await?;
 
         let (held, delay, taint) = {
@@ -106,7 +110,10 @@ impl Provider {
         let broken = state.broken_next > 0 || state.broken_pools.contains(&pool);
         state.broken_next = state.broken_next.saturating_sub(1);
         let tenant = tenant(machine.namespace(), machine.text("/spec/clusterName"));
-        let vm = Vm { pool, broken, ..Vm::new(infra.name(), self.kubelets.new_node_name(), zone, tenant) };
+        let suffix = if state.upstream_kubelets { "" } else { VENDOR_SUFFIX };
+        let kubelet_version = format!("{}{suffix}", machine.text("/spec/version"));
+        let vm =
+            Vm { pool, broken, kubelet_version, ..Vm::new(infra.name(), self.kubelets.new_node_name(), zone, tenant) };
         state.vms.push(vm.clone());
         vm
     }
@@ -127,6 +134,8 @@ impl Provider {
                 return Ok(left);
             }
             self.cloud.change_vm(&vm.node, |vm| vm.destroyed_at = Some(Instant::now()));
+            // As a cloud controller does, which is often quicker than Cluster API.
+            self.kubelets.api.delete(NODE, &vm.node).await?;
         }
         if !gone && infra.finalizers().contains(&FINALIZER) {
             self.api.patch(SIM_MACHINE, infra.name(), json!({"metadata": {"finalizers": null}})).await?;

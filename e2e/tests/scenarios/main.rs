@@ -3,6 +3,7 @@
 mod automation;
 mod install;
 mod plugin;
+mod real_pools;
 mod requests;
 mod resilience;
 mod self_test;

@@ -42,20 +42,28 @@ async fn refresh_one_of_three(s: &Scenario) -> Result<Pool> {
     let pool = s.pool_of(3).await?;
     let old = pool.originals[1].clone();
     let old_node = s.node_of(&old).await?;
-    let web = pool.cluster.deployment("web").replicas(3).create().await?;
+    let db = pool.cluster.database_with_primary_on(&old_node).await?;
     s.start_controller().await?;
     s.cloud.boot_in(secs(3));
     s.cloud.start_pods_in(secs(1));
 
+    println!(
+        "\nThe kubelets are a vendor's build, and a database operator's budget protects its primary on {old_node}."
+    );
+    let columns = "NAME:.metadata.name,NODE:.status.nodeRef.name,VERSION:.spec.version,\
+                   KUBELET:.status.nodeInfo.kubeletVersion";
+    show(&s.api, &["get", "machines", "-o", &format!("custom-columns={columns}")]).await?;
+    show(&pool.cluster.workload, &["get", "poddisruptionbudgets"]).await?;
+
     let narrator = Narrator::follow(&pool, &s.api).await?;
-    show(s, &["annotate", "machine", &old, &format!("{}=bad NIC", keys::REFRESH)]).await?;
-    narrator.tell_until_ended(&old).await?;
+    show(&s.api, &["annotate", "machine", &old, &format!("{}=bad NIC", keys::REFRESH)]).await?;
+    tokio::try_join!(narrator.tell_until_ended(&old), db.switch_over_once_cordoned())?;
 
     s.refresh_reaches(&old, "Succeeded").await?;
     pool.settles_at(3).await?;
-    web.runs_away_from(&old_node).await?;
+    db.app.runs_away_from(&old_node).await?;
     s.promises.verdict().await?;
-    show(s, &["get", "machinerefreshes"]).await?;
+    show(&s.api, &["get", "machinerefreshes"]).await?;
 
     let tally = pool.tally().await?;
     println!(
@@ -68,10 +76,10 @@ async fn refresh_one_of_three(s: &Scenario) -> Result<Pool> {
     Ok(pool)
 }
 
-async fn show(s: &Scenario, args: &[&str]) -> Result<()> {
+async fn show(api: &Api, args: &[&str]) -> Result<()> {
     let quoted = args.iter().map(|arg| if arg.contains(' ') { format!("'{arg}'") } else { (*arg).to_owned() });
     println!("\n$ kubectl {}", quoted.collect::<Vec<_>>().join(" "));
-    print!("{}", s.api.kubectl(args).await?);
+    print!("{}", api.kubectl(args).await?);
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use bed::api::{Change, Watch};
+use bed::fixtures::Database;
 use bed::prelude::*;
 use futures::{StreamExt, stream};
 
@@ -17,7 +18,7 @@ impl Narrator {
     pub async fn follow(pool: &Pool, management: &Api) -> Result<Self> {
         let mut narrator = Self { watches: Vec::new(), known: HashMap::new() };
         let kinds = [MACHINE_DEPLOYMENT, MACHINE_SET, MACHINE, MACHINE_REFRESH].map(|kind| (management, kind));
-        for (api, kind) in kinds.into_iter().chain([(&pool.cluster.workload, POD)]) {
+        for (api, kind) in kinds.into_iter().chain([NODE, POD].map(|kind| (&pool.cluster.workload, kind))) {
             narrator.watches.push(api.watch(kind).await?);
             for object in api.list(kind).await? {
                 narrator.known.insert(object.uid().to_owned(), Change { kind, object, gone: false });
@@ -63,7 +64,10 @@ fn state_of(Change { kind, object, gone }: &Change) -> Option<String> {
         MACHINE if object.is_serving() => "is Available".to_owned(),
         MACHINE => "is booting".to_owned(),
         MACHINE_REFRESH if !object.phase().is_empty() => format!("is {}", object.phase()),
+        NODE if object["spec"]["unschedulable"] == true => "is cordoned".to_owned(),
         POD if *gone || object.is_deleting() => format!("is evicted from {}", object.node()),
+        POD if Database::is_primary(object) => format!("on {} is made the primary by its operator", object.node()),
+        POD if object.label("role").is_some() => format!("on {} is a standby, which no budget covers", object.node()),
         POD if object.is("Ready") => format!("is Ready on {}", object.node()),
         _ => return None,
     };

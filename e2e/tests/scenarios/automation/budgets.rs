@@ -72,7 +72,7 @@ fn a_pool_budget_above_one_surges_together_and_a_cancel_takes_back_one_spare() {
 #[test]
 fn the_sick_go_first_then_the_named_then_the_rest_and_the_controllers_own_node_last() {
     scenario(async |s| {
-        let pool = s.pool_of(4).await?;
+        let pool = super::pool_with_no_other_check(s, 4).await?;
         let [own, routine, named, sick] = &pool.originals[..] else { bail!("the pool has four") };
         pool.health_check().that_refreshes().create().await?;
         set_policy(s, "gate", json!({"paused": true})).await?;

@@ -2,12 +2,15 @@
 
 use bed::prelude::*;
 
-use super::{SICK, waits_on};
+use super::{SICK, pool_with_no_other_check, waits_on};
 
 #[test]
 fn a_sick_machine_is_replaced_new_before_old_with_no_human_step() {
     scenario_for_each(["its Node turns unhealthy", "it is given remediate-machine"], async |s, cause| {
-        let pool = s.pool_of(2).await?;
+        let pool = match cause {
+            "its Node turns unhealthy" => s.pool_of(2).await?,
+            _ => pool_with_no_other_check(s, 2).await?,
+        };
         pool.health_check().that_refreshes().create().await?;
         s.start_controller().await?;
         let old = &pool.originals[0];
@@ -115,7 +118,7 @@ fn our_spare_tripping_the_threshold_does_not_stop_the_refresh() {
 #[test]
 fn a_spare_that_the_check_flags_gets_no_spare_and_attempts_survive_a_restart() {
     scenario(async |s| {
-        let pool = s.pool_of(2).await?;
+        let pool = pool_with_no_other_check(s, 2).await?;
         pool.health_check().that_refreshes().create().await?;
         let controller = s.controller().flag("--provision-timeout=20s").flag("--attempts=2").start().await?;
         let old = &pool.originals[0];

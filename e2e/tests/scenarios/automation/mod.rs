@@ -12,6 +12,11 @@ use bed::prelude::*;
 
 const SICK: Health = Health::Reports("DiskPressure");
 
+/// Every health check obeys `remediate-machine`, and the ordinary one would have the Machine deleted at once.
+async fn pool_with_no_other_check(s: &Scenario, replicas: usize) -> Result<Pool> {
+    s.cluster("prod").without_health_check().create().await?.pool("md-0").of(replicas).create().await
+}
+
 async fn set_policy(s: &Scenario, name: &str, spec: Value) -> Result<Object> {
     s.api.apply("operator", json!({"kind": "RefreshPolicy", "metadata": {"name": name}, "spec": spec})).await
 }

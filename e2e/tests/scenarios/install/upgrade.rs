@@ -130,7 +130,7 @@ fn a_fence_is_finished_once_the_vm_is_gone() {
 /// refresh in flight; with another of the template, it would lift every hold.
 #[test]
 fn the_digests_in_these_tests_are_those_that_the_release_stored() -> Result<()> {
-    let stored = Object::from(load("digests", &[])?);
+    let stored = Object::from(read("digests")?);
     let (spec, template) = digests(&stored["spec"]);
     assert_eq!((spec.as_str(), template.as_str()), (stored.text("/specDigest"), stored.text("/templateDigest")));
     Ok(())
@@ -171,7 +171,8 @@ impl Restored {
         until("no mark is left", async || {
             for Part { key, api, kind, name } in self.parts.all.iter().filter(|part| part.kind != MACHINE_REFRESH) {
                 let Some(object) = api.find(*kind, name).await? else { continue };
-                let (annotations, finalizers) = marks(&object);
+                let (mut annotations, finalizers) = marks(&object);
+                annotations.retain(|key, _| key != keys::DISMISSED || self.pool.name != "dismissed");
                 ensure!(annotations.is_empty() && finalizers.is_empty(), "{key} has {annotations:?} {finalizers:?}");
                 ensure!(object["spec"]["unschedulable"] != true, "{key} is cordoned");
             }
@@ -183,7 +184,9 @@ impl Restored {
 
 /// Brings a pool of one to the state in the fixture of its name. No controller runs yet.
 async fn restore(s: &Scenario, pool: Pool) -> Result<Restored> {
-    let (outline, original) = (load(&pool.name, &[])?, pool.originals[0].clone());
+    let (outline, original) = (read(&pool.name)?, pool.originals[0].clone());
+    // Before the spare is made, since a Machine that is older than the claim cannot be its spare.
+    let time = Timestamp::now() - secs(1);
     if pool.name == "sick-surging" {
         fall_sick(s, &pool).await?;
     }
@@ -193,7 +196,7 @@ async fn restore(s: &Scenario, pool: Pool) -> Result<Restored> {
         (true, true) => (original, Some(make_spare(s, &pool, &outline).await?)),
     };
     let parts = Parts::of(s, &pool, &old, spare.as_deref()).await?;
-    let fixture = load(&pool.name, &parts.placeholders)?;
+    let fixture = filled_in(&outline, &parts.placeholders, time)?;
     for key in fixture.as_object().context("the fixture is empty")?.keys() {
         ensure!(parts.all.iter().any(|part| part.key == key), "the pool has no {key}");
     }
@@ -266,12 +269,15 @@ async fn mark(Part { api, kind, name, .. }: &Part, mut ours: Value) -> Result<()
     Ok(())
 }
 
-/// A fixture with its placeholders filled in, and every time moved to a second ago, so that none has run out.
-fn load(name: &str, placeholders: &[(String, String)]) -> Result<Value> {
-    let fixture: Value = serde_saphyr::from_str(&page::read(&format!("e2e/upgrade/format-1/{name}.yaml"))?)?;
+fn read(fixture: &str) -> Result<Value> {
+    Ok(serde_saphyr::from_str(&page::read(format!("e2e/upgrade/format-1/{fixture}.yaml"))?)?)
+}
+
+/// Every time in the fixture becomes this one, so that no timeout has run out.
+fn filled_in(fixture: &Value, placeholders: &[(String, String)], time: Timestamp) -> Result<Value> {
     let fill = |text: String, (placeholder, value): &(String, String)| text.replace(placeholder, value);
     let mut text = placeholders.iter().fold(fixture.to_string(), fill);
-    let now = (Timestamp::now() - secs(1)).strftime("%Y-%m-%dT%H:%M:%S").to_string();
+    let now = time.strftime("%Y-%m-%dT%H:%M:%S").to_string();
     for start in 0..text.len() {
         let place = start..start + now.len();
         if text.get(place.clone()).is_some_and(|time| time.parse::<DateTime>().is_ok()) {

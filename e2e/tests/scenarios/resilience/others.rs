@@ -1,7 +1,7 @@
 //! Someone else pauses, unpauses or deletes something during a refresh.
 
-use bed::Case;
 use bed::prelude::*;
+use bed::{Case, Stage};
 
 /// The pool ends at its owner's count, without the flagged Machine and with its siblings.
 async fn ends_at_its_count(s: &Scenario, Case { pool, old, .. }: &Case) -> Result<()> {
@@ -9,6 +9,11 @@ async fn ends_at_its_count(s: &Scenario, Case { pool, old, .. }: &Case) -> Resul
     let machines = pool.settles_at(pool.originals.len()).await?;
     ensure!(pool.originals.iter().all(|one| machines.contains(one) == (one != old)), "it has {machines:?}");
     Ok(())
+}
+
+/// The ordinary health check would have Cluster API delete a Machine as soon as it loses its Node.
+async fn stop_with_no_health_check(s: &Scenario, steps: &[Step]) -> Result<Stage> {
+    s.stop_pools_in(s.cluster("prod").without_health_check().create().await?, 1, steps).await
 }
 
 #[test]
@@ -154,7 +159,7 @@ fn the_spare_deleted_by_others_at_each_step_leaves_the_owners_count() {
 #[test]
 fn the_old_node_deleted_by_others_at_each_step_changes_nothing() {
     scenario(async |s| {
-        let stage = s.stop_before(&Step::Claim.to(Step::Delete)).await?;
+        let stage = stop_with_no_health_check(s, &Step::Claim.to(Step::Delete)).await?;
         stage.each(async |case| stage.cluster.workload.delete(NODE, &s.node_of(&case.old).await?).await).await?;
         stage.go_on();
         stage.each(async |case| case.pool.swaps(&[&case.old]).await.map(drop)).await
@@ -164,7 +169,7 @@ fn the_old_node_deleted_by_others_at_each_step_changes_nothing() {
 #[test]
 fn a_spare_whose_node_is_deleted_replaces_nothing() {
     scenario(async |s| {
-        let stage = s.stop_before(&[Step::Mark, Step::Delete]).await?;
+        let stage = stop_with_no_health_check(s, &[Step::Mark, Step::Delete]).await?;
         stage
             .each(async |case| {
                 let spare = case.spare.as_deref().context("no spare")?;

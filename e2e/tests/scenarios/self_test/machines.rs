@@ -50,6 +50,29 @@ fn a_pool_rolls_out_with_or_without_a_cluster_class() {
 }
 
 #[test]
+fn a_pool_looks_as_real_ones_do() {
+    scenario(async |s| {
+        let pool = s.pool_of(1).await?;
+        let workload = &pool.cluster.workload;
+        let is_checked = |machine: &Object| machine.is("HealthCheckSucceeded");
+        let machine = s.api.wait(MACHINE, &pool.originals[0], "is watched by a health check", is_checked).await?;
+        let keeps_one_taint =
+            |node: &Object| matches!(node.items("/spec/taints"), [taint] if taint["key"] == keys::DEDICATED);
+        let node = workload.wait(NODE, machine.node(), "has only its lasting taint", keeps_one_taint).await?;
+        assert_eq!((node.label(keys::ZONE), machine.text("/status/failureDomain")), (Some("zone-a"), ""));
+        assert_eq!(
+            (machine.text("/spec/version"), node.text("/status/nodeInfo/kubeletVersion")),
+            ("v1.34.3", "v1.34.3-eks-473151a")
+        );
+        workload.wait(DAEMON_SET, "node-agent", "has a ready pod", |set| set.count("/status/numberReady") == 1).await?;
+
+        s.cloud.report_zones();
+        let has_zone = |machine: &Object| machine.text("/status/failureDomain") == "zone-a";
+        s.api.wait(MACHINE, machine.name(), "has a zone", has_zone).await.map(drop)
+    });
+}
+
+#[test]
 fn a_health_check_deletes_a_sick_machine() {
     scenario(async |s| {
         let pool = s.pool_of(2).await?;

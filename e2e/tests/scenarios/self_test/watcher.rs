@@ -80,6 +80,26 @@ fn it_sees_marks_that_are_left_and_not_a_users_own() {
 }
 
 #[test]
+fn it_allows_the_dismissed_mark_only_while_a_request_stands_with_no_record() {
+    scenario(async |s| {
+        let (pool, controller) = (s.pool_of(1).await?, s.api_as_controller()?);
+        let machine = &pool.originals[0];
+        let mark = format!("Machine {machine} has {}", keys::DISMISSED);
+        s.flag(machine).await?;
+        s.request(machine, machine).await?;
+        controller.annotate(MACHINE, machine, keys::DISMISSED, "").await?;
+        assert!(s.promises.leftovers().await?.contains(&mark));
+
+        s.api.delete(MACHINE_REFRESH, machine).await?;
+        assert!(s.promises.leftovers().await?.is_empty());
+
+        s.unflag(machine).await?;
+        assert_eq!(s.promises.leftovers().await?, [mark]);
+        controller.unannotate(MACHINE, machine, keys::DISMISSED).await.map(drop)
+    });
+}
+
+#[test]
 #[should_panic(expected = "promise 1 is broken")]
 fn a_broken_promise_fails_a_test_that_asserts_nothing_itself() {
     scenario(async |s| s.api.delete(MACHINE, &s.pool_of(1).await?.originals[0]).await);

@@ -27,7 +27,9 @@ impl Mould {
     pub async fn take() -> Result<Self> {
         eprintln!("Having Cluster API make the objects to copy.");
         let s = Scenario::open(Arc::new(Bed::start().await?), NAMESPACE_NAME).await?;
-        let pool = s.cluster(CLUSTER_NAME).create().await?.pool(POOL_NAME).create().await?;
+        // The static fleet has no health checks, and its Machines are up to date.
+        s.cloud.use_upstream_kubelets();
+        let pool = s.cluster(CLUSTER_NAME).without_health_check().create().await?.pool(POOL_NAME).create().await?;
         let is_settled = |set: &Object| set.is("MachinesReady") && set.is("MachinesUpToDate") && !set.is("ScalingUp");
         Ok(Self {
             cluster: s.api.wait(CLUSTER, CLUSTER_NAME, "is in reach", |it| it.is("RemoteConnectionProbe")).await?,

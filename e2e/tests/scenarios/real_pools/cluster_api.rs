@@ -1,0 +1,72 @@
+//! Conditions of Cluster API's that do not mean what they seem to.
+
+use bed::prelude::*;
+
+use super::{stays_raised, waits_on};
+
+#[test]
+fn a_vendors_kubelet_version_is_no_rollout() {
+    scenario(async |s| {
+        let pool = s.pool_of(1).await?;
+        let old = &pool.originals[0];
+        let machine = s.api.get(MACHINE, old).await?;
+        let (wanted, running) = (machine.text("/spec/version"), machine.text("/status/nodeInfo/kubeletVersion"));
+        assert!(!wanted.is_empty() && running.starts_with(&format!("{wanted}-")), "{running} for {wanted}");
+
+        s.start_controller().await?;
+        s.flag(old).await?;
+        pool.replaces(&[old]).await.map(drop)
+    });
+}
+
+#[test]
+fn a_second_health_check_that_finds_the_machine_well_does_not_cancel_its_repair() {
+    scenario(async |s| {
+        const FAULT: &str = "GpuUnhealthy";
+        let pool = s.pool_of(1).await?;
+        let old = &pool.originals[0];
+        s.start_controller().await?;
+        s.cloud.hold_boots();
+        s.cloud.set_health(old, Health::Reports(FAULT))?;
+        pool.cluster.workload.wait(NODE, &s.node_of(old).await?, "reports the fault", |node| node.is(FAULT)).await?;
+        let checks = json!({"unhealthyNodeConditions": [{"type": FAULT, "status": "True", "timeoutSeconds": 0}]});
+        pool.health_check().that_refreshes().patched(json!({"checks": checks})).create().await?;
+        pool.new_machine().await?;
+
+        s.api.wait(MACHINE, old, "passes the ordinary check", |machine| machine.is("HealthCheckSucceeded")).await?;
+        stays_raised(&pool).await?;
+        s.cloud.release_boots();
+        pool.swaps(&[old]).await.map(drop)
+    });
+}
+
+#[test]
+fn a_control_plane_upgrade_that_outlasts_the_timeout_uses_up_no_attempt() {
+    scenario(async |s| {
+        let pool = s.pool_of(1).await?;
+        let old = &pool.originals[0];
+        s.cloud.hold_upgrades();
+        s.api.patch(SIM_CONTROL_PLANE, &pool.cluster.name, json!({"spec": {"version": "v1.34.4"}})).await?;
+        s.policy(json!({"provisionTimeout": "20s", "attempts": 1})).await?;
+        s.start_controller().await?;
+        s.flag(old).await?;
+
+        let record = waits_on(s, old, "CreationBlocked").await?;
+        assert!(record.message().contains("is upgrading"), "{}", record.message());
+        // A claim keeps the timeout that it began with. The next has the default, in which a spare is sure to boot.
+        s.policy(json!({"attempts": 1})).await?;
+        let has_default_timeout = |pool: &Object| pool.annotation(keys::CLAIM).is_some_and(|it| !it.contains("PT20S"));
+        s.api.wait(MACHINE_DEPLOYMENT, &pool.name, "is claimed anew", has_default_timeout).await?;
+        waits_on(s, old, "CreationBlocked").await?;
+        assert!(pool.tally().await?.made.is_empty());
+        let pools = s.promises.history().into_iter().filter(|change| change.kind == MACHINE_DEPLOYMENT);
+        let mut pauses: Vec<_> = pools.map(|change| change.object.annotation(keys::PAUSED).is_some()).collect();
+        pauses.dedup();
+        assert!(pauses.ends_with(&[true, false, true]), "the pool was not given back in between: {pauses:?}");
+
+        s.cloud.release_upgrades();
+        pool.replaces(&[old]).await?;
+        assert_eq!(s.api.get(MACHINE_REFRESH, old).await?.count("/status/attempts"), 1);
+        Ok(())
+    });
+}

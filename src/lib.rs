@@ -7,6 +7,7 @@ mod api;
 mod cli;
 mod controller;
 mod fleet;
+mod pass;
 mod plan;
 mod plugin;
 mod policy;

@@ -1,50 +1,40 @@
-//! Watches, decides and writes. Data flows one way:
-//!
-//! ```text
-//! watch ─▶ store ─▶ agenda ─▶ pass: snapshot ─▶ plan ─▶ request
-//!            ▲                                             │
-//!            └────────────────── reply ◀───────────────────┘
-//! ```
+//! The I/O around the [passes](crate::pass): watches, HTTP requests, timers and tasks.
 
-mod agenda;
-mod backoff;
 mod chore;
 mod events;
-mod live;
+mod io;
 mod measure;
 mod observe;
-mod pass;
 mod release;
 mod request;
 mod watch;
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
+use std::time::Duration;
 
 use futures::{Stream, StreamExt};
 use jiff::Timestamp;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use self::agenda::Agenda;
-use self::backoff::Backoffs;
 use self::events::Events;
 pub use self::release::release;
 pub use self::watch::Reach;
 use crate::fleet::{Change, Fleet};
+use crate::pass::{self, State};
 use crate::plan::Subject;
 use crate::runtime::api::Api;
 use crate::workload::Workloads;
 
 /// Reports from all pools that may be on their way at once. Steps never wait for these.
 const CONCURRENT_REPORTS: usize = 32;
+/// Alarms are in wall-clock time, which may be set or stand still while we sleep.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 pub struct Controller {
     api: Api,
     reach: Reach,
-    fleet: Mutex<Fleet>,
-    backoffs: Mutex<Backoffs>,
-    agenda: Agenda,
+    state: State,
     report_slots: Semaphore,
     events: Events,
     workloads: Workloads,
@@ -52,16 +42,14 @@ pub struct Controller {
 
 impl Controller {
     pub fn new(api: Api, reach: Reach, fleet: Fleet, workload_access: bool) -> Arc<Self> {
-        let agenda = Agenda::default();
-        let to_wake = agenda.clone();
+        let state = State::new(fleet);
+        let queue = state.queue.clone();
         Arc::new(Self {
-            workloads: Workloads::new(workload_access.then(|| api.clone()), move |pool| to_wake.wake([pool])),
+            workloads: Workloads::new(workload_access.then(|| api.clone()), move |pool| queue.wake([pool])),
             events: Events::start(api.clone()),
             api,
             reach,
-            fleet: Mutex::new(fleet),
-            backoffs: Mutex::default(),
-            agenda,
+            state,
             report_slots: Semaphore::new(CONCURRENT_REPORTS),
         })
     }
@@ -76,19 +64,16 @@ impl Controller {
         let mut passes = JoinSet::new();
         loop {
             // A pass keeps its memory until it is joined, and `select!` alone would start three for each that it joins.
-            while passes.try_join_next().is_some() {
-                self.wake_regranted();
-            }
-            let expiry = self.fleet().next_expiry();
+            while passes.try_join_next().is_some() {}
             tokio::select! {
-                Some(change) = changes.next() => self.take_in(change),
-                turn = self.agenda.next() => {
-                    passes.spawn(pass::run(self.clone(), turn));
+                Some(change) = changes.next() => self.state.take_in(change),
+                subject = self.next_due() => {
+                    let controller = self.clone();
+                    passes.spawn(async move { pass::run(&*controller, &controller.state, subject).await });
                     // Most passes end at once. Queued all together at start-up, they would take 16 kB for each pool.
                     tokio::task::yield_now().await;
                 }
-                Some(_) = passes.join_next() => self.wake_regranted(),
-                () = agenda::sleep_until(expiry) => self.wake_regranted(),
+                Some(_) = passes.join_next() => {}
             }
         }
     }
@@ -97,7 +82,7 @@ impl Controller {
     async fn sync(&self) -> impl Stream<Item = Change> + Unpin + use<> {
         let mut changes = watch::all_kinds(self.api.client(), &self.reach);
         while let Some(change) = changes.next().await {
-            self.take_in(change);
+            self.state.take_in(change);
             if self.fleet().store.is_synced() {
                 break;
             }
@@ -105,22 +90,19 @@ impl Controller {
         changes
     }
 
-    fn take_in(&self, change: Change) {
-        let concerned: BTreeSet<Subject> = self.fleet().store.apply(change);
-        self.agenda.wake(concerned);
-    }
-
-    fn wake_regranted(&self) {
-        let regranted = self.fleet().regranted(Timestamp::now());
-        self.agenda.wake(regranted);
+    /// Safe to cancel.
+    async fn next_due(&self) -> Subject {
+        loop {
+            if let Some(subject) = self.state.start_next(Timestamp::now()) {
+                return subject;
+            }
+            let left = |time: Timestamp| Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();
+            let sleep = self.state.next_alarm().map_or(LONGEST_SLEEP, left).min(LONGEST_SLEEP);
+            drop(tokio::time::timeout(sleep, self.state.queue.changed.notified()).await);
+        }
     }
 
     fn fleet(&self) -> MutexGuard<'_, Fleet> {
-        lock(&self.fleet)
+        self.state.fleet()
     }
-}
-
-/// A pass that panics must not take the other pools with it. Deciding changes nothing that is locked.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -20,24 +20,24 @@ impl Controller {
         on_synced();
         let mut said: BTreeMap<Subject, BTreeSet<Line>> = BTreeMap::new();
         loop {
-            let mut turn = tokio::select! {
+            let subject = tokio::select! {
                 Some(change) = changes.next() => {
-                    self.take_in(change);
+                    self.state.take_in(change);
                     continue;
                 }
-                turn = self.agenda.next() => turn,
+                subject = self.next_due() => subject,
             };
-            let rehearsal = self.fleet().rehearse(&turn.subject, Timestamp::now());
-            turn.wake_by(rehearsal.wake_at);
+            let rehearsal = self.fleet().rehearse(&subject, Timestamp::now());
+            self.state.queue.finish(subject.clone(), rehearsal.wake_at);
 
             let lines = lines(&rehearsal);
-            let (namespace, cluster) = (&turn.subject.namespace, rehearsal.snapshot.cluster_name());
+            let (namespace, cluster) = (&subject.namespace, rehearsal.snapshot.cluster_name());
             let pool = rehearsal.snapshot.deployment.as_ref().map(|pool| &pool.meta.name);
-            for (machine, line) in lines.difference(&said.remove(&turn.subject).unwrap_or_default()) {
+            for (machine, line) in lines.difference(&said.remove(&subject).unwrap_or_default()) {
                 info!(namespace, cluster, pool, machine, "{line}");
             }
             if !lines.is_empty() {
-                said.insert(turn.subject.clone(), lines);
+                said.insert(subject.clone(), lines);
             }
         }
     }

@@ -21,7 +21,7 @@ pub async fn release(controller: &Arc<Controller>, timeout: Duration) -> Result<
         }
         // The last conditions come off. A controller that still runs would put them back for ever.
         let idle = async {
-            while !controller.agenda.is_idle() {
+            while !controller.state.queue.is_idle() {
                 tokio::time::sleep(LOOK_EVERY).await;
             }
         };

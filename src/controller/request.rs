@@ -14,15 +14,7 @@ use crate::view::{Kind, Machine, Meta};
 const DELETE_MACHINE_VALUE: &str = keys::RETIRING;
 const PAUSE_VALUE: &str = keys::CLAIM;
 
-/// A write, and the kind of object that it answers with.
-pub struct Request {
-    pub kind: Kind,
-    /// The path of the object, also when it is yet to be created.
-    pub object: String,
-    pub write: Write,
-}
-
-pub fn of_step(step: &Step) -> Request {
+pub fn of_step(step: &Step) -> Write {
     let (kind, meta) = step.object();
     let patch = match step {
         Step::Claim { claim, .. } => annotate(json!({capi::PAUSED: PAUSE_VALUE, keys::CLAIM: claim.to_json()})),
@@ -57,7 +49,7 @@ pub fn of_step(step: &Step) -> Request {
 }
 
 /// `filter` is the value of `--watch-filter`: what we create must match our own watches.
-pub fn of_report(report: &Report, filter: Option<&str>) -> Request {
+pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
     match report {
         Report::CreateRecord { namespace, spec, ledger } => {
             let mut metadata = record_metadata(ledger, &[]);
@@ -108,10 +100,7 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Request {
             let value = from.as_ref().map(|check| format!("{}{check}", keys::OURS));
             merge(Kind::Machine, &machine.meta, annotate(json!({capi::SKIP_REMEDIATION: value})))
         }
-        Report::Workload(chore) => {
-            let write = super::chore::order(chore).write;
-            Request { kind: Kind::Machine, object: write.path.clone(), write }
-        }
+        Report::Workload(chore) => super::chore::order(chore).write,
         Report::PolicyStatus { policy, status } => replace_status(Kind::Policy, &policy.meta, json!(status)),
     }
 }
@@ -160,34 +149,31 @@ fn same_version(meta: &Meta) -> Value {
     json!({"op": "replace", "path": "/metadata/resourceVersion", "value": meta.version.to_string()})
 }
 
-fn merge(kind: Kind, meta: &Meta, mut patch: Value) -> Request {
+fn merge(kind: Kind, meta: &Meta, mut patch: Value) -> Write {
     patch["metadata"]["resourceVersion"] = meta.version.to_string().into();
     request(kind, meta, "", Verb::MergePatch, patch)
 }
 
-fn replace_status(kind: Kind, meta: &Meta, status: Value) -> Request {
+fn replace_status(kind: Kind, meta: &Meta, status: Value) -> Write {
     let operations = json!([same_version(meta), {"op": "add", "path": "/status", "value": status}]);
     request(kind, meta, "/status", Verb::JsonPatch, operations)
 }
 
-fn delete(kind: Kind, meta: &Meta) -> Request {
+fn delete(kind: Kind, meta: &Meta) -> Write {
     let options = json!({"preconditions": {"uid": meta.uid, "resourceVersion": meta.version.to_string()}});
     request(kind, meta, "", Verb::Delete, options)
 }
 
-fn create(kind: Kind, namespace: &str, mut metadata: Value, spec: Value, filter: Option<&str>) -> Request {
+fn create(kind: Kind, namespace: &str, mut metadata: Value, spec: Value, filter: Option<&str>) -> Write {
     if let Some(filter) = filter {
         metadata["labels"][capi::WATCH_FILTER] = filter.into();
     }
-    let path = kind.path(namespace);
-    let object = format!("{path}/{}", metadata["name"].as_str().unwrap_or_default());
     let body = json!({"apiVersion": API_VERSION, "kind": kind.name(), "metadata": metadata, "spec": spec});
-    Request { kind, object, write: Write { verb: Verb::Create, path, body } }
+    Write { verb: Verb::Create, path: kind.path(namespace), body }
 }
 
-fn request(kind: Kind, meta: &Meta, subresource: &str, verb: Verb, body: Value) -> Request {
-    let path = format!("{}/{}{subresource}", kind.path(&meta.namespace), meta.name);
-    Request { kind, object: path.clone(), write: Write { verb, path, body } }
+fn request(kind: Kind, meta: &Meta, subresource: &str, verb: Verb, body: Value) -> Write {
+    Write { verb, path: format!("{}/{}{subresource}", kind.path(&meta.namespace), meta.name), body }
 }
 
 #[cfg(test)]
@@ -199,7 +185,7 @@ mod tests {
         for deleting in [false, true] {
             let meta = Meta { deleting, ..Meta::default() };
             let machine = Machine { meta, skips_drain: SetBy::Us, ..Machine::default() }.into();
-            let patch = of_step(&Step::Unmark { machine }).write.body;
+            let patch = of_step(&Step::Unmark { machine }).body;
             let removes_skip = patch["metadata"]["annotations"].get(capi::EXCLUDE_DRAINING) == Some(&Value::Null);
             assert_eq!(removes_skip, !deleting);
         }

@@ -61,6 +61,7 @@ pub struct Metrics {
     pools_held: Gauge,
     attempts_exhausted: Gauge,
     leader: Gauge,
+    pub panics: Counter,
 }
 
 fn register<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
@@ -90,6 +91,7 @@ impl Metrics {
             pools_held: register(r, "pools_held", "Pools that start nothing because their spares keep failing"),
             attempts_exhausted: register(r, "attempts_exhausted", "Machines that stay because every attempt failed"),
             leader: register(r, "leader", "Whether this replica is the one that acts"),
+            panics: register(r, "panics", "Passes over a pool that have panicked, and were tried again"),
             registry,
         };
         // A series that first appears at 1 has no increase.

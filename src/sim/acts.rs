@@ -1,15 +1,15 @@
 //! What users, other controllers and the infrastructure do to a pool.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::capi::turn;
 use super::clock::{Millis, SECOND};
 use super::coverage::Reached;
+use super::faults::LONGEST_DELAY;
 use super::objects::{named, revision};
-use super::ours;
 use super::server::CAPI_KINDS;
-use super::trouble::LONGEST_DELAY;
-use super::world::{Event, Reader, Who::User, World};
+use super::world::{Reader, Who::User, World};
 use crate::api::marks::SetBy;
 use crate::api::refresh::MachineRefreshSpec;
 use crate::view::{Cluster, Deployment, Kind, Machine, Record};
@@ -27,12 +27,14 @@ macro_rules! acts {
 
 acts! {
     FAULTS: OurCacheLags CapiCacheLags EventsDropped SecondLeader;
-    MEDDLING: AnnotateMachine AnnotatePool CreateRecord Remediate Retry Withdraw Cancel DeleteRecord
+    CHANGES: AnnotateMachine AnnotatePool CreateRecord Remediate Retry Withdraw Cancel DeleteRecord
         ScaleUp ScaleDown ChangeTemplate LiftPause PausePool PauseMachine PauseCluster DeleteMachine DeleteFlagged
         DeleteSpare DeletePool MarkSibling ReuseName Move Sicken Flap SickenSpare BreakImage BlockCreation HangDrains
-        LoseContact;
+        LoseContact ChangePolicy BreakPolicy FailPreflight;
+    IN_WORKLOADS: Deploy Undeploy KillNode HangPods;
     /// These follow from others.
-    SEQUELS: Restart ResumePool ResumeMachines ResumeCluster Arrive RecreatePool Recover Relapse MendSite RegainContact;
+    FOLLOW_UPS: Restart ResumePool ResumeMachines ResumeCluster Arrive RecreatePool Recover Relapse RepairProvider RegainContact
+        MendPolicy;
 }
 
 impl World {
@@ -40,14 +42,19 @@ impl World {
         self.say("event", format_args!("{act:?} {pool}"));
         let happened = match self.api.pools.get(pool).cloned() {
             _ if act == Act::Restart || Act::FAULTS.contains(&act) => self.fault(act),
-            Some(pool) => self.meddle(act, &pool),
-            None => self.tend(act, pool),
+            Some(pool) => self.change_pool(act, &pool),
+            None => self.change_surroundings(act, pool),
         };
         self.reached.extend(happened.map(|()| Reached::Act(act)));
     }
 
+    pub fn act_within(&mut self, delay: Range<Millis>, act: Act, pool: &str) {
+        let (delay, pool) = (self.rng.i64(delay), pool.to_owned());
+        self.after(delay, move |world| world.act(act, &pool));
+    }
+
     fn fault(&mut self, act: Act) -> Option<()> {
-        self.trouble.has_delayed = true;
+        self.faults.has_delayed = true;
         let lasts = self.rng.i64(SECOND..LONGEST_DELAY);
         let kinds = [Kind::Deployment, Kind::Set, Kind::Machine, Kind::Record];
         let kind = if self.one_in(4) { self.pick(Kind::ALL)? } else { self.pick(&kinds)? };
@@ -62,7 +69,8 @@ impl World {
                 self.break_watch(self.leader()?, kind, lasts);
             }
             Act::SecondLeader => {
-                self.tell(self.leader()?, lasts, ours::Event::Die);
+                let leader = self.leader()?;
+                self.after(lasts, move |world| world.stop_process(leader));
                 self.start_process();
             }
             _ if self.processes.last()?.is_none() => self.start_process(),
@@ -78,7 +86,7 @@ impl World {
     }
 
     /// Empty if the act finds nothing to do.
-    fn meddle(&mut self, act: Act, pool: &Arc<Deployment>) -> Option<()> {
+    fn change_pool(&mut self, act: Act, pool: &Arc<Deployment>) -> Option<()> {
         let name = &pool.meta.name;
         match act {
             Act::AnnotateMachine => {
@@ -119,7 +127,7 @@ impl World {
                 self.maybe_later(Act::ResumePool, name);
             }
             Act::PauseMachine => {
-                self.trouble.has_delayed = true;
+                self.faults.has_delayed = true;
                 self.edit_any(name, |_| true, |machine| machine.paused = true)?;
                 self.maybe_later(Act::ResumeMachines, name);
             }
@@ -141,13 +149,13 @@ impl World {
             Act::MarkSibling => {
                 self.edit_any(name, |m| m.delete_mark == SetBy::Nobody, |m| m.delete_mark = SetBy::Others)?
             }
-            _ => return self.tend(act, name),
+            _ => return self.change_surroundings(act, name),
         }
         Some(())
     }
 
     /// What needs no MachineDeployment: the infrastructure, and putting things right.
-    fn tend(&mut self, act: Act, pool: &str) -> Option<()> {
+    fn change_surroundings(&mut self, act: Act, pool: &str) -> Option<()> {
         let cluster = self.cluster_of(pool);
         match act {
             Act::Sicken | Act::Flap | Act::Relapse | Act::SickenSpare => self.sicken(act, pool)?,
@@ -155,11 +163,45 @@ impl World {
                 let sick = self.vms.iter_mut().filter(|(name, vm)| name.starts_with(pool) && vm.is_sick);
                 sick.map(|(_, vm)| vm.is_sick = false).reduce(|(), ()| ())?;
             }
-            Act::ReuseName => self.site(pool).reuses_name = true,
-            Act::BreakImage => self.site(pool).bad_image = true,
-            Act::BlockCreation => (self.site(pool).blocked, self.account(pool).was_blocked) = (true, true),
-            Act::HangDrains => self.site(pool).drains_hang = true,
-            Act::MendSite => self.mend_site(pool)?,
+            Act::KillNode => {
+                let machine = self.any_machine(pool, |_| true)?;
+                let vm = self.vms.get_mut(machine.name())?;
+                (vm.is_sick, vm.falls_silent) = (true, true);
+                self.edit_machine(User, machine.name(), |machine| machine.request = Some("dead".to_owned()));
+                if self.one_in(3) {
+                    self.maybe_later(Act::Recover, pool);
+                }
+            }
+            Act::Deploy => self.deploy(pool)?,
+            Act::Undeploy => self.remove_applications()?,
+            Act::HangPods => self.faults.pods_hang = true,
+            Act::ChangePolicy if !self.limits.starts_nothing() => {
+                self.choose_budgets(1);
+                self.choose_workload_settings();
+                self.apply_policy();
+            }
+            Act::BreakPolicy | Act::MendPolicy => {
+                let (policy, is_broken) = (&mut self.limits.policy, act == Act::BreakPolicy);
+                (is_broken || policy.paused || policy.provision_timeout.is_some()).then_some(())?;
+                policy.paused = is_broken && self.rng.bool();
+                policy.provision_timeout = (is_broken && !policy.paused).then(|| "a typo".into());
+                self.apply_policy();
+                if is_broken {
+                    self.maybe_later(Act::MendPolicy, pool);
+                }
+            }
+            Act::ReuseName => self.provider(pool).reuses_name = true,
+            Act::BreakImage => self.provider(pool).bad_image = true,
+            Act::BlockCreation => (self.provider(pool).blocked, self.account(pool).was_blocked) = (true, true),
+            // A refresh tries again for as long as this lasts, so it must end for the schedule to come to rest.
+            Act::FailPreflight => {
+                let provider = self.provider(pool);
+                (provider.blocked, provider.fails_preflight) = (true, true);
+                self.account(pool).was_blocked = true;
+                self.act_within(0..200 * SECOND, Act::RepairProvider, pool);
+            }
+            Act::HangDrains => self.provider(pool).drains_hang = true,
+            Act::RepairProvider => self.repair_provider(pool)?,
             Act::RecreatePool if !self.api.pools.contains_key(pool) => self.recreate_pool(pool),
             Act::ResumeMachines => {
                 let paused: Vec<_> = self.api.machines_of(pool).filter(|machine| machine.paused).cloned().collect();
@@ -170,10 +212,11 @@ impl World {
             Act::Arrive => self.finish_move(&cluster, pool)?,
             _ => return None,
         }
-        if matches!(act, Act::BreakImage | Act::BlockCreation | Act::HangDrains) {
-            self.maybe_later(Act::MendSite, pool);
+        if matches!(act, Act::BreakImage | Act::BlockCreation | Act::HangDrains | Act::HangPods) {
+            self.maybe_later(Act::RepairProvider, pool);
         }
         self.wake_all();
+        self.report_node_health();
         Some(())
     }
 
@@ -191,7 +234,7 @@ impl World {
             let mut after = 0;
             for act in [Act::Recover, Act::Relapse, Act::Recover, Act::Relapse] {
                 after += self.rng.i64(SECOND..12 * SECOND);
-                self.clock.after(after, Event::Act { act, pool: pool.to_owned() });
+                self.act_within(after..after + 1, act, pool);
             }
         } else if self.one_in(3) {
             self.maybe_later(Act::Recover, pool);
@@ -199,13 +242,15 @@ impl World {
         Some(())
     }
 
-    fn mend_site(&mut self, pool: &str) -> Option<()> {
+    fn repair_provider(&mut self, pool: &str) -> Option<()> {
         let now = self.clock.now;
         let stuck = self.vms.iter_mut().filter(|(name, vm)| name.starts_with(pool) && vm.boots_at.is_none());
         stuck.for_each(|(_, vm)| vm.boots_at = Some(now));
-        let site = self.site(pool);
-        let flaws = [&mut site.bad_image, &mut site.blocked, &mut site.drains_hang].map(std::mem::take);
-        flaws.contains(&true).then_some(())
+        self.wake_workload_controllers();
+        let it = self.providers.get_mut(pool)?;
+        it.fails_preflight = false;
+        let flaws = [&mut it.bad_image, &mut it.blocked, &mut it.drains_hang, &mut self.faults.pods_hang];
+        flaws.map(std::mem::take).contains(&true).then_some(())
     }
 
     fn create_record(&mut self, pool: &str) -> Option<()> {
@@ -246,20 +291,21 @@ impl World {
     }
 
     pub fn pause_cluster(&mut self, name: &str, paused: bool) {
-        self.trouble.has_delayed = true;
+        self.faults.has_delayed = true;
         self.edit(User, name, |cluster: &mut Cluster| cluster.paused = paused);
     }
 
     fn set_contact(&mut self, name: &str, is_up: bool) {
         let signal = self.signal(is_up);
         self.edit(User, name, |cluster: &mut Cluster| turn(&mut cluster.contact, signal));
+        self.wake_watchers();
     }
 
     /// Some things are never put right until the schedule has come to rest with them.
     fn maybe_later(&mut self, act: Act, pool: &str) {
         if !self.one_in(4) {
             let within = self.pick(&[SECOND, 10 * SECOND, 200 * SECOND]).unwrap();
-            self.clock.after(self.rng.i64(0..within), Event::Act { act, pool: pool.to_owned() });
+            self.act_within(0..within, act, pool);
         }
     }
 

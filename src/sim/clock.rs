@@ -5,6 +5,8 @@ use std::collections::BinaryHeap;
 
 use jiff::Timestamp;
 
+use super::world::World;
+
 /// Since the schedule began.
 pub type Millis = i64;
 
@@ -13,29 +15,24 @@ pub const DAY: Millis = 24 * 3600 * SECOND;
 
 const START: Millis = 1_800_000_000 * SECOND;
 
-pub struct Clock<E> {
+pub type Event = Box<dyn FnOnce(&mut World)>;
+
+#[derive(Default)]
+pub struct Clock {
     pub now: Millis,
     /// Events of one instant happen in the order in which they were added.
     due: BinaryHeap<Reverse<(Millis, usize)>>,
-    events: Vec<Option<E>>,
+    events: Vec<Option<Event>>,
 }
 
-impl<E> Clock<E> {
-    pub fn new() -> Self {
-        Self { now: 0, due: BinaryHeap::new(), events: Vec::with_capacity(512) }
-    }
-
-    pub fn at(&mut self, time: Millis, event: E) {
+impl Clock {
+    pub fn at(&mut self, time: Millis, event: Event) {
         self.due.push(Reverse((time.max(self.now), self.events.len())));
         self.events.push(Some(event));
     }
 
-    pub fn after(&mut self, delay: Millis, event: E) {
-        self.at(self.now + delay, event);
-    }
-
     /// Moves on to the next event, unless that is further away than `horizon`.
-    pub fn advance(&mut self, horizon: Millis) -> Option<E> {
+    pub fn advance(&mut self, horizon: Millis) -> Option<Event> {
         let &Reverse((time, index)) = self.due.peek().filter(|next| next.0.0 - self.now <= horizon)?;
         self.due.pop();
         self.now = time;

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::acts::Act;
+use super::faults::RequestFault;
 use super::judge::Race;
-use super::trouble::Mishap;
 use crate::api::reason::Reason;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reached {
     Act(Act),
-    /// A write that landed, or a request that met a mishap.
-    Write(&'static str, Option<Mishap>),
+    /// A write that landed, or a request that met a fault.
+    Request(String, Option<RequestFault>),
     /// A record waited, or ended, for this reason.
     Reason(Reason),
     Batch,
@@ -35,21 +35,38 @@ impl Coverage {
         use Reason::*;
         let steps = ["Claim", "Amend", "Release", "Raise", "Lower", "Mark", "Unmark", "Delete", "LetGo"];
         let reports = ["CreateRecord", "UpdateRecord", "RecordStatus", "PutReceipt", "Post", "Retract"];
-        let rare_reports = ["DeleteRecord", "DeleteReceipt", "Hide", "PolicyStatus"];
+        let rare_reports = ["DeleteRecord", "DeleteReceipt", "Hide", "Dismiss", "PolicyStatus"];
+        let marks = ["NodeMarked", "Fence", "Drain", "Shield", "StartMoving", "StopMoving", "OutOfService"];
+        let on_pods = ["Detach", "Reattach", "Discard", "Restart", "ForceOut", "Free"];
+        let workloads = [LocalVolume, BudgetBlocksDrain, NewNodeNotReady, WrongZone, MovingPods, WorkloadUnreachable];
+        let policies = [PolicyPaused, PolicyInvalid];
         let endings =
             [Refreshed, DeletedByOthers, Cancelled, Recovered, AttemptsExhausted, MachineNotFound, AlreadyRequested];
         let rollbacks = [ProvisionTimeout, PauseLifted, PoolChanged, WriteFailed];
-        let waits = [Queued, PoolSettling, RolloutInProgress, ClusterPaused, PoolPaused, PoolDeleting, Draining];
+        let waits = [
+            Queued,
+            PoolSettling,
+            RolloutInProgress,
+            ClusterPaused,
+            PoolPaused,
+            PoolDeleting,
+            Draining,
+            CreationBlocked,
+        ];
         let budgets = [ClusterBudget, FleetBudget, OtherZoneInFlight];
         let brakes = [PoolHeld, ContactLost, ClusterUnhealthy, OtherZoneDown, HealthCheckHalted, CoolingDown];
 
         let mut wanted = vec![Reached::Batch];
-        wanted.extend([Act::FAULTS, Act::MEDDLING, Act::SEQUELS].concat().into_iter().map(Reached::Act));
-        wanted.extend(steps.iter().chain(&reports).chain(&rare_reports).map(|write| Reached::Write(write, None)));
+        wanted.extend(
+            [Act::FAULTS, Act::CHANGES, Act::IN_WORKLOADS, Act::FOLLOW_UPS].concat().into_iter().map(Reached::Act),
+        );
+        let writes = [&steps[..], &reports, &rare_reports, &marks, &on_pods].concat();
+        wanted.extend(writes.into_iter().map(|write| Reached::Request(write.to_owned(), None)));
         for request in steps.iter().filter(|step| **step != "Unmark").chain(&reports).chain(&["Read"]) {
-            wanted.extend(Mishap::ALL.map(|mishap| Reached::Write(request, Some(mishap))));
+            wanted.extend(RequestFault::ALL.map(|fault| Reached::Request(request.to_string(), Some(fault))));
         }
-        wanted.extend([&endings[..], &rollbacks, &waits, &budgets, &brakes].concat().into_iter().map(Reached::Reason));
+        let reasons = [&endings[..], &rollbacks, &waits, &budgets, &brakes, &workloads, &policies].concat();
+        wanted.extend(reasons.into_iter().map(Reached::Reason));
         wanted.retain(|it| !self.0.contains_key(it));
         wanted
     }

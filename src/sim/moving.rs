@@ -4,8 +4,7 @@ use super::acts::Act;
 use super::capi::FINALIZER;
 use super::clock::SECOND;
 use super::objects::{Stored, named};
-use super::ours;
-use super::world::{Event, Who, World};
+use super::world::{Who, World};
 use crate::view::{Cluster, Deployment, HealthCheck, Machine, Receipt, Record, Remediation, Set, Signal};
 
 impl World {
@@ -16,27 +15,25 @@ impl World {
             return None;
         }
         self.pause_cluster(&pool.cluster, true);
-        let arrive = Event::Act { act: Act::Arrive, pool: pool.meta.name.clone() };
-        self.clock.after(self.rng.i64(SECOND / 2..3 * SECOND), arrive);
+        self.act_within(SECOND / 2..3 * SECOND, Act::Arrive, &pool.meta.name);
         Some(())
     }
 
     pub fn finish_move(&mut self, cluster: &str, pool: &str) -> Option<()> {
-        if !self.api.is_paused(cluster) || self.api.pools.values().any(|pool| pool.meta.deleting) {
+        let lacks_vm = self.has_workloads && self.api.machines.keys().any(|name| self.vms[name].is_destroyed);
+        if !self.api.is_paused(cluster) || self.api.pools.values().any(|pool| pool.meta.deleting) || lacks_vm {
             return None;
         }
         // Whatever the source's controller still sends stays at the source.
-        for process in 0..self.processes.len() {
-            self.run_ours(process, ours::Event::Die);
-        }
-        self.trouble.first_at_target = self.processes.len();
+        (0..self.processes.len()).for_each(|process| self.stop_process(process));
+        self.faults.first_at_target = self.processes.len();
         self.judge_move(cluster);
 
         self.carry(cluster, |it: &mut Cluster| it.seen_paused = Signal::default());
         self.carry(cluster, |it: &mut Deployment| {
             (it.observed_generation, it.seen_paused, it.posted) = Default::default();
         });
-        self.carry(cluster, |it: &mut Set| (it.acknowledged, it.scaling_up) = Default::default());
+        self.carry(cluster, |it: &mut Set| (it.acknowledged, it.scaling_up, it.creation_blocked) = Default::default());
         self.carry(cluster, |it: &mut Machine| {
             (it.node, it.node_ready, it.available, it.outdated, it.health_check) = Default::default();
             (it.deletion_stage, it.posted) = Default::default();
@@ -50,13 +47,12 @@ impl World {
         self.carry(cluster, |_: &mut Remediation| {});
         self.vms.values_mut().for_each(|vm| vm.drained_at = None);
         // With every UID new, nothing tells a namesake from a Machine that went just before the move.
-        self.sites.values_mut().for_each(|site| site.last_gone = None);
+        self.providers.values_mut().for_each(|provider| provider.last_gone = None);
         self.judge.is_moving = false;
 
         self.restart_capi();
         self.start_process();
-        let resume = Event::Act { act: Act::ResumeCluster, pool: pool.to_owned() };
-        self.clock.after(self.rng.i64(0..3 * SECOND), resume);
+        self.act_within(0..3 * SECOND, Act::ResumeCluster, pool);
         Some(())
     }
 

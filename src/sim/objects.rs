@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::fleet::Store;
 use crate::view::{
     Cluster, Deployment, HealthCheck, Kind, Machine, Meta, Object, Policy, Receipt, Record, Remediation, Set, View,
 };
@@ -19,13 +20,17 @@ pub trait Stored: View + PartialEq {
 }
 
 macro_rules! tables {
-    ($($table:ident: $view:ident,)*) => {
+    ($($table:ident: $view:ident in $cache:ident,)*) => {
         #[derive(Clone, Default)]
         pub struct Objects {
             $(pub $table: Table<$view>,)*
         }
 
         impl Objects {
+            pub fn cached(store: &Store) -> Self {
+                Self { $($table: store.$cache.all().map(|view| (view.meta.name.clone(), view.clone())).collect(),)* }
+            }
+
             /// Returns what it replaces.
             pub fn put(&mut self, object: Object) -> Option<Object> {
                 match object {
@@ -70,15 +75,15 @@ macro_rules! tables {
 }
 
 tables! {
-    clusters: Cluster,
-    pools: Deployment,
-    sets: Set,
-    machines: Machine,
-    checks: HealthCheck,
-    records: Record,
-    receipts: Receipt,
-    policies: Policy,
-    remediations: Remediation,
+    clusters: Cluster in clusters,
+    pools: Deployment in deployments,
+    sets: Set in sets,
+    machines: Machine in machines,
+    checks: HealthCheck in health_checks,
+    records: Record in records,
+    receipts: Receipt in receipts,
+    policies: Policy in policies,
+    remediations: Remediation in remediations,
 }
 
 impl Objects {

@@ -10,8 +10,8 @@ use super::acts::Act;
 use super::clock::{DAY, Millis};
 use super::coverage::Coverage;
 use super::judge::Broken;
-use super::ours::{self, Safeguard};
-use super::world::World;
+use super::safeguard::Safeguard;
+use super::world::{Simulation, World};
 
 /// Longer than any timeout or cooldown, and shorter than a record is kept.
 const AT_REST_AFTER: Millis = DAY;
@@ -30,29 +30,39 @@ pub struct Findings {
     pub failures: Vec<Failure>,
 }
 
-pub fn run(seed: u64, without: Option<Safeguard>, transcribe: bool) -> World {
-    let mut world = World::new(seed);
-    (world.without, world.transcript) = (without, transcribe.then(Vec::new));
-    if catch_unwind(AssertUnwindSafe(|| world.play())).is_err() {
-        world.broke("it panics", format_args!("see the message above"));
-    }
-    world
+fn has_workloads(seed: u64) -> bool {
+    seed % 5 == 4
 }
 
-/// Runs the seeds on all cores. With `stop_early`, only until one fails.
-pub fn run_all(seeds: Range<u64>, without: Option<Safeguard>, stop_early: bool) -> Findings {
+pub fn run(seed: u64, without: Option<Safeguard>, transcribe: bool) -> World {
+    let mut simulation = Simulation::new(seed);
+    simulation.world().without = without;
+    simulation.world().has_workloads = has_workloads(seed);
+    simulation.world().transcript = transcribe.then(Vec::new);
+    if catch_unwind(AssertUnwindSafe(|| simulation.play())).is_err() {
+        simulation.world().broke("it panics", format_args!("see the message above"));
+    }
+    std::mem::take(&mut simulation.world())
+}
+
+/// Runs the seeds on all cores. Without a safeguard, only until one breaks the rule that is given with it.
+pub fn run_all(seeds: Range<u64>, mutation: Option<(Safeguard, &str)>) -> Findings {
+    let (without, rule) = mutation.unzip();
+    let is_of_use = |seed: &u64| without.is_none_or(|it| (it >= Safeguard::WorkloadLiveRead) == has_workloads(*seed));
     let (next, stop) = (AtomicU64::new(seeds.start), AtomicBool::new(false));
     let work = || {
         let mut findings = Findings::default();
-        for seed in std::iter::repeat_with(|| next.fetch_add(1, Relaxed)) {
+        for seed in std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).filter(is_of_use) {
             if seed >= seeds.end || stop.load(Relaxed) {
                 break;
             }
             let mut world = run(seed, without, false);
             findings.coverage.add(world.reached.drain(..));
-            if let Some(broken) = world.judge.broken.into_iter().next() {
+            if let Some(broken) =
+                world.judge.broken.into_iter().next().filter(|it| rule.is_none_or(|rule| it.rule == rule))
+            {
                 findings.failures.push(Failure { seed, broken });
-                stop.store(stop_early, Relaxed);
+                stop.store(rule.is_some(), Relaxed);
             }
         }
         findings
@@ -70,18 +80,17 @@ pub fn run_all(seeds: Range<u64>, without: Option<Safeguard>, stop_early: bool) 
     all
 }
 
-impl World {
+impl Simulation {
     fn play(&mut self) {
-        self.populate();
-        self.plan_trouble(self.sites.len() as u32);
-        self.start_process();
+        self.world().populate();
+        self.world().plan_faults();
+        self.world().start_process();
         self.come_to_rest(AT_REST_AFTER);
 
-        if self.judge.broken.is_empty() && self.put_everything_right() {
+        if self.is_sound() && self.world().put_everything_right() {
             self.come_to_rest(AT_REST_AFTER);
         }
-        if self.judge.broken.is_empty() && self.one_in(16) {
-            self.judge.records_may_expire = true;
+        if self.is_sound() && self.world().one_in(16) {
             self.come_to_rest(RECORDS_EXPIRE_WITHIN);
         }
     }
@@ -89,35 +98,37 @@ impl World {
     /// Once nothing is due, a fresh process must find nothing to write: if it does, a wake-up was missed.
     fn come_to_rest(&mut self, horizon: Millis) {
         self.settle(horizon);
-        self.end_trouble();
-        if !self.judge.broken.is_empty() {
+        if !self.is_sound() {
             return;
         }
-        self.say("judge", format_args!("all is at rest"));
-        let writes = self.judge.writes;
-        self.run_ours(self.leader().unwrap(), ours::Event::Die);
-        self.start_process();
+        self.world().restart_at_rest();
         self.settle(AT_REST_AFTER);
-        if self.judge.writes > writes {
-            self.broke(
-                "work was left undone",
-                format_args!("a fresh process made {} writes", self.judge.writes - writes),
-            );
-        }
-        self.judge_rest();
+        self.world().judge_rest();
+    }
+}
+
+impl World {
+    fn restart_at_rest(&mut self) {
+        self.say("judge", format_args!("all is at rest"));
+        self.faults.planned.clear();
+        self.judge.writes = 0;
+        self.stop_process(self.leader().unwrap());
+        self.start_process();
     }
 
     /// Returns whether anything was wrong.
     fn put_everything_right(&mut self) -> bool {
         let before = self.reached.len();
-        for pool in Vec::from_iter(self.sites.keys().cloned()) {
+        for pool in Vec::from_iter(self.providers.keys().cloned()) {
             for act in [
                 Act::ResumeCluster,
                 Act::ResumePool,
                 Act::ResumeMachines,
                 Act::RegainContact,
-                Act::MendSite,
+                Act::RepairProvider,
                 Act::Recover,
+                Act::MendPolicy,
+                Act::Undeploy,
             ] {
                 self.act(act, &pool);
             }

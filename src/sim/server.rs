@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::clock::Millis;
 use super::objects::{Stored, kind_of};
-use super::ours::Safeguard;
+use super::safeguard::Safeguard;
 use super::transcript::summary;
-use super::world::{Event, Reader, Who, World};
+use super::world::{Reader, Who, World};
 use crate::api::keys;
 use crate::fleet::Change;
 use crate::view::{Kind, Machine, Object, Receipt, Remediation};
@@ -65,13 +65,17 @@ impl World {
         let before = self.api.machines.get(name)?.clone();
         let mut machine = Machine::clone(&before);
         edit(&mut machine);
-        let holds = |finalizer: &String| self.without != Some(Safeguard::Finalizer) || finalizer != keys::FINALIZER;
+        let holds = |finalizer: &String| match self.without {
+            Some(Safeguard::Finalizer) => finalizer != keys::FINALIZER,
+            Some(Safeguard::FenceFinalizer) => finalizer != keys::FENCE,
+            _ => true,
+        };
         if machine.is_alive() || machine.finalizers.iter().any(holds) {
             return Some(if machine == *before { before } else { self.store(who, machine) });
         }
         self.remove::<Machine>(who, name);
         self.remove::<Remediation>(Who::Capi, name);
-        self.site(before.pool()?).last_gone = Some(name.to_owned());
+        self.provider(before.pool()?).last_gone = Some(name.to_owned());
         Some(before)
     }
 
@@ -127,17 +131,12 @@ impl World {
         let watch = self.watches.of(reader, kind);
         if !watch.is_broken {
             watch.busy_until = watch.busy_until.max(due);
-            self.clock.at(watch.busy_until, Event::Deliver { reader, kind, epoch: watch.epoch, change });
-        }
-    }
-
-    pub fn deliver(&mut self, reader: Reader, kind: Kind, epoch: u32, change: Change) {
-        if self.watches.of(reader, kind).epoch != epoch {
-            return;
-        }
-        match reader {
-            Reader::Capi => self.capi_takes_in(change),
-            Reader::Process(process) => self.run_ours(process, super::ours::Event::Changed(change)),
+            let (delay, epoch) = (watch.busy_until - self.clock.now, watch.epoch);
+            self.after(delay, move |world| match reader {
+                _ if world.watches.of(reader, kind).epoch != epoch => {}
+                Reader::Capi => world.capi_takes_in(change),
+                Reader::Process(process) => world.notify_process(process, change),
+            });
         }
     }
 
@@ -146,11 +145,11 @@ impl World {
         let watch = self.watches.of(Reader::Process(process), kind);
         *watch = Watch { epoch: watch.epoch + 1, is_broken: true, busy_until: 0 };
         let epoch = watch.epoch;
-        self.run_ours(process, super::ours::Event::Changed(Change::ListBegan(kind)));
-        self.clock.after(delay, Event::List { process, kind, epoch });
+        self.notify_process(process, Change::ListBegan(kind));
+        self.after(delay, move |world| world.list(process, kind, epoch));
     }
 
-    pub fn list(&mut self, process: usize, kind: Kind, epoch: u32) {
+    fn list(&mut self, process: usize, kind: Kind, epoch: u32) {
         let reader = Reader::Process(process);
         let watch = self.watches.of(reader, kind);
         if watch.epoch != epoch {

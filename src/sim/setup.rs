@@ -4,16 +4,23 @@ use jiff::SignedDuration;
 
 use super::acts::Act;
 use super::capi::new_set;
-use super::clock::{DAY, SECOND, timestamp};
+use super::clock::{DAY, Millis, SECOND, timestamp};
+use super::faults::LONGEST_DELAY;
 use super::objects::named;
-use super::world::{Event, Site, Vm, Who::User, World};
+use super::world::{Provider, Simulation, Vm, Who::User, World};
 use crate::api::condition::Truth;
-use crate::api::policy::{Budget, FailureTolerance, RefreshPolicySpec};
+use crate::api::policy::{
+    BlockedDrains, Budget, DeadNodeAction, FailureTolerance, LocalVolumes, RefreshPolicySpec, SoleReplicas,
+};
 use crate::api::quantity::ShareText;
 use crate::plan::Settings;
-use crate::view::{Cluster, Deployment, HealthCheck, Machine, Policy, Set};
+use crate::view::{Cluster, Deployment, HealthCheck, Machine, Meta, Policy, Set, Signal};
 
-/// The settings of a schedule. The judge reads them here, and not from the policy.
+/// In seconds.
+pub const SOLE_REPLICAS_TIMEOUT: i64 = 30;
+
+/// The settings of a schedule. The judge reads them here, and not through the controller's parser.
+#[derive(Clone)]
 pub struct Limits {
     pub per_pool: usize,
     pub per_cluster: usize,
@@ -24,25 +31,37 @@ pub struct Limits {
     pub has_max_age: bool,
     /// The health check's `unhealthyLessThanOrEqualTo`.
     pub check_threshold: usize,
+    pub dead_after: Millis,
+    /// The rest of the policy.
+    pub policy: RefreshPolicySpec,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self {
-            per_pool: 1,
-            per_cluster: 3,
-            fleet: 10,
-            attempts: 2,
-            has_zones: false,
-            has_max_age: false,
-            check_threshold: 99,
-        }
+        let (per_pool, per_cluster, fleet, attempts, check_threshold) = (1, 3, 10, 2, 99);
+        let (has_zones, has_max_age, dead_after, policy) = (false, false, 300 * SECOND, RefreshPolicySpec::default());
+        Self { per_pool, per_cluster, fleet, attempts, has_zones, has_max_age, check_threshold, dead_after, policy }
     }
 }
 
 impl Limits {
+    pub fn starts_nothing(&self) -> bool {
+        self.policy.paused || self.policy.provision_timeout.is_some()
+    }
+
     pub fn settings(&self) -> Settings {
         Settings { provision_timeout: SignedDuration::from_secs(60), attempts: self.attempts, ..Settings::default() }
+    }
+}
+
+impl Simulation {
+    /// Pool `a0` at rest, with no process of ours yet.
+    pub fn with_pool(seed: u64, replicas: u32, has_check: bool) -> Self {
+        let simulation = Self::new(seed);
+        simulation.world().add_cluster("a", has_check);
+        simulation.world().add_pool("a0", false, replicas, 0);
+        simulation.world().restart_capi();
+        simulation
     }
 }
 
@@ -50,6 +69,9 @@ impl World {
     /// Most fleets are one small pool: races need few Machines, and a short transcript is easier to read.
     pub fn populate(&mut self) {
         let (pools, requests): (&[&str], _) = match self.rng.u32(..20) {
+            // There is one workload cluster, and much of what happens in it takes two Nodes.
+            0..4 if self.has_workloads => (&["a0", "a1"], 1),
+            4..8 if self.has_workloads => (&["a0"], 3),
             0 => (&["a0", "a1"], 1),
             1 => (&["a0", "b0"], 1),
             2 if self.one_in(3) => (&["a0", "a1", "b0"], 2),
@@ -57,13 +79,14 @@ impl World {
             _ => (&["a0"], 1),
         };
         self.limits.attempts = self.rng.u32(1..=2);
-        if pools.len() > 1 || requests > 1 {
-            self.limits.per_pool = self.rng.usize(1..=requests + 1);
-            self.limits.per_cluster = self.rng.usize(1..=3);
+        if pools.len() > 1 || requests > 1 || self.has_workloads {
+            self.choose_budgets(requests);
             self.limits.fleet = self.rng.usize(1..=3);
             (self.limits.has_zones, self.limits.has_max_age) = (self.one_in(3), self.one_in(4));
-            self.add_policy();
+            self.choose_workload_settings();
+            self.apply_policy();
         }
+        self.faults.workload_lag = if self.one_in(4) { self.rng.i64(SECOND..LONGEST_DELAY) } else { 20 };
         let has_checks = self.one_in(4);
         self.limits.check_threshold = self.pick(&[1, 2, 99, 99]).unwrap();
 
@@ -71,6 +94,7 @@ impl World {
         if has_checks {
             asks.extend([[Act::Sicken; 6].as_slice(), &[Act::Remediate, Act::Flap]].concat());
         }
+        asks.extend(self.has_workloads.then_some(Act::KillNode));
         for pool in pools {
             let cluster = self.cluster_of(pool);
             if !self.api.clusters.contains_key(&cluster) {
@@ -80,13 +104,17 @@ impl World {
             let on_delete = self.one_in(5);
             let outdated = if on_delete { self.rng.u32(0..=replicas) } else { 0 };
             self.add_pool(pool, on_delete, replicas - outdated, outdated);
+            for _ in 0..if self.has_workloads { self.rng.u32(1..=2) } else { 0 } {
+                let within = self.pick(&[1, 1, 10 * SECOND + 2 * self.faults.workload_lag]).unwrap();
+                self.act_within(0..within, Act::Deploy, pool);
+            }
             for _ in 0..requests {
                 let act = self.pick(&asks).unwrap();
-                self.clock.after(self.rng.i64(0..SECOND), Event::Act { act, pool: (*pool).to_owned() });
+                self.act_within(0..SECOND, act, pool);
             }
             for (odds, act) in [(6, Act::MarkSibling), (12, Act::BreakImage), (8, Act::ReuseName)] {
                 if self.one_in(odds) {
-                    self.clock.after(0, Event::Act { act, pool: (*pool).to_owned() });
+                    self.act_within(0..1, act, pool);
                 }
             }
         }
@@ -98,19 +126,41 @@ impl World {
         pool[..1].to_owned()
     }
 
-    fn add_policy(&mut self) {
-        let count = |budget: usize| ShareText::Count(budget as i64);
-        let spec = RefreshPolicySpec {
-            budget: Budget { per_pool: count(self.limits.per_pool), per_cluster: count(self.limits.per_cluster) },
-            failure_tolerance: if self.limits.has_zones { FailureTolerance::Zone } else { FailureTolerance::Node },
-            max_machine_age: self.limits.has_max_age.then(|| "100d".into()),
-            ..RefreshPolicySpec::default()
+    pub fn choose_budgets(&mut self, requests: usize) {
+        (self.limits.per_pool, self.limits.per_cluster) = (self.rng.usize(1..=requests + 1), self.rng.usize(1..=3));
+    }
+
+    pub fn choose_workload_settings(&mut self) {
+        use {BlockedDrains::*, SoleReplicas::*};
+        let (policy, rng) = (&mut self.limits.policy, &mut self.rng);
+        policy.sole_replicas = rng.choice([Evict, Surge, Surge, Restart]).unwrap();
+        policy.blocked_drains = rng.choice([Auto, Auto, Wait, Drain]).unwrap();
+        policy.local_volumes = if rng.u8(..4) == 0 { LocalVolumes::Discard } else { LocalVolumes::Block };
+        policy.dead_node.action = if rng.u8(..4) == 0 { DeadNodeAction::Wait } else { DeadNodeAction::Fence };
+        self.limits.dead_after = rng.choice([3 * SECOND, 20 * SECOND]).unwrap();
+    }
+
+    /// Creates or replaces the policy.
+    pub fn apply_policy(&mut self) {
+        let (limits, count) = (&self.limits, |budget: usize| ShareText::Count(budget as i64));
+        let mut spec = RefreshPolicySpec {
+            budget: Budget { per_pool: count(limits.per_pool), per_cluster: count(limits.per_cluster) },
+            failure_tolerance: if limits.has_zones { FailureTolerance::Zone } else { FailureTolerance::Node },
+            max_machine_age: limits.has_max_age.then(|| "100d".into()),
+            sole_replicas_timeout: format!("{SOLE_REPLICAS_TIMEOUT}s").as_str().into(),
+            ..limits.policy.clone()
         };
-        self.create(User, Policy::new(named("policy"), &spec));
+        spec.dead_node.after = format!("{}s", limits.dead_after / SECOND).as_str().into();
+        let policy = Policy::new(Meta { generation: self.policies.len() as i64, ..named("policy") }, &spec);
+        self.policies.push(self.limits.clone());
+        let replace = |it: &mut Policy| (it.meta.generation, it.rules) = (policy.meta.generation, policy.rules.clone());
+        if self.edit(User, "policy", replace).is_none() {
+            self.create(User, policy);
+        }
     }
 
     pub fn add_cluster(&mut self, name: &str, has_check: bool) {
-        let (seen_paused, contact) = (self.signal(false), self.signal(true));
+        let (seen_paused, contact) = (self.signal(false), Signal { since: timestamp(-DAY), ..self.signal(true) });
         self.create(User, Cluster { meta: named(name), seen_paused, contact, ..Cluster::default() });
         if has_check {
             let (meta, cluster) = (named(&format!("{name}-check")), name.to_owned());
@@ -120,7 +170,7 @@ impl World {
 
     /// A pool at rest, with `outdated` Machines in an old set.
     pub fn add_pool(&mut self, name: &str, on_delete: bool, current: u32, outdated: u32) {
-        self.sites.insert(name.to_owned(), Site::default());
+        self.providers.insert(name.to_owned(), Provider::default());
         let pool = Deployment {
             on_delete,
             observed_generation: 1,
@@ -150,6 +200,7 @@ impl World {
             health_check: if self.api.checks.is_empty() { Truth::Unknown } else { Truth::True },
             ..machine
         };
+        self.register_node(&machine, false);
         self.create(User, machine);
     }
 

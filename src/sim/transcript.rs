@@ -3,6 +3,7 @@
 use crate::api::condition::Truth;
 use crate::api::marks::SetBy;
 use crate::sim::objects::kind_of;
+use crate::sim::workload::WorkloadCluster;
 use crate::view::{Deployment, Machine, Object, Posted, Record};
 
 /// Adds the text if the condition holds.
@@ -32,11 +33,36 @@ pub fn summary(object: &Object) -> String {
         }
         Object::Record(it) => record(it),
         Object::Receipt(it) => facts! { true => "{:?} means {:?}", it.spec.value, it.spec.machines; },
-        Object::Policy(_) | Object::Remediation(_) => Vec::new(),
+        Object::Policy(it) => {
+            facts! { true => "{:?}", it.rules.as_ref().map(|it| (it.paused, it.settings.to_string())); }
+        }
+        Object::Remediation(_) => Vec::new(),
     };
     let meta = object.meta();
     let deleting = if meta.deleting { " DELETING" } else { "" };
     format!("{} {} v{}{deleting}: {}", kind_of(object), meta.name, meta.version, facts.join(", "))
+}
+
+/// Each Node, with its pods.
+pub fn workloads(cluster: &WorkloadCluster) -> String {
+    let pods = |node| {
+        cluster.pods_on(node).map(|it| {
+            let facts = facts! { !it.ready.is_true() => "/unready"; it.is_detached() => "/detached"; it.meta.deleting => "/DELETING"; };
+            format!("{}{}", it.meta.name, facts.concat())
+        })
+    };
+    let nodes = cluster.nodes.iter().map(|(name, it)| {
+        let facts = facts! {
+            !it.ready.is_true() => "Ready={:?}", it.ready.status;
+            !it.taints.is_empty() => "{}", it.taints[0].key;
+            it.unschedulable => "cordoned";
+            it.moving_since.is_some() => "moving";
+            it.shielded => "shielded";
+            it.is_fenced() => "fenced";
+        };
+        format!("{name}[{}]", Vec::from_iter(facts.into_iter().chain(pods(name))).join(" "))
+    });
+    format!("Nodes {}", Vec::from_iter(nodes.chain(pods(""))).join(" "))
 }
 
 fn pool(it: &Deployment) -> Vec<String> {
@@ -60,7 +86,7 @@ fn machine(it: &Machine) -> Vec<String> {
         true => "in {}", it.set().unwrap();
         it.zone.is_some() => "{}", it.zone.as_deref().unwrap();
         it.node.is_none() => "no Node";
-        it.node_ready.is_false() => "not Ready";
+        it.node.is_some() && !it.node_ready.is_true() => "Ready={:?}", it.node_ready.status;
         it.health_check == Truth::False => "fails its check";
         it.remediation_forced => "remediate-machine";
         it.skip_remediation.is_some() => "skip-remediation";
@@ -69,7 +95,10 @@ fn machine(it: &Machine) -> Vec<String> {
         it.delete_mark != SetBy::Nobody => "delete-machine by {:?}", it.delete_mark;
         it.retirement.is_some() => "{}", it.retirement.as_ref().unwrap();
         it.is_held() => "held";
-        it.deletion_stage.is_some() => "Deleting=True";
+        it.node_marked => "node-marked";
+        it.is_fenced() => "fenced";
+        it.skips_drain == SetBy::Us => "no drain";
+        it.deletion_stage.is_some() => "{}", it.deletion_stage.as_ref().unwrap();
     };
     facts.extend(posted(it.posted.as_deref()));
     facts

@@ -1,77 +1,65 @@
 //! Everything that exists in one schedule, and the loop that runs it.
 
+use std::cell::{RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::fmt;
+use std::rc::{Rc, Weak};
 
 use fastrand::Rng;
+use futures::executor::{LocalPool, LocalSpawner};
 
-use super::acts::Act;
-use super::capi::{Capi, Key};
+use super::capi::Capi;
 use super::clock::{Clock, Millis};
 use super::coverage::Reached;
+use super::faults::Faults;
 use super::judge::Judge;
 use super::objects::Objects;
-use super::ours::{self, Process, Safeguard};
+use super::process::Process;
+use super::safeguard::Safeguard;
 use super::server::Watches;
 use super::setup::Limits;
-use super::trouble::Trouble;
-use crate::fleet::Change;
-use crate::view::Kind;
+use super::workload::WorkloadCluster;
+use crate::api::condition::Truth;
 
 /// Far more than any schedule needs. One that gets here goes round in circles.
 const MAX_EVENTS: usize = 40_000;
 
+/// The world, and the controller's tasks. Those borrow the world while they run, so they run between its events.
+pub struct Simulation {
+    world: Rc<RefCell<World>>,
+    tasks: LocalPool,
+}
+
+#[derive(Default)]
 pub struct World {
     pub rng: Rng,
-    pub clock: Clock<Event>,
+    pub clock: Clock,
     /// The truth: what the API server holds.
     pub api: Objects,
     pub version: u64,
     pub watches: Watches,
     pub capi: Capi,
     /// The controller's processes, by number. One that has ended leaves its place empty.
-    pub processes: Vec<Option<Box<Process>>>,
+    pub processes: Vec<Option<Rc<Process>>>,
+    /// What a new process needs to run its tasks in this world.
+    pub this: Weak<RefCell<World>>,
+    pub spawner: Option<LocalSpawner>,
     /// What is behind each Machine, by its name.
     pub vms: BTreeMap<String, Vm>,
-    pub sites: BTreeMap<String, Site>,
+    pub providers: BTreeMap<String, Provider>,
     pub limits: Limits,
-    pub trouble: Trouble,
+    /// The limits at each generation of the policy. The first is for no policy.
+    pub policies: Vec<Limits>,
+    pub has_workloads: bool,
+    pub workloads: WorkloadCluster,
+    pub workload_history: Vec<(Millis, WorkloadCluster)>,
+    pub workloads_are_due: bool,
+    pub faults: Faults,
     pub without: Option<Safeguard>,
     pub judge: Judge,
     pub reached: Vec<Reached>,
     /// Kept only on a replay.
     pub transcript: Option<Vec<String>>,
-}
-
-pub enum Event {
-    /// A watch brings a change, unless it has broken since.
-    Deliver {
-        reader: Reader,
-        kind: Kind,
-        epoch: u32,
-        change: Change,
-    },
-    List {
-        process: usize,
-        kind: Kind,
-        epoch: u32,
-    },
-    Reconcile(Key),
-    /// The next write of one of Cluster API's reconciles arrives.
-    Land(Key),
-    Ours {
-        process: usize,
-        event: ours::Event,
-    },
-    Act {
-        act: Act,
-        pool: String,
-    },
-    /// The pool's owner has waited long enough for the claim made at this version to go.
-    OwnerIsDue {
-        pool: String,
-        claim: u64,
-    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -85,6 +73,7 @@ pub enum Reader {
 pub enum Who {
     User,
     Capi,
+    Kubernetes,
     Us(usize),
 }
 
@@ -94,62 +83,69 @@ pub struct Vm {
     pub boots_at: Option<Millis>,
     pub drained_at: Option<Millis>,
     pub is_sick: bool,
+    /// Whether its kubelet is silent while it is sick. It may run all the same.
+    pub falls_silent: bool,
+    pub is_destroyed: bool,
+}
+
+impl Vm {
+    pub fn node_ready(&self) -> Truth {
+        if self.is_sick && self.falls_silent { Truth::Unknown } else { Truth::from(!self.is_sick) }
+    }
 }
 
 /// What a pool's infrastructure does.
 #[derive(Default)]
-pub struct Site {
+pub struct Provider {
     pub bad_image: bool,
-    /// Its sets cannot create Machines, as when a preflight check fails.
+    /// Its sets cannot create Machines.
     pub blocked: bool,
+    /// They say that a preflight check is the cause.
+    pub fails_preflight: bool,
     pub drains_hang: bool,
     /// The next Machine takes the name of one that is gone.
     pub reuses_name: bool,
     pub last_gone: Option<String>,
 }
 
-impl World {
+impl Simulation {
     pub fn new(seed: u64) -> Self {
-        Self {
-            rng: Rng::with_seed(seed),
-            clock: Clock::new(),
-            api: Objects::default(),
-            version: 0,
-            watches: Watches::default(),
-            capi: Capi::default(),
-            processes: Vec::new(),
-            vms: BTreeMap::new(),
-            sites: BTreeMap::new(),
-            limits: Limits::default(),
-            trouble: Trouble::default(),
-            without: None,
-            judge: Judge::default(),
-            reached: Vec::new(),
-            transcript: None,
-        }
+        let tasks = LocalPool::new();
+        let (rng, spawner, policies) = (Rng::with_seed(seed), Some(tasks.spawner()), vec![Limits::default()]);
+        let world = Rc::new_cyclic(|this| {
+            RefCell::new(World { rng, spawner, policies, this: this.clone(), ..World::default() })
+        });
+        Self { world, tasks }
+    }
+
+    pub fn world(&self) -> RefMut<'_, World> {
+        self.world.borrow_mut()
     }
 
     /// Runs until a promise is broken, or nothing is due within `horizon`.
     pub fn settle(&mut self, horizon: Millis) {
-        while self.judge.broken.is_empty() && self.step(horizon) {}
+        while self.is_sound() && self.step(horizon) {}
     }
 
+    pub fn is_sound(&self) -> bool {
+        self.world().judge.broken.is_empty()
+    }
+
+    /// Lets the tasks run until all wait, and then makes the next event happen. Returns whether there was one.
     pub fn step(&mut self, horizon: Millis) -> bool {
-        if self.clock.events_so_far() > MAX_EVENTS {
-            self.broke("it never comes to rest", format_args!("{MAX_EVENTS} events have gone by"));
+        self.tasks.run_until_stalled();
+        let mut world = self.world();
+        if world.clock.events_so_far() > MAX_EVENTS {
+            world.broke("it never comes to rest", format_args!("{MAX_EVENTS} events have gone by"));
             return false;
         }
-        let Some(event) = self.clock.advance(horizon) else { return false };
-        match event {
-            Event::Deliver { reader, kind, epoch, change } => self.deliver(reader, kind, epoch, change),
-            Event::List { process, kind, epoch } => self.list(process, kind, epoch),
-            Event::Reconcile(key) => self.reconcile(key),
-            Event::Land(key) => self.land(key),
-            Event::Ours { process, event } => self.run_ours(process, event),
-            Event::Act { act, pool } => self.act(act, &pool),
-            Event::OwnerIsDue { pool, claim } => self.judge_yielding(&pool, claim),
-        }
-        true
+        world.clock.advance(horizon).map(|event| event(&mut world)).is_some()
+    }
+}
+
+impl World {
+    pub fn after(&mut self, delay: Millis, event: impl FnOnce(&mut World) + 'static) {
+        self.clock.at(self.clock.now + delay, Box::new(event));
     }
 
     pub fn one_in(&mut self, count: u32) -> bool {
@@ -160,8 +156,8 @@ impl World {
         self.rng.choice(among).cloned()
     }
 
-    pub fn site(&mut self, pool: &str) -> &mut Site {
-        self.sites.get_mut(pool).unwrap()
+    pub fn provider(&mut self, pool: &str) -> &mut Provider {
+        self.providers.get_mut(pool).unwrap()
     }
 
     pub fn say(&mut self, who: impl fmt::Display, what: fmt::Arguments) {
@@ -176,6 +172,7 @@ impl fmt::Display for Who {
         match self {
             Self::User => f.write_str("user"),
             Self::Capi => f.write_str("capi"),
+            Self::Kubernetes => f.write_str("kube"),
             Self::Us(process) => write!(f, "ours#{process}"),
         }
     }

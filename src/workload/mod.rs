@@ -5,7 +5,7 @@
 //! hold it up. When the plan has no errand the task ends, and the credentials are forgotten.
 
 mod kubeconfig;
-mod query;
+pub mod query;
 mod scout;
 mod survey;
 #[cfg(test)]

@@ -141,7 +141,7 @@ fn of_alive(scene: &Scene, machine: &Arc<Machine>, wanted: &Wanted) -> Vec<Chore
             false => Vec::new(),
         };
     }
-    if (wanted.shield || wanted.moving.is_some()) && !machine.node_marked {
+    if (wanted.shield || wanted.moving.is_some()) && !machine.node_marked && machine.node.is_some() {
         return mark(MachineMark::NodeMarked(true));
     }
     let view = if wanted.leaving { sight::of_drain(scene, machine) } else { sight::of_node(scene, machine) };
@@ -156,7 +156,9 @@ fn of_alive(scene: &Scene, machine: &Arc<Machine>, wanted: &Wanted) -> Vec<Chore
     if !wanted.leaving {
         chores.extend(strays(view, machine));
     }
-    let is_clean = || chores.is_empty() && (machine.node.is_none() || sight::is_live(scene));
+    // A marked Machine has had a Node. If it names none, a move has wiped its status, and the Node is still to be seen.
+    let is_clean =
+        || chores.is_empty() && if machine.node.is_some() { sight::is_live(scene) } else { scene.settings.releasing };
     if machine.is_fenced() && !to_fence && is_clean() {
         mark(MachineMark::Fence(false))
     } else if machine.node_marked && *wanted == Wanted::default() && is_clean() {

@@ -36,6 +36,11 @@ pub fn of(scene: &Scene, machine: &Machine, spare: &Machine) -> Clearance {
     if let Some(why) = lost {
         return Clearance::Blocked { why: admission::without_access(why, machine), counts: machine.node.is_none() };
     }
+    // A move leaves the status behind. Until Cluster API has found the Node again, nothing on it can be checked.
+    let was_moved = scene.claim.zip(scene.deployment).is_some_and(|(claim, pool)| claim.pool_uid != pool.meta.uid);
+    if was_moved && machine.node.is_none() && spare.is_serving() {
+        return Clearance::Blocked { why: preparing(machine), counts: false };
+    }
     let clearance = match complete_view(scene, machine, spare) {
         Some(view) => judge(scene, view, machine, spare),
         None if spare.is_serving() => return look_again(scene, machine),

@@ -15,13 +15,13 @@ pub use self::set::new_set;
 use super::clock::Millis;
 use super::objects::{Objects, kind_of};
 use super::server::{CAPI_KINDS, Watch};
-use super::world::{Event, Reader, Who, World};
+use super::world::{Reader, Who, World};
 use crate::api::condition::Truth;
 use crate::fleet::Change;
 use crate::view::{Cluster, Kind, Meta, Object, Signal};
 
 /// An object's place in the work queue.
-pub type Key = usize;
+type Key = usize;
 
 /// One request of a reconcile.
 type Write = Box<dyn FnOnce(&mut World)>;
@@ -98,13 +98,13 @@ impl World {
         let key = self.key(kind, name);
         if !std::mem::replace(&mut self.capi.queue[key].is_due, true) {
             let delay = self.reconcile_delay();
-            self.clock.after(delay, Event::Reconcile(key));
+            self.after(delay, move |world| world.reconcile(key));
         }
     }
 
     fn requeue_at(&mut self, time: Millis, kind: Kind, name: &str) {
         let key = self.key(kind, name);
-        self.clock.at(time, Event::Reconcile(key));
+        self.after(time - self.clock.now, move |world| world.reconcile(key));
     }
 
     fn key(&mut self, kind: Kind, name: &str) -> Key {
@@ -116,7 +116,7 @@ impl World {
         })
     }
 
-    pub fn reconcile(&mut self, key: Key) {
+    fn reconcile(&mut self, key: Key) {
         let item = &mut self.capi.queue[key];
         item.is_due = false;
         item.woke_meanwhile = !item.writes.is_empty();
@@ -137,17 +137,17 @@ impl World {
         if !writes.is_empty() {
             self.capi.queue[key].writes = writes.into();
             let latency = self.latency();
-            self.clock.after(latency, Event::Land(key));
+            self.after(latency, move |world| world.land(key));
         }
     }
 
-    pub fn land(&mut self, key: Key) {
+    fn land(&mut self, key: Key) {
         let Some(write) = self.capi.queue[key].writes.pop_front() else { return };
         write(self);
         let item = &self.capi.queue[key];
         if !item.writes.is_empty() {
             let latency = self.latency();
-            self.clock.after(latency, Event::Land(key));
+            self.after(latency, move |world| world.land(key));
         } else if item.woke_meanwhile {
             let (kind, name) = (item.kind, item.name.clone());
             self.wake(kind, &name);

@@ -39,11 +39,11 @@ impl World {
             return vec![on(set, |world, set| world.finalize_set(set))];
         }
 
-        let held = machines.iter().filter(|machine| self.trouble.reapplies_finalizers && machine.is_held());
+        let held = machines.iter().filter(|machine| self.faults.reapplies_finalizers && machine.is_held());
         let mut writes: Vec<Write> = held.map(reapply_finalizer).collect();
         // Under OnDelete the old sets carry `disable-machine-create`.
         let is_old = cache.sets_of(&pool.meta.name).any(|other| other.revision > set.revision);
-        if !(pool.on_delete && is_old || self.sites[&pool.meta.name].blocked) {
+        if !(pool.on_delete && is_old || self.providers[&pool.meta.name].blocked) {
             for _ in count..wanted {
                 let cluster = pool.cluster.clone();
                 writes.push(on(set, move |world, set| {
@@ -65,10 +65,12 @@ impl World {
         }
 
         let scaling_up = self.signal(count < wanted);
-        if !set.acknowledged || set.scaling_up.status != scaling_up.status {
+        let is_blocked = count < wanted && (set.creation_blocked || self.providers[&pool.meta.name].fails_preflight);
+        if !set.acknowledged || set.scaling_up.status != scaling_up.status || set.creation_blocked != is_blocked {
             writes.push(on(set, move |world, seen| {
                 world.edit(Who::Capi, &seen.meta.name, |set: &mut Set| {
                     set.acknowledged = set.meta.generation == seen.meta.generation;
+                    set.creation_blocked = is_blocked;
                     turn(&mut set.scaling_up, scaling_up);
                 });
             }));

@@ -2,19 +2,21 @@
 //!
 //! - [`steps`]: each write of ours, as it lands.
 //! - [`machines`]: each Machine that Cluster API makes or deletes.
+//! - [`workloads`]: what our writes mean for the pods.
 //! - [`rest`]: what is left once nothing more happens.
 
 mod machines;
 mod rest;
 mod steps;
+mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use super::clock::SECOND;
+use super::clock::{Millis, SECOND};
 use super::coverage::Reached;
-use super::ours::Sender;
-use super::world::{Event, World};
+use super::requests::Sender;
+use super::world::World;
 use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
 use crate::view::{Deployment, Object, Record};
@@ -29,8 +31,10 @@ pub enum Race {
     LateScaleUp,
     LateCreation,
     LateTemplate,
+    LateWorkloadChange,
     LiftedPause,
     OvertakenRaise,
+    OvertakenMark,
     MarkedSiblingInMove,
     TwoLeaders,
 }
@@ -43,13 +47,16 @@ pub struct Broken {
 #[derive(Default)]
 pub struct Judge {
     pub broken: Vec<Broken>,
-    /// Writes of ours that have landed.
+    /// Writes of ours that have landed since the last rest.
     pub writes: u64,
     pub is_moving: bool,
-    pub records_may_expire: bool,
     accounts: BTreeMap<String, Account>,
     /// The version at which each race last began, by the Machine, pool or Cluster that it is about.
     races: BTreeMap<(Race, String), u64>,
+    /// By Machine: the last write that marked its Node or a pod there, and when it landed.
+    marked: BTreeMap<String, (Sender, Millis)>,
+    /// By Machine: the last write that took off it our note that there may be such marks.
+    cleared: BTreeMap<String, Sender>,
     /// The Machines for which a user has created or retried a record.
     asked_by_hand: BTreeSet<String>,
     /// The Machines whose record a user has deleted.
@@ -76,6 +83,8 @@ pub struct Account {
     /// The last claim: the version that it made, and the version that raised its set.
     claimed_at: u64,
     raised_at: Option<u64>,
+    /// The generation of the policy under which it was made.
+    claimed_under: usize,
     /// Where the live read behind the last lowering began.
     lowered_from: u64,
     /// The version at which the newest Machine was made.
@@ -182,8 +191,8 @@ impl World {
             account.may_create += new.replicas;
         }
         if new.claim.is_some() {
-            let due = Event::OwnerIsDue { pool: name.clone(), claim: account.claimed_at };
-            self.clock.after(10 * SECOND, due);
+            let (pool, claim) = (name.clone(), account.claimed_at);
+            self.after(10 * SECOND, move |world| world.judge_yielding(&pool, claim));
         }
     }
 
@@ -194,13 +203,14 @@ impl World {
         account.excused_creations.extend(vec![race; machines]);
     }
 
-    pub fn judge_yielding(&mut self, pool: &str, claim: u64) {
+    /// The pool's owner has waited long enough for the claim made at this version to go.
+    fn judge_yielding(&mut self, pool: &str, claim: u64) {
         let is_the_same = self.account(pool).claimed_at == claim;
         let is_in_the_way = self.api.pools.get(pool).is_some_and(|pool| {
             pool.readable_claim()
                 .is_some_and(|it| pool.meta.deleting || (it.replicas, &it.spec) != (pool.replicas, &pool.spec))
         });
-        if is_the_same && is_in_the_way && !self.trouble.has_delayed {
+        if is_the_same && is_in_the_way && !self.faults.has_delayed {
             self.broke(
                 "the owner is kept waiting",
                 format_args!("{pool} is still claimed 10 s after its owner changed it"),

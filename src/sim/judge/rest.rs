@@ -13,12 +13,15 @@ type Verdict = Result<(), (&'static str, String)>;
 
 impl World {
     pub fn judge_rest(&mut self) {
-        let verdict = (self.api.records.values().try_for_each(|record| self.record_at_rest(record)))
+        let writes = self.judge.writes;
+        let verdict = require(writes == 0, "work was left undone", || format!("a fresh process made {writes} writes"))
+            .and_then(|()| self.api.records.values().try_for_each(|record| self.record_at_rest(record)))
             .and_then(|()| self.api.pools.values().try_for_each(|pool| self.pool_at_rest(pool)))
             .and_then(|()| self.api.machines.values().try_for_each(|machine| self.machine_at_rest(machine)));
         if let Err((rule, detail)) = verdict {
             self.broke(rule, format_args!("{detail}"));
         }
+        self.judge_marks_at_rest();
     }
 
     fn record_at_rest(&self, record: &Record) -> Verdict {
@@ -60,7 +63,13 @@ impl World {
             let goes_on = |it: &Target| it.dropped.is_none() && self.is_waiting(&it.record);
             claim.target(record.machine()).is_some_and(|it| it.dropped.is_some()) && claim.targets.iter().any(goes_on)
         };
+        if let Some(holds) =
+            self.api.machines.get(record.machine()).and_then(|it| self.is_true_of_workloads(reason, it))
+        {
+            return holds;
+        }
         match reason {
+            Reason::PolicyPaused | Reason::PolicyInvalid => self.limits.starts_nothing(),
             Reason::ClusterPaused => self.api.is_paused(&cluster),
             Reason::ContactLost => !self.api.is_in_contact(&cluster),
             Reason::PoolPaused => pool.pause == SetBy::Others || machines().any(|machine| machine.paused),
@@ -111,8 +120,16 @@ impl World {
             && machines().all(|machine| !machine.is_held() && (!machine.is_marked() || !machine.is_alive()));
         require(is_clean || pool.pause == SetBy::Others, "a mark is left", || format!("in {name}"))?;
 
-        let site = &self.sites[name];
-        let is_hindered = is_stuck || site.blocked || site.drains_hang || pool.pause == SetBy::Others;
+        let provider = &self.providers[name];
+        let cannot_drain = |machine: &Machine| {
+            let is_refused = self.workloads.pods_on(machine.name()).any(|pod| self.workloads.refuses_eviction(pod));
+            !machine.is_alive() && (is_refused || (self.has_workloads && !self.api.is_in_contact(&pool.cluster)))
+        };
+        let is_hindered = is_stuck
+            || machines().any(|it| cannot_drain(it))
+            || provider.blocked
+            || provider.drains_hang
+            || pool.pause == SetBy::Others;
         let has_its_count = !pool.meta.deleting && machines().count() == pool.replicas as usize;
         require(
             has_its_count || is_hindered || (!pool.on_delete && self.is_rolling_out(pool)),

@@ -8,7 +8,7 @@ use crate::api::marks::{Retirement, SetBy};
 use crate::plan::Step;
 use crate::sim::clock::{DAY, millis};
 use crate::sim::coverage::Reached;
-use crate::sim::ours::Sender;
+use crate::sim::requests::Sender;
 use crate::sim::world::World;
 use crate::view::{Deployment, Machine, Set};
 
@@ -22,7 +22,8 @@ impl World {
             }
             Step::Release { pool } => self.judge_release(pool, sender),
             Step::Scale { replicas, surge, .. } => {
-                self.judge_scale(&self.api.sets[name].clone(), *replicas, surge.is_some(), sender);
+                let set = self.api.sets[name].clone();
+                self.judge_scale(&set, *replicas, surge.is_some() && *replicas > set.replicas, sender);
             }
             Step::Mark { machine, .. } => self.charge(machine.pool().unwrap(), sender),
             Step::Delete { .. } => self.judge_delete(&self.api.machines[name].clone(), sender),
@@ -35,6 +36,9 @@ impl World {
         if pool.pause != SetBy::Nobody || pool.claim.is_some() {
             self.broke("another's pause is taken over", format_args!("on {name}"));
         }
+        if self.policies[sender.policy].starts_nothing() {
+            self.broke("a paused or invalid policy is ignored", format_args!("{name} is claimed"));
+        }
         if claim.targets.len() > 1 {
             self.reached.push(Reached::Batch);
         }
@@ -42,15 +46,15 @@ impl World {
             let mut charges = world.judge.accounts.get(pool).into_iter().flat_map(|account| &account.charged_at);
             charges.any(|(process, version)| *process != sender.process && *version > sender.started_at)
         };
-        if let Some(budget) = self.overdrawn(pool, claim, |_| true) {
-            match self.overdrawn(pool, claim, |other| !unseen(self, other)) {
+        if let Some(budget) = self.overdrawn(pool, claim, sender, |_| true) {
+            match self.overdrawn(pool, claim, sender, |other| !unseen(self, other)) {
                 Some(_) => self.broke("a budget is exceeded", format_args!("the claim on {name} exceeds the {budget}")),
                 None => self.excuse(Race::TwoLeaders),
             }
         }
         let version = self.version + 1;
         let account = self.account(name);
-        (account.claimed_at, account.raised_at) = (version, None);
+        (account.claimed_at, account.raised_at, account.claimed_under) = (version, None, sender.policy);
         self.charge(name, sender);
     }
 
@@ -67,7 +71,13 @@ impl World {
     }
 
     /// The budget that the claim exceeds, counting the pools that `counts` names.
-    fn overdrawn(&self, pool: &Deployment, claim: &Claim, counts: impl Fn(&str) -> bool) -> Option<&'static str> {
+    fn overdrawn(
+        &self,
+        pool: &Deployment,
+        claim: &Claim,
+        sender: Sender,
+        counts: impl Fn(&str) -> bool,
+    ) -> Option<&'static str> {
         let mut in_cluster: BTreeSet<&str> = claim.targets.iter().map(|target| target.machine.as_str()).collect();
         let mut elsewhere = 0;
         for other in self.api.pools.values().filter(|it| it.meta.name != pool.meta.name && counts(&it.meta.name)) {
@@ -78,11 +88,11 @@ impl World {
         }
         let zones: BTreeSet<_> =
             in_cluster.iter().filter_map(|name| self.api.machines.get(*name)?.zone.as_ref()).collect();
-        let limits = &self.limits;
+        let limits = &self.policies[sender.policy];
         [
             (claim.targets.len() > limits.per_pool, "pool's budget"),
             (in_cluster.len() > limits.per_cluster, "Cluster's budget"),
-            (in_cluster.len() + elsewhere > limits.fleet, "fleet's budget"),
+            (in_cluster.len() + elsewhere > self.limits.fleet, "fleet's budget"),
             (zones.len() > 1, "limit of one zone"),
         ]
         .into_iter()
@@ -143,7 +153,9 @@ impl World {
         if is_stopped && !self.lost_race(Race::LateStop, cluster, sender) {
             self.broke("a paused or unreachable Cluster is touched", format_args!("{name} is deleted"));
         }
+        // A dead Node has no capacity to lose. Whether it is dead is judged with the workloads.
         if self.costs_capacity(&pool, machine)
+            && machine.skips_drain != SetBy::Us
             && !self.lost_race(Race::LateLoss, pool_name, sender)
             && !(pool.claim.is_none() && self.lost_race(Race::LateScaleUp, pool_name, sender))
         {
@@ -162,6 +174,7 @@ impl World {
             return;
         }
 
+        self.judge_workloads(machine, sender);
         if !self.is_flagged(&pool, machine)
             && ![name, pool_name].iter().any(|it| self.lost_race(Race::LateCancel, it, sender))
         {

@@ -20,6 +20,8 @@ use serde::de::IgnoredAny;
 pub use self::apps::{App, Budget, DaemonSet, StatefulSet};
 pub use self::drain_rule::DrainRule;
 pub use self::node::{Node, Taint};
+#[cfg(test)]
+pub use self::pod::Membership;
 pub use self::pod::Pod;
 pub use self::storage::{Attachment, Volume, VolumeClaim};
 use super::Meta;

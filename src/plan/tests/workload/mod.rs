@@ -3,6 +3,7 @@
 mod budgets;
 mod dead_node;
 mod fixture;
+mod moved;
 mod new_node;
 mod together;
 mod volumes;

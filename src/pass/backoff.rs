@@ -27,7 +27,7 @@ struct Failure {
 
 impl Backoffs {
     /// The error that keeps a request to this path from being made now, and until when.
-    pub fn holding(&self, path: &str, now: Timestamp) -> Option<(&str, Timestamp)> {
+    pub fn recent_error(&self, path: &str, now: Timestamp) -> Option<(&str, Timestamp)> {
         let failure = self.0.get(path).filter(|failure| failure.retry_at > now)?;
         Some((failure.error.as_deref()?, failure.retry_at))
     }
@@ -41,7 +41,9 @@ impl Backoffs {
     /// A conflict has no `error`: it holds nothing back, since the next change deserves a try at once.
     pub fn failed(&mut self, path: &str, error: Option<String>, at_least: Duration, now: Timestamp) -> Timestamp {
         self.0.retain(|_, failure| failure.retry_at + FORGET_AFTER > now);
-        let mut delays = self.0.remove(path).map_or_else(|| DELAYS.build(), |earlier| earlier.delays);
+        // The time seeds the jitter, so that the simulator's runs repeat.
+        let fresh = || DELAYS.with_jitter_seed(now.as_nanosecond() as u64).build();
+        let mut delays = self.0.remove(path).map_or_else(fresh, |earlier| earlier.delays);
         let retry_at = now + delays.next().unwrap_or_default().max(at_least);
         self.0.insert(path.to_owned(), Failure { retry_at, error, delays });
         retry_at
@@ -58,9 +60,9 @@ mod tests {
         let retries: Vec<Timestamp> =
             (0..6).map(|_| backoffs.failed("a", Some("no".into()), Duration::ZERO, now)).collect();
         assert!(retries.is_sorted() && retries[5] > now + Duration::from_secs(3));
-        assert!(backoffs.holding("a", now).is_some() && backoffs.holding("b", now).is_none());
+        assert!(backoffs.recent_error("a", now).is_some() && backoffs.recent_error("b", now).is_none());
 
         backoffs.succeeded("a");
-        assert!(backoffs.holding("a", now).is_none());
+        assert!(backoffs.recent_error("a", now).is_none());
     }
 }

@@ -1,0 +1,92 @@
+//! The requests of a pass, over HTTP. This is the one place that writes to the management cluster.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+use tracing::{info, warn};
+
+use super::{Controller, chore, measure, request};
+use crate::api::keys::capi;
+use crate::api::reason::Severity;
+use crate::pass::{Io, Read};
+use crate::plan::{Access, Chore, Errand, Report, Snapshot, Step, Subject};
+use crate::runtime::api::{Error, Verb, Write};
+use crate::view::{Kind, Machine, Object, Set, View};
+
+#[derive(Deserialize)]
+struct List<V> {
+    items: Vec<V>,
+}
+
+impl Io for Controller {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn watch_filter(&self) -> Option<&str> {
+        self.reach.filter.as_deref()
+    }
+
+    async fn read(&self, namespace: &str, read: Read) -> Result<Vec<Object>, Error> {
+        match read {
+            Read::SetsOf(pool) => self.list::<Set>(namespace, &pool).await,
+            Read::MachinesOf(pool) => self.list::<Machine>(namespace, &pool).await,
+            Read::Get(kind, name) => match self.api.get::<Value>(&format!("{}/{name}", kind.path(namespace))).await {
+                Err(error) if error.is_not_found() => Ok(Vec::new()),
+                reply => (kind.parse(&reply?.to_string()).map(|object| vec![object]))
+                    .map_err(|error| Error::Transport(format!("the reply is not what we expect: {error}"))),
+            },
+        }
+    }
+
+    async fn step(&self, step: &Step) -> Result<Option<Object>, Error> {
+        self.write(step.object().0, &request::of_step(step)).await
+    }
+
+    async fn report(&self, kind: Kind, report: &Report) -> Result<Option<Object>, Error> {
+        let _slot = self.report_slots.acquire().await;
+        let reply = self.write(kind, &request::of_report(report, self.watch_filter())).await?;
+        if let Report::RecordStatus { record, status, news } = report {
+            measure::progress(&record.status, status);
+            for note in news {
+                let (machine, reason) = (record.machine(), note.reason.as_str());
+                match note.reason.severity() {
+                    Severity::Normal => info!(machine, reason, "{}", note.message),
+                    Severity::Warning => warn!(machine, reason, "{}", note.message),
+                }
+                self.events.publish(record, note);
+            }
+        }
+        Ok(reply)
+    }
+
+    fn workload(&self, subject: &Subject) -> Access {
+        self.workloads.access(subject)
+    }
+
+    fn watch_workload(&self, snapshot: &Snapshot, list: Option<Errand>) {
+        self.workloads.direct(snapshot, list);
+    }
+
+    fn write_workload(&self, subject: &Subject, actions: Vec<Chore>) {
+        self.workloads.assign(subject, actions.iter().map(chore::order).collect());
+    }
+
+    async fn await_workload_read(&self, subject: &Subject) {
+        self.workloads.await_live_read(subject).await;
+    }
+}
+
+impl Controller {
+    async fn list<V: View>(&self, namespace: &str, pool: &str) -> Result<Vec<Object>, Error> {
+        let path = format!("{}?labelSelector={}%3D{pool}", V::KIND.path(namespace), capi::DEPLOYMENT_NAME);
+        Ok(self.api.get::<List<V>>(&path).await?.items.into_iter().map(V::into).collect())
+    }
+
+    async fn write(&self, kind: Kind, write: &Write) -> Result<Option<Object>, Error> {
+        let reply = self.api.write(write).await?;
+        // Deleting what has no finalizer answers with a Status, which has no version.
+        let is_gone = write.verb == Verb::Delete && kind != Kind::Machine;
+        Ok(kind.parse(&reply).ok().filter(|object| !is_gone && object.meta().version > 0))
+    }
+}

@@ -1,0 +1,103 @@
+//! The live read: a pool as the API server has it now, whatever our cache says.
+
+use futures::future::try_join_all;
+use futures::try_join;
+
+use super::Io;
+use crate::api::refresh::Trigger;
+use crate::plan::{Scope, Snapshot};
+use crate::runtime::api::Error;
+use crate::view::{Kind, Object, Record};
+
+/// One request of a live read.
+#[derive(Clone, Debug)]
+pub enum Read {
+    Get(Kind, String),
+    /// By the label with the name of their MachineDeployment.
+    SetsOf(String),
+    MachinesOf(String),
+}
+
+/// Replaces all that a step depends on. Policies, other pools and queued records stay as cached.
+pub async fn read(io: &impl Io, cached: &Snapshot) -> Result<Snapshot, Error> {
+    let mut live = Snapshot { live_read_began: Some(io.now()), ..cached.clone() };
+    let get = |kind, name: &str| Read::Get(kind, name.to_owned());
+    match &cached.subject.scope {
+        Scope::Pool(pool) => {
+            (live.cluster, live.deployment, live.sets, live.machines) = Default::default();
+            let cluster = cached.cluster_name().map(|name| get(Kind::Cluster, name));
+            let own = [get(Kind::Deployment, pool), Read::SetsOf(pool.clone()), Read::MachinesOf(pool.clone())];
+            let (found, ()) =
+                try_join!(all(io, cached, cluster.into_iter().chain(own)), requests_in_claim(io, cached, &mut live))?;
+            found.for_each(|object| live.absorb(object));
+            live.sets.retain(|_, set| set.pool.is_some());
+            live.machines.retain(|_, machine| machine.pool().is_some());
+            for name in missing_machines(cached, &live) {
+                all(io, cached, [get(Kind::Machine, name)]).await?.for_each(|object| live.absorb(object));
+            }
+            if live.lacks_claim() {
+                live.deployment = None;
+                all(io, cached, [get(Kind::Deployment, pool)]).await?.for_each(|object| live.absorb(object));
+                if !live.lacks_claim() {
+                    // The pool has changed during the read, so the read confirms nothing.
+                    return Ok(Snapshot { read_live_at: None, ..live });
+                }
+            }
+        }
+        Scope::Machine(name) => {
+            live.machines.clear();
+            all(io, cached, [get(Kind::Machine, name)]).await?.for_each(|object| live.absorb(object));
+            let cluster = live.cluster_name().map(|name| get(Kind::Cluster, name));
+            live.cluster = None;
+            all(io, cached, cluster).await?.for_each(|object| live.absorb(object));
+        }
+        Scope::Policies => {}
+    }
+    live.read_live_at = Some(io.now());
+    Ok(live)
+}
+
+/// Makes the requests side by side.
+async fn all(
+    io: &impl Io,
+    cached: &Snapshot,
+    reads: impl IntoIterator<Item = Read>,
+) -> Result<impl Iterator<Item = Object>, Error> {
+    let requests = Vec::from_iter(reads.into_iter().map(|read| io.read(&cached.subject.namespace, read)));
+    Ok(try_join_all(requests).await?.into_iter().flatten())
+}
+
+/// The flagged Machines that are not in the pool's list. They may have been orphaned, rather than deleted.
+fn missing_machines<'a>(cached: &'a Snapshot, live: &Snapshot) -> Vec<&'a str> {
+    if live.deployment.as_ref().is_some_and(|pool| pool.claim.is_some()) {
+        return Vec::new();
+    }
+    let is_expected = |record: &Record| record.ledger.as_ref().is_some_and(|ledger| ledger.replacement.is_some());
+    let open = cached.records.values().filter(|record| record.is_open() && !is_expected(record));
+    open.map(|record| record.machine()).filter(|name| !live.machines.contains_key(*name)).collect()
+}
+
+/// The record of each claimed Machine that is not being deleted, and its health check's request: either may cancel.
+async fn requests_in_claim(io: &impl Io, cached: &Snapshot, live: &mut Snapshot) -> Result<(), Error> {
+    let claim = cached.deployment.as_ref().and_then(|pool| pool.readable_claim());
+    let (mut records, mut requests) = (Vec::new(), Vec::new());
+    for target in claim.iter().flat_map(|claim| &claim.targets) {
+        if cached.machines.get(&target.machine).is_none_or(|machine| machine.is_alive()) {
+            live.records.remove(&target.record);
+            records.push(Read::Get(Kind::Record, target.record.clone()));
+        }
+    }
+    for object in all(io, cached, records).await? {
+        if let Object::Record(record) = &object
+            && record.ledger.as_ref().is_some_and(|ledger| ledger.asks.contains_key(&Trigger::HealthCheck))
+        {
+            live.remediations.remove(record.machine());
+            requests.push(Read::Get(Kind::Remediation, record.machine().to_owned()));
+        }
+        live.absorb(object);
+    }
+    // A request that is being deleted is withdrawn, here as in a snapshot of the cache.
+    let standing = all(io, cached, requests).await?.filter(|request| !request.meta().deleting);
+    standing.for_each(|request| live.absorb(request));
+    Ok(())
+}

@@ -1,0 +1,95 @@
+//! The loop around the planner, with no I/O of its own. The controller runs it over HTTP, and the simulator in
+//! virtual time, each through its own [`Io`].
+//!
+//! ```text
+//! change ─▶ store ─▶ work queue ─▶ pass: snapshot ─▶ plan ─▶ live read, step or reports
+//!             ▲                                                          │
+//!             └───────────────────────── reply ◀─────────────────────────┘
+//! ```
+
+mod backoff;
+mod live;
+mod queue;
+mod run;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use jiff::Timestamp;
+
+use self::backoff::Backoffs;
+pub use self::live::Read;
+use self::queue::WorkQueue;
+pub use self::run::run;
+use crate::fleet::{Change, Fleet};
+use crate::plan::{Access, Chore, Errand, Report, Snapshot, Step, Subject};
+use crate::runtime::api::Error;
+use crate::view::{Kind, Object};
+
+/// All that a pass needs from outside the process.
+pub trait Io {
+    fn now(&self) -> Timestamp;
+    /// The value of `--watch-filter`.
+    fn watch_filter(&self) -> Option<&str>;
+
+    /// Asks the API server, and not a cache. What does not exist is left out.
+    async fn read(&self, namespace: &str, read: Read) -> Result<Vec<Object>, Error>;
+    /// Returns the object as the write has left it, if the reply has it.
+    async fn step(&self, step: &Step) -> Result<Option<Object>, Error>;
+    async fn report(&self, kind: Kind, report: &Report) -> Result<Option<Object>, Error>;
+
+    /// What has been seen of the workload cluster so far. A task of its own talks to that, so it holds up no pass.
+    fn workload(&self, subject: &Subject) -> Access;
+    /// Tells that task what to watch, or ends it.
+    fn watch_workload(&self, snapshot: &Snapshot, list: Option<Errand>);
+    /// Replaces the writes that the task has not begun.
+    fn write_workload(&self, subject: &Subject, actions: Vec<Chore>);
+    /// Returns when the task has made the live read that was asked for, or very soon.
+    async fn await_workload_read(&self, subject: &Subject);
+}
+
+/// What all passes of a process share.
+pub struct State {
+    fleet: Mutex<Fleet>,
+    backoffs: Mutex<Backoffs>,
+    pub queue: Arc<WorkQueue>,
+}
+
+impl State {
+    pub fn new(fleet: Fleet) -> Self {
+        Self { fleet: Mutex::new(fleet), backoffs: Mutex::default(), queue: Arc::default() }
+    }
+
+    pub fn fleet(&self) -> MutexGuard<'_, Fleet> {
+        lock(&self.fleet)
+    }
+
+    /// Updates the cache, and wakes the subjects that the change bears on.
+    pub fn take_in(&self, change: Change) {
+        let concerned = self.fleet().store.apply(change);
+        self.queue.wake(concerned);
+    }
+
+    /// A subject that is due. The caller must [`run`] its pass.
+    pub fn start_next(&self, now: Timestamp) -> Option<Subject> {
+        if self.fleet().next_expiry().is_some_and(|expiry| expiry <= now) {
+            self.wake_regranted(now);
+        }
+        self.queue.start_next(now)
+    }
+
+    /// When time alone can make a subject due.
+    pub fn next_alarm(&self) -> Option<Timestamp> {
+        let expiry = self.fleet().next_expiry();
+        expiry.into_iter().chain(self.queue.next_alarm()).min()
+    }
+
+    fn wake_regranted(&self, now: Timestamp) {
+        let regranted = self.fleet().regranted(now);
+        self.queue.wake(regranted);
+    }
+}
+
+/// A pass that panics must not take the other pools with it. Deciding changes nothing that is locked.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

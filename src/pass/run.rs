@@ -1,0 +1,195 @@
+//! One pass over one subject: decide and write, until the plan is to wait.
+
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::join_all;
+use jiff::Timestamp;
+use tracing::{Instrument, debug, error, info, info_span, warn};
+
+use super::{Io, State, live, lock};
+use crate::fleet::Change;
+use crate::plan::{Next, Report, Scope, Snapshot, Step, Subject, Written};
+use crate::runtime::api::Error;
+use crate::runtime::metrics::METRICS;
+use crate::view::{Kind, Object};
+
+/// After this many reports the pass decides again, so that a step never waits behind a long queue's records.
+const REPORTS_PER_PASS: usize = 16;
+/// After a write or a conflict the watch brings the next change. This is for when it does not.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
+const RETRY_PANIC_AFTER: Duration = Duration::from_secs(10);
+
+/// Why a request came to nothing.
+struct Failure {
+    /// Empty if the object has only changed or gone since we read it.
+    error: Option<String>,
+    retry_at: Timestamp,
+}
+
+struct Pass<'a, I> {
+    io: &'a I,
+    state: &'a State,
+    subject: &'a Subject,
+    /// When the subject wants its next pass, if nothing changes before then.
+    alarm: Option<Timestamp>,
+}
+
+/// Runs the pass that [`State::start_next`] has started. Returns the message of a panic, which it has logged.
+pub async fn run(io: &impl Io, state: &State, subject: Subject) -> Option<String> {
+    let mut pass = Pass { io, state, subject: &subject, alarm: None };
+    let panic = AssertUnwindSafe(pass.run()).catch_unwind().await.err().map(|payload| {
+        let literal = payload.downcast_ref::<&str>().map(|text| (*text).to_owned());
+        literal.or_else(|| payload.downcast_ref::<String>().cloned()).unwrap_or_default()
+    });
+    if let Some(panic) = &panic {
+        error!(%subject, panic, "A pass has panicked, and is tried again. This is a bug: please report it");
+        METRICS.panics.inc();
+        pass.alarm = Some(io.now() + RETRY_PANIC_AFTER);
+    }
+    state.queue.finish(subject.clone(), pass.alarm);
+    panic
+}
+
+impl<I: Io> Pass<'_, I> {
+    async fn run(&mut self) {
+        let snapshot = self.state.fleet().snapshot(self.subject);
+        let pool = matches!(self.subject.scope, Scope::Pool(_)).then(|| self.subject.name());
+        let span = info_span!("pass", namespace = self.subject.namespace, cluster = snapshot.cluster_name(), pool);
+        self.decide_and_write(snapshot).instrument(span).await;
+        self.state.wake_regranted(self.io.now());
+    }
+
+    async fn decide_and_write(&mut self, mut snapshot: Snapshot) {
+        loop {
+            snapshot.workload = self.io.workload(self.subject);
+            let plan = self.state.fleet().plan(&mut snapshot, self.io.now());
+            self.io.watch_workload(&snapshot, plan.errand);
+            let outcome = match plan.next {
+                Next::Confirm if snapshot.setback.is_none() => self.read_live(&mut snapshot).await,
+                Next::Step(step) if snapshot.setback.is_none() => self.step(&step, &mut snapshot).await,
+                _ => {
+                    self.wake_by(plan.wake_at);
+                    return self.report(plan.reports).await;
+                }
+            };
+            if let Err(Failure { error, retry_at }) = outcome {
+                self.wake_by(Some(retry_at));
+                // After an error the pass decides once more, to put that error in the records.
+                let Some(error) = error else { return };
+                snapshot.setback = Some(error);
+            }
+        }
+    }
+
+    async fn read_live(&self, snapshot: &mut Snapshot) -> Result<(), Failure> {
+        let lists = self.state.fleet().store.lists_of(Kind::Machine);
+        *snapshot = self.attempt(&self.subject.to_string(), live::read(self.io, snapshot)).await?;
+        // The budgets count from the cache, which may lack a mark whose reply was lost.
+        snapshot.retiring().for_each(|machine| self.state.take_in(Change::Replied(machine, lists)));
+        self.io.await_workload_read(self.subject).await;
+        Ok(())
+    }
+
+    async fn step(&self, step: &Step, snapshot: &mut Snapshot) -> Result<(), Failure> {
+        let (kind, meta) = step.object();
+        let mut may_have_landed = false;
+        let write = async {
+            let reply = self.cache_reply(kind, self.io.step(step)).await;
+            may_have_landed = !reply.as_ref().is_err_and(Error::is_refusal);
+            reply
+        };
+        let reply = self.attempt(&self.path(kind, &meta.name, false), write).await;
+        if matches!(step, Step::Claim { .. }) && !may_have_landed {
+            self.state.fleet().claim_refused(self.subject);
+        }
+        let reply = reply?;
+        info!(machine = (kind == Kind::Machine).then_some(&meta.name), "Step: {}", step.describe());
+
+        // Removing a last finalizer answers with the object as it was. The watch will say that it is gone.
+        let changed = reply.filter(|object| object.meta().version != meta.version);
+        snapshot.absorb(changed.ok_or(Failure { error: None, retry_at: self.io.now() + LOOK_AGAIN_AFTER })?);
+        Ok(())
+    }
+
+    async fn report(&mut self, reports: Vec<Report>) {
+        let (filter, mut actions, mut due) = (self.io.watch_filter(), Vec::new(), Vec::new());
+        for report in reports.into_iter().filter(|report| is_ours_to_make(report, filter)) {
+            match (report.written(), report) {
+                (Some(_), _) if due.len() == REPORTS_PER_PASS => self.wake_by(Some(self.io.now() + LOOK_AGAIN_AFTER)),
+                (Some(Written { kind, name, is_status }), report) => {
+                    let path = self.path(kind, &name, is_status);
+                    match self.backed_off(&path) {
+                        Some(failure) => self.wake_by(Some(failure.retry_at)),
+                        None => due.push((report, kind, path)),
+                    }
+                }
+                (None, Report::Workload(action)) => actions.push(action),
+                (None, _) => {}
+            }
+        }
+        self.io.write_workload(self.subject, actions);
+        let writes = due.iter().map(|(report, kind, path)| async {
+            let failure = self.attempt(path, self.cache_reply(*kind, self.io.report(*kind, report))).await.err();
+            self.state.fleet().note_write(self.subject, report, failure.as_ref().and_then(|it| it.error.clone()));
+            Some(failure?.retry_at)
+        });
+        let retry_at = join_all(Vec::from_iter(writes)).await.into_iter().flatten().min();
+        self.wake_by(retry_at);
+    }
+
+    fn path(&self, kind: Kind, name: &str, is_status: bool) -> String {
+        format!("{}/{name}{}", kind.path(&self.subject.namespace), if is_status { "/status" } else { "" })
+    }
+
+    /// Makes a write, and puts the reply in the cache.
+    async fn cache_reply(
+        &self,
+        kind: Kind,
+        write: impl Future<Output = Result<Option<Object>, Error>>,
+    ) -> Result<Option<Object>, Error> {
+        let lists = self.state.fleet().store.lists_of(kind);
+        let reply = write.await?;
+        reply.iter().for_each(|object| self.state.take_in(Change::Replied(object.clone(), lists)));
+        Ok(reply)
+    }
+
+    /// Makes a request, unless its last failure is too recent.
+    async fn attempt<T>(&self, object: &str, request: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
+        if let Some(failure) = self.backed_off(object) {
+            return Err(failure);
+        }
+        let (error, at_least) = match request.await {
+            Ok(reply) => {
+                lock(&self.state.backoffs).succeeded(object);
+                return Ok(reply);
+            }
+            Err(error) if error.is_outdated() => {
+                debug!(object, %error, "The object has changed");
+                (None, LOOK_AGAIN_AFTER)
+            }
+            Err(error) => {
+                warn!(object, %error, "A request failed, and is tried again");
+                (Some(error.to_string()), error.retry_after())
+            }
+        };
+        let retry_at = lock(&self.state.backoffs).failed(object, error.clone(), at_least, self.io.now());
+        Err(Failure { error, retry_at })
+    }
+
+    fn backed_off(&self, object: &str) -> Option<Failure> {
+        let backoffs = lock(&self.state.backoffs);
+        let (error, retry_at) = backoffs.recent_error(object, self.io.now())?;
+        Some(Failure { error: Some(error.to_owned()), retry_at })
+    }
+
+    fn wake_by(&mut self, time: Option<Timestamp>) {
+        self.alarm = self.alarm.into_iter().chain(time).min();
+    }
+}
+
+/// Every instance obeys a policy, but instances with different filters would not agree on its list of pools.
+fn is_ours_to_make(report: &Report, filter: Option<&str>) -> bool {
+    !matches!(report, Report::PolicyStatus { policy, .. } if filter.is_some() && policy.watch_filter.as_deref() != filter)
+}

@@ -1,0 +1,28 @@
+//! `clusterctl move` wipes the status, so for a moment a Machine names no Node although it has one.
+
+use serde_json::json;
+
+use super::fixture::{Cluster, RETIRES};
+use crate::api::keys;
+use crate::view::Kind;
+
+#[test]
+fn no_machine_is_deleted_before_its_node_is_known_again() {
+    let mut cluster = Cluster::with_pool_of(1);
+    cluster.surge(&["md-0"]);
+    cluster.world.edit(Kind::Deployment, "md", json!({"metadata": {"uid": "moved"}}));
+    assert_eq!(cluster.outcome(), RETIRES);
+    cluster.machine("md-0", json!({"status": {"nodeRef": {"name": null}}}));
+    assert_eq!(cluster.outcome(), "PreparingDrain");
+}
+
+#[test]
+fn a_machine_keeps_our_marks_until_its_node_is_known_again_and_found_clean() {
+    for mark in [json!({"annotations": {keys::NODE_MARKED: "true"}}), json!({"finalizers": [keys::FENCE]})] {
+        let mut cluster = Cluster::with_pool_of(1);
+        cluster.machine("md-0", json!({"metadata": mark}));
+        assert_eq!(cluster.chores().len(), 1);
+        cluster.machine("md-0", json!({"status": {"nodeRef": {"name": null}}}));
+        assert_eq!(cluster.chores(), [""; 0]);
+    }
+}

@@ -1,0 +1,213 @@
+//! What our writes mean for the pods.
+
+use std::sync::Arc;
+
+use super::Race;
+use crate::api::marks::{Retirement, SetBy};
+use crate::api::policy::{BlockedDrains, DeadNodeAction, LocalVolumes, SoleReplicas};
+use crate::api::reason::Reason;
+use crate::plan::{Chore, Drain, MachineMark, NodeMark};
+use crate::sim::clock::{Millis, SECOND, millis};
+use crate::sim::requests::Sender;
+use crate::sim::setup::{Limits, SOLE_REPLICAS_TIMEOUT};
+use crate::sim::workload::{Storage, WorkloadCluster, is_healthy};
+use crate::sim::world::World;
+use crate::view::Machine;
+use crate::view::workload::{Node, Pod};
+
+/// A Machine that we delete, with the workload cluster at one instant and the policy that we had read.
+struct Deletion<'a> {
+    world: &'a World,
+    machine: &'a Machine,
+    cluster: &'a WorkloadCluster,
+    limits: &'a Limits,
+}
+
+type Rule = (&'static str, fn(&Deletion) -> bool);
+
+const FENCES_TOO_SOON: Rule = ("a drain is skipped too soon", |it| !it.is_dead());
+const WITH_ANY_DRAIN: &[Rule] = &[
+    ("local data is lost", |it| it.limits.policy.local_volumes == LocalVolumes::Block && it.has_local_data()),
+    ("a volume is stranded", |it| it.pods().any(|pod| it.is_stranded(pod))),
+];
+const WITH_A_DRAIN: &[Rule] = &[
+    ("a drain begins that a budget can never allow", |it| it.pods().any(|pod| it.is_blocked_for_ever(pod))),
+    ("a sole replica goes down", |it| it.pods().any(|pod| it.is_sole_replica(pod))),
+    ("the new Node cannot take pods", |it| it.new_node().is_none_or(|new| it.is_tainted_alone(new))),
+    ("the autoscaler may remove the new Node", |it| it.new_node().is_none_or(|new| !new.has_scale_down_mark)),
+];
+
+impl Deletion<'_> {
+    fn node(&self) -> Option<&Node> {
+        self.cluster.nodes.get(self.machine.name()).map(AsRef::as_ref)
+    }
+
+    fn new_node(&self) -> Option<&Node> {
+        let Some(Retirement::ReplacedBy(spare)) = &self.machine.retirement else { return None };
+        self.cluster.nodes.get(spare).map(AsRef::as_ref)
+    }
+
+    fn pods(&self) -> impl Iterator<Item = &Pod> {
+        self.cluster.pods_on(self.machine.name()).filter(|pod| pod.is_active()).map(AsRef::as_ref)
+    }
+
+    /// Of a Machine that others delete, we may learn only by the cordon.
+    fn stays(&self, node: &Node) -> bool {
+        let stays = |it: &Machine| it.is_alive() || (it.retirement.is_none() && !node.unschedulable);
+        node.name() != self.machine.name() && self.world.api.machines.get(node.name()).is_none_or(|it| stays(it))
+    }
+
+    fn has_lasted(&self, duration: Millis, since: impl Fn(&Node) -> Option<jiff::Timestamp>) -> bool {
+        self.node().and_then(since).is_some_and(|since| millis(since) + duration <= self.world.clock.now)
+    }
+
+    fn is_dead(&self) -> bool {
+        self.limits.policy.dead_node.action == DeadNodeAction::Fence
+            && self.has_lasted(self.limits.dead_after, |node| node.unreachable_since)
+    }
+
+    fn has_local_data(&self) -> bool {
+        let is_here = |volume: &Storage| matches!(volume, Storage::OnNode(node) if node == self.machine.name());
+        self.node().is_some() && self.cluster.applications.values().any(|it| it.volume.iter().any(is_here))
+    }
+
+    fn is_stranded(&self, pod: &Pod) -> bool {
+        let zonal = self.cluster.application_of(pod).filter(|it| matches!(it.volume, Some(Storage::InZone(_))));
+        zonal.is_some_and(|it| !self.cluster.nodes.values().any(|node| it.can_run_on(node) && self.stays(node)))
+    }
+
+    fn is_blocked_for_ever(&self, pod: &Pod) -> bool {
+        let Some(application) = self.cluster.application_of(pod).filter(|_| is_healthy(pod)) else { return false };
+        let has_to_wait = match self.limits.policy.blocked_drains {
+            BlockedDrains::Wait => true,
+            BlockedDrains::Auto => !application.has_operator && !self.may_be_sick(),
+            BlockedDrains::Drain => false,
+        };
+        let pods = self.cluster.pods_of(&pod.labels["app"]).count().max(application.replicas);
+        has_to_wait && application.min_available >= Some(pods)
+    }
+
+    fn may_be_sick(&self) -> bool {
+        self.machine.is_sick() || self.world.api.remediations.contains_key(self.machine.name())
+    }
+
+    fn is_sole_replica(&self, pod: &Pod) -> bool {
+        let serves_on = |other: &Pod| is_healthy(other) && self.stays(&self.cluster.nodes[&other.node]);
+        self.limits.policy.sole_replicas != SoleReplicas::Evict
+            && is_healthy(pod)
+            && self.node().is_some_and(|node| node.unreachable_since.is_none())
+            && self.cluster.application_of(pod).is_some_and(|it| it.volume.is_none())
+            && !self.cluster.pods_of(&pod.labels["app"]).any(|other| serves_on(other))
+            && !self.has_lasted(SOLE_REPLICAS_TIMEOUT * SECOND, |node| node.moving_since)
+    }
+
+    fn is_tainted_alone(&self, new: &Node) -> bool {
+        !new.taints.is_empty() && self.node().is_some_and(|old| old.taints.is_empty())
+    }
+}
+
+impl World {
+    /// For a flagged Machine. A spare that is rolled back gets Cluster API's drain, and no more.
+    pub(super) fn judge_workloads(&mut self, machine: &Machine, sender: Sender) {
+        let rules = if machine.skips_drain == SetBy::Us { &[FENCES_TOO_SOON] } else { WITH_A_DRAIN };
+        if self.has_workloads {
+            WITH_ANY_DRAIN.iter().chain(rules).for_each(|rule| self.apply_rule(*rule, machine, sender));
+        }
+    }
+
+    /// Excuses a write if it would have been right at some instant that the live read behind it may have seen.
+    fn apply_rule(&mut self, (rule, is_broken): Rule, machine: &Machine, sender: Sender) {
+        // Under an invalid policy, a refresh keeps the settings of one that it has had.
+        let is_invalid = self.policies[sender.policy].policy.provision_timeout.is_some();
+        let first = if is_invalid { self.account(machine.pool().unwrap()).claimed_under } else { sender.policy };
+        let policies = || self.policies[first.min(sender.policy)..=sender.policy].iter();
+        let is_broken_in =
+            |cluster| policies().all(|limits| is_broken(&Deletion { world: self, machine, cluster, limits }));
+        // Kubernetes takes a while to write a status.
+        let earliest = self.earliest_read(sender) - if self.faults.is_slow { 3 * SECOND } else { SECOND };
+        if is_broken_in(&self.workloads) {
+            match self.workloads_since(earliest).iter().all(|(_, it)| is_broken_in(it)) {
+                true => self.broke(rule, format_args!("for {}", machine.name())),
+                false => self.excuse(Race::LateWorkloadChange),
+            }
+        }
+    }
+
+    /// A live read of the workload cluster stands for 2 s after its reply has arrived.
+    fn earliest_read(&self, sender: Sender) -> Millis {
+        sender.read_at - 2 * SECOND - if self.faults.is_slow { 400 } else { 10 }
+    }
+
+    pub fn judge_action(&mut self, action: &Chore, sender: Sender) {
+        let mark = (sender, self.clock.now);
+        match action {
+            Chore::Machine(machine, MachineMark::NodeMarked(false) | MachineMark::Fence(false)) => {
+                self.judge.cleared.insert(machine.name().to_owned(), sender);
+            }
+            Chore::Node(node, NodeMark::Shield(true) | NodeMark::StartMoving(_) | NodeMark::Fence(true)) => {
+                self.judge.marked.insert(node.name().to_owned(), mark);
+            }
+            Chore::Detach(pod) => self.judge.marked.extend([(pod.node.clone(), mark)]),
+            Chore::Machine(it, MachineMark::Drain(Drain::Skipped)) => self.apply_rule(FENCES_TOO_SOON, it, sender),
+            Chore::Node(node, NodeMark::OutOfService(_)) => self.judge_force(node.name()),
+            Chore::ForceOut(pod) => self.judge_force(&pod.node),
+            Chore::Free(attachment) => self.judge_force(&attachment.node),
+            Chore::Discard(pod) if self.workloads.application_of(pod).is_some() => self.judge_force(&pod.node),
+            _ => {}
+        }
+    }
+
+    fn judge_force(&mut self, node: &str) {
+        if !self.vms[node].is_destroyed {
+            self.broke("pods are forced off a VM that may run", format_args!("on {node}"));
+        }
+    }
+
+    /// Whether the workloads give this reason to wait. Empty if it is not about them.
+    pub(super) fn is_true_of_workloads(&self, reason: Reason, machine: &Machine) -> Option<bool> {
+        let it = Deletion { world: self, machine, cluster: &self.workloads, limits: &self.limits };
+        let may_wait_for = |pod: &Pod| match self.limits.policy.blocked_drains {
+            BlockedDrains::Auto => self.workloads.application_of(pod).is_some_and(|it| !it.has_operator),
+            policy => policy == BlockedDrains::Wait,
+        };
+        Some(match reason {
+            Reason::LocalVolume => self.limits.policy.local_volumes == LocalVolumes::Block && it.has_local_data(),
+            Reason::BudgetBlocksDrain => it.pods().any(|pod| self.workloads.refuses_eviction(pod) && may_wait_for(pod)),
+            Reason::WorkloadUnreachable | Reason::FreeingPods => !self.api.is_in_contact(&machine.cluster),
+            _ => return None,
+        })
+    }
+
+    /// Nothing of ours is left on a Machine, its Node or its pods, unless a refresh still needs it or cannot undo it.
+    pub(super) fn judge_marks_at_rest(&mut self) {
+        for (name, node) in self.workloads.nodes.clone() {
+            let machine = self.api.machines.get(&name);
+            // A claim that still stands is judged with its pool. The new Node keeps its mark until the old one is gone.
+            let is_in_use = |it: &Arc<Machine>| {
+                let successor = Some(Retirement::ReplacedBy(name.clone()));
+                !it.is_alive()
+                    || self.api.pools.get(it.pool().unwrap()).is_some_and(|pool| pool.claim.is_some())
+                    || self.api.machines.values().any(|old| old.retirement == successor)
+            };
+            if self.api.is_paused("a") || !self.api.is_in_contact("a") || machine.is_some_and(is_in_use) {
+                continue;
+            }
+            let on_machine = machine.is_some_and(|it| it.node_marked || it.is_fenced() || it.skips_drain == SetBy::Us);
+            let on_node = node.shielded || node.cordoned || node.moving_since.is_some() || node.is_fenced();
+            let on_pods = self.workloads.pods_on(&name).any(|pod| pod.is_detached() && pod.is_active());
+            if (on_node || on_pods) && !on_machine && self.was_mark_overtaken(&name) {
+                self.excuse(Race::OvertakenMark);
+            } else if on_machine || on_node || on_pods {
+                self.broke("a mark is left in the workload cluster", format_args!("for {name}"));
+            }
+        }
+    }
+
+    /// Whether the last mark landed after the read that found the Node clean, and the reader could not wait for it.
+    fn was_mark_overtaken(&self, node: &str) -> bool {
+        let Some((marker, landed_at)) = self.judge.marked.get(node) else { return false };
+        self.judge.cleared.get(node).is_some_and(|reader| {
+            *landed_at >= self.earliest_read(*reader) && (marker.has_given_up || marker.process != reader.process)
+        })
+    }
+}

@@ -1,0 +1,218 @@
+//! A process of the controller: the real [passes](crate::pass), whose requests and timers are events.
+//!
+//! A subject gets a pass only when the real code wakes it, so a missed wake-up leaves work undone.
+
+use std::cell::{Cell, RefCell, RefMut};
+use std::collections::BTreeMap;
+use std::future::pending;
+use std::pin::pin;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use futures::channel::oneshot;
+use futures::executor::LocalSpawner;
+use futures::future::{RemoteHandle, select};
+use futures::task::LocalSpawnExt;
+use jiff::Timestamp;
+
+use super::clock::{Millis, millis};
+use super::faults::{INJECTED_PANIC, RequestFault};
+use super::requests::{Request, Sender};
+use super::safeguard::Safeguard;
+use super::workload::Watcher;
+use super::world::{Who, World};
+use crate::fleet::{Change, Fleet};
+use crate::pass::{self, Io, Read, State};
+use crate::plan::{Access, Chore, Errand, Report, Snapshot, Step, Subject};
+use crate::runtime::api::Error;
+use crate::view::{Kind, Object};
+
+pub struct Process {
+    pub id: usize,
+    pub state: State,
+    /// The server's version when it started.
+    started_at: u64,
+    pub world: Rc<RefCell<World>>,
+    pub spawner: LocalSpawner,
+    /// Dropping the handle ends the task.
+    pub watchers: RefCell<BTreeMap<Subject, (Rc<Watcher>, RemoteHandle<()>)>>,
+}
+
+/// The I/O of one pass.
+pub struct Client {
+    pub process: Rc<Process>,
+    pub subject: Subject,
+    /// The server's version at the last decision.
+    decided_at: Cell<u64>,
+    sender: Cell<Sender>,
+}
+
+impl World {
+    pub fn start_process(&mut self) {
+        let id = self.processes.len();
+        self.say(Who::Us(id), format_args!("starts"));
+        let budget = if self.without == Some(Safeguard::FleetBudget) { 99 } else { self.limits.fleet };
+        let state = State::new(Fleet::new(self.limits.settings(), budget));
+        let (world, spawner) = (self.this.upgrade().unwrap(), self.spawner.clone().unwrap());
+        let process =
+            Rc::new(Process { id, state, started_at: self.version, world, spawner, watchers: RefCell::default() });
+        self.processes.push(Some(process.clone()));
+        process.spawner.spawn_local(process.clone().run()).unwrap();
+        for &kind in Kind::ALL {
+            let latency = self.latency();
+            self.break_watch(id, kind, latency);
+        }
+    }
+
+    /// Its tasks wait for events, and get none from now on.
+    pub fn stop_process(&mut self, id: usize) {
+        if self.processes[id].take().is_some() {
+            self.say(Who::Us(id), format_args!("stops"));
+        }
+    }
+
+    /// The newest process that lives.
+    pub fn leader(&self) -> Option<usize> {
+        self.processes.iter().rposition(Option::is_some)
+    }
+
+    pub fn notify_process(&mut self, id: usize, change: Change) {
+        let Some(Process { state, .. }) = self.processes[id].as_deref() else { return };
+        let was_synced = state.fleet().store.is_synced();
+        state.take_in(match change {
+            Change::Watched(object) => Change::Watched(self.as_shown(object)),
+            other => other,
+        });
+        if !was_synced && state.fleet().store.is_synced() {
+            state.fleet().prime(self.clock.timestamp());
+        }
+    }
+}
+
+impl Process {
+    pub fn world(&self) -> RefMut<'_, World> {
+        self.world.borrow_mut()
+    }
+
+    async fn run(self: Rc<Self>) {
+        loop {
+            let now = self.world().clock.timestamp();
+            while let Some(subject) = self.state.start_next(now) {
+                self.spawner.spawn_local(self.client(subject).pass()).unwrap();
+            }
+            let changed = pin!(self.state.queue.changed.notified());
+            match self.state.next_alarm() {
+                Some(alarm) => drop(select(changed, pin!(self.sleep(millis(alarm) + 1 - millis(now)))).await),
+                None => changed.await,
+            }
+            let delay = self.world().pass_delay();
+            self.sleep(delay).await;
+        }
+    }
+
+    pub fn client(self: &Rc<Self>, subject: Subject) -> Client {
+        let read_from = self.world().version;
+        let sender = Sender { process: self.id, started_at: self.started_at, read_from, ..Sender::default() };
+        Client { process: self.clone(), subject, decided_at: Cell::new(read_from), sender: Cell::new(sender) }
+    }
+
+    pub async fn sleep(&self, delay: Millis) {
+        let (ring, rung) = oneshot::channel();
+        self.world().after(delay, |_| ring.send(()).unwrap_or_default());
+        self.receive(rung).await;
+    }
+
+    /// Never returns in a process that has stopped.
+    async fn receive<T>(&self, message: oneshot::Receiver<T>) -> T {
+        let message = message.await.ok().filter(|_| self.world().processes[self.id].is_some());
+        let Some(message) = message else { return pending().await };
+        message
+    }
+}
+
+impl Client {
+    async fn pass(self) {
+        let panic = pass::run(&self, &self.process.state, self.subject.clone()).await;
+        if let Some(panic) = panic.filter(|panic| panic != INJECTED_PANIC) {
+            self.process.world().broke("it panics", format_args!("{panic}"));
+        }
+    }
+
+    fn watcher(&self) -> Option<Rc<Watcher>> {
+        self.process.watchers.borrow().get(&self.subject).map(|(watcher, _)| watcher.clone())
+    }
+
+    pub async fn send(&self, sender: Sender, request: Request) -> Result<Vec<Object>, Error> {
+        let (reply_to, reply) = oneshot::channel();
+        if self.process.world().send(request, &self.subject, sender, reply_to) == Some(RequestFault::Panic) {
+            std::panic::resume_unwind(Box::new(INJECTED_PANIC));
+        }
+        self.process.receive(reply).await
+    }
+}
+
+impl Io for Client {
+    fn now(&self) -> Timestamp {
+        self.process.world().clock.timestamp()
+    }
+
+    fn watch_filter(&self) -> Option<&str> {
+        None
+    }
+
+    async fn read(&self, _: &str, read: Read) -> Result<Vec<Object>, Error> {
+        self.sender.update(|sender| Sender { read_from: self.decided_at.get(), ..sender });
+        self.send(self.sender.get(), Request::Read(read)).await
+    }
+
+    async fn step(&self, step: &Step) -> Result<Option<Object>, Error> {
+        Ok(self.send(self.sender.get(), Request::Step(step.clone())).await?.pop())
+    }
+
+    async fn report(&self, _: Kind, report: &Report) -> Result<Option<Object>, Error> {
+        Ok(self.send(self.sender.get(), Request::Report(Box::new(report.clone()))).await?.pop())
+    }
+
+    fn workload(&self, _: &Subject) -> Access {
+        self.decided_at.set(self.process.world().version);
+        match self.watcher() {
+            Some(watcher) => watcher.access.borrow().clone(),
+            None if self.process.world().has_workloads => Access::Open(Arc::default()),
+            None => Access::Off,
+        }
+    }
+
+    fn watch_workload(&self, snapshot: &Snapshot, list: Option<Errand>) {
+        let read_at = millis(snapshot.live_read_began.unwrap_or(self.now()));
+        let policy = snapshot.policies.first().map_or(0, |policy| policy.meta.generation as usize);
+        self.sender.update(|sender| Sender { read_at, policy, ..sender });
+
+        let (process, access) = (&self.process, self.workload(&self.subject));
+        let mut watchers = process.watchers.borrow_mut();
+        let Some(mut list) = list else { return drop(watchers.remove(&self.subject)) };
+        let (watcher, _) = watchers.entry(self.subject.clone()).or_insert_with(|| {
+            let watcher = Rc::new(Watcher { access: access.into(), ..Watcher::default() });
+            let task = watcher.clone().run(process.client(self.subject.clone()));
+            (watcher, process.spawner.spawn_local_with_handle(task).unwrap())
+        });
+        list.live |= watcher.list.borrow().live;
+        if watcher.list.replace(list) != *watcher.list.borrow() {
+            watcher.changed.notify_one();
+        }
+    }
+
+    fn write_workload(&self, _: &Subject, actions: Vec<Chore>) {
+        let Some(watcher) = self.watcher() else { return };
+        if let (Access::Open(view), [_, ..]) = (&mut *watcher.access.borrow_mut(), &actions[..]) {
+            Arc::make_mut(view).read_live_at = None;
+            watcher.changed.notify_one();
+        }
+        watcher.actions.replace(actions.into_iter().map(|action| (action, self.sender.get())).collect());
+    }
+
+    async fn await_workload_read(&self, _: &Subject) {
+        if self.watcher().is_some_and(|watcher| watcher.list.borrow().live) {
+            self.process.sleep(30).await;
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! A pool's task in the workload cluster, after `src/workload`. It does one thing at a time, so a live read comes
+//! after all its writes. What it reads is chosen by the real queries.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use tokio::sync::Notify;
+
+use crate::api::keys::{self, kubernetes};
+use crate::api::reason::Reason;
+use crate::plan::{Access, Chore, Errand, NodeMark};
+use crate::runtime::api::Error;
+use crate::sim::clock::{Millis, SECOND};
+use crate::sim::process::Client;
+use crate::sim::requests::{Request, Sender, status};
+use crate::sim::safeguard::Safeguard;
+use crate::sim::world::{Who, World};
+use crate::view::workload::{Focus, Item, Node, Taint, Workload};
+use crate::workload::query::Query;
+
+#[derive(Default)]
+pub struct Watcher {
+    pub list: RefCell<Errand>,
+    pub actions: RefCell<Vec<(Chore, Sender)>>,
+    pub access: RefCell<Access>,
+    pub changed: Notify,
+}
+
+impl Watcher {
+    pub async fn run(self: Rc<Self>, client: Client) {
+        let (process, mut listed_at, mut focus) = (&client.process, 0, Focus::default());
+        loop {
+            let is_reachable = process.world().api.is_in_contact("a");
+            let (actions, mut is_lost) = (self.actions.take(), !is_reachable);
+            let has_written = !actions.is_empty();
+            for (action, sender) in actions.into_iter().filter(|_| is_reachable) {
+                is_lost |= matches!(client.send(sender, Request::Workload(action)).await, Err(Error::Transport(_)));
+            }
+            let (list, latency) = (self.list.borrow().clone(), process.world().latency());
+            let is_live = list.live || has_written;
+            if (is_live || list.focus != focus) && process.world().without != Some(Safeguard::WorkloadLiveRead) {
+                listed_at = process.world().clock.now;
+            }
+            focus = list.focus;
+            let mut view = process.world().view(&focus, listed_at);
+            process.sleep(latency).await;
+
+            let is_confirmed = is_live && self.actions.borrow().is_empty();
+            view.read_live_at = match &*self.access.borrow() {
+                _ if is_confirmed => Some(process.world().clock.timestamp()),
+                Access::Open(earlier) => earlier.read_live_at,
+                _ => None,
+            };
+            self.list.borrow_mut().live &= !is_confirmed && !is_lost;
+            let lost = is_lost.then(|| Access::Lost(Reason::WorkloadUnreachable.note("The cluster does not answer.")));
+            let next = lost.unwrap_or_else(|| Access::Open(Arc::new(view)));
+            // As the real one, it wakes the pool once for each outage.
+            if !matches!(self.access.replace(next), Access::Lost(_)) || !is_lost {
+                process.state.queue.wake([client.subject.clone()]);
+            }
+            if is_lost && is_reachable {
+                process.sleep(SECOND).await;
+            } else if self.actions.borrow().is_empty() && !self.list.borrow().live {
+                self.changed.notified().await;
+            }
+        }
+    }
+}
+
+impl World {
+    pub fn wake_watchers(&mut self) {
+        for process in self.processes.iter().flatten() {
+            process.watchers.borrow().values().for_each(|(watcher, _)| watcher.changed.notify_one());
+        }
+    }
+
+    /// As the last list had it, or as the watches have it if they are further.
+    fn view(&self, focus: &Focus, listed_at: Millis) -> Workload {
+        let (_, cluster) = &self.workloads_since(listed_at.max(self.clock.now - self.faults.workload_lag))[0];
+        let nodes = cluster.nodes.values().cloned().map(Item::Node);
+        let objects = cluster.applications.values().flat_map(|application| application.objects.iter().cloned());
+        let items = nodes.chain(cluster.pods.values().cloned().map(Item::Pod)).chain(objects);
+        let mut unread = Vec::from_iter(items.filter_map(|item| self.as_shown_in_workload(item, focus)));
+        let mut view = Workload { focus: focus.clone(), ..Workload::default() };
+        loop {
+            let (queries, count) = (Query::all_for(&view.focus, &view), unread.len());
+            let found = unread.extract_if(.., |item| queries.iter().any(|query| answers(query, item)));
+            found.for_each(|item| view.put(&item));
+            if unread.len() == count {
+                return view;
+            }
+        }
+    }
+
+    /// What the API server does with each request of `controller/chore.rs`.
+    pub fn apply_in_workload(&mut self, action: &Chore, sender: Sender) -> Result<(), Error> {
+        let cluster = &self.workloads;
+        let applies = match action {
+            Chore::Machine(..) => panic!("{action:?} is for the management cluster"),
+            Chore::Node(seen, _) => cluster.nodes.get(seen.name()).is_some_and(|it| it.meta == seen.meta),
+            Chore::Detach(seen) | Chore::Reattach(seen) => {
+                cluster.pods.get(&seen.meta.name).is_some_and(|it| it.meta == seen.meta)
+            }
+            Chore::Discard(seen) | Chore::ForceOut(seen) => {
+                cluster.pods.get(&seen.meta.name).is_some_and(|it| it.meta.uid == seen.meta.uid)
+            }
+            Chore::Restart { app, .. } => (cluster.applications.get(&app.meta.name))
+                .is_some_and(|it| it.objects.iter().any(|item| *item.meta() == app.meta)),
+            Chore::Free(seen) => {
+                cluster.applications.get(&seen.meta.name).is_some_and(|it| it.attached_to.as_ref() == Some(&seen.node))
+            }
+        };
+        applies.then_some(()).ok_or_else(|| status(409))?;
+        self.judge_action(action, sender);
+        let cluster = &mut self.workloads;
+        match action {
+            Chore::Machine(..) => {}
+            Chore::Node(node, mark) => cluster.edit_node(node.name(), |node| apply_mark(node, *mark)),
+            Chore::Detach(pod) | Chore::Reattach(pod) => cluster.edit_pod(&pod.meta.name, |pod| {
+                pod.membership.as_mut().unwrap().detached = matches!(action, Chore::Detach(_));
+            }),
+            Chore::Discard(pod) => cluster.edit_pod(&pod.meta.name, |pod| pod.meta.deleting = true),
+            Chore::ForceOut(pod) => cluster.edit_pod(&pod.meta.name, |pod| pod.forced_out = true),
+            Chore::Restart { app, at } => cluster.edit_application(&app.meta.name).restarted_at = Some(at.clone()),
+            Chore::Free(attachment) => cluster.edit_application(&attachment.meta.name).attached_to = None,
+        }
+        if matches!(action, Chore::Restart { .. } | Chore::Free(_)) {
+            self.report_status();
+        }
+        self.publish_workloads(Who::Us(sender.process));
+        Ok(())
+    }
+}
+
+fn answers(query: &Query, item: &Item) -> bool {
+    match (query, item) {
+        (Query::Node(name), Item::Node(_))
+        | (Query::StatefulSet { name, .. }, Item::StatefulSet(_))
+        | (Query::Claim { name, .. }, Item::VolumeClaim(_))
+        | (Query::Volume(name), Item::Volume(_)) => item.meta().name == *name,
+        (Query::PodsOn(node), Item::Pod(pod)) => pod.node == *node,
+        (Query::PodsLike { selector, .. }, Item::Pod(pod)) => selector.strip_prefix("app=") == Some(&pod.labels["app"]),
+        (Query::AllNodes, Item::Node(_))
+        | (Query::BudgetsIn(_), Item::Budget(_))
+        | (Query::AppsIn(_), Item::App(_))
+        | (Query::AllVolumes, Item::Volume(_))
+        | (Query::Attachments, Item::Attachment(_)) => true,
+        _ => false,
+    }
+}
+
+fn apply_mark(node: &mut Node, mark: NodeMark) {
+    match mark {
+        NodeMark::Shield(on) => (node.shielded, node.has_scale_down_mark) = (on, on),
+        NodeMark::StartMoving(now) => {
+            (node.moving_since, node.cordoned, node.unschedulable) = (Some(now), !node.unschedulable, true);
+        }
+        NodeMark::StopMoving => {
+            (node.moving_since, node.cordoned, node.unschedulable) =
+                (None, false, node.unschedulable && !node.cordoned);
+        }
+        NodeMark::Fence(on) => node.finalizers = Vec::from_iter(on.then(|| keys::FENCE.to_owned())),
+        NodeMark::OutOfService(now) => {
+            let (key, effect) = (kubernetes::OUT_OF_SERVICE.to_owned(), "NoExecute".to_owned());
+            node.taints.push(Taint { key, effect, time_added: Some(now), ..Taint::default() });
+        }
+    }
+}

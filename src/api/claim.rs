@@ -37,6 +37,13 @@ pub struct Claim {
     pub existing: BTreeSet<String>,
 }
 
+/// How an attempt replaces its Machine.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Strategy {
+    /// Pause the MachineDeployment, and raise its MachineSet.
+    Surge,
+}
+
 /// A flagged Machine that the claim covers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -128,6 +135,16 @@ impl Claim {
         Err(fault.to_owned())
     }
 
+    /// Format 1 knows no other.
+    pub fn strategy(&self) -> Strategy {
+        Strategy::Surge
+    }
+
+    /// The replicas of the set that makes the spares, while it is raised.
+    pub fn raised_count(&self) -> u32 {
+        self.sets.get(&self.set).copied().unwrap_or_default().saturating_add(self.targets.len() as u32)
+    }
+
     pub fn target(&self, machine: &str) -> Option<&Target> {
         self.targets.iter().find(|target| target.machine == machine)
     }
@@ -150,7 +167,7 @@ mod tests {
     fn a_claim_of_format_1_opens_whole() {
         let claim = Claim::parse(FORMAT_1).unwrap();
         let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-        assert_eq!(json(&claim.to_json()), json(FORMAT_1));
+        assert_eq!((json(&claim.to_json()), claim.strategy()), (json(FORMAT_1), Strategy::Surge));
     }
 
     #[test]

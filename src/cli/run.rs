@@ -21,6 +21,7 @@ use crate::runtime::leader::{Election, Mandate, Timing};
 use crate::runtime::preflight::Preflight;
 use crate::runtime::{logging, metrics, permissions, shutdown};
 use crate::text::digest;
+use crate::view::parse_boot_id;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -143,6 +144,8 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
         provision_timeout: options.provision_timeout,
         attempts: options.attempts,
         own_node: options.node_name,
+        // A container shares its host's kernel, whose boot ID the kubelet reports.
+        own_boot_id: std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().and_then(|id| parse_boot_id(&id)),
         releasing: false,
         started_at: None,
     };

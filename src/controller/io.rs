@@ -5,11 +5,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use tracing::{info, warn};
 
-use super::{Controller, chore, measure, request};
+use super::{Controller, measure, request, workload_request};
 use crate::api::keys::capi;
 use crate::api::reason::Severity;
 use crate::pass::{Io, Read};
-use crate::plan::{Access, Chore, Errand, Report, Snapshot, Step, Subject};
+use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
 use crate::runtime::api::{Error, Verb, Write};
 use crate::view::{Kind, Machine, Object, Set, View};
 
@@ -64,12 +64,12 @@ impl Io for Controller {
         self.workloads.access(subject)
     }
 
-    fn watch_workload(&self, snapshot: &Snapshot, list: Option<Errand>) {
+    fn watch_workload(&self, snapshot: &Snapshot, list: Option<WatchList>) {
         self.workloads.direct(snapshot, list);
     }
 
-    fn write_workload(&self, subject: &Subject, actions: Vec<Chore>) {
-        self.workloads.assign(subject, actions.iter().map(chore::order).collect());
+    fn write_workload(&self, subject: &Subject, actions: Vec<WorkloadAction>) {
+        self.workloads.assign(subject, actions.iter().map(workload_request::of_action).collect());
     }
 
     async fn await_workload_read(&self, subject: &Subject) {

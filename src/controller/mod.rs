@@ -1,6 +1,5 @@
 //! The I/O around the [passes](crate::pass): watches, HTTP requests, timers and tasks.
 
-mod chore;
 mod events;
 mod io;
 mod measure;
@@ -8,6 +7,7 @@ mod observe;
 mod release;
 mod request;
 mod watch;
+mod workload_request;
 
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;

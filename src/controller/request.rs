@@ -7,7 +7,7 @@ use crate::api::API_VERSION;
 use crate::api::keys::{self, capi};
 use crate::api::ledger::Ledger;
 use crate::api::marks::SetBy;
-use crate::plan::{Drain, Report, Step};
+use crate::plan::{Drain, MachineMark, Report, Step};
 use crate::runtime::api::{Verb, Write};
 use crate::view::{Kind, Machine, Meta};
 
@@ -100,13 +100,33 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
             let value = from.as_ref().map(|check| format!("{}{check}", keys::OURS));
             merge(Kind::Machine, &machine.meta, annotate(json!({capi::SKIP_REMEDIATION: value})))
         }
-        Report::Workload(chore) => super::chore::order(chore).write,
+        Report::MarkMachine { machine, mark } => mark_machine(machine, *mark),
         Report::PolicyStatus { policy, status } => replace_status(Kind::Policy, &policy.meta, json!(status)),
     }
 }
 
+fn mark_machine(machine: &Machine, mark: MachineMark) -> Write {
+    let mut metadata = match mark {
+        MachineMark::NodeMarked(on) => json!({"annotations": {keys::NODE_MARKED: on.then_some("true")}}),
+        MachineMark::Fence(on) => json!({"finalizers": with_fence(&machine.finalizers, on)}),
+        MachineMark::Drain(drain) => json!({"annotations": drain_marks(machine, drain)}),
+    };
+    match mark {
+        // These are right for any version of this Machine, and one that boots or drains changes all the time.
+        MachineMark::NodeMarked(true) | MachineMark::Drain(Drain::Skipped) => {
+            metadata["uid"] = machine.meta.uid.as_str().into();
+            request(Kind::Machine, &machine.meta, "", Verb::MergePatch, json!({"metadata": metadata}))
+        }
+        _ => merge(Kind::Machine, &machine.meta, json!({"metadata": metadata})),
+    }
+}
+
+pub fn with_fence(finalizers: &[String], on: bool) -> Vec<&str> {
+    finalizers.iter().map(String::as_str).filter(|name| *name != keys::FENCE).chain(on.then_some(keys::FENCE)).collect()
+}
+
 /// The annotations to set or remove so that the Machine gets this drain. A user's own stay as they are.
-pub fn drain_marks(machine: &Machine, drain: Drain) -> Value {
+fn drain_marks(machine: &Machine, drain: Drain) -> Value {
     let marks = [(capi::EXCLUDE_DRAINING, machine.skips_drain), (capi::EXCLUDE_VOLUME_WAIT, machine.skips_volume_wait)];
     let change = |(key, set_by)| match (drain, set_by) {
         (Drain::Skipped, SetBy::Nobody) => Some((key, Value::from(keys::FENCE))),

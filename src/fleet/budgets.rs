@@ -30,8 +30,8 @@ pub struct Budgets {
     reservations: BTreeMap<Subject, Reservation>,
     /// A counter that orders admissions, and its value at each cluster's and pool's last one.
     turn: u64,
-    cluster_turns: BTreeMap<ClusterKey, u64>,
-    pool_turns: BTreeMap<Subject, u64>,
+    pub(super) cluster_turns: BTreeMap<ClusterKey, u64>,
+    pub(super) pool_turns: BTreeMap<Subject, u64>,
 }
 
 struct Waiting {
@@ -108,6 +108,14 @@ impl Budgets {
         match self.reservations.get_mut(pool) {
             Some(reservation) if reservation.unanswered > 1 => reservation.unanswered -= 1,
             _ => drop(self.reservations.remove(pool)),
+        }
+    }
+
+    /// For a pool that is gone, and for its Cluster if that has no other.
+    pub fn forget_turns(&mut self, pool: &Subject, store: &Store) {
+        if self.pool_turns.remove(pool).is_some() {
+            self.cluster_turns
+                .retain(|(namespace, name), _| store.deployments.children(namespace, name).next().is_some());
         }
     }
 

@@ -40,11 +40,9 @@ impl Fleet {
 
     /// Remembers a report that has failed, so that the next decision can say so where users look.
     pub fn note_write(&mut self, subject: &Subject, report: &Report, error: Option<String>) {
-        match (report.written(), error) {
-            (Some(written), Some(error)) => {
-                drop(self.failed_writes.entry(subject.clone()).or_default().insert(written, error))
-            }
-            (written, _) => self.forget_failures(subject, |failed| Some(failed) == written.as_ref()),
+        match error {
+            Some(error) => drop(self.failed_writes.entry(subject.clone()).or_default().insert(report.written(), error)),
+            None => self.forget_failures(subject, |failed| *failed == report.written()),
         }
     }
 
@@ -85,11 +83,14 @@ impl Fleet {
         }
         let plan = self.decide_with_grant(snapshot, now, plan::decide);
         if matches!(plan.next, Next::Wait) && !snapshot.failed_writes.is_empty() {
-            let wanted: BTreeSet<Written> = plan.reports.iter().filter_map(Report::written).collect();
+            let wanted: BTreeSet<Written> = plan.reports.iter().map(Report::written).collect();
             self.forget_failures(&snapshot.subject, |written| !wanted.contains(written));
         }
         if matches!(plan.next, Next::Wait) && snapshot.cluster.as_ref().is_none_or(|cluster| !cluster.paused) {
             self.forget_deleted_records(snapshot, &plan);
+        }
+        if matches!(snapshot.subject.scope, Scope::Pool(_)) && snapshot.deployment.is_none() {
+            self.budgets.forget_turns(&snapshot.subject, &self.store);
         }
         if snapshot.setback.is_some() {
             // A pool that cannot be written to must not keep its place from the others.
@@ -125,6 +126,11 @@ impl Fleet {
     /// The pools whose grant is no longer what they were last told.
     pub fn regranted(&mut self, now: Timestamp) -> Vec<Subject> {
         self.budgets.regranted(&self.store, now)
+    }
+
+    #[cfg(test)]
+    pub fn turns_remembered(&self) -> usize {
+        self.budgets.cluster_turns.len() + self.budgets.pool_turns.len()
     }
 
     /// When a share that was taken for an unanswered claim comes free.

@@ -21,7 +21,7 @@ pub use self::live::Read;
 use self::queue::WorkQueue;
 pub use self::run::run;
 use crate::fleet::{Change, Fleet};
-use crate::plan::{Access, Chore, Errand, Report, Snapshot, Step, Subject};
+use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
 use crate::runtime::api::Error;
 use crate::view::{Kind, Object};
 
@@ -40,9 +40,9 @@ pub trait Io {
     /// What has been seen of the workload cluster so far. A task of its own talks to that, so it holds up no pass.
     fn workload(&self, subject: &Subject) -> Access;
     /// Tells that task what to watch, or ends it.
-    fn watch_workload(&self, snapshot: &Snapshot, list: Option<Errand>);
+    fn watch_workload(&self, snapshot: &Snapshot, list: Option<WatchList>);
     /// Replaces the writes that the task has not begun.
-    fn write_workload(&self, subject: &Subject, actions: Vec<Chore>);
+    fn write_workload(&self, subject: &Subject, actions: Vec<WorkloadAction>);
     /// Returns when the task has made the live read that was asked for, or very soon.
     async fn await_workload_read(&self, subject: &Subject);
 }

@@ -65,12 +65,13 @@ impl<I: Io> Pass<'_, I> {
         loop {
             snapshot.workload = self.io.workload(self.subject);
             let plan = self.state.fleet().plan(&mut snapshot, self.io.now());
-            self.io.watch_workload(&snapshot, plan.errand);
+            self.io.watch_workload(&snapshot, plan.watch);
             let outcome = match plan.next {
-                Next::Confirm if snapshot.setback.is_none() => self.read_live(&mut snapshot).await,
+                Next::ReadLive if snapshot.setback.is_none() => self.read_live(&mut snapshot).await,
                 Next::Step(step) if snapshot.setback.is_none() => self.step(&step, &mut snapshot).await,
                 _ => {
                     self.wake_by(plan.wake_at);
+                    self.io.write_workload(self.subject, plan.actions);
                     return self.report(plan.reports).await;
                 }
             };
@@ -114,22 +115,19 @@ impl<I: Io> Pass<'_, I> {
     }
 
     async fn report(&mut self, reports: Vec<Report>) {
-        let (filter, mut actions, mut due) = (self.io.watch_filter(), Vec::new(), Vec::new());
+        let (filter, mut due) = (self.io.watch_filter(), Vec::new());
         for report in reports.into_iter().filter(|report| is_ours_to_make(report, filter)) {
-            match (report.written(), report) {
-                (Some(_), _) if due.len() == REPORTS_PER_PASS => self.wake_by(Some(self.io.now() + LOOK_AGAIN_AFTER)),
-                (Some(Written { kind, name, is_status }), report) => {
-                    let path = self.path(kind, &name, is_status);
-                    match self.backed_off(&path) {
-                        Some(failure) => self.wake_by(Some(failure.retry_at)),
-                        None => due.push((report, kind, path)),
-                    }
-                }
-                (None, Report::Workload(action)) => actions.push(action),
-                (None, _) => {}
+            if due.len() == REPORTS_PER_PASS {
+                self.wake_by(Some(self.io.now() + LOOK_AGAIN_AFTER));
+                break;
+            }
+            let Written { kind, name, is_status } = report.written();
+            let path = self.path(kind, &name, is_status);
+            match self.backed_off(&path) {
+                Some(failure) => self.wake_by(Some(failure.retry_at)),
+                None => due.push((report, kind, path)),
             }
         }
-        self.io.write_workload(self.subject, actions);
         let writes = due.iter().map(|(report, kind, path)| async {
             let failure = self.attempt(path, self.cache_reply(*kind, self.io.report(*kind, report))).await.err();
             self.state.fleet().note_write(self.subject, report, failure.as_ref().and_then(|it| it.error.clone()));

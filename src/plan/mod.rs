@@ -1,80 +1,54 @@
 //! Every decision, as a pure function: [`decide`] turns a snapshot and a time into a plan.
 //!
-//! Nothing here has a client, a clock or a memory. A plan holds at most one [`Step`], so a crash
-//! can fall only between two decisions, and the next one starts from the objects alone.
+//! Nothing here has a client, a clock or a memory. A plan holds at most one [`Step`], so a crash can fall only between
+//! two decisions, and the next one starts from the objects alone. Each module uses only those above it in this list.
 //!
-//! - [`cases`]: who wants which Machine refreshed, and what each record must remember.
-//! - [`queue`]: whether the pool may be claimed, and for which Machines.
-//! - [`claimed`]: the steps under a claim, forward or back.
-//! - [`sweep`]: marks of ours that no claim explains.
-//! - [`workload`]: what all that means for the pods.
-//! - [`report`]: status and conditions.
+//! - [`input`]: all that a decision may know.
+//! - [`write`]: every write that it can ask for, as data.
+//! - [`request`]: who wants which Machine replaced, and what each record must remember.
+//! - [`workload`]: what runs on a Node, and our marks in the workload cluster.
+//! - [`gate`]: whether a refresh may go on. One rule a file, and two lists that order them.
+//! - [`strategy`]: how a Machine is replaced.
+//! - [`queue`]: which of a pool's waiting refreshes start.
+//! - [`status`]: what to tell the user.
 
-mod cases;
-mod claimed;
-mod health_check;
-mod policy_status;
-mod progress;
+mod gate;
+mod input;
 mod queue;
-mod report;
-mod scene;
-mod snapshot;
-mod stored;
-mod sweep;
+mod request;
+mod status;
+mod strategy;
 mod workload;
 mod write;
 
 #[cfg(test)]
 mod tests;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
-use self::cases::Docket;
-pub use self::policy_status::policy_statuses;
-pub use self::queue::{Demand, Grant};
-use self::scene::Scene;
-pub use self::snapshot::{Census, CheckLoad, Scope, Snapshot, Subject};
-pub use self::workload::chores::{Chore, MachineMark, NodeMark};
-pub use self::workload::{Access, Errand, findings};
-pub use self::write::{Drain, Report, Step, Written};
-use crate::api::reason::Reason;
-
-/// What the controller's flags tell the planner.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    pub provision_timeout: SignedDuration,
-    pub attempts: u32,
-    /// The Node that runs the controller. Its Machine goes last.
-    pub own_node: Option<String>,
-    /// Ends every refresh and starts none, for `machine-refresh release`.
-    pub releasing: bool,
-    /// When this controller began to work.
-    pub started_at: Option<Timestamp>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            provision_timeout: SignedDuration::from_mins(20),
-            attempts: 3,
-            own_node: None,
-            releasing: false,
-            started_at: None,
-        }
-    }
-}
+pub use self::gate::Answer;
+use self::input::Context;
+pub use self::input::{Access, Census, CheckLoad, Grant, Scope, Settings, Snapshot, Subject, Written};
+pub use self::queue::Demand;
+use self::request::Refreshes;
+pub use self::status::policy_statuses;
+pub use self::workload::WatchList;
+pub use self::write::{Drain, MachineMark, NodeMark, Report, Step, WorkloadAction};
+use crate::api::reason::{Note, Reason};
 
 #[derive(Debug, Default)]
 pub struct Plan {
     pub next: Next,
-    /// Writes that record the state. They do not depend on each other. Empty while there is
-    /// something more urgent to do, unless that is failing.
+    /// Writes that record the state. They do not depend on each other. Empty while there is something more urgent to
+    /// do, unless that is failing.
     pub reports: Vec<Report>,
+    /// Writes to the workload cluster. They are due when the reports are.
+    pub actions: Vec<WorkloadAction>,
+    /// What to read in the workload cluster. Empty if the pool needs nothing there.
+    pub watch: Option<WatchList>,
     /// What the pool would start, if the budgets that it shares with others allow.
     pub demand: Option<Demand>,
-    /// What to watch in the workload cluster. Empty if the pool has no business there.
-    pub errand: Option<Errand>,
-    /// When time alone will change the plan.
+    /// When time alone may change the plan.
     pub wake_at: Option<Timestamp>,
 }
 
@@ -83,57 +57,81 @@ pub enum Next {
     /// Nothing but the reports, until something changes.
     #[default]
     Wait,
-    /// The cache is not enough for what it suggests: read the pool live, and decide again.
-    Confirm,
+    /// The cache is not enough for what it suggests: read the pool from the API server, and decide again.
+    ReadLive,
     Step(Step),
 }
 
 pub fn decide(snapshot: &Snapshot, settings: &Settings, now: Timestamp) -> Plan {
-    plan(snapshot, settings, now, false)
+    plan(&Context::new(snapshot, settings, now), false)
 }
 
-/// Like [`decide`], but with the reports even when a step would come first. For rehearsals.
+/// Like [`decide`], but with the reports even when a step would come first. For dry runs.
 pub fn decide_and_report(snapshot: &Snapshot, settings: &Settings, now: Timestamp) -> Plan {
-    plan(snapshot, settings, now, true)
+    plan(&Context::new(snapshot, settings, now), true)
 }
 
 /// The Machines that wait for a refresh, in the order in which they go.
 pub fn queue_order(snapshot: &Snapshot, settings: &Settings, now: Timestamp) -> Vec<String> {
-    let scene = Scene::new(snapshot, settings, now);
-    queue::order(&scene, &Docket::draw_up(&scene))
+    let ctx = Context::new(snapshot, settings, now);
+    queue::waiting(&ctx, &Refreshes::review(&ctx)).iter().map(|candidate| candidate.machine.name().to_owned()).collect()
 }
 
-fn plan(snapshot: &Snapshot, settings: &Settings, now: Timestamp, always_report: bool) -> Plan {
-    let scene = Scene::new(snapshot, settings, now);
-    if let Some(mut reports) = cases::hand_over_to_pool(&scene) {
-        reports.extend(report::of_unwritable_records(&scene));
+/// For each of these Machines: what every gate before a VM answers, and what its pods would have to bear.
+pub fn explain(snapshot: &Snapshot, settings: &Settings, now: Timestamp, machines: &[&str]) -> Vec<Explanation> {
+    let ctx = Context::new(snapshot, settings, now);
+    let refreshes = Refreshes::review(&ctx);
+    let explain = |name: &&str| {
+        let candidate = gate::Candidate::new(&ctx, &refreshes, refreshes.open_for(name)?)?;
+        Some(Explanation { gates: gate::answers(&candidate), findings: status::findings(&candidate) })
+    };
+    machines.iter().map(|name| explain(name).unwrap_or_default()).collect()
+}
+
+#[derive(Debug, Default)]
+pub struct Explanation {
+    pub gates: Vec<Answer>,
+    /// Every budget, volume and sole replica in the way, those that hold the refresh first.
+    pub findings: Vec<Note>,
+}
+
+fn plan(ctx: &Context, always_report: bool) -> Plan {
+    if let Some(mut reports) = request::hand_over_to_pool(ctx) {
+        reports.extend(status::of_unwritable_records(ctx));
         return Plan { reports, ..Plan::default() };
     }
-    let docket = Docket::draw_up(&scene);
+    let refreshes = Refreshes::review(ctx);
+    let mut decision = strategy::advance(ctx, &refreshes);
+    let demand = queue::advance(ctx, &refreshes, &mut decision);
 
-    let mut course = match scene.claim {
-        Some(claim) => claimed::advance(&scene, claim, &docket),
-        None => sweep::tidy(&scene, &docket),
+    let wants_live_read = decision.step.is_some() || decision.reads.pool_live || refreshes.wants_live_read;
+    let next = match decision.step.take() {
+        // A claim is guarded by its precondition, and checked live before anything follows from it.
+        Some(step) if ctx.is_live || matches!(step, Step::Claim { .. }) => Next::Step(step),
+        _ if wants_live_read && !ctx.is_live => Next::ReadLive,
+        _ => Next::Wait,
     };
-    let demand = queue::advance(&scene, &docket, &mut course);
-
-    // A claim is guarded by its precondition, and checked live before anything follows from it.
-    let step = course.step.take().filter(|step| matches!(step, Step::Claim { .. }) || scene.is_confirmed());
-    let next = match step {
-        Some(step) => Next::Step(step),
-        None if scene.wants_confirmation() => Next::Confirm,
-        None => Next::Wait,
-    };
-
-    let awaits_grant = demand.is_some() && snapshot.grant.is_none();
-    let reports = match (&next, &snapshot.setback) {
-        (Next::Wait, _) if !awaits_grant => report::all(&scene, docket, &course),
-        (Next::Confirm | Next::Step(_), Some(error)) => {
-            course.stall(&Reason::WriteFailed.note(format!("The next step fails, and is tried again: {error}")));
-            report::all(&scene, docket, &course)
+    let should_report = match (&next, &ctx.snapshot.setback) {
+        (Next::Wait, _) => always_report || demand.is_none() || ctx.snapshot.grant.is_some(),
+        (_, Some(error)) => {
+            decision.stall(&Reason::WriteFailed.note(format!("The next step fails, and is tried again: {error}")));
+            true
         }
-        _ if always_report => report::all(&scene, docket, &course),
-        _ => Vec::new(),
+        _ => always_report,
     };
-    Plan { next, reports, demand, errand: workload::errand(&scene), wake_at: scene.alarm() }
+
+    let mut plan = Plan { next, demand, ..Plan::default() };
+    if should_report {
+        let due = workload::actions::due(ctx, &refreshes, |machine| decision.is_moving_pods(machine));
+        decision.reads.workload_live |= due.wants_live_read;
+        (plan.reports, plan.actions) = (due.marks, due.actions);
+        plan.reports.extend(refreshes.writes.iter().cloned());
+        if !decision.is_about_to_know && !ctx.machines().any(|it| workload::fence::awaits_first_read(ctx, it)) {
+            plan.reports.extend(status::all(ctx, &refreshes, &decision));
+        }
+    }
+    plan.watch = WatchList::of(ctx, &refreshes, &decision.reads);
+    let alarms = [decision.alarms, refreshes.alarms(ctx), workload::alarms(ctx), status::alarms(&refreshes)];
+    plan.wake_at = alarms.into_iter().flatten().filter(|time| *time > ctx.now).min();
+    plan
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::Chore;
 use crate::api::claim::Claim;
 use crate::api::condition::Condition;
 use crate::api::ledger::Ledger;
@@ -13,6 +12,8 @@ use crate::api::policy::RefreshPolicyStatus;
 use crate::api::pool_refresh::PoolRefreshSpec;
 use crate::api::reason::Note;
 use crate::api::refresh::{MachineRefreshSpec, MachineRefreshStatus};
+use crate::plan::input::Written;
+use crate::view::workload::{App, Attachment, Node, Pod};
 use crate::view::{Deployment, Kind, Machine, Meta, Policy, Receipt, Record, Set};
 
 /// A write that changes a pool. It applies only to the very version of the object that it holds.
@@ -61,7 +62,7 @@ pub enum Report {
         ledger: Ledger,
         reopen: Option<MachineRefreshSpec>,
     },
-    /// Replaces the status. `news` is what it adds to the story, for Events and the log.
+    /// Replaces the status. `news` is what has changed, for Events and the log.
     RecordStatus {
         record: Arc<Record>,
         status: MachineRefreshStatus,
@@ -70,7 +71,7 @@ pub enum Report {
     DeleteRecord {
         record: Arc<Record>,
     },
-    /// Creates the pool's receipt, or replaces `previous`.
+    /// Creates the pool's PoolRefresh, or replaces `previous`.
     PutReceipt {
         pool: Arc<Deployment>,
         previous: Option<Arc<Receipt>>,
@@ -105,21 +106,52 @@ pub enum Report {
         policy: Arc<Policy>,
         status: RefreshPolicyStatus,
     },
-    /// Never without workload access, except to remove a mark from a Machine.
-    Workload(Chore),
+    /// Sets or removes one of the marks that go with our work in the workload cluster.
+    MarkMachine {
+        machine: Arc<Machine>,
+        mark: MachineMark,
+    },
 }
 
-/// What a report writes to. An admission policy may refuse a write to an object, and allow one to its status.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Written {
-    pub kind: Kind,
-    pub name: String,
-    pub is_status: bool,
+/// A write to a workload cluster.
+#[derive(Clone, Debug)]
+pub enum WorkloadAction {
+    Node(Arc<Node>, NodeMark),
+    /// Takes `pod-template-hash` off, so that the ReplicaSet makes another while this one serves.
+    Detach(Arc<Pod>),
+    /// Puts it back, so that the ReplicaSet adopts the pod and trims itself.
+    Reattach(Arc<Pod>),
+    /// Deletes a detached pod whose Deployment is gone.
+    DeleteDetached(Arc<Pod>),
+    Restart {
+        app: Arc<App>,
+        at: String,
+    },
+    /// Deletes a pod without waiting for its kubelet.
+    ForceDelete(Arc<Pod>),
+    DeleteAttachment(Arc<Attachment>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum MachineMark {
+    NodeMarked(bool),
+    Fence(bool),
+    Drain(Drain),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum NodeMark {
+    /// Keeps cluster-autoscaler from removing a new Node that is still empty.
+    Shield(bool),
+    /// Cordons it, unless someone else has, and notes when.
+    StartMoving(Timestamp),
+    StopMoving,
+    Fence(bool),
+    OutOfService(Timestamp),
 }
 
 impl Report {
-    /// Empty for a write to a workload cluster.
-    pub fn written(&self) -> Option<Written> {
+    pub fn written(&self) -> Written {
         let (kind, name, is_status) = match self {
             Self::CreateRecord { spec, .. } => (Kind::Record, &spec.machine_name, false),
             Self::UpdateRecord { record, .. } | Self::DeleteRecord { record } => {
@@ -129,13 +161,12 @@ impl Report {
             Self::PutReceipt { pool, .. } => (Kind::Receipt, &pool.meta.name, false),
             Self::DeleteReceipt { receipt } => (Kind::Receipt, &receipt.meta.name, false),
             Self::Post { kind, on, .. } | Self::Retract { kind, on, .. } => (*kind, &on.name, true),
-            Self::Dismiss { machine, .. } | Self::Hide { machine, .. } | Self::Workload(Chore::Machine(machine, _)) => {
+            Self::Dismiss { machine, .. } | Self::Hide { machine, .. } | Self::MarkMachine { machine, .. } => {
                 (Kind::Machine, &machine.meta.name, false)
             }
             Self::PolicyStatus { policy, .. } => (Kind::Policy, &policy.meta.name, true),
-            Self::Workload(_) => return None,
         };
-        Some(Written { kind, name: name.clone(), is_status })
+        Written { kind, name: name.clone(), is_status }
     }
 }
 

@@ -23,7 +23,7 @@ use super::workload::Watcher;
 use super::world::{Who, World};
 use crate::fleet::{Change, Fleet};
 use crate::pass::{self, Io, Read, State};
-use crate::plan::{Access, Chore, Errand, Report, Snapshot, Step, Subject};
+use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
 use crate::runtime::api::Error;
 use crate::view::{Kind, Object};
 
@@ -182,7 +182,7 @@ impl Io for Client {
         }
     }
 
-    fn watch_workload(&self, snapshot: &Snapshot, list: Option<Errand>) {
+    fn watch_workload(&self, snapshot: &Snapshot, list: Option<WatchList>) {
         let read_at = millis(snapshot.live_read_began.unwrap_or(self.now()));
         let policy = snapshot.policies.first().map_or(0, |policy| policy.meta.generation as usize);
         self.sender.update(|sender| Sender { read_at, policy, ..sender });
@@ -201,7 +201,7 @@ impl Io for Client {
         }
     }
 
-    fn write_workload(&self, _: &Subject, actions: Vec<Chore>) {
+    fn write_workload(&self, _: &Subject, actions: Vec<WorkloadAction>) {
         let Some(watcher) = self.watcher() else { return };
         if let (Access::Open(view), [_, ..]) = (&mut *watcher.access.borrow_mut(), &actions[..]) {
             Arc::make_mut(view).read_live_at = None;

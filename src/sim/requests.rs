@@ -15,7 +15,7 @@ use super::world::{Who, World};
 use crate::api::keys;
 use crate::api::marks::SetBy;
 use crate::pass::Read;
-use crate::plan::{Chore, Drain, MachineMark, Report, Step, Written};
+use crate::plan::{Drain, MachineMark, Report, Step, WorkloadAction, Written};
 use crate::runtime::api::Error;
 use crate::view::{Deployment, Kind, Machine, Meta, Object, Policy, Posted, Receipt, Record};
 
@@ -23,7 +23,7 @@ pub enum Request {
     Read(Read),
     Step(Step),
     Report(Box<Report>),
-    Workload(Chore),
+    Workload(WorkloadAction),
 }
 
 /// What the judge may know of where a write comes from.
@@ -49,10 +49,10 @@ impl Request {
             Self::Step(Step::Scale { surge, .. }) => if surge.is_some() { "Raise" } else { "Lower" }.to_owned(),
             Self::Step(step) => variant(step),
             Self::Report(report) => match &**report {
-                Report::Workload(Chore::Machine(_, mark)) => variant(mark),
+                Report::MarkMachine { mark, .. } => variant(mark),
                 report => variant(report),
             },
-            Self::Workload(Chore::Node(_, mark)) => variant(mark),
+            Self::Workload(WorkloadAction::Node(_, mark)) => variant(mark),
             Self::Workload(action) => variant(action),
         }
     }
@@ -149,15 +149,15 @@ impl World {
 
     fn apply_report(&mut self, report: &Report, sender: Sender) -> Result<Option<Object>, Error> {
         let who = Who::Us(sender.process);
-        let Written { kind, ref name, .. } = report.written().unwrap();
+        let Written { kind, ref name, .. } = report.written();
         let current = self.api.find(kind, name);
         let applies = match (report, current.as_ref().map(Object::meta)) {
             (Report::Post { on, .. }, current) => current.is_some_and(|current| current.uid == on.uid),
             (
-                Report::Workload(Chore::Machine(
-                    seen,
-                    MachineMark::NodeMarked(true) | MachineMark::Drain(Drain::Skipped),
-                )),
+                Report::MarkMachine {
+                    machine: seen,
+                    mark: MachineMark::NodeMarked(true) | MachineMark::Drain(Drain::Skipped),
+                },
                 current,
             ) => current.is_some_and(|current| current.uid == seen.meta.uid),
             (_, current) => current.map(|meta| meta.version) == precondition(report).map(|meta| meta.version),
@@ -203,9 +203,9 @@ impl World {
             Report::PolicyStatus { status, .. } => {
                 self.edit(who, name, |policy: &mut Policy| policy.status = status.clone());
             }
-            Report::Workload(action) => {
-                self.judge_action(action, sender);
-                self.edit_machine(who, name, |machine| apply_mark(machine, action));
+            Report::MarkMachine { machine, mark } => {
+                self.judge_mark(machine, *mark, sender);
+                self.edit_machine(who, name, |machine| apply_mark(machine, *mark));
             }
         }
         Ok(self.api.find(kind, name))
@@ -219,12 +219,12 @@ impl World {
     }
 }
 
-fn apply_mark(machine: &mut Machine, action: &Chore) {
-    match action {
-        Chore::Machine(_, MachineMark::NodeMarked(on)) => machine.node_marked = *on,
-        Chore::Machine(_, MachineMark::Drain(drain)) => set_drain(machine, *drain),
-        Chore::Machine(_, MachineMark::Fence(true)) => machine.finalizers.push(keys::FENCE.to_owned()),
-        _ => machine.finalizers.retain(|finalizer| finalizer != keys::FENCE),
+fn apply_mark(machine: &mut Machine, mark: MachineMark) {
+    match mark {
+        MachineMark::NodeMarked(on) => machine.node_marked = on,
+        MachineMark::Drain(drain) => set_drain(machine, drain),
+        MachineMark::Fence(true) => machine.finalizers.push(keys::FENCE.to_owned()),
+        MachineMark::Fence(false) => machine.finalizers.retain(|finalizer| finalizer != keys::FENCE),
     }
 }
 
@@ -247,9 +247,9 @@ fn precondition(report: &Report) -> Option<&Meta> {
         Report::PutReceipt { previous, .. } => previous.as_ref().map(|receipt| &receipt.meta),
         Report::DeleteReceipt { receipt } => Some(&receipt.meta),
         Report::Retract { on, .. } => Some(on),
-        Report::Dismiss { machine, .. }
-        | Report::Hide { machine, .. }
-        | Report::Workload(Chore::Machine(machine, _)) => Some(&machine.meta),
+        Report::Dismiss { machine, .. } | Report::Hide { machine, .. } | Report::MarkMachine { machine, .. } => {
+            Some(&machine.meta)
+        }
         Report::PolicyStatus { policy, .. } => Some(&policy.meta),
         other => panic!("the simulator does not model {other:?}"),
     }

@@ -16,6 +16,8 @@ pub struct Machine {
     pub cluster: String,
     pub owner: Owner,
     pub node: Option<String>,
+    /// The boot ID of its Node.
+    pub boot_id: Option<u128>,
     pub zone: Option<String>,
     /// The kind of its infrastructure machine.
     pub infrastructure_kind: String,
@@ -169,6 +171,7 @@ struct Taint {
 #[serde(default, rename_all = "camelCase")]
 struct Status {
     node_ref: NodeRef,
+    node_info: NodeInfo,
     failure_domain: Option<String>,
     conditions: Conditions,
 }
@@ -177,6 +180,17 @@ struct Status {
 #[serde(default)]
 struct NodeRef {
     name: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeInfo {
+    #[serde(rename = "bootID")]
+    boot_id: String,
+}
+
+pub fn parse_boot_id(uuid: &str) -> Option<u128> {
+    u128::from_str_radix(&uuid.trim().replace('-', ""), 16).ok()
 }
 
 fn owner(metadata: &RawMeta) -> Owner {
@@ -228,6 +242,7 @@ impl From<Raw<Spec, Status>> for Machine {
             detail: relayed(deletion.map_or(conditions.message("HealthCheckSucceeded"), |c| &c.message)),
             posted: conditions.posted(),
             node: status.node_ref.name,
+            boot_id: parse_boot_id(&status.node_info.boot_id),
             finalizers: metadata.finalizers,
         }
     }

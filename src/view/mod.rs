@@ -20,7 +20,7 @@ pub use self::cluster::Cluster;
 pub use self::deployment::Deployment;
 pub use self::health_check::{HealthCheck, Remediation};
 pub use self::kind::{Kind, Object, View};
-pub use self::machine::{Machine, Owner};
+pub use self::machine::{Machine, Owner, parse_boot_id};
 pub use self::policy::Policy;
 pub use self::record::{Receipt, Record};
 pub use self::set::Set;

@@ -1,6 +1,6 @@
 //! Reading and writing in workload clusters.
 //!
-//! A pool whose plan has an [`Errand`] gets a [`scout`]: a task that reads, watches and writes on
+//! A pool whose plan has an [`WatchList`] gets a [`scout`]: a task that reads, watches and writes on
 //! its own time. A pass only leaves orders and picks up what was seen, so no workload cluster can
 //! hold it up. When the plan has no errand the task ends, and the credentials are forgotten.
 
@@ -21,7 +21,7 @@ use tracing::{Instrument, info_span};
 
 use self::scout::{Desk, Scout};
 use self::survey::{Source, Survey, failure};
-use crate::plan::{Access, Errand, Snapshot, Subject};
+use crate::plan::{Access, WatchList, Snapshot, Subject};
 use crate::runtime::api::{Api, Write};
 use crate::runtime::limits::MemoryQuota;
 use crate::view::workload::Focus;
@@ -78,7 +78,7 @@ impl Workloads {
     }
 
     /// Starts, redirects or ends the subject's scout.
-    pub fn direct(&self, snapshot: &Snapshot, errand: Option<Errand>) {
+    pub fn direct(&self, snapshot: &Snapshot, errand: Option<WatchList>) {
         let (subject, mut posts) = (&snapshot.subject, self.posts());
         let (Some(errand), Some(management), Some(cluster)) = (errand, &self.management, snapshot.cluster_name())
         else {

@@ -16,7 +16,7 @@ use super::Order;
 use super::kubeconfig::{self, Credentials};
 use super::survey::{Source, Survey, failure};
 use crate::api::reason::{Note, Reason};
-use crate::plan::{Access, Errand};
+use crate::plan::{Access, WatchList};
 use crate::runtime::api::{Api, Error};
 use crate::runtime::limits::MemoryQuota;
 
@@ -34,18 +34,18 @@ const DELAYS: ExponentialBuilder = ExponentialBuilder::new()
 
 /// What a pool's passes and its scout leave for each other.
 pub struct Desk {
-    pub errand: Errand,
+    pub errand: WatchList,
     orders: Vec<Order>,
     pub access: Access,
 }
 
 impl Desk {
-    pub fn new(errand: Errand) -> Self {
+    pub fn new(errand: WatchList) -> Self {
         Self { errand, orders: Vec::new(), access: Access::Open(Arc::default()) }
     }
 
     /// Returns whether there is more to do.
-    pub fn take(&mut self, mut errand: Errand) -> bool {
+    pub fn take(&mut self, mut errand: WatchList) -> bool {
         errand.live |= self.errand.live;
         std::mem::replace(&mut self.errand, errand) != self.errand
     }

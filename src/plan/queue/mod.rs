@@ -1,202 +1,140 @@
 //! The queue of a pool: what each waiting refresh waits for, and which of them start.
 
-pub mod brakes;
-mod obstacles;
-pub mod quiet;
+mod blocked;
+mod demand;
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
-use jiff::Timestamp;
-
-use super::Step;
-use super::cases::{Case, Docket};
-use super::progress::{Course, Progress, Stage};
-use super::scene::Scene;
-use super::workload::admission::{self, Entry, Lookout};
-use crate::api::claim::{self, Claim, Clock, Format, Target};
+use self::blocked::Blocked;
+use self::demand::Class;
+pub use self::demand::Demand;
 use crate::api::policy::FailureTolerance;
 use crate::api::reason::{Note, Reason};
-use crate::api::refresh::Trigger;
-use crate::view::{Deployment, Machine};
-
-/// Who goes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Class {
-    Sick,
-    Named,
-    WholePool,
-    Aged,
-    RunsController,
-}
-
-/// What a pool would start now, if the budgets that it shares with other pools allow.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Demand {
-    pub cluster: String,
-    pub cluster_budget: usize,
-    /// One for each Machine, most urgent first.
-    pub classes: Vec<Class>,
-    pub since: Timestamp,
-    /// The zone of each Machine.
-    pub zones: Vec<Option<String>>,
-    /// Whether it may start only while nothing is in flight in another zone.
-    pub one_zone_at_a_time: bool,
-}
-
-/// How many Machines of its demand a pool may start, and what holds back the rest.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Grant {
-    pub machines: usize,
-    pub limit: Option<Reason>,
-}
-
-struct Candidate<'a> {
-    case: &'a Case<'a>,
-    machine: &'a Arc<Machine>,
-    class: Class,
-}
-
-/// Tells each waiting refresh why it waits, and claims the pool for those that need not.
-///
-/// Only the head of the queue hears of passing obstacles. The rest are just `Queued`, or a pool of
-/// 1,000 would rewrite 1,000 records each time one of them moved.
-pub fn advance(scene: &Scene, docket: &Docket, course: &mut Course) -> Option<Demand> {
-    let waiting = candidates(scene, docket);
-    if waiting.is_empty() {
-        return None;
-    }
-    let pool_obstacle = course.stuck.clone().or_else(|| obstacles::of_pool(scene, docket));
-    let budget = scene.deployment.map_or(0, |pool| scene.rules.per_pool.of(pool.replicas.max(1) as usize));
-    let one_zone_at_a_time = scene.rules.failure_tolerance == FailureTolerance::Zone;
-
-    let lookout = Lookout::over(scene, waiting.iter().map(|candidate| candidate.case));
-    let mut batch: Vec<Candidate> = Vec::new();
-    for candidate in waiting {
-        let obstacle =
-            pool_obstacle.clone().or_else(|| obstacles::of_machine(scene, candidate.case, candidate.machine));
-        let fits = scene.claim.is_none()
-            && batch.len() < budget
-            && candidate.case.is_written()
-            && !candidate.case.is_in_doubt(&docket.pool_request)
-            && batch.first().is_none_or(|head| !one_zone_at_a_time || head.machine.zone == candidate.machine.zone);
-        match obstacle.or_else(|| lookout.obstacle(scene, candidate.case, candidate.machine, fits)) {
-            None if fits => batch.push(candidate),
-            other => wait(course, &candidate, other.unwrap_or_else(|| queued(scene))),
-        }
-    }
-
-    let (head, pool) = batch.first().zip(scene.deployment)?;
-    let growing_set = match quiet::growing_set(scene, pool).and_then(|set| quiet::is_unpaused(pool).map(|()| set)) {
-        Ok(set) if course.step.is_none() => set,
-        unquiet => {
-            let note = unquiet.err().unwrap_or_else(|| queued(scene));
-            batch.iter().for_each(|candidate| wait(course, candidate, note.clone()));
-            return None;
-        }
-    };
-    let demand = Demand {
-        cluster: pool.cluster.clone(),
-        cluster_budget: scene.rules.per_cluster.of(scene.census().replicas),
-        classes: batch.iter().map(|candidate| candidate.class).collect(),
-        since: head.case.ledger.requested,
-        zones: batch.iter().map(|candidate| candidate.machine.zone.clone()).collect(),
-        one_zone_at_a_time,
-    };
-
-    let grant = scene.seen.grant.unwrap_or_default();
-    let (admitted, held_back) = batch.split_at(grant.machines.min(batch.len()));
-    held_back.iter().for_each(|candidate| wait(course, candidate, obstacles::of_budget(scene, grant, &demand)));
-    let admitted = inspected(scene, course, admitted);
-    let claim = claim_for(scene, pool, &growing_set.meta.name, &admitted);
-    if claim.to_json().len() > claim::MAX_BYTES {
-        batch.iter().for_each(|candidate| wait(course, candidate, obstacles::too_large(scene)));
-        return None;
-    }
-    if !admitted.is_empty() {
-        let pausing = Reason::PausingPool.note(format!("Pausing MachineDeployment {}.", scene.pool()));
-        admitted.iter().for_each(|candidate| wait(course, candidate, pausing.clone()));
-        course.step = Some(Step::Claim { pool: pool.clone(), claim });
-    }
-    Some(demand)
-}
-
-pub fn order(scene: &Scene, docket: &Docket) -> Vec<String> {
-    candidates(scene, docket).iter().map(|candidate| candidate.machine.name().to_owned()).collect()
-}
-
-/// Those whose drain nothing blocks, once that is known of all. Only now is a workload cluster worth a visit.
-fn inspected<'a>(scene: &Scene, course: &mut Course, admitted: &'a [Candidate<'a>]) -> Vec<&'a Candidate<'a>> {
-    let (mut clear, mut is_known) = (Vec::new(), true);
-    for candidate in admitted {
-        match admission::inspect(scene, candidate.machine) {
-            Entry::Clear => clear.push(candidate),
-            Entry::Blocked(why) => wait(course, candidate, why),
-            Entry::Unknown => is_known = false,
-        }
-    }
-    if is_known { clear } else { Vec::new() }
-}
+use crate::plan::gate::{self, Asked, Candidate};
+use crate::plan::input::Context;
+use crate::plan::request::Refreshes;
+use crate::plan::strategy::{self, Decision, Progress, Stage};
+use crate::policy::Opening;
 
 /// The open records that nothing is being done for, in the order in which they go.
-fn candidates<'a>(scene: &Scene, docket: &'a Docket) -> Vec<Candidate<'a>> {
-    let mut waiting: Vec<Candidate> = (docket.cases.iter())
-        .filter(|case| case.ledger.is_open() && case.is_lead())
-        .filter_map(|case| {
-            Some(Candidate { case, machine: case.machine?, class: class_of(scene, case, case.machine?) })
+pub fn waiting<'a>(ctx: &'a Context<'a>, refreshes: &'a Refreshes<'a>) -> Vec<Candidate<'a>> {
+    let mut waiting: Vec<Candidate> = (refreshes.all.iter())
+        .filter(|refresh| refresh.ledger.is_open() && refresh.is_primary())
+        .filter_map(|refresh| Candidate::new(ctx, refreshes, refresh))
+        .filter(|Candidate { machine, .. }| {
+            machine.is_alive() && !machine.is_marked() && ctx.target(machine.name()).is_none()
         })
-        .filter(|Candidate { machine, .. }| machine.is_alive() && !machine.is_marked())
-        .filter(|Candidate { machine, .. }| scene.claim.is_none_or(|claim| claim.target(machine.name()).is_none()))
         .collect();
-    waiting.sort_by_key(|Candidate { case, machine, class }| {
-        let since = if case.ledger.is_routine() { machine.meta.created } else { case.ledger.requested };
+    waiting.sort_by_key(|candidate @ &Candidate { refresh, machine, .. }| {
+        let since = if refresh.ledger.is_routine() { machine.meta.created } else { refresh.ledger.requested };
         // One that has begun uses up its attempts first, so a bad image costs no more than those.
-        (*class, Reverse(case.ledger.failures), since, machine.name())
+        (Class::of(candidate), Reverse(refresh.ledger.failures), since, machine.name())
     });
     waiting
 }
 
-fn class_of(scene: &Scene, case: &Case, machine: &Machine) -> Class {
-    match case.ledger.trigger {
-        _ if machine.node.is_some() && machine.node == scene.settings.own_node => Class::RunsController,
-        _ if machine.is_sick() => Class::Sick,
-        Trigger::HealthCheck => Class::Sick,
-        Trigger::Direct | Trigger::MachineAnnotation | Trigger::DeploymentAnnotation => Class::Named,
-        Trigger::WholePool => Class::WholePool,
-        Trigger::MaxAge => Class::Aged,
-    }
-}
-
-fn wait(course: &mut Course, candidate: &Candidate, note: Note) {
-    course.progress.insert(candidate.machine.name().to_owned(), Progress::new(Stage::Pending, note));
-}
-
-fn queued(scene: &Scene) -> Note {
-    let pool = scene.pool();
-    Reason::Queued
-        .note(format!("Waits for its turn in MachineDeployment {pool}. To see the queue: kubectl refresh status"))
-}
-
-fn claim_for(scene: &Scene, pool: &Deployment, growing_set: &str, admitted: &[&Candidate]) -> Claim {
-    let target = |Candidate { case, machine, .. }: &Candidate| Target {
-        machine: machine.name().to_owned(),
-        uid: machine.meta.uid.clone(),
-        set: machine.set().unwrap_or_default().to_owned(),
-        record: case.record.meta.name.clone(),
-        attempt: case.ledger.failures.saturating_add(1),
-        dropped: None,
-        clock: Clock::default(),
+/// Tells each waiting refresh why it waits, and starts those that need not. Returns what the pool asks of the budgets.
+pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) -> Option<Demand> {
+    let next = next_in_line(ctx, waiting(ctx, refreshes), decision);
+    let pool = ctx.pool.filter(|_| !next.is_empty())?;
+    let strategy = match strategy::choose(ctx, pool) {
+        Ok(strategy) if decision.step.is_none() => strategy,
+        other => {
+            wait(decision, &next, &other.err().unwrap_or_else(|| queued(ctx)));
+            return None;
+        }
     };
-    Claim {
-        format: Format,
-        since: scene.now,
-        timeout: scene.rules.provision_timeout.unwrap_or(scene.settings.provision_timeout),
-        pool_uid: pool.meta.uid.clone(),
-        replicas: pool.replicas,
-        spec: pool.spec.clone(),
-        set: growing_set.to_owned(),
-        sets: quiet::replicas_by_set(scene),
-        targets: admitted.iter().copied().map(target).collect(),
-        existing: scene.seen.machines.keys().cloned().collect(),
+    let demand = Demand::of(ctx, &next);
+    let grant = ctx.snapshot.grant.unwrap_or_default();
+    let (granted, held_back) = next.split_at(grant.machines.min(next.len()));
+    wait(decision, held_back, &demand.why_held_back(ctx, grant));
+
+    let admitted = check_nodes(granted, decision);
+    match (!admitted.is_empty()).then(|| strategy::start(ctx, pool, strategy, &admitted)) {
+        Some(Ok(step)) => {
+            wait(decision, &admitted, &Reason::PausingPool.note(format!("Pausing {}.", ctx.pool_name())));
+            decision.step = Some(step);
+        }
+        Some(Err(why)) => {
+            wait(decision, &next, &why);
+            return None;
+        }
+        None => {}
     }
+    Some(demand)
+}
+
+/// The first that pass the gates, as many as the pool's budget allows.
+///
+/// Only they are told of waits that soon pass. The rest are just `Queued`, or a pool of 1,000 would rewrite
+/// 1,000 records each time one of them moved.
+fn next_in_line<'a>(ctx: &Context, waiting: Vec<Candidate<'a>>, decision: &mut Decision) -> Vec<Candidate<'a>> {
+    let Some(head) = waiting.first() else { return Vec::new() };
+    let of_pool = ask(Asked::Pool, head, decision);
+    let budget = ctx.pool.map_or(0, |pool| ctx.rules.per_pool.of(pool.replicas().max(1) as usize));
+    let one_zone_at_a_time = ctx.rules.failure_tolerance == FailureTolerance::Zone;
+    if let Opening::Until(end) = ctx.rules.opening(ctx.now) {
+        decision.alarms.push(end);
+    }
+
+    let blocked = Blocked::among(ctx, &waiting, decision);
+    let mut next: Vec<Candidate> = Vec::new();
+    for candidate @ Candidate { refreshes, refresh, machine, .. } in waiting {
+        let is_next = ctx.claim.is_none()
+            && next.len() < budget
+            && refresh.is_written()
+            && !refresh.may_be_withdrawn(&refreshes.pool_annotation)
+            && next.first().is_none_or(|head| !one_zone_at_a_time || head.machine.zone == machine.zone);
+        let why = (of_pool.clone())
+            .or_else(|| ask(Asked::Machine, &candidate, decision))
+            .or_else(|| blocked.still(&candidate, decision))
+            .or_else(|| if is_next { ask_next(&candidate, decision) } else { Some(queued(ctx)) });
+        match why {
+            Some(why) => wait(decision, &[candidate], &why),
+            None => next.push(candidate),
+        }
+    }
+    next
+}
+
+fn ask_next(candidate: &Candidate, decision: &mut Decision) -> Option<Note> {
+    let why = ask(Asked::Next, candidate, decision)?;
+    // To watch one Node is enough to learn that the workload cluster can be read again.
+    if decision.reads.queued.is_empty() {
+        decision.reads.queued.insert(candidate.machine.name().to_owned());
+    }
+    Some(why)
+}
+
+/// Those with nothing in the way on their Nodes, once all of the Nodes have been read. That is left until now because
+/// it takes a connection to the workload cluster.
+fn check_nodes<'a>(granted: &[Candidate<'a>], decision: &mut Decision) -> Vec<Candidate<'a>> {
+    let (mut clear, mut is_known) = (Vec::new(), true);
+    for candidate in granted {
+        if candidate.needs_workload_checks() {
+            decision.reads.queued.insert(candidate.machine.name().to_owned());
+            is_known &= candidate.view.is_some();
+        }
+        match ask(Asked::Node, candidate, decision) {
+            Some(why) => wait(decision, &[*candidate], &why),
+            None => clear.push(*candidate),
+        }
+    }
+    decision.is_about_to_know |= !is_known;
+    if is_known { clear } else { Vec::new() }
+}
+
+fn ask(asked: Asked, candidate: &Candidate, decision: &mut Decision) -> Option<Note> {
+    let verdict = gate::before_a_vm(asked, candidate);
+    decision.follow_up(&verdict);
+    verdict.why().cloned().or_else(|| matches!(verdict, gate::Verdict::Unknown(_)).then(|| queued(candidate.ctx)))
+}
+
+fn wait(decision: &mut Decision, candidates: &[Candidate], why: &Note) {
+    let pending = |it: &Candidate| (it.machine.name().to_owned(), Progress::new(Stage::Pending, why.clone()));
+    decision.progress.extend(candidates.iter().map(pending));
+}
+
+fn queued(ctx: &Context) -> Note {
+    Reason::Queued.note(format!("Waits for its turn in {}. To see the queue: kubectl refresh status", ctx.pool_name()))
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::fixture::{World, conditions};
 use crate::api::keys::{self, capi};
-use crate::plan::{Next, Report, Step, Subject};
+use crate::plan::{Next, Report, Step, Subject, explain};
 use crate::view::Kind;
 
 fn claims(world: &mut World, pool: &str) -> bool {
@@ -102,4 +102,39 @@ fn a_machine_steps_aside_only_while_its_check_overlooks_another() {
     assert_eq!(hides(&mut world, 1, 4, "True"), None);
     world.edit(Kind::Remediation, "md-1", json!({}));
     assert_eq!(hides(&mut world, 1, 4, "True"), Some(false));
+}
+
+#[test]
+fn the_machine_that_runs_the_controller_goes_last_and_not_one_whose_node_only_has_the_same_name() {
+    for (boot_id, queue) in [("0-a", ["md-1", "md-0"]), ("", ["md-1", "md-0"]), ("0-b", ["md-0", "md-1"])] {
+        let mut world = World::with_pool_of(2);
+        (world.fleet.settings.own_node, world.fleet.settings.own_boot_id) = (Some("node-md-0".into()), Some(0xa));
+        world.edit(Kind::Machine, "md-0", json!({"status": {"nodeInfo": {"bootID": boot_id}}}));
+        ["md-0", "md-1"].iter().for_each(|machine| world.flag(machine));
+        assert_eq!(world.settle("md").queue, queue, "{boot_id}");
+    }
+}
+
+#[test]
+fn the_budgets_keep_nothing_of_a_pool_that_is_gone() {
+    let mut world = World::with_pool_of(1);
+    world.claim_for(&["md-0"]);
+    assert_eq!(world.fleet.turns_remembered(), 2);
+    world.delete(Kind::Deployment, "md");
+    world.plan("md");
+    assert_eq!(world.fleet.turns_remembered(), 0);
+}
+
+#[test]
+fn a_dry_run_has_the_answer_of_every_gate_that_binds_the_refresh() {
+    let mut world = World::with_pool_of(2);
+    let never = json!([{"schedule": "0 0 1 7 *", "duration": "1h"}]);
+    world.edit(Kind::Policy, "closed", json!({"spec": {"paused": true, "windows": never}}));
+    world.annotate(Kind::Deployment, "md", keys::REFRESH, "all");
+    world.flag("md-0");
+    let snapshot = world.settle("md").snapshot;
+    let objecting = explain(&snapshot, &world.fleet.settings, world.now, &["md-0", "md-1"]).into_iter().map(|it| {
+        Vec::from_iter(it.gates.iter().filter(|answer| !answer.objections.is_empty()).map(|answer| answer.gate))
+    });
+    assert_eq!(Vec::from_iter(objecting), [vec!["policy"], vec!["policy", "window"]]);
 }

@@ -41,6 +41,8 @@ fn a_claim_that_does_not_fit_its_pool_is_reported_and_nothing_is_done() {
         *claim.pointer_mut(field).unwrap() = value;
         world.annotate(Kind::Deployment, "md", keys::CLAIM, &claim.to_string());
         assert_eq!((world.next_step(), world.reason_of("md-0").as_str()), (None, "ClaimUnreadable"), "{claim}");
+        world.annotate(Kind::Machine, "md-0", keys::RETIRING, "replaced-by=spare");
+        assert_eq!((world.next_step(), world.reason_of("md-0").as_str()), (None, "ClaimUnreadable"), "{claim}");
     }
 }
 
@@ -126,11 +128,12 @@ fn work_in_flight_keeps_its_settings_when_the_policy_turns_invalid() {
         world.edit(Kind::Machine, "md-0", json!({"metadata": {"deletionTimestamp": world.now}}));
         world.settle("md");
         let mut view = Workload::default();
+        view.focus.leaving.insert("node-md-0".into(), "md-0".into());
         let node = json!({"metadata": {"name": "node-md-0"}, "status": conditions(&[("Ready", "Unknown")])});
         view.put(&serde_json::from_value::<Node>(node).unwrap().into());
         let snapshot =
             Snapshot { workload: Access::Open(Arc::new(view)), ..world.fleet.snapshot(&Subject::pool("ns", "md")) };
-        let found = crate::plan::findings(&snapshot, &world.fleet.settings, world.now, "md-0");
+        let found = crate::plan::explain(&snapshot, &world.fleet.settings, world.now, &["md-0"]).remove(0).findings;
         assert!(found.iter().any(|note| note.reason == Reason::Fenced && note.message.contains("for 1m")), "{found:?}");
     }
 }

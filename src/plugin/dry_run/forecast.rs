@@ -7,7 +7,7 @@ use crate::api::quantity::show_duration;
 use crate::api::reason::Note;
 use crate::api::refresh::Phase;
 use crate::fleet::Rehearsal;
-use crate::plan::{Settings, Snapshot, Step};
+use crate::plan::{self, Answer, Settings, Snapshot, Step};
 use crate::plugin::screen::count;
 use crate::plugin::standing;
 use crate::policy::{Opening, Rules, governing};
@@ -48,6 +48,8 @@ pub struct Prospect {
     pub place: Option<usize>,
     pub reason: String,
     pub message: String,
+    /// What each gate before a VM says.
+    pub gates: Vec<Answer>,
     /// Each budget, sole replica and volume in the way. Empty if that is not known.
     pub findings: Option<Vec<Note>>,
 }
@@ -68,6 +70,9 @@ impl Forecast {
         let records = records.iter().filter_map(|name| snapshot.records.get(*name));
         let mut machines: Vec<Prospect> = records.map(|record| Prospect::of(rehearsal, record)).collect();
         machines.sort_by_key(|prospect| prospect.place);
+        let explanations =
+            plan::explain(snapshot, settings, now, &Vec::from_iter(machines.iter().map(|m| m.machine.as_str())));
+        machines.iter_mut().zip(explanations).for_each(|(prospect, explanation)| prospect.gates = explanation.gates);
         Self {
             namespace: snapshot.subject.namespace.clone(),
             cluster: snapshot.cluster_name().unwrap_or_default().to_owned(),
@@ -95,6 +100,7 @@ impl Prospect {
             place: rehearsal.queue.iter().position(|queued| queued == name).map(|index| index + 1),
             reason: standing::reason(record).to_owned(),
             message: standing::message(record).to_owned(),
+            gates: Vec::new(),
             findings: None,
         }
     }

@@ -137,11 +137,15 @@ fn show_machine(screen: &Screen, forecast: &Forecast, prospect: &Prospect) {
         Outlook::UnderWay => screen.field("Started", Tone::Busy, [&prospect.message]),
         Outlook::Refused => screen.field("Refused", Tone::Bad, [&prospect.message]),
     }
-    match &prospect.findings {
-        Some(findings) if findings.is_empty() => {
-            screen.field("Pods", Tone::Good, ["No budget, sole replica or volume is in the way."]);
-        }
-        findings => screen.field("Pods", Tone::Warning, findings.iter().flatten().map(|note| &note.message)),
-    }
+    let gates = prospect.gates.iter().filter(|_| prospect.outlook != Outlook::UnderWay);
+    let objections: Vec<_> = gates.clone().flat_map(|it| it.objections.iter().map(|note| (it.gate, note))).collect();
+    let passed = gates.filter(|it| it.objections.is_empty()).count();
+    screen.field("Gates", Tone::Warning, objections.iter().map(|(gate, note)| format!("{gate}: {}", note.message)));
+    screen.field("Gates", Tone::Good, (objections.is_empty() && passed > 0).then(|| format!("All {passed} pass.")));
+
+    let is_clear = prospect.findings.as_ref().is_some_and(Vec::is_empty);
+    screen.field("Pods", Tone::Good, is_clear.then_some("No budget, sole replica or volume is in the way."));
+    let warnings = prospect.findings.iter().flatten().filter(|note| objections.iter().all(|(_, shown)| shown != note));
+    screen.field("Pods", Tone::Warning, warnings.map(|note| &note.message));
     screen.show("");
 }

@@ -1,7 +1,7 @@
 //! What a dry run finds in the workload cluster, with the user's own right to its kubeconfig.
 
 use super::forecast::{Forecast, Outlook};
-use crate::plan::{self, Access, Report, Settings};
+use crate::plan::{self, Access, Explanation, Report, Settings};
 use crate::plugin::session::Session;
 use crate::workload;
 
@@ -30,8 +30,9 @@ pub async fn look_at(session: &Session, settings: &Settings, forecast: &mut Fore
     // Whether a finding holds the refresh back is for the planner to say.
     let now = snapshot.read_live_at.unwrap_or(session.now());
     let plan = plan::decide_and_report(snapshot, settings, now);
-    for prospect in &mut leaving {
-        let findings = plan::findings(snapshot, settings, now, &prospect.machine);
+    let explanations =
+        plan::explain(snapshot, settings, now, &Vec::from_iter(leaving.iter().map(|m| m.machine.as_str())));
+    for (prospect, Explanation { gates, findings }) in leaving.iter_mut().zip(explanations) {
         let revised = plan.reports.iter().find_map(|report| match report {
             Report::RecordStatus { record, status, .. } if record.machine() == prospect.machine => Some(status),
             _ => None,
@@ -43,6 +44,6 @@ pub async fn look_at(session: &Session, settings: &Settings, forecast: &mut Fore
             }
             prospect.reason = blocker.reason.to_string();
         }
-        prospect.findings = Some(findings);
+        (prospect.gates, prospect.findings) = (gates, Some(findings));
     }
 }

@@ -6,7 +6,7 @@ use super::Race;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::policy::{BlockedDrains, DeadNodeAction, LocalVolumes, SoleReplicas};
 use crate::api::reason::Reason;
-use crate::plan::{Chore, Drain, MachineMark, NodeMark};
+use crate::plan::{Drain, MachineMark, NodeMark, WorkloadAction};
 use crate::sim::clock::{Millis, SECOND, millis};
 use crate::sim::requests::Sender;
 use crate::sim::setup::{Limits, SOLE_REPLICAS_TIMEOUT};
@@ -138,21 +138,27 @@ impl World {
         sender.read_at - 2 * SECOND - if self.faults.is_slow { 400 } else { 10 }
     }
 
-    pub fn judge_action(&mut self, action: &Chore, sender: Sender) {
-        let mark = (sender, self.clock.now);
-        match action {
-            Chore::Machine(machine, MachineMark::NodeMarked(false) | MachineMark::Fence(false)) => {
+    pub fn judge_mark(&mut self, machine: &Arc<Machine>, mark: MachineMark, sender: Sender) {
+        match mark {
+            MachineMark::NodeMarked(false) | MachineMark::Fence(false) => {
                 self.judge.cleared.insert(machine.name().to_owned(), sender);
             }
-            Chore::Node(node, NodeMark::Shield(true) | NodeMark::StartMoving(_) | NodeMark::Fence(true)) => {
+            MachineMark::Drain(Drain::Skipped) => self.apply_rule(FENCES_TOO_SOON, machine, sender),
+            _ => {}
+        }
+    }
+
+    pub fn judge_action(&mut self, action: &WorkloadAction, sender: Sender) {
+        let mark = (sender, self.clock.now);
+        match action {
+            WorkloadAction::Node(node, NodeMark::Shield(true) | NodeMark::StartMoving(_) | NodeMark::Fence(true)) => {
                 self.judge.marked.insert(node.name().to_owned(), mark);
             }
-            Chore::Detach(pod) => self.judge.marked.extend([(pod.node.clone(), mark)]),
-            Chore::Machine(it, MachineMark::Drain(Drain::Skipped)) => self.apply_rule(FENCES_TOO_SOON, it, sender),
-            Chore::Node(node, NodeMark::OutOfService(_)) => self.judge_force(node.name()),
-            Chore::ForceOut(pod) => self.judge_force(&pod.node),
-            Chore::Free(attachment) => self.judge_force(&attachment.node),
-            Chore::Discard(pod) if self.workloads.application_of(pod).is_some() => self.judge_force(&pod.node),
+            WorkloadAction::Detach(pod) => self.judge.marked.extend([(pod.node.clone(), mark)]),
+            WorkloadAction::Node(node, NodeMark::OutOfService(_)) => self.judge_force(node.name()),
+            WorkloadAction::ForceDelete(pod) => self.judge_force(&pod.node),
+            WorkloadAction::DeleteAttachment(attachment) => self.judge_force(&attachment.node),
+            WorkloadAction::DeleteDetached(pod) if self.workloads.application_of(pod).is_some() => self.judge_force(&pod.node),
             _ => {}
         }
     }

@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 
 use crate::api::keys::{self, kubernetes};
 use crate::api::reason::Reason;
-use crate::plan::{Access, Chore, Errand, NodeMark};
+use crate::plan::{Access, NodeMark, WatchList, WorkloadAction};
 use crate::runtime::api::Error;
 use crate::sim::clock::{Millis, SECOND};
 use crate::sim::process::Client;
@@ -21,8 +21,8 @@ use crate::workload::query::Query;
 
 #[derive(Default)]
 pub struct Watcher {
-    pub list: RefCell<Errand>,
-    pub actions: RefCell<Vec<(Chore, Sender)>>,
+    pub list: RefCell<WatchList>,
+    pub actions: RefCell<Vec<(WorkloadAction, Sender)>>,
     pub access: RefCell<Access>,
     pub changed: Notify,
 }
@@ -93,21 +93,20 @@ impl World {
         }
     }
 
-    /// What the API server does with each request of `controller/chore.rs`.
-    pub fn apply_in_workload(&mut self, action: &Chore, sender: Sender) -> Result<(), Error> {
+    /// What the API server does with each request of `controller/workload_request.rs`.
+    pub fn apply_in_workload(&mut self, action: &WorkloadAction, sender: Sender) -> Result<(), Error> {
         let cluster = &self.workloads;
         let applies = match action {
-            Chore::Machine(..) => panic!("{action:?} is for the management cluster"),
-            Chore::Node(seen, _) => cluster.nodes.get(seen.name()).is_some_and(|it| it.meta == seen.meta),
-            Chore::Detach(seen) | Chore::Reattach(seen) => {
+            WorkloadAction::Node(seen, _) => cluster.nodes.get(seen.name()).is_some_and(|it| it.meta == seen.meta),
+            WorkloadAction::Detach(seen) | WorkloadAction::Reattach(seen) => {
                 cluster.pods.get(&seen.meta.name).is_some_and(|it| it.meta == seen.meta)
             }
-            Chore::Discard(seen) | Chore::ForceOut(seen) => {
+            WorkloadAction::DeleteDetached(seen) | WorkloadAction::ForceDelete(seen) => {
                 cluster.pods.get(&seen.meta.name).is_some_and(|it| it.meta.uid == seen.meta.uid)
             }
-            Chore::Restart { app, .. } => (cluster.applications.get(&app.meta.name))
+            WorkloadAction::Restart { app, .. } => (cluster.applications.get(&app.meta.name))
                 .is_some_and(|it| it.objects.iter().any(|item| *item.meta() == app.meta)),
-            Chore::Free(seen) => {
+            WorkloadAction::DeleteAttachment(seen) => {
                 cluster.applications.get(&seen.meta.name).is_some_and(|it| it.attached_to.as_ref() == Some(&seen.node))
             }
         };
@@ -115,17 +114,20 @@ impl World {
         self.judge_action(action, sender);
         let cluster = &mut self.workloads;
         match action {
-            Chore::Machine(..) => {}
-            Chore::Node(node, mark) => cluster.edit_node(node.name(), |node| apply_mark(node, *mark)),
-            Chore::Detach(pod) | Chore::Reattach(pod) => cluster.edit_pod(&pod.meta.name, |pod| {
-                pod.membership.as_mut().unwrap().detached = matches!(action, Chore::Detach(_));
+            WorkloadAction::Node(node, mark) => cluster.edit_node(node.name(), |node| apply_mark(node, *mark)),
+            WorkloadAction::Detach(pod) | WorkloadAction::Reattach(pod) => cluster.edit_pod(&pod.meta.name, |pod| {
+                pod.membership.as_mut().unwrap().detached = matches!(action, WorkloadAction::Detach(_));
             }),
-            Chore::Discard(pod) => cluster.edit_pod(&pod.meta.name, |pod| pod.meta.deleting = true),
-            Chore::ForceOut(pod) => cluster.edit_pod(&pod.meta.name, |pod| pod.forced_out = true),
-            Chore::Restart { app, at } => cluster.edit_application(&app.meta.name).restarted_at = Some(at.clone()),
-            Chore::Free(attachment) => cluster.edit_application(&attachment.meta.name).attached_to = None,
+            WorkloadAction::DeleteDetached(pod) => cluster.edit_pod(&pod.meta.name, |pod| pod.meta.deleting = true),
+            WorkloadAction::ForceDelete(pod) => cluster.edit_pod(&pod.meta.name, |pod| pod.forced_out = true),
+            WorkloadAction::Restart { app, at } => {
+                cluster.edit_application(&app.meta.name).restarted_at = Some(at.clone())
+            }
+            WorkloadAction::DeleteAttachment(attachment) => {
+                cluster.edit_application(&attachment.meta.name).attached_to = None
+            }
         }
-        if matches!(action, Chore::Restart { .. } | Chore::Free(_)) {
+        if matches!(action, WorkloadAction::Restart { .. } | WorkloadAction::DeleteAttachment(_)) {
             self.report_status();
         }
         self.publish_workloads(Who::Us(sender.process));

@@ -57,7 +57,7 @@ fn a_kind_that_proves_nothing_is_drained_as_usual_unless_the_policy_lists_it() {
 
     let mut cluster = dead();
     of_kind(&mut cluster, "KubevirtMachine");
-    assert_eq!((cluster.chores(), cluster.findings()), (Vec::new(), vec!["NotFenced"]));
+    assert_eq!((cluster.writes(), cluster.findings()), (Vec::new(), vec!["NotFenced"]));
     let warning = cluster.safety();
     assert!(warning.starts_with("False NotFenced") && warning.contains("deadNode.alsoFence"), "{warning}");
 }
@@ -67,7 +67,7 @@ fn a_fence_in_flight_forces_no_pod_out_on_a_kind_that_proves_nothing() {
     let once_gone = |cluster: &mut Cluster| {
         add_finalizers(cluster);
         delete(cluster, "DeletionCompleted");
-        cluster.chores().join(", ")
+        cluster.writes().join(", ")
     };
     check(
         dead,
@@ -88,7 +88,7 @@ fn a_drain_in_flight_is_not_skipped_on_a_kind_that_proves_nothing() {
     }
     let while_draining = |cluster: &mut Cluster| {
         delete(cluster, "DrainingNode");
-        cluster.chores().join(", ")
+        cluster.writes().join(", ")
     };
     check(
         dead,

@@ -10,7 +10,9 @@ use serde_json::{Value, json};
 use crate::api::keys;
 use crate::api::refresh::{MachineRefreshStatus, WORKLOADS_SAFE};
 use crate::plan::tests::fixture::{LONG_AGO, World, conditions};
-use crate::plan::{Access, Chore, Next, Plan, Report, Snapshot, Step, Subject, Written, decide_and_report, findings};
+use crate::plan::{
+    Access, Next, Plan, Report, Snapshot, Step, Subject, WorkloadAction, Written, decide_and_report, explain,
+};
 use crate::view::Kind;
 use crate::view::workload::{App, Budget, Focus, Item, Node, Pod, Workload};
 
@@ -154,7 +156,7 @@ impl Cluster {
             let cached = self.world.fleet.store.snapshot(&Subject::pool("ns", "md"));
             let (workload, failed_writes) = (Access::Open(Arc::new(view)), self.failed_writes.clone());
             let mut snapshot = Snapshot { workload, read_live_at, failed_writes, ..cached };
-            let wanted = self.world.fleet.plan(&mut snapshot, self.world.now).errand.unwrap_or_default().focus;
+            let wanted = self.world.fleet.plan(&mut snapshot, self.world.now).watch.unwrap_or_default().focus;
             if wanted == focus {
                 return snapshot;
             }
@@ -210,22 +212,25 @@ impl Cluster {
 
     /// The reasons that a dry run gives for `md-0`.
     pub fn findings(&mut self) -> Vec<&'static str> {
-        let found = findings(&self.snapshot(), &self.world.fleet.settings, self.world.now, "md-0");
+        let found = explain(&self.snapshot(), &self.world.fleet.settings, self.world.now, &["md-0"]).remove(0).findings;
         found.iter().map(|note| note.reason.as_str()).collect()
     }
 
     /// Each write for the sake of the workloads, as the name of the object and what is done to it.
-    pub fn chores(&mut self) -> Vec<String> {
-        let describe = |report| match report {
-            Report::Workload(Chore::Machine(machine, mark)) => Some(format!("{} {mark:?}", machine.name())),
-            Report::Workload(Chore::Node(node, mark)) => Some(format!("{} {mark:?}", node.name())),
-            Report::Workload(Chore::Detach(pod)) => Some(format!("{} Detach", pod.meta.name)),
-            Report::Workload(Chore::ForceOut(pod)) => Some(format!("{} ForceOut", pod.meta.name)),
-            Report::Workload(Chore::Restart { app, .. }) => Some(format!("{} Restart", app.meta.name)),
-            Report::Workload(other) => Some(format!("{other:?}")),
+    pub fn writes(&mut self) -> Vec<String> {
+        let Plan { reports, actions, .. } = self.plan();
+        let marks = reports.into_iter().filter_map(|report| match report {
+            Report::MarkMachine { machine, mark } => Some(format!("{} {mark:?}", machine.name())),
             _ => None,
-        };
-        self.plan().reports.into_iter().filter_map(describe).filter(|chore| !chore.starts_with("spare ")).collect()
+        });
+        let actions = actions.into_iter().map(|action| match action {
+            WorkloadAction::Node(node, mark) => format!("{} {mark:?}", node.name()),
+            WorkloadAction::Detach(pod) => format!("{} Detach", pod.meta.name),
+            WorkloadAction::ForceDelete(pod) => format!("{} ForceOut", pod.meta.name),
+            WorkloadAction::Restart { app, .. } => format!("{} Restart", app.meta.name),
+            other => format!("{other:?}"),
+        });
+        marks.chain(actions).filter(|write| !write.starts_with("spare ")).collect()
     }
 }
 

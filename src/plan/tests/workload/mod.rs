@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use super::fixture::{LONG_AGO, World};
 use crate::api::keys::{self, capi};
 use crate::api::reason::Reason;
-use crate::plan::{Access, Chore, MachineMark, Plan, Report, Snapshot, Subject, findings};
+use crate::plan::{Access, MachineMark, Plan, Report, Snapshot, Subject, WorkloadAction, explain};
 use crate::view::Kind;
 use crate::view::workload::{Budget, Item, Node, Pod, Volume, VolumeClaim, Workload};
 
@@ -49,7 +49,7 @@ fn plan(world: &mut World, view: Workload) -> Plan {
 }
 
 fn inspected(world: &mut World) -> Vec<String> {
-    plan(world, Workload::default()).errand.unwrap().focus.leaving.into_values().collect()
+    plan(world, Workload::default()).watch.unwrap().focus.leaving.into_values().collect()
 }
 
 #[test]
@@ -84,8 +84,8 @@ fn only_a_deletion_that_is_past_the_infrastructure_forces_a_pod_out() {
             "spec": {"taints": [{"key": keys::kubernetes::OUT_OF_SERVICE}]},
             "status": {"conditions": [{"type": "Ready", "status": ready, "lastTransitionTime": LONG_AGO}]},
         });
-        let reports = plan(&mut world, first_node(node, &[])).reports;
-        reports.iter().any(|report| matches!(report, Report::Workload(Chore::ForceOut(_))))
+        let actions = plan(&mut world, first_node(node, &[])).actions;
+        actions.iter().any(|action| matches!(action, WorkloadAction::ForceDelete(_)))
     };
     let both = [keys::FENCE, capi::MACHINE_FINALIZER];
     assert!(forces_out("WaitingForBootstrapDeletion", &both, "Unknown"));
@@ -108,7 +108,7 @@ fn the_override_gives_up_a_fence_only_once_that_is_what_the_deletion_waits_for()
         let workload = Access::Lost(Reason::WorkloadUnreachable.note("One list has failed."));
         let mut snapshot = Snapshot { workload, ..snapshot(&world, Workload::default()) };
         let reports = world.fleet.plan(&mut snapshot, world.now).reports;
-        reports.iter().any(|report| matches!(report, Report::Workload(Chore::Machine(_, MachineMark::Fence(false)))))
+        reports.iter().any(|report| matches!(report, Report::MarkMachine { mark: MachineMark::Fence(false), .. }))
     };
     assert!(!gives_up("WaitingForInfrastructureDeletion"));
     assert!(gives_up("DeletionCompleted"));
@@ -129,10 +129,12 @@ fn findings_name_a_csi_disk_inside_the_node_and_budgets_that_overlap() {
         item::<VolumeClaim>(json!({"metadata": named("data"), "spec": {"volumeName": "disk"}})),
         item::<Volume>(json!({"metadata": {"name": "disk"}, "spec": {"nodeAffinity": affinity}})),
     ];
-    let world = World::with_pool_of(2);
+    let mut world = World::with_pool_of(2);
+    world.flag("md-0");
+    world.settle("md");
     let snapshot = snapshot(&world, first_node(json!({"metadata": {"name": "node-md-0"}}), &objects));
 
-    let found = findings(&snapshot, &world.fleet.settings, world.now, "md-0");
+    let found = explain(&snapshot, &world.fleet.settings, world.now, &["md-0"]).remove(0).findings;
     assert_eq!(
         Vec::from_iter(found.iter().map(|note| note.reason)),
         [Reason::LocalVolume, Reason::BudgetMayBlockDrain]

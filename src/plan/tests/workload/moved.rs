@@ -21,8 +21,8 @@ fn a_machine_keeps_our_marks_until_its_node_is_known_again_and_found_clean() {
     for mark in [json!({"annotations": {keys::NODE_MARKED: "true"}}), json!({"finalizers": [keys::FENCE]})] {
         let mut cluster = Cluster::with_pool_of(1);
         cluster.machine("md-0", json!({"metadata": mark}));
-        assert_eq!(cluster.chores().len(), 1);
+        assert_eq!(cluster.writes().len(), 1);
         cluster.machine("md-0", json!({"status": {"nodeRef": {"name": null}}}));
-        assert_eq!(cluster.chores(), [""; 0]);
+        assert_eq!(cluster.writes(), [""; 0]);
     }
 }

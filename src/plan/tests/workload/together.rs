@@ -97,7 +97,7 @@ fn a_new_pod_that_lands_on_the_other_departing_node_is_moved_again_from_there() 
     detach(&mut cluster, "web-1", "other-0");
     cluster.web_pod("web-2", "md-0", json!({}));
     start_moving(&mut cluster, "md-0", 0);
-    assert_eq!(cluster.chores(), ["web-0 Detach", "web-2 Detach"]);
+    assert_eq!(cluster.writes(), ["web-0 Detach", "web-2 Detach"]);
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn of_two_nodes_with_its_pods_only_the_one_that_began_first_restarts_a_deploymen
         cluster.web(&["md-0", second_pod_on], json!({}));
         start_moving(&mut cluster, "md-0", ours);
         start_moving(&mut cluster, "other-0", theirs);
-        cluster.chores() == ["web Restart"]
+        cluster.writes() == ["web Restart"]
     };
     assert_eq!([restarts(2, 1, "other-0"), restarts(1, 2, "other-0"), restarts(1, 2, "md-0")], [true, false, true]);
 }

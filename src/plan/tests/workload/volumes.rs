@@ -138,5 +138,5 @@ fn volumes_are_read_only_while_the_policy_keeps_their_data() {
     cluster.policy(json!({"localVolumes": "Block"}));
     let mut snapshot = Snapshot { workload: without_volumes, ..cluster.snapshot() };
     let plan = cluster.world.fleet.plan(&mut snapshot, cluster.world.now);
-    assert!(!matches!(plan.next, Next::Step(_)) && !plan.errand.unwrap().focus.discards_data);
+    assert!(!matches!(plan.next, Next::Step(_)) && !plan.watch.unwrap().focus.discards_data);
 }

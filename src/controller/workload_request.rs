@@ -1,0 +1,106 @@
+//! Each [`WorkloadAction`], as the request that makes it.
+
+use serde_json::{Value, json};
+
+use super::request::with_fence;
+use crate::api::condition::whole_seconds;
+use crate::api::keys::{self, kubernetes};
+use crate::plan::{NodeMark, WorkloadAction};
+use crate::runtime::api::{Verb, Write};
+use crate::view::Meta;
+use crate::view::workload::{Node, Pod, Taint};
+use crate::workload::Order;
+
+pub fn of_action(action: &WorkloadAction) -> Order {
+    match action {
+        WorkloadAction::Node(node, mark) => on_node(node, *mark),
+        WorkloadAction::Detach(pod) => {
+            let set = pod.membership.as_ref().map(|member| format!("{}-{}", member.app, member.hash));
+            relabel(pod, "detach", None, set)
+        }
+        WorkloadAction::Reattach(pod) => {
+            relabel(pod, "reattach", pod.membership.as_ref().map(|m| m.hash.as_str()), None)
+        }
+        WorkloadAction::DeleteDetached(pod) => Target::pod(pod).delete("delete the detached", json!({})),
+        WorkloadAction::ForceDelete(pod) => Target::pod(pod).delete("force out", json!({"gracePeriodSeconds": 0})),
+        WorkloadAction::Restart { app, at } => {
+            let collection = format!("/apis/apps/v1/namespaces/{}/deployments", app.meta.namespace);
+            let template = json!({"metadata": {"annotations": {kubernetes::RESTARTED_AT: at}}});
+            Target { kind: "Deployment", collection, meta: &app.meta }
+                .patch("restart", json!({"spec": {"template": template}}))
+        }
+        WorkloadAction::DeleteAttachment(attachment) => {
+            let collection = "/apis/storage.k8s.io/v1/volumeattachments".to_owned();
+            Target { kind: "VolumeAttachment", collection, meta: &attachment.meta }.delete("delete", json!({}))
+        }
+    }
+}
+
+fn on_node(node: &Node, mark: NodeMark) -> Order {
+    let annotate = |annotations: Value| json!({"metadata": {"annotations": annotations}});
+    let cordon = |annotations: Value, to: Value| json!({"metadata": {"annotations": annotations}, "spec": {"unschedulable": to}});
+    let (verb, patch) = match mark {
+        NodeMark::Shield(on) => {
+            let value = on.then_some("true");
+            let patch = annotate(json!({keys::SHIELDED: value, kubernetes::SCALE_DOWN_DISABLED: value}));
+            (if on { "shield" } else { "stop shielding" }, patch)
+        }
+        NodeMark::StartMoving(now) if node.unschedulable => ("mark", annotate(json!({keys::MOVING: now}))),
+        NodeMark::StartMoving(now) => {
+            ("cordon", cordon(json!({keys::MOVING: now, keys::CORDONED: "true"}), true.into()))
+        }
+        NodeMark::StopMoving if !node.cordoned => ("unmark", annotate(json!({keys::MOVING: null}))),
+        NodeMark::StopMoving => ("uncordon", cordon(json!({keys::MOVING: null, keys::CORDONED: null}), Value::Null)),
+        NodeMark::Fence(on) => {
+            let patch = json!({"metadata": {"finalizers": with_fence(&node.finalizers, on)}});
+            (if on { "add our finalizer to" } else { "remove our finalizer from" }, patch)
+        }
+        NodeMark::OutOfService(now) => {
+            let taint = Taint {
+                key: kubernetes::OUT_OF_SERVICE.to_owned(),
+                value: "nodeshutdown".to_owned(),
+                effect: "NoExecute".to_owned(),
+                time_added: Some(whole_seconds(now)),
+            };
+            ("put out of service", json!({"spec": {"taints": Vec::from_iter(node.taints.iter().chain([&taint]))}}))
+        }
+    };
+    Target { kind: "Node", collection: "/api/v1/nodes".to_owned(), meta: &node.meta }.patch(verb, patch)
+}
+
+fn relabel(pod: &Pod, verb: &str, hash: Option<&str>, detached_from: Option<String>) -> Order {
+    let metadata = json!({"labels": {kubernetes::TEMPLATE_HASH: hash}, "annotations": {keys::DETACHED: detached_from}});
+    Target::pod(pod).patch(verb, json!({"metadata": metadata}))
+}
+
+struct Target<'a> {
+    kind: &'static str,
+    collection: String,
+    meta: &'a Meta,
+}
+
+impl<'a> Target<'a> {
+    fn pod(pod: &'a Pod) -> Self {
+        Self { kind: "pod", collection: format!("/api/v1/namespaces/{}/pods", pod.meta.namespace), meta: &pod.meta }
+    }
+
+    fn patch(self, verb: &str, mut patch: Value) -> Order {
+        patch["metadata"]["resourceVersion"] = self.meta.version.to_string().into();
+        self.order(verb, Verb::MergePatch, patch)
+    }
+
+    /// A StatefulSet gives the next pod the same name.
+    fn delete(self, verb: &str, mut options: Value) -> Order {
+        options["preconditions"] = json!({"uid": self.meta.uid});
+        self.order(verb, Verb::Delete, options)
+    }
+
+    fn order(self, action: &str, verb: Verb, body: Value) -> Order {
+        let Meta { namespace, name, .. } = self.meta;
+        let full_name = format!("{namespace}/{name}");
+        Order {
+            what: format!("{action} {} {}", self.kind, full_name.trim_start_matches('/').escape_debug()),
+            write: Write { verb, path: format!("{}/{name}", self.collection), body },
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Nothing is scaled or deleted in a paused Cluster.
+
+use super::{Candidate, Verdict};
+
+pub fn check(Candidate { ctx, .. }: &Candidate) -> Verdict {
+    if ctx.cluster_is_paused() { Verdict::wait(ctx.cluster_paused_note()) } else { Verdict::Pass }
+}

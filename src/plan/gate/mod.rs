@@ -1,0 +1,101 @@
+//! Whether a refresh may go on. Each gate is one rule, in a file of its own, and these two lists put them in order.
+
+mod cluster_paused;
+mod contact;
+mod cooldown;
+mod creation_blocked;
+mod damaged_claim;
+mod disruption_budgets;
+mod failing_spares;
+mod health_check;
+mod live_read;
+mod local_volumes;
+mod new_node;
+mod node_marks;
+mod other_zone;
+mod outage;
+mod paused;
+mod policy;
+mod pool_changed;
+mod pool_deleting;
+mod rollout;
+mod sole_replicas;
+mod spare_ready;
+mod spare_zone;
+mod verdict;
+mod window;
+mod withdrawn;
+mod workload_access;
+mod zonal_volumes;
+
+use self::Asked::{Machine, Next, Node, Pool};
+use self::Binds::{All, Automatic, Remediation, Routine};
+pub use self::damaged_claim::fault as damaged_claim;
+pub use self::disruption_budgets::warnings as budget_warnings;
+pub use self::verdict::{Answer, Asked, Candidate, Need, Timeout, Verdict, Wait};
+use self::verdict::{Binds, Gate, first_objection};
+
+macro_rules! gate {
+    ($binds:ident, $file:ident::$check:ident) => {
+        Gate { name: stringify!($file), binds: $binds, check: $file::$check }
+    };
+}
+
+const BEFORE_A_VM: &[(Asked, Gate)] = &[
+    (Pool, gate!(All, damaged_claim::check)),
+    (Pool, gate!(All, cluster_paused::check)),
+    (Pool, gate!(All, pool_deleting::check)),
+    (Pool, gate!(All, policy::check)),
+    (Pool, gate!(All, failing_spares::check)),
+    (Pool, gate!(All, paused::pool)),
+    (Pool, gate!(All, rollout::check)),
+    (Pool, gate!(All, contact::check)),
+    (Machine, gate!(All, paused::machine)),
+    (Machine, gate!(Automatic, outage::check)),
+    (Machine, gate!(All, other_zone::check)),
+    (Machine, gate!(Routine, window::check)),
+    (Machine, gate!(Remediation, health_check::check)),
+    (Machine, gate!(Remediation, cooldown::check)),
+    (Next, gate!(All, workload_access::before_a_vm)),
+    (Node, gate!(All, local_volumes::check)),
+    (Node, gate!(All, disruption_budgets::check)),
+    (Node, gate!(All, zonal_volumes::check)),
+];
+
+const BEFORE_THE_DELETE: &[Gate] = &[
+    gate!(All, withdrawn::check),
+    gate!(All, paused::lifted),
+    gate!(All, paused::pool),
+    gate!(All, paused::machine),
+    gate!(All, pool_changed::check),
+    gate!(All, contact::check),
+    gate!(Automatic, outage::check),
+    gate!(All, other_zone::check),
+    gate!(All, creation_blocked::check),
+    gate!(All, workload_access::before_the_delete),
+    gate!(All, spare_zone::check),
+    gate!(All, spare_ready::check),
+    gate!(All, new_node::check),
+    gate!(All, local_volumes::check),
+    gate!(All, disruption_budgets::check),
+    gate!(All, zonal_volumes::check),
+    gate!(All, sole_replicas::check),
+    gate!(All, node_marks::check),
+    gate!(All, withdrawn::unread),
+    gate!(All, live_read::check),
+];
+
+/// Why the refresh may not start, by the gates that are asked at this point in the queue.
+pub fn before_a_vm(asked: Asked, candidate: &Candidate) -> Verdict {
+    first_objection(BEFORE_A_VM.iter().filter(|(its, _)| *its == asked).map(|(_, gate)| gate), candidate)
+}
+
+/// Whether the old Machine may be deleted: the point of no return.
+pub fn before_the_delete(candidate: &Candidate) -> Verdict {
+    first_objection(BEFORE_THE_DELETE.iter(), candidate)
+}
+
+/// The answer of every gate before a VM that binds this refresh, for a dry run.
+pub fn answers(candidate: &Candidate) -> Vec<Answer> {
+    BEFORE_A_VM.iter().filter_map(|(asked, gate)| gate.answer(*asked, candidate)).collect()
+}

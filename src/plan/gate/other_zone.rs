@@ -1,0 +1,20 @@
+//! With `failureTolerance: Zone`, healthy Machines stay while another zone is down.
+
+use super::{Candidate, Verdict};
+use crate::api::policy::FailureTolerance;
+use crate::api::reason::Reason;
+use crate::text::quoted;
+
+pub fn check(Candidate { ctx, machine, .. }: &Candidate) -> Verdict {
+    let applies = ctx.rules.failure_tolerance == FailureTolerance::Zone && !machine.is_sick();
+    let mut down =
+        ctx.census.zones.iter().filter(|(zone, count)| **zone != machine.zone && count.sick * 2 > count.nodes);
+    let Some(zone) = down.find_map(|(zone, _)| zone.as_ref()).filter(|_| applies) else { return Verdict::Pass };
+    Verdict::wait(Reason::OtherZoneDown.note(format!(
+        "Zone {} of Cluster {} is down, so healthy Machines elsewhere stay. Bring it back, or change \
+         failureTolerance in {}.",
+        quoted(zone),
+        ctx.cluster_name(),
+        ctx.policy_name()
+    )))
+}

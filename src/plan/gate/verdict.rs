@@ -1,0 +1,220 @@
+//! What every gate is asked about, and what it can answer.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::api::claim::Dropped;
+use crate::api::reason::Note;
+use crate::api::refresh::Trigger;
+use crate::plan::input::Context;
+use crate::plan::request::{Refresh, Refreshes};
+use crate::plan::workload::{NodeToDrain, how_to_skip_checks, watch_list};
+use crate::view::Machine;
+use crate::view::workload::Workload;
+
+/// One refresh, as a gate sees it.
+#[derive(Clone, Copy)]
+pub struct Candidate<'a> {
+    pub ctx: &'a Context<'a>,
+    pub refreshes: &'a Refreshes<'a>,
+    pub refresh: &'a Refresh<'a>,
+    pub machine: &'a Arc<Machine>,
+    /// The Machine that would take its place, once there is one.
+    pub spare: Option<&'a Arc<Machine>>,
+    /// The workload cluster, once all that the gates need of it has been read.
+    pub view: Option<&'a Workload>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Verdict {
+    Pass,
+    Wait(Wait),
+    /// The attempt is rolled back. Before there is one, this is a wait.
+    Abort(Dropped),
+    /// The answer is one request away. The clock is left as it is.
+    Unknown(Need),
+}
+
+#[derive(Clone, Debug)]
+pub struct Wait {
+    pub why: Note,
+    pub timeout: Timeout,
+    /// When time alone ends the wait.
+    pub until: Option<Timestamp>,
+    /// Each object on the Node that is in the way.
+    pub findings: Vec<Note>,
+}
+
+/// What an attempt's timeout means for a wait.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Timeout {
+    /// We wait for the spare. At the deadline the attempt has failed.
+    Spare,
+    /// At the deadline the attempt is rolled back. It must count unless a gate will then keep the next one from
+    /// starting, or one VM after another would be spent.
+    RollsBack { counts: bool },
+    /// The clock stops: this is not the spare's doing.
+    Stopped,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Need {
+    /// A read of both clusters from their API servers.
+    LiveRead,
+    /// One of this plan's reports.
+    Report,
+    /// One of its workload actions.
+    Action,
+}
+
+/// When a gate before a VM is asked.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Asked {
+    /// Once, for all that wait in the pool.
+    Pool,
+    /// For each Machine that waits.
+    Machine,
+    /// For those at the head of the queue.
+    Next,
+    /// For those that the budgets let start, once their Nodes have been read.
+    Node,
+}
+
+/// The refreshes that a gate applies to.
+#[derive(Clone, Copy)]
+pub enum Binds {
+    All,
+    /// Those that no person has asked for: health checks and age.
+    Automatic,
+    /// Those of a health check, unless a person has asked too.
+    Remediation,
+    /// Those for which nobody has named the Machine: whole pools and age.
+    Routine,
+}
+
+pub struct Gate {
+    pub name: &'static str,
+    pub binds: Binds,
+    pub check: fn(&Candidate) -> Verdict,
+}
+
+/// What one gate says in a dry run.
+#[derive(Debug, Serialize)]
+pub struct Answer {
+    pub gate: &'static str,
+    /// Empty if it passes.
+    pub objections: Vec<Note>,
+    #[serde(skip)]
+    pub is_about_the_node: bool,
+}
+
+impl<'a> Candidate<'a> {
+    /// Empty if the Machine is gone.
+    pub fn new(ctx: &'a Context<'a>, refreshes: &'a Refreshes<'a>, refresh: &'a Refresh<'a>) -> Option<Self> {
+        Some(Self::of(ctx, refreshes, refresh, refresh.machine?))
+    }
+
+    pub fn of(ctx: &'a Context, refreshes: &'a Refreshes, refresh: &'a Refresh, machine: &'a Arc<Machine>) -> Self {
+        Self { ctx, refreshes, refresh, machine, spare: None, view: watch_list::of_drain(ctx, machine) }
+    }
+
+    pub fn with_spare(self, spare: Option<&'a Arc<Machine>>) -> Self {
+        Self { spare, view: spare.and_then(|spare| watch_list::of_replacement(self.ctx, self.machine, spare)), ..self }
+    }
+
+    pub fn node(&self) -> Option<NodeToDrain<'a>> {
+        NodeToDrain::of(self.ctx, self.view?, self.machine)
+    }
+
+    /// Empty if a user has told us to skip the checks of the workloads.
+    pub fn checked_node(&self) -> Option<NodeToDrain<'a>> {
+        self.node().filter(|_| !self.machine.skips_checks)
+    }
+
+    pub fn needs_workload_checks(&self) -> bool {
+        self.ctx.has_workload_access() && !self.machine.skips_checks && self.machine.node.is_some()
+    }
+}
+
+impl Verdict {
+    /// A wait during which an attempt's clock stops.
+    pub fn wait(why: Note) -> Self {
+        Self::timed(why, Timeout::Stopped)
+    }
+
+    pub fn wait_until(time: Option<Timestamp>, why: Note) -> Self {
+        Self::Wait(Wait { why, timeout: Timeout::Stopped, until: time, findings: Vec::new() })
+    }
+
+    pub fn timed(why: Note, timeout: Timeout) -> Self {
+        Self::Wait(Wait { why, timeout, until: None, findings: Vec::new() })
+    }
+
+    /// A wait for the first of these objects on the Node. With none, it passes.
+    pub fn blocked_by(findings: Vec<Note>, counts: bool) -> Self {
+        let Some(why) = findings.first().cloned() else { return Self::Pass };
+        Self::Wait(Wait { why, timeout: Timeout::RollsBack { counts }, until: None, findings })
+    }
+
+    /// A rollback that does not use up an attempt.
+    pub fn give_way(why: Note) -> Self {
+        Self::Abort(Dropped { failed: false, why, spare: None })
+    }
+
+    pub fn fail(why: Note) -> Self {
+        Self::Abort(Dropped { failed: true, why, spare: None })
+    }
+
+    pub fn why(&self) -> Option<&Note> {
+        match self {
+            Self::Wait(Wait { why, .. }) | Self::Abort(Dropped { why, .. }) => Some(why),
+            Self::Pass | Self::Unknown(_) => None,
+        }
+    }
+
+    fn findings(&self) -> &[Note] {
+        if let Self::Wait(wait) = self { &wait.findings } else { &[] }
+    }
+}
+
+impl Gate {
+    fn ask(&self, candidate: &Candidate) -> Option<Verdict> {
+        let ledger = &candidate.refresh.ledger;
+        let binds = match self.binds {
+            Binds::All => true,
+            Binds::Automatic => ledger.is_automatic(),
+            Binds::Remediation => ledger.is_automatic() && ledger.trigger == Trigger::HealthCheck,
+            Binds::Routine => ledger.is_routine(),
+        };
+        binds.then(|| (self.check)(candidate))
+    }
+
+    pub fn answer(&self, asked: Asked, candidate: &Candidate) -> Option<Answer> {
+        let is_about_the_node = matches!(asked, Asked::Next | Asked::Node);
+        let verdict = self.ask(candidate).filter(|_| !is_about_the_node || candidate.view.is_some())?;
+        let objections = match verdict.findings() {
+            [] => Vec::from_iter(verdict.why().cloned()),
+            findings => findings.to_vec(),
+        };
+        Some(Answer { gate: self.name, objections, is_about_the_node })
+    }
+}
+
+/// If that is about an object on the Node, it also says how many more are in the way, and how to get past them all.
+pub fn first_objection<'a>(gates: impl Iterator<Item = &'a Gate>, candidate: &Candidate) -> Verdict {
+    let mut objections = gates.filter_map(|gate| gate.ask(candidate)).filter(|it| !matches!(it, Verdict::Pass));
+    let mut first = objections.next().unwrap_or(Verdict::Pass);
+    if let Verdict::Wait(Wait { why, findings, .. }) = &mut first
+        && !findings.is_empty()
+    {
+        let more = findings.len() - 1 + objections.map(|later| later.findings().len()).sum::<usize>();
+        if more > 0 {
+            why.message +=
+                &format!(" `kubectl refresh machine {} --dry-run` lists {more} more.", candidate.machine.name());
+        }
+        why.message += &format!(" {}", how_to_skip_checks(candidate.machine));
+    }
+    first
+}

@@ -1,0 +1,17 @@
+//! A Machine is deleted only while somebody still asks for that.
+
+use super::{Candidate, Need, Timeout, Verdict};
+use crate::view::Kind;
+
+pub fn check(Candidate { ctx, refresh, .. }: &Candidate) -> Verdict {
+    refresh.withdrawal(ctx).map_or(Verdict::Pass, Verdict::give_way)
+}
+
+/// A new value of the pool's annotation may no longer mean this Machine.
+pub fn unread(Candidate { ctx, refreshes, refresh, .. }: &Candidate) -> Verdict {
+    match ctx.refusal(Kind::Receipt, ctx.snapshot.subject.name()) {
+        _ if !refresh.may_be_withdrawn(&refreshes.pool_annotation) => Verdict::Pass,
+        Some(why) => Verdict::timed(why, Timeout::RollsBack { counts: false }),
+        None => Verdict::Unknown(Need::Report),
+    }
+}

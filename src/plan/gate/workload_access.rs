@@ -1,0 +1,35 @@
+//! Nothing is deleted while the checks of its workloads cannot be made.
+
+use super::{Candidate, Need, Timeout, Verdict};
+use crate::api::reason::{Note, Reason};
+use crate::plan::workload::how_to_skip_checks;
+use crate::view::Machine;
+
+pub fn before_a_vm(candidate: &Candidate) -> Verdict {
+    let error = candidate.ctx.workload_error().filter(|_| candidate.needs_workload_checks());
+    error.map_or(Verdict::Pass, |why| Verdict::wait(with_remedy(why, candidate.machine)))
+}
+
+pub fn before_the_delete(Candidate { ctx, machine, spare, view, .. }: &Candidate) -> Verdict {
+    // Until the spare is ready, that is the more useful thing to say.
+    if !ctx.has_workload_access() || !spare.is_some_and(|spare| spare.is_serving()) {
+        return Verdict::Pass;
+    }
+    let was_moved = ctx.claim.zip(ctx.pool).is_some_and(|(claim, pool)| claim.pool_uid != pool.object().1.uid);
+    match ctx.workload_error() {
+        Some(_) if machine.skips_checks => Verdict::Pass,
+        // The gate before a VM lets a Machine with no Node through.
+        Some(why) => Verdict::timed(with_remedy(why, machine), Timeout::RollsBack { counts: machine.node.is_none() }),
+        // A move leaves the status behind, and with it the name of the Node.
+        None if was_moved && machine.node.is_none() => {
+            let message = format!("Waits for Cluster API to find the Node of Machine {} again.", machine.name());
+            Verdict::timed(Reason::PreparingDrain.note(message), Timeout::RollsBack { counts: false })
+        }
+        None if view.is_none() => Verdict::Unknown(Need::LiveRead),
+        None => Verdict::Pass,
+    }
+}
+
+fn with_remedy(why: &Note, machine: &Machine) -> Note {
+    why.reason.note(format!("{} {}", why.message, how_to_skip_checks(machine)))
+}

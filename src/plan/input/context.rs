@@ -1,0 +1,230 @@
+//! The snapshot, the settings and the time, with the questions that every part of the planner asks.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::census::Tally;
+use super::stored::{self, MAX_CLOCK_SKEW};
+use super::{Access, Census, Pool, Snapshot, Written};
+use crate::api::claim::{Claim, Target};
+use crate::api::marks::Retirement;
+use crate::api::reason::{Note, Reason};
+use crate::policy::{Rules, governing};
+use crate::view::workload::Workload;
+use crate::view::{Kind, Machine, Policy, Set};
+
+/// How long after a live read a step may rest on it.
+const LIVE_FOR: SignedDuration = SignedDuration::from_secs(2);
+
+/// What the controller's flags tell the planner.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub provision_timeout: SignedDuration,
+    pub attempts: u32,
+    /// The Node that runs the controller. Its Machine goes last.
+    pub own_node: Option<String>,
+    /// That Node's boot ID, which tells it from a Node of the same name in another cluster.
+    pub own_boot_id: Option<u128>,
+    /// Ends every refresh and starts none, for `machine-refresh release`.
+    pub releasing: bool,
+    /// When this controller began to work.
+    pub started_at: Option<Timestamp>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let provision_timeout = SignedDuration::from_mins(20);
+        Self { provision_timeout, attempts: 3, own_node: None, own_boot_id: None, releasing: false, started_at: None }
+    }
+}
+
+pub struct Context<'a> {
+    pub snapshot: &'a Snapshot,
+    pub settings: &'a Settings,
+    pub now: Timestamp,
+    /// Whether the snapshot was just read from the API server, and not from the cache.
+    pub is_live: bool,
+    pub pool: Option<Pool<'a>>,
+    pub claim: Option<&'a Claim>,
+    /// Why the pool's claim cannot be used, if it has one that cannot.
+    pub claim_fault: Option<String>,
+    pub policy: Option<&'a Policy>,
+    pub rules: Cow<'a, Rules>,
+    /// The worker Nodes of the whole Cluster.
+    pub census: Census,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(snapshot: &'a Snapshot, settings: &'a Settings, now: Timestamp) -> Self {
+        let deployment = snapshot.deployment.as_ref();
+        let policy = snapshot.cluster.as_ref().zip(deployment).and_then(|(c, d)| governing(&snapshot.policies, c, d));
+        let claim_fault = deployment.and_then(|pool| stored::claim_fault(snapshot, pool));
+        let mut census = snapshot.neighbours.clone();
+        deployment.inspect(|pool| census.count(pool, snapshot.machines.values()));
+        Self {
+            snapshot,
+            settings,
+            now,
+            is_live: snapshot.read_live_at.is_some_and(|read| now.duration_since(read) <= LIVE_FOR),
+            pool: deployment.map(Pool::MachineDeployment),
+            claim: deployment.and_then(|deployment| deployment.readable_claim()).filter(|_| claim_fault.is_none()),
+            claim_fault,
+            policy,
+            rules: match policy.map(|policy| &policy.rules) {
+                None => Cow::Borrowed(Rules::standard()),
+                Some(Ok(rules)) => Cow::Borrowed(rules.as_ref()),
+                Some(Err(_)) => stored::rules_in_flight(snapshot).map_or(Cow::Borrowed(Rules::strictest()), Cow::Owned),
+            },
+            census,
+        }
+    }
+
+    /// The end of a wait that counts from a stored time. One that was edited into the future holds nothing up.
+    pub fn deadline(&self, start: Timestamp, wait: SignedDuration) -> Timestamp {
+        if start.duration_since(self.now) > MAX_CLOCK_SKEW { self.now } else { after(start, wait) }
+    }
+
+    pub fn is_over(&self, start: Timestamp, wait: SignedDuration) -> bool {
+        self.deadline(start, wait) <= self.now
+    }
+
+    /// "MachineDeployment md-0", for a message.
+    pub fn pool_name(&self) -> String {
+        format!("MachineDeployment {}", self.snapshot.subject.name())
+    }
+
+    pub fn cluster_name(&self) -> &'a str {
+        self.snapshot.cluster_name().unwrap_or_default()
+    }
+
+    /// "RefreshPolicy nightly", for a message that says where a setting comes from.
+    pub fn policy_name(&self) -> String {
+        self.policy.map_or("a RefreshPolicy".to_owned(), |policy| format!("RefreshPolicy {}", policy.meta.name))
+    }
+
+    pub fn has_invalid_policy(&self) -> bool {
+        self.policy.is_some_and(|policy| policy.rules.is_err())
+    }
+
+    pub fn attempts(&self) -> u32 {
+        self.rules.attempts.unwrap_or(self.settings.attempts)
+    }
+
+    /// `clusterctl move` and restores work on a paused Cluster, so its objects may be half there.
+    pub fn cluster_is_paused(&self) -> bool {
+        self.snapshot.cluster.as_ref().is_some_and(|cluster| cluster.paused)
+    }
+
+    pub fn cluster_paused_note(&self) -> Note {
+        Reason::ClusterPaused.note(format!("Cluster {} is paused. Resume it to go on.", self.cluster_name()))
+    }
+
+    /// Also if it is gone.
+    pub fn cluster_is_deleting(&self) -> bool {
+        self.snapshot.cluster.as_ref().is_none_or(|cluster| cluster.meta.deleting)
+    }
+
+    /// Also if it is gone, or its Cluster is being deleted.
+    pub fn pool_is_deleting(&self) -> bool {
+        self.cluster_is_deleting() || self.pool.is_none_or(|pool| pool.object().1.deleting)
+    }
+
+    pub fn machine(&self, name: &str) -> Option<&'a Arc<Machine>> {
+        self.snapshot.machines.get(name)
+    }
+
+    pub fn machines(&self) -> impl Iterator<Item = &'a Arc<Machine>> + use<'a> {
+        self.snapshot.machines.values()
+    }
+
+    pub fn machines_of(&self, set: &'a str) -> impl Iterator<Item = &'a Arc<Machine>> + use<'a> {
+        self.machines().filter(move |machine| machine.set() == Some(set))
+    }
+
+    pub fn sets(&self) -> impl Iterator<Item = &'a Arc<Set>> + use<'a> {
+        self.snapshot.sets.values()
+    }
+
+    pub fn newest_set(&self) -> Option<&'a Arc<Set>> {
+        self.sets().max_by_key(|set| (set.revision, set.meta.created))
+    }
+
+    /// Not by the pool's `RollingOut` condition, which is true for ever where kubelets report a vendor's version.
+    pub fn is_rolling_out(&self) -> bool {
+        let newest = self.newest_set().map(|set| &set.meta.name);
+        self.sets().any(|set| set.replicas > 0 && Some(&set.meta.name) != newest) || self.machines().any(|m| m.outdated)
+    }
+
+    /// The claim's entry for a Machine.
+    pub fn target(&self, machine: &str) -> Option<&'a Target> {
+        self.claim?.target(machine)
+    }
+
+    /// Whether the pool is claimed for it, and that attempt is not being rolled back.
+    pub fn is_being_replaced(&self, machine: &Machine) -> bool {
+        self.target(machine.name()).is_some_and(|target| target.dropped.is_none())
+    }
+
+    /// Whether it was made under the claim.
+    pub fn is_spare(&self, machine: &Machine) -> bool {
+        self.snapshot.deployment.as_ref().is_some_and(|pool| pool.has_spare(machine.name()))
+    }
+
+    /// A spare that was made for this Machine, and is being removed.
+    pub fn leaving_spare(&self, machine: &str) -> Option<&'a Arc<Machine>> {
+        self.machines().find(|spare| matches!(&spare.retirement, Some(Retirement::SpareFor(name)) if name == machine))
+    }
+
+    /// Whether the Machine's set has more Machines than it wants, not counting those that are being deleted.
+    pub fn is_set_overfull(&self, machine: &Machine) -> bool {
+        let Some(set) = machine.set().and_then(|set| self.snapshot.sets.get(set)) else { return false };
+        self.machines_of(&set.meta.name).filter(|machine| machine.is_alive()).count() > set.replicas as usize
+    }
+
+    /// Whether its Node fails, or a health check asks for it. Another check may find it well all the same.
+    pub fn is_sick(&self, machine: &Machine) -> bool {
+        machine.is_sick() || (self.snapshot.remediations.contains(machine.name()) && !machine.remediation_forced)
+    }
+
+    /// Whether too many Nodes are unhealthy at once, in the whole Cluster or in this Machine's zone.
+    pub fn outage(&self, machine: &Machine) -> Option<Reason> {
+        let is_outage =
+            |count: &Tally| count.sick > 1 && self.rules.max_unhealthy.is_exceeded_by(count.sick, count.nodes);
+        let in_zone = machine.zone.is_some() && self.census.zones.get(&machine.zone).is_some_and(is_outage);
+        is_outage(&self.census.total()).then_some(Reason::ClusterUnhealthy).or(in_zone.then_some(Reason::ZoneUnhealthy))
+    }
+
+    /// Why our last write to this object, other than to its status, has failed.
+    pub fn refusal(&self, kind: Kind, name: &str) -> Option<Note> {
+        let error = self.snapshot.failed_writes.get(&Written { kind, name: name.to_owned(), is_status: false })?;
+        Some(Reason::RecordRefused.note(format!("{kind} {name} cannot be stored, and is tried again: {error}")))
+    }
+
+    pub fn has_workload_access(&self) -> bool {
+        !matches!(self.snapshot.workload, Access::Off)
+    }
+
+    /// Why the workload cluster cannot be read.
+    pub fn workload_error(&self) -> Option<&'a Note> {
+        if let Access::Lost(why) = &self.snapshot.workload { Some(why) } else { None }
+    }
+
+    /// What has been read of the workload cluster so far.
+    pub fn workload(&self) -> Option<&'a Workload> {
+        if let Access::Open(view) = &self.snapshot.workload { Some(view) } else { None }
+    }
+
+    /// Whether that was just read from its API server.
+    pub fn workload_is_live(&self) -> bool {
+        // The two clusters are read side by side. Were each read to expire during the other, nothing would ever follow.
+        let as_of = self.snapshot.live_read_began.filter(|_| self.is_live).unwrap_or(self.now);
+        self.workload().and_then(|view| view.read_live_at).is_some_and(|read| as_of.duration_since(read) <= LIVE_FOR)
+    }
+}
+
+/// `start` may be any time that an object holds, so the sum may be out of range.
+pub fn after(start: Timestamp, wait: SignedDuration) -> Timestamp {
+    start.checked_add(wait).unwrap_or(Timestamp::MAX)
+}

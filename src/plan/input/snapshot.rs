@@ -1,0 +1,158 @@
+//! The objects that one decision is about.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::Census;
+use crate::api::reason::{Note, Reason};
+use crate::view::workload::Workload;
+use crate::view::{Cluster, Deployment, HealthCheck, Kind, Machine, Object, Policy, Receipt, Record, Set};
+
+/// What one decision is about. No two decisions about one subject run at once.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Subject {
+    pub namespace: String,
+    pub scope: Scope,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Scope {
+    /// A MachineDeployment, with its sets, Machines and records.
+    Pool(String),
+    /// A Machine outside any pool, or the name of one in a record that no pool has taken up.
+    Machine(String),
+    /// The status of the namespace's policies.
+    #[default]
+    Policies,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    pub subject: Subject,
+    pub cluster: Option<Arc<Cluster>>,
+    pub deployment: Option<Arc<Deployment>>,
+    pub sets: BTreeMap<String, Arc<Set>>,
+    pub machines: BTreeMap<String, Arc<Machine>>,
+    pub records: BTreeMap<String, Arc<Record>>,
+    /// By Machine: records that were deleted a moment ago.
+    pub deleted_records: BTreeMap<String, Arc<Record>>,
+    /// The Machines whose name a record about another Machine has taken.
+    pub names_taken: BTreeSet<String>,
+    pub receipt: Option<Arc<Receipt>>,
+    pub policies: Vec<Arc<Policy>>,
+    /// The Machines for which a health check's request stands.
+    pub remediations: BTreeSet<String>,
+    /// The Cluster's health checks that ask us. Empty if they have nothing to do with these Machines.
+    pub health_checks: Vec<CheckLoad>,
+    /// The Cluster's other pools. Empty while this one has no work.
+    pub neighbours: Census,
+    /// What the last plan asked to see of the workload cluster.
+    pub workload: Access,
+    /// The shared budgets' answer to the plan's demand.
+    pub grant: Option<Grant>,
+    /// When the pool was read from the API server itself. Empty for a snapshot of the cache.
+    pub read_live_at: Option<Timestamp>,
+    /// When that read began.
+    pub live_read_began: Option<Timestamp>,
+    /// The error with which the last step or live read failed.
+    pub setback: Option<String>,
+    /// The reports that failed when they were last sent, each with its error.
+    pub failed_writes: BTreeMap<Written, String>,
+}
+
+/// A MachineHealthCheck that asks us, and what we know of its targets.
+#[derive(Clone, Debug)]
+pub struct CheckLoad {
+    pub check: Arc<HealthCheck>,
+    /// How many of its targets are not healthy for a reason that we know: a request stands, or a spare boots.
+    pub explained: usize,
+    /// How many of its targets have `HealthCheckSucceeded`, which every check that watches them writes.
+    pub passing: usize,
+}
+
+/// What can be seen of the workload cluster.
+#[derive(Clone, Debug, Default)]
+pub enum Access {
+    /// `--workload-access=false`.
+    #[default]
+    Off,
+    Lost(Note),
+    /// Empty until a plan has asked for something.
+    Open(Arc<Workload>),
+}
+
+/// How many of the Machines that it asked for a pool may start, and which budget holds back the rest.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Grant {
+    pub machines: usize,
+    pub limit: Option<Reason>,
+}
+
+/// What a report writes to. An admission policy may refuse a write to an object, and allow one to its status.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Written {
+    pub kind: Kind,
+    pub name: String,
+    pub is_status: bool,
+}
+
+impl Snapshot {
+    /// Takes in the reply to a write or a live read, so that the next decision follows from it.
+    pub fn absorb(&mut self, object: Object) {
+        let name = object.meta().name.clone();
+        match object {
+            Object::Cluster(cluster) => self.cluster = Some(cluster),
+            Object::Deployment(deployment) => self.deployment = Some(deployment),
+            Object::Receipt(receipt) => self.receipt = Some(receipt),
+            Object::Set(set) => drop(self.sets.insert(name, set)),
+            Object::Machine(machine) => drop(self.machines.insert(name, machine)),
+            Object::Record(record) => drop(self.records.insert(name, record)),
+            Object::Remediation(_) => drop(self.remediations.insert(name)),
+            Object::HealthCheck(_) | Object::Policy(_) => {}
+        }
+    }
+
+    /// The Machines that count against the budgets even without a claim.
+    pub fn retiring(&self) -> impl Iterator<Item = Object> {
+        self.machines.values().filter(|machine| machine.retirement.is_some()).cloned().map(Object::Machine)
+    }
+
+    /// Whether it has marks of a claim, and no claim. Either they are strays, or the pool was read before they were.
+    pub fn lacks_claim(&self) -> bool {
+        self.deployment.as_ref().is_some_and(|pool| pool.claim.is_none())
+            && (self.sets.values().any(|set| set.surge.is_some()) || self.machines.values().any(|m| m.is_held()))
+    }
+
+    /// The Cluster that the subject belongs to, even when most of its objects are gone.
+    pub fn cluster_name(&self) -> Option<&str> {
+        let of_pool = self.deployment.as_ref().map(|deployment| deployment.cluster.as_str());
+        let of_machine = || self.machines.values().next().map(|machine| machine.cluster.as_str());
+        of_pool.or_else(of_machine).or_else(|| self.records.values().find_map(|record| record.cluster()))
+    }
+}
+
+impl Subject {
+    pub fn pool(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.to_owned(), scope: Scope::Pool(name.to_owned()) }
+    }
+
+    pub fn name(&self) -> &str {
+        match &self.scope {
+            Scope::Pool(name) | Scope::Machine(name) => name,
+            Scope::Policies => "",
+        }
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.scope {
+            Scope::Pool(name) => write!(f, "MachineDeployment {}/{name}", self.namespace),
+            Scope::Machine(name) => write!(f, "Machine {}/{name}", self.namespace),
+            Scope::Policies => write!(f, "the RefreshPolicies of {}", self.namespace),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! What we have stored is input: anyone may have edited it since.
+
+use jiff::SignedDuration;
+
+use super::Snapshot;
+use crate::api::claim::Claim;
+use crate::api::condition::whole_seconds;
+use crate::policy::Rules;
+use crate::view::{Deployment, Machine, Record};
+
+/// How far the clock of whoever stored a time may be ahead of ours.
+pub const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
+
+/// Why the pool's claim cannot be used: it does not parse, or the MachineSets and Machines contradict it.
+pub fn claim_fault(snapshot: &Snapshot, pool: &Deployment) -> Option<String> {
+    let claim = match pool.claim.as_ref()? {
+        Ok(claim) => claim,
+        Err(why) => return Some(why.clone()),
+    };
+    // Until a set is raised, any difference just releases the pool.
+    let raised = snapshot.sets.values().find(|set| set.surge.is_some_and(|time| time >= claim.since))?;
+    if raised.meta.name != claim.set {
+        return Some(format!("it does not name MachineSet {}, which we have raised", raised.meta.name));
+    }
+    // A move or a restore gives every Machine a new time and a new UID.
+    let is_false_spare =
+        |machine: &Machine| claim.pool_uid == pool.meta.uid && is_false_spare(snapshot, claim, machine);
+    let old = snapshot.machines.values().find(|machine| machine.is_alive() && is_false_spare(machine))?;
+    Some(format!("it takes Machine {} for a new one, which it is not", old.name()))
+}
+
+fn is_false_spare(snapshot: &Snapshot, claim: &Claim, machine: &Machine) -> bool {
+    let is_known = claim.existing.contains(machine.name())
+        && claim.target(machine.name()).is_none_or(|target| target.uid == machine.meta.uid);
+    // The claim's time is by our clock, which may be ahead. A record's is by the API server's, as the Machine's is.
+    let is_older_than_records = || {
+        claim
+            .targets
+            .iter()
+            .any(|t| snapshot.records.get(&t.record).is_some_and(|r| machine.meta.created < r.meta.created))
+    };
+    let age = whole_seconds(claim.since).duration_since(machine.meta.created);
+    !is_known && (age > MAX_CLOCK_SKEW || age.is_positive() && is_older_than_records())
+}
+
+/// The rules that the pool's work in flight last had.
+pub fn rules_in_flight(snapshot: &Snapshot) -> Option<Rules> {
+    let mut in_flight = snapshot.records.values().filter(|record| is_in_flight(snapshot, record));
+    in_flight.find_map(|record| Rules::from_settings(record.ledger.as_ref()?.settings.as_ref()?))
+}
+
+pub fn is_in_flight(snapshot: &Snapshot, record: &Record) -> bool {
+    let claim = snapshot.deployment.as_ref().and_then(|pool| pool.readable_claim());
+    claim.is_some_and(|claim| claim.target(record.machine()).is_some())
+        || record.is_open() && snapshot.machines.get(record.machine()).is_some_and(|machine| !machine.is_alive())
+}

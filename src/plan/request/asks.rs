@@ -1,0 +1,94 @@
+//! The requests that stand for one Machine.
+
+use super::{PoolAnnotation, health_check};
+use crate::api::ledger::Asks;
+use crate::api::quantity::show_duration;
+use crate::api::reason::{Note, Reason};
+use crate::api::refresh::{MAX_REASON_CHARS, Trigger};
+use crate::api::request::Due;
+use crate::plan::input::{Context, after};
+use crate::text::{clipped, digest, quoted};
+use crate::view::Machine;
+
+/// Who wants the Machine refreshed now. While a paused Cluster or an invalid policy hides a request, it stays as `known`.
+pub fn standing(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machine, known: &Asks) -> Asks {
+    let mut asks = known.clone();
+    let mut set = |trigger, id: Option<String>| match id {
+        Some(id) => drop(asks.insert(trigger, id)),
+        None => drop(asks.remove(&trigger)),
+    };
+    set(
+        Trigger::MachineAnnotation,
+        machine.request.as_deref().filter(|value| not_due(ctx, value).is_none()).map(digest),
+    );
+
+    if !matches!(pool_annotation, PoolAnnotation::Unread) {
+        set(Trigger::DeploymentAnnotation, None);
+        set(Trigger::WholePool, None);
+    }
+    if let PoolAnnotation::Standing { trigger, id, receipt } = pool_annotation {
+        set(*trigger, receipt.machines.contains(machine.name()).then(|| id.clone()));
+    }
+
+    // A sick spare is not refreshed in turn: its attempt times out.
+    if !ctx.is_spare(machine) && !ctx.cluster_is_paused() {
+        set(Trigger::HealthCheck, health_check::asks_for(ctx, machine).then(String::new));
+        if !ctx.has_invalid_policy() && !ctx.pool_is_deleting() {
+            set(Trigger::MaxAge, birth_if_too_old(ctx, machine, known));
+        }
+    }
+    asks
+}
+
+/// Why a value of the annotation asks for nothing yet.
+pub fn not_due(ctx: &Context, value: &str) -> Option<Note> {
+    match Due::of(value) {
+        Due::At(time) if time > ctx.now => Some(Reason::Scheduled.note(format!("At {time}, it is refreshed."))),
+        Due::Unclear => Some(unclear(value)),
+        _ => None,
+    }
+}
+
+pub fn unclear(value: &str) -> Note {
+    Reason::TimeUnclear.note(format!(
+        "The annotation {} is no time that has one meaning. Write a time like 2027-03-01T02:00:00Z.",
+        quoted(value)
+    ))
+}
+
+/// The standing asks, and those that may stand though a paused Cluster, an invalid policy or an unread value hides them.
+pub fn possible(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machine) -> Asks {
+    let mut hidden =
+        Asks::from([(Trigger::HealthCheck, String::new()), (Trigger::MaxAge, machine.meta.created.to_string())]);
+    if let Some(value) = ctx.pool.and_then(|pool| pool.request()) {
+        hidden.extend([Trigger::DeploymentAnnotation, Trigger::WholePool].map(|trigger| (trigger, digest(value))));
+    }
+    standing(ctx, pool_annotation, machine, &hidden)
+}
+
+/// The request is identified by the time of creation, and so keeps it when `clusterctl move` resets it.
+fn birth_if_too_old(ctx: &Context, machine: &Machine, known: &Asks) -> Option<String> {
+    let born = known.get(&Trigger::MaxAge).and_then(|time| time.parse().ok()).unwrap_or(machine.meta.created);
+    (after(born, ctx.rules.max_machine_age?) <= ctx.now).then(|| born.to_string())
+}
+
+pub fn health_check_of(ctx: &Context, machine: &Machine) -> Option<String> {
+    let watching = ctx.snapshot.health_checks.iter().find(|load| load.check.watches(machine.name()));
+    watching.map(|load| load.check.meta.name.as_str()).or(machine.hidden_from()).map(str::to_owned)
+}
+
+/// The record's `spec.reason`.
+pub fn reason(ctx: &Context, machine: &Machine, trigger: Trigger) -> Option<String> {
+    let reason = match trigger {
+        Trigger::Direct => return None,
+        Trigger::MachineAnnotation => machine.request.clone()?,
+        Trigger::DeploymentAnnotation => format!("Named in the annotation on {}.", ctx.pool_name()),
+        Trigger::WholePool => format!("{} is annotated as a whole.", ctx.pool_name()),
+        Trigger::MaxAge => format!("Older than {}.", show_duration(ctx.rules.max_machine_age?)),
+        Trigger::HealthCheck => match health_check_of(ctx, machine) {
+            Some(check) => format!("MachineHealthCheck {check} asks. {}", machine.detail),
+            None => format!("A MachineHealthCheck asks. {}", machine.detail),
+        },
+    };
+    Some(clipped(reason.trim_end(), MAX_REASON_CHARS))
+}

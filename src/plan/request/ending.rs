@@ -1,0 +1,129 @@
+//! When a refresh is over, and why.
+
+use super::Refresh;
+use crate::api::condition::whole_seconds;
+use crate::api::keys;
+use crate::api::ledger::{Ending, Ledger, Outcome};
+use crate::api::reason::{Note, Reason};
+use crate::api::refresh::Trigger;
+use crate::plan::input::Context;
+use crate::view::{Machine, Owner};
+
+pub fn reached(ctx: &Context, refresh: &mut Refresh) -> Option<Ending> {
+    let (outcome, why) = outcome(ctx, refresh)?;
+    let spares_fail = why.reason == Reason::AttemptsExhausted
+        && refresh.ledger.last_failure.as_ref().is_some_and(|failure| failure.reason == Reason::ProvisionTimeout);
+    let holds_template = ctx.pool.filter(|_| spares_fail).map(|pool| pool.template().to_owned());
+    Some(Ending { outcome, at: whole_seconds(ctx.now), why, holds_template })
+}
+
+/// Whether this record's failure keeps the whole pool from starting anything.
+pub fn holds_pool(ctx: &Context, ledger: &Ledger) -> bool {
+    let failed_with = ledger.ending.as_ref().and_then(|ending| ending.holds_template.as_ref());
+    failed_with.is_some_and(|template| ctx.pool.is_none_or(|pool| pool.template() == template))
+}
+
+fn outcome(ctx: &Context, refresh: &mut Refresh) -> Option<(Outcome, Note)> {
+    if let Some(primary) = refresh.superseded_by {
+        let why =
+            format!("MachineRefresh {primary} already covers Machine {}. Follow that one.", refresh.record.machine());
+        return (!ctx.cluster_is_paused()).then(|| (Outcome::Failed, Reason::AlreadyRequested.note(why)));
+    }
+    let target = ctx.target(refresh.record.machine());
+    let Some(machine) = refresh.machine else {
+        return (target.is_none() && !ctx.cluster_is_paused() && refresh.confirm(ctx)).then(|| absence(ctx, refresh));
+    };
+    // Until the claim says that the Machine stays, the next step may be its deletion.
+    if !machine.is_alive() || machine.is_marked() || target.is_some_and(|target| target.dropped.is_none()) {
+        return None;
+    }
+    if let Some(why) = withdrawal(ctx, refresh) {
+        return Some((Outcome::Cancelled, why));
+    }
+    exhaustion(ctx, refresh).or_else(|| refusal(ctx, machine, refresh)).map(|why| (Outcome::Failed, why))
+}
+
+fn absence(ctx: &Context, refresh: &Refresh) -> (Outcome, Note) {
+    let name = refresh.record.machine();
+    match (&refresh.ledger.binding, &refresh.ledger.replacement) {
+        (None, _) => (
+            Outcome::Failed,
+            Reason::MachineNotFound.note(format!(
+                "Namespace {} has no Machine {name}. Check the name with `kubectl get machines`; \
+                 for a Node's name, use `kubectl refresh node`.",
+                ctx.snapshot.subject.namespace
+            )),
+        ),
+        (Some(_), Some(new)) => {
+            (Outcome::Succeeded, Reason::Refreshed.note(format!("Machine {new} has replaced {name}.")))
+        }
+        (Some(_), None) => (
+            Outcome::Succeeded,
+            Reason::DeletedByOthers.note(format!("Machine {name} is gone: someone else deleted it.")),
+        ),
+    }
+}
+
+pub fn withdrawal(ctx: &Context, refresh: &Refresh) -> Option<Note> {
+    let name = refresh.record.machine();
+    if ctx.settings.releasing {
+        Some(Reason::Released.note(format!("`machine-refresh release` ended the refresh. Machine {name} stays.")))
+    } else if refresh.record.is_cancelled() {
+        Some(Reason::Cancelled.note(format!("The refresh was cancelled. Machine {name} stays.")))
+    } else if !refresh.ledger.asks.is_empty() || ctx.cluster_is_paused() {
+        // `clusterctl move` strips the annotations of what it is about to delete. That is no cancel.
+        None
+    } else if refresh.ledger.trigger == Trigger::HealthCheck {
+        Some(Reason::Recovered.note(format!("The health check no longer asks for a refresh. Machine {name} stays.")))
+    } else {
+        Some(Reason::Cancelled.note(format!("The request was withdrawn. Machine {name} stays.")))
+    }
+}
+
+fn exhaustion(ctx: &Context, refresh: &Refresh) -> Option<Note> {
+    let last = refresh.ledger.last_failure.as_ref().filter(|_| refresh.ledger.failures >= ctx.attempts())?;
+    Some(Reason::AttemptsExhausted.note(format!(
+        "Gave up after attempt {}, and Machine {machine} stays. {} Mend the cause, then: kubectl refresh retry {}",
+        refresh.ledger.failures,
+        last.message,
+        refresh.record.meta.name,
+        machine = refresh.record.machine(),
+    )))
+}
+
+fn refusal(ctx: &Context, machine: &Machine, refresh: &mut Refresh) -> Option<Note> {
+    let name = machine.name();
+    match machine.owner {
+        Owner::ControlPlane => Some(Reason::ControlPlaneMachine.note(format!(
+            "Machine {name} belongs to a control plane, whose provider must guard its quorum. Have that replace it: \
+             set the control plane's spec.rollout.after, or use a MachineHealthCheck without our template."
+        ))),
+        Owner::MachinePool => Some(Reason::MachinePoolMachine.note(format!(
+            "Machine {name} belongs to a MachinePool, which its provider scales. Raise the MachinePool's replicas, \
+             delete the Machine, and lower them again."
+        ))),
+        Owner::Pool { .. } if ctx.pool.is_some() => {
+            let only_annotated = refresh.ledger.asks.keys().eq([&Trigger::MachineAnnotation]);
+            let set_asks =
+                machine.set().and_then(|set| ctx.snapshot.sets.get(set)).is_some_and(|set| set.template_asks);
+            let pool_asks = ctx.pool.is_some_and(|pool| pool.template_asks());
+            (only_annotated && (set_asks || pool_asks)).then(|| template_refusal(ctx))
+        }
+        // The cache may not have the owner yet, or a move may not have brought it.
+        Owner::Pool { .. } | Owner::Other => (!ctx.cluster_is_paused() && refresh.confirm(ctx)).then(|| {
+            Reason::NoMachineDeployment.note(format!(
+                "Machine {name} belongs to no MachineDeployment, so nothing can make its replacement. \
+                 Add a Machine yourself, then delete this one."
+            ))
+        }),
+    }
+}
+
+pub fn template_refusal(ctx: &Context) -> Note {
+    Reason::AnnotationInTemplate.note(format!(
+        "The Machine template of {} has the annotation {}, so each replacement would ask for \
+         another. Remove it from spec.template.metadata, and annotate a Machine or the MachineDeployment itself.",
+        ctx.pool_name(),
+        keys::REFRESH,
+    ))
+}

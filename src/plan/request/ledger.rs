@@ -1,0 +1,253 @@
+//! A record's ledger: opened, tied to its Machine, kept up to date, ended, and perhaps opened again.
+
+use std::sync::Arc;
+
+use super::{PoolAnnotation, Refresh, asks, ending, expiry};
+use crate::api::ledger::{Asks, Binding, Ending, Flaps, Ledger, Outcome};
+use crate::api::marks::{Retirement, SetBy};
+use crate::api::reason::Reason;
+use crate::api::refresh::{MachineRefreshSpec, Phase, Trigger};
+use crate::plan::input::{Context, is_in_flight};
+use crate::view::{Machine, Record};
+
+pub fn open(ctx: &Context, machine: &Machine, asks: Asks) -> (MachineRefreshSpec, Ledger) {
+    let mut ledger = Ledger { binding: Some(binding(ctx, machine)), ..Ledger::new(asks, ctx.now) };
+    note_health_check(ctx, machine, &mut ledger);
+    note_settings(ctx, &mut ledger);
+    let reason = asks::reason(ctx, machine, ledger.trigger);
+    (MachineRefreshSpec { machine_name: machine.name().to_owned(), reason, cancel: None }, ledger)
+}
+
+/// The record's ledger. It has none if a user created it, or replaced it whole; then an ending stays an ending.
+pub fn ledger_of(record: &Record) -> Ledger {
+    record.ledger.clone().unwrap_or_else(|| {
+        let outcome = match record.status.phase {
+            Some(Phase::Succeeded) => Some(Outcome::Succeeded),
+            Some(Phase::Failed | Phase::Cancelled) => Some(Outcome::Cancelled),
+            _ => None,
+        };
+        let ending = outcome.map(|outcome| Ending {
+            outcome,
+            at: record.status.end_time.unwrap_or(record.meta.created),
+            why: (if outcome == Outcome::Succeeded { Reason::Refreshed } else { Reason::Cancelled })
+                .note(record.status.message.clone().unwrap_or_default()),
+            holds_template: None,
+        });
+        let asks = Asks::from([(record.status.trigger.unwrap_or_default(), String::new())]);
+        let mut ledger = Ledger { ending, ..Ledger::new(asks, record.meta.created) };
+        if outcome == Some(Outcome::Cancelled) {
+            // We no longer know which requests were cancelled. An empty id is filled in with that of the request that stands.
+            let others = Trigger::ALL.into_iter().filter(|trigger| *trigger != Trigger::Direct);
+            ledger.asks.extend(others.map(|trigger| (trigger, String::new())));
+        }
+        ledger
+    })
+}
+
+pub fn binding(ctx: &Context, machine: &Machine) -> Binding {
+    Binding {
+        cluster: machine.cluster.clone(),
+        pool: machine.pool().map(str::to_owned),
+        cluster_uid: ctx.snapshot.cluster.as_ref().map(|cluster| cluster.meta.uid.clone()),
+        machine_uid: machine.meta.uid.clone(),
+    }
+}
+
+/// Brings a record up to date. `primary` names its Machine's primary record.
+pub fn review<'a>(
+    ctx: &Context<'a>,
+    pool_annotation: &PoolAnnotation,
+    record: &'a Arc<Record>,
+    primary: &'a str,
+) -> Refresh<'a> {
+    let mut refresh = Refresh {
+        record,
+        machine: ctx.machine(record.machine()),
+        ledger: ledger_of(record),
+        reopen: None,
+        superseded_by: Some(primary).filter(|primary| *primary != record.meta.name),
+        wants_live_read: false,
+    };
+    if let Some(machine) = refresh.machine {
+        if is_another_machine(ctx, machine, &refresh.ledger) {
+            refresh.machine = None;
+            reopen_for_another_machine(ctx, machine, &mut refresh);
+        } else {
+            rebind(ctx, machine, &mut refresh);
+            update_asks(ctx, pool_annotation, machine, &mut refresh);
+        }
+    }
+    note_progress(ctx, &mut refresh);
+    if refresh.ledger.is_open() && refresh.reopen.is_none() {
+        refresh.ledger.ending = ending::reached(ctx, &mut refresh);
+    }
+    // A value that is yet to be read may hold a request from before the cancel.
+    let is_unread = matches!(pool_annotation, PoolAnnotation::Unread) && ctx.pool.is_some();
+    let is_cancelled = record.is_cancelled() && !refresh.ledger.is_open();
+    refresh.ledger.cancel_seen = is_cancelled && (refresh.ledger.cancel_seen || !is_unread);
+    refresh
+}
+
+/// Whether a later Machine has taken the name of the one that the record is about.
+fn is_another_machine(ctx: &Context, machine: &Machine, ledger: &Ledger) -> bool {
+    let succeeded = ledger.ending.as_ref().is_some_and(|ending| ending.outcome == Outcome::Succeeded);
+    let cluster_uid = ctx.snapshot.cluster.as_ref().map(|cluster| &cluster.meta.uid);
+    succeeded
+        || (ledger.binding.as_ref())
+            .is_some_and(|bound| bound.machine_uid != machine.meta.uid && bound.cluster_uid.as_ref() == cluster_uid)
+}
+
+fn reopen_for_another_machine<'a>(ctx: &Context, machine: &'a Arc<Machine>, refresh: &mut Refresh<'a>) {
+    // The PoolRefresh meant the earlier Machine of this name.
+    let asks = asks::standing(ctx, &PoolAnnotation::None, machine, &Asks::new());
+    let wanted = !asks.is_empty() || refresh.record.retry;
+    if wanted && machine.is_alive() && may_reopen(ctx, refresh) && refresh.confirm(ctx) {
+        refresh.machine = Some(machine);
+        reopen(ctx, machine, asks, refresh);
+    }
+}
+
+/// A move or a restore gives everything a new UID. The cache may show only half of that.
+fn rebind(ctx: &Context, machine: &Machine, refresh: &mut Refresh) {
+    let current = Some(binding(ctx, machine));
+    let is_due = refresh.ledger.binding != current && ctx.snapshot.cluster.is_some() && !ctx.cluster_is_paused();
+    if refresh.ledger.binding.is_none() || (is_due && refresh.confirm(ctx)) {
+        refresh.ledger.binding = current;
+    }
+}
+
+fn update_asks(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machine, refresh: &mut Refresh) {
+    if !machine.is_alive() {
+        return;
+    }
+    let mut asks = asks::standing(ctx, pool_annotation, machine, &refresh.ledger.asks);
+    if refresh.ledger.is_open() {
+        if refresh.is_primary() {
+            refresh.ledger.set_asks(asks);
+            note_health_check(ctx, machine, &mut refresh.ledger);
+        }
+        // A retry of what is still running is removed now, or it would start the refresh again when it ends.
+        refresh.reopen =
+            refresh.record.retry.then(|| MachineRefreshSpec { cancel: None, ..refresh.record.spec.clone() });
+        return;
+    }
+
+    if refresh.is_primary() && (refresh.ledger.cancel_seen || !refresh.record.is_cancelled()) {
+        let still_answered = |(trigger, id): (&Trigger, &String)| {
+            Some((*trigger, asks.get(trigger).map(|standing| if id.is_empty() { standing } else { id })?.clone()))
+        };
+        refresh.ledger.asks = refresh.ledger.asks.iter().filter_map(still_answered).collect();
+    } else {
+        // The primary record or a new cancel answers them all, so none may reopen this record later.
+        refresh.ledger.asks.clone_from(&asks);
+    }
+    if !may_reopen(ctx, refresh) {
+        return;
+    }
+    if refresh.record.retry {
+        reopen(ctx, machine, asks, refresh);
+    } else if refresh.is_primary() && asks.iter().any(|(trigger, id)| is_unanswered(ctx, &refresh.ledger, *trigger, id))
+    {
+        let flaps = refresh.ledger.flaps;
+        asks.remove(&Trigger::Direct);
+        reopen(ctx, machine, asks, refresh);
+        refresh.ledger.flaps = flaps;
+    }
+}
+
+/// Whether an ask is one that the ended record has not answered.
+fn is_unanswered(ctx: &Context, ledger: &Ledger, trigger: Trigger, id: &str) -> bool {
+    let Some(ending) = &ledger.ending else { return false };
+    let has_failed = ending.outcome == Outcome::Failed && ending.why.reason != Reason::AlreadyRequested;
+    match trigger {
+        // Nobody would ask again for these, so the record starts over when it would expire.
+        Trigger::HealthCheck | Trigger::MaxAge
+            if has_failed && !ledger.cancel_seen && expiry(ledger) <= Some(ctx.now) =>
+        {
+            true
+        }
+        // Until then only a person or a new template lifts the hold; a Machine that flaps does not.
+        Trigger::HealthCheck | Trigger::MaxAge if ending.holds_template.is_some() => !ending::holds_pool(ctx, ledger),
+        // An edit to the list is about its other names.
+        Trigger::DeploymentAnnotation if !has_failed || ledger.cancel_seen => !ledger.asks.contains_key(&trigger),
+        _ => ledger.asks.get(&trigger).is_none_or(|answered| answered != id),
+    }
+}
+
+/// Reopening clears `spec.cancel`, so it waits as little as it can: a cancel that is set meanwhile would be lost.
+/// It waits only while the claim may yet delete the Machine, or has a failure that would count against the new request.
+fn may_reopen(ctx: &Context, refresh: &Refresh) -> bool {
+    let target = ctx.target(refresh.record.machine());
+    let is_claimed = target.is_some_and(|target| target.dropped.as_ref().is_none_or(|dropped| dropped.failed));
+    !refresh.ledger.is_open() && !is_claimed && !ctx.settings.releasing && !refresh.record.meta.deleting
+}
+
+fn reopen(ctx: &Context, machine: &Machine, mut asks: Asks, refresh: &mut Refresh) {
+    if asks.is_empty() {
+        asks.insert(Trigger::Direct, String::new());
+    }
+    let (spec, ledger) = open(ctx, machine, asks);
+    refresh.ledger = ledger;
+    refresh.reopen = Some(MachineRefreshSpec { reason: spec.reason.or(refresh.record.spec.reason.clone()), ..spec });
+}
+
+fn note_health_check(ctx: &Context, machine: &Machine, ledger: &mut Ledger) {
+    if ledger.health_check.is_none() && ledger.asks.contains_key(&Trigger::HealthCheck) {
+        ledger.health_check = asks::health_check_of(ctx, machine);
+    }
+}
+
+fn note_settings(ctx: &Context, ledger: &mut Ledger) {
+    if !ctx.has_invalid_policy() {
+        ledger.settings = Some(ctx.rules.settings.clone());
+    }
+}
+
+/// Copies what the claim and the marks say, before they go.
+fn note_progress(ctx: &Context, refresh: &mut Refresh) {
+    if !refresh.is_primary() {
+        return;
+    }
+    let ledger = &mut refresh.ledger;
+    // Not while it is queued, or an edit to a policy would rewrite every record.
+    if is_in_flight(ctx.snapshot, refresh.record) {
+        note_settings(ctx, ledger);
+    }
+    if let Some(machine) = refresh.machine.filter(|machine| !machine.is_alive())
+        && let Some(Retirement::ReplacedBy(replacement)) = &machine.retirement
+    {
+        ledger.replacement = Some(replacement.clone());
+        // A cancel that came after the point of no return.
+        ledger.ending = None;
+    }
+
+    let Some(claim) = ctx.claim else { return note_lost_claim(ctx, refresh) };
+    let Some(target) = claim.target(refresh.record.machine()) else { return };
+    let Some(dropped) = &target.dropped else { return };
+    if dropped.failed && ledger.failures < target.attempt {
+        ledger.failures = target.attempt;
+        ledger.last_failure = Some(dropped.why.clone());
+    }
+    if dropped.why.reason == Reason::Recovered && ledger.flaps.is_none_or(|flaps| flaps.last < claim.since) {
+        let count = ledger.flaps.map_or(0, |flaps| flaps.count).saturating_add(1);
+        ledger.flaps = Some(Flaps { count, last: ctx.now.max(claim.since) });
+    }
+}
+
+/// A tool that replaces whole objects removes the claim with the pause. The set's mark still shows that an attempt
+/// was cut short, and the record's phase shows whose. It counts as failed, or one VM after another would be spent.
+fn note_lost_claim(ctx: &Context, refresh: &mut Refresh) {
+    let status = &refresh.record.status;
+    let attempt = status.attempts.filter(|_| status.phase == Some(Phase::Surging)).unwrap_or_default();
+    let is_stripped =
+        ctx.snapshot.deployment.as_ref().is_some_and(|pool| pool.claim.is_none() && pool.pause == SetBy::Nobody)
+            && ctx.sets().any(|set| set.surge.is_some());
+    let is_uncounted = refresh.ledger.is_open()
+        && refresh.ledger.failures < attempt
+        && refresh.machine.is_some_and(|old| old.is_alive());
+    if is_uncounted && is_stripped && !ctx.pool_is_deleting() && refresh.confirm(ctx) {
+        let message = format!("Someone removed our pause and our claim from {}.", ctx.pool_name());
+        refresh.ledger.failures = attempt;
+        refresh.ledger.last_failure = Some(Reason::PauseLifted.note(message));
+    }
+}

@@ -1,0 +1,221 @@
+//! From requests to records: who wants which Machine refreshed, and what each record must remember.
+
+mod asks;
+mod dismissal;
+mod ending;
+mod health_check;
+mod ledger;
+mod pool_annotation;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+pub use self::asks::not_due;
+pub use self::ending::{holds_pool, template_refusal};
+pub use self::health_check::skip_remediation;
+pub use self::pool_annotation::PoolAnnotation;
+use crate::api::keys;
+use crate::api::ledger::{Asks, Ledger};
+use crate::api::reason::{Note, Reason};
+use crate::api::refresh::{MachineRefreshSpec, Trigger};
+use crate::api::request::Due;
+use crate::plan::input::{Context, Scope, after};
+use crate::plan::write::Report;
+use crate::text::relayed;
+use crate::view::{Kind, Machine, Record};
+
+const KEEP_RECORDS_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+/// A MachineRefresh, and what its ledger should hold now.
+pub struct Refresh<'a> {
+    pub record: &'a Arc<Record>,
+    /// Empty if the Machine is gone, even if another has taken its name.
+    pub machine: Option<&'a Arc<Machine>>,
+    pub ledger: Ledger,
+    /// Set if the refresh starts over, with this spec.
+    reopen: Option<MachineRefreshSpec>,
+    /// The Machine's primary record, if that is another one. Only the primary is acted on.
+    superseded_by: Option<&'a str>,
+    wants_live_read: bool,
+}
+
+/// All requests for the Machines of one subject.
+pub struct Refreshes<'a> {
+    pub all: Vec<Refresh<'a>>,
+    pub pool_annotation: PoolAnnotation<'a>,
+    /// Machines whose request stands and gets no record, and why. With no note, their condition must stay as it is.
+    pub unrecorded: BTreeMap<&'a str, Option<Note>>,
+    /// The writes that bring records and the PoolRefresh up to date.
+    pub writes: Vec<Report>,
+    /// Whether the cache suggests something that is stored only once a live read agrees.
+    pub wants_live_read: bool,
+}
+
+impl<'a> Refreshes<'a> {
+    pub fn review(ctx: &Context<'a>) -> Self {
+        let (pool_annotation, write) = PoolAnnotation::read(ctx);
+        let primaries = primary_records(ctx);
+        let all: Vec<Refresh> = (ctx.snapshot.records.values().filter(|record| record.ledger_fault.is_none()))
+            .map(|record| ledger::review(ctx, &pool_annotation, record, primaries[record.machine()]))
+            .collect();
+        let wants_live_read = write.is_some() || all.iter().any(|refresh| refresh.wants_live_read);
+        let mut writes = Vec::from_iter(write.filter(|_| ctx.is_live));
+        writes.extend(all.iter().filter_map(|refresh| refresh.write(ctx)));
+
+        let mut unrecorded = BTreeMap::new();
+        let mut fresh = Vec::new();
+        for machine in ctx.machines().filter(|machine| machine.is_alive()) {
+            let name = machine.name();
+            let mut dismissed = None;
+            if let Some(primary) = primaries.get(name) {
+                unrecorded.extend(unreadable(&ctx.snapshot.records[*primary]).map(|note| (name, Some(note))));
+            } else if !ctx.settings.releasing {
+                let asks = asks::standing(ctx, &pool_annotation, machine, &Asks::new());
+                dismissed = dismissal::of(ctx, &pool_annotation, machine, &asks);
+                if dismissed.is_some() {
+                    // Until the annotation is stored, the earlier condition is the proof that there was a record.
+                    unrecorded.insert(name, (dismissed == machine.dismissed).then(|| dismissal::note(machine)));
+                } else if !asks.is_empty() {
+                    let name_taken = name_taken(ctx, machine);
+                    fresh.extend(name_taken.is_none().then(|| (machine, ledger::open(ctx, machine, asks))));
+                    let why = name_taken.or_else(|| ctx.refusal(Kind::Record, name));
+                    unrecorded.extend(why.map(|note| (name, Some(note))));
+                }
+            }
+            if dismissed != machine.dismissed && !ctx.cluster_is_paused() {
+                writes.push(Report::Dismiss { machine: machine.clone(), requests: dismissed });
+            }
+        }
+        // In the order of the queue, which starts to move before a large pool has all its records.
+        fresh.sort_by_key(|(machine, (_, ledger))| (ledger.trigger, machine.meta.created));
+        writes.extend(fresh.into_iter().map(|(machine, (spec, ledger))| Report::CreateRecord {
+            namespace: machine.meta.namespace.clone(),
+            spec,
+            ledger,
+        }));
+        Self { all, pool_annotation, unrecorded, writes, wants_live_read }
+    }
+
+    pub fn get(&self, record: &str) -> Option<&Refresh<'a>> {
+        let index = self.all.binary_search_by_key(&record, |refresh| &refresh.record.meta.name);
+        self.all.get(index.ok()?)
+    }
+
+    pub fn open_for(&self, machine: &str) -> Option<&Refresh<'a>> {
+        self.all
+            .iter()
+            .find(|refresh| refresh.ledger.is_open() && refresh.machine.is_some_and(|it| it.name() == machine))
+    }
+
+    /// When a time in an annotation comes, a Machine gets too old, or a record expires.
+    pub fn alarms(&self, ctx: &Context) -> Vec<Timestamp> {
+        let values =
+            ctx.machines().filter_map(|machine| machine.request.as_deref()).chain(ctx.pool.and_then(|p| p.request()));
+        let scheduled = values.filter_map(|value| if let Due::At(time) = Due::of(value) { Some(time) } else { None });
+        let aged = ctx.machines().filter_map(|machine| Some(after(machine.meta.created, ctx.rules.max_machine_age?)));
+        scheduled.chain(aged).chain(self.all.iter().filter_map(|refresh| expiry(&refresh.ledger))).collect()
+    }
+}
+
+fn expiry(ledger: &Ledger) -> Option<Timestamp> {
+    Some(after(ledger.ending.as_ref()?.at, KEEP_RECORDS_FOR))
+}
+
+impl Refresh<'_> {
+    pub fn is_primary(&self) -> bool {
+        self.superseded_by.is_none()
+    }
+
+    /// Whether the record holds what it should.
+    pub fn is_written(&self) -> bool {
+        self.record.ledger.as_ref() == Some(&self.ledger) && self.reopen.is_none()
+    }
+
+    /// Why the refresh is no longer wanted, if it is not.
+    pub fn withdrawal(&self, ctx: &Context) -> Option<Note> {
+        match &self.ledger.ending {
+            Some(ending) => Some(ending.why.clone()),
+            None => ending::withdrawal(ctx, self),
+        }
+    }
+
+    /// Whether only the pool's annotation asks, and that has a new value, which may not mean this Machine.
+    pub fn may_be_withdrawn(&self, pool_annotation: &PoolAnnotation) -> bool {
+        let is_the_pools = |trigger: &Trigger| matches!(trigger, Trigger::DeploymentAnnotation | Trigger::WholePool);
+        matches!(pool_annotation, PoolAnnotation::Unread) && self.ledger.asks.keys().all(is_the_pools)
+    }
+
+    /// Whether an attempt has failed, and the record has yet to store that.
+    pub fn has_unstored_failure(&self) -> bool {
+        self.record.ledger.as_ref().is_some_and(|stored| stored.failures < self.ledger.failures)
+    }
+
+    /// Whether a live read backs what the snapshot says. If not, the plan asks for one.
+    fn confirm(&mut self, ctx: &Context) -> bool {
+        self.wants_live_read = true;
+        ctx.is_live
+    }
+
+    fn write(&self, ctx: &Context) -> Option<Report> {
+        let record = self.record.clone();
+        if !self.is_written() {
+            return Some(Report::UpdateRecord { record, ledger: self.ledger.clone(), reopen: self.reopen.clone() });
+        }
+        let expired = expiry(&self.ledger)? <= ctx.now;
+        // The PoolRefresh has only names. Without the record, it would seem to mean the Machine that has this name now.
+        let name = record.machine();
+        let is_needed = self.machine.is_none()
+            && ctx.machine(name).is_some()
+            && ctx.snapshot.receipt.as_ref().is_some_and(|receipt| receipt.spec.machines.contains(name));
+        (expired && !is_needed && !record.meta.deleting && !ctx.cluster_is_paused())
+            .then_some(Report::DeleteRecord { record })
+    }
+}
+
+/// A record that a user creates names only its Machine. This ties it to that Machine's pool, whose
+/// decisions cover it from then on.
+pub fn hand_over_to_pool(ctx: &Context) -> Option<Vec<Report>> {
+    let Scope::Machine(name) = &ctx.snapshot.subject.scope else { return None };
+    let machine = ctx.machine(name).filter(|machine| machine.pool().is_some())?;
+    let hand_over = |record: &Arc<Record>| {
+        let ledger = Ledger { binding: Some(ledger::binding(ctx, machine)), ..ledger::ledger_of(record) };
+        Report::UpdateRecord { record: record.clone(), ledger, reopen: None }
+    };
+    Some(ctx.snapshot.records.values().filter(|record| record.ledger_fault.is_none()).map(hand_over).collect())
+}
+
+/// Such a record may say that its refresh is cancelled, so nothing is done for its Machine.
+pub fn unreadable(record: &Record) -> Option<Note> {
+    Some(Reason::LedgerUnreadable.note(format!(
+        "The annotation {} on MachineRefresh {} cannot be read: {} Run the release that wrote it, \
+         or delete the record and ask again.",
+        keys::LEDGER,
+        record.meta.name,
+        relayed(record.ledger_fault.as_ref()?),
+    )))
+}
+
+/// Each Machine's primary record: the one in the claim, else the oldest open one, else the last to end.
+fn primary_records<'a>(ctx: &Context<'a>) -> BTreeMap<&'a str, &'a str> {
+    let mut records: Vec<&Arc<Record>> = ctx.snapshot.records.values().collect();
+    records.sort_by_key(|record| {
+        let target = ctx.target(record.machine());
+        let ending = record.ledger.as_ref().and_then(|ledger| ledger.ending.as_ref());
+        (
+            target.is_some_and(|target| target.record == record.meta.name),
+            ending.is_none(),
+            ending.map(|ending| (ending.why.reason != Reason::AlreadyRequested, ending.at)),
+            std::cmp::Reverse(record.meta.created),
+        )
+    });
+    records.into_iter().map(|record| (record.machine(), record.meta.name.as_str())).collect()
+}
+
+fn name_taken(ctx: &Context, machine: &Machine) -> Option<Note> {
+    let name = machine.name();
+    ctx.snapshot.names_taken.contains(name).then(|| {
+        Reason::RecordNameTaken.note(format!("MachineRefresh {name} is about another Machine. Delete it to go on."))
+    })
+}

@@ -1,0 +1,125 @@
+//! What to tell the user: the status of records and policies, and our condition on Machines and pools.
+
+mod policy;
+mod record;
+mod refreshing;
+mod workloads_safe;
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+pub use self::policy::policy_statuses;
+pub use self::workloads_safe::findings;
+use crate::api::marks::Retirement;
+use crate::api::reason::Reason;
+use crate::api::refresh::{MachineRefreshStatus, Phase};
+use crate::plan::input::{Context, after};
+use crate::plan::request::{Refresh, Refreshes, skip_remediation, unreadable};
+use crate::plan::strategy::{Decision, Progress, Stage};
+use crate::plan::workload::fence;
+use crate::plan::write::Report;
+use crate::view::{Kind, Machine, Record};
+
+/// The longest that an ending waits for marks that will not come off.
+const TIDY_UP_FOR: SignedDuration = SignedDuration::from_secs(3);
+
+/// Every write that is due, those about work in flight first.
+pub fn all(ctx: &Context, refreshes: &Refreshes, decision: &Decision) -> Vec<Report> {
+    let mut progresses: Vec<(&Refresh, Progress)> =
+        refreshes.all.iter().map(|refresh| (refresh, progress_of(ctx, refresh, decision))).collect();
+    progresses.sort_by_key(|(_, progress)| (!progress.stage.is_in_flight(), progress.note.reason == Reason::Queued));
+
+    let mut reports: Vec<Report> = ctx.machines().filter_map(|machine| skip_remediation(ctx, machine)).collect();
+    let on_pool = refreshing::on_pool(ctx, refreshes, decision, &progresses);
+    let is_leaving_pool = matches!(on_pool, Some(Report::Retract { .. }));
+    reports.extend(on_pool);
+    for (refresh, progress) in &progresses {
+        // The status follows the ledger, so that an ending is announced only once it is stored.
+        let is_due = refresh.is_written() && !is_tidying_up(ctx, refresh, progress, is_leaving_pool);
+        reports.extend(is_due.then(|| record::change(ctx, refresh, progress)).flatten());
+        reports.extend(refreshing::on_flagged_machine(ctx, refresh, progress));
+    }
+    reports.extend(of_unwritable_records(ctx));
+    reports.extend(refreshing::on_other_machines(ctx, refreshes));
+    reports
+}
+
+/// When an ending is announced at the latest.
+pub fn alarms(refreshes: &Refreshes) -> Vec<Timestamp> {
+    let unannounced = refreshes.all.iter().filter(|refresh| !refresh.record.status.phase.is_some_and(Phase::has_ended));
+    unannounced.filter_map(|refresh| Some(after(refresh.ledger.ending.as_ref()?.at, TIDY_UP_FOR))).collect()
+}
+
+/// A record whose ledger cannot be read or stored gets no full status, but says why.
+pub fn of_unwritable_records(ctx: &Context) -> Vec<Report> {
+    let tell = |record: &Arc<Record>| {
+        let why = unreadable(record).or_else(|| ctx.refusal(Kind::Record, &record.meta.name))?;
+        let (waiting_on, message) = (Some(why.reason.to_string()), Some(why.message.clone()));
+        let status = MachineRefreshStatus { waiting_on, message, ..record.status.clone() };
+        let is_due = status != record.status && !status.phase.is_some_and(Phase::has_ended);
+        is_due.then(|| Report::RecordStatus { record: record.clone(), status, news: vec![why] })
+    };
+    ctx.snapshot.records.values().filter_map(tell).collect()
+}
+
+/// Whoever waits for the end should find nothing of ours left, so it is announced after the last marks are off.
+fn is_tidying_up(ctx: &Context, refresh: &Refresh, progress: &Progress, is_leaving_pool: bool) -> bool {
+    let is_news =
+        matches!(progress.stage, Stage::Ended(_)) && !refresh.record.status.phase.is_some_and(Phase::has_ended);
+    let Some(ending) = refresh.ledger.ending.as_ref().filter(|_| is_news) else { return false };
+    let replacement = refresh.ledger.replacement.as_ref().and_then(|name| ctx.machine(name));
+    let has_marks = refresh.machine.into_iter().chain(replacement).any(|machine| machine.node_marked);
+    (is_leaving_pool || has_marks) && !ctx.is_over(ending.at, TIDY_UP_FOR)
+}
+
+fn progress_of(ctx: &Context, refresh: &Refresh, decision: &Decision) -> Progress {
+    let name = refresh.record.machine();
+    let planned = decision.progress.get(name).filter(|_| refresh.is_primary());
+    let mut progress = match planned {
+        Some(planned) if planned.stage.is_in_flight() => planned.clone(),
+        _ => after_release(ctx, refresh, decision).or(planned.cloned()).unwrap_or_else(|| not_in_flight(ctx, refresh)),
+    };
+    if matches!(progress.stage, Stage::Retiring { .. } | Stage::Ended(_)) {
+        progress.replacement.clone_from(&refresh.ledger.replacement);
+    }
+    progress
+}
+
+/// The drain that goes on after the pool is released.
+fn after_release(ctx: &Context, refresh: &Refresh, decision: &Decision) -> Option<Progress> {
+    let has_succeeded = refresh.machine.is_none() && !refresh.ledger.is_open();
+    if !refresh.is_primary() || has_succeeded {
+        return None;
+    }
+    let is_leaving =
+        |machine: &Machine| !machine.is_alive() || matches!(machine.retirement, Some(Retirement::ReplacedBy(_)));
+    let (stage, reason, leaving) =
+        match refresh.machine.filter(|machine| refresh.ledger.is_open() && is_leaving(machine)) {
+            Some(machine) => (Stage::Retiring { pool_released: true }, Reason::Draining, machine),
+            None => (
+                Stage::RollingBack { pool_released: true },
+                Reason::RemovingSpare,
+                ctx.leaving_spare(refresh.record.machine())?,
+            ),
+        };
+    if ctx.cluster_is_paused() {
+        return Some(Progress::new(stage, ctx.cluster_paused_note()));
+    }
+    if let Some(note) = fence::waiting(ctx, leaving).or(decision.stuck.clone().filter(|_| leaving.is_alive())) {
+        return Some(Progress::new(stage, note));
+    }
+    let message = format!("Waits for Cluster API to delete Machine {}. {}", leaving.name(), leaving.detail);
+    Some(Progress::new(stage, reason.note(message.trim_end())))
+}
+
+fn not_in_flight(ctx: &Context, refresh: &Refresh) -> Progress {
+    if let Some(ending) = &refresh.ledger.ending {
+        return Progress::new(Stage::Ended(ending.outcome), ending.why.clone());
+    }
+    // Open, and in no queue: its Machine is missing for now, as in the middle of a move.
+    let stage =
+        if refresh.ledger.replacement.is_some() { Stage::Retiring { pool_released: true } } else { Stage::Pending };
+    let unsure = || Reason::PoolSettling.note(format!("Looking for Machine {}.", refresh.record.machine()));
+    Progress::new(stage, if ctx.cluster_is_paused() { ctx.cluster_paused_note() } else { unsure() })
+}

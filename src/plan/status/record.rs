@@ -1,0 +1,166 @@
+//! The status of a MachineRefresh.
+
+use super::workloads_safe;
+use crate::api::condition::{self, Condition, Truth, whole_seconds};
+use crate::api::ledger::Outcome;
+use crate::api::reason::{Note, Reason};
+use crate::api::refresh::{
+    ADMITTED, MACHINE_DELETED, MachineRefreshStatus, Phase, REPLACEMENT_READY, REPLICAS_RESTORED, SUCCEEDED,
+};
+use crate::plan::input::Context;
+use crate::plan::request::Refresh;
+use crate::plan::strategy::{Progress, Stage};
+use crate::plan::write::Report;
+
+/// What the conditions are made from.
+struct Steps<'a> {
+    machine: &'a str,
+    pool: &'a str,
+    progress: &'a Progress,
+    has_started: bool,
+}
+
+type Finding = (Truth, Note);
+
+pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<Report> {
+    let Refresh { record, ledger, .. } = refresh;
+    let request_time = Some(whole_seconds(ledger.requested));
+    let was_reopened = record.status.request_time != request_time
+        || (ledger.is_open() && record.status.phase.is_some_and(Phase::has_ended));
+    let blank = MachineRefreshStatus::default();
+    let before = if was_reopened { &blank } else { &record.status };
+
+    let claimed =
+        ctx.claim.filter(|_| refresh.is_primary()).and_then(|c| Some((c.since, c.target(record.machine())?.attempt)));
+    let start_time = before.start_time.or(claimed.map(|(since, _)| whole_seconds(since)));
+    let has_started = start_time.is_some() || ledger.failures > 0 || ledger.replacement.is_some();
+    let attempts = match (claimed, progress.stage) {
+        (Some((_, attempt)), _) => attempt,
+        (None, Stage::Pending) => ledger.failures,
+        (None, _) => {
+            let known = ledger.failures.saturating_add(ledger.replacement.is_some().into());
+            known.max(before.attempts.unwrap_or_default())
+        }
+    };
+
+    let pool = ctx.pool_name();
+    let steps = Steps { machine: record.machine(), pool: &pool, progress, has_started };
+    let findings = [
+        (ADMITTED, steps.admitted()),
+        (REPLACEMENT_READY, steps.replacement_ready()),
+        (MACHINE_DELETED, steps.machine_deleted()),
+        (REPLICAS_RESTORED, steps.replicas_restored()),
+        (SUCCEEDED, steps.succeeded()),
+    ];
+    let condition = |(kind, (truth, note)): &(&str, Finding)| Condition {
+        observed_generation: Some(record.meta.generation),
+        ..Condition::next(kind, *truth, note, condition::find(&before.conditions, kind), ctx.now)
+    };
+    let (safety, warning) = workloads_safe::condition(ctx, refresh, progress.stage, before);
+    let phase = progress.stage.phase();
+    let status = MachineRefreshStatus {
+        phase: Some(phase),
+        waiting_on: (!phase.has_ended()).then(|| progress.note.reason.to_string()),
+        message: Some(progress.note.message.clone()),
+        trigger: Some(ledger.trigger),
+        health_check: ledger.health_check.clone(),
+        cluster_name: ledger.binding.as_ref().map(|binding| binding.cluster.clone()),
+        machine_deployment: ledger.pool().map(str::to_owned),
+        node_name: refresh.machine.and_then(|machine| machine.node.clone()).or(before.node_name.clone()),
+        replacement: progress.replacement.clone(),
+        attempts: Some(attempts),
+        request_time,
+        start_time,
+        end_time: ledger.ending.as_ref().filter(|_| phase.has_ended()).map(|ending| match before.phase {
+            // The ending is decided before the rollback, and reached after it.
+            Some(earlier) if !earlier.has_ended() => whole_seconds(ctx.now),
+            _ => before.end_time.unwrap_or(ending.at),
+        }),
+        conditions: safety.into_iter().chain(findings.iter().map(condition)).collect(),
+    };
+    (status != record.status).then(|| Report::RecordStatus {
+        record: (*record).clone(),
+        news: news(before, &findings, progress).into_iter().chain(warning).collect(),
+        status,
+    })
+}
+
+/// The steps that were completed since the last status, and then what it waits for now.
+fn news(before: &MachineRefreshStatus, findings: &[(&str, Finding)], progress: &Progress) -> Vec<Note> {
+    let was = |kind| condition::find(&before.conditions, kind);
+    let has_begun = progress.stage.is_in_flight() || before.start_time.is_some();
+    let completed = findings.iter().filter(|(kind, (truth, _))| {
+        has_begun && *kind != SUCCEEDED && *truth == Truth::True && !was(kind).is_some_and(Condition::is_true)
+    });
+    let reason = progress.note.reason;
+    let is_new =
+        was(SUCCEEDED).is_none_or(|c| c.reason != reason.as_str()) || before.phase != Some(progress.stage.phase());
+    let is_worth_telling = is_new && !matches!(reason, Reason::Queued | Reason::PoolSettling);
+    completed.map(|(_, (_, note))| note.clone()).chain(is_worth_telling.then(|| progress.note.clone())).collect()
+}
+
+impl Steps<'_> {
+    fn admitted(&self) -> Finding {
+        let Self { machine, pool, .. } = self;
+        match self.progress.stage {
+            Stage::Pending => self.not_yet(),
+            Stage::Retiring { pool_released: true } | Stage::Ended(_) if !self.has_started => self.not_yet(),
+            _ => holds(Reason::Admitted, format!("Paused {pool} to refresh Machine {machine}.")),
+        }
+    }
+
+    fn replacement_ready(&self) -> Finding {
+        match (self.progress.stage, &self.progress.replacement) {
+            (Stage::Pending, _) => later(format!("{} gets a new Machine once this is admitted.", self.pool)),
+            (Stage::Retiring { .. } | Stage::Ended(Outcome::Succeeded), Some(new)) => {
+                holds(Reason::ReplacementReady, format!("Machine {new} takes over from {}.", self.machine))
+            }
+            (Stage::Retiring { .. }, None) => {
+                (Truth::False, Reason::DeletedByOthers.note(format!("Someone else deleted Machine {}.", self.machine)))
+            }
+            _ => self.not_yet(),
+        }
+    }
+
+    fn machine_deleted(&self) -> Finding {
+        let machine = self.machine;
+        match self.progress.stage {
+            Stage::Pending | Stage::Surging => {
+                later(format!("Machine {machine} stays until its replacement is ready."))
+            }
+            Stage::Ended(Outcome::Succeeded) => holds(Reason::MachineDeleted, format!("Machine {machine} is gone.")),
+            _ => self.not_yet(),
+        }
+    }
+
+    fn replicas_restored(&self) -> Finding {
+        let Self { machine, pool, .. } = self;
+        match self.progress.stage {
+            Stage::Pending => later(format!("{pool} is scaled only once this is admitted.")),
+            Stage::Surging => later(format!("{pool} is scaled back once Machine {machine} is deleting.")),
+            Stage::Retiring { pool_released: false } | Stage::RollingBack { pool_released: false } => self.not_yet(),
+            _ if !self.has_started => holds(Reason::ReplicasRestored, "Nothing was scaled.".to_owned()),
+            _ => holds(Reason::ReplicasRestored, format!("{pool} is back with its owner.")),
+        }
+    }
+
+    fn succeeded(&self) -> Finding {
+        let truth = match self.progress.stage {
+            Stage::Ended(outcome) => (outcome == Outcome::Succeeded).into(),
+            _ => Truth::Unknown,
+        };
+        (truth, self.progress.note.clone())
+    }
+
+    fn not_yet(&self) -> Finding {
+        (Truth::False, self.progress.note.clone())
+    }
+}
+
+fn holds(reason: Reason, message: String) -> Finding {
+    (Truth::True, reason.note(message))
+}
+
+fn later(message: String) -> Finding {
+    (Truth::False, Reason::NotStarted.note(message))
+}

@@ -1,0 +1,145 @@
+//! The `Refreshing` condition on Machines and MachineDeployments.
+//!
+//! It is true while a refresh is wanted, false while a request stands that nothing will come of,
+//! and absent otherwise.
+
+use std::collections::BTreeSet;
+
+use crate::api::condition::Condition;
+use crate::api::keys;
+use crate::api::ledger::Outcome;
+use crate::api::pool_refresh::PoolRefreshSpec;
+use crate::api::reason::{Note, Reason};
+use crate::api::refresh::Trigger;
+use crate::plan::input::Context;
+use crate::plan::request::{PoolAnnotation, Refresh, Refreshes, holds_pool, not_due, template_refusal};
+use crate::plan::strategy::{Decision, Progress, Stage};
+use crate::plan::write::Report;
+use crate::text::{listed, quoted};
+use crate::view::{Kind, Machine, Meta, Posted};
+
+/// Whether it is refreshing, and why.
+type State = (bool, Note);
+
+pub fn on_flagged_machine(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<Report> {
+    let machine = refresh.machine.filter(|_| refresh.is_primary())?;
+    let state = match progress.stage {
+        Stage::Ended(_) if refresh.ledger.asks.keys().all(|trigger| *trigger == Trigger::Direct) => None,
+        Stage::Ended(_) => Some((false, progress.note.clone())),
+        _ => Some((true, progress.note.clone())),
+    };
+    on_machine(ctx, machine, state)
+}
+
+pub fn on_other_machines(ctx: &Context, refreshes: &Refreshes) -> Vec<Report> {
+    let flagged: BTreeSet<&str> = refreshes
+        .all
+        .iter()
+        .filter(|refresh| refresh.is_primary())
+        .filter_map(|refresh| Some(refresh.machine?.name()))
+        .collect();
+    let others = ctx.machines().filter(|machine| !flagged.contains(machine.name()));
+    let change = |machine: &Machine| match refreshes.unrecorded.get(machine.name()) {
+        Some(why) => on_machine(ctx, machine, Some((false, why.clone()?))),
+        None => on_machine(ctx, machine, None),
+    };
+    others.filter_map(|machine| change(machine)).collect()
+}
+
+fn on_machine(ctx: &Context, machine: &Machine, state: Option<State>) -> Option<Report> {
+    let state = state.or_else(|| Some((false, not_due(ctx, machine.request.as_ref()?)?)));
+    change(ctx, Kind::Machine, &machine.meta, machine.posted.as_deref(), state)
+}
+
+/// `progresses` has those in flight first.
+pub fn on_pool(
+    ctx: &Context,
+    refreshes: &Refreshes,
+    decision: &Decision,
+    progresses: &[(&Refresh, Progress)],
+) -> Option<Report> {
+    let pool = ctx.pool?;
+    let about = |machine: &str, note: &Note| note.reason.note(format!("Machine {machine}: {}", note.message));
+    let open = progresses.iter().find(|(_, progress)| !matches!(progress.stage, Stage::Ended(_)));
+    let open = open.map(|(refresh, progress)| (refresh.record.machine(), progress));
+    // A claim whose record was deleted is not among them.
+    let claimed = decision.progress.iter().find(|(_, progress)| progress.stage.is_in_flight());
+    let current = claimed.map(|(machine, progress)| (machine.as_str(), progress)).or(open);
+    let holder = progresses.iter().find(|(refresh, _)| holds_pool(ctx, &refresh.ledger));
+
+    let mut state = if let Some(stuck) = &decision.stuck {
+        Some((true, stuck.clone()))
+    } else if let Some((machine, progress)) = current {
+        Some((true, about(machine, &progress.note)))
+    } else if let Some((refresh, progress)) = holder {
+        Some((false, about(refresh.record.machine(), &progress.note)))
+    } else if pool.template_asks() {
+        Some((false, template_refusal(ctx)))
+    } else {
+        idle_request(ctx, &refreshes.pool_annotation, progresses)
+    };
+
+    if let PoolAnnotation::Standing { receipt, .. } = &refreshes.pool_annotation
+        && !receipt.unmatched.is_empty()
+    {
+        let names = listed(receipt.unmatched.iter().map(|name| quoted(name)));
+        let means_all = |name: &String| ["all", "true", "yes", "y", "on", "1", "*"].contains(&&*name.to_lowercase());
+        let remedy = match receipt.unmatched.iter().any(means_all) {
+            true => r#"For the whole pool, write "all" alone."#,
+            false => "Correct the annotation.",
+        };
+        let complaint = format!("No one Machine or Node of this pool is named {names}. {remedy}");
+        state = Some(match state {
+            Some((true, note)) => (true, note.reason.note(format!("{complaint} {}", note.message))),
+            _ => (false, Reason::NameNotFound.note(complaint)),
+        });
+    }
+    let (kind, meta, posted) = pool.object();
+    change(ctx, kind, meta, posted, state)
+}
+
+/// What there is to say of the pool's annotation while no record is open.
+fn idle_request(ctx: &Context, request: &PoolAnnotation, progresses: &[(&Refresh, Progress)]) -> Option<State> {
+    match request {
+        PoolAnnotation::None => None,
+        PoolAnnotation::Unread if ctx.cluster_is_paused() => Some((true, ctx.cluster_paused_note())),
+        PoolAnnotation::Unread => Some((true, reading(ctx, Kind::Receipt, ctx.snapshot.subject.name()))),
+        PoolAnnotation::NotDue(why) => Some((false, why.clone())),
+        PoolAnnotation::Standing { receipt, .. } => Some(summary(ctx, receipt, progresses)),
+    }
+}
+
+/// While what the annotation leads to is yet to be stored.
+fn reading(ctx: &Context, kind: Kind, name: &str) -> Note {
+    ctx.refusal(kind, name).unwrap_or_else(|| Reason::Queued.note("Reading the annotation."))
+}
+
+fn summary(ctx: &Context, receipt: &PoolRefreshSpec, progresses: &[(&Refresh, Progress)]) -> State {
+    let mut remaining = receipt.machines.iter().filter_map(|name| ctx.machine(name)).peekable();
+    let Some(first) = remaining.peek().copied() else {
+        let message = "Every Machine that the annotation meant is replaced. A new value asks again.";
+        return (false, Reason::Refreshed.note(message));
+    };
+    let found = progresses.iter().find(|(refresh, _)| refresh.is_primary() && refresh.record.machine() == first.name());
+    let reason = match found.map(|(_, progress)| progress) {
+        Some(Progress { stage: Stage::Ended(Outcome::Failed), note, .. }) => note.reason,
+        None if first.is_alive() && (first.posted.is_none() || ctx.refusal(Kind::Record, first.name()).is_some()) => {
+            return (true, reading(ctx, Kind::Record, first.name()));
+        }
+        _ => Reason::Cancelled,
+    };
+    let names = listed(remaining.map(|machine| machine.name()));
+    (
+        false,
+        reason.note(format!("Of the Machines that the annotation meant, these stay: {names}. A new value asks again.")),
+    )
+}
+
+fn change(ctx: &Context, kind: Kind, on: &Meta, posted: Option<&Posted>, state: Option<State>) -> Option<Report> {
+    let Some((refreshing, note)) = state.filter(|_| !ctx.settings.releasing) else {
+        return posted.map(|posted| Report::Retract { kind, on: on.clone(), index: posted.index });
+    };
+    let previous = posted.map(|posted| &posted.condition);
+    let condition = Condition::next(keys::REFRESHING, refreshing.into(), &note, previous, ctx.now);
+    (previous != Some(&condition)).then(|| Report::Post { kind, on: on.clone(), condition })
+}

@@ -1,0 +1,105 @@
+//! The record's `WorkloadsSafe` condition: which checks were made, and what the pods have to bear.
+
+use crate::api::condition::{self, Condition};
+use crate::api::keys;
+use crate::api::marks::SetBy;
+use crate::api::reason::{Note, Reason, Severity};
+use crate::api::refresh::{MachineRefreshStatus, WORKLOADS_SAFE};
+use crate::plan::gate::{self, Candidate};
+use crate::plan::input::Context;
+use crate::plan::request::Refresh;
+use crate::plan::strategy::Stage;
+use crate::plan::workload::{NodeToDrain, fence, sole_replicas, volumes, watch_list};
+
+/// How many budgets the condition tells of, and how many Deployments.
+const MAX_WARNINGS: usize = 3;
+const CHECKS: &str = "disruption budgets, local and zonal volumes, zones and the new Node's start-up";
+
+fn left_out() -> Note {
+    Reason::ChecksLeftOut.note(format!(
+        "With --workload-access=false nothing is checked of {CHECKS}. No sole replica is moved first, no dead Node is \
+         fenced, and the new Node is not shielded from cluster-autoscaler."
+    ))
+}
+
+/// The condition, and its note if that is news. It outlasts the Node, so with nothing to see it stays as it was.
+pub fn condition(
+    ctx: &Context,
+    refresh: &Refresh,
+    stage: Stage,
+    before: &MachineRefreshStatus,
+) -> (Option<Condition>, Option<Note>) {
+    let previous = condition::find(&before.conditions, WORKLOADS_SAFE);
+    let Some(note) = finding(ctx, refresh, stage, previous) else { return (previous.cloned(), None) };
+    let is_safe = note.reason == Reason::WorkloadsChecked;
+    let is_news = note.reason.severity() == Severity::Warning
+        && previous.is_none_or(|previous| previous.reason != note.reason.as_str());
+    let next = Condition::next(WORKLOADS_SAFE, is_safe.into(), &note, previous, ctx.now);
+    (Some(Condition { observed_generation: Some(refresh.record.meta.generation), ..next }), is_news.then_some(note))
+}
+
+fn finding(ctx: &Context, refresh: &Refresh, stage: Stage, previous: Option<&Condition>) -> Option<Note> {
+    let machine = refresh.machine.filter(|_| matches!(stage, Stage::Surging | Stage::Retiring { .. }))?;
+    let was = |reason: Reason| previous.is_some_and(|previous| previous.reason == reason.as_str());
+    if !ctx.has_workload_access() {
+        return Some(left_out());
+    }
+    let view = watch_list::of_drain(ctx, machine);
+    let old = view.and_then(|view| NodeToDrain::of(ctx, view, machine));
+    if !machine.is_alive() && was(Reason::Fenced) {
+        return None;
+    }
+    let goes_undrained = |old: &&NodeToDrain| machine.skips_drain == SetBy::Us || fence::is_due(old);
+    if let Some(old) = old.as_ref().filter(|_| !machine.is_alive()).filter(goes_undrained) {
+        return Some(fence::announcement(old));
+    }
+    if machine.skips_checks {
+        let (name, key) = (machine.name(), keys::SKIP_CHECKS);
+        return Some(
+            Reason::ChecksLeftOut.note(format!("Machine {name} has {key}, so nothing is checked of {CHECKS}.")),
+        );
+    }
+    let not_fenced = old.as_ref().and_then(fence::refusal);
+    // The drain empties the Node, and the warning must outlast that.
+    let has_warned = was(Reason::NotFenced)
+        || (not_fenced.is_none() && (was(Reason::BudgetMayBlockDrain) || was(Reason::SoleReplica)));
+    if view.is_none() || (!machine.is_alive() && has_warned) {
+        return None;
+    }
+    let mut warnings = Vec::from_iter(not_fenced);
+    if let Some(old) = &old {
+        let soles = sole_replicas::all(old);
+        let outages = soles.iter().filter(|sole| !sole.is_moved_first()).map(|sole| sole.forecast(old));
+        warnings.extend(shortened(gate::budget_warnings(old)));
+        warnings.extend(shortened(outages.collect()));
+    }
+    Some(match warnings.first() {
+        None => Reason::WorkloadsChecked.note(format!("The drain waits for the checks of {CHECKS}.")),
+        Some(first) => first.reason.note(Vec::from_iter(warnings.iter().map(|note| note.message.as_str())).join(" ")),
+    })
+}
+
+/// All that a dry run can say of the pods, with what holds the refresh first. Or why that is not known.
+pub fn findings(candidate @ Candidate { ctx, .. }: &Candidate) -> Vec<Note> {
+    let Some(old) = candidate.node() else {
+        return Vec::from_iter((!ctx.has_workload_access()).then(left_out).or(ctx.workload_error().cloned()));
+    };
+    let of_node = gate::answers(candidate).into_iter().filter(|answer| answer.is_about_the_node);
+    let mut notes: Vec<Note> = of_node.flat_map(|answer| answer.objections).collect();
+    if notes.is_empty() {
+        let note = |fact| Reason::VolumeStranded.note(format!("{fact} A new Machine in another zone is discarded."));
+        notes.extend(volumes::stranded(&old).into_iter().map(note));
+    }
+    notes.extend(gate::budget_warnings(&old));
+    notes.extend(sole_replicas::all(&old).iter().map(|sole| sole.forecast(&old)));
+    notes.extend(fence::is_due(&old).then(|| fence::announcement(&old)).or(fence::refusal(&old)));
+    notes
+}
+
+fn shortened(mut warnings: Vec<Note>) -> Vec<Note> {
+    if let Some(reason) = warnings.get(MAX_WARNINGS).map(|note| note.reason) {
+        let more = warnings.drain(MAX_WARNINGS..).count();
+        warnings.push(reason.note(format!("The same holds for {more} more.")));
+    }
+    warnings
+}

@@ -1,0 +1,195 @@
+//! The Machines of a claimed pool: which spare is whose, what the gates say, and how many each set should have.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use super::clock;
+use crate::api::claim::{self, Claim, Dropped};
+use crate::api::marks::Retirement;
+use crate::api::reason::{Note, Reason};
+use crate::plan::gate::{self, Candidate, Verdict};
+use crate::plan::input::Context;
+use crate::plan::request::{Refreshes, unreadable};
+use crate::view::{Deployment, Machine, Set};
+
+pub struct Batch<'a> {
+    pub ctx: &'a Context<'a>,
+    pub refreshes: &'a Refreshes<'a>,
+    pub pool: &'a Arc<Deployment>,
+    pub claim: &'a Claim,
+    /// The set that makes the spares.
+    pub growing_set: Option<&'a Arc<Set>>,
+    /// In the claim's order.
+    pub targets: Vec<Target<'a>>,
+    /// The Machines that the pool did not have before and that are not being deleted, the most useful first.
+    spares: Vec<&'a Arc<Machine>>,
+}
+
+pub struct Target<'a> {
+    pub stored: &'a claim::Target,
+    pub state: State<'a>,
+    /// What the gates were asked about. Empty unless it waits and has its record.
+    pub candidate: Option<Candidate<'a>>,
+}
+
+pub enum State<'a> {
+    /// Still to be replaced.
+    Waiting(Verdict),
+    /// Being deleted or gone, whoever did it.
+    Retired,
+    /// Its attempt is rolled back.
+    Kept(&'a Dropped),
+}
+
+impl Target<'_> {
+    pub fn verdict(&self) -> Option<&Verdict> {
+        if let State::Waiting(verdict) = &self.state { Some(verdict) } else { None }
+    }
+
+    pub fn waits_for(&self) -> Option<Note> {
+        let preparing =
+            || Reason::PreparingDrain.note(format!("Getting ready to delete Machine {}.", self.stored.machine));
+        match self.verdict()? {
+            Verdict::Wait(wait) => Some(wait.why.clone()),
+            Verdict::Unknown(_) => Some(preparing()),
+            Verdict::Pass | Verdict::Abort(_) => None,
+        }
+    }
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(
+        ctx: &'a Context<'a>,
+        refreshes: &'a Refreshes<'a>,
+        pool: &'a Arc<Deployment>,
+        claim: &'a Claim,
+    ) -> Self {
+        let was_moved = claim.pool_uid != pool.meta.uid;
+        let reuses_name = |m: &Machine| !was_moved && claim.target(m.name()).is_some_and(|t| t.uid != m.meta.uid);
+        let original = |name: &str| ctx.machine(name).filter(|machine| machine.is_alive() && !reuses_name(machine));
+        // Only once the old Machine is deleted: a mark alone would reorder the spares, and so call for another mark.
+        let has_taken_over = |spare: &Machine| {
+            (claim.targets.iter().filter_map(|target| ctx.machine(&target.machine).filter(|old| !old.is_alive())))
+                .any(|old| matches!(&old.retirement, Some(Retirement::ReplacedBy(name)) if name == spare.name()))
+        };
+        let mut spares: Vec<_> =
+            ctx.machines().filter(|m| m.is_alive() && (ctx.is_spare(m) || reuses_name(m))).collect();
+        spares.sort_by_cached_key(|m| {
+            let is_rejected = claim.targets.iter().any(|target| rejects(target, m));
+            (is_rejected, Reverse(m.could_serve()), m.is_marked(), Reverse(has_taken_over(m)), m.meta.created)
+        });
+
+        // The best spares take the places of the Machines that have left already, whoever deleted them.
+        let vacancies = claim.existing.iter().filter(|name| original(name).is_none()).count();
+        let waiting =
+            claim.targets.iter().filter(|target| target.dropped.is_none()).filter_map(|t| original(&t.machine));
+        let mut assigned = assign(ctx, waiting.collect(), spares.get(vacancies..).unwrap_or_default()).into_iter();
+
+        let target = |stored: &'a claim::Target| match (original(&stored.machine), &stored.dropped) {
+            (None, _) => Target { stored, state: State::Retired, candidate: None },
+            (Some(_), Some(dropped)) => Target { stored, state: State::Kept(dropped), candidate: None },
+            (Some(machine), None) => {
+                let spare = assigned.next().flatten();
+                let refresh = refreshes.get(&stored.record).filter(|it| it.record.machine() == stored.machine);
+                let candidate = refresh.map(|it| Candidate::of(ctx, refreshes, it, machine).with_spare(spare));
+                let verdict = candidate.as_ref().map_or_else(|| without_record(ctx, stored), gate::before_the_delete);
+                Target { stored, state: State::Waiting(clock::apply(ctx, claim, stored, verdict)), candidate }
+            }
+        };
+        let growing_set = ctx.snapshot.sets.get(&claim.set).filter(|set| !set.meta.deleting);
+        Self { ctx, refreshes, pool, claim, growing_set, targets: claim.targets.iter().map(target).collect(), spares }
+    }
+
+    /// Whether nothing has happened to any target yet.
+    pub fn is_untouched(&self) -> bool {
+        let is_marked = |target: &Target| self.ctx.machine(&target.stored.machine).is_some_and(|m| m.is_marked());
+        self.targets.iter().all(|target| target.verdict().is_some() && !is_marked(target))
+    }
+
+    /// How many Machines a set should have besides deleting ones, given what has become of the targets.
+    ///
+    /// Say that an OnDelete pool has sets old=2 and new=1, and V is in old. While V waits for its
+    /// spare that is old=2 and new=2; once V is retired, old=1 and new=2; if V is kept, as before.
+    pub fn wanted(&self, set: &str) -> u32 {
+        let Claim { sets, set: growing, replicas, .. } = self.claim;
+        let before = |set: &str| sets.get(set).copied().unwrap_or_default();
+        // An old set of an OnDelete pool makes no new Machines, whoever deletes one.
+        let lost = |set: &str| before(set).saturating_sub(self.size_of(set));
+        if set != growing {
+            return before(set) - lost(set);
+        }
+        let retired = self.count(|target| matches!(target.state, State::Retired));
+        let retired_here = self.count(|target| matches!(target.state, State::Retired) && target.stored.set == set);
+        let replaced = self.count(|target| !matches!(target.state, State::Kept(_)));
+        let needed = before(set).saturating_sub(retired_here).saturating_add(replaced);
+        // If the owner now wants more Machines, or someone has deleted another of an old set, a spare is one of them.
+        let lost_in_old_sets: u32 = sets.keys().filter(|set| *set != growing).map(|set| lost(set)).sum();
+        let others_lost = lost_in_old_sets.saturating_sub(retired - retired_here);
+        let room = self.pool.replicas.saturating_add(others_lost).saturating_sub(*replicas);
+        // Only spares that exist: one made later could be from a template that the owner has left.
+        self.size_of(set).clamp(needed, needed.saturating_add(room))
+    }
+
+    /// The least useful spare of a set that has too many, and the Machine that it was made for.
+    pub fn surplus_spare(&self) -> Option<(&'a Arc<Machine>, &'a str)> {
+        let spare = self.spares.iter().rev().find(|spare| self.is_surplus(spare))?;
+        if let Some(Retirement::SpareFor(machine)) = &spare.retirement {
+            return Some((spare, machine));
+        }
+        let still_has_spare = |target: &&Target| {
+            matches!(target.state, State::Kept(_)) && self.ctx.leaving_spare(&target.stored.machine).is_none()
+        };
+        let rejecting = self.targets.iter().find(|target| rejects(target.stored, spare));
+        let target = rejecting.or(self.targets.iter().find(still_has_spare)).or(self.targets.first())?;
+        Some((spare, &target.stored.machine))
+    }
+
+    /// A Machine that we have marked but not deleted, and that is now to stay.
+    pub fn marked_in_vain(&self) -> Option<&'a Arc<Machine>> {
+        let is_waiting =
+            |m: &Machine| self.targets.iter().any(|it| it.verdict().is_some() && it.stored.machine == m.name());
+        let mut marked = self.ctx.machines().filter(|m| m.is_alive() && (m.is_marked() || m.is_held()));
+        marked.find(|machine| !is_waiting(machine) && !self.is_surplus(machine))
+    }
+
+    /// Whether it is among the least useful spares, as many as its set has too many.
+    fn is_surplus(&self, machine: &Machine) -> bool {
+        // A set that the claim does not know was made while someone lifted our pause. It is not ours to scale.
+        let known = machine.set().filter(|set| *set == self.claim.set || self.claim.sets.contains_key(*set));
+        let Some(set) = known else { return false };
+        let worst_first = self.spares.iter().rev().filter(|spare| spare.set() == Some(set));
+        let surplus = self.size_of(set).saturating_sub(self.wanted(set));
+        worst_first.take(surplus as usize).any(|spare| spare.name() == machine.name())
+    }
+
+    fn size_of(&self, set: &str) -> u32 {
+        self.ctx.machines().filter(|machine| machine.set() == Some(set) && machine.is_alive()).count() as u32
+    }
+
+    fn count(&self, matches: impl Fn(&Target) -> bool) -> u32 {
+        self.targets.iter().map(|target| u32::from(matches(target))).sum()
+    }
+}
+
+fn without_record(ctx: &Context, claim::Target { record, machine, .. }: &claim::Target) -> Verdict {
+    let deleted = || Reason::Cancelled.note(format!("MachineRefresh {record} was deleted. Machine {machine} stays."));
+    Verdict::give_way(ctx.snapshot.records.get(record).and_then(|it| unreadable(it)).unwrap_or_else(deleted))
+}
+
+fn rejects(target: &claim::Target, spare: &Machine) -> bool {
+    target.dropped.as_ref().is_some_and(|dropped| dropped.spare.as_deref() == Some(spare.name()))
+}
+
+/// Gives each waiting Machine one of the best free spares: one in its own zone if there is one, else the next.
+fn assign<'a>(
+    ctx: &Context<'a>,
+    waiting: Vec<&'a Arc<Machine>>,
+    free: &[&'a Arc<Machine>],
+) -> Vec<Option<&'a Arc<Machine>>> {
+    let zone = |m: &'a Machine| m.zone.as_deref().or_else(|| ctx.workload()?.node(m.node.as_ref()?)?.zone());
+    let mut free: Vec<_> = free.iter().copied().take(waiting.len()).collect();
+    let mut take_in_zone = |old| free.iter().position(|spare| zone(spare) == zone(old)).map(|index| free.remove(index));
+    let same_zone: Vec<_> = waiting.into_iter().map(|old| take_in_zone(old)).collect();
+    let mut rest = free.into_iter();
+    same_zone.into_iter().map(|spare| spare.or_else(|| rest.next())).collect()
+}

@@ -1,0 +1,55 @@
+//! Lower: scale the sets back, once the Machines that we deleted are the only ones that they can choose to remove.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Batch, NextStep};
+use crate::api::reason::{Note, Reason};
+use crate::plan::input::{Context, after};
+use crate::plan::write::Step;
+use crate::view::Set;
+
+/// A set that has been short of Machines for this long is not about to create one.
+const STALLED_AFTER: SignedDuration = SignedDuration::from_secs(4);
+
+/// The growing set goes last, since its mark says that there is something left to lower.
+pub fn lower(batch @ Batch { ctx, claim, .. }: &Batch, growing_set: &Arc<Set>) -> NextStep {
+    let shrinking = (claim.sets.keys().filter_map(|set| ctx.snapshot.sets.get(set)))
+        .find(|set| set.meta.name != claim.set && set.replicas > batch.wanted(&set.meta.name));
+    let set = shrinking.unwrap_or(growing_set);
+    let replicas = batch.wanted(&set.meta.name).min(set.replicas);
+    if replicas < set.replicas {
+        await_obvious_choice(ctx, set, replicas)?;
+    }
+    Ok(Step::Scale { set: set.clone(), replicas, surge: None })
+}
+
+/// A set that is lowered deletes Machines of its own choice, deleting ones first. Wait until those are all that it needs.
+fn await_obvious_choice(ctx: &Context, set: &Set, replicas: u32) -> Result<(), Note> {
+    let name = &set.meta.name;
+    let machines = || ctx.machines().filter(|machine| machine.set() == Some(name));
+
+    let not_seen_deleting = machines().filter(|machine| machine.is_alive() || machine.deletion_stage.is_none());
+    if not_seen_deleting.count() > replicas as usize
+        && let Some(unseen) = machines().find(|machine| !machine.is_alive() && machine.deletion_stage.is_none())
+    {
+        let message =
+            format!("Waits for Cluster API to begin deleting Machine {}.{}", unseen.name(), remedy(unseen.paused));
+        return Err(Reason::DeletingMachine.note(message));
+    }
+    // A Machine that it is creating at this moment would be one too many, and need not be its choice.
+    if machines().count() < set.replicas as usize && stalled_at(set).is_none_or(|time| time > ctx.now) {
+        let message = format!("Waits for MachineSet {name} to finish scaling up.{}", remedy(set.paused));
+        return Err(Reason::RemovingSpare.note(message));
+    }
+    Ok(())
+}
+
+pub fn stalled_at(set: &Set) -> Option<Timestamp> {
+    (set.acknowledged && !set.scaling_up.is_false()).then(|| after(set.scaling_up.since, STALLED_AFTER))
+}
+
+pub fn remedy(is_paused: bool) -> &'static str {
+    if is_paused { " It is paused: remove that annotation." } else { "" }
+}

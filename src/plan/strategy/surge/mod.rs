@@ -1,0 +1,65 @@
+//! `Surge`: pause the MachineDeployment, and raise its MachineSet. For a pool of N with one flagged Machine, V:
+//!
+//! ```text
+//! claim ─▶ raise to N+1 ─▶ the gates pass ─▶ retire V ─────────┐
+//!                       └─▶ a gate aborts ──▶ retire the spare ─┴▶ lower to N ─▶ release
+//! ```
+//!
+//! No step is remembered. The surge mark on the set says whether it is raised, the Machines say whether they are
+//! retired, and the claim says only which of them we have decided to keep. Cluster API acts on a cache of its own, so
+//! each `await_` function waits for a field that it writes, as proof that its cache has caught up with us.
+
+mod batch;
+mod claim;
+mod clock;
+mod lower;
+mod progress;
+mod raise;
+mod release;
+mod retire;
+
+use std::sync::Arc;
+
+use self::batch::Batch;
+pub use self::claim::{await_quiet, claim};
+use super::Decision;
+use crate::api::claim::Claim;
+use crate::api::marks::SetBy;
+use crate::api::reason::Note;
+use crate::plan::input::Context;
+use crate::plan::request::Refreshes;
+use crate::plan::write::Step;
+use crate::view::Deployment;
+
+/// The next step, or what the pool waits for.
+type NextStep = Result<Step, Note>;
+
+pub fn advance(ctx: &Context, refreshes: &Refreshes, pool: &Arc<Deployment>, claim: &Claim) -> Decision {
+    let batch = Batch::new(ctx, refreshes, pool, claim);
+    let next = next_step(&batch);
+    let mut decision = Decision::default();
+    for target in &batch.targets {
+        decision.progress.insert(target.stored.machine.clone(), progress::of(&batch, target, next.as_ref().err()));
+        target.verdict().inspect(|verdict| decision.follow_up(verdict));
+        let is_running = target.stored.clock.stopped_at.is_none();
+        decision.alarms.extend(clock::deadline(ctx, claim, target.stored).filter(|_| is_running));
+    }
+    decision.alarms.extend(ctx.sets().filter_map(|set| lower::stalled_at(set)));
+    decision.alarms.extend(pool.rollout_after.into_iter().chain(release::restore_deadline(&batch)));
+    Decision { step: next.ok(), ..decision }
+}
+
+fn next_step(batch @ Batch { ctx, pool, .. }: &Batch) -> NextStep {
+    if ctx.cluster_is_paused() {
+        return Err(ctx.cluster_paused_note());
+    }
+    // A paused pool would block its own deletion. What marks it leaves are removed afterwards.
+    let Some(set) = batch.growing_set.filter(|_| !ctx.pool_is_deleting()) else { return release::at_once(batch) };
+    if pool.pause == SetBy::Nobody {
+        return retire::note_rollbacks(batch).map_or_else(|| release::after_lifted_pause(batch), Ok);
+    }
+    if set.surge.is_none() {
+        return raise::raise(batch, set).unwrap_or_else(|| release::release(batch));
+    }
+    retire::retire(batch).unwrap_or_else(|| lower::lower(batch, set))
+}

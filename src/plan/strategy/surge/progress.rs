@@ -1,0 +1,27 @@
+//! Where each of the claim's Machines stands, for its record.
+
+use super::batch::{Batch, State, Target};
+use crate::api::reason::{Note, Reason};
+use crate::plan::gate::Verdict;
+use crate::plan::strategy::{Progress, Stage};
+
+pub fn of(batch @ Batch { ctx, claim, .. }: &Batch, target: &Target, pool_waits_for: Option<&Note>) -> Progress {
+    let scaling_back = || Reason::RestoringReplicas.note(format!("Scaling MachineSet {} back.", claim.set));
+    let restoring = pool_waits_for.cloned().unwrap_or_else(scaling_back);
+    let is_paused = ctx.cluster_is_paused();
+    let dropped = match &target.state {
+        State::Retired => return Progress::new(Stage::Retiring { pool_released: false }, restoring),
+        State::Kept(dropped) => *dropped,
+        State::Waiting(Verdict::Abort(dropped)) if !is_paused => dropped,
+        State::Waiting(_) => {
+            let is_raised = batch.growing_set.is_some_and(|set| set.surge.is_some());
+            let deleting = || Reason::DeletingMachine.note(format!("Deleting Machine {}.", target.stored.machine));
+            let note = pool_waits_for.filter(|_| is_paused || !is_raised).cloned().or(target.waits_for());
+            let replacement = target.candidate.and_then(|candidate| Some(candidate.spare?.name().to_owned()));
+            return Progress { stage: Stage::Surging, note: note.unwrap_or_else(deleting), replacement };
+        }
+    };
+    let reason = if is_paused { Reason::ClusterPaused } else { dropped.why.reason };
+    let message = format!("{} {}", dropped.why.message, restoring.message);
+    Progress::new(Stage::RollingBack { pool_released: false }, reason.note(message))
+}

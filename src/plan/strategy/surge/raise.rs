@@ -1,0 +1,51 @@
+//! Raise: once the pause is acknowledged, add one replica to the newest set for each flagged Machine.
+
+use std::sync::Arc;
+
+use super::claim::{await_steady, replicas_by_set};
+use super::{Batch, NextStep};
+use crate::api::reason::{Note, Reason};
+use crate::plan::gate::{self, Asked, Timeout, Verdict, Wait};
+use crate::plan::write::Step;
+use crate::view::Set;
+
+/// For a set without our surge mark. Empty if it has been raised and lowered already.
+pub fn raise(batch @ Batch { ctx, pool, claim, .. }: &Batch, set: &Arc<Set>) -> Option<NextStep> {
+    let (is_untouched, replicas) = (batch.is_untouched(), claim.raised_count());
+    let step = if set.replicas == replicas && (is_untouched || batch.wanted(&claim.set) < replicas) {
+        // It is raised, and someone has removed the mark. Released like this, it would lose a Machine of its own choice.
+        Step::Scale { set: set.clone(), replicas, surge: Some(claim.since) }
+    } else if !is_untouched {
+        return None;
+    } else if is_as_claimed(batch) {
+        Step::Scale { set: set.clone(), replicas, surge: Some(ctx.now) }
+    } else {
+        // Nothing has been spent yet, so any doubt releases the pool.
+        Step::Release { pool: (*pool).clone() }
+    };
+    Some(await_pause(batch).map(|()| step))
+}
+
+/// The claim was made from the cache. Here it is checked against a live read.
+fn is_as_claimed(batch @ Batch { ctx, pool, claim, .. }: &Batch) -> bool {
+    let awaits_spare = |verdict| matches!(verdict, Some(&Verdict::Wait(Wait { timeout: Timeout::Spare, .. })));
+    let first = batch.targets.iter().find_map(|target| target.candidate);
+    batch.targets.iter().all(|target| awaits_spare(target.verdict()))
+        && first.is_some_and(|candidate| matches!(gate::before_a_vm(Asked::Pool, &candidate), Verdict::Pass))
+        && await_steady(ctx, pool).is_ok()
+        && ctx.newest_set().is_some_and(|newest| newest.meta.name == claim.set)
+        && replicas_by_set(ctx) == claim.sets
+        && ctx.snapshot.machines.keys().eq(&claim.existing)
+}
+
+/// Until it says `Paused`, the MachineDeployment would revert the set. And a claim that was released
+/// before then would leave that answer to be mistaken for the next claim's.
+pub fn await_pause(Batch { ctx, pool, .. }: &Batch) -> Result<(), Note> {
+    if pool.seen_paused.is_true() || ctx.settings.releasing {
+        return Ok(());
+    }
+    Err(Reason::PausingPool.note(format!(
+        "Waits for Cluster API to acknowledge the pause on {}. If this lasts, check its manager.",
+        ctx.pool_name()
+    )))
+}

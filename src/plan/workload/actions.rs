@@ -1,0 +1,147 @@
+//! Our marks in a workload cluster: each is made while it is wanted, and undone when it is not.
+//!
+//! A Machine is marked before its Node or any pod on it, and unmarked after a live read finds them
+//! clean. So the management cluster alone says where to look, with no record and after any crash.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{NodeToDrain, fence, sole_replicas, watch_list};
+use crate::api::ledger::Ledger;
+use crate::api::marks::Retirement;
+use crate::plan::input::Context;
+use crate::plan::request::Refreshes;
+use crate::plan::write::{MachineMark, NodeMark, Report, WorkloadAction};
+use crate::view::Machine;
+use crate::view::workload::{Pod, Workload};
+
+#[derive(Default)]
+pub struct Due {
+    /// Marks on Machines.
+    pub marks: Vec<Report>,
+    pub actions: Vec<WorkloadAction>,
+    pub wants_live_read: bool,
+}
+
+/// What comes next for one Machine.
+pub enum Task {
+    Mark(MachineMark),
+    /// For a mark that rests on the Node being as the view shows it.
+    MarkAfterLiveRead(MachineMark),
+    Act(Vec<WorkloadAction>),
+}
+
+impl Task {
+    pub const NONE: Self = Self::Act(Vec::new());
+}
+
+/// What the Node of a Machine that is not being deleted should have now.
+#[derive(Default, PartialEq)]
+struct Wanted<'a> {
+    /// Whether cluster-autoscaler must leave it alone.
+    shield: bool,
+    /// Whether the pool is claimed for it, so that what was begun stays.
+    leaving: bool,
+    /// Set while the drain waits for new pods.
+    moving: Option<&'a Ledger>,
+}
+
+pub fn due(ctx: &Context, refreshes: &Refreshes, is_moving_pods: impl Fn(&str) -> bool) -> Due {
+    let replacements: BTreeSet<&str> = (ctx.machines())
+        .filter_map(|machine| match &machine.retirement {
+            Some(Retirement::ReplacedBy(name)) => Some(name.as_str()),
+            _ => None,
+        })
+        .collect();
+    let mut due = Due::default();
+    for machine in ctx.machines().filter(|_| !ctx.cluster_is_paused()) {
+        let ledger = || refreshes.open_for(machine.name()).map(|refresh| &refresh.ledger);
+        let task = match machine.is_alive() {
+            // What is on its Node goes with the Node.
+            false if machine.node_marked && ctx.settings.releasing => Task::Mark(MachineMark::NodeMarked(false)),
+            false => fence::task(ctx, machine, ledger().is_some()),
+            true if ctx.settings.releasing || !ctx.has_workload_access() => task(ctx, machine, &Wanted::default()),
+            true => {
+                let shield = ctx.is_spare(machine) && !machine.is_marked() || replacements.contains(machine.name());
+                let moving = is_moving_pods(machine.name()).then(ledger).flatten();
+                task(ctx, machine, &Wanted { shield, leaving: ctx.is_being_replaced(machine), moving })
+            }
+        };
+        match task {
+            Task::Act(actions) => due.actions.extend(actions),
+            Task::MarkAfterLiveRead(_) if machine.node.is_some() && !ctx.workload_is_live() => {
+                due.wants_live_read = true
+            }
+            Task::Mark(mark) | Task::MarkAfterLiveRead(mark) => {
+                due.marks.push(Report::MarkMachine { machine: machine.clone(), mark });
+            }
+        }
+    }
+    due
+}
+
+fn task(ctx: &Context, machine: &Machine, wanted: &Wanted) -> Task {
+    if *wanted == Wanted::default() && !machine.node_marked && !machine.is_fenced() {
+        return Task::NONE;
+    }
+    if !ctx.has_workload_access() {
+        // The note that there is something to undo stays, for a controller that can undo it.
+        return match machine.is_fenced() {
+            true => Task::Mark(MachineMark::Fence(false)),
+            false if ctx.settings.releasing => Task::Mark(MachineMark::NodeMarked(false)),
+            false => Task::NONE,
+        };
+    }
+    if (wanted.shield || wanted.moving.is_some()) && !machine.node_marked && machine.node.is_some() {
+        return Task::Mark(MachineMark::NodeMarked(true));
+    }
+    // A marked Machine has had a Node. If it names none, a move has lost its status, and Cluster API will restore that.
+    if machine.node.is_none() && !ctx.settings.releasing {
+        return Task::NONE;
+    }
+    let view = if wanted.leaving { watch_list::of_drain(ctx, machine) } else { watch_list::of_node(ctx, machine) };
+    let Some(view) = view else { return Task::NONE };
+    let old = NodeToDrain::of(ctx, view, machine);
+    let to_fence = wanted.leaving && old.as_ref().is_some_and(fence::is_expected);
+    if to_fence && !machine.is_fenced() {
+        return Task::Mark(MachineMark::Fence(true));
+    }
+
+    let mut actions = old.map(|old| on_node(&old, wanted, to_fence)).unwrap_or_default();
+    if !wanted.leaving {
+        actions.extend(undo_detached(view, machine));
+    }
+    if actions.is_empty() && machine.is_fenced() && !to_fence {
+        Task::MarkAfterLiveRead(MachineMark::Fence(false))
+    } else if actions.is_empty() && machine.node_marked && *wanted == Wanted::default() {
+        Task::MarkAfterLiveRead(MachineMark::NodeMarked(false))
+    } else {
+        Task::Act(actions)
+    }
+}
+
+/// One write to the Node at a time, and pods only once the cordon is there.
+fn on_node(old: &NodeToDrain, wanted: &Wanted, to_fence: bool) -> Vec<WorkloadAction> {
+    let node = old.node;
+    let mark = match (node.moving_since, wanted.moving) {
+        _ if wanted.shield && !node.has_scale_down_mark => NodeMark::Shield(true),
+        _ if !wanted.shield && node.shielded => NodeMark::Shield(false),
+        _ if to_fence != node.is_fenced() && !(to_fence && node.meta.deleting) => NodeMark::Fence(to_fence),
+        (Some(_), _) if !wanted.leaving => NodeMark::StopMoving,
+        (None, Some(_)) => NodeMark::StartMoving(old.ctx.now),
+        (Some(_), Some(ledger)) => {
+            return sole_replicas::all(old).iter().flat_map(|sole| sole.actions(old, ledger)).collect();
+        }
+        _ => return Vec::new(),
+    };
+    vec![WorkloadAction::Node(node.clone(), mark)]
+}
+
+fn undo_detached(view: &Workload, machine: &Machine) -> Vec<WorkloadAction> {
+    let pods = machine.node.iter().flat_map(|node| view.pods_on(node));
+    let undo = |pod: &Arc<Pod>| match view.app_of(pod) {
+        Some(_) => WorkloadAction::Reattach(pod.clone()),
+        None => WorkloadAction::DeleteDetached(pod.clone()),
+    };
+    pods.filter(|pod| pod.is_detached() && !pod.meta.deleting).map(undo).collect()
+}

@@ -1,0 +1,110 @@
+//! What a plan asks to see of the workload cluster, and whether that has been read yet.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::fence;
+use crate::api::marks::Retirement;
+use crate::api::policy::LocalVolumes;
+use crate::plan::input::Context;
+use crate::plan::request::Refreshes;
+use crate::view::Machine;
+use crate::view::workload::{Focus, Workload};
+
+/// Of how many departing Nodes the pods are read. Each costs two watches, and a scale-down may delete hundreds.
+const MAX_DEPARTING: usize = 32;
+/// How many Nodes a new one is compared with besides the old one, so that a large pool costs no more than a small one.
+const PEERS: usize = 3;
+
+/// What is to be watched until the next plan.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct WatchList {
+    pub focus: Focus,
+    /// Whether to read it live now.
+    pub live: bool,
+}
+
+/// What a decision needs read, besides the Nodes of the work in flight.
+#[derive(Debug, Default)]
+pub struct Reads {
+    /// The queued Machines whose Nodes are checked.
+    pub queued: BTreeSet<String>,
+    /// Whether a gate waits for a live read of the pool.
+    pub pool_live: bool,
+    pub workload_live: bool,
+}
+
+impl WatchList {
+    pub fn of(ctx: &Context, refreshes: &Refreshes, reads: &Reads) -> Option<Self> {
+        if !ctx.has_workload_access() || ctx.cluster_is_deleting() {
+            return None;
+        }
+        let mut focus = Focus::default();
+        let has_spares = ctx.machines().any(|machine| ctx.is_spare(machine));
+        for machine in ctx.machines() {
+            if ctx.is_being_replaced(machine) && machine.is_alive() {
+                focus.departing = departing(ctx);
+                if has_spares {
+                    focus.others.extend(peers(ctx, machine).iter().filter_map(|peer| peer.node.clone()));
+                    focus.zones |= needs_node_zones(ctx, machine);
+                }
+            }
+            let Some(node) = machine.node.clone() else { continue };
+            let is_leaving = ctx.is_being_replaced(machine)
+                || matches!(machine.retirement, Some(Retirement::ReplacedBy(_)))
+                || machine.is_fenced()
+                || !machine.is_alive() && refreshes.open_for(machine.name()).is_some();
+            if is_leaving || reads.queued.contains(machine.name()) {
+                focus.leaving.insert(node, machine.name().to_owned());
+                focus.discards_data = ctx.rules.local_volumes == LocalVolumes::Discard;
+                focus.attachments |= machine.is_fenced() && fence::is_infrastructure_gone(machine);
+            } else if machine.is_alive() && (machine.node_marked || ctx.is_spare(machine)) {
+                focus.others.insert(node);
+            }
+        }
+        (focus != Focus::default()).then(|| Self { focus, live: reads.workload_live && !ctx.workload_is_live() })
+    }
+}
+
+/// The view, once it has this Machine's Node and pods.
+pub fn of_node<'a>(ctx: &Context<'a>, machine: &Machine) -> Option<&'a Workload> {
+    let has = |view: &Workload, node| view.focus.others.contains(node) || view.focus.leaving.contains_key(node);
+    ctx.workload().filter(|view| machine.node.iter().all(|node| has(view, node)))
+}
+
+/// The view, once it also has the budgets, volumes and controllers of those pods.
+pub fn of_drain<'a>(ctx: &Context<'a>, machine: &Machine) -> Option<&'a Workload> {
+    let has_volumes = |view: &Workload| !view.focus.discards_data || ctx.rules.local_volumes == LocalVolumes::Discard;
+    ctx.workload()
+        .filter(|view| machine.node.iter().all(|node| view.focus.leaving.contains_key(node) && has_volumes(view)))
+}
+
+/// The view, once it has all that is needed to judge whether the spare can take over.
+pub fn of_replacement<'a>(ctx: &Context<'a>, machine: &Machine, spare: &'a Arc<Machine>) -> Option<&'a Workload> {
+    of_drain(ctx, machine).filter(|view| {
+        view.focus.departing == departing(ctx)
+            && (view.focus.zones || !needs_node_zones(ctx, machine))
+            && peers(ctx, machine).into_iter().chain([spare]).all(|other| of_node(ctx, other).is_some())
+    })
+}
+
+/// The Machines that a new one is compared with, besides the old one. Those with the newest template come first.
+pub fn peers<'a>(ctx: &Context<'a>, old: &Machine) -> Vec<&'a Arc<Machine>> {
+    let mut peers: Vec<_> = (ctx.machines())
+        .filter(|peer| peer.is_alive() && peer.node_ready.is_true() && peer.name() != old.name() && !ctx.is_spare(peer))
+        .collect();
+    let newest = ctx.newest_set().map(|set| set.meta.name.as_str());
+    peers.sort_by_key(|peer| peer.set() != newest);
+    peers.truncate(PEERS);
+    peers
+}
+
+/// The Nodes of any pool that are being replaced or deleted.
+fn departing(ctx: &Context) -> BTreeSet<String> {
+    ctx.census.leaving.iter().take(MAX_DEPARTING).cloned().collect()
+}
+
+/// Not every provider reports the zone on the Machine. Then the Nodes' labels must tell.
+fn needs_node_zones(ctx: &Context, machine: &Machine) -> bool {
+    machine.zone.is_none() && machine.node.as_ref().and_then(|name| ctx.workload()?.node(name)?.zone()).is_some()
+}

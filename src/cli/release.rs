@@ -13,7 +13,7 @@ use crate::fleet::Fleet;
 use crate::plan::Settings;
 use crate::runtime::api::Api;
 use crate::runtime::connect::{Connected, Connection};
-use crate::runtime::leader::Mandate;
+use crate::runtime::leader::LeaseTerm;
 use crate::runtime::preflight::Preflight;
 use crate::runtime::{logging, permissions};
 use crate::text::harmless;
@@ -37,7 +37,7 @@ pub async fn run(connection: &Connection, options: Options) -> Result<()> {
     logging::start(logging::Format::Text);
     let mut reach = Reach::from(options.reach);
     let Connected { client, server } = connection.open()?;
-    let api = Api::new(client, Mandate::Unlimited);
+    let api = Api::new(client, LeaseTerm::Unlimited);
     let preflight = Preflight { api: &api, server: &server };
     preflight.cluster_api().await?;
     // An uninstall in the wrong order deletes the CRDs first. What is needed to release a pool is stored on the pool.

@@ -17,7 +17,7 @@ use crate::plan::Settings;
 use crate::runtime::api::Api;
 use crate::runtime::connect::{Connected, Connection};
 use crate::runtime::health::{self, Address, Readiness};
-use crate::runtime::leader::{Election, Mandate, Timing};
+use crate::runtime::leader::{Election, LeaseTerm, Timing};
 use crate::runtime::preflight::Preflight;
 use crate::runtime::{logging, metrics, permissions, shutdown};
 use crate::text::digest;
@@ -121,7 +121,7 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
     let readings = move || measured.get().map(|controller| controller.readings()).unwrap_or_default();
     health::serve(metrics::routes(readings), options.metrics_addr, "--metrics-addr").await?;
 
-    let preflight = Preflight { api: &Api::new(client.clone(), Mandate::Unlimited), server: &server };
+    let preflight = Preflight { api: &Api::new(client.clone(), LeaseTerm::Unlimited), server: &server };
     preflight.cluster_api().await?;
     preflight.crds().await?;
     let needed = if options.observe_only { &permissions::watches_of(permissions::FLEET) } else { permissions::FLEET };
@@ -149,7 +149,7 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
         releasing: false,
         started_at: None,
     };
-    let api = Api::new(client, election.as_ref().map_or(Mandate::Unlimited, Election::mandate));
+    let api = Api::new(client, election.as_ref().map_or(LeaseTerm::Unlimited, Election::lease_term));
     let fleet = Fleet::new(settings, options.max_concurrent_refreshes);
     let controller = Controller::new(api, reach, fleet, options.workload_access);
     let on_synced = || {

@@ -11,7 +11,7 @@ use crate::api::reason::Note;
 use crate::api::{API_VERSION, MANAGER};
 use crate::runtime::api::{Api, Verb, Write};
 use crate::text::{clipped, harmless};
-use crate::view::{Kind, Record};
+use crate::view::{Kind, MachineRefresh};
 
 /// Events beyond this are dropped. The conditions and the log still tell the story.
 const BACKLOG: usize = 1024;
@@ -35,7 +35,7 @@ impl Events {
         Self(sender)
     }
 
-    pub fn publish(&self, record: &Record, note: &Note) {
+    pub fn publish(&self, record: &MachineRefresh, note: &Note) {
         let (meta, now) = (&record.meta, Timestamp::now());
         let message = clipped(&harmless(&note.message), MAX_NOTE_BYTES - '…'.len_utf8());
         let stem: String = meta.name.chars().take(MAX_NAME_CHARS).collect();
@@ -50,7 +50,7 @@ impl Events {
             "note": message[..message.floor_char_boundary(MAX_NOTE_BYTES)],
             "regarding": {
                 "apiVersion": API_VERSION,
-                "kind": Kind::Record.name(),
+                "kind": Kind::MachineRefresh.name(),
                 "namespace": meta.namespace,
                 "name": meta.name,
                 "uid": meta.uid,
@@ -74,7 +74,7 @@ mod tests {
     fn a_stored_message_stays_one_line_of_text() {
         let (sender, mut backlog) = mpsc::channel(1);
         let stored = Note { reason: Reason::Cancelled, message: "a\nb\x1b[2J\u{202e}".to_owned() };
-        Events(sender).publish(&Record::default(), &stored);
+        Events(sender).publish(&MachineRefresh::default(), &stored);
         assert_eq!(backlog.try_recv().unwrap().body["note"], r"a b\u{1b}[2J\u{202e}");
     }
 }

@@ -11,7 +11,7 @@ use crate::api::reason::Severity;
 use crate::pass::{Io, Read};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
 use crate::runtime::api::{Error, Verb, Write};
-use crate::view::{Kind, Machine, Object, Set, View};
+use crate::view::{Kind, Machine, MachineSet, Object, View};
 
 #[derive(Deserialize)]
 struct List<V> {
@@ -29,7 +29,7 @@ impl Io for Controller {
 
     async fn read(&self, namespace: &str, read: Read) -> Result<Vec<Object>, Error> {
         match read {
-            Read::SetsOf(pool) => self.list::<Set>(namespace, &pool).await,
+            Read::SetsOf(pool) => self.list::<MachineSet>(namespace, &pool).await,
             Read::MachinesOf(pool) => self.list::<Machine>(namespace, &pool).await,
             Read::Get(kind, name) => match self.api.get::<Value>(&format!("{}/{name}", kind.path(namespace))).await {
                 Err(error) if error.is_not_found() => Ok(Vec::new()),

@@ -11,7 +11,7 @@ use crate::api::refresh::{
 };
 use crate::fleet::Store;
 use crate::runtime::metrics::{METRICS, Readings, Stretch};
-use crate::view::Record;
+use crate::view::MachineRefresh;
 
 impl Controller {
     pub fn readings(&self) -> Readings {
@@ -34,11 +34,11 @@ impl Controller {
     }
 }
 
-fn held_template(record: &Record) -> Option<&String> {
+fn held_template(record: &MachineRefresh) -> Option<&String> {
     record.ledger.as_ref()?.ending.as_ref()?.holds_template.as_ref()
 }
 
-fn count(record: &Record, store: &Store, now: Timestamp, readings: &mut Readings) -> Option<()> {
+fn count(record: &MachineRefresh, store: &Store, now: Timestamp, readings: &mut Readings) -> Option<()> {
     let status = &record.status;
     if let Some(reason) = &status.waiting_on {
         *readings.waiting_on.entry(reason.clone()).or_default() += 1;

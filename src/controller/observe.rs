@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tracing::info;
 
 use super::Controller;
-use crate::fleet::Rehearsal;
+use crate::fleet::DryRun;
 use crate::plan::Subject;
 
 /// A Machine, if the line is about one, and what would happen.
@@ -27,12 +27,12 @@ impl Controller {
                 }
                 subject = self.next_due() => subject,
             };
-            let rehearsal = self.fleet().rehearse(&subject, Timestamp::now());
-            self.state.queue.finish(subject.clone(), rehearsal.wake_at);
+            let dry_run = self.fleet().dry_run(&subject, Timestamp::now());
+            self.state.queue.finish(subject.clone(), dry_run.wake_at);
 
-            let lines = lines(&rehearsal);
-            let (namespace, cluster) = (&subject.namespace, rehearsal.snapshot.cluster_name());
-            let pool = rehearsal.snapshot.deployment.as_ref().map(|pool| &pool.meta.name);
+            let lines = lines(&dry_run);
+            let (namespace, cluster) = (&subject.namespace, dry_run.snapshot.cluster_name());
+            let pool = dry_run.snapshot.deployment.as_ref().map(|pool| &pool.meta.name);
             for (machine, line) in lines.difference(&said.remove(&subject).unwrap_or_default()) {
                 info!(namespace, cluster, pool, machine, "{line}");
             }
@@ -43,11 +43,11 @@ impl Controller {
     }
 }
 
-fn lines(rehearsal: &Rehearsal) -> BTreeSet<Line> {
-    let present = rehearsal.snapshot.records.values().filter(|r| rehearsal.snapshot.machines.contains_key(r.machine()));
+fn lines(dry_run: &DryRun) -> BTreeSet<Line> {
+    let present = dry_run.snapshot.records.values().filter(|r| dry_run.snapshot.machines.contains_key(r.machine()));
     let records = present.filter_map(|record| {
         let (phase, trigger, message) = (record.status.phase?, record.status.trigger?, record.status.message.as_ref()?);
         Some((Some(record.machine().to_owned()), format!("Would report a {trigger} refresh as {phase}: {message}")))
     });
-    records.chain(rehearsal.step.iter().map(|step| (None, format!("Would {}", step.describe())))).collect()
+    records.chain(dry_run.step.iter().map(|step| (None, format!("Would {}", step.describe())))).collect()
 }

@@ -47,11 +47,11 @@ fn leftover(snapshot: &Snapshot) -> Option<String> {
         || snapshot
             .machines
             .values()
-            .any(|m| m.is_marked() || m.is_held() || m.hidden_from().is_some() || m.dismissed.is_some());
+            .any(|m| m.is_marked() || m.has_our_finalizer() || m.skipped_check().is_some() || m.dismissed.is_some());
     let in_workload = snapshot.machines.values().find(|machine| machine.node_marked || machine.is_fenced());
     // A record whose Machine is draining has nothing left to stop.
     let open = (snapshot.records.values())
-        .find(|record| record.is_open() && snapshot.machines.get(record.machine()).is_some_and(|m| m.is_alive()));
+        .find(|record| record.is_open() && snapshot.machines.get(record.machine()).is_some_and(|m| !m.is_deleting()));
     if !is_claimed && !is_marked && in_workload.is_none() && open.is_none() {
         return None;
     }

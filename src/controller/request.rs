@@ -35,14 +35,16 @@ pub fn of_step(step: &Step) -> Write {
         }
         Step::Unmark { machine } => {
             // A dead Node that is on its way out would hang in a drain.
-            let mut annotations = if machine.is_alive() { drain_marks(machine, Drain::Usual) } else { json!({}) };
+            let mut annotations = if !machine.is_deleting() { drain_marks(machine, Drain::Usual) } else { json!({}) };
             annotations[keys::RETIRING] = Value::Null;
             if machine.delete_mark == SetBy::Us {
                 annotations[capi::DELETE_MACHINE] = Value::Null;
             }
             json!({"metadata": {"annotations": annotations, "finalizers": Vec::from_iter(others_finalizers(machine))}})
         }
-        Step::LetGo { machine } => json!({"metadata": {"finalizers": Vec::from_iter(others_finalizers(machine))}}),
+        Step::RemoveFinalizer { machine } => {
+            json!({"metadata": {"finalizers": Vec::from_iter(others_finalizers(machine))}})
+        }
         Step::Delete { .. } => return delete(kind, meta),
     };
     merge(kind, meta, patch)
@@ -54,7 +56,7 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
         Report::CreateRecord { namespace, spec, ledger } => {
             let mut metadata = record_metadata(ledger, &[]);
             metadata["name"] = json!(spec.machine_name);
-            create(Kind::Record, namespace, metadata, json!(spec), filter)
+            create(Kind::MachineRefresh, namespace, metadata, json!(spec), filter)
         }
         Report::UpdateRecord { record, ledger, reopen } => {
             let mut patch = json!({"metadata": record_metadata(ledger, &record.owners)});
@@ -62,24 +64,26 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
                 patch["metadata"]["annotations"][keys::RETRY] = Value::Null;
                 patch["spec"] = json!({"reason": spec.reason, "cancel": null});
             }
-            merge(Kind::Record, &record.meta, patch)
+            merge(Kind::MachineRefresh, &record.meta, patch)
         }
-        Report::RecordStatus { record, status, .. } => replace_status(Kind::Record, &record.meta, json!(status)),
-        Report::DeleteRecord { record } => delete(Kind::Record, &record.meta),
-        Report::PutReceipt { pool, previous: None, spec } => {
+        Report::RecordStatus { record, status, .. } => {
+            replace_status(Kind::MachineRefresh, &record.meta, json!(status))
+        }
+        Report::DeleteRecord { record } => delete(Kind::MachineRefresh, &record.meta),
+        Report::PutPoolRefresh { pool, previous: None, spec } => {
             let metadata = json!({
                 "name": pool.meta.name,
                 "labels": {capi::CLUSTER_NAME: pool.cluster},
-                "ownerReferences": [owner(Kind::Deployment, &pool.meta.name, &pool.meta.uid)],
+                "ownerReferences": [owner(Kind::MachineDeployment, &pool.meta.name, &pool.meta.uid)],
             });
-            create(Kind::Receipt, &pool.meta.namespace, metadata, json!(spec), filter)
+            create(Kind::PoolRefresh, &pool.meta.namespace, metadata, json!(spec), filter)
         }
-        Report::PutReceipt { previous: Some(previous), spec, .. } => {
+        Report::PutPoolRefresh { previous: Some(previous), spec, .. } => {
             let operations = json!([same_version(&previous.meta), {"op": "add", "path": "/spec", "value": spec}]);
-            request(Kind::Receipt, &previous.meta, "", Verb::JsonPatch, operations)
+            request(Kind::PoolRefresh, &previous.meta, "", Verb::JsonPatch, operations)
         }
-        Report::DeleteReceipt { receipt } => delete(Kind::Receipt, &receipt.meta),
-        Report::Post { kind, on, condition } => {
+        Report::DeletePoolRefresh { pool_refresh } => delete(Kind::PoolRefresh, &pool_refresh.meta),
+        Report::SetCondition { kind, on, condition } => {
             let applied = json!({
                 "apiVersion": kind.api_version(),
                 "kind": kind.name(),
@@ -89,14 +93,14 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
             request(*kind, on, "/status", Verb::Apply, applied)
         }
         // Not by applying nothing: that leaves the condition if another manager has come to own it too.
-        Report::Retract { kind, on, index } => {
+        Report::RemoveCondition { kind, on, index } => {
             let operations = json!([same_version(on), {"op": "remove", "path": format!("/status/conditions/{index}")}]);
             request(*kind, on, "/status", Verb::JsonPatch, operations)
         }
         Report::Dismiss { machine, requests } => {
             merge(Kind::Machine, &machine.meta, annotate(json!({keys::DISMISSED: requests})))
         }
-        Report::Hide { machine, from } => {
+        Report::SkipRemediation { machine, from } => {
             let value = from.as_ref().map(|check| format!("{}{check}", keys::OURS));
             merge(Kind::Machine, &machine.meta, annotate(json!({capi::SKIP_REMEDIATION: value})))
         }

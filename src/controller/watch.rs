@@ -14,7 +14,10 @@ use serde::{Deserialize, Deserializer};
 use crate::api::keys::capi;
 use crate::fleet::Change;
 use crate::runtime::api::Error;
-use crate::view::{Cluster, Deployment, HealthCheck, Kind, Machine, Policy, Receipt, Record, Remediation, Set, View};
+use crate::view::{
+    Cluster, HealthCheck, Kind, Machine, MachineDeployment, MachineRefresh, MachineSet, Policy, PoolRefresh,
+    Remediation, View,
+};
 
 /// kube holds a page, 0.7 MB of Machines, two or three times over while it is parsed. Its streaming list holds
 /// none, but accepts a stale cache of the API server's, and a new leader must see every claim of the last.
@@ -42,12 +45,12 @@ impl Reach {
 pub fn all_kinds(client: &Client, reach: &Reach) -> impl Stream<Item = Change> + Unpin + use<> {
     select_all([
         one_kind::<Cluster>(client, reach),
-        one_kind::<Deployment>(client, reach),
-        one_kind::<Set>(client, reach),
+        one_kind::<MachineDeployment>(client, reach),
+        one_kind::<MachineSet>(client, reach),
         one_kind::<Machine>(client, reach),
         one_kind::<HealthCheck>(client, reach),
-        one_kind::<Record>(client, reach),
-        one_kind::<Receipt>(client, reach),
+        one_kind::<MachineRefresh>(client, reach),
+        one_kind::<PoolRefresh>(client, reach),
         one_kind::<Policy>(client, reach),
         one_kind::<Remediation>(client, reach),
     ])

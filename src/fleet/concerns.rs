@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use super::Store;
 use crate::plan::{Scope, Subject};
-use crate::view::{Cluster, Deployment, HealthCheck, Machine, Meta, Policy, Receipt, Record, Remediation, Set};
+use crate::view::{
+    Cluster, HealthCheck, Machine, MachineDeployment, MachineRefresh, MachineSet, Meta, Policy, PoolRefresh,
+    Remediation,
+};
 
 pub trait Concerns {
     /// Adds the subjects to decide again. `other` is the same object before or after the change.
@@ -50,12 +53,15 @@ fn subject_of(machine: &Machine) -> Subject {
     subject(&machine.meta.namespace, machine.pool(), machine.name())
 }
 
-fn subject_of_record(record: &Record) -> Subject {
+fn subject_of_record(record: &MachineRefresh) -> Subject {
     subject(&record.meta.namespace, record.pool(), record.machine())
 }
 
 /// A record that has not found its Machine may belong to any Cluster.
-fn subjects_in<'a>(cluster: &str, records: impl Iterator<Item = &'a Arc<Record>>) -> impl Iterator<Item = Subject> {
+fn subjects_in<'a>(
+    cluster: &str,
+    records: impl Iterator<Item = &'a Arc<MachineRefresh>>,
+) -> impl Iterator<Item = Subject> {
     records
         .filter(move |record| record.cluster().is_none_or(|its| its == cluster))
         .map(|record| subject_of_record(record))
@@ -75,7 +81,7 @@ impl Concerns for Cluster {
     }
 }
 
-impl Concerns for Deployment {
+impl Concerns for MachineDeployment {
     fn concerns(&self, other: Option<&Self>, store: &Store, subjects: &mut BTreeSet<Subject>) {
         subjects.insert(Subject::pool(&self.meta.namespace, &self.meta.name));
         if other.is_none_or(|other| other.labels != self.labels) {
@@ -91,7 +97,7 @@ impl Concerns for Deployment {
     }
 }
 
-impl Concerns for Set {
+impl Concerns for MachineSet {
     fn concerns(&self, _: Option<&Self>, _: &Store, subjects: &mut BTreeSet<Subject>) {
         subjects.extend(self.pool.iter().map(|pool| Subject::pool(&self.meta.namespace, pool)));
     }
@@ -100,7 +106,7 @@ impl Concerns for Set {
 impl Concerns for Machine {
     fn concerns(&self, other: Option<&Self>, store: &Store, subjects: &mut BTreeSet<Subject>) {
         subjects.insert(subject_of(self));
-        let health = |m: &Self| (m.is_alive(), m.node.is_some(), m.is_sick(), m.health_check);
+        let health = |m: &Self| (!m.is_deleting(), m.node.is_some(), m.is_sick(), m.health_check);
         if other.is_none_or(|other| health(other) != health(self) || other.zone != self.zone) {
             store.add_cluster(&self.meta.namespace, &self.cluster, subjects);
         }
@@ -128,7 +134,7 @@ impl Concerns for Remediation {
     }
 }
 
-impl Concerns for Record {
+impl Concerns for MachineRefresh {
     fn concerns(&self, _: Option<&Self>, store: &Store, subjects: &mut BTreeSet<Subject>) {
         subjects.insert(subject_of_record(self));
         let name_taken = Some(self.meta.name.as_str()).filter(|name| *name != self.machine());
@@ -143,7 +149,7 @@ impl Concerns for Record {
     }
 }
 
-impl Concerns for Receipt {
+impl Concerns for PoolRefresh {
     fn concerns(&self, _: Option<&Self>, _: &Store, subjects: &mut BTreeSet<Subject>) {
         subjects.insert(Subject::pool(&self.meta.namespace, &self.meta.name));
     }

@@ -3,7 +3,7 @@
 
 mod budgets;
 mod concerns;
-mod rehearsal;
+mod dry_run;
 mod snapshot;
 mod store;
 mod table;
@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use self::budgets::Budgets;
-pub use self::rehearsal::Rehearsal;
+pub use self::dry_run::DryRun;
 pub use self::store::{Change, Store};
 use crate::plan::{self, Next, Plan, Report, Scope, Settings, Snapshot, Step, Subject, Written};
 
@@ -92,7 +92,7 @@ impl Fleet {
         if matches!(snapshot.subject.scope, Scope::Pool(_)) && snapshot.deployment.is_none() {
             self.budgets.forget_turns(&snapshot.subject, &self.store);
         }
-        if snapshot.setback.is_some() {
+        if snapshot.last_error.is_some() {
             // A pool that cannot be written to must not keep its place from the others.
             self.budgets.hear(&snapshot.subject, None);
         } else if let Next::Step(Step::Claim { pool, claim }) = &plan.next {

@@ -9,7 +9,7 @@ use super::budgets::Usage;
 use crate::api::condition::Truth;
 use crate::api::marks::Retirement;
 use crate::plan::{Census, CheckLoad, Scope, Snapshot, Subject};
-use crate::view::{Cluster, Deployment, HealthCheck, Policy, View};
+use crate::view::{Cluster, HealthCheck, MachineDeployment, Policy, View};
 
 impl Store {
     pub fn snapshot(&self, subject: &Subject) -> Snapshot {
@@ -18,7 +18,7 @@ impl Store {
         match &subject.scope {
             Scope::Pool(pool) => {
                 snapshot.deployment = self.deployments.get(namespace, pool).cloned();
-                snapshot.receipt = self.receipts.get(namespace, pool).cloned();
+                snapshot.pool_refresh = self.pool_refreshes.get(namespace, pool).cloned();
                 snapshot.sets = by_name(self.sets.children(namespace, pool));
                 snapshot.machines = by_name(self.machines.children(namespace, pool));
                 snapshot.records = by_name(self.records.children(namespace, pool));
@@ -55,7 +55,7 @@ impl Store {
         snapshot
     }
 
-    pub fn policies_and_pools(&self, namespace: &str) -> (Vec<Arc<Policy>>, Vec<(&Cluster, &Deployment)>) {
+    pub fn policies_and_pools(&self, namespace: &str) -> (Vec<Arc<Policy>>, Vec<(&Cluster, &MachineDeployment)>) {
         let pools = (self.deployments.in_namespace(namespace))
             .filter_map(|pool| Some((self.clusters.get(namespace, &pool.cluster)?.as_ref(), pool.as_ref())));
         (self.policies.in_namespace(namespace).cloned().collect(), pools.collect())

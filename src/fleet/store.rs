@@ -6,7 +6,10 @@ use std::sync::Arc;
 use super::concerns::Concerns;
 use super::table::{Indexed, Replaced, Table};
 use crate::plan::Subject;
-use crate::view::{Cluster, Deployment, HealthCheck, Kind, Machine, Object, Policy, Receipt, Record, Remediation, Set};
+use crate::view::{
+    Cluster, HealthCheck, Kind, Machine, MachineDeployment, MachineRefresh, MachineSet, Object, Policy, PoolRefresh,
+    Remediation,
+};
 
 #[derive(Clone, Debug)]
 pub enum Change {
@@ -32,7 +35,7 @@ macro_rules! tables {
             /// The pools with a claim, or with a Machine that we are retiring.
             pub(super) busy: BTreeSet<Subject>,
             /// Deleted records, by namespace and Machine, until the Machine has stored that they were.
-            pub(super) deleted_records: BTreeMap<(String, String), Arc<Record>>,
+            pub(super) deleted_records: BTreeMap<(String, String), Arc<MachineRefresh>>,
         }
 
         impl Store {
@@ -63,12 +66,12 @@ macro_rules! tables {
 
 tables! {
     clusters: Cluster,
-    deployments: Deployment,
-    sets: Set,
+    deployments: MachineDeployment,
+    sets: MachineSet,
     machines: Machine,
     health_checks: HealthCheck,
-    records: Record,
-    receipts: Receipt,
+    records: MachineRefresh,
+    pool_refreshes: PoolRefresh,
     policies: Policy,
     remediations: Remediation,
 }
@@ -112,7 +115,7 @@ impl Store {
                 view.was_removed(self);
             }
         }
-        if matches!(V::KIND, Kind::Deployment | Kind::Machine) {
+        if matches!(V::KIND, Kind::MachineDeployment | Kind::Machine) {
             self.note_busy(&subjects);
         }
         subjects

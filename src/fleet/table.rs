@@ -6,7 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::view::{Cluster, Deployment, HealthCheck, Machine, Policy, Receipt, Record, Remediation, Set, View};
+use crate::view::{
+    Cluster, HealthCheck, Machine, MachineDeployment, MachineRefresh, MachineSet, Policy, PoolRefresh, Remediation,
+    View,
+};
 
 pub trait Indexed: View {
     /// The name of the pool or Cluster to look it up by. Without one it is filed under the empty name.
@@ -16,11 +19,11 @@ pub trait Indexed: View {
 }
 
 impl Indexed for Cluster {}
-impl Indexed for Receipt {}
+impl Indexed for PoolRefresh {}
 impl Indexed for Policy {}
 impl Indexed for Remediation {}
 
-impl Indexed for Deployment {
+impl Indexed for MachineDeployment {
     fn parent(&self) -> Option<&str> {
         Some(&self.cluster)
     }
@@ -32,7 +35,7 @@ impl Indexed for HealthCheck {
     }
 }
 
-impl Indexed for Set {
+impl Indexed for MachineSet {
     fn parent(&self) -> Option<&str> {
         self.pool.as_deref()
     }
@@ -44,7 +47,7 @@ impl Indexed for Machine {
     }
 }
 
-impl Indexed for Record {
+impl Indexed for MachineRefresh {
     fn parent(&self) -> Option<&str> {
         self.pool()
     }
@@ -196,12 +199,12 @@ mod tests {
     use super::*;
     use crate::view::Meta;
 
-    fn set(pool: &str, version: u64) -> Arc<Set> {
+    fn set(pool: &str, version: u64) -> Arc<MachineSet> {
         let meta = Meta { namespace: "ns".into(), name: "set".into(), version, ..Meta::default() };
-        Arc::new(Set { meta, pool: Some(pool.into()), ..Set::default() })
+        Arc::new(MachineSet { meta, pool: Some(pool.into()), ..MachineSet::default() })
     }
 
-    fn version(table: &Table<Set>) -> Option<u64> {
+    fn version(table: &Table<MachineSet>) -> Option<u64> {
         table.get("ns", "set").map(|set| set.meta.version)
     }
 

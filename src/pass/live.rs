@@ -7,7 +7,7 @@ use super::Io;
 use crate::api::refresh::Trigger;
 use crate::plan::{Scope, Snapshot};
 use crate::runtime::api::Error;
-use crate::view::{Kind, Object, Record};
+use crate::view::{Kind, MachineRefresh, Object};
 
 /// One request of a live read.
 #[derive(Clone, Debug)]
@@ -26,7 +26,7 @@ pub async fn read(io: &impl Io, cached: &Snapshot) -> Result<Snapshot, Error> {
         Scope::Pool(pool) => {
             (live.cluster, live.deployment, live.sets, live.machines) = Default::default();
             let cluster = cached.cluster_name().map(|name| get(Kind::Cluster, name));
-            let own = [get(Kind::Deployment, pool), Read::SetsOf(pool.clone()), Read::MachinesOf(pool.clone())];
+            let own = [get(Kind::MachineDeployment, pool), Read::SetsOf(pool.clone()), Read::MachinesOf(pool.clone())];
             let (found, ()) =
                 try_join!(all(io, cached, cluster.into_iter().chain(own)), requests_in_claim(io, cached, &mut live))?;
             found.for_each(|object| live.absorb(object));
@@ -37,7 +37,7 @@ pub async fn read(io: &impl Io, cached: &Snapshot) -> Result<Snapshot, Error> {
             }
             if live.lacks_claim() {
                 live.deployment = None;
-                all(io, cached, [get(Kind::Deployment, pool)]).await?.for_each(|object| live.absorb(object));
+                all(io, cached, [get(Kind::MachineDeployment, pool)]).await?.for_each(|object| live.absorb(object));
                 if !live.lacks_claim() {
                     // The pool has changed during the read, so the read confirms nothing.
                     return Ok(Snapshot { read_live_at: None, ..live });
@@ -72,7 +72,8 @@ fn missing_machines<'a>(cached: &'a Snapshot, live: &Snapshot) -> Vec<&'a str> {
     if live.deployment.as_ref().is_some_and(|pool| pool.claim.is_some()) {
         return Vec::new();
     }
-    let is_expected = |record: &Record| record.ledger.as_ref().is_some_and(|ledger| ledger.replacement.is_some());
+    let is_expected =
+        |record: &MachineRefresh| record.ledger.as_ref().is_some_and(|ledger| ledger.replacement.is_some());
     let open = cached.records.values().filter(|record| record.is_open() && !is_expected(record));
     open.map(|record| record.machine()).filter(|name| !live.machines.contains_key(*name)).collect()
 }
@@ -82,13 +83,13 @@ async fn requests_in_claim(io: &impl Io, cached: &Snapshot, live: &mut Snapshot)
     let claim = cached.deployment.as_ref().and_then(|pool| pool.readable_claim());
     let (mut records, mut requests) = (Vec::new(), Vec::new());
     for target in claim.iter().flat_map(|claim| &claim.targets) {
-        if cached.machines.get(&target.machine).is_none_or(|machine| machine.is_alive()) {
+        if cached.machines.get(&target.machine).is_none_or(|machine| !machine.is_deleting()) {
             live.records.remove(&target.record);
-            records.push(Read::Get(Kind::Record, target.record.clone()));
+            records.push(Read::Get(Kind::MachineRefresh, target.record.clone()));
         }
     }
     for object in all(io, cached, records).await? {
-        if let Object::Record(record) = &object
+        if let Object::MachineRefresh(record) = &object
             && record.ledger.as_ref().is_some_and(|ledger| ledger.asks.contains_key(&Trigger::HealthCheck))
         {
             live.remediations.remove(record.machine());

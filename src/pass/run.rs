@@ -67,8 +67,8 @@ impl<I: Io> Pass<'_, I> {
             let plan = self.state.fleet().plan(&mut snapshot, self.io.now());
             self.io.watch_workload(&snapshot, plan.watch);
             let outcome = match plan.next {
-                Next::ReadLive if snapshot.setback.is_none() => self.read_live(&mut snapshot).await,
-                Next::Step(step) if snapshot.setback.is_none() => self.step(&step, &mut snapshot).await,
+                Next::ReadLive if snapshot.last_error.is_none() => self.read_live(&mut snapshot).await,
+                Next::Step(step) if snapshot.last_error.is_none() => self.step(&step, &mut snapshot).await,
                 _ => {
                     self.wake_by(plan.wake_at);
                     self.io.write_workload(self.subject, plan.actions);
@@ -79,7 +79,7 @@ impl<I: Io> Pass<'_, I> {
                 self.wake_by(Some(retry_at));
                 // After an error the pass decides once more, to put that error in the records.
                 let Some(error) = error else { return };
-                snapshot.setback = Some(error);
+                snapshot.last_error = Some(error);
             }
         }
     }

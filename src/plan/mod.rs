@@ -111,7 +111,7 @@ fn plan(ctx: &Context, always_report: bool) -> Plan {
         _ if wants_live_read && !ctx.is_live => Next::ReadLive,
         _ => Next::Wait,
     };
-    let should_report = match (&next, &ctx.snapshot.setback) {
+    let should_report = match (&next, &ctx.snapshot.last_error) {
         (Next::Wait, _) => always_report || demand.is_none() || ctx.snapshot.grant.is_some(),
         (_, Some(error)) => {
             decision.stall(&Reason::WriteFailed.note(format!("The next step fails, and is tried again: {error}")));

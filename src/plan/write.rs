@@ -13,20 +13,20 @@ use crate::api::pool_refresh::PoolRefreshSpec;
 use crate::api::reason::Note;
 use crate::api::refresh::{MachineRefreshSpec, MachineRefreshStatus};
 use crate::plan::input::Written;
-use crate::view::workload::{App, Attachment, Node, Pod};
-use crate::view::{Deployment, Kind, Machine, Meta, Policy, Receipt, Record, Set};
+use crate::view::workload::{Attachment, Deployment, Node, Pod};
+use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, MachineSet, Meta, Policy, PoolRefresh};
 
 /// A write that changes a pool. It applies only to the very version of the object that it holds.
 #[derive(Clone, Debug)]
 pub enum Step {
     /// Adds the pause and the claim, in one patch.
-    Claim { pool: Arc<Deployment>, claim: Claim },
+    Claim { pool: Arc<MachineDeployment>, claim: Claim },
     /// Rewrites the claim.
-    Amend { pool: Arc<Deployment>, claim: Claim },
+    Amend { pool: Arc<MachineDeployment>, claim: Claim },
     /// Removes the claim, and the pause if it is ours, in one patch.
-    Release { pool: Arc<Deployment> },
+    Release { pool: Arc<MachineDeployment> },
     /// Sets the replicas, and sets or removes the surge mark, in one patch.
-    Scale { set: Arc<Set>, replicas: u32, surge: Option<Timestamp> },
+    Scale { set: Arc<MachineSet>, replicas: u32, surge: Option<Timestamp> },
     /// Adds our finalizer, the retirement, and `delete-machine` unless a user has set it.
     ///
     /// A drain that is to be skipped is skipped here: once Cluster API has begun one, it looks again only after 20 s.
@@ -36,7 +36,7 @@ pub enum Step {
     /// The point of no return.
     Delete { machine: Arc<Machine> },
     /// Removes our finalizer.
-    LetGo { machine: Arc<Machine> },
+    RemoveFinalizer { machine: Arc<Machine> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,36 +58,36 @@ pub enum Report {
     /// Stores the ledger, and the labels and the owner that follow from it. With `reopen`, also
     /// replaces the spec and removes the `retry` annotation.
     UpdateRecord {
-        record: Arc<Record>,
+        record: Arc<MachineRefresh>,
         ledger: Ledger,
         reopen: Option<MachineRefreshSpec>,
     },
     /// Replaces the status. `news` is what has changed, for Events and the log.
     RecordStatus {
-        record: Arc<Record>,
+        record: Arc<MachineRefresh>,
         status: MachineRefreshStatus,
         news: Vec<Note>,
     },
     DeleteRecord {
-        record: Arc<Record>,
+        record: Arc<MachineRefresh>,
     },
     /// Creates the pool's PoolRefresh, or replaces `previous`.
-    PutReceipt {
-        pool: Arc<Deployment>,
-        previous: Option<Arc<Receipt>>,
+    PutPoolRefresh {
+        pool: Arc<MachineDeployment>,
+        previous: Option<Arc<PoolRefresh>>,
         spec: PoolRefreshSpec,
     },
-    DeleteReceipt {
-        receipt: Arc<Receipt>,
+    DeletePoolRefresh {
+        pool_refresh: Arc<PoolRefresh>,
     },
     /// Sets the `Refreshing` condition on a Machine or a MachineDeployment.
-    Post {
+    SetCondition {
         kind: Kind,
         on: Meta,
         condition: Condition,
     },
     /// Removes that condition from its place in the list.
-    Retract {
+    RemoveCondition {
         kind: Kind,
         on: Meta,
         index: usize,
@@ -98,7 +98,7 @@ pub enum Report {
         requests: Option<String>,
     },
     /// Sets our `skip-remediation` for this health check, or removes it.
-    Hide {
+    SkipRemediation {
         machine: Arc<Machine>,
         from: Option<String>,
     },
@@ -124,7 +124,7 @@ pub enum WorkloadAction {
     /// Deletes a detached pod whose Deployment is gone.
     DeleteDetached(Arc<Pod>),
     Restart {
-        app: Arc<App>,
+        app: Arc<Deployment>,
         at: String,
     },
     /// Deletes a pod without waiting for its kubelet.
@@ -153,17 +153,17 @@ pub enum NodeMark {
 impl Report {
     pub fn written(&self) -> Written {
         let (kind, name, is_status) = match self {
-            Self::CreateRecord { spec, .. } => (Kind::Record, &spec.machine_name, false),
+            Self::CreateRecord { spec, .. } => (Kind::MachineRefresh, &spec.machine_name, false),
             Self::UpdateRecord { record, .. } | Self::DeleteRecord { record } => {
-                (Kind::Record, &record.meta.name, false)
+                (Kind::MachineRefresh, &record.meta.name, false)
             }
-            Self::RecordStatus { record, .. } => (Kind::Record, &record.meta.name, true),
-            Self::PutReceipt { pool, .. } => (Kind::Receipt, &pool.meta.name, false),
-            Self::DeleteReceipt { receipt } => (Kind::Receipt, &receipt.meta.name, false),
-            Self::Post { kind, on, .. } | Self::Retract { kind, on, .. } => (*kind, &on.name, true),
-            Self::Dismiss { machine, .. } | Self::Hide { machine, .. } | Self::MarkMachine { machine, .. } => {
-                (Kind::Machine, &machine.meta.name, false)
-            }
+            Self::RecordStatus { record, .. } => (Kind::MachineRefresh, &record.meta.name, true),
+            Self::PutPoolRefresh { pool, .. } => (Kind::PoolRefresh, &pool.meta.name, false),
+            Self::DeletePoolRefresh { pool_refresh } => (Kind::PoolRefresh, &pool_refresh.meta.name, false),
+            Self::SetCondition { kind, on, .. } | Self::RemoveCondition { kind, on, .. } => (*kind, &on.name, true),
+            Self::Dismiss { machine, .. }
+            | Self::SkipRemediation { machine, .. }
+            | Self::MarkMachine { machine, .. } => (Kind::Machine, &machine.meta.name, false),
             Self::PolicyStatus { policy, .. } => (Kind::Policy, &policy.meta.name, true),
         };
         Written { kind, name: name.clone(), is_status }
@@ -174,13 +174,13 @@ impl Step {
     pub fn object(&self) -> (Kind, &Meta) {
         match self {
             Self::Claim { pool, .. } | Self::Amend { pool, .. } | Self::Release { pool } => {
-                (Kind::Deployment, &pool.meta)
+                (Kind::MachineDeployment, &pool.meta)
             }
-            Self::Scale { set, .. } => (Kind::Set, &set.meta),
+            Self::Scale { set, .. } => (Kind::MachineSet, &set.meta),
             Self::Mark { machine, .. }
             | Self::Unmark { machine }
             | Self::Delete { machine }
-            | Self::LetGo { machine } => (Kind::Machine, &machine.meta),
+            | Self::RemoveFinalizer { machine } => (Kind::Machine, &machine.meta),
         }
     }
 
@@ -200,7 +200,7 @@ impl Step {
             Self::Mark { retirement, .. } => format!("mark Machine {name} for deletion ({retirement})"),
             Self::Unmark { .. } => format!("remove our marks from Machine {name}"),
             Self::Delete { .. } => format!("delete Machine {name}"),
-            Self::LetGo { .. } => format!("remove our finalizer from Machine {name}"),
+            Self::RemoveFinalizer { .. } => format!("remove our finalizer from Machine {name}"),
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::api::keys::{self, capi};
 use crate::api::refresh::{MachineRefreshSpec, Phase};
 use crate::api::request::{Due, is_request};
 use crate::runtime::api::Error;
-use crate::view::{Kind, Machine, Meta, Record};
+use crate::view::{Kind, Machine, MachineRefresh, Meta};
 
 /// What it takes to have one Machine refreshed.
 pub struct Ask {
@@ -31,16 +31,16 @@ pub struct Ask {
 
 pub enum Action {
     Create,
-    Retry(Arc<Record>),
-    Follow(Arc<Record>),
+    Retry(Arc<MachineRefresh>),
+    Follow(Arc<MachineRefresh>),
 }
 
 pub async fn machines(session: &Session, noun: Noun, which: &Which, request: &Request) -> Result<Exit> {
-    let survey = Survey::take(session, &[Kind::Machine, Kind::Record]).await?;
+    let survey = Survey::take(session, &[Kind::Machine, Kind::MachineRefresh]).await?;
     let mut asks = Vec::new();
     for machine in names::machines(session, &survey, noun, which).await? {
         let record = survey.record_of(&machine.meta.namespace, machine.name());
-        let is_held_back = |record: &Arc<Record>| {
+        let is_held_back = |record: &Arc<MachineRefresh>| {
             let ledger = record.ledger.as_ref().filter(|ledger| !ledger.asks.is_empty());
             let is_in_flight = matches!(standing::phase(record), Phase::Surging | Phase::Retiring);
             ledger.is_some_and(|ledger| ledger.is_routine() || ledger.is_automatic()) && !is_in_flight
@@ -55,9 +55,9 @@ pub async fn machines(session: &Session, noun: Noun, which: &Which, request: &Re
 }
 
 pub async fn again(session: &Session, which: &Which, request: &Request) -> Result<Exit> {
-    let survey = Survey::take(session, &[Kind::Machine, Kind::Record]).await?;
+    let survey = Survey::take(session, &[Kind::Machine, Kind::MachineRefresh]).await?;
     let named = names::refreshes(session, &survey, "retry", which).await?;
-    let ask = |record: &Arc<Record>| {
+    let ask = |record: &Arc<MachineRefresh>| {
         let (name, machine) = (&record.meta.name, record.machine());
         ensure!(
             standing::phase(record) != Phase::Succeeded,
@@ -104,17 +104,17 @@ async fn carry_out(
         [one] => wait::say_how(session, one.key().1, one.key().0),
         _ => Exit::Done,
     };
-    session.emit(Kind::Record, &followed.iter().map(Followed::key).collect::<Vec<_>>(), is_list).await?;
+    session.emit(Kind::MachineRefresh, &followed.iter().map(Followed::key).collect::<Vec<_>>(), is_list).await?;
     Ok(exit)
 }
 
 impl Ask {
-    fn new(machine: Arc<Machine>, record: Option<&Arc<Record>>, request: &Request) -> Result<Self> {
+    fn new(machine: Arc<Machine>, record: Option<&Arc<MachineRefresh>>, request: &Request) -> Result<Self> {
         let action = match record {
-            Some(record) if record.is_open() && (!record.is_cancelled() || !machine.is_alive()) => {
+            Some(record) if record.is_open() && (!record.is_cancelled() || machine.is_deleting()) => {
                 Action::Follow(record.clone())
             }
-            _ if !machine.is_alive() => bail!("Machine {} is being deleted already.", machine.name()),
+            _ if machine.is_deleting() => bail!("Machine {} is being deleted already.", machine.name()),
             Some(record) => Action::Retry(record.clone()),
             None => Action::Create,
         };
@@ -157,9 +157,9 @@ impl Ask {
         match &self.action {
             Action::Create => {
                 let meta = Meta { uid: String::new(), created: now, generation: 1, ..self.machine.meta.clone() };
-                survey.put(Record { meta, spec: self.spec(), ..Record::default() });
+                survey.put(MachineRefresh { meta, spec: self.spec(), ..MachineRefresh::default() });
             }
-            Action::Retry(record) => survey.put(Record { retry: true, ..Record::clone(record) }),
+            Action::Retry(record) => survey.put(MachineRefresh { retry: true, ..MachineRefresh::clone(record) }),
             Action::Follow(_) => {}
         }
     }
@@ -173,7 +173,7 @@ impl Ask {
                 if let Some(reason) = &self.reason {
                     patch["spec"] = json!({"reason": reason});
                 }
-                session.patch(Kind::Record, &record.meta, patch).await
+                session.patch(Kind::MachineRefresh, &record.meta, patch).await
             }
             Action::Follow(_) => Ok(()),
         };
@@ -197,9 +197,10 @@ impl Ask {
         if let Some(filter) = machine["metadata"]["labels"].get(capi::WATCH_FILTER) {
             record["metadata"]["labels"] = json!({capi::WATCH_FILTER: filter});
         }
-        let Err(error) = session.create(Kind::Record, namespace, record).await else { return Ok(()) };
+        let Err(error) = session.create(Kind::MachineRefresh, namespace, record).await else { return Ok(()) };
         // Someone else may have asked in the same moment.
-        let rival = if error.code() == Some(409) { session.find::<Record>(namespace, name).await? } else { None };
+        let rival =
+            if error.code() == Some(409) { session.find::<MachineRefresh>(namespace, name).await? } else { None };
         if rival.is_some_and(|record| record.machine() == name && record.is_open()) { Ok(()) } else { Err(error) }
     }
 

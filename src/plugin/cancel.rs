@@ -14,13 +14,17 @@ use super::wait::{self, Followed, Hope, Target};
 use super::{Exit, names, standing};
 use crate::api::keys;
 use crate::api::refresh::Phase;
-use crate::view::{Deployment, Kind, Machine, Record};
+use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh};
 
 pub async fn run(session: &Session, which: &Which, waiting: &Waiting) -> Result<Exit> {
-    let needed = if names::has_pool(&which.names) { &[Kind::Record, Kind::Deployment][..] } else { &[Kind::Record] };
+    let needed = if names::has_pool(&which.names) {
+        &[Kind::MachineRefresh, Kind::MachineDeployment][..]
+    } else {
+        &[Kind::MachineRefresh]
+    };
     let survey = Survey::take(session, needed).await?;
     let mut named = names::refreshes(session, &survey, "cancel", which).await?;
-    let is_live = |record: &Arc<Record>| !standing::phase(record).has_ended();
+    let is_live = |record: &Arc<MachineRefresh>| !standing::phase(record).has_ended();
     if which.selector.is_some() {
         named.records.retain(is_live);
     }
@@ -48,15 +52,15 @@ pub async fn run(session: &Session, which: &Which, waiting: &Waiting) -> Result<
         exit = exit.max(wait::follow(session, waiting, cancelled, Hope::Kept).await?);
     }
     let records: Vec<_> = named.records.iter().map(|r| (r.meta.namespace.as_str(), r.meta.name.as_str())).collect();
-    session.emit(Kind::Record, &records, names::is_list(which) || !named.pools.is_empty()).await?;
+    session.emit(Kind::MachineRefresh, &records, names::is_list(which) || !named.pools.is_empty()).await?;
     Ok(exit)
 }
 
-async fn withdraw(session: &Session, pool: &Deployment) -> Result<()> {
+async fn withdraw(session: &Session, pool: &MachineDeployment) -> Result<()> {
     if pool.request.is_some() {
         let name = &pool.meta.name;
         let patch = json!({"metadata": {"annotations": {keys::REFRESH: null}}});
-        match session.patch(Kind::Deployment, &pool.meta, patch).await {
+        match session.patch(Kind::MachineDeployment, &pool.meta, patch).await {
             Ok(()) => session.screen.say(&format!("Removed the request from MachineDeployment {name}.")),
             Err(error) if error.code() == Some(403) => complain(
                 "note",
@@ -71,7 +75,7 @@ async fn withdraw(session: &Session, pool: &Deployment) -> Result<()> {
 }
 
 /// Returns whether the Machine stays.
-async fn cancel(session: &Session, record: &Record) -> Result<bool> {
+async fn cancel(session: &Session, record: &MachineRefresh) -> Result<bool> {
     let (name, machine, phase) = (&record.meta.name, record.machine(), standing::phase(record));
     if phase.has_ended() {
         session.screen.say(&format!("MachineRefresh {name} has ended already: {phase}. {}", standing::message(record)));
@@ -80,11 +84,11 @@ async fn cancel(session: &Session, record: &Record) -> Result<bool> {
     let mut is_too_late = phase == Phase::Retiring;
     if !is_too_late {
         let patch = json!({"metadata": {"annotations": {keys::RETRY: null}}, "spec": {"cancel": true}});
-        let patched = session.patch(Kind::Record, &record.meta, patch).await;
+        let patched = session.patch(Kind::MachineRefresh, &record.meta, patch).await;
         patched.map_err(|error| failure(&format!("cancel MachineRefresh {name}"), &error))?;
         // The status may be behind. The Machine is not.
         let live = session.find::<Machine>(&record.meta.namespace, machine).await;
-        is_too_late = live.is_ok_and(|found| found.map_or(phase == Phase::Surging, |machine| !machine.is_alive()));
+        is_too_late = live.is_ok_and(|found| found.map_or(phase == Phase::Surging, |machine| machine.is_deleting()));
     }
     session.screen.say(&match phase {
         _ if is_too_late => {

@@ -154,7 +154,7 @@ impl<'a> Line<'a> {
             _ => return None,
         };
         let survey = Survey::glance(&Session::open(&self.globals).await.ok()?, &[noun.kind()]).await.ok()?;
-        if noun.kind() != Kind::Record || command == "status" {
+        if noun.kind() != Kind::MachineRefresh || command == "status" {
             return Some(noun.names(survey.store()).into_iter().map(str::to_owned).collect());
         }
         let fitting = survey.store().records.all().filter(|record| record.is_open() == (command == "cancel"));

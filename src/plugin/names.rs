@@ -12,7 +12,7 @@ use super::session::Session;
 use super::survey::{Survey, diagnose};
 use crate::fleet::Store;
 use crate::text::{listed, quoted};
-use crate::view::{Deployment, Kind, Machine, Meta, Record, View};
+use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, Meta, View};
 
 const MAX_NAME_CHARS: usize = 253;
 const MAX_SUGGESTIONS: usize = 3;
@@ -36,8 +36,8 @@ struct Typed {
 /// The refreshes that were named, one by one or by their pool.
 #[derive(Default)]
 pub struct Refreshes {
-    pub records: Vec<Arc<Record>>,
-    pub pools: Vec<Arc<Deployment>>,
+    pub records: Vec<Arc<MachineRefresh>>,
+    pub pools: Vec<Arc<MachineDeployment>>,
 }
 
 pub async fn machines(session: &Session, survey: &Survey, noun: Noun, which: &Which) -> Result<Vec<Arc<Machine>>> {
@@ -55,7 +55,7 @@ pub async fn machines(session: &Session, survey: &Survey, noun: Noun, which: &Wh
     .await
 }
 
-pub async fn pools(session: &Session, survey: &Survey, which: &Which) -> Result<Vec<Arc<Deployment>>> {
+pub async fn pools(session: &Session, survey: &Survey, which: &Which) -> Result<Vec<Arc<MachineDeployment>>> {
     resolve(session, which, |typed| pool(session, survey.store(), typed)).await
 }
 
@@ -114,23 +114,23 @@ fn each<V: View>(names: &[Typed], find: impl Fn(&Typed) -> Result<Arc<V>>) -> Re
     Ok(found)
 }
 
-fn pool(session: &Session, store: &Store, typed: &Typed) -> Result<Arc<Deployment>> {
+fn pool(session: &Session, store: &Store, typed: &Typed) -> Result<Arc<MachineDeployment>> {
     let noun = typed.expect(Noun::Pool, &[Noun::Pool])?;
     let found: Vec<_> = store.deployments.all().filter(|pool| pool.meta.name == typed.name).collect();
     the_one(session, store, noun, typed, &found, |pool| (format!("-n {}", pool.meta.namespace), pool.cluster.clone()))
 }
 
 /// By its own name, or else its Machine's or its Node's. Of those, an open one is meant before any that has ended.
-fn record(session: &Session, store: &Store, verb: &str, typed: &Typed) -> Result<Arc<Record>> {
+fn record(session: &Session, store: &Store, verb: &str, typed: &Typed) -> Result<Arc<MachineRefresh>> {
     let fits = |noun, name: Option<&str>| typed.noun.is_none_or(|said| said == noun) && name == Some(&typed.name);
     let mut found: Vec<_> = store.records.all().filter(|r| fits(Noun::Refresh, Some(&r.meta.name))).collect();
     if found.is_empty() {
-        let node = |record: &Record| {
+        let node = |record: &MachineRefresh| {
             let machine = store.machines.get(&record.meta.namespace, record.machine());
             record.status.node_name.clone().or_else(|| machine?.node.clone())
         };
         let is_about =
-            |r: &&Arc<Record>| fits(Noun::Machine, Some(r.machine())) || fits(Noun::Node, node(r).as_deref());
+            |r: &&Arc<MachineRefresh>| fits(Noun::Machine, Some(r.machine())) || fits(Noun::Node, node(r).as_deref());
         found.extend(store.records.all().filter(is_about));
         if found.iter().any(|record| record.is_open()) {
             found.retain(|record| record.is_open());
@@ -258,8 +258,8 @@ impl Noun {
     pub fn kind(self) -> Kind {
         match self {
             Self::Machine | Self::Node => Kind::Machine,
-            Self::Pool => Kind::Deployment,
-            Self::Refresh => Kind::Record,
+            Self::Pool => Kind::MachineDeployment,
+            Self::Refresh => Kind::MachineRefresh,
         }
     }
 

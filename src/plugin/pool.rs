@@ -16,13 +16,13 @@ use crate::api::condition::whole_seconds;
 use crate::api::keys;
 use crate::api::refresh::Trigger;
 use crate::text::quoted;
-use crate::view::{Deployment, Kind, Meta, Record};
+use crate::view::{Kind, MachineDeployment, MachineRefresh, Meta};
 
 /// kubectl's own place for why an object was changed.
 const CHANGE_CAUSE: &str = "kubernetes.io/change-cause";
 
 pub async fn run(session: &Session, which: &Which, request: &Request) -> Result<Exit> {
-    let survey = Survey::take(session, &[Kind::Deployment, Kind::Record]).await?;
+    let survey = Survey::take(session, &[Kind::MachineDeployment, Kind::MachineRefresh]).await?;
     let pools = names::pools(session, &survey, which).await?;
     for pool in &pools {
         ensure!(!pool.meta.deleting, "MachineDeployment {} is being deleted.", pool.meta.name);
@@ -50,14 +50,14 @@ pub async fn run(session: &Session, which: &Which, request: &Request) -> Result<
         _ => Exit::Done,
     };
     let written: Vec<_> = pools.iter().map(|pool| (pool.meta.namespace.as_str(), pool.meta.name.as_str())).collect();
-    session.emit(Kind::Deployment, &written, names::is_list(which)).await?;
+    session.emit(Kind::MachineDeployment, &written, names::is_list(which)).await?;
     Ok(exit)
 }
 
 /// Whether an earlier request for the whole pool has Machines to go. To ask again would replace
 /// its new Machines too, and whoever runs the command twice does not mean that.
-pub fn is_under_way(survey: &Survey, pool: &Deployment) -> bool {
-    let is_part = |record: &Arc<Record>| {
+pub fn is_under_way(survey: &Survey, pool: &MachineDeployment) -> bool {
+    let is_part = |record: &Arc<MachineRefresh>| {
         let is_asked = record.ledger.as_ref().is_some_and(|ledger| ledger.asks.contains_key(&Trigger::WholePool));
         is_asked && record.is_open() && !record.is_cancelled()
     };
@@ -71,14 +71,15 @@ pub fn cutoff(session: &Session) -> Timestamp {
     now.checked_add(SignedDuration::from_secs(2)).unwrap_or(now)
 }
 
-async fn ask(session: &Session, pool: &Deployment, reason: Option<&str>) -> Result<String> {
+async fn ask(session: &Session, pool: &MachineDeployment, reason: Option<&str>) -> Result<String> {
     let Meta { namespace, name, .. } = &pool.meta;
     let value = cutoff(session).to_string();
     let mut annotations = json!({keys::REFRESH: value});
     if let Some(reason) = reason {
         annotations[CHANGE_CAUSE] = json!(format!("Refresh of {value}: {reason}"));
     }
-    let patched = session.patch(Kind::Deployment, &pool.meta, json!({"metadata": {"annotations": annotations}})).await;
+    let patched =
+        session.patch(Kind::MachineDeployment, &pool.meta, json!({"metadata": {"annotations": annotations}})).await;
     patched.map_err(|error| match error.code() {
         Some(403) => anyhow!(
             "you may not annotate MachineDeployment {name}. To ask for each of its Machines by name instead, \

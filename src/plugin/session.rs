@@ -15,7 +15,7 @@ use super::args::Globals;
 use super::screen::Screen;
 use crate::runtime::api::{Api, Error, describe, with_retries};
 use crate::runtime::connect::Connected;
-use crate::runtime::leader::Mandate;
+use crate::runtime::leader::LeaseTerm;
 use crate::runtime::preflight::Preflight;
 use crate::view::{Kind, Meta, View};
 
@@ -53,7 +53,7 @@ impl Session {
         })?;
         Ok(Self {
             namespace: (!globals.all_namespaces).then(|| globals.namespace.clone().unwrap_or(usual_namespace.clone())),
-            api: Api::new(client, Mandate::Unlimited),
+            api: Api::new(client, LeaseTerm::Unlimited),
             server,
             screen: Screen::new(globals.output),
             clock: (time, Instant::now()),
@@ -224,8 +224,8 @@ mod tests {
             reply(200, "{}")
         });
         let session = session(&server.await).await;
-        session.patch(Kind::Deployment, &pool(), json!({})).await.unwrap();
-        session.create(Kind::Record, "demo", json!({"metadata": {"name": "m"}})).await.unwrap();
+        session.patch(Kind::MachineDeployment, &pool(), json!({})).await.unwrap();
+        session.create(Kind::MachineRefresh, "demo", json!({"metadata": {"name": "m"}})).await.unwrap();
         let managers = managers.lock().unwrap();
         assert!(managers.len() == 2 && !managers.iter().any(|name| name.starts_with("kubectl")), "{managers:?}");
     }
@@ -235,6 +235,6 @@ mod tests {
         let began = Instant::now();
         let is_busy = move || began.elapsed() < Duration::from_millis(900);
         let server = Server::start(move |_| if is_busy() { too_many_requests("1") } else { reply(200, "{}") }).await;
-        session(&server).await.patch(Kind::Deployment, &pool(), json!({})).await.unwrap();
+        session(&server).await.patch(Kind::MachineDeployment, &pool(), json!({})).await.unwrap();
     }
 }

@@ -16,7 +16,7 @@ use super::wait::{self, Followed, Hope, Target};
 use super::{Exit, names, standing, timeline};
 use crate::api::refresh::Phase;
 use crate::plan::Subject;
-use crate::view::{Kind, Record};
+use crate::view::{Kind, MachineRefresh};
 
 /// How many refreshes that need nothing more a terminal shows without `--all`.
 const LATEST_ENDED: usize = 10;
@@ -26,14 +26,18 @@ const MAX_TROUBLES: usize = 5;
 type Places = BTreeMap<(String, String), usize>;
 
 pub async fn run(session: &Session, options: &StatusOptions) -> Result<Exit> {
-    let needed = if names::has_pool(&options.names) { &[Kind::Record, Kind::Deployment][..] } else { &[Kind::Record] };
+    let needed = if names::has_pool(&options.names) {
+        &[Kind::MachineRefresh, Kind::MachineDeployment][..]
+    } else {
+        &[Kind::MachineRefresh]
+    };
     let mut survey = Survey::take(session, needed).await?;
     let which = Which::from(options.names.clone());
     let named = names::refreshes(session, &survey, "status", &which).await?;
-    let mut listed: Vec<Arc<Record>> = match &options.selector {
-        Some(selector) => match session.list(Kind::Record, Some(selector)).await {
+    let mut listed: Vec<Arc<MachineRefresh>> = match &options.selector {
+        Some(selector) => match session.list(Kind::MachineRefresh, Some(selector)).await {
             Ok(records) => records,
-            Err(error) => return Err(diagnose(session, Kind::Record, &error).await),
+            Err(error) => return Err(diagnose(session, Kind::MachineRefresh, &error).await),
         },
         None if options.names.is_empty() => survey.store().records.all().cloned().collect(),
         None => named.pools.iter().flat_map(|pool| survey.records_in(pool)).cloned().collect(),
@@ -56,22 +60,31 @@ pub async fn run(session: &Session, options: &StatusOptions) -> Result<Exit> {
     }
     if session.screen.is_for_a_program() {
         let is_list = names::is_list(&which) || !named.pools.is_empty();
-        session.emit_objects(Kind::Record, whole(session, listed.iter().chain(&named.records)).await?, is_list)?;
+        session.emit_objects(
+            Kind::MachineRefresh,
+            whole(session, listed.iter().chain(&named.records)).await?,
+            is_list,
+        )?;
     }
     Ok(exit)
 }
 
 /// The objects behind these views, from one list however many they are.
-async fn whole(session: &Session, records: impl Iterator<Item = &Arc<Record>>) -> Result<Vec<Value>> {
+async fn whole(session: &Session, records: impl Iterator<Item = &Arc<MachineRefresh>>) -> Result<Vec<Value>> {
     let wanted: BTreeSet<&str> = records.map(|record| record.meta.uid.as_str()).collect();
-    let mut objects: Vec<Value> = session.list(Kind::Record, None).await?;
+    let mut objects: Vec<Value> = session.list(Kind::MachineRefresh, None).await?;
     objects.retain(|object| object["metadata"]["uid"].as_str().is_some_and(|uid| wanted.contains(uid)));
     Ok(objects)
 }
 
-fn places<'a>(session: &Session, survey: &mut Survey, records: impl Iterator<Item = &'a Arc<Record>>) -> Places {
+fn places<'a>(
+    session: &Session,
+    survey: &mut Survey,
+    records: impl Iterator<Item = &'a Arc<MachineRefresh>>,
+) -> Places {
     let waiting = records.filter(|record| standing::phase(record) == Phase::Pending);
-    let pool_of = |record: &Record| Some(Subject::pool(&record.meta.namespace, survey.machine_of(record)?.pool()?));
+    let pool_of =
+        |record: &MachineRefresh| Some(Subject::pool(&record.meta.namespace, survey.machine_of(record)?.pool()?));
     let waiting: Vec<Option<Subject>> = waiting.map(|record| pool_of(record)).collect();
     if let Some(gap) = survey.gap().filter(|_| !survey.can_rehearse() && !waiting.is_empty()) {
         complain("note", &format!("The order of the queue is not shown: {gap}."));
@@ -79,18 +92,18 @@ fn places<'a>(session: &Session, survey: &mut Survey, records: impl Iterator<Ite
     }
     let mut places = Places::new();
     for pool in waiting.into_iter().flatten().collect::<BTreeSet<_>>() {
-        let queue = survey.fleet.rehearse(&pool, session.now()).queue;
+        let queue = survey.fleet.dry_run(&pool, session.now()).queue;
         places.extend(queue.into_iter().map(|machine| (pool.namespace.clone(), machine)).zip(1..));
     }
     places
 }
 
-fn place(places: &Places, record: &Record) -> Option<usize> {
+fn place(places: &Places, record: &MachineRefresh) -> Option<usize> {
     let found = places.get(&(record.meta.namespace.clone(), record.machine().to_owned()));
     found.copied().filter(|_| standing::phase(record) == Phase::Pending)
 }
 
-fn show_one(session: &Session, record: &Record, places: &Places, index: usize) {
+fn show_one(session: &Session, record: &MachineRefresh, places: &Places, index: usize) {
     let (screen, status, phase) = (&session.screen, &record.status, standing::phase(record));
     let title = screen.paint(Tone::Strong, &format!("MachineRefresh {}", record.meta.name));
     let gap = if index == 0 { "" } else { "\n" };
@@ -115,7 +128,7 @@ fn show_one(session: &Session, record: &Record, places: &Places, index: usize) {
     }
 }
 
-fn show_table(session: &Session, records: &mut Vec<Arc<Record>>, places: &Places, shows_all: bool) {
+fn show_table(session: &Session, records: &mut Vec<Arc<MachineRefresh>>, places: &Places, shows_all: bool) {
     let screen = &session.screen;
     if records.is_empty() {
         return eprintln!("No refreshes found in {}.", session.scope());
@@ -127,7 +140,8 @@ fn show_table(session: &Session, records: &mut Vec<Arc<Record>>, places: &Places
         let rank = (phase.has_ended(), phase == Phase::Pending, phase != Phase::Failed);
         (rank, pool, place(places, record), Reverse(record.status.end_time))
     });
-    let is_settled = |record: &Arc<Record>| matches!(standing::phase(record), Phase::Succeeded | Phase::Cancelled);
+    let is_settled =
+        |record: &Arc<MachineRefresh>| matches!(standing::phase(record), Phase::Succeeded | Phase::Cancelled);
     let settled = records.iter().filter(|record| is_settled(record)).count();
     let hidden = if shows_all || screen.width().is_none() { 0 } else { settled.saturating_sub(LATEST_ENDED) };
     records.truncate(records.len() - hidden);
@@ -149,14 +163,16 @@ fn show_table(session: &Session, records: &mut Vec<Arc<Record>>, places: &Places
     }
 }
 
-fn columns(session: &Session, records: &[Arc<Record>], places: &Places) -> Vec<Column> {
+fn columns(session: &Session, records: &[Arc<MachineRefresh>], places: &Places) -> Vec<Column> {
     let is_wide = session.screen.format == Some(Format::Wide);
-    let column = |title, is_optional: bool, cell: &dyn Fn(&Record) -> Option<String>| {
+    let column = |title, is_optional: bool, cell: &dyn Fn(&MachineRefresh) -> Option<String>| {
         let tone = |record| if title == "PHASE" { standing::tone(record) } else { Tone::Plain };
         let cells = records.iter().map(|record| (tone(record), cell(record).unwrap_or_default())).collect();
         Column { title, cells, is_optional: is_optional && !is_wide }
     };
-    let age = |record: &Record| session.now().duration_since(record.status.request_time.unwrap_or(record.meta.created));
+    let age = |record: &MachineRefresh| {
+        session.now().duration_since(record.status.request_time.unwrap_or(record.meta.created))
+    };
     let mut columns = Vec::new();
     if session.namespace.is_none() {
         columns.push(column("NAMESPACE", false, &|record| Some(record.meta.namespace.clone())));

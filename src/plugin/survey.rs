@@ -10,7 +10,7 @@ use crate::fleet::{Change, DEFAULT_BUDGET, Fleet, Store};
 use crate::plan::Settings;
 use crate::runtime::api::Error;
 use crate::text::listed;
-use crate::view::{self, Deployment, Kind, Machine, Object, Record, View};
+use crate::view::{self, Kind, Machine, MachineDeployment, MachineRefresh, Object, View};
 
 pub struct Survey {
     pub fleet: Fleet,
@@ -60,7 +60,9 @@ impl Survey {
 
     /// Whether the planner would see a pool as the controller does.
     pub fn can_rehearse(&self) -> bool {
-        [Kind::Cluster, Kind::Deployment, Kind::Set, Kind::Machine].iter().all(|kind| self.has_read(*kind))
+        [Kind::Cluster, Kind::MachineDeployment, Kind::MachineSet, Kind::Machine]
+            .iter()
+            .all(|kind| self.has_read(*kind))
     }
 
     /// "you may not list machinesets, machines", if that is so.
@@ -70,18 +72,18 @@ impl Survey {
     }
 
     /// The record that speaks for a Machine: an open one, or else the one that is named after it.
-    pub fn record_of(&self, namespace: &str, machine: &str) -> Option<&Arc<Record>> {
+    pub fn record_of(&self, namespace: &str, machine: &str) -> Option<&Arc<MachineRefresh>> {
         let records = &self.store().records;
         let named = records.get(namespace, machine).filter(|record| record.machine() == machine);
         let open = || records.in_namespace(namespace).find(|record| record.machine() == machine && record.is_open());
         named.filter(|record| record.is_open()).or_else(open).or(named)
     }
 
-    pub fn records_in(&self, pool: &Deployment) -> impl Iterator<Item = &Arc<Record>> + use<'_> {
+    pub fn records_in(&self, pool: &MachineDeployment) -> impl Iterator<Item = &Arc<MachineRefresh>> + use<'_> {
         self.store().records.children(&pool.meta.namespace, &pool.meta.name)
     }
 
-    pub fn machine_of(&self, record: &Record) -> Option<&Arc<Machine>> {
+    pub fn machine_of(&self, record: &MachineRefresh) -> Option<&Arc<Machine>> {
         self.store().machines.get(&record.meta.namespace, record.machine())
     }
 }
@@ -92,12 +94,12 @@ async fn list(session: &Session, kind: Kind) -> Result<Vec<Object>, Error> {
     }
     match kind {
         Kind::Cluster => views::<view::Cluster>(session).await,
-        Kind::Deployment => views::<Deployment>(session).await,
-        Kind::Set => views::<view::Set>(session).await,
+        Kind::MachineDeployment => views::<MachineDeployment>(session).await,
+        Kind::MachineSet => views::<view::MachineSet>(session).await,
         Kind::Machine => views::<Machine>(session).await,
         Kind::HealthCheck => views::<view::HealthCheck>(session).await,
-        Kind::Record => views::<Record>(session).await,
-        Kind::Receipt => views::<view::Receipt>(session).await,
+        Kind::MachineRefresh => views::<MachineRefresh>(session).await,
+        Kind::PoolRefresh => views::<view::PoolRefresh>(session).await,
         Kind::Policy => views::<view::Policy>(session).await,
         Kind::Remediation => views::<view::Remediation>(session).await,
     }

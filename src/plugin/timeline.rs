@@ -6,7 +6,7 @@ use super::screen::{Screen, Tone, brief};
 use super::standing;
 use crate::api::condition;
 use crate::api::refresh::{MACHINE_DELETED, Phase, REPLACEMENT_READY, REPLICAS_RESTORED};
-use crate::view::Record;
+use crate::view::MachineRefresh;
 
 /// Room for the longest title with a usual Machine's name.
 const TITLE_WIDTH: usize = 48;
@@ -29,7 +29,7 @@ struct Step {
 }
 
 /// The steps, with the record's message under the one that it is about. `spinner` marks the running one.
-pub fn render(screen: &Screen, record: &Record, now: Timestamp, spinner: &str) -> String {
+pub fn render(screen: &Screen, record: &MachineRefresh, now: Timestamp, spinner: &str) -> String {
     let mut lines = Vec::new();
     for Step { title, state, from, to } in steps(record) {
         let sign = match state {
@@ -54,7 +54,7 @@ pub fn render(screen: &Screen, record: &Record, now: Timestamp, spinner: &str) -
 }
 
 /// "Succeeded after 4m2s. Machine b has replaced a."
-pub fn ending(screen: &Screen, record: &Record) -> String {
+pub fn ending(screen: &Screen, record: &MachineRefresh) -> String {
     let status = &record.status;
     let took = status.end_time.zip(status.request_time).map(|(end, start)| brief(end.duration_since(start)));
     let phase = screen.paint(standing::tone(record), &standing::phase(record).to_string());
@@ -62,7 +62,7 @@ pub fn ending(screen: &Screen, record: &Record) -> String {
     screen.paragraph(&format!("{phase} "), &rest)
 }
 
-fn steps(record: &Record) -> Vec<Step> {
+fn steps(record: &MachineRefresh) -> Vec<Step> {
     let blank = Default::default();
     let status = if standing::is_current(record) { &record.status } else { &blank };
     let phase = standing::phase(record);

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 
 use crate::api::policy::RefreshPolicySpec;
-use crate::view::{Cluster, Deployment, Policy};
+use crate::view::{Cluster, MachineDeployment, Policy};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reach {
@@ -45,7 +45,7 @@ fn selector(typed: Option<&LabelSelector>) -> Result<Selector, String> {
         .map_err(|_| "use the operator In or NotIn with values, or Exists or DoesNotExist without".to_owned())
 }
 
-pub fn governing<'a>(policies: &'a [Arc<Policy>], cluster: &Cluster, pool: &Deployment) -> Option<&'a Policy> {
+pub fn governing<'a>(policies: &'a [Arc<Policy>], cluster: &Cluster, pool: &MachineDeployment) -> Option<&'a Policy> {
     policies
         .iter()
         .filter(|policy| policy.reach.clusters.matches(&cluster.labels) && policy.reach.pools.matches(&pool.labels))

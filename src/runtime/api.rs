@@ -12,7 +12,7 @@ use kube::runtime::watcher;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::leader::Mandate;
+use super::leader::LeaseTerm;
 use super::limits::Exceeded;
 use crate::api::MANAGER;
 use crate::text::relayed;
@@ -27,7 +27,7 @@ const RETRIES: ExponentialBuilder =
 #[derive(Clone)]
 pub struct Api {
     client: Client,
-    mandate: Mandate,
+    lease_term: LeaseTerm,
 }
 
 #[derive(Clone, Debug)]
@@ -57,17 +57,17 @@ pub enum Error {
     #[error("{0}")]
     OverLimit(#[from] Exceeded),
     #[error("this replica is not the leader")]
-    NoMandate,
+    LeaseExpired,
 }
 
 impl Api {
-    pub fn new(client: Client, mandate: Mandate) -> Self {
-        Self { client, mandate }
+    pub fn new(client: Client, lease_term: LeaseTerm) -> Self {
+        Self { client, lease_term }
     }
 
     /// Another API server, under the same mandate.
     pub fn through(&self, client: Client) -> Self {
-        Self { client, mandate: self.mandate.clone() }
+        Self { client, lease_term: self.lease_term.clone() }
     }
 
     pub fn client(&self) -> &Client {
@@ -82,7 +82,7 @@ impl Api {
 
     /// Returns the reply. The server is told the deadline too, so that the write cannot land after the mandate ends.
     pub async fn write(&self, write: &Write) -> Result<String, Error> {
-        let deadline = self.mandate.time_to_write().ok_or(Error::NoMandate)?.min(DEADLINE);
+        let deadline = self.lease_term.time_to_write().ok_or(Error::LeaseExpired)?.min(DEADLINE);
         let (method, content_type, options) = match write.verb {
             Verb::Create => (Method::POST, "application/json", ""),
             Verb::MergePatch => (Method::PATCH, "application/merge-patch+json", ""),
@@ -152,7 +152,7 @@ impl Error {
 
     /// Whether the write certainly did not land. After any other error it may have.
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::NoMandate) || self.code().is_some_and(|code| (400..500).contains(&code))
+        matches!(self, Self::LeaseExpired) || self.code().is_some_and(|code| (400..500).contains(&code))
     }
 
     /// Whether the same request may succeed later, with nothing mended by us.

@@ -23,25 +23,25 @@ where
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        let mut tally = Tally { verb: verb(&request), code: None };
+        let mut tally = NodeCount { verb: verb(&request), code: None };
         let response = self.0.call(request);
         Box::pin(async move { response.await.inspect(|response| tally.answered(response.status().as_u16())) })
     }
 }
 
 /// Counts when it is dropped, so a request that we give up on is counted too.
-struct Tally {
+struct NodeCount {
     verb: &'static str,
     code: Option<u16>,
 }
 
-impl Tally {
+impl NodeCount {
     fn answered(&mut self, code: u16) {
         self.code = Some(code);
     }
 }
 
-impl Drop for Tally {
+impl Drop for NodeCount {
     fn drop(&mut self) {
         METRICS.request_ended(self.verb, self.code);
     }

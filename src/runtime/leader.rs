@@ -31,7 +31,7 @@ pub struct Timing {
 
 /// The right to write. Every write asks, so a process that was frozen cannot act on what it knew before.
 #[derive(Clone)]
-pub enum Mandate {
+pub enum LeaseTerm {
     Unlimited,
     Leased { renewed: Arc<Mutex<Option<Instant>>>, timing: Timing },
 }
@@ -74,7 +74,7 @@ impl Timing {
     }
 }
 
-impl Mandate {
+impl LeaseTerm {
     /// How long a write that is sent now may take. Empty if none may be sent.
     pub fn time_to_write(&self) -> Option<Duration> {
         let Self::Leased { renewed, timing } = self else { return Some(Duration::MAX) };
@@ -87,7 +87,7 @@ impl Election {
     pub fn new(client: Client, namespace: &str, name: String, timing: Timing) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| std::process::id().to_string());
         Self {
-            api: Api::new(client, Mandate::Unlimited),
+            api: Api::new(client, LeaseTerm::Unlimited),
             collection: format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"),
             name,
             identity: format!("{host}_{:x}", Timestamp::now().as_nanosecond()),
@@ -97,8 +97,8 @@ impl Election {
         }
     }
 
-    pub fn mandate(&self) -> Mandate {
-        Mandate::Leased { renewed: self.renewed.clone(), timing: self.timing }
+    pub fn lease_term(&self) -> LeaseTerm {
+        LeaseTerm::Leased { renewed: self.renewed.clone(), timing: self.timing }
     }
 
     /// Returns once this replica leads. Calls `on_standby` each time that it finds another leading.

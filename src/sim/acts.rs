@@ -12,7 +12,7 @@ use super::server::CAPI_KINDS;
 use super::world::{Reader, Who::User, World};
 use crate::api::marks::SetBy;
 use crate::api::refresh::MachineRefreshSpec;
-use crate::view::{Cluster, Deployment, Kind, Machine, Record};
+use crate::view::{Cluster, Kind, Machine, MachineDeployment, MachineRefresh};
 
 macro_rules! acts {
     ($($(#[$doc:meta])* $group:ident: $($act:ident)*;)*) => {
@@ -56,7 +56,7 @@ impl World {
     fn fault(&mut self, act: Act) -> Option<()> {
         self.faults.has_delayed = true;
         let lasts = self.rng.i64(SECOND..LONGEST_DELAY);
-        let kinds = [Kind::Deployment, Kind::Set, Kind::Machine, Kind::Record];
+        let kinds = [Kind::MachineDeployment, Kind::MachineSet, Kind::Machine, Kind::MachineRefresh];
         let kind = if self.one_in(4) { self.pick(Kind::ALL)? } else { self.pick(&kinds)? };
         match act {
             Act::OurCacheLags => self.stall(Reader::Process(self.leader()?), kind, lasts),
@@ -86,7 +86,7 @@ impl World {
     }
 
     /// Empty if the act finds nothing to do.
-    fn change_pool(&mut self, act: Act, pool: &Arc<Deployment>) -> Option<()> {
+    fn change_pool(&mut self, act: Act, pool: &Arc<MachineDeployment>) -> Option<()> {
         let name = &pool.meta.name;
         match act {
             Act::AnnotateMachine => {
@@ -96,26 +96,26 @@ impl World {
             Act::AnnotatePool => {
                 let machine = self.any_machine(name, |_| true)?;
                 let value = if self.one_in(3) { "all" } else { machine.name() };
-                self.edit(User, name, |pool: &mut Deployment| pool.request = Some(value.to_owned()));
+                self.edit(User, name, |pool: &mut MachineDeployment| pool.request = Some(value.to_owned()));
             }
             Act::CreateRecord => self.create_record(name)?,
             Act::Remediate if self.api.checks.is_empty() => return None,
             Act::Remediate => self.edit_any(name, |_| true, |machine| machine.remediation_forced = true)?,
             Act::Withdraw if pool.request.is_some() => {
-                drop(self.edit(User, name, |p: &mut Deployment| p.request = None))
+                drop(self.edit(User, name, |p: &mut MachineDeployment| p.request = None))
             }
             Act::Withdraw => self.edit_any(name, |m| m.request.is_some(), |machine| machine.request = None)?,
             Act::Retry | Act::Cancel | Act::DeleteRecord => self.touch_record(act, name)?,
 
             Act::ScaleUp => self.scale_pool(name, pool.replicas + 1),
             Act::ScaleDown => self.scale_pool(name, pool.replicas.checked_sub(1)?),
-            Act::ChangeTemplate => drop(self.edit(User, name, |pool: &mut Deployment| {
+            Act::ChangeTemplate => drop(self.edit(User, name, |pool: &mut MachineDeployment| {
                 pool.template = (revision(pool) + 1).to_string();
                 pool.spec = pool.template.clone();
                 pool.meta.generation += 1;
             })),
             Act::DeletePool => {
-                self.edit(User, name, |pool: &mut Deployment| pool.meta.deleting = true);
+                self.edit(User, name, |pool: &mut MachineDeployment| pool.meta.deleting = true);
                 self.maybe_later(Act::RecreatePool, name);
             }
 
@@ -261,7 +261,7 @@ impl World {
             return None;
         }
         let spec = MachineRefreshSpec { machine_name: machine, ..MachineRefreshSpec::default() };
-        self.create(User, Record { meta: named(&name), spec, ..Record::default() });
+        self.create(User, MachineRefresh { meta: named(&name), spec, ..MachineRefresh::default() });
         Some(())
     }
 
@@ -269,25 +269,25 @@ impl World {
         let records: Vec<_> = self.api.records.values().filter(|r| r.machine().starts_with(pool)).cloned().collect();
         let name = &self.pick(&records)?.meta.name;
         match act {
-            Act::Retry => drop(self.edit(User, name, |record: &mut Record| record.retry = true)),
-            Act::Cancel => drop(self.edit(User, name, |record: &mut Record| {
+            Act::Retry => drop(self.edit(User, name, |record: &mut MachineRefresh| record.retry = true)),
+            Act::Cancel => drop(self.edit(User, name, |record: &mut MachineRefresh| {
                 record.meta.generation += 1;
                 record.spec.cancel = Some(true);
             })),
-            _ => self.remove::<Record>(User, name),
+            _ => self.remove::<MachineRefresh>(User, name),
         }
         Some(())
     }
 
     pub fn scale_pool(&mut self, name: &str, replicas: u32) {
-        self.edit(User, name, |pool: &mut Deployment| {
+        self.edit(User, name, |pool: &mut MachineDeployment| {
             pool.replicas = replicas;
             pool.meta.generation += 1;
         });
     }
 
     pub fn set_pause(&mut self, name: &str, by: SetBy) {
-        self.edit(User, name, |pool: &mut Deployment| pool.pause = by);
+        self.edit(User, name, |pool: &mut MachineDeployment| pool.pause = by);
     }
 
     pub fn pause_cluster(&mut self, name: &str, paused: bool) {
@@ -310,7 +310,7 @@ impl World {
     }
 
     fn any_machine(&mut self, pool: &str, fits: impl Fn(&Machine) -> bool) -> Option<Arc<Machine>> {
-        let machines: Vec<_> = self.api.machines_of(pool).filter(|m| m.is_alive() && fits(m)).cloned().collect();
+        let machines: Vec<_> = self.api.machines_of(pool).filter(|m| !m.is_deleting() && fits(m)).cloned().collect();
         self.pick(&machines)
     }
 

@@ -33,11 +33,12 @@ impl Coverage {
     /// What every run of many schedules must reach, and this one has not.
     pub fn gaps(&self) -> Vec<Reached> {
         use Reason::*;
-        let steps = ["Claim", "Amend", "Release", "Raise", "Lower", "Mark", "Unmark", "Delete", "LetGo"];
-        let reports = ["CreateRecord", "UpdateRecord", "RecordStatus", "PutReceipt", "Post", "Retract"];
-        let rare_reports = ["DeleteRecord", "DeleteReceipt", "Hide", "Dismiss", "PolicyStatus"];
+        let steps = ["Claim", "Amend", "Release", "Raise", "Lower", "Mark", "Unmark", "Delete", "RemoveFinalizer"];
+        let reports =
+            ["CreateRecord", "UpdateRecord", "RecordStatus", "PutPoolRefresh", "SetCondition", "RemoveCondition"];
+        let rare_reports = ["DeleteRecord", "DeletePoolRefresh", "SkipRemediation", "Dismiss", "PolicyStatus"];
         let marks = ["NodeMarked", "Fence", "Drain", "Shield", "StartMoving", "StopMoving", "OutOfService"];
-        let on_pods = ["Detach", "Reattach", "Discard", "Restart", "ForceOut", "Free"];
+        let on_pods = ["Detach", "Reattach", "DeleteDetached", "Restart", "ForceDelete", "DeleteAttachment"];
         let workloads = [LocalVolume, BudgetBlocksDrain, NewNodeNotReady, WrongZone, MovingPods, WorkloadUnreachable];
         let policies = [PolicyPaused, PolicyInvalid];
         let endings =

@@ -5,10 +5,13 @@ use super::capi::FINALIZER;
 use super::clock::SECOND;
 use super::objects::{Stored, named};
 use super::world::{Who, World};
-use crate::view::{Cluster, Deployment, HealthCheck, Machine, Receipt, Record, Remediation, Set, Signal};
+use crate::view::{
+    Cluster, ConditionStatus, HealthCheck, Machine, MachineDeployment, MachineRefresh, MachineSet, PoolRefresh,
+    Remediation,
+};
 
 impl World {
-    pub fn begin_move(&mut self, pool: &Deployment) -> Option<()> {
+    pub fn begin_move(&mut self, pool: &MachineDeployment) -> Option<()> {
         // It refuses while a Machine has no Node, or a pool is being deleted.
         let is_refused = self.api.machines.values().any(|m| m.cluster == pool.cluster && m.node.is_none());
         if is_refused || self.api.pools.values().any(|pool| pool.meta.deleting) {
@@ -29,21 +32,23 @@ impl World {
         self.faults.first_at_target = self.processes.len();
         self.judge_move(cluster);
 
-        self.carry(cluster, |it: &mut Cluster| it.seen_paused = Signal::default());
-        self.carry(cluster, |it: &mut Deployment| {
-            (it.observed_generation, it.seen_paused, it.posted) = Default::default();
+        self.carry(cluster, |it: &mut Cluster| it.seen_paused = ConditionStatus::default());
+        self.carry(cluster, |it: &mut MachineDeployment| {
+            (it.observed_generation, it.seen_paused, it.refreshing) = Default::default();
         });
-        self.carry(cluster, |it: &mut Set| (it.acknowledged, it.scaling_up, it.creation_blocked) = Default::default());
+        self.carry(cluster, |it: &mut MachineSet| {
+            (it.acknowledged, it.scaling_up, it.creation_blocked) = Default::default()
+        });
         self.carry(cluster, |it: &mut Machine| {
             (it.node, it.node_ready, it.available, it.outdated, it.health_check) = Default::default();
-            (it.deletion_stage, it.posted) = Default::default();
+            (it.deletion_stage, it.refreshing) = Default::default();
             if !it.finalizers.iter().any(|finalizer| finalizer == FINALIZER) {
                 it.finalizers.push(FINALIZER.to_owned());
             }
         });
         self.carry(cluster, |it: &mut HealthCheck| (it.targets, it.healthy, it.halted) = Default::default());
-        self.carry(cluster, |it: &mut Record| it.status = Default::default());
-        self.carry(cluster, |_: &mut Receipt| {});
+        self.carry(cluster, |it: &mut MachineRefresh| it.status = Default::default());
+        self.carry(cluster, |_: &mut PoolRefresh| {});
         self.carry(cluster, |_: &mut Remediation| {});
         self.vms.values_mut().for_each(|vm| vm.drained_at = None);
         // With every UID new, nothing tells a namesake from a Machine that went just before the move.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use crate::fleet::Store;
 use crate::view::{
-    Cluster, Deployment, HealthCheck, Kind, Machine, Meta, Object, Policy, Receipt, Record, Remediation, Set, View,
+    Cluster, HealthCheck, Kind, Machine, MachineDeployment, MachineRefresh, MachineSet, Meta, Object, Policy,
+    PoolRefresh, Remediation, View,
 };
 
 pub const NAMESPACE: &str = "ns";
@@ -76,18 +77,18 @@ macro_rules! tables {
 
 tables! {
     clusters: Cluster in clusters,
-    pools: Deployment in deployments,
-    sets: Set in sets,
+    pools: MachineDeployment in deployments,
+    sets: MachineSet in sets,
     machines: Machine in machines,
     checks: HealthCheck in health_checks,
-    records: Record in records,
-    receipts: Receipt in receipts,
+    records: MachineRefresh in records,
+    pool_refreshes: PoolRefresh in pool_refreshes,
     policies: Policy in policies,
     remediations: Remediation in remediations,
 }
 
 impl Objects {
-    pub fn sets_of<'a>(&'a self, pool: &'a str) -> impl Iterator<Item = &'a Arc<Set>> {
+    pub fn sets_of<'a>(&'a self, pool: &'a str) -> impl Iterator<Item = &'a Arc<MachineSet>> {
         self.sets.values().filter(move |set| set.pool.as_deref() == Some(pool))
     }
 
@@ -113,11 +114,11 @@ pub fn named(name: &str) -> Meta {
 }
 
 /// A pool's templates are numbered, and each has the set with that revision.
-pub fn revision(pool: &Deployment) -> u64 {
+pub fn revision(pool: &MachineDeployment) -> u64 {
     pool.template.parse().unwrap()
 }
 
 /// Whether workloads can run on it.
 pub fn is_ready(machine: &Machine) -> bool {
-    machine.is_alive() && machine.node_ready.is_true() && machine.available
+    !machine.is_deleting() && machine.node_ready.is_true() && machine.available
 }

@@ -17,7 +17,7 @@ use crate::api::marks::SetBy;
 use crate::pass::Read;
 use crate::plan::{Drain, MachineMark, Report, Step, WorkloadAction, Written};
 use crate::runtime::api::Error;
-use crate::view::{Deployment, Kind, Machine, Meta, Object, Policy, Posted, Receipt, Record};
+use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, Meta, Object, OurCondition, Policy, PoolRefresh};
 
 pub enum Request {
     Read(Read),
@@ -95,7 +95,7 @@ impl World {
         let api = cache.as_ref().unwrap_or(&self.api);
         match read {
             Read::Get(kind, name) => Vec::from_iter(api.find(*kind, name)),
-            Read::SetsOf(pool) => api.sets_of(pool).cloned().map(Object::Set).collect(),
+            Read::SetsOf(pool) => api.sets_of(pool).cloned().map(Object::MachineSet).collect(),
             Read::MachinesOf(pool) => api.machines_of(pool).cloned().map(Object::Machine).collect(),
         }
     }
@@ -114,13 +114,13 @@ impl World {
         };
         self.judge_step(step, sender);
         match step {
-            Step::Claim { claim, .. } => drop(self.edit(who, name, |pool: &mut Deployment| {
+            Step::Claim { claim, .. } => drop(self.edit(who, name, |pool: &mut MachineDeployment| {
                 (pool.pause, pool.claim) = (SetBy::Us, Some(Ok(claim.clone().into())));
             })),
             Step::Amend { claim, .. } => {
-                self.edit(who, name, |pool: &mut Deployment| pool.claim = Some(Ok(claim.clone().into())));
+                self.edit(who, name, |pool: &mut MachineDeployment| pool.claim = Some(Ok(claim.clone().into())));
             }
-            Step::Release { pool: seen } => drop(self.edit(who, name, |pool: &mut Deployment| {
+            Step::Release { pool: seen } => drop(self.edit(who, name, |pool: &mut MachineDeployment| {
                 pool.claim = None;
                 pool.pause = if seen.pause == SetBy::Us { SetBy::Nobody } else { pool.pause };
             })),
@@ -132,14 +132,14 @@ impl World {
                 machine.finalizers = others_finalizers(seen).chain([keys::FINALIZER.to_owned()]).collect();
             })),
             Step::Unmark { machine: seen } => drop(self.edit_machine(who, name, |machine| {
-                if seen.is_alive() {
+                if !seen.is_deleting() {
                     set_drain(machine, Drain::Usual);
                 }
                 machine.retirement = None;
                 machine.delete_mark = if seen.delete_mark == SetBy::Us { SetBy::Nobody } else { machine.delete_mark };
                 machine.finalizers = others_finalizers(seen).collect();
             })),
-            Step::LetGo { machine: seen } => {
+            Step::RemoveFinalizer { machine: seen } => {
                 self.edit_machine(who, name, |machine| machine.finalizers = others_finalizers(seen).collect());
             }
             Step::Delete { .. } => drop(self.delete_machine(who, name)),
@@ -152,7 +152,7 @@ impl World {
         let Written { kind, ref name, .. } = report.written();
         let current = self.api.find(kind, name);
         let applies = match (report, current.as_ref().map(Object::meta)) {
-            (Report::Post { on, .. }, current) => current.is_some_and(|current| current.uid == on.uid),
+            (Report::SetCondition { on, .. }, current) => current.is_some_and(|current| current.uid == on.uid),
             (
                 Report::MarkMachine {
                     machine: seen,
@@ -168,9 +168,9 @@ impl World {
         match report {
             Report::CreateRecord { spec, ledger, .. } => {
                 let (spec, ledger) = (spec.clone(), Some(ledger.clone()));
-                self.create(who, Record { meta: named(name), spec, ledger, ..Record::default() });
+                self.create(who, MachineRefresh { meta: named(name), spec, ledger, ..MachineRefresh::default() });
             }
-            Report::UpdateRecord { ledger, reopen, .. } => drop(self.edit(who, name, |record: &mut Record| {
+            Report::UpdateRecord { ledger, reopen, .. } => drop(self.edit(who, name, |record: &mut MachineRefresh| {
                 record.ledger = Some(ledger.clone());
                 if let Some(spec) = reopen {
                     record.meta.generation +=
@@ -179,25 +179,27 @@ impl World {
                 }
             })),
             Report::RecordStatus { status, .. } => {
-                self.edit(who, name, |record: &mut Record| record.status = status.clone());
+                self.edit(who, name, |record: &mut MachineRefresh| record.status = status.clone());
             }
-            Report::DeleteRecord { .. } => self.remove::<Record>(who, name),
-            Report::PutReceipt { previous: None, spec, pool } => {
-                self.create(who, Receipt { meta: named(name), spec: spec.clone() });
+            Report::DeleteRecord { .. } => self.remove::<MachineRefresh>(who, name),
+            Report::PutPoolRefresh { previous: None, spec, pool } => {
+                self.create(who, PoolRefresh { meta: named(name), spec: spec.clone() });
                 if self.api.pools.get(name).is_none_or(|owner| owner.meta.uid != pool.meta.uid) {
-                    self.remove::<Receipt>(Who::Capi, name);
+                    self.remove::<PoolRefresh>(Who::Capi, name);
                 }
             }
-            Report::PutReceipt { spec, .. } => drop(self.edit(who, name, |it: &mut Receipt| it.spec = spec.clone())),
-            Report::DeleteReceipt { .. } => self.remove::<Receipt>(who, name),
-            Report::Post { condition, .. } => {
-                self.post(who, kind, name, Some(Box::new(Posted { index: 0, condition: condition.clone() })));
+            Report::PutPoolRefresh { spec, .. } => {
+                drop(self.edit(who, name, |it: &mut PoolRefresh| it.spec = spec.clone()))
             }
-            Report::Retract { .. } => self.post(who, kind, name, None),
+            Report::DeletePoolRefresh { .. } => self.remove::<PoolRefresh>(who, name),
+            Report::SetCondition { condition, .. } => {
+                self.post(who, kind, name, Some(Box::new(OurCondition { index: 0, condition: condition.clone() })));
+            }
+            Report::RemoveCondition { .. } => self.post(who, kind, name, None),
             Report::Dismiss { requests, .. } => {
                 self.edit_machine(who, name, |machine| machine.dismissed = requests.clone());
             }
-            Report::Hide { from, .. } => drop(self.edit_machine(who, name, |machine| {
+            Report::SkipRemediation { from, .. } => drop(self.edit_machine(who, name, |machine| {
                 machine.skip_remediation = from.as_ref().map(|check| format!("{}{check}", keys::OURS));
             })),
             Report::PolicyStatus { status, .. } => {
@@ -211,10 +213,10 @@ impl World {
         Ok(self.api.find(kind, name))
     }
 
-    fn post(&mut self, who: Who, kind: Kind, name: &str, posted: Option<Box<Posted>>) {
+    fn post(&mut self, who: Who, kind: Kind, name: &str, refreshing: Option<Box<OurCondition>>) {
         match kind {
-            Kind::Machine => drop(self.edit_machine(who, name, |machine| machine.posted = posted)),
-            _ => drop(self.edit(who, name, |pool: &mut Deployment| pool.posted = posted)),
+            Kind::Machine => drop(self.edit_machine(who, name, |machine| machine.refreshing = refreshing)),
+            _ => drop(self.edit(who, name, |pool: &mut MachineDeployment| pool.refreshing = refreshing)),
         }
     }
 }
@@ -244,12 +246,12 @@ fn precondition(report: &Report) -> Option<&Meta> {
         Report::UpdateRecord { record, .. } | Report::RecordStatus { record, .. } | Report::DeleteRecord { record } => {
             Some(&record.meta)
         }
-        Report::PutReceipt { previous, .. } => previous.as_ref().map(|receipt| &receipt.meta),
-        Report::DeleteReceipt { receipt } => Some(&receipt.meta),
-        Report::Retract { on, .. } => Some(on),
-        Report::Dismiss { machine, .. } | Report::Hide { machine, .. } | Report::MarkMachine { machine, .. } => {
-            Some(&machine.meta)
-        }
+        Report::PutPoolRefresh { previous, .. } => previous.as_ref().map(|pool_refresh| &pool_refresh.meta),
+        Report::DeletePoolRefresh { pool_refresh } => Some(&pool_refresh.meta),
+        Report::RemoveCondition { on, .. } => Some(on),
+        Report::Dismiss { machine, .. }
+        | Report::SkipRemediation { machine, .. }
+        | Report::MarkMachine { machine, .. } => Some(&machine.meta),
         Report::PolicyStatus { policy, .. } => Some(&policy.meta),
         other => panic!("the simulator does not model {other:?}"),
     }

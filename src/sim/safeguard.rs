@@ -43,7 +43,7 @@ impl World {
         use Safeguard::*;
         let Some(without) = self.without else { return object };
         match (without, &mut object) {
-            (WaitForDeleting, Object::Machine(it)) if !it.is_alive() => {
+            (WaitForDeleting, Object::Machine(it)) if it.is_deleting() => {
                 Arc::make_mut(it).deletion_stage.get_or_insert_default();
             }
             (WaitForVmGone, Object::Machine(it)) if it.deletion_stage.is_some() => {
@@ -57,7 +57,7 @@ impl World {
                 let pool = self.api.pools.get(it.pool().unwrap());
                 Arc::make_mut(it).node_marked &= pool.is_some_and(|pool| pool.claim.is_some());
             }
-            (WaitForPaused, Object::Deployment(it)) if it.pause == SetBy::Us => {
+            (WaitForPaused, Object::MachineDeployment(it)) if it.pause == SetBy::Us => {
                 Arc::make_mut(it).seen_paused.status = Truth::True;
             }
             (ClusterPause, Object::Cluster(it)) => Arc::make_mut(it).paused = false,
@@ -74,7 +74,9 @@ impl World {
                 let is_local = self.workloads.nodes.values().any(|node| it.is_local_to(node));
                 return (is_local == (self.without == Some(ZonalVolumes))).then_some(item);
             }
-            (Some(DisruptionBudgets), Item::Budget(_)) | (Some(SoleReplicas), Item::App(_)) => return None,
+            (Some(DisruptionBudgets), Item::DisruptionBudget(_)) | (Some(SoleReplicas), Item::Deployment(_)) => {
+                return None;
+            }
             (Some(DepartingNodes), Item::Pod(it)) if focus.departing.contains(&it.node) => {
                 return focus.leaving.contains_key(&it.node).then_some(item);
             }

@@ -9,11 +9,11 @@ use super::transcript::summary;
 use super::world::{Reader, Who, World};
 use crate::api::keys;
 use crate::fleet::Change;
-use crate::view::{Kind, Machine, Object, Receipt, Remediation};
+use crate::view::{Kind, Machine, Object, PoolRefresh, Remediation};
 
 const KINDS: usize = Kind::ALL.len();
 /// The kinds that Cluster API reads from its cache.
-pub const CAPI_KINDS: [Kind; 4] = [Kind::Cluster, Kind::Deployment, Kind::Set, Kind::Machine];
+pub const CAPI_KINDS: [Kind; 4] = [Kind::Cluster, Kind::MachineDeployment, Kind::MachineSet, Kind::Machine];
 
 #[derive(Default)]
 pub struct Watches {
@@ -70,7 +70,7 @@ impl World {
             Some(Safeguard::FenceFinalizer) => finalizer != keys::FENCE,
             _ => true,
         };
-        if machine.is_alive() || machine.finalizers.iter().any(holds) {
+        if !machine.is_deleting() || machine.finalizers.iter().any(holds) {
             return Some(if machine == *before { before } else { self.store(who, machine) });
         }
         self.remove::<Machine>(who, name);
@@ -84,8 +84,8 @@ impl World {
     }
 
     pub fn remove_pool(&mut self, name: &str) {
-        self.remove::<crate::view::Deployment>(Who::Capi, name);
-        self.remove::<Receipt>(Who::Capi, name);
+        self.remove::<crate::view::MachineDeployment>(Who::Capi, name);
+        self.remove::<PoolRefresh>(Who::Capi, name);
     }
 
     pub fn remove<V: Stored>(&mut self, who: Who, name: &str) {

@@ -14,7 +14,7 @@ use crate::api::policy::{
 };
 use crate::api::quantity::ShareText;
 use crate::plan::Settings;
-use crate::view::{Cluster, Deployment, HealthCheck, Machine, Meta, Policy, Set, Signal};
+use crate::view::{Cluster, ConditionStatus, HealthCheck, Machine, MachineDeployment, MachineSet, Meta, Policy};
 
 /// In seconds.
 pub const SOLE_REPLICAS_TIMEOUT: i64 = 30;
@@ -160,7 +160,8 @@ impl World {
     }
 
     pub fn add_cluster(&mut self, name: &str, has_check: bool) {
-        let (seen_paused, contact) = (self.signal(false), Signal { since: timestamp(-DAY), ..self.signal(true) });
+        let (seen_paused, contact) =
+            (self.signal(false), ConditionStatus { since: timestamp(-DAY), ..self.signal(true) });
         self.create(User, Cluster { meta: named(name), seen_paused, contact, ..Cluster::default() });
         if has_check {
             let (meta, cluster) = (named(&format!("{name}-check")), name.to_owned());
@@ -171,7 +172,7 @@ impl World {
     /// A pool at rest, with `outdated` Machines in an old set.
     pub fn add_pool(&mut self, name: &str, on_delete: bool, current: u32, outdated: u32) {
         self.providers.insert(name.to_owned(), Provider::default());
-        let pool = Deployment {
+        let pool = MachineDeployment {
             on_delete,
             observed_generation: 1,
             seen_paused: self.signal(false),
@@ -179,7 +180,8 @@ impl World {
         };
         let pool = self.create(User, pool);
         for (revision, replicas) in [(1, outdated), (2, current)].into_iter().skip(usize::from(outdated == 0)) {
-            let set = Set { acknowledged: true, scaling_up: self.signal(false), ..new_set(&pool, revision, replicas) };
+            let set =
+                MachineSet { acknowledged: true, scaling_up: self.signal(false), ..new_set(&pool, revision, replicas) };
             let set = self.create(User, set);
             for _ in 0..replicas {
                 self.add_machine(&set, &pool.cluster);
@@ -187,7 +189,7 @@ impl World {
         }
     }
 
-    fn add_machine(&mut self, set: &Set, cluster: &str) {
+    fn add_machine(&mut self, set: &MachineSet, cluster: &str) {
         let mut machine = self.new_machine(set, cluster);
         let age = if self.limits.has_max_age && self.one_in(3) { 200 * DAY } else { DAY };
         machine.meta.created = timestamp(-age);
@@ -209,15 +211,15 @@ impl World {
         self.create(User, self.new_pool(name, 2));
     }
 
-    fn new_pool(&self, name: &str, replicas: u32) -> Deployment {
+    fn new_pool(&self, name: &str, replicas: u32) -> MachineDeployment {
         let (spec, template) = ("2".to_owned(), "2".to_owned());
-        Deployment {
+        MachineDeployment {
             meta: named(name),
             cluster: self.cluster_of(name),
             replicas,
             spec,
             template,
-            ..Deployment::default()
+            ..MachineDeployment::default()
         }
     }
 }

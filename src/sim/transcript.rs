@@ -4,7 +4,7 @@ use crate::api::condition::Truth;
 use crate::api::marks::SetBy;
 use crate::sim::objects::kind_of;
 use crate::sim::workload::WorkloadCluster;
-use crate::view::{Deployment, Machine, Object, Posted, Record};
+use crate::view::{Machine, MachineDeployment, MachineRefresh, Object, OurCondition};
 
 /// Adds the text if the condition holds.
 macro_rules! facts {
@@ -20,8 +20,8 @@ pub fn summary(object: &Object) -> String {
             it.seen_paused.is_true() => "Paused=True";
             !it.contact.is_true() => "no contact";
         },
-        Object::Deployment(it) => pool(it),
-        Object::Set(it) => facts! {
+        Object::MachineDeployment(it) => pool(it),
+        Object::MachineSet(it) => facts! {
             true => "replicas={}", it.replicas;
             it.surge.is_some() => "surge";
             !it.acknowledged => "unacknowledged";
@@ -31,8 +31,8 @@ pub fn summary(object: &Object) -> String {
         Object::HealthCheck(it) => {
             facts! { true => "{} healthy of {:?}", it.healthy, it.targets; it.halted => "halted"; }
         }
-        Object::Record(it) => record(it),
-        Object::Receipt(it) => facts! { true => "{:?} means {:?}", it.spec.value, it.spec.machines; },
+        Object::MachineRefresh(it) => record(it),
+        Object::PoolRefresh(it) => facts! { true => "{:?} means {:?}", it.spec.value, it.spec.machines; },
         Object::Policy(it) => {
             facts! { true => "{:?}", it.rules.as_ref().map(|it| (it.paused, it.settings.to_string())); }
         }
@@ -65,7 +65,7 @@ pub fn workloads(cluster: &WorkloadCluster) -> String {
     format!("Nodes {}", Vec::from_iter(nodes.chain(pods(""))).join(" "))
 }
 
-fn pool(it: &Deployment) -> Vec<String> {
+fn pool(it: &MachineDeployment) -> Vec<String> {
     let mut facts = facts! {
         true => "replicas={} template={}", it.replicas, it.template;
         it.on_delete => "OnDelete";
@@ -77,7 +77,7 @@ fn pool(it: &Deployment) -> Vec<String> {
         Some(dropped) => format!("claim drops {} ({})", target.machine, dropped.why.reason),
         None => format!("claim for {}", target.machine),
     }));
-    facts.extend(posted(it.posted.as_deref()));
+    facts.extend(refreshing(it.refreshing.as_deref()));
     facts
 }
 
@@ -94,17 +94,17 @@ fn machine(it: &Machine) -> Vec<String> {
         it.paused => "paused";
         it.delete_mark != SetBy::Nobody => "delete-machine by {:?}", it.delete_mark;
         it.retirement.is_some() => "{}", it.retirement.as_ref().unwrap();
-        it.is_held() => "held";
+        it.has_our_finalizer() => "held";
         it.node_marked => "node-marked";
         it.is_fenced() => "fenced";
         it.skips_drain == SetBy::Us => "no drain";
         it.deletion_stage.is_some() => "{}", it.deletion_stage.as_ref().unwrap();
     };
-    facts.extend(posted(it.posted.as_deref()));
+    facts.extend(refreshing(it.refreshing.as_deref()));
     facts
 }
 
-fn record(it: &Record) -> Vec<String> {
+fn record(it: &MachineRefresh) -> Vec<String> {
     let mut facts = facts! {
         it.machine() != it.meta.name => "for {}", it.machine();
         it.is_cancelled() => "cancel";
@@ -122,6 +122,6 @@ fn record(it: &Record) -> Vec<String> {
     facts
 }
 
-fn posted(posted: Option<&Posted>) -> Option<String> {
-    posted.map(|posted| format!("[{}]", posted.condition.reason))
+fn refreshing(refreshing: Option<&OurCondition>) -> Option<String> {
+    refreshing.map(|refreshing| format!("[{}]", refreshing.condition.reason))
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::raw::{Conditions, Raw};
-use super::{Meta, Signal};
+use super::{ConditionStatus, Meta};
 use crate::api::keys::capi;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -14,9 +14,9 @@ pub struct Cluster {
     pub labels: BTreeMap<String, String>,
     pub paused: bool,
     /// Cluster API's `Paused` condition.
-    pub seen_paused: Signal,
+    pub seen_paused: ConditionStatus,
     /// `RemoteConnectionProbe`. Without contact, the Node conditions on Machines are stale.
-    pub contact: Signal,
+    pub contact: ConditionStatus,
 }
 
 impl Cluster {

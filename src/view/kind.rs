@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::{Cluster, Deployment, HealthCheck, Machine, Meta, Policy, Receipt, Record, Remediation, Set};
+use super::{
+    Cluster, HealthCheck, Machine, MachineDeployment, MachineRefresh, MachineSet, Meta, Policy, PoolRefresh,
+    Remediation,
+};
 use crate::api;
 
 pub trait View: DeserializeOwned + Clone + Debug + PartialEq + Into<Object> + Send + Sync + 'static {
@@ -76,12 +79,12 @@ macro_rules! kinds {
 
 kinds! {
     Cluster: CAPI "Cluster" "clusters",
-    Deployment: CAPI "MachineDeployment" "machinedeployments",
-    Set: CAPI "MachineSet" "machinesets",
+    MachineDeployment: CAPI "MachineDeployment" "machinedeployments",
+    MachineSet: CAPI "MachineSet" "machinesets",
     Machine: CAPI "Machine" "machines",
     HealthCheck: CAPI "MachineHealthCheck" "machinehealthchecks",
-    Record: OURS "MachineRefresh" "machinerefreshes",
-    Receipt: OURS "PoolRefresh" "poolrefreshes",
+    MachineRefresh: OURS "MachineRefresh" "machinerefreshes",
+    PoolRefresh: OURS "PoolRefresh" "poolrefreshes",
     Policy: OURS "RefreshPolicy" "refreshpolicies",
     Remediation: OURS "RefreshRemediation" "refreshremediations",
 }

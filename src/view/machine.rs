@@ -1,7 +1,7 @@
 use serde::Deserialize;
 
 use super::raw::{Conditions, Raw, RawMeta};
-use super::{Meta, Posted, Signal};
+use super::{ConditionStatus, Meta, OurCondition};
 use crate::api::condition::Truth;
 use crate::api::keys::{self, capi};
 use crate::api::marks::{Retirement, SetBy};
@@ -45,7 +45,7 @@ pub struct Machine {
     pub node_marked: bool,
     /// The keys of the taints that Cluster API keeps on its Node.
     pub lasting_taints: Vec<String>,
-    pub node_ready: Signal,
+    pub node_ready: ConditionStatus,
     /// `NodeHealthy` is false: the Node is not Ready, or short of memory, disk or process ids.
     pub node_unhealthy: bool,
     pub available: bool,
@@ -58,7 +58,7 @@ pub struct Machine {
     pub deletion_stage: Option<String>,
     /// What its deletion waits for, or else why it fails its health check, in Cluster API's words.
     pub detail: String,
-    pub posted: Option<Box<Posted>>,
+    pub refreshing: Option<Box<OurCondition>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -92,12 +92,11 @@ impl Machine {
         }
     }
 
-    pub fn is_alive(&self) -> bool {
-        !self.meta.deleting
+    pub fn is_deleting(&self) -> bool {
+        self.meta.deleting
     }
 
-    /// Whether our finalizer is on it.
-    pub fn is_held(&self) -> bool {
+    pub fn has_our_finalizer(&self) -> bool {
         self.finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER)
     }
 
@@ -118,7 +117,7 @@ impl Machine {
 
     /// Whether it would be serving without our mark.
     pub fn could_serve(&self) -> bool {
-        self.is_alive()
+        !self.is_deleting()
             && self.node.is_some()
             && self.node_ready.is_true()
             && self.available
@@ -132,8 +131,8 @@ impl Machine {
         self.node.is_some() && (!self.node_ready.is_true() || self.node_unhealthy || fails_check)
     }
 
-    /// The health check that we have hidden it from.
-    pub fn hidden_from(&self) -> Option<&str> {
+    /// The health check for whose sake we have given it `skip-remediation`.
+    pub fn skipped_check(&self) -> Option<&str> {
         self.skip_remediation.as_deref()?.strip_prefix(keys::OURS)
     }
 }
@@ -240,7 +239,7 @@ impl From<Raw<Spec, Status>> for Machine {
             health_check: conditions.signal("HealthCheckSucceeded").status,
             deletion_stage: deletion.map(|condition| condition.reason.clone()),
             detail: relayed(deletion.map_or(conditions.message("HealthCheckSucceeded"), |c| &c.message)),
-            posted: conditions.posted(),
+            refreshing: conditions.refreshing(),
             node: status.node_ref.name,
             boot_id: parse_boot_id(&status.node_info.boot_id),
             finalizers: metadata.finalizers,

@@ -4,26 +4,26 @@
 //! every write is a patch.
 
 mod cluster;
-mod deployment;
 mod health_check;
 mod kind;
 mod machine;
+mod machine_deployment;
+mod machine_set;
 mod policy;
 mod raw;
-mod record;
-mod set;
+mod refresh;
 pub mod workload;
 
 use jiff::Timestamp;
 
 pub use self::cluster::Cluster;
-pub use self::deployment::Deployment;
 pub use self::health_check::{HealthCheck, Remediation};
 pub use self::kind::{Kind, Object, View};
 pub use self::machine::{Machine, Owner, parse_boot_id};
+pub use self::machine_deployment::MachineDeployment;
+pub use self::machine_set::MachineSet;
 pub use self::policy::Policy;
-pub use self::record::{Receipt, Record};
-pub use self::set::Set;
+pub use self::refresh::{MachineRefresh, PoolRefresh};
 use crate::api::condition::{Condition, Truth};
 
 /// What every object has.
@@ -41,12 +41,12 @@ pub struct Meta {
 
 /// The status of one of Cluster API's conditions, and since when it has had it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Signal {
+pub struct ConditionStatus {
     pub status: Truth,
     pub since: Timestamp,
 }
 
-impl Signal {
+impl ConditionStatus {
     pub fn is_true(self) -> bool {
         self.status == Truth::True
     }
@@ -58,7 +58,7 @@ impl Signal {
 
 /// Our `Refreshing` condition on one of Cluster API's objects.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Posted {
+pub struct OurCondition {
     /// Its place in `status.conditions`.
     pub index: usize,
     pub condition: Condition,

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::{Meta, Posted, Signal};
+use super::{ConditionStatus, Meta, OurCondition};
 use crate::api::condition::{Condition, Truth};
 use crate::api::keys;
 use crate::api::marks::SetBy;
@@ -113,15 +113,15 @@ impl Conditions {
     }
 
     /// A missing condition is Unknown.
-    pub fn signal(&self, kind: &str) -> Signal {
-        self.get(kind).map(|c| Signal { status: c.status, since: c.last_transition_time }).unwrap_or_default()
+    pub fn signal(&self, kind: &str) -> ConditionStatus {
+        self.get(kind).map(|c| ConditionStatus { status: c.status, since: c.last_transition_time }).unwrap_or_default()
     }
 
     pub fn message(&self, kind: &str) -> &str {
         self.get(kind).map_or("", |condition| &condition.message)
     }
 
-    pub fn posted(&self) -> Option<Box<Posted>> {
+    pub fn refreshing(&self) -> Option<Box<OurCondition>> {
         let (index, ours) = self.0.iter().enumerate().find(|(_, condition)| condition.kind == keys::REFRESHING)?;
         let condition = Condition {
             kind: ours.kind.clone(),
@@ -131,7 +131,7 @@ impl Conditions {
             last_transition_time: ours.last_transition_time,
             observed_generation: None,
         };
-        Some(Box::new(Posted { index, condition }))
+        Some(Box::new(OurCondition { index, condition }))
     }
 }
 

@@ -21,7 +21,7 @@ use tracing::{Instrument, info_span};
 
 use self::scout::{Desk, Scout};
 use self::survey::{Source, Survey, failure};
-use crate::plan::{Access, WatchList, Snapshot, Subject};
+use crate::plan::{Access, Snapshot, Subject, WatchList};
 use crate::runtime::api::{Api, Write};
 use crate::runtime::limits::MemoryQuota;
 use crate::view::workload::Focus;
@@ -78,20 +78,21 @@ impl Workloads {
     }
 
     /// Starts, redirects or ends the subject's scout.
-    pub fn direct(&self, snapshot: &Snapshot, errand: Option<WatchList>) {
+    pub fn direct(&self, snapshot: &Snapshot, watch_list: Option<WatchList>) {
         let (subject, mut posts) = (&snapshot.subject, self.posts());
-        let (Some(errand), Some(management), Some(cluster)) = (errand, &self.management, snapshot.cluster_name())
+        let (Some(watch_list), Some(management), Some(cluster)) =
+            (watch_list, &self.management, snapshot.cluster_name())
         else {
             posts.remove(subject);
             return;
         };
         if let Some(post) = posts.get(subject) {
-            post.desk.send_if_modified(|desk| desk.take(errand));
+            post.desk.send_if_modified(|desk| desk.take(watch_list));
             return;
         }
         let sibling = posts.iter().find(|(pool, post)| pool.namespace == subject.namespace && post.cluster == cluster);
         let quota = sibling.map(|(_, post)| post.quota.clone()).unwrap_or_default();
-        let desk = watch::Sender::new(Desk::new(errand));
+        let desk = watch::Sender::new(Desk::new(watch_list));
         let (wake, woken) = (self.wake.clone(), subject.clone());
         let scout = Scout {
             management: management.clone(),
@@ -116,7 +117,7 @@ impl Workloads {
     /// Returns when the live read that was asked for is done, or very soon.
     pub async fn await_live_read(&self, subject: &Subject) {
         let Some(mut desk) = self.posts().get(subject).map(|post| post.desk.subscribe()) else { return };
-        drop(tokio::time::timeout(PATIENCE, desk.wait_for(|desk| !desk.errand.live)).await);
+        drop(tokio::time::timeout(PATIENCE, desk.wait_for(|desk| !desk.watch_list.live)).await);
     }
 
     /// Dropping this ends every scout, so that nothing more is written.

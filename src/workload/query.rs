@@ -52,7 +52,7 @@ impl Query {
             queries.extend((pod.daemon_set.is_some() && !focus.leaving.is_empty()).then_some(Self::DaemonSets));
         }
         for (node, machine) in &focus.leaving {
-            for pod in seen.pods_on(node).filter(|pod| pod.is_tenant()) {
+            for pod in seen.pods_on(node).filter(|pod| pod.is_workload()) {
                 Self::add_for_drain(pod, machine, seen, &mut queries);
             }
             if let Some(node) = seen.node(node).filter(|_| !focus.discards_data) {
@@ -79,7 +79,7 @@ impl Query {
         if seen.may_refuse_eviction(pod) {
             queries.extend(pod.stateful_set.clone().map(|name| Self::StatefulSet { namespace: namespace(), name }));
             queries.extend(Self::siblings_of(pod, seen));
-        } else if seen.app_of(pod).is_some_and(|app| seen.may_depart_whole(app, &pod.node)) {
+        } else if seen.deployment_of(pod).is_some_and(|app| seen.may_depart_whole(app, &pod.node)) {
             queries.extend(Self::siblings_of(pod, seen));
         }
         queries.extend(pod.claims.iter().map(|name| Self::Claim { namespace: namespace(), name: name.clone() }));

@@ -34,20 +34,20 @@ const DELAYS: ExponentialBuilder = ExponentialBuilder::new()
 
 /// What a pool's passes and its scout leave for each other.
 pub struct Desk {
-    pub errand: WatchList,
+    pub watch_list: WatchList,
     orders: Vec<Order>,
     pub access: Access,
 }
 
 impl Desk {
-    pub fn new(errand: WatchList) -> Self {
-        Self { errand, orders: Vec::new(), access: Access::Open(Arc::default()) }
+    pub fn new(watch_list: WatchList) -> Self {
+        Self { watch_list, orders: Vec::new(), access: Access::Open(Arc::default()) }
     }
 
     /// Returns whether there is more to do.
-    pub fn take(&mut self, mut errand: WatchList) -> bool {
-        errand.live |= self.errand.live;
-        std::mem::replace(&mut self.errand, errand) != self.errand
+    pub fn take(&mut self, mut watch_list: WatchList) -> bool {
+        watch_list.live |= self.watch_list.live;
+        std::mem::replace(&mut self.watch_list, watch_list) != self.watch_list
     }
 
     /// Returns whether there is more to do.
@@ -106,7 +106,7 @@ impl Scout {
         let is_news = self.desk.send_if_modified(|desk| {
             let is_known = matches!(&desk.access, Access::Lost(known)
                 if *known == why || (known.reason, why.reason) == (Reason::WorkloadUnreachable, known.reason));
-            (desk.errand.live, desk.orders) = (false, Vec::new());
+            (desk.watch_list.live, desk.orders) = (false, Vec::new());
             if !is_known {
                 warn!(reason = why.reason.as_str(), "{}", why.message);
                 desk.access = Access::Lost(why);
@@ -125,7 +125,7 @@ impl Scout {
         let mut survey = Survey::new(Source { management, workload, namespace, quota: quota.clone() });
         let mut inbox = self.desk.subscribe();
         if was_over_limit {
-            let focus = inbox.borrow().errand.focus.clone();
+            let focus = inbox.borrow().watch_list.focus.clone();
             survey.complete(&focus, |_| false).await?;
             let end = Instant::now() + WATCH_TRIAL;
             while let Ok(changed) = timeout_at(end, survey.changed()).await {
@@ -154,12 +154,12 @@ impl Scout {
                 refused.extend(carry_out(&survey.source, orders).await?);
             }
 
-            let errand = inbox.borrow_and_update().errand.clone();
-            let is_live = errand.live || has_written;
+            let watch_list = inbox.borrow_and_update().watch_list.clone();
+            let is_live = watch_list.live || has_written;
             let stale =
                 |query: &super::query::Query| (is_live && query.is_read_live()) || (is_reread && !query.is_watched());
-            let mut view = survey.complete(&errand.focus, stale).await?;
-            view.setback = refused.first().map(|(what, error)| format!("Cannot {what}: {error}"));
+            let mut view = survey.complete(&watch_list.focus, stale).await?;
+            view.last_error = refused.first().map(|(what, error)| format!("Cannot {what}: {error}"));
 
             let mut has_more = false;
             self.desk.send_modify(|desk| {
@@ -169,8 +169,8 @@ impl Scout {
                 };
                 let is_current = !desk.orders.iter().any(|order| is_due(order, &refused));
                 view.read_live_at = if is_live && is_current { Some(Timestamp::now()) } else { earlier };
-                desk.errand.live &= !(is_live && is_current);
-                has_more = !is_current || desk.errand.live || desk.errand.focus != errand.focus;
+                desk.watch_list.live &= !(is_live && is_current);
+                has_more = !is_current || desk.watch_list.live || desk.watch_list.focus != watch_list.focus;
                 desk.access = Access::Open(Arc::new(view));
             });
             (self.wake)();
@@ -182,7 +182,7 @@ impl Scout {
                     _ = inbox.changed() => {
                         let desk = inbox.borrow_and_update();
                         let has_orders = desk.orders.iter().any(|order| is_due(order, &refused));
-                        desk.errand.live || desk.errand.focus != errand.focus || has_orders
+                        desk.watch_list.live || desk.watch_list.focus != watch_list.focus || has_orders
                     }
                 };
             }
@@ -204,7 +204,7 @@ async fn carry_out(source: &Source<'_>, orders: Vec<Order>) -> Result<Vec<(Strin
         match outcome {
             Ok(_) => info!("Step: {what}"),
             Err(error) if error.is_outdated() => debug!(what, %error, "The object has changed"),
-            Err(error @ (Error::Answered(_) | Error::NoMandate)) if error.code() != Some(401) => {
+            Err(error @ (Error::Answered(_) | Error::LeaseExpired)) if error.code() != Some(401) => {
                 warn!(what, %error, "A write was refused, and is tried again");
                 refused.push((what, error.to_string()));
             }

@@ -16,8 +16,8 @@ use crate::api::reason::{Note, Reason};
 use crate::runtime::api::{Api, Error};
 use crate::runtime::limits::{Exceeded, LIST_TIME, MemoryQuota, Reservation};
 use crate::view::workload::{
-    App, Attachment, Budget, DaemonSet, DrainRule, Focus, Item, Labelled, Node, Pod, StatefulSet, Volume, VolumeClaim,
-    Workload,
+    Attachment, DaemonSet, Deployment, DisruptionBudget, DrainRule, Focus, Item, Labelled, Node, Pod, StatefulSet,
+    Volume, VolumeClaim, Workload,
 };
 
 const CONCURRENT_LISTS: usize = 32;
@@ -152,8 +152,8 @@ impl Source<'_> {
         match query {
             Query::Node(_) | Query::AllNodes => self.list::<Node>(query).boxed(),
             Query::PodsOn(_) | Query::PodsLike { .. } => self.list::<Pod>(query).boxed(),
-            Query::BudgetsIn(_) => self.list::<Budget>(query).boxed(),
-            Query::AppsIn(_) => self.list::<App>(query).boxed(),
+            Query::BudgetsIn(_) => self.list::<DisruptionBudget>(query).boxed(),
+            Query::AppsIn(_) => self.list::<Deployment>(query).boxed(),
             Query::StatefulSet { .. } => self.list::<StatefulSet>(query).boxed(),
             Query::DaemonSets => self.list::<DaemonSet>(query).boxed(),
             Query::Claim { .. } => self.list::<VolumeClaim>(query).boxed(),

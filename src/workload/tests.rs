@@ -12,7 +12,7 @@ use tokio::sync::{Notify, mpsc};
 
 use super::Workloads;
 use crate::api::reason::Reason;
-use crate::plan::{Access, Errand, Snapshot, Subject};
+use crate::plan::{Access, Snapshot, Subject, WatchList};
 use crate::runtime::mock::{Server, kubeconfig, reply, streamed, too_many_requests};
 use crate::view::Machine;
 use crate::view::workload::Focus;
@@ -47,7 +47,7 @@ impl Fixture {
         let (subject, machines) = (Subject::pool("demo", pool), [("m".into(), machine)].into());
         let snapshot = Snapshot { subject, machines, ..Snapshot::default() };
         let focus = Focus { attachments: true, ..Focus::default() };
-        self.workloads.direct(&snapshot, Some(Errand { focus, live: false }));
+        self.workloads.direct(&snapshot, Some(WatchList { focus, live: false }));
         let told = async {
             loop {
                 self.woken.notified().await;

@@ -12,12 +12,12 @@ use crate::api::policy::BlockedDrains;
 use crate::api::reason::{Note, Reason};
 use crate::plan::workload::{NodeToDrain, fence, full_name, sole_replicas};
 use crate::text::listed;
-use crate::view::workload::{Budget, Pod};
+use crate::view::workload::{DisruptionBudget, Pod};
 
 /// An eviction that the API server would refuse.
 struct Refusal<'a> {
     pod: &'a Pod,
-    budgets: Vec<&'a Arc<Budget>>,
+    budgets: Vec<&'a Arc<DisruptionBudget>>,
     cause: Cause<'a>,
 }
 
@@ -52,7 +52,7 @@ pub fn check(candidate: &Candidate) -> Verdict {
 /// The budgets that the refresh does not wait for.
 pub fn warnings(old: &NodeToDrain) -> Vec<Note> {
     // Every drain uses up budgets, while the pods that it has evicted start elsewhere.
-    let is_from_the_drain = |refusal: &Refusal| !old.machine.is_alive() && matches!(refusal.cause, Cause::Unready(_));
+    let is_from_the_drain = |refusal: &Refusal| old.machine.is_deleting() && matches!(refusal.cause, Cause::Unready(_));
     let passed = refusals(old).filter(|refusal| !is_waited_for(old, refusal) && !is_from_the_drain(refusal));
     let outlook = match old.machine.has_drain_timeout {
         true => "The refresh goes on, and the drain may last until nodeDrainTimeoutSeconds.",
@@ -97,12 +97,12 @@ fn refusals<'a>(old: &NodeToDrain<'a>) -> impl Iterator<Item = Refusal<'a>> {
     })
 }
 
-fn is_evictable_anyway(budget: &Budget, pod: &Pod) -> bool {
+fn is_evictable_anyway(budget: &DisruptionBudget, pod: &Pod) -> bool {
     pod.pending || (budget.lets_unready_go && !pod.ready.is_true())
 }
 
 /// A pod with no Node may fit on the new one, and one that the drain evicts may do better elsewhere.
-fn staying_unready<'a>(old: &NodeToDrain<'a>, budget: &Budget) -> Option<&'a Pod> {
+fn staying_unready<'a>(old: &NodeToDrain<'a>, budget: &DisruptionBudget) -> Option<&'a Pod> {
     let may_recover =
         |pod: &Pod| pod.node.is_empty() || (pod.node == old.node.name() && is_evictable_anyway(budget, pod));
     let mut covered = old.view.pods.all().map(AsRef::as_ref).filter(|pod| budget.covers(pod));

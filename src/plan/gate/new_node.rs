@@ -88,7 +88,7 @@ fn missing_daemons(view: &Workload, node: &Node, others: &[&Node]) -> Vec<Lack> 
 /// A device plugin's pod can be ready well before the Node offers the device.
 fn resources(view: &Workload, node: &Node, others: &[&Node], old: &Machine) -> Vec<Lack> {
     let pods = old.node.iter().flat_map(|name| view.pods_on(name)).filter(|pod| pod.is_active());
-    let needs: BTreeSet<&String> = pods.filter(|pod| pod.is_tenant()).flat_map(|pod| &pod.needs).collect();
+    let needs: BTreeSet<&String> = pods.filter(|pod| pod.is_workload()).flat_map(|pod| &pod.needs).collect();
     let lack = |resource: &String| {
         let text = format!("which does not offer {} yet, and pods on the old Node request that", quoted(resource));
         Lack { text, is_shared: others.iter().all(|other| !other.offers.contains(resource)) }

@@ -10,7 +10,7 @@ pub fn check(candidate: &Candidate) -> Verdict {
     let new_node = spare.node.as_ref().and_then(|name| view.node(name));
     let unmarked = if candidate.node().is_some_and(|old| fence::is_expected(&old) && !fence::is_prepared(&old)) {
         candidate.machine
-    } else if new_node.is_some_and(|node| !node.has_scale_down_mark) && view.setback.is_none() {
+    } else if new_node.is_some_and(|node| !node.has_scale_down_mark) && view.last_error.is_none() {
         spare
     } else {
         return Verdict::Pass;

@@ -17,7 +17,7 @@ pub fn check(Candidate { ctx, .. }: &Candidate) -> Verdict {
     } else if raised.is_some_and(|set| set.replicas != claim.raised_count()) {
         format!("Someone else has scaled MachineSet {}", claim.set)
     } else if let Some(other) =
-        ctx.machines().find(|m| !m.is_alive() && !ctx.is_spare(m) && claim.target(m.name()).is_none())
+        ctx.machines().find(|m| m.is_deleting() && !ctx.is_spare(m) && claim.target(m.name()).is_none())
     {
         // Its set makes no replacement until it is gone. Our spare can be that replacement, and is there sooner.
         format!("Someone else is deleting Machine {}", other.name())

@@ -17,10 +17,10 @@ pub fn check(candidate: &Candidate) -> Verdict {
         "Waits up to {} for new pods of Deployment {names} before Node {} is drained.{}",
         show_duration(ctx.rules.sole_replicas_timeout),
         old.node.name(),
-        old.view.setback.as_ref().map(|error| format!(" {error}")).unwrap_or_default(),
+        old.view.last_error.as_ref().map(|error| format!(" {error}")).unwrap_or_default(),
     ));
     // That limit counts from the cordon, so it would never end a wait in which the cordon is refused.
-    let is_refused = old.view.setback.is_some() || ctx.refusal(Kind::Machine, old.machine.name()).is_some();
+    let is_refused = old.view.last_error.is_some() || ctx.refusal(Kind::Machine, old.machine.name()).is_some();
     let cannot_cordon = old.node.moving_since.is_none() && is_refused;
     Verdict::timed(why, if cannot_cordon { Timeout::RollsBack { counts: true } } else { Timeout::Stopped })
 }

@@ -21,7 +21,7 @@ pub fn check(candidate: &Candidate) -> Verdict {
 fn harm(old: &NodeToDrain, spare: &Machine) -> Option<String> {
     let NodeToDrain { ctx, machine, .. } = old;
     let (zone, _) = old.zone_of(machine).zip(old.zone_of(spare))?;
-    let staying = ctx.machines().filter(|other| other.is_alive() && !ctx.is_being_replaced(other));
+    let staying = ctx.machines().filter(|other| !other.is_deleting() && !ctx.is_being_replaced(other));
     // A Machine that is still booting may yet turn out to be in the zone.
     let in_zone: Vec<_> =
         staying.filter(|other| old.zone_of(other).map_or(other.node.is_none(), |its| its == zone)).collect();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::census::Tally;
+use super::census::NodeCount;
 use super::stored::{self, MAX_CLOCK_SKEW};
 use super::{Access, Census, Pool, Snapshot, Written};
 use crate::api::claim::{Claim, Target};
@@ -13,7 +13,7 @@ use crate::api::marks::Retirement;
 use crate::api::reason::{Note, Reason};
 use crate::policy::{Rules, governing};
 use crate::view::workload::Workload;
-use crate::view::{Kind, Machine, Policy, Set};
+use crate::view::{Kind, Machine, MachineSet, Policy};
 
 /// How long after a live read a step may rest on it.
 const LIVE_FOR: SignedDuration = SignedDuration::from_secs(2);
@@ -143,11 +143,11 @@ impl<'a> Context<'a> {
         self.machines().filter(move |machine| machine.set() == Some(set))
     }
 
-    pub fn sets(&self) -> impl Iterator<Item = &'a Arc<Set>> + use<'a> {
+    pub fn sets(&self) -> impl Iterator<Item = &'a Arc<MachineSet>> + use<'a> {
         self.snapshot.sets.values()
     }
 
-    pub fn newest_set(&self) -> Option<&'a Arc<Set>> {
+    pub fn newest_set(&self) -> Option<&'a Arc<MachineSet>> {
         self.sets().max_by_key(|set| (set.revision, set.meta.created))
     }
 
@@ -180,7 +180,7 @@ impl<'a> Context<'a> {
     /// Whether the Machine's set has more Machines than it wants, not counting those that are being deleted.
     pub fn is_set_overfull(&self, machine: &Machine) -> bool {
         let Some(set) = machine.set().and_then(|set| self.snapshot.sets.get(set)) else { return false };
-        self.machines_of(&set.meta.name).filter(|machine| machine.is_alive()).count() > set.replicas as usize
+        self.machines_of(&set.meta.name).filter(|machine| !machine.is_deleting()).count() > set.replicas as usize
     }
 
     /// Whether its Node fails, or a health check asks for it. Another check may find it well all the same.
@@ -191,7 +191,7 @@ impl<'a> Context<'a> {
     /// Whether too many Nodes are unhealthy at once, in the whole Cluster or in this Machine's zone.
     pub fn outage(&self, machine: &Machine) -> Option<Reason> {
         let is_outage =
-            |count: &Tally| count.sick > 1 && self.rules.max_unhealthy.is_exceeded_by(count.sick, count.nodes);
+            |count: &NodeCount| count.sick > 1 && self.rules.max_unhealthy.is_exceeded_by(count.sick, count.nodes);
         let in_zone = machine.zone.is_some() && self.census.zones.get(&machine.zone).is_some_and(is_outage);
         is_outage(&self.census.total()).then_some(Reason::ClusterUnhealthy).or(in_zone.then_some(Reason::ZoneUnhealthy))
     }

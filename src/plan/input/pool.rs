@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
-use crate::view::{Deployment, Kind, Meta, Posted};
+use crate::view::{Kind, MachineDeployment, Meta, OurCondition};
 
 #[derive(Clone, Copy)]
 pub enum Pool<'a> {
-    MachineDeployment(&'a Arc<Deployment>),
+    MachineDeployment(&'a Arc<MachineDeployment>),
 }
 
 impl<'a> Pool<'a> {
-    fn deployment(self) -> &'a Deployment {
+    fn deployment(self) -> &'a MachineDeployment {
         let Self::MachineDeployment(deployment) = self;
         deployment
     }
 
     /// The object, and our condition on it.
-    pub fn object(self) -> (Kind, &'a Meta, Option<&'a Posted>) {
-        (Kind::Deployment, &self.deployment().meta, self.deployment().posted.as_deref())
+    pub fn object(self) -> (Kind, &'a Meta, Option<&'a OurCondition>) {
+        (Kind::MachineDeployment, &self.deployment().meta, self.deployment().refreshing.as_deref())
     }
 
     pub fn replicas(self) -> u32 {

@@ -9,7 +9,9 @@ use jiff::Timestamp;
 use super::Census;
 use crate::api::reason::{Note, Reason};
 use crate::view::workload::Workload;
-use crate::view::{Cluster, Deployment, HealthCheck, Kind, Machine, Object, Policy, Receipt, Record, Set};
+use crate::view::{
+    Cluster, HealthCheck, Kind, Machine, MachineDeployment, MachineRefresh, MachineSet, Object, Policy, PoolRefresh,
+};
 
 /// What one decision is about. No two decisions about one subject run at once.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,15 +35,15 @@ pub enum Scope {
 pub struct Snapshot {
     pub subject: Subject,
     pub cluster: Option<Arc<Cluster>>,
-    pub deployment: Option<Arc<Deployment>>,
-    pub sets: BTreeMap<String, Arc<Set>>,
+    pub deployment: Option<Arc<MachineDeployment>>,
+    pub sets: BTreeMap<String, Arc<MachineSet>>,
     pub machines: BTreeMap<String, Arc<Machine>>,
-    pub records: BTreeMap<String, Arc<Record>>,
+    pub records: BTreeMap<String, Arc<MachineRefresh>>,
     /// By Machine: records that were deleted a moment ago.
-    pub deleted_records: BTreeMap<String, Arc<Record>>,
+    pub deleted_records: BTreeMap<String, Arc<MachineRefresh>>,
     /// The Machines whose name a record about another Machine has taken.
     pub names_taken: BTreeSet<String>,
-    pub receipt: Option<Arc<Receipt>>,
+    pub pool_refresh: Option<Arc<PoolRefresh>>,
     pub policies: Vec<Arc<Policy>>,
     /// The Machines for which a health check's request stands.
     pub remediations: BTreeSet<String>,
@@ -58,7 +60,7 @@ pub struct Snapshot {
     /// When that read began.
     pub live_read_began: Option<Timestamp>,
     /// The error with which the last step or live read failed.
-    pub setback: Option<String>,
+    pub last_error: Option<String>,
     /// The reports that failed when they were last sent, each with its error.
     pub failed_writes: BTreeMap<Written, String>,
 }
@@ -105,11 +107,11 @@ impl Snapshot {
         let name = object.meta().name.clone();
         match object {
             Object::Cluster(cluster) => self.cluster = Some(cluster),
-            Object::Deployment(deployment) => self.deployment = Some(deployment),
-            Object::Receipt(receipt) => self.receipt = Some(receipt),
-            Object::Set(set) => drop(self.sets.insert(name, set)),
+            Object::MachineDeployment(deployment) => self.deployment = Some(deployment),
+            Object::PoolRefresh(pool_refresh) => self.pool_refresh = Some(pool_refresh),
+            Object::MachineSet(set) => drop(self.sets.insert(name, set)),
             Object::Machine(machine) => drop(self.machines.insert(name, machine)),
-            Object::Record(record) => drop(self.records.insert(name, record)),
+            Object::MachineRefresh(record) => drop(self.records.insert(name, record)),
             Object::Remediation(_) => drop(self.remediations.insert(name)),
             Object::HealthCheck(_) | Object::Policy(_) => {}
         }
@@ -123,7 +125,8 @@ impl Snapshot {
     /// Whether it has marks of a claim, and no claim. Either they are strays, or the pool was read before they were.
     pub fn lacks_claim(&self) -> bool {
         self.deployment.as_ref().is_some_and(|pool| pool.claim.is_none())
-            && (self.sets.values().any(|set| set.surge.is_some()) || self.machines.values().any(|m| m.is_held()))
+            && (self.sets.values().any(|set| set.surge.is_some())
+                || self.machines.values().any(|m| m.has_our_finalizer()))
     }
 
     /// The Cluster that the subject belongs to, even when most of its objects are gone.

@@ -6,13 +6,13 @@ use super::Snapshot;
 use crate::api::claim::Claim;
 use crate::api::condition::whole_seconds;
 use crate::policy::Rules;
-use crate::view::{Deployment, Machine, Record};
+use crate::view::{Machine, MachineDeployment, MachineRefresh};
 
 /// How far the clock of whoever stored a time may be ahead of ours.
 pub const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
 /// Why the pool's claim cannot be used: it does not parse, or the MachineSets and Machines contradict it.
-pub fn claim_fault(snapshot: &Snapshot, pool: &Deployment) -> Option<String> {
+pub fn claim_fault(snapshot: &Snapshot, pool: &MachineDeployment) -> Option<String> {
     let claim = match pool.claim.as_ref()? {
         Ok(claim) => claim,
         Err(why) => return Some(why.clone()),
@@ -25,7 +25,7 @@ pub fn claim_fault(snapshot: &Snapshot, pool: &Deployment) -> Option<String> {
     // A move or a restore gives every Machine a new time and a new UID.
     let is_false_spare =
         |machine: &Machine| claim.pool_uid == pool.meta.uid && is_false_spare(snapshot, claim, machine);
-    let old = snapshot.machines.values().find(|machine| machine.is_alive() && is_false_spare(machine))?;
+    let old = snapshot.machines.values().find(|machine| !machine.is_deleting() && is_false_spare(machine))?;
     Some(format!("it takes Machine {} for a new one, which it is not", old.name()))
 }
 
@@ -49,8 +49,8 @@ pub fn rules_in_flight(snapshot: &Snapshot) -> Option<Rules> {
     in_flight.find_map(|record| Rules::from_settings(record.ledger.as_ref()?.settings.as_ref()?))
 }
 
-pub fn is_in_flight(snapshot: &Snapshot, record: &Record) -> bool {
+pub fn is_in_flight(snapshot: &Snapshot, record: &MachineRefresh) -> bool {
     let claim = snapshot.deployment.as_ref().and_then(|pool| pool.readable_claim());
     claim.is_some_and(|claim| claim.target(record.machine()).is_some())
-        || record.is_open() && snapshot.machines.get(record.machine()).is_some_and(|machine| !machine.is_alive())
+        || record.is_open() && snapshot.machines.get(record.machine()).is_some_and(|machine| machine.is_deleting())
 }

@@ -22,7 +22,7 @@ pub fn waiting<'a>(ctx: &'a Context<'a>, refreshes: &'a Refreshes<'a>) -> Vec<Ca
         .filter(|refresh| refresh.ledger.is_open() && refresh.is_primary())
         .filter_map(|refresh| Candidate::new(ctx, refreshes, refresh))
         .filter(|Candidate { machine, .. }| {
-            machine.is_alive() && !machine.is_marked() && ctx.target(machine.name()).is_none()
+            !machine.is_deleting() && !machine.is_marked() && ctx.target(machine.name()).is_none()
         })
         .collect();
     waiting.sort_by_key(|candidate @ &Candidate { refresh, machine, .. }| {

@@ -26,8 +26,8 @@ pub fn standing(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machi
         set(Trigger::DeploymentAnnotation, None);
         set(Trigger::WholePool, None);
     }
-    if let PoolAnnotation::Standing { trigger, id, receipt } = pool_annotation {
-        set(*trigger, receipt.machines.contains(machine.name()).then(|| id.clone()));
+    if let PoolAnnotation::Standing { trigger, id, pool_refresh } = pool_annotation {
+        set(*trigger, pool_refresh.machines.contains(machine.name()).then(|| id.clone()));
     }
 
     // A sick spare is not refreshed in turn: its attempt times out.
@@ -74,7 +74,7 @@ fn birth_if_too_old(ctx: &Context, machine: &Machine, known: &Asks) -> Option<St
 
 pub fn health_check_of(ctx: &Context, machine: &Machine) -> Option<String> {
     let watching = ctx.snapshot.health_checks.iter().find(|load| load.check.watches(machine.name()));
-    watching.map(|load| load.check.meta.name.as_str()).or(machine.hidden_from()).map(str::to_owned)
+    watching.map(|load| load.check.meta.name.as_str()).or(machine.skipped_check()).map(str::to_owned)
 }
 
 /// The record's `spec.reason`.

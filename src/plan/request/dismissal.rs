@@ -16,19 +16,21 @@ const WITHOUT_RECORD: [Reason; 5] =
 
 /// The value that the annotation should have on a Machine with no record. Empty if one of `asks` is new.
 pub fn of(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machine, asks: &Asks) -> Option<String> {
-    let posted = machine.posted.as_ref().map(|posted| &posted.condition);
+    let refreshing = machine.refreshing.as_ref().map(|refreshing| &refreshing.condition);
     let had_record = ctx.target(machine.name()).is_some()
-        || posted.is_some_and(|posted| !WITHOUT_RECORD.map(Reason::as_str).contains(&posted.reason.as_str()));
+        || refreshing
+            .is_some_and(|refreshing| !WITHOUT_RECORD.map(Reason::as_str).contains(&refreshing.reason.as_str()));
     // A record may be deleted before its Machine has our condition.
     let deleted = ctx.snapshot.deleted_records.get(machine.name()).and_then(|record| record.ledger.as_ref());
-    if posted.is_none() && deleted.is_none() && machine.dismissed.is_none() && !had_record {
+    if refreshing.is_none() && deleted.is_none() && machine.dismissed.is_none() && !had_record {
         return None;
     }
 
     let possible = asks::possible(ctx, pool_annotation, machine);
     // Format 1 has no annotation, but a digest of each request or of all together in the condition's message.
     let has_digest = |asks: &Asks| {
-        posted.is_some_and(|posted| posted.message.contains(&format!(" {:.6}", digest(&format!("{asks:?}")))))
+        refreshing
+            .is_some_and(|refreshing| refreshing.message.contains(&format!(" {:.6}", digest(&format!("{asks:?}")))))
     };
     let is_dismissed = |trigger: Trigger, id: &String| {
         let entry = entry(trigger, id);

@@ -34,7 +34,7 @@ fn outcome(ctx: &Context, refresh: &mut Refresh) -> Option<(Outcome, Note)> {
         return (target.is_none() && !ctx.cluster_is_paused() && refresh.confirm(ctx)).then(|| absence(ctx, refresh));
     };
     // Until the claim says that the Machine stays, the next step may be its deletion.
-    if !machine.is_alive() || machine.is_marked() || target.is_some_and(|target| target.dropped.is_none()) {
+    if machine.is_deleting() || machine.is_marked() || target.is_some_and(|target| target.dropped.is_none()) {
         return None;
     }
     if let Some(why) = withdrawal(ctx, refresh) {

@@ -12,7 +12,7 @@ use crate::plan::write::Report;
 use crate::view::Machine;
 
 pub fn asks_for(ctx: &Context, machine: &Machine) -> bool {
-    let exempted_by_user = machine.skip_remediation.is_some() && machine.hidden_from().is_none();
+    let exempted_by_user = machine.skip_remediation.is_some() && machine.skipped_check().is_none();
     ctx.snapshot.remediations.contains(machine.name()) && !exempted_by_user && !has_recovered(ctx, machine)
 }
 
@@ -21,7 +21,7 @@ pub fn asks_for(ctx: &Context, machine: &Machine) -> bool {
 fn has_recovered(ctx: &Context, machine: &Machine) -> bool {
     let mut watching = ctx.snapshot.health_checks.iter().filter(|load| load.check.watches(machine.name()));
     machine.health_check == Truth::True
-        && machine.hidden_from().is_none()
+        && machine.skipped_check().is_none()
         && watching.all(|load| load.check.halted && load.passing <= load.check.healthy)
 }
 
@@ -31,7 +31,7 @@ pub fn skip_remediation(ctx: &Context, machine: &Arc<Machine>) -> Option<Report>
     let has_request = ctx.snapshot.remediations.contains(machine.name()) && !ctx.settings.releasing;
     let mut held_up =
         ctx.snapshot.health_checks.iter().filter(|load| has_request && overlooked(load) > 0 && !load.check.halted);
-    let from = match machine.hidden_from() {
+    let from = match machine.skipped_check() {
         Some(check) if held_up.any(|load| load.check.meta.name == check) => return None,
         Some(_) => None,
         None if machine.skip_remediation.is_some() => return None,
@@ -43,5 +43,5 @@ pub fn skip_remediation(ctx: &Context, machine: &Arc<Machine>) -> Option<Report>
             )
         }
     };
-    (!ctx.cluster_is_paused()).then(|| Report::Hide { machine: machine.clone(), from })
+    (!ctx.cluster_is_paused()).then(|| Report::SkipRemediation { machine: machine.clone(), from })
 }

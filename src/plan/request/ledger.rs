@@ -8,7 +8,7 @@ use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::Reason;
 use crate::api::refresh::{MachineRefreshSpec, Phase, Trigger};
 use crate::plan::input::{Context, is_in_flight};
-use crate::view::{Machine, Record};
+use crate::view::{Machine, MachineRefresh};
 
 pub fn open(ctx: &Context, machine: &Machine, asks: Asks) -> (MachineRefreshSpec, Ledger) {
     let mut ledger = Ledger { binding: Some(binding(ctx, machine)), ..Ledger::new(asks, ctx.now) };
@@ -19,7 +19,7 @@ pub fn open(ctx: &Context, machine: &Machine, asks: Asks) -> (MachineRefreshSpec
 }
 
 /// The record's ledger. It has none if a user created it, or replaced it whole; then an ending stays an ending.
-pub fn ledger_of(record: &Record) -> Ledger {
+pub fn ledger_of(record: &MachineRefresh) -> Ledger {
     record.ledger.clone().unwrap_or_else(|| {
         let outcome = match record.status.phase {
             Some(Phase::Succeeded) => Some(Outcome::Succeeded),
@@ -57,7 +57,7 @@ pub fn binding(ctx: &Context, machine: &Machine) -> Binding {
 pub fn review<'a>(
     ctx: &Context<'a>,
     pool_annotation: &PoolAnnotation,
-    record: &'a Arc<Record>,
+    record: &'a Arc<MachineRefresh>,
     primary: &'a str,
 ) -> Refresh<'a> {
     let mut refresh = Refresh {
@@ -101,7 +101,7 @@ fn reopen_for_another_machine<'a>(ctx: &Context, machine: &'a Arc<Machine>, refr
     // The PoolRefresh meant the earlier Machine of this name.
     let asks = asks::standing(ctx, &PoolAnnotation::None, machine, &Asks::new());
     let wanted = !asks.is_empty() || refresh.record.retry;
-    if wanted && machine.is_alive() && may_reopen(ctx, refresh) && refresh.confirm(ctx) {
+    if wanted && !machine.is_deleting() && may_reopen(ctx, refresh) && refresh.confirm(ctx) {
         refresh.machine = Some(machine);
         reopen(ctx, machine, asks, refresh);
     }
@@ -117,7 +117,7 @@ fn rebind(ctx: &Context, machine: &Machine, refresh: &mut Refresh) {
 }
 
 fn update_asks(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machine, refresh: &mut Refresh) {
-    if !machine.is_alive() {
+    if machine.is_deleting() {
         return;
     }
     let mut asks = asks::standing(ctx, pool_annotation, machine, &refresh.ledger.asks);
@@ -213,7 +213,7 @@ fn note_progress(ctx: &Context, refresh: &mut Refresh) {
     if is_in_flight(ctx.snapshot, refresh.record) {
         note_settings(ctx, ledger);
     }
-    if let Some(machine) = refresh.machine.filter(|machine| !machine.is_alive())
+    if let Some(machine) = refresh.machine.filter(|machine| machine.is_deleting())
         && let Some(Retirement::ReplacedBy(replacement)) = &machine.retirement
     {
         ledger.replacement = Some(replacement.clone());
@@ -244,7 +244,7 @@ fn note_lost_claim(ctx: &Context, refresh: &mut Refresh) {
             && ctx.sets().any(|set| set.surge.is_some());
     let is_uncounted = refresh.ledger.is_open()
         && refresh.ledger.failures < attempt
-        && refresh.machine.is_some_and(|old| old.is_alive());
+        && refresh.machine.is_some_and(|old| !old.is_deleting());
     if is_uncounted && is_stripped && !ctx.pool_is_deleting() && refresh.confirm(ctx) {
         let message = format!("Someone removed our pause and our claim from {}.", ctx.pool_name());
         refresh.ledger.failures = attempt;

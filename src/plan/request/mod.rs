@@ -24,13 +24,13 @@ use crate::api::request::Due;
 use crate::plan::input::{Context, Scope, after};
 use crate::plan::write::Report;
 use crate::text::relayed;
-use crate::view::{Kind, Machine, Record};
+use crate::view::{Kind, Machine, MachineRefresh};
 
 const KEEP_RECORDS_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// A MachineRefresh, and what its ledger should hold now.
 pub struct Refresh<'a> {
-    pub record: &'a Arc<Record>,
+    pub record: &'a Arc<MachineRefresh>,
     /// Empty if the Machine is gone, even if another has taken its name.
     pub machine: Option<&'a Arc<Machine>>,
     pub ledger: Ledger,
@@ -66,7 +66,7 @@ impl<'a> Refreshes<'a> {
 
         let mut unrecorded = BTreeMap::new();
         let mut fresh = Vec::new();
-        for machine in ctx.machines().filter(|machine| machine.is_alive()) {
+        for machine in ctx.machines().filter(|machine| !machine.is_deleting()) {
             let name = machine.name();
             let mut dismissed = None;
             if let Some(primary) = primaries.get(name) {
@@ -80,7 +80,7 @@ impl<'a> Refreshes<'a> {
                 } else if !asks.is_empty() {
                     let name_taken = name_taken(ctx, machine);
                     fresh.extend(name_taken.is_none().then(|| (machine, ledger::open(ctx, machine, asks))));
-                    let why = name_taken.or_else(|| ctx.refusal(Kind::Record, name));
+                    let why = name_taken.or_else(|| ctx.refusal(Kind::MachineRefresh, name));
                     unrecorded.extend(why.map(|note| (name, Some(note))));
                 }
             }
@@ -168,7 +168,7 @@ impl Refresh<'_> {
         let name = record.machine();
         let is_needed = self.machine.is_none()
             && ctx.machine(name).is_some()
-            && ctx.snapshot.receipt.as_ref().is_some_and(|receipt| receipt.spec.machines.contains(name));
+            && ctx.snapshot.pool_refresh.as_ref().is_some_and(|pool_refresh| pool_refresh.spec.machines.contains(name));
         (expired && !is_needed && !record.meta.deleting && !ctx.cluster_is_paused())
             .then_some(Report::DeleteRecord { record })
     }
@@ -179,7 +179,7 @@ impl Refresh<'_> {
 pub fn hand_over_to_pool(ctx: &Context) -> Option<Vec<Report>> {
     let Scope::Machine(name) = &ctx.snapshot.subject.scope else { return None };
     let machine = ctx.machine(name).filter(|machine| machine.pool().is_some())?;
-    let hand_over = |record: &Arc<Record>| {
+    let hand_over = |record: &Arc<MachineRefresh>| {
         let ledger = Ledger { binding: Some(ledger::binding(ctx, machine)), ..ledger::ledger_of(record) };
         Report::UpdateRecord { record: record.clone(), ledger, reopen: None }
     };
@@ -187,7 +187,7 @@ pub fn hand_over_to_pool(ctx: &Context) -> Option<Vec<Report>> {
 }
 
 /// Such a record may say that its refresh is cancelled, so nothing is done for its Machine.
-pub fn unreadable(record: &Record) -> Option<Note> {
+pub fn unreadable(record: &MachineRefresh) -> Option<Note> {
     Some(Reason::LedgerUnreadable.note(format!(
         "The annotation {} on MachineRefresh {} cannot be read: {} Run the release that wrote it, \
          or delete the record and ask again.",
@@ -199,7 +199,7 @@ pub fn unreadable(record: &Record) -> Option<Note> {
 
 /// Each Machine's primary record: the one in the claim, else the oldest open one, else the last to end.
 fn primary_records<'a>(ctx: &Context<'a>) -> BTreeMap<&'a str, &'a str> {
-    let mut records: Vec<&Arc<Record>> = ctx.snapshot.records.values().collect();
+    let mut records: Vec<&Arc<MachineRefresh>> = ctx.snapshot.records.values().collect();
     records.sort_by_key(|record| {
         let target = ctx.target(record.machine());
         let ending = record.ledger.as_ref().and_then(|ledger| ledger.ending.as_ref());

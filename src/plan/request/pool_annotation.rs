@@ -25,7 +25,7 @@ pub enum PoolAnnotation<'a> {
     Standing {
         trigger: Trigger,
         id: String,
-        receipt: &'a PoolRefreshSpec,
+        pool_refresh: &'a PoolRefreshSpec,
     },
 }
 
@@ -40,7 +40,7 @@ impl<'a> PoolAnnotation<'a> {
     /// Also returns the write that brings the PoolRefresh up to date, which is only as good as the list of Machines.
     pub fn read(ctx: &Context<'a>) -> (Self, Option<Report>) {
         let Some(Pool::MachineDeployment(pool)) = ctx.pool else { return (Self::Unread, None) };
-        let receipt = ctx.snapshot.receipt.as_ref();
+        let pool_refresh = ctx.snapshot.pool_refresh.as_ref();
         let may_write = !ctx.cluster_is_paused() && !ctx.pool_is_deleting() && !ctx.settings.releasing;
 
         let idle = match pool.request.as_deref().map(|value| (value, Selection::parse(value))) {
@@ -50,19 +50,23 @@ impl<'a> PoolAnnotation<'a> {
             ),
             Some((value, _)) if Due::of(value) == Due::Unclear => Self::NotDue(asks::unclear(value)),
             Some((value, selection)) => {
-                if let Some(receipt) = receipt.filter(|receipt| receipt.spec.value == value) {
+                if let Some(pool_refresh) = pool_refresh.filter(|pool_refresh| pool_refresh.spec.value == value) {
                     return (
-                        Self::Standing { trigger: selection.trigger(), id: digest(value), receipt: &receipt.spec },
+                        Self::Standing {
+                            trigger: selection.trigger(),
+                            id: digest(value),
+                            pool_refresh: &pool_refresh.spec,
+                        },
                         None,
                     );
                 }
                 let spec = PoolRefreshSpec { value: value.to_owned(), ..selection.resolve(ctx) };
-                let write = Report::PutReceipt { pool: pool.clone(), previous: receipt.cloned(), spec };
+                let write = Report::PutPoolRefresh { pool: pool.clone(), previous: pool_refresh.cloned(), spec };
                 return (Self::Unread, may_write.then_some(write));
             }
         };
-        let unused = receipt.filter(|receipt| !receipt.meta.deleting && may_write);
-        (idle, unused.map(|receipt| Report::DeleteReceipt { receipt: receipt.clone() }))
+        let unused = pool_refresh.filter(|pool_refresh| !pool_refresh.meta.deleting && may_write);
+        (idle, unused.map(|pool_refresh| Report::DeletePoolRefresh { pool_refresh: pool_refresh.clone() }))
     }
 }
 
@@ -94,14 +98,14 @@ impl<'a> Selection<'a> {
             Self::CreatedBefore(time) => *time,
             Self::Everything => Timestamp::MAX,
         };
-        let meant = ctx.machines().filter(|m| m.is_alive() && m.meta.created < before && !ctx.is_spare(m));
+        let meant = ctx.machines().filter(|m| !m.is_deleting() && m.meta.created < before && !ctx.is_spare(m));
         PoolRefreshSpec { machines: meant.map(|m| m.name().to_owned()).collect(), ..PoolRefreshSpec::default() }
     }
 }
 
 /// A name that an earlier value had keeps its meaning, so adding to the list replaces nothing twice.
 fn resolve_names(ctx: &Context, names: &BTreeSet<&str>) -> PoolRefreshSpec {
-    let earlier = ctx.snapshot.receipt.as_ref().map(|receipt| &receipt.spec);
+    let earlier = ctx.snapshot.pool_refresh.as_ref().map(|pool_refresh| &pool_refresh.spec);
     let mut machines: BTreeSet<&str> = ctx.machines().map(|machine| machine.name()).collect();
     machines.extend(ctx.snapshot.records.values().map(|record| record.machine()));
     machines.extend(earlier.iter().flat_map(|spec| &spec.machines).map(String::as_str));

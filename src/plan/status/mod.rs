@@ -19,7 +19,7 @@ use crate::plan::request::{Refresh, Refreshes, skip_remediation, unreadable};
 use crate::plan::strategy::{Decision, Progress, Stage};
 use crate::plan::workload::fence;
 use crate::plan::write::Report;
-use crate::view::{Kind, Machine, Record};
+use crate::view::{Kind, Machine, MachineRefresh};
 
 /// The longest that an ending waits for marks that will not come off.
 const TIDY_UP_FOR: SignedDuration = SignedDuration::from_secs(3);
@@ -32,7 +32,7 @@ pub fn all(ctx: &Context, refreshes: &Refreshes, decision: &Decision) -> Vec<Rep
 
     let mut reports: Vec<Report> = ctx.machines().filter_map(|machine| skip_remediation(ctx, machine)).collect();
     let on_pool = refreshing::on_pool(ctx, refreshes, decision, &progresses);
-    let is_leaving_pool = matches!(on_pool, Some(Report::Retract { .. }));
+    let is_leaving_pool = matches!(on_pool, Some(Report::RemoveCondition { .. }));
     reports.extend(on_pool);
     for (refresh, progress) in &progresses {
         // The status follows the ledger, so that an ending is announced only once it is stored.
@@ -53,8 +53,8 @@ pub fn alarms(refreshes: &Refreshes) -> Vec<Timestamp> {
 
 /// A record whose ledger cannot be read or stored gets no full status, but says why.
 pub fn of_unwritable_records(ctx: &Context) -> Vec<Report> {
-    let tell = |record: &Arc<Record>| {
-        let why = unreadable(record).or_else(|| ctx.refusal(Kind::Record, &record.meta.name))?;
+    let tell = |record: &Arc<MachineRefresh>| {
+        let why = unreadable(record).or_else(|| ctx.refusal(Kind::MachineRefresh, &record.meta.name))?;
         let (waiting_on, message) = (Some(why.reason.to_string()), Some(why.message.clone()));
         let status = MachineRefreshStatus { waiting_on, message, ..record.status.clone() };
         let is_due = status != record.status && !status.phase.is_some_and(Phase::has_ended);
@@ -93,7 +93,7 @@ fn after_release(ctx: &Context, refresh: &Refresh, decision: &Decision) -> Optio
         return None;
     }
     let is_leaving =
-        |machine: &Machine| !machine.is_alive() || matches!(machine.retirement, Some(Retirement::ReplacedBy(_)));
+        |machine: &Machine| machine.is_deleting() || matches!(machine.retirement, Some(Retirement::ReplacedBy(_)));
     let (stage, reason, leaving) =
         match refresh.machine.filter(|machine| refresh.ledger.is_open() && is_leaving(machine)) {
             Some(machine) => (Stage::Retiring { pool_released: true }, Reason::Draining, machine),
@@ -106,7 +106,7 @@ fn after_release(ctx: &Context, refresh: &Refresh, decision: &Decision) -> Optio
     if ctx.cluster_is_paused() {
         return Some(Progress::new(stage, ctx.cluster_paused_note()));
     }
-    if let Some(note) = fence::waiting(ctx, leaving).or(decision.stuck.clone().filter(|_| leaving.is_alive())) {
+    if let Some(note) = fence::waiting(ctx, leaving).or(decision.stuck.clone().filter(|_| !leaving.is_deleting())) {
         return Some(Progress::new(stage, note));
     }
     let message = format!("Waits for Cluster API to delete Machine {}. {}", leaving.name(), leaving.detail);

@@ -9,9 +9,13 @@ use crate::api::policy::{MAX_LISTED_POOLS, RefreshPolicyStatus, VALID};
 use crate::api::reason::Reason;
 use crate::plan::write::Report;
 use crate::policy::governing;
-use crate::view::{Cluster, Deployment, Policy};
+use crate::view::{Cluster, MachineDeployment, Policy};
 
-pub fn policy_statuses(policies: &[Arc<Policy>], pools: &[(&Cluster, &Deployment)], now: Timestamp) -> Vec<Report> {
+pub fn policy_statuses(
+    policies: &[Arc<Policy>],
+    pools: &[(&Cluster, &MachineDeployment)],
+    now: Timestamp,
+) -> Vec<Report> {
     let governed: Vec<(&str, &str)> = (pools.iter())
         .filter_map(|(cluster, pool)| {
             Some((governing(policies, cluster, pool)?.meta.name.as_str(), pool.meta.name.as_str()))

@@ -16,7 +16,7 @@ use crate::plan::request::{PoolAnnotation, Refresh, Refreshes, holds_pool, not_d
 use crate::plan::strategy::{Decision, Progress, Stage};
 use crate::plan::write::Report;
 use crate::text::{listed, quoted};
-use crate::view::{Kind, Machine, Meta, Posted};
+use crate::view::{Kind, Machine, Meta, OurCondition};
 
 /// Whether it is refreshing, and why.
 type State = (bool, Note);
@@ -48,7 +48,7 @@ pub fn on_other_machines(ctx: &Context, refreshes: &Refreshes) -> Vec<Report> {
 
 fn on_machine(ctx: &Context, machine: &Machine, state: Option<State>) -> Option<Report> {
     let state = state.or_else(|| Some((false, not_due(ctx, machine.request.as_ref()?)?)));
-    change(ctx, Kind::Machine, &machine.meta, machine.posted.as_deref(), state)
+    change(ctx, Kind::Machine, &machine.meta, machine.refreshing.as_deref(), state)
 }
 
 /// `progresses` has those in flight first.
@@ -79,12 +79,12 @@ pub fn on_pool(
         idle_request(ctx, &refreshes.pool_annotation, progresses)
     };
 
-    if let PoolAnnotation::Standing { receipt, .. } = &refreshes.pool_annotation
-        && !receipt.unmatched.is_empty()
+    if let PoolAnnotation::Standing { pool_refresh, .. } = &refreshes.pool_annotation
+        && !pool_refresh.unmatched.is_empty()
     {
-        let names = listed(receipt.unmatched.iter().map(|name| quoted(name)));
+        let names = listed(pool_refresh.unmatched.iter().map(|name| quoted(name)));
         let means_all = |name: &String| ["all", "true", "yes", "y", "on", "1", "*"].contains(&&*name.to_lowercase());
-        let remedy = match receipt.unmatched.iter().any(means_all) {
+        let remedy = match pool_refresh.unmatched.iter().any(means_all) {
             true => r#"For the whole pool, write "all" alone."#,
             false => "Correct the annotation.",
         };
@@ -94,8 +94,8 @@ pub fn on_pool(
             _ => (false, Reason::NameNotFound.note(complaint)),
         });
     }
-    let (kind, meta, posted) = pool.object();
-    change(ctx, kind, meta, posted, state)
+    let (kind, meta, refreshing) = pool.object();
+    change(ctx, kind, meta, refreshing, state)
 }
 
 /// What there is to say of the pool's annotation while no record is open.
@@ -103,9 +103,9 @@ fn idle_request(ctx: &Context, request: &PoolAnnotation, progresses: &[(&Refresh
     match request {
         PoolAnnotation::None => None,
         PoolAnnotation::Unread if ctx.cluster_is_paused() => Some((true, ctx.cluster_paused_note())),
-        PoolAnnotation::Unread => Some((true, reading(ctx, Kind::Receipt, ctx.snapshot.subject.name()))),
+        PoolAnnotation::Unread => Some((true, reading(ctx, Kind::PoolRefresh, ctx.snapshot.subject.name()))),
         PoolAnnotation::NotDue(why) => Some((false, why.clone())),
-        PoolAnnotation::Standing { receipt, .. } => Some(summary(ctx, receipt, progresses)),
+        PoolAnnotation::Standing { pool_refresh, .. } => Some(summary(ctx, pool_refresh, progresses)),
     }
 }
 
@@ -114,8 +114,8 @@ fn reading(ctx: &Context, kind: Kind, name: &str) -> Note {
     ctx.refusal(kind, name).unwrap_or_else(|| Reason::Queued.note("Reading the annotation."))
 }
 
-fn summary(ctx: &Context, receipt: &PoolRefreshSpec, progresses: &[(&Refresh, Progress)]) -> State {
-    let mut remaining = receipt.machines.iter().filter_map(|name| ctx.machine(name)).peekable();
+fn summary(ctx: &Context, pool_refresh: &PoolRefreshSpec, progresses: &[(&Refresh, Progress)]) -> State {
+    let mut remaining = pool_refresh.machines.iter().filter_map(|name| ctx.machine(name)).peekable();
     let Some(first) = remaining.peek().copied() else {
         let message = "Every Machine that the annotation meant is replaced. A new value asks again.";
         return (false, Reason::Refreshed.note(message));
@@ -123,8 +123,10 @@ fn summary(ctx: &Context, receipt: &PoolRefreshSpec, progresses: &[(&Refresh, Pr
     let found = progresses.iter().find(|(refresh, _)| refresh.is_primary() && refresh.record.machine() == first.name());
     let reason = match found.map(|(_, progress)| progress) {
         Some(Progress { stage: Stage::Ended(Outcome::Failed), note, .. }) => note.reason,
-        None if first.is_alive() && (first.posted.is_none() || ctx.refusal(Kind::Record, first.name()).is_some()) => {
-            return (true, reading(ctx, Kind::Record, first.name()));
+        None if !first.is_deleting()
+            && (first.refreshing.is_none() || ctx.refusal(Kind::MachineRefresh, first.name()).is_some()) =>
+        {
+            return (true, reading(ctx, Kind::MachineRefresh, first.name()));
         }
         _ => Reason::Cancelled,
     };
@@ -135,11 +137,17 @@ fn summary(ctx: &Context, receipt: &PoolRefreshSpec, progresses: &[(&Refresh, Pr
     )
 }
 
-fn change(ctx: &Context, kind: Kind, on: &Meta, posted: Option<&Posted>, state: Option<State>) -> Option<Report> {
-    let Some((refreshing, note)) = state.filter(|_| !ctx.settings.releasing) else {
-        return posted.map(|posted| Report::Retract { kind, on: on.clone(), index: posted.index });
+fn change(
+    ctx: &Context,
+    kind: Kind,
+    on: &Meta,
+    refreshing: Option<&OurCondition>,
+    state: Option<State>,
+) -> Option<Report> {
+    let Some((is_true, note)) = state.filter(|_| !ctx.settings.releasing) else {
+        return refreshing.map(|refreshing| Report::RemoveCondition { kind, on: on.clone(), index: refreshing.index });
     };
-    let previous = posted.map(|posted| &posted.condition);
-    let condition = Condition::next(keys::REFRESHING, refreshing.into(), &note, previous, ctx.now);
-    (previous != Some(&condition)).then(|| Report::Post { kind, on: on.clone(), condition })
+    let previous = refreshing.map(|refreshing| &refreshing.condition);
+    let condition = Condition::next(keys::REFRESHING, is_true.into(), &note, previous, ctx.now);
+    (previous != Some(&condition)).then(|| Report::SetCondition { kind, on: on.clone(), condition })
 }

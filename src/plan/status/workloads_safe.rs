@@ -46,11 +46,11 @@ fn finding(ctx: &Context, refresh: &Refresh, stage: Stage, previous: Option<&Con
     }
     let view = watch_list::of_drain(ctx, machine);
     let old = view.and_then(|view| NodeToDrain::of(ctx, view, machine));
-    if !machine.is_alive() && was(Reason::Fenced) {
+    if machine.is_deleting() && was(Reason::Fenced) {
         return None;
     }
     let goes_undrained = |old: &&NodeToDrain| machine.skips_drain == SetBy::Us || fence::is_due(old);
-    if let Some(old) = old.as_ref().filter(|_| !machine.is_alive()).filter(goes_undrained) {
+    if let Some(old) = old.as_ref().filter(|_| machine.is_deleting()).filter(goes_undrained) {
         return Some(fence::announcement(old));
     }
     if machine.skips_checks {
@@ -63,7 +63,7 @@ fn finding(ctx: &Context, refresh: &Refresh, stage: Stage, previous: Option<&Con
     // The drain empties the Node, and the warning must outlast that.
     let has_warned = was(Reason::NotFenced)
         || (not_fenced.is_none() && (was(Reason::BudgetMayBlockDrain) || was(Reason::SoleReplica)));
-    if view.is_none() || (!machine.is_alive() && has_warned) {
+    if view.is_none() || (machine.is_deleting() && has_warned) {
         return None;
     }
     let mut warnings = Vec::from_iter(not_fenced);

@@ -21,8 +21,8 @@ fn next_step(ctx: &Context) -> Option<Step> {
     {
         return Some(Step::Release { pool: pool.clone() });
     }
-    if let Some(machine) = ctx.machines().find(|machine| machine.is_held()) {
-        return (!would_be_replaced(ctx, machine)).then(|| Step::LetGo { machine: machine.clone() });
+    if let Some(machine) = ctx.machines().find(|machine| machine.has_our_finalizer()) {
+        return (!would_be_replaced(ctx, machine)).then(|| Step::RemoveFinalizer { machine: machine.clone() });
     }
     if let Some(set) = ctx.sets().find(|set| set.surge.is_some()) {
         return Some(Step::Scale { set: set.clone(), replicas: set.replicas, surge: None });
@@ -45,5 +45,5 @@ fn would_be_replaced(ctx: &Context, machine: &Machine) -> bool {
 /// A Machine that was draining during a `clusterctl move` arrives with no deletion time, one more than its set wants.
 /// Only the mark then says which should go.
 fn mark_is_needed(ctx: &Context, machine: &Machine) -> bool {
-    if machine.is_alive() { ctx.is_set_overfull(machine) } else { !ctx.settings.releasing }
+    if !machine.is_deleting() { ctx.is_set_overfull(machine) } else { !ctx.settings.releasing }
 }

@@ -31,7 +31,7 @@ fn a_reply_that_a_list_has_overtaken_brings_no_machine_back() {
 fn a_health_checks_news_wakes_a_refused_machine_outside_the_pools() {
     let mut world = World::with_pool_of(1);
     world.edit(Kind::Machine, "lone", json!({"spec": {"clusterName": "prod"}}));
-    world.edit(Kind::Record, "lone", json!({"spec": {"machineName": "lone"}}));
+    world.edit(Kind::MachineRefresh, "lone", json!({"spec": {"machineName": "lone"}}));
     let lone = Subject { namespace: "ns".into(), scope: Scope::Machine("lone".into()) };
     assert!(world.edit(Kind::Remediation, "md-0", json!({})).contains(&lone));
 }
@@ -42,7 +42,7 @@ fn a_resumed_cluster_wakes_a_record_whose_pool_is_gone() {
     world.flag("md-0");
     world.settle("md");
     world.edit(Kind::Cluster, "prod", json!({"spec": {"paused": true}}));
-    world.delete(Kind::Deployment, "md");
+    world.delete(Kind::MachineDeployment, "md");
     assert!(world.edit(Kind::Cluster, "prod", json!({"spec": {"paused": false}})).contains(&Subject::pool("ns", "md")));
     assert!(world.edit(Kind::Cluster, "another", json!({})).is_empty());
 }

@@ -64,8 +64,8 @@ fn post_one_digest(world: &mut World, asks: &str) {
         "The MachineRefresh for request {:.6} is gone. To refresh after all: kubectl refresh machine md-0",
         digest(asks)
     );
-    let posted = json!({"type": keys::REFRESHING, "status": "False", "reason": "Dismissed", "message": message});
-    world.edit(Kind::Machine, "md-0", json!({"status": {"conditions": [posted]}}));
+    let refreshing = json!({"type": keys::REFRESHING, "status": "False", "reason": "Dismissed", "message": message});
+    world.edit(Kind::Machine, "md-0", json!({"status": {"conditions": [refreshing]}}));
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn a_dismissal_with_one_digest_for_all_requests_holds() {
 fn such_a_dismissal_holds_in_a_paused_cluster() {
     let mut world = dismissed(|world| {
         world.flag("md-0");
-        world.annotate(Kind::Deployment, "md", keys::REFRESH, "all");
+        world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "all");
     });
     post_one_digest(&mut world, &format!(r#"{{MachineAnnotation: "{}", WholePool: "{}"}}"#, digest(""), digest("all")));
     world.edit(Kind::Cluster, "prod", json!({"spec": {"paused": true}}));
@@ -93,11 +93,11 @@ fn such_a_dismissal_holds_in_a_paused_cluster() {
 #[test]
 fn no_vm_is_spent_on_a_pools_request_while_its_new_value_is_unread() {
     let mut world = World::with_pool_of(2);
-    world.annotate(Kind::Deployment, "md", keys::REFRESH, "md-0");
+    world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "md-0");
     assert!(world.settle("md").step.is_some());
-    world.annotate(Kind::Deployment, "md", keys::REFRESH, "md-1");
+    world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "md-1");
     let plan = world.plan("md");
-    assert!(matches!((plan.next, plan.reports.first()), (Next::Wait, Some(Report::PutReceipt { .. }))));
+    assert!(matches!((plan.next, plan.reports.first()), (Next::Wait, Some(Report::PutPoolRefresh { .. }))));
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn deleting_a_record_does_not_hand_its_request_to_one_that_has_ended() {
     world.settle("md");
     world.pass(SignedDuration::from_secs(1));
     let ticket = json!({"metadata": {"creationTimestamp": world.now}, "spec": {"machineName": "md-0"}});
-    world.edit(Kind::Record, "ticket", ticket);
+    world.edit(Kind::MachineRefresh, "ticket", ticket);
     assert_eq!(world.reason_of("ticket"), "AlreadyRequested");
     world.delete_record("md-0");
     assert!(world.settle("md").queue.is_empty());
@@ -135,7 +135,7 @@ fn a_cancel_holds_against_a_request_that_came_while_the_last_spare_drained() {
 fn a_cancelled_record_that_loses_its_ledger_stays_cancelled_until_the_request_changes() {
     let mut world = World::with_pool_of(1);
     world.flag("md-0");
-    world.annotate(Kind::Deployment, "md", keys::REFRESH, "all");
+    world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "all");
     world.settle("md");
     world.edit_record("md-0", |record| record.spec.cancel = Some(true));
     assert_eq!(world.reason_of("md-0"), "Cancelled");
@@ -179,7 +179,7 @@ fn of_a_cancel_and_a_changed_request_the_later_one_holds() {
         world.edit_record("md-0", |record| record.spec.cancel = Some(true));
         world.settle("md");
     }
-    world.edit(Kind::Deployment, "md", json!({"metadata": {"annotations": {keys::CLAIM: null}}}));
+    world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"annotations": {keys::CLAIM: null}}}));
     assert_eq!(world.reason_of("md-0"), "Cancelled");
 }
 
@@ -201,7 +201,7 @@ fn editing_a_pools_list_restarts_a_cancelled_machine_only_if_its_name_was_taken_
         let mut world = World::with_pool_of(2);
         world.edit(Kind::Policy, "all", json!({"spec": {"paused": true}}));
         let list = |world: &mut World, names: &str| {
-            world.annotate(Kind::Deployment, "md", keys::REFRESH, names);
+            world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, names);
             world.post();
             let queue = world.settle("md").queue;
             world.post();

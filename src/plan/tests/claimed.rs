@@ -50,6 +50,6 @@ fn a_cancel_after_a_move_keeps_the_spare_of_a_machine_whose_set_is_lowered() {
     world.annotate(Kind::Machine, "md-0", keys::REFRESH, "false");
     assert_eq!(world.next_step().unwrap(), "note the rollback in the claim on MachineDeployment md");
 
-    world.edit(Kind::Set, "md", json!({"spec": {"replicas": 0}}));
+    world.edit(Kind::MachineSet, "md", json!({"spec": {"replicas": 0}}));
     assert_eq!(world.next_step(), None);
 }

@@ -40,7 +40,7 @@ fn without_a_spare(reason: &str) -> World {
     let mut status = conditions(&[("ScalingUp", "True")]);
     status["deprecated"]["v1beta1"]["conditions"] =
         json!([{"type": "MachinesCreated", "status": "False", "reason": reason}]);
-    world.edit(Kind::Set, "md", json!({"status": status}));
+    world.edit(Kind::MachineSet, "md", json!({"status": status}));
     assert_eq!(dropped(&mut world), None);
     world
 }

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use crate::api::claim::{Claim, Target};
 use crate::api::condition::Condition;
 use crate::api::keys::{self, capi};
-use crate::fleet::{Change, Fleet, Rehearsal};
+use crate::fleet::{Change, DryRun, Fleet};
 use crate::plan::{Next, Plan, Report, Settings, Step, Subject};
-use crate::view::{Kind, Object, Record};
+use crate::view::{Kind, MachineRefresh, Object};
 
 pub const LONG_AGO: &str = "2026-01-01T00:00:00Z";
 
@@ -49,14 +49,14 @@ impl World {
 
     pub fn add_pool(&mut self, pool: &str, machines: Vec<String>) {
         let spec = json!({"clusterName": "prod", "replicas": machines.len()});
-        self.edit(Kind::Deployment, pool, json!({"spec": spec, "status": conditions(&[("Paused", "False")])}));
+        self.edit(Kind::MachineDeployment, pool, json!({"spec": spec, "status": conditions(&[("Paused", "False")])}));
         self.add_set(pool, pool, machines.len());
         machines.iter().for_each(|name| self.add_machine(pool, pool, name));
     }
 
     pub fn add_set(&mut self, pool: &str, name: &str, replicas: usize) {
         let metadata = owned_by(pool, "MachineDeployment", pool);
-        self.edit(Kind::Set, name, json!({"metadata": metadata, "spec": {"replicas": replicas}}));
+        self.edit(Kind::MachineSet, name, json!({"metadata": metadata, "spec": {"replicas": replicas}}));
     }
 
     pub fn add_machine(&mut self, pool: &str, set: &str, name: &str) {
@@ -86,8 +86,8 @@ impl World {
     }
 
     /// For a record that the planner has made, which exists only as a view.
-    pub fn edit_record(&mut self, name: &str, edit: impl FnOnce(&mut Record)) {
-        let mut record = Record::clone(self.fleet.store.records.get("ns", name).unwrap());
+    pub fn edit_record(&mut self, name: &str, edit: impl FnOnce(&mut MachineRefresh)) {
+        let mut record = MachineRefresh::clone(self.fleet.store.records.get("ns", name).unwrap());
         edit(&mut record);
         record.meta.version += 1;
         self.fleet.store.apply(Change::Watched(record.into()));
@@ -95,7 +95,7 @@ impl World {
 
     pub fn delete_record(&mut self, name: &str) {
         let record = self.fleet.store.records.get("ns", name).unwrap().clone();
-        self.fleet.store.apply(Change::Deleted(Object::Record(record)));
+        self.fleet.store.apply(Change::Deleted(Object::MachineRefresh(record)));
     }
 
     /// Writes our condition on the Machines of `md`, as the controller would.
@@ -108,8 +108,8 @@ impl World {
         }
         for report in self.plan("md").reports {
             let (name, ours) = match report {
-                Report::Post { kind: Kind::Machine, on, condition } => (on.name, Some(json!(condition))),
-                Report::Retract { kind: Kind::Machine, on, .. } => (on.name, None),
+                Report::SetCondition { kind: Kind::Machine, on, condition } => (on.name, Some(json!(condition))),
+                Report::RemoveCondition { kind: Kind::Machine, on, .. } => (on.name, None),
                 _ => continue,
             };
             let all = self.objects[&(Kind::Machine, name.clone())]["status"]["conditions"].as_array().unwrap();
@@ -119,7 +119,7 @@ impl World {
     }
 
     pub fn posted_on(&self, machine: &str) -> Option<&Condition> {
-        Some(&self.fleet.store.machines.get("ns", machine)?.posted.as_ref()?.condition)
+        Some(&self.fleet.store.machines.get("ns", machine)?.refreshing.as_ref()?.condition)
     }
 
     pub fn annotate(&mut self, kind: Kind, name: &str, key: &str, value: &str) {
@@ -134,14 +134,14 @@ impl World {
         self.now += time;
     }
 
-    /// Stores the pool's receipt and records as the controller would, and takes no step.
-    pub fn settle(&mut self, pool: &str) -> Rehearsal {
-        let rehearsal = self.fleet.rehearse(&Subject::pool("ns", pool), self.now);
-        let records = rehearsal.snapshot.records.values().cloned().map(Object::Record);
-        for object in records.chain(rehearsal.snapshot.receipt.clone().map(Object::Receipt)) {
+    /// Stores the pool's PoolRefresh and records as the controller would, and takes no step.
+    pub fn settle(&mut self, pool: &str) -> DryRun {
+        let dry_run = self.fleet.dry_run(&Subject::pool("ns", pool), self.now);
+        let records = dry_run.snapshot.records.values().cloned().map(Object::MachineRefresh);
+        for object in records.chain(dry_run.snapshot.pool_refresh.clone().map(Object::PoolRefresh)) {
             self.fleet.store.apply(Change::Watched(object));
         }
-        rehearsal
+        dry_run
     }
 
     /// One decision, as on a live read.
@@ -163,9 +163,9 @@ impl World {
     pub fn raise(&mut self, claim: &Claim, replicas: u32) {
         let annotations = json!({keys::CLAIM: claim.to_json(), capi::PAUSED: keys::OURS});
         let status = conditions(&[("Paused", "True")]);
-        self.edit(Kind::Deployment, "md", json!({"metadata": {"annotations": annotations}, "status": status}));
+        self.edit(Kind::MachineDeployment, "md", json!({"metadata": {"annotations": annotations}, "status": status}));
         let surge = json!({"annotations": {keys::SURGE: self.now}});
-        self.edit(Kind::Set, &claim.set, json!({"metadata": surge, "spec": {"replicas": replicas}}));
+        self.edit(Kind::MachineSet, &claim.set, json!({"metadata": surge, "spec": {"replicas": replicas}}));
     }
 
     /// A Machine of `md` that is made now.
@@ -187,7 +187,7 @@ impl World {
     /// Stores what the planner wants changed in the claim, and returns its first target.
     pub fn amend(&mut self) -> Target {
         if let Next::Step(Step::Amend { claim, .. }) = self.plan("md").next {
-            self.annotate(Kind::Deployment, "md", keys::CLAIM, &claim.to_json());
+            self.annotate(Kind::MachineDeployment, "md", keys::CLAIM, &claim.to_json());
         }
         self.fleet.store.deployments.get("ns", "md").unwrap().readable_claim().unwrap().targets[0].clone()
     }

@@ -40,7 +40,7 @@ fn an_unanswered_claim_keeps_its_share_when_its_retry_is_refused() {
 #[test]
 fn a_queued_record_is_not_rewritten_when_the_queue_moves() {
     let mut world = World::with_pool_of(100);
-    world.annotate(Kind::Deployment, "md", keys::REFRESH, "all");
+    world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "all");
     let before = world.settle("md");
     world.edit(Kind::Machine, &before.queue[0], json!({"metadata": {"deletionTimestamp": "now"}}));
     let after = world.settle("md").snapshot.records;
@@ -90,7 +90,7 @@ fn a_machine_steps_aside_only_while_its_check_overlooks_another() {
             json!({"clusterName": "prod", "remediation": {"templateRef": {"kind": "RefreshRemediationTemplate"}}});
         world.edit(Kind::HealthCheck, "check", json!({"spec": spec, "status": status}));
         world.plan("md").reports.into_iter().find_map(|report| match report {
-            Report::Hide { from, .. } => Some(from.is_some()),
+            Report::SkipRemediation { from, .. } => Some(from.is_some()),
             _ => None,
         })
     };
@@ -120,7 +120,7 @@ fn the_budgets_keep_nothing_of_a_pool_that_is_gone() {
     let mut world = World::with_pool_of(1);
     world.claim_for(&["md-0"]);
     assert_eq!(world.fleet.turns_remembered(), 2);
-    world.delete(Kind::Deployment, "md");
+    world.delete(Kind::MachineDeployment, "md");
     world.plan("md");
     assert_eq!(world.fleet.turns_remembered(), 0);
 }
@@ -130,7 +130,7 @@ fn a_dry_run_has_the_answer_of_every_gate_that_binds_the_refresh() {
     let mut world = World::with_pool_of(2);
     let never = json!([{"schedule": "0 0 1 7 *", "duration": "1h"}]);
     world.edit(Kind::Policy, "closed", json!({"spec": {"paused": true, "windows": never}}));
-    world.annotate(Kind::Deployment, "md", keys::REFRESH, "all");
+    world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "all");
     world.flag("md-0");
     let snapshot = world.settle("md").snapshot;
     let objecting = explain(&snapshot, &world.fleet.settings, world.now, &["md-0", "md-1"]).into_iter().map(|it| {

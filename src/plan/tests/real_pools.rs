@@ -17,7 +17,7 @@ fn a_kubelet_that_reports_a_vendors_version_is_no_rollout() {
         let up_to_date = json!({"type": "UpToDate", "status": "False", "reason": why_not_up_to_date});
         world.edit(Kind::Machine, "md-0", json!({"status": {"conditions": [up_to_date]}}));
         let status = conditions(&[("Paused", "False"), ("RollingOut", "True")]);
-        world.edit(Kind::Deployment, "md", json!({"status": status}));
+        world.edit(Kind::MachineDeployment, "md", json!({"status": status}));
         world.flag("md-0");
         assert_eq!(world.reason_of("md-0"), outcome);
     }
@@ -55,7 +55,7 @@ const MARKS: &str = "mark Machine md-0 for deletion (replaced-by=spare)";
 #[test]
 fn a_refresh_goes_on_when_a_restore_drops_the_owner_references() {
     let mut world = surging();
-    world.edit(Kind::Set, "md", json!({"metadata": {"ownerReferences": []}}));
+    world.edit(Kind::MachineSet, "md", json!({"metadata": {"ownerReferences": []}}));
     assert_eq!(world.next_step().unwrap(), MARKS);
     for machine in ["md-0", "spare"] {
         let labels = json!({"cluster.x-k8s.io/set-name": "md", "machine-template-hash": "x"});
@@ -67,8 +67,8 @@ fn a_refresh_goes_on_when_a_restore_drops_the_owner_references() {
 #[test]
 fn a_restored_pool_stays_paused_until_its_raised_set_is_back_or_the_time_is_up() {
     let mut world = surging();
-    world.delete(Kind::Set, "md");
-    world.edit(Kind::Deployment, "md", json!({"metadata": {"uid": "restored", "creationTimestamp": world.now}}));
+    world.delete(Kind::MachineSet, "md");
+    world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"uid": "restored", "creationTimestamp": world.now}}));
     assert_eq!(world.next_step(), None);
     world.pass(world.fleet.settings.provision_timeout);
     assert_eq!(world.next_step().unwrap(), "release MachineDeployment md");
@@ -99,7 +99,7 @@ fn a_spare_in_the_wrong_zone_is_discarded_and_not_the_good_one_beside_it() {
         let Next::Step(Step::Amend { claim, .. }) = world.fleet.plan(&mut snapshot, world.now).next else { panic!() };
         assert_eq!(Vec::from_iter(claim.targets.iter().map(|target| target.dropped.is_some())), [true, false]);
 
-        world.annotate(Kind::Deployment, "md", keys::CLAIM, &claim.to_json());
+        world.annotate(Kind::MachineDeployment, "md", keys::CLAIM, &claim.to_json());
         assert_eq!(world.next_step().unwrap(), format!("mark Machine {stray} for deletion (spare-for=md-0)"));
     }
 }

@@ -10,7 +10,7 @@ use crate::view::Kind;
 
 fn posted_reason(world: &mut World, on_kind: Kind) -> Option<String> {
     world.plan("md").reports.into_iter().find_map(|report| match report {
-        Report::Post { kind, condition, .. } if kind == on_kind => Some(condition.reason),
+        Report::SetCondition { kind, condition, .. } if kind == on_kind => Some(condition.reason),
         _ => None,
     })
 }
@@ -18,7 +18,7 @@ fn posted_reason(world: &mut World, on_kind: Kind) -> Option<String> {
 #[test]
 fn a_record_is_removed_seven_days_after_it_ends() {
     let mut world = World::with_pool_of(1);
-    world.edit(Kind::Record, "md-0", json!({"spec": {"machineName": "md-0", "cancel": true}}));
+    world.edit(Kind::MachineRefresh, "md-0", json!({"spec": {"machineName": "md-0", "cancel": true}}));
     assert_eq!(world.reason_of("md-0"), "Cancelled");
 
     let week = SignedDuration::from_hours(7 * 24);
@@ -33,39 +33,39 @@ fn a_record_is_removed_seven_days_after_it_ends() {
 fn a_name_that_is_one_machines_and_anothers_node_matches_neither() {
     let mut world = World::with_pool_of(2);
     world.edit(Kind::Machine, "md-1", json!({"status": {"nodeRef": {"name": "md-0"}}}));
-    world.annotate(Kind::Deployment, "md", keys::REFRESH, "md-0");
+    world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "md-0");
     assert!(world.settle("md").queue.is_empty());
-    assert_eq!(posted_reason(&mut world, Kind::Deployment).unwrap(), "NameNotFound");
+    assert_eq!(posted_reason(&mut world, Kind::MachineDeployment).unwrap(), "NameNotFound");
 
-    world.annotate(Kind::Deployment, "md", keys::REFRESH, "node/md-0");
+    world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "node/md-0");
     assert_eq!(world.settle("md").queue, ["md-1"]);
 }
 
 #[test]
 fn adding_to_a_list_spares_the_replacement_that_took_a_listed_nodes_name() {
     let mut world = World::with_pool_of(2);
-    world.annotate(Kind::Deployment, "md", keys::REFRESH, "node-md-0");
+    world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "node-md-0");
     assert_eq!(world.settle("md").queue, ["md-0"]);
 
     world.delete(Kind::Machine, "md-0");
     world.add_pool("md", vec!["md-1".into(), "md-2".into()]);
     world.edit(Kind::Machine, "md-2", json!({"status": {"nodeRef": {"name": "node-md-0"}}}));
-    world.annotate(Kind::Deployment, "md", keys::REFRESH, "node-md-0,md-1");
-    let rehearsal = world.settle("md");
-    assert_eq!(rehearsal.queue, ["md-1"]);
-    assert!(rehearsal.snapshot.receipt.unwrap().spec.unmatched.is_empty());
+    world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "node-md-0,md-1");
+    let dry_run = world.settle("md");
+    assert_eq!(dry_run.queue, ["md-1"]);
+    assert!(dry_run.snapshot.pool_refresh.unwrap().spec.unmatched.is_empty());
 }
 
 #[test]
 fn a_machine_says_when_another_machines_record_has_its_name() {
     let mut world = World::with_pool_of(1);
-    world.edit(Kind::Record, "md-0", json!({"spec": {"machineName": "mistyped"}}));
+    world.edit(Kind::MachineRefresh, "md-0", json!({"spec": {"machineName": "mistyped"}}));
     world.flag("md-0");
     assert_eq!(posted_reason(&mut world, Kind::Machine).unwrap(), "RecordNameTaken");
 
-    let posted = json!({"type": keys::REFRESHING, "status": "False", "reason": "RecordNameTaken"});
-    world.edit(Kind::Machine, "md-0", json!({"status": {"conditions": [posted]}}));
-    world.delete(Kind::Record, "md-0");
+    let refreshing = json!({"type": keys::REFRESHING, "status": "False", "reason": "RecordNameTaken"});
+    world.edit(Kind::Machine, "md-0", json!({"status": {"conditions": [refreshing]}}));
+    world.delete(Kind::MachineRefresh, "md-0");
     assert_eq!(world.settle("md").queue, ["md-0"]);
 }
 
@@ -73,8 +73,8 @@ fn a_machine_says_when_another_machines_record_has_its_name() {
 fn a_damaged_claim_is_reported_and_nothing_is_guessed() {
     let mut world = World::with_pool_of(2);
     world.flag("md-0");
-    world.annotate(Kind::Deployment, "md", capi::PAUSED, keys::CLAIM);
-    world.annotate(Kind::Deployment, "md", keys::CLAIM, r#"{"format": 1, "replicas": "#);
+    world.annotate(Kind::MachineDeployment, "md", capi::PAUSED, keys::CLAIM);
+    world.annotate(Kind::MachineDeployment, "md", keys::CLAIM, r#"{"format": 1, "replicas": "#);
     assert_eq!(world.reason_of("md-0"), "ClaimUnreadable");
     assert!(matches!(world.plan("md").next, Next::Wait));
 }
@@ -83,7 +83,7 @@ fn a_damaged_claim_is_reported_and_nothing_is_guessed() {
 fn an_ending_is_announced_after_the_last_mark_is_off_or_a_moment_later() {
     let mut world = World::with_pool_of(1);
     world.annotate(Kind::Machine, "md-0", keys::NODE_MARKED, "true");
-    world.edit(Kind::Record, "md-0", json!({"spec": {"machineName": "md-0", "cancel": true}}));
+    world.edit(Kind::MachineRefresh, "md-0", json!({"spec": {"machineName": "md-0", "cancel": true}}));
     assert_eq!(world.settle("md").snapshot.records["md-0"].status.phase, None);
     world.pass(SignedDuration::from_secs(3));
     assert_eq!(world.reason_of("md-0"), "Cancelled");

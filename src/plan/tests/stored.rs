@@ -39,7 +39,7 @@ fn a_claim_that_does_not_fit_its_pool_is_reported_and_nothing_is_done() {
     ] {
         let (mut world, mut claim) = surging();
         *claim.pointer_mut(field).unwrap() = value;
-        world.annotate(Kind::Deployment, "md", keys::CLAIM, &claim.to_string());
+        world.annotate(Kind::MachineDeployment, "md", keys::CLAIM, &claim.to_string());
         assert_eq!((world.next_step(), world.reason_of("md-0").as_str()), (None, "ClaimUnreadable"), "{claim}");
         world.annotate(Kind::Machine, "md-0", keys::RETIRING, "replaced-by=spare");
         assert_eq!((world.next_step(), world.reason_of("md-0").as_str()), (None, "ClaimUnreadable"), "{claim}");
@@ -52,18 +52,18 @@ fn a_claim_that_is_edited_to_agree_with_itself_takes_the_pool_no_lower_than_its_
     (claim["replicas"], claim["sets"], claim["existing"]) = (json!(1), json!({"md": 1}), json!(["md-0"]));
     // As after a move, which leaves no UID or time to check.
     claim["poolUid"] = json!("other");
-    world.annotate(Kind::Deployment, "md", keys::CLAIM, &claim.to_string());
+    world.annotate(Kind::MachineDeployment, "md", keys::CLAIM, &claim.to_string());
     world.amend();
     assert_eq!(world.next_step().unwrap(), "mark Machine spare for deletion (spare-for=md-0)");
     world.delete(Kind::Machine, "spare");
-    world.edit(Kind::Set, "md", json!({"status": conditions(&[("ScalingUp", "True")])}));
+    world.edit(Kind::MachineSet, "md", json!({"status": conditions(&[("ScalingUp", "True")])}));
     assert_eq!(world.next_step().unwrap(), "scale MachineSet md from 4 to 3");
 }
 
 #[test]
 fn a_set_whose_surge_mark_is_removed_gets_it_back_and_is_not_released_raised() {
     let (mut world, _) = surging();
-    world.edit(Kind::Set, "md", json!({"metadata": {"annotations": {keys::SURGE: null}}}));
+    world.edit(Kind::MachineSet, "md", json!({"metadata": {"annotations": {keys::SURGE: null}}}));
     assert!(matches!(world.plan("md").next, Next::Step(Step::Scale { replicas: 4, surge: Some(_), .. })));
 }
 
@@ -71,7 +71,7 @@ fn a_set_whose_surge_mark_is_removed_gets_it_back_and_is_not_released_raised() {
 fn a_stored_time_in_the_far_future_holds_nothing_up() {
     let (mut world, _) = surging();
     let far = world.now + SignedDuration::from_hours(24 * 365);
-    world.annotate(Kind::Set, "md", keys::SURGE, &far.to_string());
+    world.annotate(Kind::MachineSet, "md", keys::SURGE, &far.to_string());
     assert_eq!(world.amend().dropped.map(|dropped| dropped.why.reason), Some(Reason::ProvisionTimeout));
 
     let mut world = World::with_pool_of(1);
@@ -90,16 +90,18 @@ fn a_ledger_that_cannot_be_read_is_reported_and_left_alone() {
         let mut world = World::with_pool_of(1);
         world.flag("md-0");
         let metadata = json!({"annotations": {keys::LEDGER: ledger}});
-        for subject in world.edit(Kind::Record, "md-0", json!({"metadata": metadata, "spec": {"machineName": "md-0"}}))
+        for subject in
+            world.edit(Kind::MachineRefresh, "md-0", json!({"metadata": metadata, "spec": {"machineName": "md-0"}}))
         {
             let mut snapshot = world.fleet.snapshot(&subject);
             let plan = world.fleet.plan(&mut snapshot, world.now);
-            let only_tells = |report: &Report| matches!(report, Report::RecordStatus { .. } | Report::Post { .. });
+            let only_tells =
+                |report: &Report| matches!(report, Report::RecordStatus { .. } | Report::SetCondition { .. });
             assert!(matches!(plan.next, Next::Wait) && plan.reports.iter().all(only_tells), "{plan:?}");
         }
-        let rehearsal = world.settle("md");
-        assert!(rehearsal.queue.is_empty());
-        assert_eq!(rehearsal.snapshot.records["md-0"].status.waiting_on.as_deref(), Some("LedgerUnreadable"));
+        let dry_run = world.settle("md");
+        assert!(dry_run.queue.is_empty());
+        assert_eq!(dry_run.snapshot.records["md-0"].status.waiting_on.as_deref(), Some("LedgerUnreadable"));
         world.post();
         assert_eq!(world.posted_on("md-0").unwrap().reason, "LedgerUnreadable");
     }
@@ -120,11 +122,15 @@ fn work_in_flight_keeps_its_settings_when_the_policy_turns_invalid() {
 
         // Also once the claim is gone, and the Node dies in its drain.
         world.edit(
-            Kind::Deployment,
+            Kind::MachineDeployment,
             "md",
             json!({"metadata": {"annotations": {keys::CLAIM: null, capi::PAUSED: null}}}),
         );
-        world.edit(Kind::Set, "md", json!({"metadata": {"annotations": {keys::SURGE: null}}, "spec": {"replicas": 3}}));
+        world.edit(
+            Kind::MachineSet,
+            "md",
+            json!({"metadata": {"annotations": {keys::SURGE: null}}, "spec": {"replicas": 3}}),
+        );
         world.edit(Kind::Machine, "md-0", json!({"metadata": {"deletionTimestamp": world.now}}));
         world.settle("md");
         let mut view = Workload::default();
@@ -159,17 +165,17 @@ fn a_failed_refresh_for_age_or_health_starts_again_when_its_record_expires() {
 
 #[test]
 fn a_record_or_receipt_that_the_api_server_refuses_shows_on_what_was_annotated() {
-    for kind in [Kind::Machine, Kind::Deployment] {
+    for kind in [Kind::Machine, Kind::MachineDeployment] {
         let mut world = World::with_pool_of(1);
         world.annotate(kind, if kind == Kind::Machine { "md-0" } else { "md" }, keys::REFRESH, "all");
         let refused = world.plan("md").reports.remove(0);
         world.fleet.note_write(&Subject::pool("ns", "md"), &refused, Some("exceeded quota.".into()));
-        let posted = world.plan("md").reports.into_iter().find_map(|report| match report {
-            Report::Post { kind: on, condition, .. } if on == kind => Some(condition),
+        let refreshing = world.plan("md").reports.into_iter().find_map(|report| match report {
+            Report::SetCondition { kind: on, condition, .. } if on == kind => Some(condition),
             _ => None,
         });
         assert!(
-            posted.is_some_and(|it| it.reason == "RecordRefused" && it.message.contains("exceeded quota")),
+            refreshing.is_some_and(|it| it.reason == "RecordRefused" && it.message.contains("exceeded quota")),
             "{kind}"
         );
 

@@ -14,11 +14,11 @@ fn outcome(kind: Kind, value: &str) -> String {
     if !world.settle("md").queue.is_empty() {
         return "queued".to_owned();
     }
-    let posted = world.plan("md").reports.into_iter().find_map(|report| match report {
-        Report::Post { condition, .. } => Some(format!("{}: {}", condition.reason, condition.message)),
+    let refreshing = world.plan("md").reports.into_iter().find_map(|report| match report {
+        Report::SetCondition { condition, .. } => Some(format!("{}: {}", condition.reason, condition.message)),
         _ => None,
     });
-    posted.unwrap_or("nothing".to_owned())
+    refreshing.unwrap_or("nothing".to_owned())
 }
 
 #[track_caller]
@@ -60,7 +60,7 @@ fn a_time_on_a_machine_waits_for_that_time() {
 #[test]
 fn a_value_on_a_pool_works_or_the_message_names_the_cause() {
     assert_outcomes(
-        Kind::Deployment,
+        Kind::MachineDeployment,
         &[
             (AT_TWO, "Scheduled: At 2099-03-01T02:00:00Z"),
             (&["2026-01-05", "2026-01-05T10:00:00", " ALL "], "queued"),

@@ -56,7 +56,7 @@ pub fn due(ctx: &Context, refreshes: &Refreshes, is_moving_pods: impl Fn(&str) -
     let mut due = Due::default();
     for machine in ctx.machines().filter(|_| !ctx.cluster_is_paused()) {
         let ledger = || refreshes.open_for(machine.name()).map(|refresh| &refresh.ledger);
-        let task = match machine.is_alive() {
+        let task = match !machine.is_deleting() {
             // What is on its Node goes with the Node.
             false if machine.node_marked && ctx.settings.releasing => Task::Mark(MachineMark::NodeMarked(false)),
             false => fence::task(ctx, machine, ledger().is_some()),
@@ -139,7 +139,7 @@ fn on_node(old: &NodeToDrain, wanted: &Wanted, to_fence: bool) -> Vec<WorkloadAc
 
 fn undo_detached(view: &Workload, machine: &Machine) -> Vec<WorkloadAction> {
     let pods = machine.node.iter().flat_map(|node| view.pods_on(node));
-    let undo = |pod: &Arc<Pod>| match view.app_of(pod) {
+    let undo = |pod: &Arc<Pod>| match view.deployment_of(pod) {
         Some(_) => WorkloadAction::Reattach(pod.clone()),
         None => WorkloadAction::DeleteDetached(pod.clone()),
     };

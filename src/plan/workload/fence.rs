@@ -84,7 +84,7 @@ fn detach_deadline(ctx: &Context, node: &Node) -> Option<Timestamp> {
 
 /// Whether our finalizers are on the Machine, and on the Node if that can take one.
 pub fn is_prepared(old: &NodeToDrain) -> bool {
-    old.machine.is_fenced() && (old.node.is_fenced() || old.node.meta.deleting || old.view.setback.is_some())
+    old.machine.is_fenced() && (old.node.is_fenced() || old.node.meta.deleting || old.view.last_error.is_some())
 }
 
 pub fn announcement(old: &NodeToDrain) -> Note {
@@ -102,12 +102,15 @@ pub fn announcement(old: &NodeToDrain) -> Note {
 }
 
 pub fn is_infrastructure_gone(machine: &Machine) -> bool {
-    !machine.is_alive() && machine.deletion_stage.as_deref().is_some_and(|stage| PAST_INFRASTRUCTURE.contains(&stage))
+    machine.is_deleting() && machine.deletion_stage.as_deref().is_some_and(|stage| PAST_INFRASTRUCTURE.contains(&stage))
 }
 
 /// Whether we have yet to learn if its pods can be freed, as just after a restart.
 pub fn awaits_first_read(ctx: &Context, machine: &Machine) -> bool {
-    machine.is_fenced() && is_infrastructure_gone(machine) && ctx.workload().is_some() && watch_list::of_drain(ctx, machine).is_none()
+    machine.is_fenced()
+        && is_infrastructure_gone(machine)
+        && ctx.workload().is_some()
+        && watch_list::of_drain(ctx, machine).is_none()
 }
 
 /// What a deletion waits for, once that is us.
@@ -116,8 +119,8 @@ pub fn waiting(ctx: &Context, machine: &Machine) -> Option<Note> {
         return None;
     }
     let task = format!("The VM of Machine {} is gone. Freeing its pods and volumes.", machine.name());
-    let setback = watch_list::of_drain(ctx, machine).and_then(|view| view.setback.as_ref());
-    Some(match ctx.workload_error().map(|why| &why.message).or(setback) {
+    let last_error = watch_list::of_drain(ctx, machine).and_then(|view| view.last_error.as_ref());
+    Some(match ctx.workload_error().map(|why| &why.message).or(last_error) {
         Some(trouble) => Reason::FreeingPods.note(format!("{task} {trouble} {}", how_to_skip_checks(machine))),
         None => Reason::FreeingPods.note(task),
     })
@@ -135,7 +138,7 @@ pub fn task(ctx: &Context, machine: &Machine, is_flagged: bool) -> Task {
         // Not before that: the finalizer cannot be put back, and access may return before the VM is gone.
         let is_waived = is_up_to_us
             && machine.skips_checks
-            && (ctx.workload_error().is_some() || view.is_some_and(|v| v.setback.is_some()));
+            && (ctx.workload_error().is_some() || view.is_some_and(|v| v.last_error.is_some()));
         if !ctx.has_workload_access() || ctx.cluster_is_deleting() || is_waived {
             return Task::Mark(MachineMark::Fence(false));
         }

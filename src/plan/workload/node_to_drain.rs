@@ -41,7 +41,7 @@ impl<'a> NodeToDrain<'a> {
 
     /// Its pods, without static pods and those of DaemonSets.
     pub fn pods(&self) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
-        self.view.pods_on(self.node.name()).filter(|pod| pod.is_tenant())
+        self.view.pods_on(self.node.name()).filter(|pod| pod.is_workload())
     }
 
     pub fn evicted(&self) -> impl Iterator<Item = &'a Arc<Pod>> {

@@ -15,10 +15,10 @@ use crate::api::reason::{Note, Reason};
 use crate::plan::input::after;
 use crate::plan::write::WorkloadAction;
 use crate::text::{digest, listed, quoted};
-use crate::view::workload::{App, Node, Pod};
+use crate::view::workload::{Deployment, Node, Pod};
 
 pub struct SoleReplica<'a> {
-    app: &'a Arc<App>,
+    app: &'a Arc<Deployment>,
     /// Its pods on the Node.
     pods: Vec<&'a Arc<Pod>>,
     /// How new pods are started first, or why they are not.
@@ -34,14 +34,14 @@ enum Method {
 /// Those that the drain would take down now. One that has been moved is no longer among them.
 pub fn all<'a>(old: &NodeToDrain<'a>) -> Vec<SoleReplica<'a>> {
     let mut by_app: BTreeMap<_, (_, Vec<_>)> = BTreeMap::new();
-    for (app, pod) in old.evicted().filter_map(|pod| Some((old.view.app_of(pod)?, pod))) {
+    for (app, pod) in old.evicted().filter_map(|pod| Some((old.view.deployment_of(pod)?, pod))) {
         by_app.entry((&app.meta.namespace, &app.meta.name)).or_insert((app, Vec::new())).1.push(pod);
     }
     let exposed = by_app.into_values().filter(|(app, pods)| is_exposed(old, app, pods));
     exposed.map(|(app, pods)| SoleReplica { method: method(old, app, &pods), app, pods }).collect()
 }
 
-fn is_exposed(old: &NodeToDrain, app: &App, here: &[&Arc<Pod>]) -> bool {
+fn is_exposed(old: &NodeToDrain, app: &Deployment, here: &[&Arc<Pod>]) -> bool {
     let ready_here = here.iter().filter(|pod| pod.ready.is_true()).count();
     if ready_here == 0 || old.node.unreachable_since.is_some() {
         return false;
@@ -62,12 +62,12 @@ fn is_exposed(old: &NodeToDrain, app: &App, here: &[&Arc<Pod>]) -> bool {
 }
 
 /// Those that have been read, on any Node.
-fn ready_pods<'a>(old: &NodeToDrain<'a>, app: &App) -> impl Iterator<Item = &'a Arc<Pod>> {
-    let is_member = |pod: &Pod| old.view.app_of(pod).is_some_and(|owner| owner.meta == app.meta);
+fn ready_pods<'a>(old: &NodeToDrain<'a>, app: &Deployment) -> impl Iterator<Item = &'a Arc<Pod>> {
+    let is_member = |pod: &Pod| old.view.deployment_of(pod).is_some_and(|owner| owner.meta == app.meta);
     old.view.pods.all().filter(move |pod| pod.is_active() && pod.ready.is_true() && is_member(pod))
 }
 
-fn method(old: &NodeToDrain, app: &App, pods: &[&Arc<Pod>]) -> Result<Method, String> {
+fn method(old: &NodeToDrain, app: &Deployment, pods: &[&Arc<Pod>]) -> Result<Method, String> {
     let key = keys::SOLE_REPLICAS;
     let method = match (app.wish.as_ref().map(|wish| wish.to_lowercase()).as_deref(), old.ctx.rules.sole_replicas) {
         (Some("surge"), _) | (None, SoleReplicas::Surge) => Method::Surge,
@@ -105,7 +105,7 @@ pub fn is_out_of_time(old: &NodeToDrain) -> bool {
 
 /// The deadline, and when each pod has been ready for its Deployment's `minReadySeconds`.
 pub fn alarms(old: &NodeToDrain) -> Vec<Timestamp> {
-    let available = |pod: &Arc<Pod>| Some(after(pod.ready.since, old.view.app_of(pod)?.min_ready));
+    let available = |pod: &Arc<Pod>| Some(after(pod.ready.since, old.view.deployment_of(pod)?.min_ready));
     old.view.pods.all().filter(|pod| pod.ready.is_true()).filter_map(available).chain(deadline(old)).collect()
 }
 

@@ -42,7 +42,7 @@ impl WatchList {
         let mut focus = Focus::default();
         let has_spares = ctx.machines().any(|machine| ctx.is_spare(machine));
         for machine in ctx.machines() {
-            if ctx.is_being_replaced(machine) && machine.is_alive() {
+            if ctx.is_being_replaced(machine) && !machine.is_deleting() {
                 focus.departing = departing(ctx);
                 if has_spares {
                     focus.others.extend(peers(ctx, machine).iter().filter_map(|peer| peer.node.clone()));
@@ -53,12 +53,12 @@ impl WatchList {
             let is_leaving = ctx.is_being_replaced(machine)
                 || matches!(machine.retirement, Some(Retirement::ReplacedBy(_)))
                 || machine.is_fenced()
-                || !machine.is_alive() && refreshes.open_for(machine.name()).is_some();
+                || machine.is_deleting() && refreshes.open_for(machine.name()).is_some();
             if is_leaving || reads.queued.contains(machine.name()) {
                 focus.leaving.insert(node, machine.name().to_owned());
                 focus.discards_data = ctx.rules.local_volumes == LocalVolumes::Discard;
                 focus.attachments |= machine.is_fenced() && fence::is_infrastructure_gone(machine);
-            } else if machine.is_alive() && (machine.node_marked || ctx.is_spare(machine)) {
+            } else if !machine.is_deleting() && (machine.node_marked || ctx.is_spare(machine)) {
                 focus.others.insert(node);
             }
         }
@@ -91,7 +91,9 @@ pub fn of_replacement<'a>(ctx: &Context<'a>, machine: &Machine, spare: &'a Arc<M
 /// The Machines that a new one is compared with, besides the old one. Those with the newest template come first.
 pub fn peers<'a>(ctx: &Context<'a>, old: &Machine) -> Vec<&'a Arc<Machine>> {
     let mut peers: Vec<_> = (ctx.machines())
-        .filter(|peer| peer.is_alive() && peer.node_ready.is_true() && peer.name() != old.name() && !ctx.is_spare(peer))
+        .filter(|peer| {
+            !peer.is_deleting() && peer.node_ready.is_true() && peer.name() != old.name() && !ctx.is_spare(peer)
+        })
         .collect();
     let newest = ctx.newest_set().map(|set| set.meta.name.as_str());
     peers.sort_by_key(|peer| peer.set() != newest);

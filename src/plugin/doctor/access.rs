@@ -7,7 +7,7 @@ use super::{Finding, Verdict, unseen};
 use crate::plugin::args::Globals;
 use crate::plugin::session::Session;
 use crate::runtime::api::{Api, Error, Verb, Write};
-use crate::runtime::leader::Mandate;
+use crate::runtime::leader::LeaseTerm;
 use crate::runtime::permissions::{FLEET, LEADER_ELECTION};
 use crate::runtime::preflight::Preflight;
 use crate::view::Kind;
@@ -16,13 +16,13 @@ const CHECK: &str = "Permissions";
 
 /// What each command needs.
 const NEEDS: &[(&str, &str, Kind)] = &[
-    ("status", "list", Kind::Record),
-    ("--wait", "watch", Kind::Record),
+    ("status", "list", Kind::MachineRefresh),
+    ("--wait", "watch", Kind::MachineRefresh),
     ("machine and node", "list", Kind::Machine),
-    ("machine and node", "create", Kind::Record),
-    ("cancel and retry", "patch", Kind::Record),
-    ("pool", "patch", Kind::Deployment),
-    ("--dry-run", "list", Kind::Set),
+    ("machine and node", "create", Kind::MachineRefresh),
+    ("cancel and retry", "patch", Kind::MachineRefresh),
+    ("pool", "patch", Kind::MachineDeployment),
+    ("--dry-run", "list", Kind::MachineSet),
 ];
 
 pub async fn of_user(session: &Session) -> Finding {
@@ -57,7 +57,7 @@ pub async fn of_controller(globals: &Globals, home: &str, account: &str, reach: 
     // Impersonation does not nest, and the real user's right to it says nothing of the one in --as.
     let connected = globals.connection.open_as(Some(&format!("system:serviceaccount:{home}:{account}"))).await;
     let Some(connected) = connected.ok().filter(|_| globals.user.is_none()) else { return not_checked };
-    let api = Api::new(connected.client, Mandate::Unlimited);
+    let api = Api::new(connected.client, LeaseTerm::Unlimited);
     if api.get::<Value>("/version").await.is_err_and(|error| error.code() == Some(403)) {
         return not_checked;
     }

@@ -13,7 +13,7 @@ use crate::plugin::screen::{brief, count};
 use crate::plugin::session::Session;
 use crate::plugin::standing;
 use crate::plugin::survey::Survey;
-use crate::view::{Kind, Record};
+use crate::view::{Kind, MachineRefresh};
 
 const MARKS: &str = "Marks";
 const REFRESHES: &str = "Refreshes";
@@ -54,15 +54,15 @@ pub fn examine(session: &Session, survey: &Survey) -> Vec<Finding> {
     let marks = or_well(marks, MARKS, format!("Nothing is stuck or left over on {pools} in {}.", session.scope()));
     [
         if survey.has_read(Kind::Policy) { policies } else { unknown("Policies") },
-        if survey.has_read(Kind::Record) { refreshes } else { unknown(REFRESHES) },
-        if survey.can_rehearse() && survey.has_read(Kind::Record) { marks } else { unknown(MARKS) },
+        if survey.has_read(Kind::MachineRefresh) { refreshes } else { unknown(REFRESHES) },
+        if survey.can_rehearse() && survey.has_read(Kind::MachineRefresh) { marks } else { unknown(MARKS) },
     ]
     .into_iter()
     .flatten()
     .collect()
 }
 
-fn trouble(survey: &Survey, record: &Record, now: Timestamp) -> Option<Finding> {
+fn trouble(survey: &Survey, record: &MachineRefresh, now: Timestamp) -> Option<Finding> {
     let phase = standing::phase(record);
     let is_history = phase.has_ended() && survey.machine_of(record).is_none();
     let handed_over = condition::find(&record.status.conditions, REPLACEMENT_READY);
@@ -106,7 +106,7 @@ fn misfit(snapshot: Snapshot, settings: &Settings, now: Timestamp) -> Option<Fin
         // No budget was granted, so without a claim every step is one that tidies up.
         Next::Step(step) => step.describe(),
         _ => plan.reports.iter().find_map(|report| match report {
-            Report::Hide { machine, from: None } => {
+            Report::SkipRemediation { machine, from: None } => {
                 Some(format!("remove our skip-remediation from Machine {}", machine.name()))
             }
             _ => None,

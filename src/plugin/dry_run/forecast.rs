@@ -1,4 +1,4 @@
-//! What a rehearsal says of the Machines that were asked for. This is also the output of `-o json`.
+//! What a dry run says of the Machines that were asked for. This is also the output of `-o json`.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -6,12 +6,12 @@ use serde::Serialize;
 use crate::api::quantity::show_duration;
 use crate::api::reason::Note;
 use crate::api::refresh::Phase;
-use crate::fleet::Rehearsal;
+use crate::fleet::DryRun;
 use crate::plan::{self, Answer, Settings, Snapshot, Step};
 use crate::plugin::screen::count;
 use crate::plugin::standing;
 use crate::policy::{Opening, Rules, governing};
-use crate::view::Record;
+use crate::view::MachineRefresh;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -65,10 +65,10 @@ pub enum Outlook {
 }
 
 impl Forecast {
-    pub fn of(rehearsal: &Rehearsal, records: &[&str], settings: &Settings, now: Timestamp) -> Self {
-        let snapshot = &rehearsal.snapshot;
+    pub fn of(dry_run: &DryRun, records: &[&str], settings: &Settings, now: Timestamp) -> Self {
+        let snapshot = &dry_run.snapshot;
         let records = records.iter().filter_map(|name| snapshot.records.get(*name));
-        let mut machines: Vec<Prospect> = records.map(|record| Prospect::of(rehearsal, record)).collect();
+        let mut machines: Vec<Prospect> = records.map(|record| Prospect::of(dry_run, record)).collect();
         machines.sort_by_key(|prospect| prospect.place);
         let explanations =
             plan::explain(snapshot, settings, now, &Vec::from_iter(machines.iter().map(|m| m.machine.as_str())));
@@ -76,7 +76,7 @@ impl Forecast {
         Self {
             namespace: snapshot.subject.namespace.clone(),
             cluster: snapshot.cluster_name().unwrap_or_default().to_owned(),
-            pool: Pool::of(rehearsal, settings, now),
+            pool: Pool::of(dry_run, settings, now),
             machines,
             workloads_unchecked: None,
             snapshot: snapshot.clone(),
@@ -85,19 +85,19 @@ impl Forecast {
 }
 
 impl Prospect {
-    fn of(rehearsal: &Rehearsal, record: &Record) -> Self {
+    fn of(dry_run: &DryRun, record: &MachineRefresh) -> Self {
         let name = record.machine();
-        let is_claimed = matches!(&rehearsal.step, Some(Step::Claim { claim, .. }) if claim.target(name).is_some());
+        let is_claimed = matches!(&dry_run.step, Some(Step::Claim { claim, .. }) if claim.target(name).is_some());
         Self {
             machine: name.to_owned(),
-            node: rehearsal.snapshot.machines.get(name).and_then(|machine| machine.node.clone()),
+            node: dry_run.snapshot.machines.get(name).and_then(|machine| machine.node.clone()),
             outlook: match standing::phase(record) {
                 _ if is_claimed => Outlook::Starts,
                 Phase::Pending => Outlook::Waits,
                 phase if phase.has_ended() => Outlook::Refused,
                 _ => Outlook::UnderWay,
             },
-            place: rehearsal.queue.iter().position(|queued| queued == name).map(|index| index + 1),
+            place: dry_run.queue.iter().position(|queued| queued == name).map(|index| index + 1),
             reason: standing::reason(record).to_owned(),
             message: standing::message(record).to_owned(),
             gates: Vec::new(),
@@ -107,8 +107,8 @@ impl Prospect {
 }
 
 impl Pool {
-    fn of(rehearsal: &Rehearsal, settings: &Settings, now: Timestamp) -> Option<Self> {
-        let snapshot = &rehearsal.snapshot;
+    fn of(dry_run: &DryRun, settings: &Settings, now: Timestamp) -> Option<Self> {
+        let snapshot = &dry_run.snapshot;
         let pool = snapshot.deployment.as_ref()?;
         let policy = snapshot.cluster.as_ref().and_then(|cluster| governing(&snapshot.policies, cluster, pool));
         let name = policy.map(|policy| policy.meta.name.clone());
@@ -122,8 +122,8 @@ impl Pool {
             replicas: pool.replicas,
             policy: name,
             policy_in_words: format!("{source}: {terms}."),
-            steps: steps(snapshot, rehearsal.step.as_ref(), pool.replicas),
-            queue_length: rehearsal.queue.len(),
+            steps: steps(snapshot, dry_run.step.as_ref(), pool.replicas),
+            queue_length: dry_run.queue.len(),
         })
     }
 }

@@ -17,29 +17,29 @@ use super::session::Session;
 use super::survey::Survey;
 use super::{Exit, pool};
 use crate::plan::{Scope, Settings, Subject};
-use crate::view::{Deployment, Machine};
+use crate::view::{Machine, MachineDeployment};
 
 const CONCURRENT_VISITS: usize = 8;
 
 pub async fn of_machines(session: &Session, mut survey: Survey, asks: &[Ask]) -> Result<Exit> {
     check_sight(&survey)?;
-    let forecasts = rehearse(&mut survey, asks.iter(), session.now());
+    let forecasts = dry_run(&mut survey, asks.iter(), session.now());
     present(session, &survey.fleet.settings, forecasts).await
 }
 
-pub async fn of_pools(session: &Session, mut survey: Survey, pools: &[Arc<Deployment>]) -> Result<Exit> {
+pub async fn of_pools(session: &Session, mut survey: Survey, pools: &[Arc<MachineDeployment>]) -> Result<Exit> {
     check_sight(&survey)?;
     let now = pool::cutoff(session);
     survey.fleet.prime(now);
     let mut forecasts = Vec::new();
     for pool in pools {
         if !pool::is_under_way(&survey, pool) {
-            survey.put(Deployment { request: Some(now.to_string()), ..Deployment::clone(pool) });
+            survey.put(MachineDeployment { request: Some(now.to_string()), ..MachineDeployment::clone(pool) });
         }
-        let rehearsal = survey.fleet.rehearse(&Subject::pool(&pool.meta.namespace, &pool.meta.name), now);
-        let open = rehearsal.snapshot.records.values().filter(|record| record.is_open());
+        let dry_run = survey.fleet.dry_run(&Subject::pool(&pool.meta.namespace, &pool.meta.name), now);
+        let open = dry_run.snapshot.records.values().filter(|record| record.is_open());
         let records: Vec<&str> = open.map(|record| record.meta.name.as_str()).collect();
-        forecasts.push(Forecast::of(&rehearsal, &records, &survey.fleet.settings, now));
+        forecasts.push(Forecast::of(&dry_run, &records, &survey.fleet.settings, now));
     }
     present(session, &survey.fleet.settings, forecasts).await
 }
@@ -47,7 +47,7 @@ pub async fn of_pools(session: &Session, mut survey: Survey, pools: &[Arc<Deploy
 /// The controller would only fail the record of a Machine outside any pool, so none is made.
 pub fn refuse_the_hopeless(session: &Session, survey: &mut Survey, asks: &[Ask]) -> Result<()> {
     let outsiders = asks.iter().filter(|ask| ask.machine.pool().is_none());
-    let forecasts = rehearse(survey, outsiders, session.now());
+    let forecasts = dry_run(survey, outsiders, session.now());
     let refused = forecasts.iter().flat_map(|forecast| &forecast.machines).filter(|m| m.outlook == Outlook::Refused);
     let messages: Vec<&str> = refused.map(|prospect| prospect.message.as_str()).collect();
     ensure!(messages.is_empty(), "nothing was asked for. {}", messages.join("\n"));
@@ -63,7 +63,7 @@ fn check_sight(survey: &Survey) -> Result<()> {
     Ok(())
 }
 
-fn rehearse<'a>(survey: &mut Survey, asks: impl Iterator<Item = &'a Ask>, now: Timestamp) -> Vec<Forecast> {
+fn dry_run<'a>(survey: &mut Survey, asks: impl Iterator<Item = &'a Ask>, now: Timestamp) -> Vec<Forecast> {
     let mut subjects: BTreeMap<Subject, Vec<&str>> = BTreeMap::new();
     for ask in asks {
         ask.pretend(survey, now);
@@ -73,7 +73,7 @@ fn rehearse<'a>(survey: &mut Survey, asks: impl Iterator<Item = &'a Ask>, now: T
         survey.fleet.prime(now);
     }
     let forecast = |(subject, records): (Subject, Vec<&str>)| {
-        Forecast::of(&survey.fleet.rehearse(&subject, now), &records, &survey.fleet.settings, now)
+        Forecast::of(&survey.fleet.dry_run(&subject, now), &records, &survey.fleet.settings, now)
     };
     subjects.into_iter().map(forecast).collect()
 }

@@ -6,7 +6,7 @@ use crate::api::reason::Reason;
 use crate::api::refresh::Phase;
 use crate::plugin::standing;
 use crate::plugin::survey::Survey;
-use crate::view::Record;
+use crate::view::MachineRefresh;
 
 #[derive(Clone, Debug)]
 pub struct Followed {
@@ -16,7 +16,7 @@ pub struct Followed {
     /// When the record's last request was made, if we wait for a later one.
     past_request: Option<Timestamp>,
     /// The record, once it is about our request.
-    pub record: Option<Box<Record>>,
+    pub record: Option<Box<MachineRefresh>>,
     /// How it ended, if no record will tell.
     pub untold: Option<(Phase, &'static str)>,
     exists: bool,
@@ -38,12 +38,12 @@ impl Followed {
         }
     }
 
-    pub fn as_it_is(record: &Record) -> Self {
+    pub fn as_it_is(record: &MachineRefresh) -> Self {
         Self { name: record.meta.name.clone(), exists: true, ..Self::to_come(&record.meta.namespace, record.machine()) }
     }
 
     /// A record that was asked to start over. The ending that it has now does not count.
-    pub fn anew(record: &Record) -> Self {
+    pub fn anew(record: &MachineRefresh) -> Self {
         let ended = record.ledger.as_ref().filter(|ledger| !ledger.is_open());
         Self { past_request: ended.map(|ledger| ledger.requested), ..Self::as_it_is(record) }
     }
@@ -54,7 +54,10 @@ impl Followed {
             return Some(if is_new { Self::anew(record) } else { Self::as_it_is(record) });
         }
         let is_awaited = survey.store().machines.get(namespace, machine).is_some_and(|machine| {
-            machine.posted.as_ref().is_none_or(|posted| posted.condition.reason != Reason::Dismissed.as_str())
+            machine
+                .refreshing
+                .as_ref()
+                .is_none_or(|refreshing| refreshing.condition.reason != Reason::Dismissed.as_str())
         });
         (is_new || is_awaited).then(|| Self::to_come(namespace, machine))
     }
@@ -73,7 +76,7 @@ impl Followed {
         self.record.is_none() && self.untold.is_none()
     }
 
-    pub fn see(&mut self, record: Record) {
+    pub fn see(&mut self, record: MachineRefresh) {
         (self.exists, self.is_listed) = (true, true);
         let is_past = record.ledger.as_ref().is_some_and(|ledger| Some(ledger.requested) == self.past_request);
         if self.outcome().is_none() && standing::is_current(&record) && !is_past {

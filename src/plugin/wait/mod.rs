@@ -24,7 +24,7 @@ use super::session::{Session, failure};
 use super::survey::Survey;
 use crate::api::refresh::Phase;
 use crate::runtime::api::Error;
-use crate::view::{Deployment, Kind, Machine, Receipt, Record};
+use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, PoolRefresh};
 
 const FRAME: Duration = Duration::from_millis(100);
 const RECEIPT_POLL: Duration = Duration::from_millis(500);
@@ -38,7 +38,7 @@ pub enum Target<'a> {
     Refresh(Followed),
     /// The Machines that this value of the pool's annotation means. The survey is from before it was set.
     Pool {
-        pool: Arc<Deployment>,
+        pool: Arc<MachineDeployment>,
         value: String,
         survey: &'a Survey,
     },
@@ -110,7 +110,8 @@ fn watch(session: &Session, all: &All) -> impl Stream<Item = (String, Watched)> 
     let only = all.keys().next().filter(|_| all.len() == 1).map(|(_, name)| format!("metadata.name={name}"));
     let config = watcher::Config { field_selector: only, ..Default::default() };
     select_all(namespaces.into_iter().map(|namespace| {
-        let events = watcher::watcher(session.objects(Kind::Record, &namespace), config.clone()).default_backoff();
+        let events =
+            watcher::watcher(session.objects(Kind::MachineRefresh, &namespace), config.clone()).default_backoff();
         let events = events.map_err(Error::from).or_else(async |error| {
             sleep(error.retry_after()).await;
             Err(error)
@@ -123,7 +124,7 @@ fn take_in(board: &mut Board, all: &mut All, namespace: &str, event: Watched) ->
     let is_deleted = matches!(event, Ok(Event::Delete(_)));
     match event {
         Ok(Event::InitApply(object) | Event::Apply(object) | Event::Delete(object)) => {
-            let record: Record = serde_json::from_value(serde_json::to_value(object)?)?;
+            let record: MachineRefresh = serde_json::from_value(serde_json::to_value(object)?)?;
             if let Some(one) = all.get_mut(&(record.meta.namespace.clone(), record.meta.name.clone())) {
                 one.see(record);
                 if is_deleted {
@@ -163,29 +164,32 @@ async fn inquire(session: &Session, board: &mut Board<'_>, all: &mut All) {
     }
 }
 
-/// Waits for the controller to say, in its receipt, which Machines the annotation means.
+/// Waits for the controller to say, in its PoolRefresh, which Machines the annotation means.
 async fn meant_by(
     session: &Session,
     board: &mut Board<'_>,
-    pool: &Deployment,
+    pool: &MachineDeployment,
     value: &str,
     survey: &Survey,
 ) -> Result<Vec<Followed>> {
     let (namespace, name, began) = (&pool.meta.namespace, &pool.meta.name, Instant::now());
     loop {
-        let read =
-            tokio::try_join!(session.find::<Receipt>(namespace, name), session.find::<Deployment>(namespace, name));
+        let read = tokio::try_join!(
+            session.find::<PoolRefresh>(namespace, name),
+            session.find::<MachineDeployment>(namespace, name)
+        );
         match read {
-            Ok((Some(receipt), _)) if receipt.spec.value == value => {
-                let is_new = survey.store().receipts.get(namespace, name).is_none_or(|old| old.spec.value != value);
-                let machines = receipt.spec.machines.iter();
+            Ok((Some(pool_refresh), _)) if pool_refresh.spec.value == value => {
+                let is_new =
+                    survey.store().pool_refreshes.get(namespace, name).is_none_or(|old| old.spec.value != value);
+                let machines = pool_refresh.spec.machines.iter();
                 return Ok(machines.filter_map(|m| Followed::in_pool(survey, namespace, m, is_new)).collect());
             }
             Ok((_, Some(now))) if now.request.as_deref() == Some(value) => {
                 if began.elapsed() > PATIENCE {
                     // A paused Cluster or a time that has not come is no silence: the condition names those.
                     board.warn(
-                        now.posted
+                        now.refreshing
                             .as_ref()
                             .filter(|p| p.condition.reason != "Refreshed")
                             .map_or(SILENCE, |p| &p.condition.message),

@@ -8,19 +8,19 @@ use crate::api::condition::Truth;
 use crate::api::marks::SetBy;
 use crate::sim::objects::{is_ready, revision};
 use crate::sim::world::{Who, World};
-use crate::view::{Deployment, Kind, Set, Signal};
+use crate::view::{ConditionStatus, Kind, MachineDeployment, MachineSet};
 
 /// A set, as the rollout planner sees it.
 struct Sized {
     /// Empty if it is yet to be created.
-    set: Option<Arc<Set>>,
+    set: Option<Arc<MachineSet>>,
     replicas: u32,
     machines: u32,
     available: u32,
 }
 
 impl World {
-    pub(super) fn reconcile_deployment(&mut self, pool: &Arc<Deployment>) -> Vec<Write> {
+    pub(super) fn reconcile_deployment(&mut self, pool: &Arc<MachineDeployment>) -> Vec<Write> {
         let cache = &self.capi.cache;
         let is_paused = pool.pause != SetBy::Nobody || cache.is_paused(&pool.cluster);
         if pool.seen_paused.status != Truth::from(is_paused) {
@@ -33,7 +33,7 @@ impl World {
             return self.take_down(pool);
         }
 
-        let size = |set: &Arc<Set>| Sized {
+        let size = |set: &Arc<MachineSet>| Sized {
             set: Some(set.clone()),
             replicas: set.replicas,
             machines: cache.machines_in(&set.meta.name).count() as u32,
@@ -59,15 +59,15 @@ impl World {
         writes
     }
 
-    fn take_down(&self, pool: &Arc<Deployment>) -> Vec<Write> {
+    fn take_down(&self, pool: &Arc<MachineDeployment>) -> Vec<Write> {
         let pool = pool.clone();
         vec![Box::new(move |world| {
-            if !world.exists(Kind::Deployment, &pool.meta) {
+            if !world.exists(Kind::MachineDeployment, &pool.meta) {
                 return;
             }
             let sets: Vec<_> = world.api.sets_of(&pool.meta.name).cloned().collect();
             for set in &sets {
-                world.edit(Who::Capi, &set.meta.name, |set: &mut Set| set.meta.deleting = true);
+                world.edit(Who::Capi, &set.meta.name, |set: &mut MachineSet| set.meta.deleting = true);
             }
             if sets.is_empty() {
                 world.remove_pool(&pool.meta.name);
@@ -76,13 +76,13 @@ impl World {
     }
 }
 
-fn scale_new_set(pool: &Deployment, new: &mut Sized, old: &[Sized]) {
+fn scale_new_set(pool: &MachineDeployment, new: &mut Sized, old: &[Sized]) {
     let total: u32 = old.iter().chain([&*new]).map(|set| set.replicas.max(set.machines)).sum();
     let room = (pool.replicas + u32::from(!pool.on_delete)).saturating_sub(total);
     new.replicas = (new.replicas + room).min(pool.replicas);
 }
 
-fn scale_old_sets_on_delete(pool: &Deployment, new: &Sized, old: &mut [Sized]) {
+fn scale_old_sets_on_delete(pool: &MachineDeployment, new: &Sized, old: &mut [Sized]) {
     old.iter_mut().for_each(|set| set.replicas = set.replicas.min(set.machines));
     let mut excess = (old.iter().map(|set| set.replicas).sum::<u32>() + new.replicas).saturating_sub(pool.replicas);
     for set in old {
@@ -93,7 +93,7 @@ fn scale_old_sets_on_delete(pool: &Deployment, new: &Sized, old: &mut [Sized]) {
 }
 
 /// Unavailable replicas go first, and no more available ones than the pool can spare.
-fn scale_old_sets_rolling(pool: &Deployment, new: &Sized, old: &mut [Sized]) {
+fn scale_old_sets_rolling(pool: &MachineDeployment, new: &Sized, old: &mut [Sized]) {
     let sum = |count: fn(&Sized) -> u32| old.iter().chain([new]).map(count).sum::<u32>();
     let leaving = sum(|set| set.machines.saturating_sub(set.replicas));
     let starting = new.replicas.saturating_sub(new.available);
@@ -112,7 +112,7 @@ fn scale_old_sets_rolling(pool: &Deployment, new: &Sized, old: &mut [Sized]) {
     }
 }
 
-fn apply(pool: &Arc<Deployment>, Sized { set, replicas, .. }: Sized) -> Option<Write> {
+fn apply(pool: &Arc<MachineDeployment>, Sized { set, replicas, .. }: Sized) -> Option<Write> {
     if set.as_ref().is_some_and(|set| set.replicas == replicas) {
         return None;
     }
@@ -121,18 +121,20 @@ fn apply(pool: &Arc<Deployment>, Sized { set, replicas, .. }: Sized) -> Option<W
         let version = world.version;
         let fresh = new_set(&pool, revision(&pool), replicas);
         match set {
-            Some(set) if world.exists(Kind::Set, &set.meta) => world.scale_set(Who::Capi, &set.meta.name, replicas),
+            Some(set) if world.exists(Kind::MachineSet, &set.meta) => {
+                world.scale_set(Who::Capi, &set.meta.name, replicas)
+            }
             None if !world.api.sets.contains_key(&fresh.meta.name) => drop(world.create(Who::Capi, fresh)),
             _ => {}
         }
         if world.version > version {
-            world.await_cache((Kind::Deployment, &pool.meta.name), Kind::Set, world.version);
+            world.await_cache((Kind::MachineDeployment, &pool.meta.name), Kind::MachineSet, world.version);
         }
     }))
 }
 
 /// The patch helper writes a condition only onto the version that its cache has.
-fn acknowledge(pool: &Arc<Deployment>, signal: Signal) -> Write {
+fn acknowledge(pool: &Arc<MachineDeployment>, signal: ConditionStatus) -> Write {
     let (name, write) = (pool.meta.name.clone(), patch(pool, move |pool| turn(&mut pool.seen_paused, signal)));
     Box::new(move |world| {
         if world.capi.cache.pools.get(&name) == world.api.pools.get(&name) {
@@ -141,10 +143,10 @@ fn acknowledge(pool: &Arc<Deployment>, signal: Signal) -> Write {
     })
 }
 
-fn patch(pool: &Arc<Deployment>, edit: impl FnOnce(&mut Deployment) + 'static) -> Write {
+fn patch(pool: &Arc<MachineDeployment>, edit: impl FnOnce(&mut MachineDeployment) + 'static) -> Write {
     let pool = pool.clone();
     Box::new(move |world| {
-        if world.exists(Kind::Deployment, &pool.meta) {
+        if world.exists(Kind::MachineDeployment, &pool.meta) {
             world.edit(Who::Capi, &pool.meta.name, edit);
         }
     })

@@ -27,7 +27,7 @@ impl World {
                 None if deadline > self.clock.now => self.requeue_at(deadline, Kind::HealthCheck, &check.meta.name),
                 None => unhealthy.push(machine),
                 Some(_) if self.vms[machine.name()].is_sick || machine.remediation_forced => unhealthy.push(machine),
-                Some(_) if machine.is_alive() => healthy.push(machine),
+                Some(_) if !machine.is_deleting() => healthy.push(machine),
                 Some(_) => {}
             }
         }

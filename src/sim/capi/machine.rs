@@ -6,12 +6,12 @@ use super::{Write, turn};
 use crate::sim::clock::SECOND;
 use crate::sim::objects::{named, revision};
 use crate::sim::world::{Vm, Who, World};
-use crate::view::{Kind, Machine, Owner, Set, Signal};
+use crate::view::{ConditionStatus, Kind, Machine, MachineSet, Owner};
 
 pub const FINALIZER: &str = "machine.cluster.x-k8s.io";
 
 impl World {
-    pub fn create_machine(&mut self, set: &Set, cluster: &str) -> Arc<Machine> {
+    pub fn create_machine(&mut self, set: &MachineSet, cluster: &str) -> Arc<Machine> {
         let machine = self.new_machine(set, cluster);
         let boots_at = self.clock.now + self.rng.i64(0..8 * SECOND);
         let boots_at = (!self.provider(set.pool.as_deref().unwrap()).bad_image).then_some(boots_at);
@@ -19,7 +19,7 @@ impl World {
         self.create(Who::Capi, machine)
     }
 
-    pub fn new_machine(&mut self, set: &Set, cluster: &str) -> Machine {
+    pub fn new_machine(&mut self, set: &MachineSet, cluster: &str) -> Machine {
         let pool = set.pool.clone().unwrap();
         let claim = self.api.pools.get(&pool).and_then(|pool| pool.readable_claim());
         // A claim knows the UIDs of its targets only.
@@ -43,14 +43,14 @@ impl World {
         if machine.paused || self.capi.cache.is_paused(&machine.cluster) {
             return Vec::new();
         }
-        let write = if machine.is_alive() { self.report_node(machine) } else { self.drain(machine) };
+        let write = if !machine.is_deleting() { self.report_node(machine) } else { self.drain(machine) };
         write.into_iter().collect()
     }
 
     fn report_node(&mut self, machine: &Arc<Machine>) -> Option<Write> {
         let vm = &self.vms[machine.name()];
         let (boots_at, is_sick) = (vm.boots_at?, vm.is_sick);
-        let ready = Signal { status: vm.node_ready(), since: self.clock.whole_seconds() };
+        let ready = ConditionStatus { status: vm.node_ready(), since: self.clock.whole_seconds() };
         if boots_at > self.clock.now {
             self.requeue_at(boots_at, Kind::Machine, machine.name());
             return None;
@@ -106,7 +106,7 @@ impl World {
 
     /// The real drain tries again every 20 s, for ever. Here it tries when something has changed.
     pub fn wake_drains(&mut self) {
-        for machine in Vec::from_iter(self.capi.cache.machines.values().filter(|it| !it.is_alive()).cloned()) {
+        for machine in Vec::from_iter(self.capi.cache.machines.values().filter(|it| it.is_deleting()).cloned()) {
             self.wake(Kind::Machine, machine.name());
         }
     }

@@ -18,7 +18,7 @@ use super::server::{CAPI_KINDS, Watch};
 use super::world::{Reader, Who, World};
 use crate::api::condition::Truth;
 use crate::fleet::Change;
-use crate::view::{Cluster, Kind, Meta, Object, Signal};
+use crate::view::{Cluster, ConditionStatus, Kind, Meta, Object};
 
 /// An object's place in the work queue.
 type Key = usize;
@@ -69,12 +69,13 @@ impl World {
         self.wake(kind_of(&object), &object.meta().name);
         match (&object, &before) {
             (Object::Cluster(_), _) => self.wake_all(),
-            (Object::Deployment(pool), Some(Object::Deployment(old))) if pool.template == old.template => {}
-            (Object::Deployment(_), _) => self.wake_all(),
-            (Object::Set(set), _) => self.wake(Kind::Deployment, set.pool.as_deref().unwrap()),
+            (Object::MachineDeployment(pool), Some(Object::MachineDeployment(old)))
+                if pool.template == old.template => {}
+            (Object::MachineDeployment(_), _) => self.wake_all(),
+            (Object::MachineSet(set), _) => self.wake(Kind::MachineDeployment, set.pool.as_deref().unwrap()),
             (Object::Machine(machine), _) => {
-                self.wake(Kind::Set, machine.set().unwrap());
-                self.wake(Kind::Deployment, machine.pool().unwrap());
+                self.wake(Kind::MachineSet, machine.set().unwrap());
+                self.wake(Kind::MachineDeployment, machine.pool().unwrap());
                 self.wake_health_checks();
             }
             _ => {}
@@ -128,8 +129,8 @@ impl World {
         let objects = if item.kind == Kind::HealthCheck { &self.api } else { &self.capi.cache };
         let writes = match objects.find(item.kind, &item.name) {
             Some(Object::Cluster(cluster)) => self.reconcile_cluster(&cluster),
-            Some(Object::Deployment(pool)) => self.reconcile_deployment(&pool),
-            Some(Object::Set(set)) => self.reconcile_set(&set),
+            Some(Object::MachineDeployment(pool)) => self.reconcile_deployment(&pool),
+            Some(Object::MachineSet(set)) => self.reconcile_set(&set),
             Some(Object::Machine(machine)) => self.reconcile_machine(&machine),
             Some(Object::HealthCheck(check)) => self.reconcile_health_check(&check),
             _ => Vec::new(),
@@ -174,13 +175,13 @@ impl World {
         })]
     }
 
-    pub fn signal(&self, holds: bool) -> Signal {
-        Signal { status: holds.into(), since: self.clock.whole_seconds() }
+    pub fn signal(&self, holds: bool) -> ConditionStatus {
+        ConditionStatus { status: holds.into(), since: self.clock.whole_seconds() }
     }
 }
 
 /// A condition keeps its time unless its status changes.
-pub fn turn(condition: &mut Signal, to: Signal) {
+pub fn turn(condition: &mut ConditionStatus, to: ConditionStatus) {
     if condition.status != to.status {
         *condition = to;
     }

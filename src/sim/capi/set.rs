@@ -8,26 +8,32 @@ use crate::api::keys;
 use crate::api::marks::SetBy;
 use crate::sim::objects::named;
 use crate::sim::world::{Who, World};
-use crate::view::{Deployment, Kind, Machine, Set};
+use crate::view::{Kind, Machine, MachineDeployment, MachineSet};
 
-pub fn new_set(pool: &Deployment, revision: u64, replicas: u32) -> Set {
+pub fn new_set(pool: &MachineDeployment, revision: u64, replicas: u32) -> MachineSet {
     let name = &pool.meta.name;
-    Set { meta: named(&format!("{name}-r{revision}")), pool: Some(name.clone()), revision, replicas, ..Set::default() }
+    MachineSet {
+        meta: named(&format!("{name}-r{revision}")),
+        pool: Some(name.clone()),
+        revision,
+        replicas,
+        ..MachineSet::default()
+    }
 }
 
 impl World {
     pub fn scale_set(&mut self, who: Who, name: &str, replicas: u32) {
-        self.edit(who, name, |set: &mut Set| resize(set, replicas));
+        self.edit(who, name, |set: &mut MachineSet| resize(set, replicas));
     }
 
     pub fn scale_and_mark_set(&mut self, who: Who, name: &str, replicas: u32, surge: Option<jiff::Timestamp>) {
-        self.edit(who, name, |set: &mut Set| {
+        self.edit(who, name, |set: &mut MachineSet| {
             resize(set, replicas);
             set.surge = surge;
         });
     }
 
-    pub(super) fn reconcile_set(&mut self, set: &Arc<Set>) -> Vec<Write> {
+    pub(super) fn reconcile_set(&mut self, set: &Arc<MachineSet>) -> Vec<Write> {
         let cache = &self.capi.cache;
         let Some(pool) = cache.pools.get(set.pool.as_deref().unwrap()).cloned() else { return Vec::new() };
         if set.paused || cache.is_paused(&pool.cluster) {
@@ -39,7 +45,7 @@ impl World {
             return vec![on(set, |world, set| world.finalize_set(set))];
         }
 
-        let held = machines.iter().filter(|machine| self.faults.reapplies_finalizers && machine.is_held());
+        let held = machines.iter().filter(|machine| self.faults.reapplies_finalizers && machine.has_our_finalizer());
         let mut writes: Vec<Write> = held.map(reapply_finalizer).collect();
         // Under OnDelete the old sets carry `disable-machine-create`.
         let is_old = cache.sets_of(&pool.meta.name).any(|other| other.revision > set.revision);
@@ -49,17 +55,18 @@ impl World {
                 writes.push(on(set, move |world, set| {
                     let machine = world.create_machine(set, &cluster);
                     world.judge_creation(set, machine.name());
-                    world.await_cache((Kind::Set, &set.meta.name), Kind::Machine, machine.meta.version);
+                    world.await_cache((Kind::MachineSet, &set.meta.name), Kind::Machine, machine.meta.version);
                 }));
             }
         }
         machines.sort_by_key(|machine| deletion_order(machine));
-        for machine in machines.into_iter().take(count.saturating_sub(wanted)).filter(|machine| machine.is_alive()) {
+        for machine in machines.into_iter().take(count.saturating_sub(wanted)).filter(|machine| !machine.is_deleting())
+        {
             writes.push(on(set, move |world, set| {
                 if world.exists(Kind::Machine, &machine.meta) {
                     world.judge_scale_down(machine.name());
                     let version = world.delete_machine(Who::Capi, machine.name()).unwrap().meta.version;
-                    world.await_cache((Kind::Set, &set.meta.name), Kind::Machine, version);
+                    world.await_cache((Kind::MachineSet, &set.meta.name), Kind::Machine, version);
                 }
             }));
         }
@@ -68,7 +75,7 @@ impl World {
         let is_blocked = count < wanted && (set.creation_blocked || self.providers[&pool.meta.name].fails_preflight);
         if !set.acknowledged || set.scaling_up.status != scaling_up.status || set.creation_blocked != is_blocked {
             writes.push(on(set, move |world, seen| {
-                world.edit(Who::Capi, &seen.meta.name, |set: &mut Set| {
+                world.edit(Who::Capi, &seen.meta.name, |set: &mut MachineSet| {
                     set.acknowledged = set.meta.generation == seen.meta.generation;
                     set.creation_blocked = is_blocked;
                     turn(&mut set.scaling_up, scaling_up);
@@ -78,14 +85,14 @@ impl World {
         writes
     }
 
-    fn finalize_set(&mut self, set: &Set) {
+    fn finalize_set(&mut self, set: &MachineSet) {
         if self.api.machines_in(&set.meta.name).next().is_none() {
-            self.remove::<Set>(Who::Capi, &set.meta.name);
+            self.remove::<MachineSet>(Who::Capi, &set.meta.name);
         }
     }
 }
 
-fn resize(set: &mut Set, replicas: u32) {
+fn resize(set: &mut MachineSet, replicas: u32) {
     if set.replicas != replicas {
         set.replicas = replicas;
         set.meta.generation += 1;
@@ -96,7 +103,7 @@ fn resize(set: &mut Set, replicas: u32) {
 /// The sort is stable, so ties go by name.
 fn deletion_order(machine: &Machine) -> (bool, bool, bool) {
     let is_healthy = machine.node.is_some() && !machine.node_ready.is_false() && machine.health_check != Truth::False;
-    (machine.is_alive(), machine.delete_mark == SetBy::Nobody, is_healthy)
+    (!machine.is_deleting(), machine.delete_mark == SetBy::Nobody, is_healthy)
 }
 
 /// The set applies a Machine with the finalizers that its cache shows. A deleting one takes no new ones.
@@ -104,17 +111,17 @@ fn reapply_finalizer(seen: &Arc<Machine>) -> Write {
     let seen = seen.clone();
     Box::new(move |world| {
         world.edit_machine(Who::Capi, seen.name(), |machine| {
-            if machine.meta.uid == seen.meta.uid && machine.is_alive() && !machine.is_held() {
+            if machine.meta.uid == seen.meta.uid && !machine.is_deleting() && !machine.has_our_finalizer() {
                 machine.finalizers.push(keys::FINALIZER.to_owned());
             }
         });
     })
 }
 
-fn on(set: &Arc<Set>, write: impl FnOnce(&mut World, &Set) + 'static) -> Write {
+fn on(set: &Arc<MachineSet>, write: impl FnOnce(&mut World, &MachineSet) + 'static) -> Write {
     let set = set.clone();
     Box::new(move |world| {
-        if world.exists(Kind::Set, &set.meta) {
+        if world.exists(Kind::MachineSet, &set.meta) {
             write(world, &set);
         }
     })

@@ -4,15 +4,15 @@ use super::Race;
 use crate::api::marks::SetBy;
 use crate::sim::objects::{is_ready, revision};
 use crate::sim::world::World;
-use crate::view::{Deployment, Machine, Set};
+use crate::view::{Machine, MachineDeployment, MachineSet};
 
 impl World {
-    pub fn judge_creation(&mut self, set: &Set, machine: &str) {
+    pub fn judge_creation(&mut self, set: &MachineSet, machine: &str) {
         let pool = set.pool.as_deref().unwrap();
         if self.api.pools.get(pool).is_none_or(|pool| pool.meta.deleting) {
             return;
         }
-        let replaces_write_off = self.api.machines_of(pool).any(|it| it.is_alive() && self.is_written_off(it));
+        let replaces_write_off = self.api.machines_of(pool).any(|it| !it.is_deleting() && self.is_written_off(it));
         let version = self.version;
         let account = self.account(pool);
         account.spares.insert(machine.to_owned());
@@ -31,7 +31,8 @@ impl World {
     pub fn judge_scale_down(&mut self, name: &str) {
         let machine = self.api.machines[name].clone();
         let pool_name = machine.pool().unwrap();
-        let Some(pool) = self.api.pools.get(pool_name).cloned().filter(|it| !it.meta.deleting && machine.is_alive())
+        let Some(pool) =
+            self.api.pools.get(pool_name).cloned().filter(|it| !it.meta.deleting && !machine.is_deleting())
         else {
             return;
         };
@@ -83,9 +84,9 @@ impl World {
     }
 
     /// Whether the pool is short without this Machine. A spare counts only once it is ready.
-    pub(super) fn costs_capacity(&self, pool: &Deployment, leaving: &Machine) -> bool {
+    pub(super) fn costs_capacity(&self, pool: &MachineDeployment, leaving: &Machine) -> bool {
         let is_spare = |name: &str| self.judge.accounts.get(&pool.meta.name).is_some_and(|it| it.spares.contains(name));
-        let counts = |machine: &Machine| machine.is_alive() && (is_ready(machine) || !is_spare(machine.name()));
+        let counts = |machine: &Machine| !machine.is_deleting() && (is_ready(machine) || !is_spare(machine.name()));
         let owed = pool.readable_claim().map_or(pool.replicas, |claim| claim.replicas.min(pool.replicas));
         counts(leaving) && self.api.machines_of(&pool.meta.name).filter(|it| counts(it)).count() <= owed as usize
     }
@@ -94,7 +95,7 @@ impl World {
     pub fn judge_move(&mut self, cluster: &str) {
         self.judge.is_moving = true;
         let deleting: Vec<_> =
-            self.api.machines.values().filter(|m| m.cluster == cluster && !m.is_alive()).cloned().collect();
+            self.api.machines.values().filter(|m| m.cluster == cluster && m.is_deleting()).cloned().collect();
         for machine in deleting {
             let account = self.account(machine.pool().unwrap());
             account.revived.insert(machine.name().to_owned());

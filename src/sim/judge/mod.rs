@@ -19,7 +19,7 @@ use super::requests::Sender;
 use super::world::World;
 use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
-use crate::view::{Deployment, Object, Record};
+use crate::view::{MachineDeployment, MachineRefresh, Object};
 
 /// The races that are excused, since Kubernetes has no transaction over several objects.
 /// `docs/simulator.md` describes each.
@@ -124,14 +124,15 @@ impl World {
     pub fn judge_change(&mut self, before: Option<&Object>, after: Option<&Object>) {
         match (before, after) {
             _ if self.judge.is_moving => {}
-            (Some(Object::Deployment(old)), Some(Object::Deployment(new))) => self.pool_changed(old, new),
+            (Some(Object::MachineDeployment(old)), Some(Object::MachineDeployment(new))) => self.pool_changed(old, new),
             (Some(Object::Cluster(old)), Some(Object::Cluster(new)))
                 if (new.paused && !old.paused) || (old.contact.is_true() && !new.contact.is_true()) =>
             {
                 self.begin_race(Race::LateStop, &new.meta.name);
             }
             (Some(Object::Machine(old)), Some(Object::Machine(new)))
-                if (old.is_alive() && !new.is_alive()) || (old.node_ready.is_true() && !new.node_ready.is_true()) =>
+                if (!old.is_deleting() && new.is_deleting())
+                    || (old.node_ready.is_true() && !new.node_ready.is_true()) =>
             {
                 self.begin_race(Race::LateLoss, new.pool().unwrap());
             }
@@ -142,17 +143,19 @@ impl World {
                 }
             }
             (Some(Object::Remediation(old)), None) => self.begin_race(Race::LateCancel, &old.meta.name),
-            (Some(Object::Record(old)), None) => {
+            (Some(Object::MachineRefresh(old)), None) => {
                 self.begin_race(Race::LateCancel, old.machine());
                 self.judge.dismissed.insert(old.machine().to_owned());
             }
-            (Some(Object::Record(old)), Some(Object::Record(new))) => self.record_changed(Some(old), new),
-            (None, Some(Object::Record(new))) => self.record_changed(None, new),
+            (Some(Object::MachineRefresh(old)), Some(Object::MachineRefresh(new))) => {
+                self.record_changed(Some(old), new)
+            }
+            (None, Some(Object::MachineRefresh(new))) => self.record_changed(None, new),
             _ => {}
         }
     }
 
-    fn record_changed(&mut self, old: Option<&Record>, new: &Record) {
+    fn record_changed(&mut self, old: Option<&MachineRefresh>, new: &MachineRefresh) {
         if new.is_cancelled() && old.is_some_and(|old| !old.is_cancelled()) {
             self.begin_race(Race::LateCancel, new.machine());
         }
@@ -164,7 +167,7 @@ impl World {
         }
     }
 
-    fn pool_changed(&mut self, old: &Deployment, new: &Deployment) {
+    fn pool_changed(&mut self, old: &MachineDeployment, new: &MachineDeployment) {
         let name = &new.meta.name;
         if new.request != old.request {
             self.begin_race(Race::LateCancel, name);

@@ -7,7 +7,7 @@ use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
 use crate::sim::objects::revision;
 use crate::sim::world::World;
-use crate::view::{Deployment, Machine, Record};
+use crate::view::{Machine, MachineDeployment, MachineRefresh};
 
 type Verdict = Result<(), (&'static str, String)>;
 
@@ -24,7 +24,7 @@ impl World {
         self.judge_marks_at_rest();
     }
 
-    fn record_at_rest(&self, record: &Record) -> Verdict {
+    fn record_at_rest(&self, record: &MachineRefresh) -> Verdict {
         let name = &record.meta.name;
         let Some((phase, ledger)) = record.status.phase.zip(record.ledger.as_ref()) else {
             return Err(("a record has no status", name.clone()));
@@ -43,7 +43,7 @@ impl World {
     }
 
     /// Whether a refresh can be at rest for this reason.
-    fn is_true_of(&self, reason: Reason, record: &Record) -> bool {
+    fn is_true_of(&self, reason: Reason, record: &MachineRefresh) -> bool {
         let Some(name) = record.pool() else { return false };
         let cluster = self.cluster_of(name);
         let Some(pool) = self.api.pools.get(name) else { return self.api.is_paused(&cluster) };
@@ -78,8 +78,10 @@ impl World {
                 it.ledger.as_ref().and_then(|it| it.ending.as_ref()?.holds_template.as_ref()) == Some(&pool.template)
             }),
             Reason::RolloutInProgress => !pool.on_delete && self.is_rolling_out(pool),
-            Reason::PoolSettling => machines().any(|it| !it.is_alive()) || machines().count() != pool.replicas as usize,
-            Reason::Draining | Reason::RemovingSpare => machines().any(|machine| !machine.is_alive()),
+            Reason::PoolSettling => {
+                machines().any(|it| it.is_deleting()) || machines().count() != pool.replicas as usize
+            }
+            Reason::Draining | Reason::RemovingSpare => machines().any(|machine| machine.is_deleting()),
             Reason::Queued => others().any(|it| it.status.waiting_on.as_ref().is_some_and(|reason| reason != "Queued")),
             Reason::ClusterBudget => in_flight(&cluster) >= self.limits.per_cluster,
             Reason::FleetBudget => in_flight("") >= self.limits.fleet,
@@ -90,7 +92,7 @@ impl World {
             // A rollback ends with its batch. The record that holds that up is judged on its own reason.
             _ if pool.readable_claim().is_some_and(waits_for_batch) => true,
             // Under a claim, a Machine that someone has paused keeps Cluster API from acknowledging its deletion.
-            _ => pool.claim.is_some() && machines().any(|machine| machine.paused && !machine.is_alive()),
+            _ => pool.claim.is_some() && machines().any(|machine| machine.paused && machine.is_deleting()),
         }
     }
 
@@ -98,18 +100,18 @@ impl World {
         self.api.records.get(record).is_some_and(|it| it.status.waiting_on.is_some())
     }
 
-    fn is_rolling_out(&self, pool: &Deployment) -> bool {
+    fn is_rolling_out(&self, pool: &MachineDeployment) -> bool {
         let mut old = self.api.sets_of(&pool.meta.name).filter(|set| set.revision < revision(pool));
         old.any(|set| set.replicas > 0 || self.api.machines_in(&set.meta.name).next().is_some())
     }
 
-    fn pool_at_rest(&self, pool: &Deployment) -> Verdict {
+    fn pool_at_rest(&self, pool: &MachineDeployment) -> Verdict {
         let name = &pool.meta.name;
         if self.api.is_paused(&pool.cluster) {
             return Ok(());
         }
         let machines = || self.api.machines_of(name);
-        let is_stuck = machines().any(|machine| machine.paused && !machine.is_alive());
+        let is_stuck = machines().any(|machine| machine.paused && machine.is_deleting());
         if let Some(claim) = pool.readable_claim() {
             // A record that has not ended was judged on its reason.
             let is_explained = is_stuck || claim.targets.iter().any(|target| self.is_waiting(&target.record));
@@ -117,13 +119,14 @@ impl World {
         }
         let is_clean = pool.pause != SetBy::Us
             && self.api.sets_of(name).all(|set| set.surge.is_none())
-            && machines().all(|machine| !machine.is_held() && (!machine.is_marked() || !machine.is_alive()));
+            && machines()
+                .all(|machine| !machine.has_our_finalizer() && (!machine.is_marked() || machine.is_deleting()));
         require(is_clean || pool.pause == SetBy::Others, "a mark is left", || format!("in {name}"))?;
 
         let provider = &self.providers[name];
         let cannot_drain = |machine: &Machine| {
             let is_refused = self.workloads.pods_on(machine.name()).any(|pod| self.workloads.refuses_eviction(pod));
-            !machine.is_alive() && (is_refused || (self.has_workloads && !self.api.is_in_contact(&pool.cluster)))
+            machine.is_deleting() && (is_refused || (self.has_workloads && !self.api.is_in_contact(&pool.cluster)))
         };
         let is_hindered = is_stuck
             || machines().any(|it| cannot_drain(it))
@@ -140,11 +143,11 @@ impl World {
 
     fn machine_at_rest(&self, machine: &Machine) -> Verdict {
         let name = machine.name();
-        if !machine.is_alive() || self.api.is_paused(&machine.cluster) {
+        if machine.is_deleting() || self.api.is_paused(&machine.cluster) {
             return Ok(());
         }
         let has_request = self.api.remediations.contains_key(name);
-        require(machine.hidden_from().is_none() || has_request, "a mark is left", || format!("{name} is hidden"))?;
+        require(machine.skipped_check().is_none() || has_request, "a mark is left", || format!("{name} is hidden"))?;
 
         let is_spare = self.api.pools.get(machine.pool().unwrap()).is_some_and(|pool| pool.has_spare(name));
         let is_sick = self.vms[name].is_sick && machine.node.is_some() && !machine.paused && !is_spare;

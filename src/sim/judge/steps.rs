@@ -10,7 +10,7 @@ use crate::sim::clock::{DAY, millis};
 use crate::sim::coverage::Reached;
 use crate::sim::requests::Sender;
 use crate::sim::world::World;
-use crate::view::{Deployment, Machine, Set};
+use crate::view::{Machine, MachineDeployment, MachineSet};
 
 impl World {
     pub fn judge_step(&mut self, step: &Step, sender: Sender) {
@@ -31,7 +31,7 @@ impl World {
         }
     }
 
-    fn judge_claim(&mut self, pool: &Deployment, claim: &Claim, sender: Sender) {
+    fn judge_claim(&mut self, pool: &MachineDeployment, claim: &Claim, sender: Sender) {
         let name = &pool.meta.name;
         if pool.pause != SetBy::Nobody || pool.claim.is_some() {
             self.broke("another's pause is taken over", format_args!("on {name}"));
@@ -63,7 +63,7 @@ impl World {
         self.account(pool).charged_at.insert(sender.process, version);
     }
 
-    fn judge_release(&mut self, pool: &Deployment, sender: Sender) {
+    fn judge_release(&mut self, pool: &MachineDeployment, sender: Sender) {
         let name = &pool.meta.name;
         if self.account(name).raised_at.is_some_and(|raised| raised > sender.read_from) {
             self.lose_control(Race::OvertakenRaise, name, pool.readable_claim().map_or(0, |claim| claim.targets.len()));
@@ -73,7 +73,7 @@ impl World {
     /// The budget that the claim exceeds, counting the pools that `counts` names.
     fn overdrawn(
         &self,
-        pool: &Deployment,
+        pool: &MachineDeployment,
         claim: &Claim,
         sender: Sender,
         counts: impl Fn(&str) -> bool,
@@ -100,7 +100,7 @@ impl World {
     }
 
     /// The flagged Machines of a pool, from their claim until what we deleted for them is gone.
-    pub(super) fn in_flight<'a>(&'a self, pool: &'a Deployment) -> BTreeSet<&'a str> {
+    pub(super) fn in_flight<'a>(&'a self, pool: &'a MachineDeployment) -> BTreeSet<&'a str> {
         let claimed = pool.readable_claim().into_iter().flat_map(|claim| &claim.targets).map(|it| it.machine.as_str());
         let leaving =
             self.api.machines_of(&pool.meta.name).filter_map(|machine| match machine.retirement.as_ref()? {
@@ -110,7 +110,7 @@ impl World {
         claimed.chain(leaving).collect()
     }
 
-    fn judge_scale(&mut self, set: &Set, replicas: u32, is_raise: bool, sender: Sender) {
+    fn judge_scale(&mut self, set: &MachineSet, replicas: u32, is_raise: bool, sender: Sender) {
         let name = set.pool.as_deref().unwrap();
         let cluster = self.cluster_of(name);
         if replicas != set.replicas && self.api.is_paused(&cluster) && !self.lost_race(Race::LateStop, &cluster, sender)
@@ -144,7 +144,8 @@ impl World {
 
     fn judge_delete(&mut self, machine: &Machine, sender: Sender) {
         let (name, cluster, pool_name) = (machine.name(), &machine.cluster, machine.pool().unwrap());
-        let Some(pool) = self.api.pools.get(pool_name).cloned().filter(|it| !it.meta.deleting && machine.is_alive())
+        let Some(pool) =
+            self.api.pools.get(pool_name).cloned().filter(|it| !it.meta.deleting && !machine.is_deleting())
         else {
             return;
         };
@@ -164,7 +165,7 @@ impl World {
         if is_spare {
             // A claim gives back the count that it found, even if the owner has lowered it since.
             let owed = pool.readable_claim().map_or(pool.replicas, |claim| claim.replicas.max(pool.replicas));
-            let alive = self.api.machines_of(pool_name).filter(|it| it.is_alive()).count() as u32;
+            let alive = self.api.machines_of(pool_name).filter(|it| !it.is_deleting()).count() as u32;
             let races = [Race::LateScaleUp, Race::LateLoss];
             if alive <= owed && races.into_iter().any(|race| self.lost_race(race, pool_name, sender)) {
                 self.account(pool_name).may_create += 1;
@@ -182,13 +183,14 @@ impl World {
         }
     }
 
-    fn is_flagged(&self, pool: &Deployment, machine: &Machine) -> bool {
+    fn is_flagged(&self, pool: &MachineDeployment, machine: &Machine) -> bool {
         let name = machine.name();
-        let receipt = self.api.receipts.get(&pool.meta.name).filter(|it| Some(&it.spec.value) == pool.request.as_ref());
+        let pool_refresh =
+            self.api.pool_refreshes.get(&pool.meta.name).filter(|it| Some(&it.spec.value) == pool.request.as_ref());
         let is_asked_for = machine.request.is_some()
             || self.judge.asked_by_hand.contains(name)
             || self.api.remediations.contains_key(name)
-            || receipt.is_some_and(|receipt| receipt.spec.machines.contains(name))
+            || pool_refresh.is_some_and(|pool_refresh| pool_refresh.spec.machines.contains(name))
             || (self.limits.has_max_age && self.was_old(machine));
         is_asked_for && self.api.records.values().any(|it| it.machine() == name && (!it.is_cancelled() || it.retry))
     }

@@ -53,7 +53,7 @@ impl Deletion<'_> {
 
     /// Of a Machine that others delete, we may learn only by the cordon.
     fn stays(&self, node: &Node) -> bool {
-        let stays = |it: &Machine| it.is_alive() || (it.retirement.is_none() && !node.unschedulable);
+        let stays = |it: &Machine| !it.is_deleting() || (it.retirement.is_none() && !node.unschedulable);
         node.name() != self.machine.name() && self.world.api.machines.get(node.name()).is_none_or(|it| stays(it))
     }
 
@@ -158,7 +158,9 @@ impl World {
             WorkloadAction::Node(node, NodeMark::OutOfService(_)) => self.judge_force(node.name()),
             WorkloadAction::ForceDelete(pod) => self.judge_force(&pod.node),
             WorkloadAction::DeleteAttachment(attachment) => self.judge_force(&attachment.node),
-            WorkloadAction::DeleteDetached(pod) if self.workloads.application_of(pod).is_some() => self.judge_force(&pod.node),
+            WorkloadAction::DeleteDetached(pod) if self.workloads.application_of(pod).is_some() => {
+                self.judge_force(&pod.node)
+            }
             _ => {}
         }
     }
@@ -191,7 +193,7 @@ impl World {
             // A claim that still stands is judged with its pool. The new Node keeps its mark until the old one is gone.
             let is_in_use = |it: &Arc<Machine>| {
                 let successor = Some(Retirement::ReplacedBy(name.clone()));
-                !it.is_alive()
+                it.is_deleting()
                     || self.api.pools.get(it.pool().unwrap()).is_some_and(|pool| pool.claim.is_some())
                     || self.api.machines.values().any(|old| old.retirement == successor)
             };

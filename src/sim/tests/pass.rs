@@ -55,6 +55,6 @@ fn a_remediation_request_that_is_being_deleted_is_withdrawn_in_a_live_read_as_in
         simulation.world().edit(Who::Capi, &sick, |request: &mut Remediation| request.meta.deleting = true);
         assert!(is_raised(&simulation.world()));
         while is_raised(&simulation.world()) && simulation.step(DAY) {}
-        assert!(simulation.world().api.machines[&sick].is_alive(), "with the cache {cache_lag} ms behind");
+        assert!(!simulation.world().api.machines[&sick].is_deleting(), "with the cache {cache_lag} ms behind");
     }
 }

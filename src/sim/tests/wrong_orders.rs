@@ -5,7 +5,7 @@ use crate::api::marks::SetBy;
 use crate::sim::clock::DAY;
 use crate::sim::objects::is_ready;
 use crate::sim::world::{Simulation, Who::User, World};
-use crate::view::Set;
+use crate::view::MachineSet;
 
 const POOL: &str = "a0";
 const SET: &str = "a0-r2";
@@ -99,7 +99,7 @@ fn raising_what_is_paused_makes_nothing() {
     by_hand(|pool| {
         pool.then(|world| world.set_pause(POOL, SetBy::Others));
         pool.then(|world| world.scale_pool(POOL, 4));
-        pool.then(|world| world.edit(User, SET, |set: &mut Set| set.paused = true));
+        pool.then(|world| world.edit(User, SET, |set: &mut MachineSet| set.paused = true));
         pool.then(|world| world.scale_set(User, SET, 4));
         assert_eq!(pool.made(), 0);
     });

@@ -10,7 +10,7 @@ use crate::sim::objects::named;
 use crate::sim::world::{Who, World};
 use crate::text::digest;
 use crate::view::workload::{Membership, Pod};
-use crate::view::{Machine, Meta, Signal};
+use crate::view::{ConditionStatus, Machine, Meta};
 
 impl World {
     pub fn wake_workload_controllers(&mut self) {
@@ -45,8 +45,8 @@ impl World {
     pub fn report_node_health(&mut self) {
         for node in Vec::from_iter(self.workloads.nodes.values().cloned()) {
             let vm = &self.vms[node.name()];
-            let ready = Signal { status: vm.node_ready(), since: self.clock.whole_seconds() };
-            if !vm.is_destroyed && (ready.status != node.ready.status || node.ready == Signal::default()) {
+            let ready = ConditionStatus { status: vm.node_ready(), since: self.clock.whole_seconds() };
+            if !vm.is_destroyed && (ready.status != node.ready.status || node.ready == ConditionStatus::default()) {
                 let unreachable_since = (ready.status == Truth::Unknown).then_some(ready.since);
                 self.workloads
                     .edit_node(node.name(), |it| (it.ready, it.unreachable_since) = (ready, unreachable_since));

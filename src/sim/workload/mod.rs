@@ -12,7 +12,9 @@ use super::clock::Millis;
 use super::objects::{Table, named};
 use super::world::{Who, World};
 use crate::api::keys::kubernetes::ZONE;
-use crate::view::workload::{App, Attachment, Budget, Item, Node, Pod, StatefulSet, Taint, Volume, VolumeClaim};
+use crate::view::workload::{
+    Attachment, Deployment, DisruptionBudget, Item, Node, Pod, StatefulSet, Taint, Volume, VolumeClaim,
+};
 use crate::view::{Machine, Meta};
 
 const HOSTNAME: &str = "kubernetes.io/hostname";
@@ -132,7 +134,9 @@ impl Application {
             let allowed = healthy.saturating_sub(wanted);
             let status = json!({"disruptionsAllowed": allowed, "currentHealthy": healthy, "desiredHealthy": wanted,
                 "expectedPods": expected});
-            items.push(from_value::<Budget>(object("ns", json!({"selector": selector}), status)).unwrap().into());
+            items.push(
+                from_value::<DisruptionBudget>(object("ns", json!({"selector": selector}), status)).unwrap().into(),
+            );
         }
         let affinity = |key: &str, value: &str| {
             let term = json!({"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]});
@@ -145,7 +149,7 @@ impl Application {
             None => {
                 let spec = json!({"selector": selector, "replicas": self.replicas});
                 let app = from_value(object("ns", spec, json!({"readyReplicas": ready}))).unwrap();
-                items.push(App { restarted_at: self.restarted_at.clone(), ..app }.into());
+                items.push(Deployment { restarted_at: self.restarted_at.clone(), ..app }.into());
                 return items;
             }
         };

@@ -16,8 +16,8 @@ use crate::view::raw::{Conditions, Raw, RawMeta};
 
 /// A Deployment. In this crate that word is taken by the MachineDeployment.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Raw<AppSpec, AppStatus>")]
-pub struct App {
+#[serde(from = "Raw<DeploymentSpec, DeploymentStatus>")]
+pub struct Deployment {
     pub meta: Meta,
     /// Whether another object owns it, as an operator's resource does.
     pub has_owner: bool,
@@ -36,24 +36,24 @@ pub struct App {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct AppSpec {
+struct DeploymentSpec {
     selector: Option<LabelSelector>,
     replicas: usize,
     min_ready_seconds: i32,
     paused: bool,
     strategy: Value,
-    template: AppTemplate,
+    template: PodTemplate,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct AppTemplate {
+struct PodTemplate {
     metadata: RawMeta,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct AppStatus {
+struct DeploymentStatus {
     ready_replicas: usize,
 }
 
@@ -64,8 +64,8 @@ fn hundredths(share: &Value, replicas: usize) -> usize {
     count.map_or_else(|| percent().unwrap_or(25).saturating_mul(replicas), |count| count.saturating_mul(100))
 }
 
-impl From<Raw<AppSpec, AppStatus>> for App {
-    fn from(Raw { metadata, spec, status }: Raw<AppSpec, AppStatus>) -> Self {
+impl From<Raw<DeploymentSpec, DeploymentStatus>> for Deployment {
+    fn from(Raw { metadata, spec, status }: Raw<DeploymentSpec, DeploymentStatus>) -> Self {
         let share = |field: &str| hundredths(&spec.strategy["rollingUpdate"][field], spec.replicas);
         Self {
             meta: metadata.meta(),
@@ -133,7 +133,7 @@ impl From<Raw<DaemonSetSpec, IgnoredAny>> for DaemonSet {
 /// A PodDisruptionBudget.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "Raw<BudgetSpec, BudgetStatus>")]
-pub struct Budget {
+pub struct DisruptionBudget {
     pub meta: Meta,
     pub has_owner: bool,
     selector: Option<Selector>,
@@ -145,7 +145,7 @@ pub struct Budget {
     pub lets_unready_go: bool,
 }
 
-impl Budget {
+impl DisruptionBudget {
     pub fn covers(&self, pod: &Pod) -> bool {
         self.meta.namespace == pod.meta.namespace && self.selector.as_ref().is_some_and(|s| s.matches(&pod.labels))
     }
@@ -168,7 +168,7 @@ struct BudgetStatus {
     conditions: Conditions,
 }
 
-impl From<Raw<BudgetSpec, BudgetStatus>> for Budget {
+impl From<Raw<BudgetSpec, BudgetStatus>> for DisruptionBudget {
     fn from(Raw { metadata, spec, status }: Raw<BudgetSpec, BudgetStatus>) -> Self {
         let cannot_count = status.conditions.get("DisruptionAllowed").is_some_and(|c| c.reason == "SyncFailed");
         let is_exhausted = status.disruptions_allowed <= 0;

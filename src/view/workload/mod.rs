@@ -17,7 +17,7 @@ use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-pub use self::apps::{App, Budget, DaemonSet, StatefulSet};
+pub use self::apps::{DaemonSet, Deployment, DisruptionBudget, StatefulSet};
 pub use self::drain_rule::DrainRule;
 pub use self::node::{Node, Taint};
 #[cfg(test)]
@@ -50,36 +50,36 @@ pub struct Focus {
 #[derive(Clone, Debug, Default)]
 pub struct Workload {
     pub focus: Focus,
-    pub nodes: Shelf<Node>,
-    pub pods: Shelf<Pod>,
-    pub budgets: Shelf<Budget>,
-    pub apps: Shelf<App>,
-    pub stateful_sets: Shelf<StatefulSet>,
-    pub daemon_sets: Shelf<DaemonSet>,
-    pub claims: Shelf<VolumeClaim>,
-    pub volumes: Shelf<Volume>,
-    pub attachments: Shelf<Attachment>,
+    pub nodes: ByName<Node>,
+    pub pods: ByName<Pod>,
+    pub budgets: ByName<DisruptionBudget>,
+    pub apps: ByName<Deployment>,
+    pub stateful_sets: ByName<StatefulSet>,
+    pub daemon_sets: ByName<DaemonSet>,
+    pub claims: ByName<VolumeClaim>,
+    pub volumes: ByName<Volume>,
+    pub attachments: ByName<Attachment>,
     /// From the management cluster, in the order in which they apply.
-    pub drain_rules: Shelf<DrainRule>,
+    pub drain_rules: ByName<DrainRule>,
     /// The labels of Machines, by namespace and name, and of the workload cluster's Namespaces, by name alone.
-    pub labelled: Shelf<Labelled>,
+    pub labelled: ByName<Labelled>,
     /// When it was last read from the API server itself, with no write of ours on its way.
     pub read_live_at: Option<Timestamp>,
     /// The error with which the last write was refused.
-    pub setback: Option<String>,
+    pub last_error: Option<String>,
 }
 
 /// Objects of one kind, by namespace and name.
 #[derive(Clone, Debug)]
-pub struct Shelf<V>(BTreeMap<(String, String), Arc<V>>);
+pub struct ByName<V>(BTreeMap<(String, String), Arc<V>>);
 
-impl<V> Default for Shelf<V> {
+impl<V> Default for ByName<V> {
     fn default() -> Self {
         Self(BTreeMap::new())
     }
 }
 
-impl<V> Shelf<V> {
+impl<V> ByName<V> {
     pub fn get(&self, namespace: &str, name: &str) -> Option<&Arc<V>> {
         self.0.get(&(namespace.to_owned(), name.to_owned()))
     }
@@ -90,7 +90,7 @@ impl<V> Shelf<V> {
 }
 
 macro_rules! items {
-    ($($view:ident in $shelf:ident,)*) => {
+    ($($view:ident in $field:ident,)*) => {
         /// A view of any of these kinds.
         #[derive(Clone, Debug)]
         pub enum Item {
@@ -109,7 +109,7 @@ macro_rules! items {
                 let key = (item.meta().namespace.clone(), item.meta().name.clone());
                 match item {
                     $(Item::$view(view) => {
-                        let kept = self.$shelf.0.entry(key).or_insert_with(|| view.clone());
+                        let kept = self.$field.0.entry(key).or_insert_with(|| view.clone());
                         if kept.meta.version < view.meta.version {
                             *kept = view.clone();
                         }
@@ -129,8 +129,8 @@ macro_rules! items {
 items! {
     Node in nodes,
     Pod in pods,
-    Budget in budgets,
-    App in apps,
+    DisruptionBudget in budgets,
+    Deployment in apps,
     StatefulSet in stateful_sets,
     DaemonSet in daemon_sets,
     VolumeClaim in claims,
@@ -149,13 +149,13 @@ impl Workload {
         self.pods.all().filter(move |pod| pod.node == node)
     }
 
-    pub fn app_of(&self, pod: &Pod) -> Option<&Arc<App>> {
+    pub fn deployment_of(&self, pod: &Pod) -> Option<&Arc<Deployment>> {
         self.apps.get(&pod.meta.namespace, &pod.membership.as_ref()?.app)
     }
 
     /// The Deployment or StatefulSet that a pod belongs to.
     pub fn controller_of(&self, pod: &Pod) -> Option<Controller<'_>> {
-        if let Some(app) = self.app_of(pod) {
+        if let Some(app) = self.deployment_of(pod) {
             return Some(Controller { meta: &app.meta, has_owner: app.has_owner, selector: app.selector.as_ref()? });
         }
         let set = self.stateful_sets.get(&pod.meta.namespace, pod.stateful_set.as_ref()?)?;
@@ -170,7 +170,7 @@ impl Workload {
         })
     }
 
-    pub fn budgets_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Arc<Budget>> {
+    pub fn budgets_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Arc<DisruptionBudget>> {
         self.budgets.all().filter(move |budget| budget.covers(pod))
     }
 
@@ -181,7 +181,7 @@ impl Workload {
 
     /// Whether a Deployment has ready pods on other departing Nodes than `node`, and by its status may have none on a
     /// Node that stays. If so, all its pods are read.
-    pub fn may_depart_whole(&self, app: &App, node: &str) -> bool {
+    pub fn may_depart_whole(&self, app: &Deployment, node: &str) -> bool {
         if self.focus.departing.iter().all(|other| other == node) {
             return false;
         }

@@ -8,7 +8,7 @@ use super::resources::{self, Quantities};
 use crate::api::condition::Truth;
 use crate::api::keys::{self, kubernetes};
 use crate::view::raw::{Conditions, Raw};
-use crate::view::{Meta, Signal};
+use crate::view::{ConditionStatus, Meta};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "Raw<Spec, Status>")]
@@ -18,7 +18,7 @@ pub struct Node {
     pub finalizers: Vec<String>,
     pub taints: Vec<Taint>,
     pub unschedulable: bool,
-    pub ready: Signal,
+    pub ready: ConditionStatus,
     /// The extended resources that are allocatable.
     pub offers: BTreeSet<String>,
     /// Since when it has not been heard from.

@@ -8,7 +8,7 @@ use super::placement::Placement;
 use super::resources::{self, Quantities};
 use crate::api::keys::{self, kubernetes};
 use crate::view::raw::{Conditions, Raw, RawMeta};
-use crate::view::{Meta, Signal};
+use crate::view::{ConditionStatus, Meta};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "Raw<Spec, Status>")]
@@ -32,7 +32,7 @@ pub struct Pod {
     pub finished: bool,
     /// Whether it has been deleted with no grace period.
     pub forced_out: bool,
-    pub ready: Signal,
+    pub ready: ConditionStatus,
 }
 
 /// A pod's place in a Deployment.
@@ -52,7 +52,7 @@ impl Pod {
     }
 
     /// Whether it is unfinished, and does not belong to its Node as DaemonSet and static pods do.
-    pub fn is_tenant(&self) -> bool {
+    pub fn is_workload(&self) -> bool {
         !self.finished && self.daemon_set.is_none() && !self.mirror
     }
 

@@ -10,15 +10,15 @@ use crate::api::reason::{Note, Reason};
 use crate::plan::gate::{self, Candidate, Verdict};
 use crate::plan::input::Context;
 use crate::plan::request::{Refreshes, unreadable};
-use crate::view::{Deployment, Machine, Set};
+use crate::view::{Machine, MachineDeployment, MachineSet};
 
 pub struct Batch<'a> {
     pub ctx: &'a Context<'a>,
     pub refreshes: &'a Refreshes<'a>,
-    pub pool: &'a Arc<Deployment>,
+    pub pool: &'a Arc<MachineDeployment>,
     pub claim: &'a Claim,
     /// The set that makes the spares.
-    pub growing_set: Option<&'a Arc<Set>>,
+    pub growing_set: Option<&'a Arc<MachineSet>>,
     /// In the claim's order.
     pub targets: Vec<Target<'a>>,
     /// The Machines that the pool did not have before and that are not being deleted, the most useful first.
@@ -61,19 +61,19 @@ impl<'a> Batch<'a> {
     pub fn new(
         ctx: &'a Context<'a>,
         refreshes: &'a Refreshes<'a>,
-        pool: &'a Arc<Deployment>,
+        pool: &'a Arc<MachineDeployment>,
         claim: &'a Claim,
     ) -> Self {
         let was_moved = claim.pool_uid != pool.meta.uid;
         let reuses_name = |m: &Machine| !was_moved && claim.target(m.name()).is_some_and(|t| t.uid != m.meta.uid);
-        let original = |name: &str| ctx.machine(name).filter(|machine| machine.is_alive() && !reuses_name(machine));
+        let original = |name: &str| ctx.machine(name).filter(|machine| !machine.is_deleting() && !reuses_name(machine));
         // Only once the old Machine is deleted: a mark alone would reorder the spares, and so call for another mark.
         let has_taken_over = |spare: &Machine| {
-            (claim.targets.iter().filter_map(|target| ctx.machine(&target.machine).filter(|old| !old.is_alive())))
+            (claim.targets.iter().filter_map(|target| ctx.machine(&target.machine).filter(|old| old.is_deleting())))
                 .any(|old| matches!(&old.retirement, Some(Retirement::ReplacedBy(name)) if name == spare.name()))
         };
         let mut spares: Vec<_> =
-            ctx.machines().filter(|m| m.is_alive() && (ctx.is_spare(m) || reuses_name(m))).collect();
+            ctx.machines().filter(|m| !m.is_deleting() && (ctx.is_spare(m) || reuses_name(m))).collect();
         spares.sort_by_cached_key(|m| {
             let is_rejected = claim.targets.iter().any(|target| rejects(target, m));
             (is_rejected, Reverse(m.could_serve()), m.is_marked(), Reverse(has_taken_over(m)), m.meta.created)
@@ -148,7 +148,7 @@ impl<'a> Batch<'a> {
     pub fn marked_in_vain(&self) -> Option<&'a Arc<Machine>> {
         let is_waiting =
             |m: &Machine| self.targets.iter().any(|it| it.verdict().is_some() && it.stored.machine == m.name());
-        let mut marked = self.ctx.machines().filter(|m| m.is_alive() && (m.is_marked() || m.is_held()));
+        let mut marked = self.ctx.machines().filter(|m| !m.is_deleting() && (m.is_marked() || m.has_our_finalizer()));
         marked.find(|machine| !is_waiting(machine) && !self.is_surplus(machine))
     }
 
@@ -163,7 +163,7 @@ impl<'a> Batch<'a> {
     }
 
     fn size_of(&self, set: &str) -> u32 {
-        self.ctx.machines().filter(|machine| machine.set() == Some(set) && machine.is_alive()).count() as u32
+        self.ctx.machines().filter(|machine| machine.set() == Some(set) && !machine.is_deleting()).count() as u32
     }
 
     fn count(&self, matches: impl Fn(&Target) -> bool) -> u32 {

@@ -10,9 +10,9 @@ use crate::api::reason::{Note, Reason};
 use crate::plan::gate::Candidate;
 use crate::plan::input::Context;
 use crate::plan::write::Step;
-use crate::view::Deployment;
+use crate::view::MachineDeployment;
 
-pub fn await_quiet(ctx: &Context, pool: &Deployment) -> Result<(), Note> {
+pub fn await_quiet(ctx: &Context, pool: &MachineDeployment) -> Result<(), Note> {
     await_steady(ctx, pool)?;
     // `Paused=True` acknowledges our pause only if it was false when we paused.
     if pool.pause == SetBy::Nobody && pool.seen_paused.is_false() {
@@ -22,9 +22,9 @@ pub fn await_quiet(ctx: &Context, pool: &Deployment) -> Result<(), Note> {
 }
 
 /// Nothing in the pool is scaling or being deleted.
-pub fn await_steady(ctx: &Context, pool: &Deployment) -> Result<(), Note> {
+pub fn await_steady(ctx: &Context, pool: &MachineDeployment) -> Result<(), Note> {
     let name = ctx.pool_name();
-    if let Some(leaving) = ctx.machines().find(|machine| !machine.is_alive() || machine.is_marked()) {
+    if let Some(leaving) = ctx.machines().find(|machine| machine.is_deleting() || machine.is_marked()) {
         return settling(format!(
             "Machine {} to go; `kubectl describe` on it shows what that waits for",
             leaving.name()
@@ -50,7 +50,7 @@ fn settling(what: String) -> Result<(), Note> {
     Err(Reason::PoolSettling.note(format!("Waits for {what}.")))
 }
 
-pub fn claim(ctx: &Context, pool: &Arc<Deployment>, admitted: &[Candidate]) -> NextStep {
+pub fn claim(ctx: &Context, pool: &Arc<MachineDeployment>, admitted: &[Candidate]) -> NextStep {
     let target = |Candidate { refresh, machine, .. }: &Candidate| Target {
         machine: machine.name().to_owned(),
         uid: machine.meta.uid.clone(),

@@ -8,13 +8,13 @@ use super::{Batch, NextStep};
 use crate::api::reason::{Note, Reason};
 use crate::plan::input::{Context, after};
 use crate::plan::write::Step;
-use crate::view::Set;
+use crate::view::MachineSet;
 
 /// A set that has been short of Machines for this long is not about to create one.
 const STALLED_AFTER: SignedDuration = SignedDuration::from_secs(4);
 
 /// The growing set goes last, since its mark says that there is something left to lower.
-pub fn lower(batch @ Batch { ctx, claim, .. }: &Batch, growing_set: &Arc<Set>) -> NextStep {
+pub fn lower(batch @ Batch { ctx, claim, .. }: &Batch, growing_set: &Arc<MachineSet>) -> NextStep {
     let shrinking = (claim.sets.keys().filter_map(|set| ctx.snapshot.sets.get(set)))
         .find(|set| set.meta.name != claim.set && set.replicas > batch.wanted(&set.meta.name));
     let set = shrinking.unwrap_or(growing_set);
@@ -26,13 +26,13 @@ pub fn lower(batch @ Batch { ctx, claim, .. }: &Batch, growing_set: &Arc<Set>) -
 }
 
 /// A set that is lowered deletes Machines of its own choice, deleting ones first. Wait until those are all that it needs.
-fn await_obvious_choice(ctx: &Context, set: &Set, replicas: u32) -> Result<(), Note> {
+fn await_obvious_choice(ctx: &Context, set: &MachineSet, replicas: u32) -> Result<(), Note> {
     let name = &set.meta.name;
     let machines = || ctx.machines().filter(|machine| machine.set() == Some(name));
 
-    let not_seen_deleting = machines().filter(|machine| machine.is_alive() || machine.deletion_stage.is_none());
+    let not_seen_deleting = machines().filter(|machine| !machine.is_deleting() || machine.deletion_stage.is_none());
     if not_seen_deleting.count() > replicas as usize
-        && let Some(unseen) = machines().find(|machine| !machine.is_alive() && machine.deletion_stage.is_none())
+        && let Some(unseen) = machines().find(|machine| machine.is_deleting() && machine.deletion_stage.is_none())
     {
         let message =
             format!("Waits for Cluster API to begin deleting Machine {}.{}", unseen.name(), remedy(unseen.paused));
@@ -46,7 +46,7 @@ fn await_obvious_choice(ctx: &Context, set: &Set, replicas: u32) -> Result<(), N
     Ok(())
 }
 
-pub fn stalled_at(set: &Set) -> Option<Timestamp> {
+pub fn stalled_at(set: &MachineSet) -> Option<Timestamp> {
     (set.acknowledged && !set.scaling_up.is_false()).then(|| after(set.scaling_up.since, STALLED_AFTER))
 }
 

@@ -29,12 +29,12 @@ use crate::api::reason::Note;
 use crate::plan::input::Context;
 use crate::plan::request::Refreshes;
 use crate::plan::write::Step;
-use crate::view::Deployment;
+use crate::view::MachineDeployment;
 
 /// The next step, or what the pool waits for.
 type NextStep = Result<Step, Note>;
 
-pub fn advance(ctx: &Context, refreshes: &Refreshes, pool: &Arc<Deployment>, claim: &Claim) -> Decision {
+pub fn advance(ctx: &Context, refreshes: &Refreshes, pool: &Arc<MachineDeployment>, claim: &Claim) -> Decision {
     let batch = Batch::new(ctx, refreshes, pool, claim);
     let next = next_step(&batch);
     let mut decision = Decision::default();

@@ -7,10 +7,10 @@ use super::{Batch, NextStep};
 use crate::api::reason::{Note, Reason};
 use crate::plan::gate::{self, Asked, Timeout, Verdict, Wait};
 use crate::plan::write::Step;
-use crate::view::Set;
+use crate::view::MachineSet;
 
 /// For a set without our surge mark. Empty if it has been raised and lowered already.
-pub fn raise(batch @ Batch { ctx, pool, claim, .. }: &Batch, set: &Arc<Set>) -> Option<NextStep> {
+pub fn raise(batch @ Batch { ctx, pool, claim, .. }: &Batch, set: &Arc<MachineSet>) -> Option<NextStep> {
     let (is_untouched, replicas) = (batch.is_untouched(), claim.raised_count());
     let step = if set.replicas == replicas && (is_untouched || batch.wanted(&claim.set) < replicas) {
         // It is raised, and someone has removed the mark. Released like this, it would lose a Machine of its own choice.

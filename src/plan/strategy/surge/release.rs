@@ -13,8 +13,8 @@ use crate::plan::write::Step;
 pub fn release(batch @ Batch { ctx, pool, .. }: &Batch) -> NextStep {
     await_pause(batch)?;
     await_records(batch)?;
-    match ctx.machines().find(|machine| machine.is_held()) {
-        Some(machine) => await_sets(ctx).map(|()| Step::LetGo { machine: machine.clone() }),
+    match ctx.machines().find(|machine| machine.has_our_finalizer()) {
+        Some(machine) => await_sets(ctx).map(|()| Step::RemoveFinalizer { machine: machine.clone() }),
         None if ctx.settings.releasing => Ok(Step::Release { pool: (*pool).clone() }),
         // An OnDelete pool that still saw the raised count would lower an old set, and delete a Machine that serves.
         None => await_sets(ctx).map(|()| Step::Release { pool: (*pool).clone() }),
@@ -24,7 +24,7 @@ pub fn release(batch @ Batch { ctx, pool, .. }: &Batch) -> NextStep {
 /// Cluster API now scales the set back itself, so a delete of ours beside it would take a second Machine. One that is
 /// being deleted already keeps our finalizer until the set is lowered, or the set would replace it.
 pub fn after_lifted_pause(batch @ Batch { ctx, pool, claim, .. }: &Batch) -> NextStep {
-    if ctx.machines().any(|machine| machine.is_held() && !machine.is_alive()) {
+    if ctx.machines().any(|machine| machine.has_our_finalizer() && machine.is_deleting()) {
         let will_revert = pool.replicas == claim.replicas && pool.spec == claim.spec && !ctx.is_rolling_out();
         if will_revert && ctx.sets().map(|set| u64::from(set.replicas)).sum::<u64>() > pool.replicas.into() {
             let message = format!("Waits for {} to scale MachineSet {} back.", ctx.pool_name(), claim.set);

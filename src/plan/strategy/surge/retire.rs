@@ -15,7 +15,7 @@ use crate::view::Machine;
 pub fn retire(batch @ Batch { ctx, claim, .. }: &Batch) -> Option<NextStep> {
     // A move loses a Machine's deletion time. If its set is already lowered, it is too late to keep it.
     let mut of_old_sets = ctx.machines().filter(|machine| machine.set() != Some(&claim.set));
-    if let Some(machine) = of_old_sets.find(|m| m.is_alive() && m.is_marked() && ctx.is_set_overfull(m)) {
+    if let Some(machine) = of_old_sets.find(|m| !m.is_deleting() && m.is_marked() && ctx.is_set_overfull(m)) {
         let message = format!("Waits for Cluster API to delete Machine {} again.", machine.name());
         return Some(Err(Reason::DeletingMachine.note(message)));
     }
@@ -71,7 +71,7 @@ fn flagged_machine(batch: &Batch) -> Option<Step> {
 /// The finalizer goes on first: without it the Machine could vanish while its set is still raised,
 /// and the set would make another.
 fn mark_or_delete(machine: &Arc<Machine>, retirement: Retirement, drain: Drain) -> Step {
-    let is_prepared = machine.is_held()
+    let is_prepared = machine.has_our_finalizer()
         && machine.delete_mark != SetBy::Nobody
         && machine.retirement.as_ref() == Some(&retirement)
         && (machine.skips_drain == SetBy::Us) == (drain == Drain::Skipped);

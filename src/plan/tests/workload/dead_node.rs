@@ -73,9 +73,9 @@ fn a_fence_in_flight_forces_no_pod_out_on_a_kind_that_proves_nothing() {
         dead,
         once_gone,
         &[
-            ("AWS", |c| of_kind(c, "AWSMachine"), "db ForceOut"),
+            ("AWS", |c| of_kind(c, "AWSMachine"), "db ForceDelete"),
             ("KubeVirt", |c| of_kind(c, "KubevirtMachine"), "node-md-0 Fence(false)"),
-            ("KubeVirt, listed", opted_in, "db ForceOut"),
+            ("KubeVirt, listed", opted_in, "db ForceDelete"),
         ],
     );
 }

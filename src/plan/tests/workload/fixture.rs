@@ -14,7 +14,7 @@ use crate::plan::{
     Access, Next, Plan, Report, Snapshot, Step, Subject, WorkloadAction, Written, decide_and_report, explain,
 };
 use crate::view::Kind;
-use crate::view::workload::{App, Budget, Focus, Item, Node, Pod, Workload};
+use crate::view::workload::{Deployment, DisruptionBudget, Focus, Item, Node, Pod, Workload};
 
 /// What [`Cluster::outcome`] says when the old Machine is deleted, and when the pool is claimed.
 pub const RETIRES: &str = "retires";
@@ -86,7 +86,7 @@ impl Cluster {
     /// The Deployment `web`, with a ready pod `web-0`, `web-1` and so on for each of these Machines.
     pub fn web(&mut self, machines: &[&str], patch: Value) {
         let spec = json!({"replicas": machines.len(), "selector": {"matchLabels": {"app": "web"}}});
-        self.put::<App>(
+        self.put::<Deployment>(
             merged(named("web"), json!({"spec": spec, "status": {"readyReplicas": machines.len()}})),
             patch,
         );
@@ -102,7 +102,7 @@ impl Cluster {
             "disruptionsAllowed": (current - desired).max(0),
         });
         let budget = json!({"spec": {"selector": {"matchLabels": {"app": "web"}}}, "status": status});
-        self.put::<Budget>(merged(named(name), budget), patch);
+        self.put::<DisruptionBudget>(merged(named(name), budget), patch);
     }
 
     pub fn policy(&mut self, spec: Value) {
@@ -170,7 +170,7 @@ impl Cluster {
         let plan = self.decide();
         match &plan.next {
             Next::Step(Step::Amend { claim, .. }) if claim.targets.iter().all(|target| target.dropped.is_none()) => {
-                self.world.annotate(Kind::Deployment, "md", keys::CLAIM, &claim.to_json());
+                self.world.annotate(Kind::MachineDeployment, "md", keys::CLAIM, &claim.to_json());
                 self.decide()
             }
             _ => plan,
@@ -226,7 +226,7 @@ impl Cluster {
         let actions = actions.into_iter().map(|action| match action {
             WorkloadAction::Node(node, mark) => format!("{} {mark:?}", node.name()),
             WorkloadAction::Detach(pod) => format!("{} Detach", pod.meta.name),
-            WorkloadAction::ForceDelete(pod) => format!("{} ForceOut", pod.meta.name),
+            WorkloadAction::ForceDelete(pod) => format!("{} ForceDelete", pod.meta.name),
             WorkloadAction::Restart { app, .. } => format!("{} Restart", app.meta.name),
             other => format!("{other:?}"),
         });

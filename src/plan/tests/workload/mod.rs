@@ -20,7 +20,7 @@ use crate::api::keys::{self, capi};
 use crate::api::reason::Reason;
 use crate::plan::{Access, MachineMark, Plan, Report, Snapshot, Subject, WorkloadAction, explain};
 use crate::view::Kind;
-use crate::view::workload::{Budget, Item, Node, Pod, Volume, VolumeClaim, Workload};
+use crate::view::workload::{DisruptionBudget, Item, Node, Pod, Volume, VolumeClaim, Workload};
 
 fn item<V: DeserializeOwned + Into<Item>>(object: Value) -> Item {
     serde_json::from_value::<V>(object).unwrap().into()
@@ -56,16 +56,16 @@ fn inspected(world: &mut World) -> Vec<String> {
 fn a_long_queue_is_inspected_at_its_head_and_its_blocked_machines_in_turns() {
     let mut world = World::with_pool_of(100);
     (0..100).for_each(|index| world.flag(&format!("md-{index}")));
-    let rehearsal = world.settle("md");
-    assert_eq!(inspected(&mut world), rehearsal.queue[..1]);
+    let dry_run = world.settle("md");
+    assert_eq!(inspected(&mut world), dry_run.queue[..1]);
 
-    for name in &rehearsal.queue[..40] {
+    for name in &dry_run.queue[..40] {
         world.edit_record(name, |record| record.status.waiting_on = Some(Reason::LocalVolume.to_string()));
     }
     let mut seen = BTreeSet::new();
     for _ in 0..5 {
         let now = inspected(&mut world);
-        assert!(now.len() == 9 && now.contains(&rehearsal.queue[40]), "{now:?}");
+        assert!(now.len() == 9 && now.contains(&dry_run.queue[40]), "{now:?}");
         seen.extend(now);
         world.pass(SignedDuration::from_secs(30));
     }
@@ -119,7 +119,7 @@ fn findings_name_a_csi_disk_inside_the_node_and_budgets_that_overlap() {
     let named = |name: &str| json!({"namespace": "shop", "name": name});
     let budget = |name| {
         let status = json!({"disruptionsAllowed": 1, "desiredHealthy": 1, "expectedPods": 2});
-        item::<Budget>(json!({"metadata": named(name), "spec": {"selector": {}}, "status": status}))
+        item::<DisruptionBudget>(json!({"metadata": named(name), "spec": {"selector": {}}, "status": status}))
     };
     let term = json!({"matchExpressions": [{"key": "lvm/node", "operator": "In", "values": ["node-md-0"]}]});
     let affinity = json!({"required": {"nodeSelectorTerms": [term]}});

@@ -10,7 +10,7 @@ use crate::view::Kind;
 fn no_machine_is_deleted_before_its_node_is_known_again() {
     let mut cluster = Cluster::with_pool_of(1);
     cluster.surge(&["md-0"]);
-    cluster.world.edit(Kind::Deployment, "md", json!({"metadata": {"uid": "moved"}}));
+    cluster.world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"uid": "moved"}}));
     assert_eq!(cluster.outcome(), RETIRES);
     cluster.machine("md-0", json!({"status": {"nodeRef": {"name": null}}}));
     assert_eq!(cluster.outcome(), "PreparingDrain");

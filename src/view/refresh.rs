@@ -10,10 +10,9 @@ use crate::api::ledger::Ledger;
 use crate::api::pool_refresh::PoolRefreshSpec;
 use crate::api::refresh::{MachineRefreshSpec, MachineRefreshStatus};
 
-/// A MachineRefresh.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Raw<Value, Value>")]
-pub struct Record {
+pub struct MachineRefresh {
     pub meta: Meta,
     pub owners: Vec<OwnerReference>,
     pub spec: MachineRefreshSpec,
@@ -25,7 +24,7 @@ pub struct Record {
     pub retry: bool,
 }
 
-impl Record {
+impl MachineRefresh {
     pub fn machine(&self) -> &str {
         &self.spec.machine_name
     }
@@ -48,7 +47,7 @@ impl Record {
     }
 }
 
-impl From<Raw<Value, Value>> for Record {
+impl From<Raw<Value, Value>> for MachineRefresh {
     fn from(Raw { metadata, spec, status }: Raw<Value, Value>) -> Self {
         let ledger = metadata.annotation(keys::LEDGER).map(serde_json::from_str).transpose();
         Self {
@@ -63,15 +62,14 @@ impl From<Raw<Value, Value>> for Record {
     }
 }
 
-/// A PoolRefresh.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Raw<Value, IgnoredAny>")]
-pub struct Receipt {
+pub struct PoolRefresh {
     pub meta: Meta,
     pub spec: PoolRefreshSpec,
 }
 
-impl From<Raw<Value, IgnoredAny>> for Receipt {
+impl From<Raw<Value, IgnoredAny>> for PoolRefresh {
     fn from(raw: Raw<Value, IgnoredAny>) -> Self {
         Self { meta: raw.metadata.meta(), spec: serde_json::from_value(raw.spec).unwrap_or_default() }
     }

@@ -6,16 +6,15 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::raw::{Conditions, Raw, template_asks};
-use super::{Meta, Posted, Signal};
+use super::{ConditionStatus, Meta, OurCondition};
 use crate::api::claim::Claim;
 use crate::api::keys::{self, capi};
 use crate::api::marks::SetBy;
 use crate::text::digest;
 
-/// A MachineDeployment: a pool.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Raw<Value, Status>")]
-pub struct Deployment {
+pub struct MachineDeployment {
     pub meta: Meta,
     pub labels: BTreeMap<String, String>,
     pub cluster: String,
@@ -37,11 +36,11 @@ pub struct Deployment {
     pub request: Option<String>,
     pub observed_generation: i64,
     /// Cluster API's `Paused` condition.
-    pub seen_paused: Signal,
-    pub posted: Option<Box<Posted>>,
+    pub seen_paused: ConditionStatus,
+    pub refreshing: Option<Box<OurCondition>>,
 }
 
-impl Deployment {
+impl MachineDeployment {
     pub fn readable_claim(&self) -> Option<&Claim> {
         self.claim.as_ref()?.as_deref().ok()
     }
@@ -65,7 +64,7 @@ struct Status {
     conditions: Conditions,
 }
 
-impl From<Raw<Value, Status>> for Deployment {
+impl From<Raw<Value, Status>> for MachineDeployment {
     fn from(Raw { metadata, mut spec, status }: Raw<Value, Status>) -> Self {
         let replicas = spec.as_object_mut().and_then(|spec| spec.remove("replicas"));
         spec.sort_all_objects();
@@ -85,7 +84,7 @@ impl From<Raw<Value, Status>> for Deployment {
             request: metadata.request().map(str::to_owned),
             observed_generation: status.observed_generation,
             seen_paused: status.conditions.signal("Paused"),
-            posted: status.conditions.posted(),
+            refreshing: status.conditions.refreshing(),
             labels: metadata.labels,
         }
     }

@@ -3,14 +3,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::raw::{Conditions, Raw, or_default, template_asks};
-use super::{Meta, Signal};
+use super::{ConditionStatus, Meta};
 use crate::api::keys::{self, capi};
 use crate::text::relayed;
 
-/// A MachineSet.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Raw<Spec, Status>")]
-pub struct Set {
+pub struct MachineSet {
     pub meta: Meta,
     /// By its label: a restore drops the owner reference, and a paused pool does not put it back.
     pub pool: Option<String>,
@@ -24,7 +23,7 @@ pub struct Set {
     pub surge: Option<Timestamp>,
     /// Whether Cluster API has acted on the present spec.
     pub acknowledged: bool,
-    pub scaling_up: Signal,
+    pub scaling_up: ConditionStatus,
     /// Whether a preflight check kept it from creating a Machine when it last tried.
     pub creation_blocked: bool,
     /// What keeps it from creating a Machine, in Cluster API's words.
@@ -60,7 +59,7 @@ struct OlderStatus {
     conditions: Conditions,
 }
 
-impl From<Raw<Spec, Status>> for Set {
+impl From<Raw<Spec, Status>> for MachineSet {
     fn from(Raw { metadata, spec, status }: Raw<Spec, Status>) -> Self {
         let meta = metadata.meta();
         // `status.observedGeneration` stands still while reconciles fail, as on a missing template.

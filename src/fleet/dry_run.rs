@@ -6,12 +6,12 @@ use jiff::Timestamp;
 
 use super::Fleet;
 use crate::plan::{self, Next, Report, Scope, Snapshot, Step, Subject};
-use crate::view::{Meta, Receipt, Record};
+use crate::view::{MachineRefresh, Meta, PoolRefresh};
 
-/// A receipt leads to records, and those to ledgers and a status: a few rounds settle them all.
+/// a PoolRefresh leads to records, and those to ledgers and a status: a few rounds settle them all.
 const MAX_ROUNDS: usize = 8;
 
-pub struct Rehearsal {
+pub struct DryRun {
     /// With the records as they would be, status included.
     pub snapshot: Snapshot,
     /// The Machines that wait, in the order in which they would go.
@@ -23,7 +23,7 @@ pub struct Rehearsal {
 
 impl Fleet {
     /// Trusts the cache as if it were a live read, and takes nothing from the budgets.
-    pub fn rehearse(&mut self, subject: &Subject, now: Timestamp) -> Rehearsal {
+    pub fn dry_run(&mut self, subject: &Subject, now: Timestamp) -> DryRun {
         let mut snapshot = Snapshot { read_live_at: Some(now), ..self.store.snapshot(subject) };
         if matches!(subject.scope, Scope::Pool(_)) {
             // The records that users have created, and that a controller would hand over to this pool.
@@ -44,7 +44,7 @@ impl Fleet {
             }
         }
         self.budgets.hear(subject, None);
-        Rehearsal { queue: plan::queue_order(&snapshot, &self.settings, now), snapshot, step, wake_at }
+        DryRun { queue: plan::queue_order(&snapshot, &self.settings, now), snapshot, step, wake_at }
     }
 }
 
@@ -54,17 +54,17 @@ fn pretend(report: Report, snapshot: &mut Snapshot, now: Timestamp) -> Option<()
     let meta = |name: &str| Meta { namespace, name: name.to_owned(), created: now, ..Meta::default() };
     let record = match report {
         Report::CreateRecord { spec, ledger, .. } => {
-            Record { meta: meta(&spec.machine_name), spec, ledger: Some(ledger), ..Record::default() }
+            MachineRefresh { meta: meta(&spec.machine_name), spec, ledger: Some(ledger), ..MachineRefresh::default() }
         }
-        Report::UpdateRecord { record, ledger, reopen } => Record {
+        Report::UpdateRecord { record, ledger, reopen } => MachineRefresh {
             retry: record.retry && reopen.is_none(),
             spec: reopen.unwrap_or_else(|| record.spec.clone()),
             ledger: Some(ledger),
             ..Arc::unwrap_or_clone(record)
         },
-        Report::RecordStatus { record, status, .. } => Record { status, ..Arc::unwrap_or_clone(record) },
-        Report::PutReceipt { pool, spec, .. } => {
-            snapshot.absorb(Receipt { meta: meta(&pool.meta.name), spec }.into());
+        Report::RecordStatus { record, status, .. } => MachineRefresh { status, ..Arc::unwrap_or_clone(record) },
+        Report::PutPoolRefresh { pool, spec, .. } => {
+            snapshot.absorb(PoolRefresh { meta: meta(&pool.meta.name), spec }.into());
             return Some(());
         }
         _ => return None,

@@ -328,6 +328,16 @@ spec:
                 minimum: 1.0
                 nullable: true
                 type: integer
+              blockedDrains:
+                default: Auto
+                description: |-
+                  What to do when a PodDisruptionBudget allows no eviction. Auto waits only where nothing is likely to open the
+                  budget, Wait always waits, and Drain never does.
+                enum:
+                - Auto
+                - Wait
+                - Drain
+                type: string
               brakes:
                 default:
                   cooldown: 10m
@@ -454,6 +464,16 @@ spec:
                     - message: write a duration like 90s, 1h30m or 30d
                       rule: >-
                         self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                  alsoFence:
+                    description: >-
+                      Kinds of infrastructure machine, such as KubevirtMachine, to fence although
+                      they can be gone while the host runs.
+                    items:
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    maxItems: 32
+                    type: array
                 type: object
               failureTolerance:
                 default: Node
@@ -467,8 +487,8 @@ spec:
               localVolumes:
                 default: Block
                 description: >-
-                  Block keeps a Machine whose Node holds a local PersistentVolume that a pod
-                  uses. Discard gives up the data.
+                  Block keeps a Machine whose Node holds a bound local PersistentVolume. Discard
+                  gives up the data.
                 enum:
                 - Block
                 - Discard

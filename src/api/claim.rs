@@ -53,7 +53,7 @@ pub struct Target {
     pub set: String,
     pub record: String,
     pub attempt: u32,
-    /// Set once we have decided to keep the Machine. Stored, since the cause may pass mid-rollback.
+    /// Set once we have decided to keep the Machine. Stored, so that the rollback goes on even if its cause ends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dropped: Option<Dropped>,
     #[serde(default, skip_serializing_if = "Clock::has_never_stopped")]
@@ -135,7 +135,7 @@ impl Claim {
         Err(fault.to_owned())
     }
 
-    /// Format 1 knows no other.
+    /// A claim of format 1 always means `Surge`.
     pub fn strategy(&self) -> Strategy {
         Strategy::Surge
     }

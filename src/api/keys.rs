@@ -18,7 +18,7 @@ pub const RETIRING: &str = "refresh.cluster.x-k8s.io/retiring";
 pub const FINALIZER: &str = "refresh.cluster.x-k8s.io/hold";
 /// On a MachineRefresh: the [`Ledger`](super::ledger::Ledger).
 pub const LEDGER: &str = "refresh.cluster.x-k8s.io/ledger";
-/// On a Machine: the requests that stand and start nothing, since their record was deleted.
+/// On a Machine: the requests that are ignored, because a user deleted their MachineRefresh.
 pub const DISMISSED: &str = "refresh.cluster.x-k8s.io/dismissed";
 /// On a Machine: its Node, or a pod on it, may have marks of ours.
 pub const NODE_MARKED: &str = "refresh.cluster.x-k8s.io/node-marked";
@@ -33,7 +33,7 @@ pub const CORDONED: &str = "refresh.cluster.x-k8s.io/cordoned";
 /// On a pod: the ReplicaSet that we took it out of.
 pub const DETACHED: &str = "refresh.cluster.x-k8s.io/detached-from";
 
-/// The user's order, on a Machine, to go on whatever the workloads say.
+/// The user's instruction, on a Machine, to go on whatever the workloads say.
 pub const SKIP_CHECKS: &str = "refresh.cluster.x-k8s.io/skip-workload-checks";
 /// The user's choice, on a Deployment, in place of the policy's `soleReplicas`.
 pub const SOLE_REPLICAS: &str = "refresh.cluster.x-k8s.io/sole-replicas";

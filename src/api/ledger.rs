@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::claim::Format;
 use super::reason::Note;
@@ -14,35 +15,29 @@ use super::refresh::Trigger;
 /// Who wants a Machine refreshed. The value identifies the request: a changed one is a new request.
 pub type Asks = BTreeMap<Trigger, String>;
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Ledger {
     pub format: Format,
     pub requested: Timestamp,
     pub asks: Asks,
-    /// The most urgent of the asks. It stays when they are withdrawn.
+    /// The most urgent trigger in `asks`. It stays when the requests are withdrawn.
     pub trigger: Trigger,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub health_check: Option<String>,
     /// Empty until the Machine has been seen.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub binding: Option<Binding>,
     /// Attempts that have been used up.
     pub failures: u32,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_failure: Option<Note>,
     /// The Machine that took over, from the point of no return.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub replacement: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub flaps: Option<Flaps>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ending: Option<Ending>,
-    /// Whether `asks` has all that stood when `spec.cancel` was set. Only a request after those starts it again.
+    /// Whether `asks` has every request that existed when `spec.cancel` was set. Only a later one reopens the refresh.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cancel_seen: bool,
     /// The policy's [`settings`](super::policy::RefreshPolicySpec::settings), to finish with if it turns invalid.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub settings: Option<serde_json::Value>,
 }
 
@@ -71,7 +66,7 @@ pub struct Ending {
     pub at: Timestamp,
     #[serde(flatten)]
     pub why: Note,
-    /// The pool is held for as long as its template has this digest.
+    /// After spares have kept failing, the pool starts nothing for as long as its template has this digest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub holds_template: Option<String>,
 }
@@ -105,12 +100,12 @@ impl Ledger {
         self.binding.as_ref()?.pool.as_deref()
     }
 
-    /// Whether no person has asked: the brakes hold such a refresh.
+    /// Whether no person has asked: the brakes apply only to such a refresh.
     pub fn is_automatic(&self) -> bool {
         self.asks.keys().all(|trigger| matches!(trigger, Trigger::HealthCheck | Trigger::MaxAge))
     }
 
-    /// Whether nobody has named this Machine: maintenance windows hold such a refresh.
+    /// Whether nobody has named this Machine: only such a refresh waits for a maintenance window.
     pub fn is_routine(&self) -> bool {
         self.asks.keys().all(|trigger| matches!(trigger, Trigger::WholePool | Trigger::MaxAge))
     }

@@ -1,7 +1,5 @@
 //! The values of the small marks that we put on Cluster API's objects.
 
-use std::fmt;
-
 use super::keys;
 
 /// Who set an annotation that users and we both set, such as the pause. The value tells.
@@ -24,11 +22,13 @@ impl SetBy {
 }
 
 /// Why we are deleting a Machine. It stays until the Machine is gone, so it outlasts the claim.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display)]
 pub enum Retirement {
     /// A flagged Machine, and the name of the one that takes its place.
+    #[strum(to_string = "replaced-by={0}")]
     ReplacedBy(String),
     /// A spare that is not needed, and the name of the flagged Machine that it was made for.
+    #[strum(to_string = "spare-for={0}")]
     SpareFor(String),
 }
 
@@ -38,15 +38,6 @@ impl Retirement {
             ("replaced-by", name) => Some(Self::ReplacedBy(name.to_owned())),
             ("spare-for", name) => Some(Self::SpareFor(name.to_owned())),
             _ => None,
-        }
-    }
-}
-
-impl fmt::Display for Retirement {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::ReplacedBy(name) => write!(f, "replaced-by={name}"),
-            Self::SpareFor(name) => write!(f, "spare-for={name}"),
         }
     }
 }

@@ -5,6 +5,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use serde_with::skip_serializing_none;
+use smart_default::SmartDefault;
 
 use super::condition::Condition;
 use super::quantity::{DurationText, ShareText, above_zero};
@@ -13,7 +15,8 @@ pub const MAX_LISTED_POOLS: usize = 100;
 pub const VALID: &str = "Valid";
 
 /// Which pools the policy governs, and how they are refreshed.
-#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[skip_serializing_none]
+#[derive(CustomResource, Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "refresh.cluster.x-k8s.io",
     version = "v1alpha1",
@@ -33,10 +36,8 @@ pub const VALID: &str = "Valid";
 #[serde(rename_all = "camelCase", default)]
 pub struct RefreshPolicySpec {
     /// The labels of the Clusters that it applies to. Empty selects all.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster_selector: Option<LabelSelector>,
     /// The labels of the MachineDeployments that it applies to. Empty selects all.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub machine_deployment_selector: Option<LabelSelector>,
     /// Where several policies select a pool, the highest priority wins, then the first name.
     pub priority: i32,
@@ -45,11 +46,9 @@ pub struct RefreshPolicySpec {
     /// How many Machines are refreshed at once, whatever asked for them.
     pub budget: Budget,
     /// How long a new Machine has to become ready. The default is the controller's --provision-timeout.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = above_zero)]
     pub provision_timeout: Option<DurationText>,
     /// How many new Machines are tried before a refresh fails. The default is the controller's --attempts.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 100))]
     pub attempts: Option<i32>,
     /// Zone retires Machines in one zone at a time, and leaves healthy ones alone while another zone is down.
@@ -58,6 +57,7 @@ pub struct RefreshPolicySpec {
     /// start new pods first.
     pub sole_replicas: SoleReplicas,
     /// How long Surge and Restart wait for the new pods before the drain goes ahead.
+    #[default("5m")]
     pub sole_replicas_timeout: DurationText,
     /// What to do when the Node of a flagged Machine is unreachable.
     pub dead_node: DeadNode,
@@ -67,7 +67,6 @@ pub struct RefreshPolicySpec {
     /// budget, Wait always waits, and Drain never does.
     pub blocked_drains: BlockedDrains,
     /// Machines older than this are refreshed, oldest first. By default, age does not matter.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = above_zero)]
     pub max_machine_age: Option<DurationText>,
     /// When age-based and whole-pool refreshes may start. With none, always.
@@ -78,21 +77,24 @@ pub struct RefreshPolicySpec {
     pub brakes: Brakes,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Budget {
     /// A count, or a percentage of the pool's replicas, rounded up. That many are surged together.
+    #[default(ShareText::Count(1))]
     pub per_pool: ShareText,
     /// A count, or a percentage of the replicas of all the Cluster's pools, rounded up.
+    #[default(ShareText::Count(3))]
     pub per_cluster: ShareText,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct DeadNode {
     /// Fence deletes the Machine without a drain, and frees its pods once the VM is gone. Wait never does.
     pub action: DeadNodeAction,
     /// How long the Node must have been unreachable.
+    #[default("5m")]
     pub after: DurationText,
     /// Kinds of infrastructure machine, such as KubevirtMachine, to fence although they can be gone while the host runs.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -118,13 +120,15 @@ pub struct Window {
     pub time_zone: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Brakes {
     /// Automatic refreshes stop while more than this count or share of the worker Nodes of the Cluster, or of
     /// the Machine's zone, are unhealthy. A lone unhealthy Node never stops them.
+    #[default(ShareText::Text("50%".into()))]
     pub max_unhealthy: ShareText,
     /// How long a Machine that recovered during a refresh waits before the next. It doubles each time, up to 16 times.
+    #[default("10m")]
     pub cooldown: DurationText,
 }
 
@@ -182,9 +186,9 @@ pub struct RefreshPolicyStatus {
 }
 
 impl RefreshPolicySpec {
-    /// The fields that bear on work in flight and are not at their defaults. It reads back as a spec.
+    /// The fields that affect a refresh in flight and are not at their defaults. The result parses as a spec.
     pub fn settings(&self) -> Value {
-        const TO_START: [&str; 7] = [
+        const ONLY_AT_START: [&str; 7] = [
             "clusterSelector",
             "machineDeploymentSelector",
             "priority",
@@ -195,49 +199,8 @@ impl RefreshPolicySpec {
         ];
         let (mut settings, defaults) = (json!(self), json!(Self::default()));
         if let Value::Object(fields) = &mut settings {
-            fields.retain(|name, value| !TO_START.contains(&name.as_str()) && defaults[name] != *value);
+            fields.retain(|name, value| !ONLY_AT_START.contains(&name.as_str()) && defaults[name] != *value);
         }
         settings
-    }
-}
-
-impl Default for RefreshPolicySpec {
-    fn default() -> Self {
-        Self {
-            cluster_selector: None,
-            machine_deployment_selector: None,
-            priority: 0,
-            paused: false,
-            budget: Budget::default(),
-            provision_timeout: None,
-            attempts: None,
-            failure_tolerance: FailureTolerance::default(),
-            sole_replicas: SoleReplicas::default(),
-            sole_replicas_timeout: "5m".into(),
-            dead_node: DeadNode::default(),
-            local_volumes: LocalVolumes::default(),
-            blocked_drains: BlockedDrains::default(),
-            max_machine_age: None,
-            windows: Vec::new(),
-            brakes: Brakes::default(),
-        }
-    }
-}
-
-impl Default for Budget {
-    fn default() -> Self {
-        Self { per_pool: ShareText::Count(1), per_cluster: ShareText::Count(3) }
-    }
-}
-
-impl Default for DeadNode {
-    fn default() -> Self {
-        Self { action: DeadNodeAction::default(), after: "5m".into(), also_fence: Vec::new() }
-    }
-}
-
-impl Default for Brakes {
-    fn default() -> Self {
-        Self { max_unhealthy: ShareText::Text("50%".into()), cooldown: "10m".into() }
     }
 }

@@ -1,9 +1,7 @@
 //! Durations and shares, as people type them.
 
-use std::borrow::Cow;
-
 use jiff::{SignedDuration, Span, SpanRelativeTo};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -36,35 +34,17 @@ pub fn show_duration(duration: SignedDuration) -> String {
     format!("{duration:#}").replace(' ', "")
 }
 
-/// A duration as it was typed. It is read later, so that a bad one spoils only its own policy.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A duration as it was typed. It is parsed later, so that a bad one invalidates its policy and not a whole list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline, extend("minLength" = 2, "maxLength" = 32, "x-kubernetes-validations" = [{
+    "rule": "self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')",
+    "message": "write a duration like 90s, 1h30m or 30d",
+}]))]
 pub struct DurationText(pub String);
 
 impl From<&str> for DurationText {
     fn from(text: &str) -> Self {
         Self(text.to_owned())
-    }
-}
-
-impl JsonSchema for DurationText {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        "Duration".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({
-            "type": "string",
-            "minLength": 2,
-            "maxLength": 32,
-            "x-kubernetes-validations": [{
-                "rule": "self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')",
-                "message": "write a duration like 90s, 1h30m or 30d",
-            }],
-        })
     }
 }
 
@@ -76,8 +56,13 @@ pub fn above_zero(schema: &mut Schema) {
 }
 
 /// A count or a percentage, as it was typed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
+#[schemars(inline, with = "Value")]
+#[schemars(extend("x-kubernetes-int-or-string" = true, "maxLength" = 8, "x-kubernetes-validations" = [{
+    "rule": "type(self) == int ? self >= 0 : self.matches('^([0-9]+|[0-9]{1,2}%|100%)$')",
+    "message": "use a count from 0, or a percentage from 0% to 100%",
+}]))]
 pub enum ShareText {
     Count(i64),
     Text(String),
@@ -116,27 +101,6 @@ impl Share {
             Self::Count(count) => part > count,
             Self::Percent(percent) => part * 100 > total * percent,
         }
-    }
-}
-
-impl JsonSchema for ShareText {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        "Share".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({
-            "x-kubernetes-int-or-string": true,
-            "maxLength": 8,
-            "x-kubernetes-validations": [{
-                "rule": "type(self) == int ? self >= 0 : self.matches('^([0-9]+|[0-9]{1,2}%|100%)$')",
-                "message": "use a count from 0, or a percentage from 0% to 100%",
-            }],
-        })
     }
 }
 

@@ -1,7 +1,5 @@
 //! Every reason that we report. Conditions, Events and metric labels all come from this list.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 /// A reason, and a sentence that names the objects and what the user can do.
@@ -21,7 +19,7 @@ pub enum Severity {
 
 macro_rules! reasons {
     ($($severity:ident $name:ident $meaning:literal,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, Serialize, Deserialize)]
         pub enum Reason {
             $(#[doc = $meaning] $name,)*
         }
@@ -140,11 +138,5 @@ reasons! {
 impl Reason {
     pub fn note(self, message: impl Into<String>) -> Note {
         Note { reason: self, message: message.into() }
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
     }
 }

@@ -1,11 +1,11 @@
 //! `MachineRefresh`: the request for one Machine, and the record of what became of it.
 
-use std::fmt;
-
 use jiff::Timestamp;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+use strum::{Display, EnumIter};
 
 use super::condition::Condition;
 
@@ -19,6 +19,7 @@ pub const SUCCEEDED: &str = "Succeeded";
 pub const WORKLOADS_SAFE: &str = "WorkloadsSafe";
 
 /// What to refresh.
+#[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "refresh.cluster.x-k8s.io",
@@ -53,59 +54,45 @@ pub struct MachineRefreshSpec {
     )]
     pub machine_name: String,
     /// Why, for the people who read this later.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_REASON_CHARS))]
     pub reason: Option<String>,
     /// Set to true to keep the Machine and remove its spare. It has no effect once the Machine is being deleted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cancel: Option<bool>,
 }
 
 /// How far the refresh has come.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MachineRefreshStatus {
     /// The stage that the refresh is in. Succeeded, Failed and Cancelled are ends.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub phase: Option<Phase>,
     /// The reason for which it waits now. Empty once it has ended.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting_on: Option<String>,
     /// What it waits for, or how it ended, and what you can do.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// What asked for it. Where several did, the most urgent.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trigger: Option<Trigger>,
     /// The MachineHealthCheck that asked, if one did.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub health_check: Option<String>,
     /// The Machine's Cluster.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_name: Option<String>,
     /// The Machine's MachineDeployment.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub machine_deployment: Option<String>,
     /// The Machine's Node.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node_name: Option<String>,
     /// The new Machine.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replacement: Option<String>,
     /// The attempts so far, with the one in flight. One that gave way to the pool's owner is not counted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>")]
     pub attempts: Option<u32>,
     /// When it was asked for, or last retried.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub request_time: Option<Timestamp>,
     /// When its first attempt began.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub start_time: Option<Timestamp>,
     /// When it ended.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub end_time: Option<Timestamp>,
     /// The steps: Admitted, ReplacementReady, MachineDeleted, ReplicasRestored and Succeeded.
@@ -116,7 +103,7 @@ pub struct MachineRefreshStatus {
     pub conditions: Vec<Condition>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize, Deserialize, JsonSchema)]
 pub enum Phase {
     Pending,
     Surging,
@@ -134,7 +121,22 @@ impl Phase {
 }
 
 // In order of urgency.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumIter,
+)]
 pub enum Trigger {
     HealthCheck,
     #[default]
@@ -143,27 +145,4 @@ pub enum Trigger {
     DeploymentAnnotation,
     WholePool,
     MaxAge,
-}
-
-impl Trigger {
-    pub const ALL: [Self; 6] = [
-        Self::HealthCheck,
-        Self::Direct,
-        Self::MachineAnnotation,
-        Self::DeploymentAnnotation,
-        Self::WholePool,
-        Self::MaxAge,
-    ];
-}
-
-impl fmt::Display for Phase {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
-impl fmt::Display for Trigger {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
 }

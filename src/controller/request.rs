@@ -34,8 +34,8 @@ pub fn of_step(step: &Step) -> Write {
             json!({"metadata": {"annotations": annotations, "finalizers": finalizers}})
         }
         Step::Unmark { machine } => {
-            // A dead Node that is on its way out would hang in a drain.
-            let mut annotations = if !machine.is_deleting() { drain_marks(machine, Drain::Usual) } else { json!({}) };
+            // A Machine that is being deleted keeps skipping its drain, which would hang on a dead Node.
+            let mut annotations = if machine.is_deleting() { json!({}) } else { drain_marks(machine, Drain::Usual) };
             annotations[keys::RETIRING] = Value::Null;
             if machine.delete_mark == SetBy::Us {
                 annotations[capi::DELETE_MACHINE] = Value::Null;
@@ -116,7 +116,7 @@ fn mark_machine(machine: &Machine, mark: MachineMark) -> Write {
         MachineMark::Drain(drain) => json!({"annotations": drain_marks(machine, drain)}),
     };
     match mark {
-        // These are right for any version of this Machine, and one that boots or drains changes all the time.
+        // No precondition on the version: these are right for any, and a Machine that boots or drains changes often.
         MachineMark::NodeMarked(true) | MachineMark::Drain(Drain::Skipped) => {
             metadata["uid"] = machine.meta.uid.as_str().into();
             request(Kind::Machine, &machine.meta, "", Verb::MergePatch, json!({"metadata": metadata}))

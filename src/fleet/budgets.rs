@@ -12,7 +12,7 @@ use crate::api::reason::Reason;
 use crate::plan::{Demand, Grant, Subject};
 
 /// The API server gives up on any request within a minute. Until then an unanswered claim may still land.
-const UNANSWERED_CLAIM_LIVES: SignedDuration = SignedDuration::from_secs(65);
+const UNANSWERED_CLAIM_TIMEOUT: SignedDuration = SignedDuration::from_secs(65);
 
 /// The namespace and the name.
 type ClusterKey = (String, String);
@@ -24,6 +24,7 @@ pub struct Usage {
     pub zones: Vec<Option<String>>,
 }
 
+#[derive(Default)]
 pub struct Budgets {
     fleet_budget: usize,
     waiting: BTreeMap<Subject, Waiting>,
@@ -36,7 +37,7 @@ pub struct Budgets {
 
 struct Waiting {
     demand: Demand,
-    told: Option<Grant>,
+    last_grant: Option<Grant>,
 }
 
 struct Reservation {
@@ -50,35 +51,29 @@ struct Reservation {
 
 impl Budgets {
     pub fn new(fleet_budget: usize) -> Self {
-        Self {
-            fleet_budget,
-            waiting: BTreeMap::new(),
-            reservations: BTreeMap::new(),
-            turn: 0,
-            cluster_turns: BTreeMap::new(),
-            pool_turns: BTreeMap::new(),
-        }
+        Self { fleet_budget, ..Self::default() }
     }
 
-    pub fn hear(&mut self, pool: &Subject, demand: Option<Demand>) {
+    pub fn set_demand(&mut self, pool: &Subject, demand: Option<Demand>) {
         match demand {
-            Some(demand) => drop(self.waiting.insert(pool.clone(), Waiting { demand, told: None })),
+            Some(demand) => drop(self.waiting.insert(pool.clone(), Waiting { demand, last_grant: None })),
             None => drop(self.waiting.remove(pool)),
         }
     }
 
     pub fn grant(&mut self, pool: &Subject, store: &Store, now: Timestamp) -> Grant {
-        let grant = self.share_out(store, now).remove(pool).unwrap_or_default();
+        let grant = self.allocate(store, now).remove(pool).unwrap_or_default();
         if let Some(waiting) = self.waiting.get_mut(pool) {
-            waiting.told = Some(grant);
+            waiting.last_grant = Some(grant);
         }
         grant
     }
 
+    /// The pools whose grant has changed since their last decision.
     pub fn regranted(&mut self, store: &Store, now: Timestamp) -> Vec<Subject> {
-        let mut grants = self.share_out(store, now);
+        let mut grants = self.allocate(store, now);
         grants.retain(|pool, grant| {
-            self.waiting.get_mut(pool).is_some_and(|waiting| waiting.told.replace(*grant) != Some(*grant))
+            self.waiting.get_mut(pool).is_some_and(|waiting| waiting.last_grant.replace(*grant) != Some(*grant))
         });
         grants.into_keys().collect()
     }
@@ -98,12 +93,12 @@ impl Budgets {
                 zones.push(zone);
             }
         }
-        let expires = now + UNANSWERED_CLAIM_LIVES;
+        let expires = now + UNANSWERED_CLAIM_TIMEOUT;
         let reservation = Reservation { usage: Usage { cluster, zones }, pool_version, unanswered, expires };
         self.reservations.insert(pool.clone(), reservation);
     }
 
-    /// A claim may be refused just because an earlier one has landed unanswered. That one keeps the share.
+    /// A claim may be refused only because an earlier one has landed and its reply was lost. Then the reservation stays.
     pub fn cancel_reservation(&mut self, pool: &Subject) {
         match self.reservations.get_mut(pool) {
             Some(reservation) if reservation.unanswered > 1 => reservation.unanswered -= 1,
@@ -125,9 +120,9 @@ impl Budgets {
 
     /// Hands out what is free, one Machine at a time: to the most urgent class, and within it to
     /// the cluster, and then the pool, that has gone longest without a turn.
-    fn share_out(&mut self, store: &Store, now: Timestamp) -> BTreeMap<Subject, Grant> {
-        self.reservations.retain(|pool, held| {
-            held.expires > now && store.pool_version(pool).is_some_and(|v| v <= held.pool_version)
+    fn allocate(&mut self, store: &Store, now: Timestamp) -> BTreeMap<Subject, Grant> {
+        self.reservations.retain(|pool, reservation| {
+            reservation.expires > now && store.pool_version(pool).is_some_and(|v| v <= reservation.pool_version)
         });
         if self.waiting.is_empty() {
             return BTreeMap::new();
@@ -136,13 +131,13 @@ impl Budgets {
         for (pool, usage) in store.in_flight() {
             load.add(pool, &usage.cluster, &usage.zones);
         }
-        let mut claimants: Vec<Claimant> =
-            self.waiting.iter().map(|(pool, waiting)| self.claimant(pool, waiting)).collect();
+        let mut candidates: Vec<Candidate> =
+            self.waiting.iter().map(|(pool, waiting)| self.candidate(pool, waiting)).collect();
         for (pool, Reservation { usage, .. }) in &self.reservations {
             load.add(pool, &usage.cluster, &usage.zones);
             // A pool that tries its claim again does not need the same share twice.
-            if let Some(claimant) = claimants.iter_mut().find(|claimant| claimant.pool == pool) {
-                claimant.granted = claimant.demand.zones.iter().zip(&usage.zones).take_while(|(a, b)| a == b).count();
+            if let Some(candidate) = candidates.iter_mut().find(|candidate| candidate.pool == pool) {
+                candidate.granted = candidate.demand.zones.iter().zip(&usage.zones).take_while(|(a, b)| a == b).count();
             }
         }
 
@@ -150,7 +145,7 @@ impl Budgets {
         let mut turns_now: BTreeMap<ClusterKey, u64> = BTreeMap::new();
         while load.total < self.fleet_budget {
             let wanting =
-                claimants.iter_mut().filter(|c| c.granted < c.demand.classes.len() && load.limit(c).is_none());
+                candidates.iter_mut().filter(|c| c.granted < c.demand.classes.len() && load.limit(c).is_none());
             let Some(next) = wanting.min_by_key(|c| {
                 let cluster_turn = turns_now.get(&c.cluster).copied().unwrap_or(c.cluster_turn);
                 (c.demand.classes[c.granted], cluster_turn, c.granted, c.pool_turn, c.demand.since)
@@ -162,17 +157,17 @@ impl Budgets {
             turn += 1;
             turns_now.insert(next.cluster.clone(), turn);
         }
-        let grant = |claimant: &Claimant| Grant {
-            machines: claimant.granted,
-            limit: (claimant.granted < claimant.demand.classes.len())
-                .then(|| load.limit(claimant).unwrap_or(Reason::FleetBudget)),
+        let grant = |candidate: &Candidate| Grant {
+            machines: candidate.granted,
+            limit: (candidate.granted < candidate.demand.classes.len())
+                .then(|| load.limit(candidate).unwrap_or(Reason::FleetBudget)),
         };
-        claimants.iter().map(|claimant| (claimant.pool.clone(), grant(claimant))).collect()
+        candidates.iter().map(|candidate| (candidate.pool.clone(), grant(candidate))).collect()
     }
 
-    fn claimant<'a>(&self, pool: &'a Subject, waiting: &'a Waiting) -> Claimant<'a> {
+    fn candidate<'a>(&self, pool: &'a Subject, waiting: &'a Waiting) -> Candidate<'a> {
         let cluster = (pool.namespace.clone(), waiting.demand.cluster.clone());
-        Claimant {
+        Candidate {
             pool,
             demand: &waiting.demand,
             granted: 0,
@@ -183,7 +178,7 @@ impl Budgets {
     }
 }
 
-struct Claimant<'a> {
+struct Candidate<'a> {
     pool: &'a Subject,
     cluster: ClusterKey,
     demand: &'a Demand,
@@ -206,8 +201,8 @@ impl Load {
     }
 
     /// What in its own cluster keeps a pool from one more Machine.
-    fn limit(&self, claimant: &Claimant) -> Option<Reason> {
-        let Claimant { cluster, demand, .. } = claimant;
+    fn limit(&self, candidate: &Candidate) -> Option<Reason> {
+        let Candidate { cluster, demand, .. } = candidate;
         let in_flight = self.clusters.get(cluster).map_or(&[][..], Vec::as_slice);
         if in_flight.len() >= demand.cluster_budget {
             return Some(Reason::ClusterBudget);

@@ -43,7 +43,7 @@ impl Fleet {
                 break;
             }
         }
-        self.budgets.hear(subject, None);
+        self.budgets.set_demand(subject, None);
         DryRun { queue: plan::queue_order(&snapshot, &self.settings, now), snapshot, step, wake_at }
     }
 }

@@ -71,7 +71,7 @@ impl Fleet {
         self.settings.started_at = Some(now);
         for subject in self.store.subjects() {
             let demand = plan::decide(&self.store.snapshot(&subject), &self.settings, now).demand;
-            self.budgets.hear(&subject, demand);
+            self.budgets.set_demand(&subject, demand);
         }
     }
 
@@ -94,7 +94,7 @@ impl Fleet {
         }
         if snapshot.last_error.is_some() {
             // A pool that cannot be written to must not keep its place from the others.
-            self.budgets.hear(&snapshot.subject, None);
+            self.budgets.set_demand(&snapshot.subject, None);
         } else if let Next::Step(Step::Claim { pool, claim }) = &plan.next {
             self.budgets.reserve(&snapshot.subject, pool.meta.version, claim.targets.len(), now);
         }
@@ -110,7 +110,7 @@ impl Fleet {
     ) -> Plan {
         snapshot.grant = None;
         let mut plan = decide(snapshot, &self.settings, now);
-        self.budgets.hear(&snapshot.subject, plan.demand.clone());
+        self.budgets.set_demand(&snapshot.subject, plan.demand.clone());
         if plan.demand.is_some() {
             snapshot.grant = Some(self.budgets.grant(&snapshot.subject, &self.store, now));
             plan = decide(snapshot, &self.settings, now);

@@ -12,6 +12,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
+use strum::IntoEnumIterator;
 
 use crate::api::reason::Reason;
 use crate::api::refresh::{Phase, Trigger};
@@ -95,7 +96,7 @@ impl Metrics {
             registry,
         };
         // A series that first appears at 1 has no increase.
-        for (trigger, result) in Trigger::ALL.iter().flat_map(|trigger| RESULTS.map(|result| (*trigger, result))) {
+        for (trigger, result) in Trigger::iter().flat_map(|trigger| RESULTS.map(|result| (trigger, result))) {
             drop(metrics.refreshes.get_or_create(&refresh_labels(trigger, result)));
         }
         for stretch in [Stretch::Queue, Stretch::Provision, Stretch::Restore, Stretch::Drain] {
@@ -122,7 +123,7 @@ impl Metrics {
         let set = |family: &Family<Labels<1>, Gauge>, label, value: String, count: Option<&i64>| {
             family.get_or_create(&[(label, value)]).set(count.copied().unwrap_or_default());
         };
-        for trigger in Trigger::ALL {
+        for trigger in Trigger::iter() {
             set(&self.queue_depth, "trigger", trigger.to_string(), readings.queued.get(&trigger));
         }
         for phase in IN_FLIGHT {

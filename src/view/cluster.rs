@@ -3,12 +3,12 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::raw::{Conditions, Raw};
+use super::raw::Raw;
 use super::{ConditionStatus, Meta};
 use crate::api::keys::capi;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "Raw<Spec, Status>")]
+#[serde(from = "Raw")]
 pub struct Cluster {
     pub meta: Meta,
     pub labels: BTreeMap<String, String>,
@@ -27,25 +27,13 @@ impl Cluster {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Spec {
-    paused: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Status {
-    conditions: Conditions,
-}
-
-impl From<Raw<Spec, Status>> for Cluster {
-    fn from(Raw { metadata, spec, status }: Raw<Spec, Status>) -> Self {
+impl From<Raw> for Cluster {
+    fn from(Raw { metadata, spec, status }: Raw) -> Self {
         Self {
             meta: metadata.meta(),
-            paused: spec.paused || metadata.has_annotation(capi::PAUSED),
-            seen_paused: status.conditions.signal("Paused"),
-            contact: status.conditions.signal("RemoteConnectionProbe"),
+            paused: spec["paused"] == true || metadata.has_annotation(capi::PAUSED),
+            seen_paused: status.conditions.status_of("Paused"),
+            contact: status.conditions.status_of("RemoteConnectionProbe"),
             labels: metadata.labels,
         }
     }

@@ -1,13 +1,12 @@
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::Meta;
-use super::raw::{Conditions, Raw, or_default};
+use super::raw::{Conditions, Raw, read};
 
 /// A MachineHealthCheck.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "Raw<Value, Status>")]
+#[serde(from = "Raw<Value, Value>")]
 pub struct HealthCheck {
     pub meta: Meta,
     pub cluster: String,
@@ -28,42 +27,33 @@ impl HealthCheck {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Status {
-    targets: Vec<String>,
-    #[serde(deserialize_with = "or_default")]
-    current_healthy: usize,
-    conditions: Conditions,
-}
-
-impl From<Raw<Value, Status>> for HealthCheck {
-    fn from(Raw { metadata, spec, status }: Raw<Value, Status>) -> Self {
+impl From<Raw<Value, Value>> for HealthCheck {
+    fn from(Raw { metadata, spec, status }: Raw<Value, Value>) -> Self {
         let asks_us = spec["remediation"]["templateRef"]["kind"] == "RefreshRemediationTemplate";
         let range = spec["remediation"]["triggerIf"]["unhealthyInRange"].as_str().unwrap_or_default();
-        let mut targets = if asks_us { status.targets } else { Vec::new() };
+        let mut targets: Vec<String> = if asks_us { read(&status["targets"]) } else { Vec::new() };
         targets.sort_unstable();
         Self {
             meta: metadata.meta(),
-            cluster: spec["clusterName"].as_str().unwrap_or_default().to_owned(),
+            cluster: read(&spec["clusterName"]),
             asks_us,
             targets,
-            healthy: status.current_healthy,
-            halted: status.conditions.signal("RemediationAllowed").is_false(),
+            healthy: read(&status["currentHealthy"]),
+            halted: read::<Conditions>(&status["conditions"]).status_of("RemediationAllowed").is_false(),
             least_unhealthy: range.split(['[', '-']).nth(1).and_then(|least| least.parse().ok()).unwrap_or_default(),
         }
     }
 }
 
-/// A RefreshRemediation. Its name says it all.
+/// A RefreshRemediation: a request to replace the Machine of the same name.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "Raw<IgnoredAny, IgnoredAny>")]
+#[serde(from = "Raw")]
 pub struct Remediation {
     pub meta: Meta,
 }
 
-impl From<Raw<IgnoredAny, IgnoredAny>> for Remediation {
-    fn from(raw: Raw<IgnoredAny, IgnoredAny>) -> Self {
+impl From<Raw> for Remediation {
+    fn from(raw: Raw) -> Self {
         Self { meta: raw.metadata.meta() }
     }
 }

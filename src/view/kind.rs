@@ -1,6 +1,6 @@
 //! The kinds that we watch, and where the API serves them.
 
-use std::fmt::{self, Debug};
+use std::fmt::Debug;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -22,9 +22,9 @@ const OURS: (&str, &str) = (api::GROUP, api::VERSION);
 
 macro_rules! kinds {
     ($($view:ident: $api:ident $name:literal $plural:literal,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
         pub enum Kind {
-            $($view,)*
+            $(#[strum(to_string = $name)] $view,)*
         }
 
         /// A view of any kind.
@@ -105,11 +105,5 @@ impl Kind {
     /// The path of the collection in a namespace.
     pub fn path(self, namespace: &str) -> String {
         format!("/apis/{}/namespaces/{namespace}/{}", self.api_version(), self.plural())
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
     }
 }

@@ -1,6 +1,7 @@
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::raw::{Conditions, Raw, RawMeta};
+use super::raw::{Conditions, Raw, RawMeta, elements, read};
 use super::{ConditionStatus, Meta, OurCondition};
 use crate::api::condition::Truth;
 use crate::api::keys::{self, capi};
@@ -10,7 +11,7 @@ use crate::api::request::is_request;
 use crate::text::{clipped, relayed};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "Raw<Spec, Status>")]
+#[serde(from = "Raw<Value, Status>")]
 pub struct Machine {
     pub meta: Meta,
     pub cluster: String,
@@ -131,61 +132,20 @@ impl Machine {
         self.node.is_some() && (!self.node_ready.is_true() || self.node_unhealthy || fails_check)
     }
 
-    /// The health check for whose sake we have given it `skip-remediation`.
+    /// The MachineHealthCheck that is named in its `skip-remediation`, if we set that annotation.
     pub fn skipped_check(&self) -> Option<&str> {
         self.skip_remediation.as_deref()?.strip_prefix(keys::OURS)
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Spec {
-    cluster_name: String,
-    failure_domain: Option<String>,
-    infrastructure_ref: InfrastructureRef,
-    deletion: Deletion,
-    taints: Vec<Taint>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct InfrastructureRef {
-    kind: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Deletion {
-    node_drain_timeout_seconds: i64,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Taint {
-    key: String,
-    propagation: String,
-}
-
+/// Not a `Value`, since most of a Machine is its conditions, and there may be 10,000 Machines to parse.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Status {
-    node_ref: NodeRef,
-    node_info: NodeInfo,
+    node_ref: Value,
+    node_info: Value,
     failure_domain: Option<String>,
     conditions: Conditions,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct NodeRef {
-    name: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct NodeInfo {
-    #[serde(rename = "bootID")]
-    boot_id: String,
 }
 
 pub fn parse_boot_id(uuid: &str) -> Option<u128> {
@@ -208,17 +168,18 @@ fn owner(metadata: &RawMeta) -> Owner {
     }
 }
 
-impl From<Raw<Spec, Status>> for Machine {
-    fn from(Raw { metadata, spec, status }: Raw<Spec, Status>) -> Self {
+impl From<Raw<Value, Status>> for Machine {
+    fn from(Raw { metadata, spec, status }: Raw<Value, Status>) -> Self {
         let conditions = &status.conditions;
-        let deletion = conditions.get("Deleting").filter(|_| conditions.signal("Deleting").is_true());
+        let deletion = conditions.get("Deleting").filter(|_| conditions.status_of("Deleting").is_true());
+        let lasting_taints = elements(&spec["taints"]).filter(|taint| taint["propagation"] == "Always");
         Self {
             meta: metadata.meta(),
-            cluster: spec.cluster_name,
+            cluster: read(&spec["clusterName"]),
             owner: owner(&metadata),
-            zone: status.failure_domain.or(spec.failure_domain).filter(|zone| !zone.is_empty()),
-            infrastructure_kind: spec.infrastructure_ref.kind,
-            has_drain_timeout: spec.deletion.node_drain_timeout_seconds > 0,
+            zone: status.failure_domain.or(read(&spec["failureDomain"])).filter(|zone| !zone.is_empty()),
+            infrastructure_kind: read(&spec["infrastructureRef"]["kind"]),
+            has_drain_timeout: read::<i64>(&spec["deletion"]["nodeDrainTimeoutSeconds"]) > 0,
             request: metadata.request().map(|reason| clipped(reason, MAX_REASON_CHARS)),
             dismissed: metadata.annotation(keys::DISMISSED).map(str::to_owned),
             paused: metadata.has_annotation(capi::PAUSED),
@@ -231,17 +192,17 @@ impl From<Raw<Spec, Status>> for Machine {
             skips_drain: metadata.set_by(capi::EXCLUDE_DRAINING),
             skips_volume_wait: metadata.set_by(capi::EXCLUDE_VOLUME_WAIT),
             node_marked: metadata.has_annotation(keys::NODE_MARKED),
-            lasting_taints: spec.taints.into_iter().filter(|t| t.propagation == "Always").map(|t| t.key).collect(),
-            node_ready: conditions.signal("NodeReady"),
-            node_unhealthy: conditions.signal("NodeHealthy").is_false(),
-            available: conditions.signal("Available").is_true(),
+            lasting_taints: lasting_taints.map(|taint| read(&taint["key"])).collect(),
+            node_ready: conditions.status_of("NodeReady"),
+            node_unhealthy: conditions.status_of("NodeHealthy").is_false(),
+            available: conditions.status_of("Available").is_true(),
             outdated: conditions.get("UpToDate").is_some_and(|c| c.status == Truth::False && c.reason != "Updating"),
-            health_check: conditions.signal("HealthCheckSucceeded").status,
+            health_check: conditions.status_of("HealthCheckSucceeded").status,
             deletion_stage: deletion.map(|condition| condition.reason.clone()),
             detail: relayed(deletion.map_or(conditions.message("HealthCheckSucceeded"), |c| &c.message)),
             refreshing: conditions.refreshing(),
-            node: status.node_ref.name,
-            boot_id: parse_boot_id(&status.node_info.boot_id),
+            node: read(&status.node_ref["name"]),
+            boot_id: status.node_info["bootID"].as_str().and_then(parse_boot_id),
             finalizers: metadata.finalizers,
         }
     }

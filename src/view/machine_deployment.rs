@@ -3,9 +3,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::raw::{Conditions, Raw, template_asks};
+use super::raw::{Raw, read, template_asks};
 use super::{ConditionStatus, Meta, OurCondition};
 use crate::api::claim::Claim;
 use crate::api::keys::{self, capi};
@@ -13,7 +12,7 @@ use crate::api::marks::SetBy;
 use crate::text::digest;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "Raw<Value, Status>")]
+#[serde(from = "Raw")]
 pub struct MachineDeployment {
     pub meta: Meta,
     pub labels: BTreeMap<String, String>,
@@ -23,6 +22,7 @@ pub struct MachineDeployment {
     pub spec: String,
     /// A digest of what new Machines are made from.
     pub template: String,
+    /// Whether the template gives each new Machine the `refresh` annotation.
     pub template_asks: bool,
     /// The failure domain of new Machines. Empty if the provider picks it.
     pub zone: Option<String>,
@@ -57,33 +57,26 @@ impl MachineDeployment {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Status {
-    observed_generation: i64,
-    conditions: Conditions,
-}
-
-impl From<Raw<Value, Status>> for MachineDeployment {
-    fn from(Raw { metadata, mut spec, status }: Raw<Value, Status>) -> Self {
+impl From<Raw> for MachineDeployment {
+    fn from(Raw { metadata, mut spec, status }: Raw) -> Self {
         let replicas = spec.as_object_mut().and_then(|spec| spec.remove("replicas"));
         spec.sort_all_objects();
         Self {
             meta: metadata.meta(),
-            cluster: spec["clusterName"].as_str().unwrap_or_default().to_owned(),
-            replicas: replicas.and_then(|count| serde_json::from_value(count).ok()).unwrap_or_default(),
+            cluster: read(&spec["clusterName"]),
+            replicas: read(&replicas.unwrap_or_default()),
             spec: digest(&spec.to_string()),
             template: digest(&spec["template"].to_string()),
             template_asks: template_asks(&spec["template"]),
             zone: spec["template"]["spec"]["failureDomain"].as_str().filter(|zone| !zone.is_empty()).map(str::to_owned),
             on_delete: spec["rollout"]["strategy"]["type"] == "OnDelete",
-            rollout_after: spec["rollout"]["after"].as_str().and_then(|time| time.parse().ok()),
+            rollout_after: read(&spec["rollout"]["after"]),
             rollouts_paused: spec["paused"] == true,
             pause: metadata.set_by(capi::PAUSED),
             claim: metadata.annotation(keys::CLAIM).map(|json| Claim::parse(json).map(Arc::new)),
             request: metadata.request().map(str::to_owned),
             observed_generation: status.observed_generation,
-            seen_paused: status.conditions.signal("Paused"),
+            seen_paused: status.conditions.status_of("Paused"),
             refreshing: status.conditions.refreshing(),
             labels: metadata.labels,
         }

@@ -2,13 +2,13 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::raw::{Conditions, Raw, or_default, template_asks};
+use super::raw::{Conditions, Raw, read, template_asks};
 use super::{ConditionStatus, Meta};
 use crate::api::keys::{self, capi};
 use crate::text::relayed;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "Raw<Spec, Status>")]
+#[serde(from = "Raw<Value, Value>")]
 pub struct MachineSet {
     pub meta: Meta,
     /// By its label: a restore drops the owner reference, and a paused pool does not put it back.
@@ -30,54 +30,27 @@ pub struct MachineSet {
     pub scaling_up_detail: String,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Spec {
-    #[serde(deserialize_with = "or_default")]
-    replicas: u32,
-    template: Value,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Status {
-    observed_generation: i64,
-    conditions: Conditions,
-    deprecated: Deprecated,
-}
-
-/// Only these older conditions have a reason for a failed preflight check. The newer ones have just a message.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Deprecated {
-    v1beta1: OlderStatus,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct OlderStatus {
-    conditions: Conditions,
-}
-
-impl From<Raw<Spec, Status>> for MachineSet {
-    fn from(Raw { metadata, spec, status }: Raw<Spec, Status>) -> Self {
+impl From<Raw<Value, Value>> for MachineSet {
+    fn from(Raw { metadata, spec, status }: Raw<Value, Value>) -> Self {
         let meta = metadata.meta();
+        let conditions: Conditions = read(&status["conditions"]);
         // `status.observedGeneration` stands still while reconciles fail, as on a missing template.
         // The condition's moves on, and a rollback must not wait for the template.
-        let scaled_at = status.conditions.get("ScalingUp").map_or(0, |condition| condition.observed_generation);
-        let obstacle = status.conditions.message("ScalingUp").split_once("blocked").map(|(_, cause)| cause);
-        let created = status.deprecated.v1beta1.conditions.get("MachinesCreated");
+        let scaled_at = conditions.get("ScalingUp").map_or(0, |condition| condition.observed_generation);
+        let obstacle = conditions.message("ScalingUp").split_once("blocked").map(|(_, cause)| cause);
+        // Only the deprecated conditions have a reason for a failed preflight check. The newer ones have just a message.
+        let deprecated: Conditions = read(&status["deprecated"]["v1beta1"]["conditions"]);
         Self {
             pool: metadata.label(capi::DEPLOYMENT_NAME),
             revision: metadata.annotation(capi::REVISION).and_then(|text| text.parse().ok()).unwrap_or_default(),
-            replicas: spec.replicas,
+            replicas: read(&spec["replicas"]),
             paused: metadata.has_annotation(capi::PAUSED),
-            template_asks: template_asks(&spec.template),
+            template_asks: template_asks(&spec["template"]),
             moving: metadata.has_in_place_mark(&["move-machines-to-machineset"]),
             surge: metadata.annotation(keys::SURGE).map(|time| time.parse().unwrap_or_default()),
-            acknowledged: status.observed_generation.max(scaled_at) >= meta.generation,
-            scaling_up: status.conditions.signal("ScalingUp"),
-            creation_blocked: created.is_some_and(|condition| condition.reason == "PreflightCheckFailed"),
+            acknowledged: read::<i64>(&status["observedGeneration"]).max(scaled_at) >= meta.generation,
+            scaling_up: conditions.status_of("ScalingUp"),
+            creation_blocked: deprecated.get("MachinesCreated").is_some_and(|c| c.reason == "PreflightCheckFailed"),
             scaling_up_detail: obstacle.map(|cause| relayed(&format!("It is blocked{cause}"))).unwrap_or_default(),
             meta,
         }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Meta;
-use super::raw::Raw;
+use super::raw::{Raw, read};
 use crate::api::keys::capi;
 use crate::api::policy::{RefreshPolicySpec, RefreshPolicyStatus};
 use crate::policy::{Reach, Rules};
@@ -43,10 +43,6 @@ impl From<Raw<Value, Value>> for Policy {
                 ..Self::new(metadata.meta(), &RefreshPolicySpec::default())
             },
         };
-        Self {
-            watch_filter: metadata.label(capi::WATCH_FILTER),
-            status: serde_json::from_value(status).unwrap_or_default(),
-            ..policy
-        }
+        Self { watch_filter: metadata.label(capi::WATCH_FILTER), status: read(&status), ..policy }
     }
 }

@@ -1,6 +1,7 @@
 //! The parts that all kinds share, as they come over the wire.
 //!
-//! One object that fails to parse would fail its whole list, so nothing here is required.
+//! One object that fails to parse would fail its whole list, so nothing here is required. A field that
+//! only one kind has is picked out of the JSON with [`read`].
 
 use std::collections::BTreeMap;
 
@@ -17,10 +18,18 @@ use crate::api::request::is_request;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Raw<Spec: Default, Status: Default> {
+pub struct Raw<Spec: Default = Value, Status: Default = RawStatus> {
     pub metadata: RawMeta,
     pub spec: Spec,
     pub status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RawStatus {
+    pub observed_generation: i64,
+    pub phase: String,
+    pub conditions: Conditions,
 }
 
 #[derive(Default, Deserialize)]
@@ -113,7 +122,7 @@ impl Conditions {
     }
 
     /// A missing condition is Unknown.
-    pub fn signal(&self, kind: &str) -> ConditionStatus {
+    pub fn status_of(&self, kind: &str) -> ConditionStatus {
         self.get(kind).map(|c| ConditionStatus { status: c.status, since: c.last_transition_time }).unwrap_or_default()
     }
 
@@ -140,7 +149,17 @@ pub fn template_asks(template: &Value) -> bool {
     template["metadata"]["annotations"][keys::REFRESH].as_str().is_some_and(is_request)
 }
 
-/// Reads a value that the schema does not pin down, and takes the default for a bad one.
-pub fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(from: D) -> Result<T, D::Error> {
-    Ok(serde_json::from_value(Value::deserialize(from)?).unwrap_or_default())
+/// A field that is missing, or of another type, reads as its default.
+pub fn read<T: DeserializeOwned + Default>(field: &Value) -> T {
+    T::deserialize(field).unwrap_or_default()
+}
+
+/// The elements of an array. A field that is missing has none.
+pub fn elements(field: &Value) -> impl Iterator<Item = &Value> {
+    field.as_array().into_iter().flatten()
+}
+
+/// [`read`], for serde's `deserialize_with`.
+fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(from: D) -> Result<T, D::Error> {
+    Ok(read(&Value::deserialize(from)?))
 }

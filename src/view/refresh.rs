@@ -1,10 +1,9 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::Meta;
-use super::raw::Raw;
+use super::raw::{Raw, read};
 use crate::api::keys;
 use crate::api::ledger::Ledger;
 use crate::api::pool_refresh::PoolRefreshSpec;
@@ -52,8 +51,8 @@ impl From<Raw<Value, Value>> for MachineRefresh {
         let ledger = metadata.annotation(keys::LEDGER).map(serde_json::from_str).transpose();
         Self {
             meta: metadata.meta(),
-            spec: serde_json::from_value(spec).unwrap_or_default(),
-            status: serde_json::from_value(status).unwrap_or_default(),
+            spec: read(&spec),
+            status: read(&status),
             ledger_fault: ledger.as_ref().err().map(ToString::to_string),
             ledger: ledger.unwrap_or_default(),
             retry: metadata.has_annotation(keys::RETRY),
@@ -63,14 +62,14 @@ impl From<Raw<Value, Value>> for MachineRefresh {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "Raw<Value, IgnoredAny>")]
+#[serde(from = "Raw")]
 pub struct PoolRefresh {
     pub meta: Meta,
     pub spec: PoolRefreshSpec,
 }
 
-impl From<Raw<Value, IgnoredAny>> for PoolRefresh {
-    fn from(raw: Raw<Value, IgnoredAny>) -> Self {
-        Self { meta: raw.metadata.meta(), spec: serde_json::from_value(raw.spec).unwrap_or_default() }
+impl From<Raw> for PoolRefresh {
+    fn from(raw: Raw) -> Self {
+        Self { meta: raw.metadata.meta(), spec: read(&raw.spec) }
     }
 }

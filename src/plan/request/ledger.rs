@@ -1,5 +1,7 @@
 //! A record's ledger: opened, tied to its Machine, kept up to date, ended, and perhaps opened again.
 
+use strum::IntoEnumIterator;
+
 use std::sync::Arc;
 
 use super::{PoolAnnotation, Refresh, asks, ending, expiry};
@@ -37,7 +39,7 @@ pub fn ledger_of(record: &MachineRefresh) -> Ledger {
         let mut ledger = Ledger { ending, ..Ledger::new(asks, record.meta.created) };
         if outcome == Some(Outcome::Cancelled) {
             // We no longer know which requests were cancelled. An empty id is filled in with that of the request that stands.
-            let others = Trigger::ALL.into_iter().filter(|trigger| *trigger != Trigger::Direct);
+            let others = Trigger::iter().filter(|trigger| *trigger != Trigger::Direct);
             ledger.asks.extend(others.map(|trigger| (trigger, String::new())));
         }
         ledger

@@ -69,7 +69,7 @@ fn ready_pods<'a>(old: &NodeToDrain<'a>, app: &Deployment) -> impl Iterator<Item
 
 fn method(old: &NodeToDrain, app: &Deployment, pods: &[&Arc<Pod>]) -> Result<Method, String> {
     let key = keys::SOLE_REPLICAS;
-    let method = match (app.wish.as_ref().map(|wish| wish.to_lowercase()).as_deref(), old.ctx.rules.sole_replicas) {
+    let method = match (app.sole_replicas.as_deref().map(str::to_lowercase).as_deref(), old.ctx.rules.sole_replicas) {
         (Some("surge"), _) | (None, SoleReplicas::Surge) => Method::Surge,
         (Some("restart"), _) | (None, SoleReplicas::Restart) => Method::Restart,
         (Some("evict") | None, _) => return Err(format!("To start new pods first, annotate it with {key}=Surge.")),

@@ -1,10 +1,8 @@
 //! What keeps pods running: Deployments, StatefulSets, DaemonSets and disruption budgets.
 
 use jiff::SignedDuration;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::placement::Placement;
@@ -12,11 +10,10 @@ use super::{Pod, selector};
 use crate::api::keys::{self, kubernetes};
 use crate::text::clipped;
 use crate::view::Meta;
-use crate::view::raw::{Conditions, Raw, RawMeta};
+use crate::view::raw::{Conditions, Raw, read};
 
-/// A Deployment. In this crate that word is taken by the MachineDeployment.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Raw<DeploymentSpec, DeploymentStatus>")]
+#[serde(from = "Raw<Value, Value>")]
 pub struct Deployment {
     pub meta: Meta,
     /// Whether another object owns it, as an operator's resource does.
@@ -30,31 +27,8 @@ pub struct Deployment {
     pub max_surge: usize,
     pub max_unavailable: usize,
     /// The value of its `sole-replicas` annotation.
-    pub wish: Option<String>,
+    pub sole_replicas: Option<String>,
     pub restarted_at: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct DeploymentSpec {
-    selector: Option<LabelSelector>,
-    replicas: usize,
-    min_ready_seconds: i32,
-    paused: bool,
-    strategy: Value,
-    template: PodTemplate,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PodTemplate {
-    metadata: RawMeta,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct DeploymentStatus {
-    ready_replicas: usize,
 }
 
 /// A count or a percentage of the replicas, in hundredths of a pod.
@@ -64,75 +38,59 @@ fn hundredths(share: &Value, replicas: usize) -> usize {
     count.map_or_else(|| percent().unwrap_or(25).saturating_mul(replicas), |count| count.saturating_mul(100))
 }
 
-impl From<Raw<DeploymentSpec, DeploymentStatus>> for Deployment {
-    fn from(Raw { metadata, spec, status }: Raw<DeploymentSpec, DeploymentStatus>) -> Self {
-        let share = |field: &str| hundredths(&spec.strategy["rollingUpdate"][field], spec.replicas);
+impl From<Raw<Value, Value>> for Deployment {
+    fn from(Raw { metadata, spec, status }: Raw<Value, Value>) -> Self {
+        let replicas = read(&spec["replicas"]);
+        let share = |field: &str| hundredths(&spec["strategy"]["rollingUpdate"][field], replicas);
+        let restarted_at = spec["template"]["metadata"]["annotations"][kubernetes::RESTARTED_AT].as_str();
         Self {
             meta: metadata.meta(),
             has_owner: !metadata.owner_references.is_empty(),
-            replicas: spec.replicas,
-            ready: status.ready_replicas,
-            min_ready: SignedDuration::from_secs(spec.min_ready_seconds.into()),
-            paused: spec.paused,
-            recreates: spec.strategy["type"] == "Recreate",
+            replicas,
+            ready: read(&status["readyReplicas"]),
+            min_ready: SignedDuration::from_secs(read::<i32>(&spec["minReadySeconds"]).into()),
+            paused: spec["paused"] == true,
+            recreates: spec["strategy"]["type"] == "Recreate",
             max_surge: share("maxSurge").div_ceil(100),
             max_unavailable: share("maxUnavailable") / 100,
-            wish: metadata.annotation(keys::SOLE_REPLICAS).map(|wish| clipped(wish.trim(), 32)),
-            restarted_at: spec.template.metadata.annotation(kubernetes::RESTARTED_AT).map(|time| clipped(time, 64)),
-            selector: selector(spec.selector),
+            sole_replicas: metadata.annotation(keys::SOLE_REPLICAS).map(|value| clipped(value.trim(), 32)),
+            restarted_at: restarted_at.map(|time| clipped(time, 64)),
+            selector: selector(&spec["selector"]),
         }
     }
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Raw<StatefulSetSpec, IgnoredAny>")]
+#[serde(from = "Raw")]
 pub struct StatefulSet {
     pub meta: Meta,
     pub has_owner: bool,
     pub selector: Option<Selector>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct StatefulSetSpec {
-    selector: Option<LabelSelector>,
-}
-
-impl From<Raw<StatefulSetSpec, IgnoredAny>> for StatefulSet {
-    fn from(Raw { metadata, spec, .. }: Raw<StatefulSetSpec, IgnoredAny>) -> Self {
+impl From<Raw> for StatefulSet {
+    fn from(Raw { metadata, spec, .. }: Raw) -> Self {
         let has_owner = !metadata.owner_references.is_empty();
-        Self { meta: metadata.meta(), has_owner, selector: selector(spec.selector) }
+        Self { meta: metadata.meta(), has_owner, selector: selector(&spec["selector"]) }
     }
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Raw<DaemonSetSpec, IgnoredAny>")]
+#[serde(from = "Raw")]
 pub struct DaemonSet {
     pub meta: Meta,
     pub placement: Placement,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct DaemonSetSpec {
-    template: DaemonSetTemplate,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct DaemonSetTemplate {
-    spec: Placement,
-}
-
-impl From<Raw<DaemonSetSpec, IgnoredAny>> for DaemonSet {
-    fn from(Raw { metadata, spec, .. }: Raw<DaemonSetSpec, IgnoredAny>) -> Self {
-        Self { meta: metadata.meta(), placement: spec.template.spec }
+impl From<Raw> for DaemonSet {
+    fn from(Raw { metadata, spec, .. }: Raw) -> Self {
+        Self { meta: metadata.meta(), placement: read(&spec["template"]["spec"]) }
     }
 }
 
 /// A PodDisruptionBudget.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Raw<BudgetSpec, BudgetStatus>")]
+#[serde(from = "Raw<Value, Value>")]
 pub struct DisruptionBudget {
     pub meta: Meta,
     pub has_owner: bool,
@@ -151,36 +109,21 @@ impl DisruptionBudget {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct BudgetSpec {
-    selector: Option<LabelSelector>,
-    unhealthy_pod_eviction_policy: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct BudgetStatus {
-    disruptions_allowed: i32,
-    current_healthy: i32,
-    desired_healthy: i32,
-    expected_pods: i32,
-    conditions: Conditions,
-}
-
-impl From<Raw<BudgetSpec, BudgetStatus>> for DisruptionBudget {
-    fn from(Raw { metadata, spec, status }: Raw<BudgetSpec, BudgetStatus>) -> Self {
-        let cannot_count = status.conditions.get("DisruptionAllowed").is_some_and(|c| c.reason == "SyncFailed");
-        let is_exhausted = status.disruptions_allowed <= 0;
+impl From<Raw<Value, Value>> for DisruptionBudget {
+    fn from(Raw { metadata, spec, status }: Raw<Value, Value>) -> Self {
+        let count = |field: &str| read::<i32>(&status[field]);
+        let conditions: Conditions = read(&status["conditions"]);
+        let cannot_count = conditions.get("DisruptionAllowed").is_some_and(|c| c.reason == "SyncFailed");
+        let is_exhausted = count("disruptionsAllowed") <= 0;
         // The eviction API does not count a budget that wants no healthy pod as met.
-        let is_met = status.desired_healthy > 0 && status.current_healthy >= status.desired_healthy;
+        let is_met = count("desiredHealthy") > 0 && count("currentHealthy") >= count("desiredHealthy");
         Self {
             meta: metadata.meta(),
             has_owner: !metadata.owner_references.is_empty(),
-            selector: selector(spec.selector),
+            selector: selector(&spec["selector"]),
             is_exhausted,
-            never_allows: is_exhausted && (status.desired_healthy >= status.expected_pods || cannot_count),
-            lets_unready_go: is_met || spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
+            never_allows: is_exhausted && (count("desiredHealthy") >= count("expectedPods") || cannot_count),
+            lets_unready_go: is_met || spec["unhealthyPodEvictionPolicy"] == "AlwaysAllow",
         }
     }
 }

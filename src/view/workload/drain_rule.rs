@@ -1,29 +1,33 @@
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::{Labels, selector};
 use crate::view::Meta;
-use crate::view::raw::Raw;
+use crate::view::raw::{Raw, elements};
 
 /// A MachineDrainRule.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Raw<Spec, IgnoredAny>")]
+#[serde(from = "Raw")]
 pub struct DrainRule {
     pub meta: Meta,
     pub evicts: bool,
     /// Machines, within Clusters.
-    pub machines: Choices,
+    pub machines: SelectorPairs,
     /// Pods, within Namespaces.
-    pub pods: Choices,
+    pub pods: SelectorPairs,
 }
 
 /// Pairs of selectors, for an object and for what it is in. One pair must match, unless there is none.
 #[derive(Clone, Debug)]
-pub struct Choices(Vec<(Selector, Selector)>);
+pub struct SelectorPairs(Vec<(Selector, Selector)>);
 
-impl Choices {
+impl SelectorPairs {
+    fn of(pairs: &Value, outer: &str) -> Self {
+        let or_all = |field| selector(field).unwrap_or_default();
+        Self(elements(pairs).map(|pair| (or_all(&pair["selector"]), or_all(&pair[outer]))).collect())
+    }
+
     pub fn include(&self, own: &Labels, within: &Labels) -> bool {
         self.0.is_empty() || self.0.iter().any(|(inner, outer)| inner.matches(own) && outer.matches(within))
     }
@@ -37,35 +41,13 @@ impl Choices {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Spec {
-    drain: Drain,
-    machines: Vec<Choice>,
-    pods: Vec<Choice>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Drain {
-    behavior: String,
-}
-
-#[derive(Deserialize)]
-struct Choice {
-    selector: Option<LabelSelector>,
-    #[serde(rename = "clusterSelector", alias = "namespaceSelector")]
-    within: Option<LabelSelector>,
-}
-
-impl From<Raw<Spec, IgnoredAny>> for DrainRule {
-    fn from(Raw { metadata, spec, .. }: Raw<Spec, IgnoredAny>) -> Self {
-        let pair = |c: Choice| (selector(c.selector).unwrap_or_default(), selector(c.within).unwrap_or_default());
+impl From<Raw> for DrainRule {
+    fn from(Raw { metadata, spec, .. }: Raw) -> Self {
         Self {
             meta: metadata.meta(),
-            evicts: !matches!(spec.drain.behavior.as_str(), "Skip" | "WaitCompleted"),
-            machines: Choices(spec.machines.into_iter().map(pair).collect()),
-            pods: Choices(spec.pods.into_iter().map(pair).collect()),
+            evicts: !matches!(spec["drain"]["behavior"].as_str(), Some("Skip" | "WaitCompleted")),
+            machines: SelectorPairs::of(&spec["machines"], "clusterSelector"),
+            pods: SelectorPairs::of(&spec["pods"], "namespaceSelector"),
         }
     }
 }

@@ -15,7 +15,8 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde_json::Value;
+use smart_default::SmartDefault;
 
 pub use self::apps::{DaemonSet, Deployment, DisruptionBudget, StatefulSet};
 pub use self::drain_rule::DrainRule;
@@ -25,16 +26,16 @@ pub use self::pod::Membership;
 pub use self::pod::Pod;
 pub use self::storage::{Attachment, Volume, VolumeClaim};
 use super::Meta;
-use super::raw::Raw;
+use super::raw::{Raw, read};
 
 pub type Labels = BTreeMap<String, String>;
 
 /// What a plan wants to know of a workload cluster.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Focus {
-    /// The Nodes whose drain is in question, each with the name of its Machine.
+    /// The Nodes that the plan may drain, each with the name of its Machine.
     pub leaving: BTreeMap<String, String>,
-    /// The Nodes of which the Node itself and its pods are enough.
+    /// More Nodes to read with their pods, such as those of spares. Budgets and volumes are not read for these.
     pub others: BTreeSet<String>,
     /// The Nodes of any pool that are being replaced or deleted at the same time. Their pods are read too.
     pub departing: BTreeSet<String>,
@@ -46,14 +47,14 @@ pub struct Focus {
     pub zones: bool,
 }
 
-/// All that bears on a [`Focus`].
+/// The objects that have been read for a [`Focus`].
 #[derive(Clone, Debug, Default)]
 pub struct Workload {
     pub focus: Focus,
     pub nodes: ByName<Node>,
     pub pods: ByName<Pod>,
     pub budgets: ByName<DisruptionBudget>,
-    pub apps: ByName<Deployment>,
+    pub deployments: ByName<Deployment>,
     pub stateful_sets: ByName<StatefulSet>,
     pub daemon_sets: ByName<DaemonSet>,
     pub claims: ByName<VolumeClaim>,
@@ -70,14 +71,8 @@ pub struct Workload {
 }
 
 /// Objects of one kind, by namespace and name.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, SmartDefault)]
 pub struct ByName<V>(BTreeMap<(String, String), Arc<V>>);
-
-impl<V> Default for ByName<V> {
-    fn default() -> Self {
-        Self(BTreeMap::new())
-    }
-}
 
 impl<V> ByName<V> {
     pub fn get(&self, namespace: &str, name: &str) -> Option<&Arc<V>> {
@@ -130,7 +125,7 @@ items! {
     Node in nodes,
     Pod in pods,
     DisruptionBudget in budgets,
-    Deployment in apps,
+    Deployment in deployments,
     StatefulSet in stateful_sets,
     DaemonSet in daemon_sets,
     VolumeClaim in claims,
@@ -150,7 +145,7 @@ impl Workload {
     }
 
     pub fn deployment_of(&self, pod: &Pod) -> Option<&Arc<Deployment>> {
-        self.apps.get(&pod.meta.namespace, &pod.membership.as_ref()?.app)
+        self.deployments.get(&pod.meta.namespace, &pod.membership.as_ref()?.app)
     }
 
     /// The Deployment or StatefulSet that a pod belongs to.
@@ -179,8 +174,8 @@ impl Workload {
         self.budgets_of(pod).enumerate().any(|(index, budget)| index > 0 || budget.is_exhausted)
     }
 
-    /// Whether a Deployment has ready pods on other departing Nodes than `node`, and by its status may have none on a
-    /// Node that stays. If so, all its pods are read.
+    /// Whether draining `node` together with the other departing Nodes may take all ready pods of a Deployment, to
+    /// judge by its status. If so, all its pods are read.
     pub fn may_depart_whole(&self, app: &Deployment, node: &str) -> bool {
         if self.focus.departing.iter().all(|other| other == node) {
             return false;
@@ -214,19 +209,19 @@ pub struct Controller<'a> {
 
 /// An object of which only the labels are read.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Raw<IgnoredAny, IgnoredAny>")]
+#[serde(from = "Raw")]
 pub struct Labelled {
     pub meta: Meta,
     pub labels: Labels,
 }
 
-impl From<Raw<IgnoredAny, IgnoredAny>> for Labelled {
-    fn from(Raw { metadata, .. }: Raw<IgnoredAny, IgnoredAny>) -> Self {
+impl From<Raw> for Labelled {
+    fn from(Raw { metadata, .. }: Raw) -> Self {
         Self { meta: metadata.meta(), labels: metadata.labels }
     }
 }
 
 /// Empty if there is none, or it cannot be read.
-fn selector(typed: Option<LabelSelector>) -> Option<Selector> {
-    Selector::try_from(typed?).ok()
+fn selector(field: &Value) -> Option<Selector> {
+    Selector::try_from(read::<Option<LabelSelector>>(field)?).ok()
 }

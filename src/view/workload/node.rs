@@ -25,7 +25,7 @@ pub struct Node {
     pub unreachable_since: Option<Timestamp>,
     /// Whether anyone has told cluster-autoscaler what to do with it.
     pub has_scale_down_mark: bool,
-    /// Whether that was us.
+    /// Whether we have set `scale-down-disabled` on it.
     pub shielded: bool,
     /// Since when we have been moving pods off it.
     pub moving_since: Option<Timestamp>,
@@ -33,7 +33,7 @@ pub struct Node {
     pub cordoned: bool,
 }
 
-/// Whole, since a patch replaces the list.
+/// With all its fields, since a patch that adds a taint must send the others back unchanged.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Taint {
@@ -89,7 +89,7 @@ struct Status {
 
 impl From<Raw<Spec, Status>> for Node {
     fn from(Raw { metadata, spec, status }: Raw<Spec, Status>) -> Self {
-        let ready = status.conditions.signal("Ready");
+        let ready = status.conditions.status_of("Ready");
         let is_unreachable = ready.status == Truth::Unknown && ready.since != Timestamp::default();
         Self {
             meta: metadata.meta(),

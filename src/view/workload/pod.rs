@@ -2,16 +2,17 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::Labels;
 use super::placement::Placement;
 use super::resources::{self, Quantities};
 use crate::api::keys::{self, kubernetes};
-use crate::view::raw::{Conditions, Raw, RawMeta};
+use crate::view::raw::{Raw, RawMeta, read};
 use crate::view::{ConditionStatus, Meta};
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(from = "Raw<Spec, Status>")]
+#[serde(from = "Raw<Spec>")]
 pub struct Pod {
     pub meta: Meta,
     pub labels: Labels,
@@ -26,7 +27,7 @@ pub struct Pod {
     pub membership: Option<Membership>,
     pub stateful_set: Option<String>,
     pub daemon_set: Option<String>,
-    /// Whether it stands for a static pod.
+    /// Whether it is the mirror of a static pod.
     pub mirror: bool,
     pub pending: bool,
     pub finished: bool,
@@ -75,14 +76,8 @@ struct Spec {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Container {
-    resources: Resources,
-}
-
-/// The API server fills in a pod's requests from its limits.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Resources {
-    requests: Quantities,
+    /// Its `requests` are enough, since the API server fills them in from the limits.
+    resources: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -90,20 +85,7 @@ struct Resources {
 struct Mount {
     name: String,
     ephemeral: Option<IgnoredAny>,
-    persistent_volume_claim: Option<ClaimRef>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ClaimRef {
-    claim_name: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Status {
-    phase: String,
-    conditions: Conditions,
+    persistent_volume_claim: Option<Value>,
 }
 
 /// A Deployment names its ReplicaSets `<name>-<hash>`, and our mark keeps that name.
@@ -117,8 +99,8 @@ fn membership(metadata: &RawMeta) -> Option<Membership> {
     })
 }
 
-impl From<Raw<Spec, Status>> for Pod {
-    fn from(Raw { metadata, spec, status }: Raw<Spec, Status>) -> Self {
+impl From<Raw<Spec>> for Pod {
+    fn from(Raw { metadata, spec, status }: Raw<Spec>) -> Self {
         let meta = metadata.meta();
         let ephemeral = spec.volumes.iter().filter(|mount| mount.ephemeral.is_some());
         let ephemeral_claims = ephemeral.map(|mount| format!("{}-{}", meta.name, mount.name)).collect();
@@ -128,9 +110,9 @@ impl From<Raw<Spec, Status>> for Pod {
             meta,
             node: spec.node_name,
             placement: spec.placement,
-            claims: claims.map(|claim| claim.claim_name).collect(),
+            claims: claims.map(|claim| read(&claim["claimName"])).collect(),
             ephemeral_claims,
-            needs: resources::extended(containers.flat_map(|container| container.resources.requests)),
+            needs: resources::extended(containers.flat_map(|c| read::<Quantities>(&c.resources["requests"]))),
             membership: membership(&metadata),
             stateful_set: metadata.owner("StatefulSet").map(str::to_owned),
             daemon_set: metadata.owner("DaemonSet").map(str::to_owned),
@@ -138,7 +120,7 @@ impl From<Raw<Spec, Status>> for Pod {
             pending: status.phase == "Pending",
             finished: matches!(status.phase.as_str(), "Succeeded" | "Failed"),
             forced_out: metadata.deletion_grace_period_seconds == Some(0),
-            ready: status.conditions.signal("Ready"),
+            ready: status.conditions.status_of("Ready"),
             labels: metadata.labels,
         }
     }

@@ -6,10 +6,10 @@ use serde::de::IgnoredAny;
 use super::placement::{NodeAffinity, Terms};
 use super::{Node, Pod};
 use crate::view::Meta;
-use crate::view::raw::Raw;
+use crate::view::raw::{Raw, elements, read};
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Raw<ClaimSpec, IgnoredAny>")]
+#[serde(from = "Raw")]
 pub struct VolumeClaim {
     pub meta: Meta,
     pub volume: Option<String>,
@@ -17,29 +17,22 @@ pub struct VolumeClaim {
     pub shared: bool,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ClaimSpec {
-    volume_name: Option<String>,
-    access_modes: Vec<String>,
-}
-
-impl From<Raw<ClaimSpec, IgnoredAny>> for VolumeClaim {
-    fn from(Raw { metadata, spec, .. }: Raw<ClaimSpec, IgnoredAny>) -> Self {
-        let has = |mode: &str| spec.access_modes.iter().any(|listed| listed == mode);
+impl From<Raw> for VolumeClaim {
+    fn from(Raw { metadata, spec, .. }: Raw) -> Self {
+        let has = |mode: &str| elements(&spec["accessModes"]).any(|listed| listed == mode);
         let shared = has("ReadWriteMany") || (has("ReadOnlyMany") && !has("ReadWriteOnce"));
-        Self { meta: metadata.meta(), volume: spec.volume_name, shared }
+        Self { meta: metadata.meta(), volume: read(&spec["volumeName"]), shared }
     }
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Raw<VolumeSpec, VolumeStatus>")]
+#[serde(from = "Raw<VolumeSpec>")]
 pub struct Volume {
     pub meta: Meta,
     /// The claim that it is bound to.
     pub claim: Option<ClaimName>,
     on_host: bool,
-    reach: Option<Terms>,
+    affinity: Option<Terms>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -64,7 +57,7 @@ impl Volume {
 
     /// Whether its affinity names this Node alone. A CSI driver for local disks shows no more than that.
     pub fn names_only(&self, node: &Node) -> bool {
-        self.reach.as_ref().is_some_and(|terms| terms.single_out(node))
+        self.affinity.as_ref().is_some_and(|terms| terms.single_out(node))
     }
 
     /// Whether it is on a host's disk, and its affinity admits this Node by a label that others may have too.
@@ -72,12 +65,13 @@ impl Volume {
         self.on_host && self.is_confined() && self.reaches(node) && !self.names_only(node)
     }
 
+    /// Whether it has a node affinity, so that only some Nodes can use it.
     pub fn is_confined(&self) -> bool {
-        self.reach.is_some()
+        self.affinity.is_some()
     }
 
     pub fn reaches(&self, node: &Node) -> bool {
-        self.reach.as_ref().is_none_or(|terms| terms.admit(node))
+        self.affinity.as_ref().is_none_or(|terms| terms.admit(node))
     }
 }
 
@@ -90,35 +84,23 @@ struct VolumeSpec {
     claim_ref: Option<ClaimName>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct VolumeStatus {
-    phase: String,
-}
-
-impl From<Raw<VolumeSpec, VolumeStatus>> for Volume {
-    fn from(Raw { metadata, spec, status }: Raw<VolumeSpec, VolumeStatus>) -> Self {
+impl From<Raw<VolumeSpec>> for Volume {
+    fn from(Raw { metadata, spec, status }: Raw<VolumeSpec>) -> Self {
         let claim = spec.claim_ref.filter(|_| status.phase == "Bound");
         let on_host = spec.local.is_some() || spec.host_path.is_some();
-        Self { meta: metadata.meta(), claim, on_host, reach: spec.node_affinity.required }
+        Self { meta: metadata.meta(), claim, on_host, affinity: spec.node_affinity.required }
     }
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Raw<AttachmentSpec, IgnoredAny>")]
+#[serde(from = "Raw")]
 pub struct Attachment {
     pub meta: Meta,
     pub node: String,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct AttachmentSpec {
-    node_name: String,
-}
-
-impl From<Raw<AttachmentSpec, IgnoredAny>> for Attachment {
-    fn from(Raw { metadata, spec, .. }: Raw<AttachmentSpec, IgnoredAny>) -> Self {
-        Self { meta: metadata.meta(), node: spec.node_name }
+impl From<Raw> for Attachment {
+    fn from(Raw { metadata, spec, .. }: Raw) -> Self {
+        Self { meta: metadata.meta(), node: read(&spec["nodeName"]) }
     }
 }

@@ -33,8 +33,7 @@ impl Io for Controller {
             Read::MachinesOf(pool) => self.list::<Machine>(namespace, &pool).await,
             Read::Get(kind, name) => match self.api.get::<Value>(&format!("{}/{name}", kind.path(namespace))).await {
                 Err(error) if error.is_not_found() => Ok(Vec::new()),
-                reply => (kind.parse(&reply?.to_string()).map(|object| vec![object]))
-                    .map_err(|error| Error::Transport(format!("the reply is not what we expect: {error}"))),
+                reply => Ok(vec![kind.parse(&reply?.to_string())?]),
             },
         }
     }
@@ -65,11 +64,11 @@ impl Io for Controller {
     }
 
     fn watch_workload(&self, snapshot: &Snapshot, list: Option<WatchList>) {
-        self.workloads.direct(snapshot, list);
+        self.workloads.watch(snapshot, list);
     }
 
     fn write_workload(&self, subject: &Subject, actions: Vec<WorkloadAction>) {
-        self.workloads.assign(subject, actions.iter().map(workload_request::of_action).collect());
+        self.workloads.queue_writes(subject, actions.iter().map(workload_request::of_action).collect());
     }
 
     async fn await_workload_read(&self, subject: &Subject) {

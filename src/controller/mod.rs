@@ -60,10 +60,10 @@ impl Controller {
         self.fleet().prime(Timestamp::now());
         on_synced();
 
-        let _scouts = self.workloads.dismiss_on_drop();
+        let _stop = scopeguard::guard(&self.workloads, Workloads::stop_all);
         let mut passes = JoinSet::new();
         loop {
-            // A pass keeps its memory until it is joined, and `select!` alone would start three for each that it joins.
+            // A finished pass keeps its memory until it is joined, and `select!` starts passes faster than it joins them.
             while passes.try_join_next().is_some() {}
             tokio::select! {
                 Some(change) = changes.next() => self.state.take_in(change),

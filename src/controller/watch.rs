@@ -1,26 +1,22 @@
 //! One list-and-watch per kind, parsed straight into views.
 
-use std::borrow::Cow;
-
 use futures::stream::{self, BoxStream, select_all};
 use futures::{Stream, StreamExt};
-use kube::api::ObjectMeta;
-use kube::core::NamespaceResourceScope;
+use kube::Client;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
-use kube::{Api, Client, Resource};
-use serde::{Deserialize, Deserializer};
 
 use crate::api::keys::capi;
 use crate::fleet::Change;
 use crate::runtime::api::Error;
+use crate::runtime::watch::watch;
 use crate::view::{
-    Cluster, HealthCheck, Kind, Machine, MachineDeployment, MachineRefresh, MachineSet, Policy, PoolRefresh,
+    Cluster, HealthCheck, Kind, Machine, MachineDeployment, MachineRefresh, MachineSet, Object, Policy, PoolRefresh,
     Remediation, View,
 };
 
-/// kube holds a page, 0.7 MB of Machines, two or three times over while it is parsed. Its streaming list holds
-/// none, but accepts a stale cache of the API server's, and a new leader must see every claim of the last.
+/// Small, since kube holds two or three copies of a page (0.7 MB of Machines) while it parses it. Its streaming list
+/// needs no pages, but may be served from a stale cache, and a new leader must see every claim of the previous one.
 const PAGE_SIZE: u32 = 100;
 
 /// The part of the fleet that this instance looks after.
@@ -60,16 +56,14 @@ fn one_kind<V: View>(client: &Client, reach: &Reach) -> BoxStream<'static, Chang
     if reach.missing_kinds.contains(&V::KIND) {
         return stream::iter([Change::ListBegan(V::KIND), Change::ListEnded(V::KIND)]).boxed();
     }
-    let api: Api<Watched<V>> = match &reach.namespace {
-        Some(namespace) => Api::namespaced(client.clone(), namespace),
-        None => Api::all(client.clone()),
-    };
+    let everywhere = format!("/apis/{}/{}", V::KIND.api_version(), V::KIND.plural());
+    let path = reach.namespace.as_ref().map_or(everywhere, |namespace| V::KIND.path(namespace));
     let config = watcher::Config { label_selector: reach.selector(V::KIND), ..Default::default() }.page_size(PAGE_SIZE);
-    let change = async |event: watcher::Result<Event<Watched<V>>>| match event {
+    let change = async |event: watcher::Result<Event<Object>>| match event {
         Ok(Event::Init) => Some(Change::ListBegan(V::KIND)),
-        Ok(Event::InitApply(object) | Event::Apply(object)) => Some(Change::Watched(object.view.into())),
+        Ok(Event::InitApply(object) | Event::Apply(object)) => Some(Change::Watched(object)),
         Ok(Event::InitDone) => Some(Change::ListEnded(V::KIND)),
-        Ok(Event::Delete(object)) => Some(Change::Deleted(object.view.into())),
+        Ok(Event::Delete(object)) => Some(Change::Deleted(object)),
         Err(error) => {
             let error = Error::from(error);
             tracing::warn!(kind = %V::KIND, %error, "The watch failed, and is tried again");
@@ -77,53 +71,7 @@ fn one_kind<V: View>(client: &Client, reach: &Reach) -> BoxStream<'static, Chang
             None
         }
     };
-    watcher::watcher(api, config).default_backoff().filter_map(change).boxed()
-}
-
-/// A view, with the little of `ObjectMeta` that kube's watcher needs to resume.
-#[derive(Clone, Debug)]
-struct Watched<V> {
-    meta: ObjectMeta,
-    view: V,
-}
-
-impl<'de, V: View> Deserialize<'de> for Watched<V> {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let view = V::deserialize(from)?;
-        Ok(Self {
-            meta: ObjectMeta { resource_version: Some(view.meta().version.to_string()), ..Default::default() },
-            view,
-        })
-    }
-}
-
-impl<V: View> Resource for Watched<V> {
-    type DynamicType = ();
-    type Scope = NamespaceResourceScope;
-
-    fn kind((): &()) -> Cow<'_, str> {
-        V::KIND.name().into()
-    }
-
-    fn group((): &()) -> Cow<'_, str> {
-        V::KIND.group().into()
-    }
-
-    fn version((): &()) -> Cow<'_, str> {
-        V::KIND.version().into()
-    }
-
-    fn plural((): &()) -> Cow<'_, str> {
-        V::KIND.plural().into()
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.meta
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.meta
-    }
+    watch::<V, _>(client, &path, config).default_backoff().filter_map(change).boxed()
 }
 
 #[cfg(test)]

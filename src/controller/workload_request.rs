@@ -9,9 +9,9 @@ use crate::plan::{NodeMark, WorkloadAction};
 use crate::runtime::api::{Verb, Write};
 use crate::view::Meta;
 use crate::view::workload::{Node, Pod, Taint};
-use crate::workload::Order;
+use crate::workload::WorkloadWrite;
 
-pub fn of_action(action: &WorkloadAction) -> Order {
+pub fn of_action(action: &WorkloadAction) -> WorkloadWrite {
     match action {
         WorkloadAction::Node(node, mark) => on_node(node, *mark),
         WorkloadAction::Detach(pod) => {
@@ -36,7 +36,7 @@ pub fn of_action(action: &WorkloadAction) -> Order {
     }
 }
 
-fn on_node(node: &Node, mark: NodeMark) -> Order {
+fn on_node(node: &Node, mark: NodeMark) -> WorkloadWrite {
     let annotate = |annotations: Value| json!({"metadata": {"annotations": annotations}});
     let cordon = |annotations: Value, to: Value| json!({"metadata": {"annotations": annotations}, "spec": {"unschedulable": to}});
     let (verb, patch) = match mark {
@@ -68,7 +68,7 @@ fn on_node(node: &Node, mark: NodeMark) -> Order {
     Target { kind: "Node", collection: "/api/v1/nodes".to_owned(), meta: &node.meta }.patch(verb, patch)
 }
 
-fn relabel(pod: &Pod, verb: &str, hash: Option<&str>, detached_from: Option<String>) -> Order {
+fn relabel(pod: &Pod, verb: &str, hash: Option<&str>, detached_from: Option<String>) -> WorkloadWrite {
     let metadata = json!({"labels": {kubernetes::TEMPLATE_HASH: hash}, "annotations": {keys::DETACHED: detached_from}});
     Target::pod(pod).patch(verb, json!({"metadata": metadata}))
 }
@@ -84,21 +84,21 @@ impl<'a> Target<'a> {
         Self { kind: "pod", collection: format!("/api/v1/namespaces/{}/pods", pod.meta.namespace), meta: &pod.meta }
     }
 
-    fn patch(self, verb: &str, mut patch: Value) -> Order {
+    fn patch(self, verb: &str, mut patch: Value) -> WorkloadWrite {
         patch["metadata"]["resourceVersion"] = self.meta.version.to_string().into();
-        self.order(verb, Verb::MergePatch, patch)
+        self.write(verb, Verb::MergePatch, patch)
     }
 
     /// A StatefulSet gives the next pod the same name.
-    fn delete(self, verb: &str, mut options: Value) -> Order {
+    fn delete(self, verb: &str, mut options: Value) -> WorkloadWrite {
         options["preconditions"] = json!({"uid": self.meta.uid});
-        self.order(verb, Verb::Delete, options)
+        self.write(verb, Verb::Delete, options)
     }
 
-    fn order(self, action: &str, verb: Verb, body: Value) -> Order {
+    fn write(self, action: &str, verb: Verb, body: Value) -> WorkloadWrite {
         let Meta { namespace, name, .. } = self.meta;
         let full_name = format!("{namespace}/{name}");
-        Order {
+        WorkloadWrite {
             what: format!("{action} {} {}", self.kind, full_name.trim_start_matches('/').escape_debug()),
             write: Write { verb, path: format!("{}/{name}", self.collection), body },
         }

@@ -1,4 +1,4 @@
-//! Requests to an API server. Each has a deadline, and a write is made only under a mandate.
+//! Requests to an API server. Each has a deadline, and a write is made only while this replica leads.
 
 use std::error::Error as StdError;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use super::limits::Exceeded;
 use crate::api::MANAGER;
 use crate::text::relayed;
 
-const DEADLINE: Duration = Duration::from_secs(10);
+pub const DEADLINE: Duration = Duration::from_secs(10);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// A server that has passed a limit will most likely do so again, and each try costs us memory and time.
 const RETRY_AFTER_LIMIT: Duration = Duration::from_secs(30);
@@ -54,6 +54,8 @@ pub enum Error {
     Timeout(Duration),
     #[error("{0}")]
     Transport(String),
+    #[error("the reply is not what we expect: {0}")]
+    Malformed(#[from] serde_json::Error),
     #[error("{0}")]
     OverLimit(#[from] Exceeded),
     #[error("this replica is not the leader")]
@@ -65,7 +67,7 @@ impl Api {
         Self { client, lease_term }
     }
 
-    /// Another API server, under the same mandate.
+    /// Another API server, written to under the same Lease.
     pub fn through(&self, client: Client) -> Self {
         Self { client, lease_term: self.lease_term.clone() }
     }
@@ -76,11 +78,10 @@ impl Api {
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
         let reply = self.send(Request::get(path).body(Vec::new()), DEADLINE).await?;
-        serde_json::from_str(&reply)
-            .map_err(|error| Error::Transport(format!("the reply is not what we expect: {error}")))
+        Ok(serde_json::from_str(&reply)?)
     }
 
-    /// Returns the reply. The server is told the deadline too, so that the write cannot land after the mandate ends.
+    /// Returns the reply. The server is told the deadline too, so that the write cannot land after our Lease ends.
     pub async fn write(&self, write: &Write) -> Result<String, Error> {
         let deadline = self.lease_term.time_to_write().ok_or(Error::LeaseExpired)?.min(DEADLINE);
         let (method, content_type, options) = match write.verb {
@@ -115,6 +116,7 @@ impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Self {
         match error {
             kube::Error::Api(status) => Self::Answered(status),
+            kube::Error::SerdeError(error) => Self::Malformed(error),
             error => root_cause(&error)
                 .downcast_ref()
                 .map_or_else(|| Self::Transport(describe(&error)), |limit| Self::OverLimit(*limit)),
@@ -157,7 +159,8 @@ impl Error {
 
     /// Whether the same request may succeed later, with nothing mended by us.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Timeout(_) | Self::Transport(_)) || matches!(self.code(), Some(408 | 429 | 500..))
+        matches!(self, Self::Timeout(_) | Self::Transport(_) | Self::Malformed(_))
+            || matches!(self.code(), Some(408 | 429 | 500..))
     }
 
     /// How long to leave the server alone, at least.

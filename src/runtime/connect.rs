@@ -12,8 +12,9 @@ use tower::layer::layer_fn;
 use tower::util::AndThenLayer;
 
 use super::api::describe;
-use super::counted::Counted;
-use super::limits::{Limited, MemoryQuota};
+use super::layer::{PendingReply, Reply, Wrapped};
+use super::limits::{self, MemoryQuota};
+use super::metrics::METRICS;
 use super::{kubeconfig, retry_after};
 use crate::text::listed;
 
@@ -37,26 +38,34 @@ pub struct Connected {
 }
 
 /// A client for an API server that we do not trust.
-pub fn limited_client(config: Config, quota: &MemoryQuota) -> kube::Result<Client> {
-    let builder = ClientBuilder::try_from(tuned(config))?.with_layer(&layer_fn(|inner| Limited(inner, quota.clone())));
-    Ok(builder.with_layer(&AndThenLayer::new(retry_after::keep_in_status)).build())
+pub fn limited_client(config: Config, quota: MemoryQuota) -> kube::Result<Client> {
+    client(config, move |verb, reply| limits::enforce(verb == "watch", reply, quota.clone()))
 }
 
 fn connect(config: Config) -> Result<Connected> {
     let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-    let builder = ClientBuilder::try_from(tuned(config)).map_err(|error| {
+    let client = client(config, count).map_err(|error| {
         anyhow!("cannot use the credentials for {server}: {}. Check the kubeconfig.", describe(&error))
     })?;
-    let builder = builder.with_layer(&layer_fn(Counted)).with_layer(&AndThenLayer::new(retry_after::keep_in_status));
-    Ok(Connected { client: builder.build(), server })
+    Ok(Connected { client, server })
 }
 
-fn tuned(mut config: Config) -> Config {
-    // kube would retry for minutes, behind the back of our deadlines and preconditions.
+fn client<R: Future<Output = Reply> + Send + 'static>(
+    mut config: Config,
+    wrap: impl Fn(&'static str, PendingReply) -> R + Clone + Send + 'static,
+) -> kube::Result<Client> {
+    // kube would retry for minutes, past our deadlines and with outdated preconditions.
     config.default_retry = false;
     config.connect_timeout = Some(CONNECT_TIMEOUT);
     config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
-    config
+    let builder = ClientBuilder::try_from(config)?.with_layer(&layer_fn(|inner| Wrapped(inner, wrap.clone())));
+    Ok(builder.with_layer(&AndThenLayer::new(retry_after::keep_in_status)).build())
+}
+
+/// Counts on drop, so that a request that we give up on is counted too.
+async fn count(verb: &'static str, reply: PendingReply) -> Reply {
+    let mut code = scopeguard::guard(None, |code| METRICS.request_ended(verb, code));
+    reply.await.inspect(|response| *code = Some(response.status().as_u16()))
 }
 
 /// Where a cluster may be named, other than by a flag.

@@ -3,18 +3,17 @@
 
 use std::fmt::{self, Debug, Write};
 use std::sync::Arc;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
-use futures::StreamExt;
-use futures::future::BoxFuture;
-use http::{Request, Response};
-use http_body_util::{BodyStream, StreamBody};
-use kube::client::{Body, DynBody};
+use futures::stream;
+use http_body_util::{BodyExt, StreamBody};
+use kube::client::DynBody;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tower::{BoxError, Service};
+use tokio::time::{Instant, sleep_until, timeout_at};
+use tower::BoxError;
 
-use super::counted::verb;
+use super::api::{DEADLINE, Error};
+use super::layer::{PendingReply, Reply};
 
 const MIB: usize = 1 << 20;
 /// A page of 100 objects is usually about 1 MiB.
@@ -30,6 +29,8 @@ const CONNECTION_BYTES: usize = 32 << 10;
 const CHUNK_BYTES: usize = 64;
 /// For all the lists that one read needs, with all their pages.
 pub const LIST_TIME: Duration = Duration::from_secs(30);
+/// kube reopens a watch as soon as it ends, so a server that ends each at once would keep us in a busy loop.
+const SHORTEST_WATCH: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub enum Exceeded {
@@ -79,40 +80,27 @@ impl MemoryQuota {
     }
 }
 
-/// A layer of the client. A reply's body fails with [`Exceeded`] as soon as it passes a limit.
-pub struct Limited<S>(pub S, pub MemoryQuota);
-
-impl<S> Service<Request<Body>> for Limited<S>
-where
-    S: Service<Request<Body>, Response = Response<Box<DynBody>>, Error = BoxError, Future: Send + 'static>,
-{
-    type Response = S::Response;
-    type Error = BoxError;
-    type Future = BoxFuture<'static, Result<S::Response, BoxError>>;
-
-    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
-        self.0.poll_ready(context)
-    }
-
-    fn call(&mut self, request: Request<Body>) -> Self::Future {
-        let is_watch = verb(&request) == "watch";
-        let (response, quota) = (self.0.call(request), self.1.clone());
-        Box::pin(async move {
-            let reserved = quota.reserve(CONNECTION_BYTES)?;
-            let response = response.await?;
-            // kube reads a refusal whole, even that of a watch.
-            let is_watch = is_watch && response.status().is_success();
-            let mut meter = Meter { is_watch, bytes: 0, values: 0, quota, reserved };
-            Ok(response.map(|body| {
-                let frames = BodyStream::new(body).map(move |frame| {
-                    let frame = frame?;
-                    frame.data_ref().map_or(Ok(()), |chunk| meter.count(chunk))?;
-                    Ok(frame)
-                });
-                Box::new(StreamBody::new(frames)) as Box<DynBody>
-            }))
-        })
-    }
+/// The reply, with a body that fails as soon as it passes a limit of size or time. kube's watcher has no such limits.
+pub async fn enforce(is_watch: bool, reply: PendingReply, quota: MemoryQuota) -> Reply {
+    let reserved = quota.reserve(CONNECTION_BYTES)?;
+    let (sent, late) = (Instant::now(), |_| Error::Timeout(DEADLINE));
+    let response = timeout_at(sent + DEADLINE, reply).await.map_err(late)??;
+    // kube reads a refusal whole, even that of a watch.
+    let is_watch = is_watch && response.status().is_success();
+    let meter = Meter { is_watch, bytes: 0, values: 0, quota, reserved };
+    Ok(response.map(|body| {
+        let frames = stream::try_unfold((body, meter), move |(mut body, mut meter)| async move {
+            let next = body.frame();
+            let frame = if is_watch { next.await } else { timeout_at(sent + DEADLINE, next).await.map_err(late)? };
+            if is_watch && !matches!(frame, Some(Ok(_))) {
+                sleep_until(sent + SHORTEST_WATCH).await;
+            }
+            let Some(frame) = frame.transpose()? else { return Ok::<_, BoxError>(None) };
+            frame.data_ref().map_or(Ok(()), |chunk| meter.count(chunk))?;
+            Ok(Some((frame, (body, meter))))
+        });
+        Box::new(StreamBody::new(Box::pin(frames))) as Box<DynBody>
+    }))
 }
 
 /// Measures what kube holds before it parses: a whole reply, or one line of a watch.

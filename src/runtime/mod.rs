@@ -2,9 +2,9 @@
 
 pub mod api;
 pub mod connect;
-mod counted;
 pub mod health;
 pub mod kubeconfig;
+mod layer;
 pub mod leader;
 pub mod limits;
 pub mod logging;
@@ -15,3 +15,4 @@ pub mod permissions;
 pub mod preflight;
 mod retry_after;
 pub mod shutdown;
+pub mod watch;

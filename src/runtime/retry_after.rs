@@ -9,8 +9,10 @@ use kube::client::DynBody;
 use kube::core::Status;
 use tower::BoxError;
 
+use super::layer::Reply;
+
 /// A layer of the client. kube's errors keep a refusal's body and drop its headers, so this copies the delay into the body.
-pub async fn keep_in_status(response: Response<Box<DynBody>>) -> Result<Response<Box<DynBody>>, BoxError> {
+pub async fn keep_in_status(response: Response<Box<DynBody>>) -> Reply {
     let header = response.headers().get(RETRY_AFTER).filter(|_| response.status().as_u16() >= 400);
     let Some(seconds) = header.and_then(seconds) else { return Ok(response) };
     let (head, body) = response.into_parts();

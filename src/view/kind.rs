@@ -89,6 +89,12 @@ kinds! {
     Remediation: OURS "RefreshRemediation" "refreshremediations",
 }
 
+impl AsRef<Meta> for Object {
+    fn as_ref(&self) -> &Meta {
+        self.meta()
+    }
+}
+
 impl Kind {
     pub fn group(self) -> &'static str {
         self.api().0

@@ -34,12 +34,13 @@ pub async fn read(management: &Api, namespace: &str, cluster: &str) -> Result<Cr
 }
 
 impl Credentials {
-    /// Its writes are under the same mandate as those to the management cluster.
+    /// Its writes need the same Lease as those to the management cluster.
     pub fn connect(&self, management: &Api, quota: &MemoryQuota) -> Result<Api, Note> {
         let unusable = |fault: &str| unusable(&self.secret, fault);
         let kubeconfig = parse(&self.text).map_err(|fault| unusable(&fault))?;
         let config = resolve(kubeconfig, None).map_err(|fault| unusable(&format!("cannot be used ({fault})")))?;
-        let client = limited_client(config, quota).map_err(|_| unusable("holds credentials that are not valid"))?;
+        let client =
+            limited_client(config, quota.clone()).map_err(|_| unusable("holds credentials that are not valid"))?;
         Ok(management.through(client))
     }
 }

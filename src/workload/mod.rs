@@ -1,136 +1,130 @@
 //! Reading and writing in workload clusters.
 //!
-//! A pool whose plan has an [`WatchList`] gets a [`scout`]: a task that reads, watches and writes on
-//! its own time. A pass only leaves orders and picks up what was seen, so no workload cluster can
-//! hold it up. When the plan has no errand the task ends, and the credentials are forgotten.
+//! A pool whose plan needs its workload cluster gets a [`WorkloadWatcher`], a task of its own. A pass
+//! only tells it what to watch and to write, and picks up its latest view, so a slow cluster holds up
+//! no pass. When the plan needs nothing more the task ends, and the credentials are forgotten.
 
+mod cache;
 mod kubeconfig;
 pub mod query;
-mod scout;
-mod survey;
 #[cfg(test)]
 mod tests;
+mod watcher;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::task::AbortHandle;
+use tokio::task::JoinSet;
 use tracing::{Instrument, info_span};
 
-use self::scout::{Desk, Scout};
-use self::survey::{Source, Survey, failure};
+use self::cache::WorkloadCache;
+use self::watcher::{Shared, WorkloadWatcher};
+use crate::api::reason::{Note, Reason};
 use crate::plan::{Access, Snapshot, Subject, WatchList};
-use crate::runtime::api::{Api, Write};
+use crate::runtime::api::{Api, Error, Write};
 use crate::runtime::limits::MemoryQuota;
 use crate::view::workload::Focus;
 
-/// How long a pass waits for a live read. A slower one wakes the pool when it is done.
-const PATIENCE: Duration = Duration::from_millis(100);
+/// How long a pass waits for a live read. A slower one starts another pass when it is done.
+const LIVE_READ_WAIT: Duration = Duration::from_millis(100);
 
-/// A write to a workload cluster, and what it does, as an order.
 #[derive(Clone, Debug)]
-pub struct Order {
+pub struct WorkloadWrite {
     pub write: Write,
+    /// For the log and the status, such as "cordon Node n1".
     pub what: String,
 }
+
+/// Starts a pass over a pool.
+type Wake = Arc<dyn Fn(Subject) + Send + Sync>;
+/// Each pool's watcher, and its task, which stops when it is dropped.
+type Watchers = BTreeMap<Subject, (Arc<WorkloadWatcher>, JoinSet<()>)>;
 
 pub struct Workloads {
     /// The management cluster. Empty under `--workload-access=false`.
     management: Option<Api>,
-    wake: Arc<dyn Fn(Subject) + Send + Sync>,
-    posts: Mutex<BTreeMap<Subject, Post>>,
-}
-
-struct Post {
-    desk: watch::Sender<Desk>,
-    task: AbortHandle,
-    cluster: String,
-    quota: MemoryQuota,
-}
-
-impl Drop for Post {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
-}
-
-pub struct Dismissal<'a>(&'a Workloads);
-
-impl Drop for Dismissal<'_> {
-    fn drop(&mut self) {
-        self.0.posts().clear();
-    }
+    wake: Wake,
+    watchers: Mutex<Watchers>,
 }
 
 impl Workloads {
     pub fn new(management: Option<Api>, wake: impl Fn(Subject) + Send + Sync + 'static) -> Self {
-        Self { management, wake: Arc::new(wake), posts: Mutex::default() }
+        Self { management, wake: Arc::new(wake), watchers: Mutex::default() }
     }
 
     pub fn access(&self, subject: &Subject) -> Access {
-        match (&self.management, self.posts().get(subject)) {
+        match (&self.management, self.watchers().get(subject)) {
             (None, _) => Access::Off,
-            (_, Some(post)) => post.desk.borrow().access.clone(),
+            (_, Some((watcher, _))) => watcher.shared.borrow().access.clone(),
             (_, None) => Access::Open(Arc::default()),
         }
     }
 
-    /// Starts, redirects or ends the subject's scout.
-    pub fn direct(&self, snapshot: &Snapshot, watch_list: Option<WatchList>) {
-        let (subject, mut posts) = (&snapshot.subject, self.posts());
-        let (Some(watch_list), Some(management), Some(cluster)) =
-            (watch_list, &self.management, snapshot.cluster_name())
+    /// Starts the subject's watcher, changes what it watches, or stops it if nothing is wanted.
+    pub fn watch(&self, snapshot: &Snapshot, wanted: Option<WatchList>) {
+        let (subject, mut watchers) = (&snapshot.subject, self.watchers());
+        let (Some(mut wanted), Some(management), Some(cluster)) = (wanted, &self.management, snapshot.cluster_name())
         else {
-            posts.remove(subject);
+            watchers.remove(subject);
             return;
         };
-        if let Some(post) = posts.get(subject) {
-            post.desk.send_if_modified(|desk| desk.take(watch_list));
+        if let Some((watcher, _)) = watchers.get(subject) {
+            watcher.shared.send_if_modified(|shared| {
+                // A live read that an earlier pass asked for is still owed.
+                wanted.live |= shared.wanted.live;
+                std::mem::replace(&mut shared.wanted, wanted) != shared.wanted
+            });
             return;
         }
-        let sibling = posts.iter().find(|(pool, post)| pool.namespace == subject.namespace && post.cluster == cluster);
-        let quota = sibling.map(|(_, post)| post.quota.clone()).unwrap_or_default();
-        let desk = watch::Sender::new(Desk::new(watch_list));
-        let (wake, woken) = (self.wake.clone(), subject.clone());
-        let scout = Scout {
+        // The pools of one Cluster share its quota.
+        let mut others = watchers.values().map(|(other, _)| other);
+        let sibling = others.find(|other| other.pool.namespace == subject.namespace && other.cluster == cluster);
+        let watcher = Arc::new(WorkloadWatcher {
             management: management.clone(),
-            namespace: subject.namespace.clone(),
+            pool: subject.clone(),
             cluster: cluster.to_owned(),
-            quota: quota.clone(),
-            desk: desk.clone(),
-            wake: Box::new(move || wake(woken.clone())),
-        };
+            quota: sibling.map(|other| other.quota.clone()).unwrap_or_default(),
+            shared: watch::Sender::new(Shared { wanted, writes: Vec::new(), access: Access::Open(Arc::default()) }),
+            wake: self.wake.clone(),
+        });
         let span = info_span!(parent: None, "workload", namespace = subject.namespace, cluster, pool = subject.name());
-        let task = tokio::spawn(scout.run().instrument(span)).abort_handle();
-        posts.insert(subject.clone(), Post { desk, task, cluster: cluster.to_owned(), quota });
+        let task = JoinSet::from_iter([watcher.clone().run().instrument(span)]);
+        watchers.insert(subject.clone(), (watcher, task));
     }
 
-    /// Replaces the writes that the scout has not begun.
-    pub fn assign(&self, subject: &Subject, orders: Vec<Order>) {
-        if let Some(post) = self.posts().get(subject) {
-            post.desk.send_if_modified(|desk| desk.assign(orders));
-        }
+    /// Replaces the writes that the watcher has not begun. With any to come, the last read no longer counts as live.
+    pub fn queue_writes(&self, subject: &Subject, writes: Vec<WorkloadWrite>) {
+        let Some(shared) = self.watchers().get(subject).map(|(watcher, _)| watcher.shared.clone()) else { return };
+        shared.send_if_modified(|shared| {
+            shared.writes = writes;
+            if let (Access::Open(view), [_, ..]) = (&mut shared.access, &shared.writes[..]) {
+                Arc::make_mut(view).read_live_at = None;
+            }
+            !shared.writes.is_empty()
+        });
     }
 
-    /// Returns when the live read that was asked for is done, or very soon.
+    /// Returns when the live read that was asked for is done, or after [`LIVE_READ_WAIT`].
     pub async fn await_live_read(&self, subject: &Subject) {
-        let Some(mut desk) = self.posts().get(subject).map(|post| post.desk.subscribe()) else { return };
-        drop(tokio::time::timeout(PATIENCE, desk.wait_for(|desk| !desk.watch_list.live)).await);
+        let Some(mut shared) = self.watchers().get(subject).map(|(watcher, _)| watcher.shared.subscribe()) else {
+            return;
+        };
+        drop(tokio::time::timeout(LIVE_READ_WAIT, shared.wait_for(|shared| !shared.wanted.live)).await);
     }
 
-    /// Dropping this ends every scout, so that nothing more is written.
-    pub fn dismiss_on_drop(&self) -> Dismissal<'_> {
-        Dismissal(self)
+    /// Stops every watcher, so that nothing more is written.
+    pub fn stop_all(&self) {
+        self.watchers().clear();
     }
 
-    fn posts(&self) -> MutexGuard<'_, BTreeMap<Subject, Post>> {
-        self.posts.lock().unwrap_or_else(PoisonError::into_inner)
+    fn watchers(&self) -> MutexGuard<'_, Watchers> {
+        self.watchers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// Reads once what bears on the drain of these Machines, into the snapshot. Writes nothing.
+/// Reads into the snapshot, once, the objects that matter to the drain of these Machines. Writes nothing.
 pub async fn inspect(management: &Api, snapshot: &mut Snapshot, machines: &[&str]) {
     let node_of = |name: &&str| Some((snapshot.machines.get(*name)?.node.clone()?, (*name).to_owned()));
     let focus = Focus { leaving: machines.iter().filter_map(node_of).collect(), ..Focus::default() };
@@ -138,8 +132,22 @@ pub async fn inspect(management: &Api, snapshot: &mut Snapshot, machines: &[&str
     let read = async {
         let quota = MemoryQuota::default();
         let workload = kubeconfig::read(management, namespace, cluster).await?.connect(management, &quota)?;
-        let mut survey = Survey::new(Source { management, workload, namespace, quota });
-        survey.complete(&focus, |_| false).await.map_err(|error| failure(cluster, &error))
+        let mut cache = WorkloadCache { management, workload, namespace, quota, lists: [].into() };
+        cache.read(&focus, |_| false).await.map_err(|error| explain(cluster, &error))
     };
     snapshot.workload = read.await.map_or_else(Access::Lost, |view| Access::Open(Arc::new(view)));
+}
+
+/// What the user is told when a request to a workload cluster has failed.
+fn explain(cluster: &str, error: &Error) -> Note {
+    match error.code() {
+        Some(401) => Reason::KubeconfigUnusable.note(format!(
+            "Cluster {cluster} refuses the credentials in Secret {cluster}-kubeconfig. \
+             The workloads cannot be checked until they are renewed."
+        )),
+        _ => Reason::WorkloadUnreachable.note(format!(
+            "The workloads of Cluster {cluster} cannot be read: {}. Nothing is deleted until they can.",
+            error.to_string().trim_end_matches('.')
+        )),
+    }
 }

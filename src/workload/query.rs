@@ -1,9 +1,20 @@
-//! What is read for a [`Focus`]. Each answer can raise more questions: a pod leads to its claim, and that to its volume.
+//! What is read for a [`Focus`]. One list can call for more: a pod leads to its claim, and that to its volume.
 
 use std::collections::BTreeSet;
-use std::fmt::Write;
 
-use crate::view::workload::{Focus, Pod, Workload};
+use futures::stream::BoxStream;
+use kube::Client;
+use kube::runtime::watcher::{self, Config, Event};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::runtime::watch::watch;
+use crate::view::workload::{
+    Attachment, DaemonSet, Deployment, DisruptionBudget, DrainRule, Focus, Item, Labelled, Node, Pod, StatefulSet,
+    Volume, VolumeClaim, Workload,
+};
+
+/// A namespace's name comes from the workload cluster, and must not be able to change the rest of a path.
+const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 
 /// One list, as narrow as the API allows.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,7 +49,7 @@ pub enum Query {
 }
 
 impl Query {
-    /// All that is wanted, given what has been read so far.
+    /// The lists that the focus needs, to judge by the objects that have been read so far.
     pub fn all_for(focus: &Focus, seen: &Workload) -> BTreeSet<Self> {
         let mut queries = BTreeSet::new();
         for node in focus.leaving.keys().chain(&focus.others).chain(&focus.departing) {
@@ -95,57 +106,55 @@ impl Query {
         matches!(self, Self::DrainRules | Self::Machine(_))
     }
 
-    /// The rest hardly ever change, and are read again now and then instead.
+    /// Whether a watch keeps it current. The others hardly ever change, and are listed again at each resync.
     pub fn is_watched(&self) -> bool {
         !self.is_for_management()
             && !matches!(self, Self::StatefulSet { .. } | Self::Claim { .. } | Self::Volume(_) | Self::Namespace(_))
     }
 
-    /// Whether a live read covers it. The lists of a whole cluster are left to their watches.
+    /// Whether it is listed again before a step that needs current facts. Lists of a whole cluster are too large for that.
     pub fn is_read_live(&self) -> bool {
         *self == Self::DrainRules
             || (self.is_watched() && !matches!(self, Self::AllNodes | Self::AllVolumes | Self::DaemonSets))
     }
 
-    /// Ends in `?` or `&`. `home` is the Cluster's namespace.
-    pub fn path(&self, home: &str) -> String {
-        let named = |collection: &str, name| format!("{collection}?fieldSelector=metadata.name%3D{}&", escaped(name));
-        let capi = format!("/apis/cluster.x-k8s.io/v1beta2/namespaces/{home}");
+    /// Its list, and then its watch. `home` is the Cluster's namespace.
+    pub fn watch(&self, client: &Client, home: &str) -> BoxStream<'static, watcher::Result<Event<Item>>> {
+        // The watch is renewed after 240 s, in case its connection has died unnoticed.
+        let all = Config::default().timeout(240).page_size(100);
+        // Volumes are many and small. A pod or a Node can be a hundred times as large.
+        let all_volumes = all.clone().page_size(500);
+        let named = |name| all.clone().fields(&format!("metadata.name={name}"));
+        let path = |api, namespace, plural| {
+            format!("/{api}/namespaces/{}/{plural}", utf8_percent_encode(namespace, ESCAPED_IN_PATH))
+        };
+        let (core, apps, capi) = ("api/v1", "apis/apps/v1", "apis/cluster.x-k8s.io/v1beta2");
         match self {
-            Self::Node(name) => named("/api/v1/nodes", name),
-            Self::AllNodes => "/api/v1/nodes?".to_owned(),
-            Self::PodsOn(node) => format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{}&", escaped(node)),
+            Self::Node(name) => watch::<Node, _>(client, "/api/v1/nodes", named(name)),
+            Self::AllNodes => watch::<Node, _>(client, "/api/v1/nodes", all),
+            Self::PodsOn(node) => watch::<Pod, _>(client, "/api/v1/pods", all.fields(&format!("spec.nodeName={node}"))),
             Self::PodsLike { namespace, selector } => {
-                format!("/api/v1/namespaces/{}/pods?labelSelector={}&", escaped(namespace), escaped(selector))
+                watch::<Pod, _>(client, &path(core, namespace, "pods"), all.labels(selector))
             }
             Self::BudgetsIn(namespace) => {
-                format!("/apis/policy/v1/namespaces/{}/poddisruptionbudgets?", escaped(namespace))
+                watch::<DisruptionBudget, _>(client, &path("apis/policy/v1", namespace, "poddisruptionbudgets"), all)
             }
-            Self::AppsIn(namespace) => format!("/apis/apps/v1/namespaces/{}/deployments?", escaped(namespace)),
+            Self::AppsIn(namespace) => watch::<Deployment, _>(client, &path(apps, namespace, "deployments"), all),
             Self::StatefulSet { namespace, name } => {
-                named(&format!("/apis/apps/v1/namespaces/{}/statefulsets", escaped(namespace)), name)
+                watch::<StatefulSet, _>(client, &path(apps, namespace, "statefulsets"), named(name))
             }
-            Self::DaemonSets => "/apis/apps/v1/daemonsets?".to_owned(),
+            Self::DaemonSets => watch::<DaemonSet, _>(client, "/apis/apps/v1/daemonsets", all),
             Self::Claim { namespace, name } => {
-                named(&format!("/api/v1/namespaces/{}/persistentvolumeclaims", escaped(namespace)), name)
+                watch::<VolumeClaim, _>(client, &path(core, namespace, "persistentvolumeclaims"), named(name))
             }
-            Self::Volume(name) => named("/api/v1/persistentvolumes", name),
-            Self::AllVolumes => "/api/v1/persistentvolumes?".to_owned(),
-            Self::Attachments => "/apis/storage.k8s.io/v1/volumeattachments?".to_owned(),
-            Self::Namespace(name) => named("/api/v1/namespaces", name),
-            Self::DrainRules => format!("{capi}/machinedrainrules?"),
-            Self::Machine(name) => named(&format!("{capi}/machines"), name),
+            Self::Volume(name) => watch::<Volume, _>(client, "/api/v1/persistentvolumes", named(name)),
+            Self::AllVolumes => watch::<Volume, _>(client, "/api/v1/persistentvolumes", all_volumes),
+            Self::Attachments => {
+                watch::<Attachment, _>(client, "/apis/storage.k8s.io/v1/volumeattachments", all_volumes)
+            }
+            Self::Namespace(name) => watch::<Labelled, _>(client, "/api/v1/namespaces", named(name)),
+            Self::DrainRules => watch::<DrainRule, _>(client, &path(capi, home, "machinedrainrules"), all),
+            Self::Machine(name) => watch::<Labelled, _>(client, &path(capi, home, "machines"), named(name)),
         }
     }
-}
-
-/// Percent-encodes one part of a URL.
-pub fn escaped(text: &str) -> String {
-    text.bytes().fold(String::new(), |mut url, byte| {
-        match byte {
-            b'-' | b'.' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => url.push(byte.into()),
-            _ => drop(write!(url, "%{byte:02X}")),
-        }
-        url
-    })
 }

@@ -47,7 +47,7 @@ impl Fixture {
         let (subject, machines) = (Subject::pool("demo", pool), [("m".into(), machine)].into());
         let snapshot = Snapshot { subject, machines, ..Snapshot::default() };
         let focus = Focus { attachments: true, ..Focus::default() };
-        self.workloads.direct(&snapshot, Some(WatchList { focus, live: false }));
+        self.workloads.watch(&snapshot, Some(WatchList { focus, live: false }));
         let told = async {
             loop {
                 self.woken.notified().await;
@@ -104,6 +104,12 @@ async fn a_reply_has_a_limit_whatever_its_status() {
 }
 
 #[tokio::test]
+async fn a_reply_that_stalls_has_a_deadline() {
+    let fixture = Fixture::new(|_| streamed(200, stream::pending())).await;
+    fixture.is_unreachable_because("did not answer within 10 s").await;
+}
+
+#[tokio::test]
 async fn a_small_reply_cannot_parse_into_a_huge_one() {
     let fixture = Fixture::new(|_| page(&vec!["{}"; 300_000].join(","), "")).await;
     fixture.is_unreachable_because("more than 500000 JSON values").await;
@@ -137,20 +143,32 @@ async fn the_pools_of_a_cluster_share_its_limit_and_other_clusters_do_not() {
     assert!(fixture.watch("prod", "md-2", |count| count == 35).await.unwrap_err().contains("more than 64 MiB"));
 }
 
+/// The time between the first two requests with this parameter, each of which gets this answer.
+async fn pause_after(parameter: &'static str, answer: fn() -> Response) -> Duration {
+    let (asked, mut times) = mpsc::unbounded_channel();
+    let fixture = Fixture::new(move |query| {
+        if !query.contains(parameter) {
+            return page("", "");
+        }
+        asked.send(Instant::now()).unwrap();
+        answer()
+    });
+    let fixture = fixture.await;
+    drop(fixture.watch("prod", "md-0", |_| true).await);
+    let (first, second) = (times.recv().await.unwrap(), times.recv().await.unwrap());
+    second - first
+}
+
 #[tokio::test]
 async fn a_busy_workload_cluster_is_not_asked_again_before_it_allows() {
     for busy_with in ["limit=", "watch=true"] {
-        let (asked, mut times) = mpsc::unbounded_channel();
-        let fixture = Fixture::new(move |query| {
-            if !query.contains(busy_with) {
-                return page("", "");
-            }
-            asked.send(Instant::now()).unwrap();
-            too_many_requests("3")
-        });
-        let fixture = fixture.await;
-        drop(fixture.watch("prod", "md-0", |_| true).await);
-        let (first, second) = (times.recv().await.unwrap(), times.recv().await.unwrap());
-        assert!(second - first >= Duration::from_secs(3), "{busy_with}: {:?}", second - first);
+        let pause = pause_after(busy_with, || too_many_requests("3")).await;
+        assert!(pause >= Duration::from_secs(3), "{busy_with}: {pause:?}");
     }
+}
+
+#[tokio::test]
+async fn a_watch_that_ends_at_once_is_not_reopened_at_once() {
+    let pause = pause_after("watch=true", || reply(200, "")).await;
+    assert!(pause >= Duration::from_millis(500), "{pause:?}");
 }

@@ -121,6 +121,12 @@ macro_rules! items {
     };
 }
 
+impl AsRef<Meta> for Item {
+    fn as_ref(&self) -> &Meta {
+        self.meta()
+    }
+}
+
 items! {
     Node in nodes,
     Pod in pods,

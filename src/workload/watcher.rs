@@ -1,0 +1,188 @@
+//! One pool's task in its workload cluster. This is the one place that writes there.
+//!
+//! It writes and reads in turn, never at once. So a read that it reports as live shows all of its earlier writes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tracing::{debug, info, warn};
+
+use super::cache::WorkloadCache;
+use super::kubeconfig::{self, Credentials};
+use super::query::Query;
+use super::{Wake, WorkloadWrite, explain};
+use crate::api::reason::{Note, Reason};
+use crate::plan::{Access, Subject, WatchList};
+use crate::runtime::api::{Api, Error};
+use crate::runtime::limits::MemoryQuota;
+
+/// How often the Secret and the lists that have no watch are read again, and refused writes are tried again.
+const RESYNC_EVERY: Duration = Duration::from_secs(10);
+/// After a cluster has passed a limit, its watches must stay within the limits this long before it counts as reachable.
+/// Otherwise one whose lists are sound and whose watches are not would be reachable for a moment at each try.
+const WATCH_TRIAL: Duration = Duration::from_secs(10);
+const CONCURRENT_WRITES: usize = 16;
+const DELAYS: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(250))
+    .with_max_delay(Duration::from_secs(5))
+    .with_jitter()
+    .without_max_times();
+
+/// What a pool's passes and its watcher share. A pass sets the first two fields, and the watcher the last.
+pub struct Shared {
+    pub wanted: WatchList,
+    pub writes: Vec<WorkloadWrite>,
+    pub access: Access,
+}
+
+pub struct WorkloadWatcher {
+    pub management: Api,
+    pub pool: Subject,
+    pub cluster: String,
+    pub quota: MemoryQuota,
+    pub shared: watch::Sender<Shared>,
+    pub wake: Wake,
+}
+
+/// The writes that the API server has refused since the last resync: what each does, and the error.
+type Refused = Vec<(String, String)>;
+
+impl WorkloadWatcher {
+    pub async fn run(self: Arc<Self>) {
+        let mut delays = DELAYS.build();
+        let mut secret = self.read_secret().await;
+        let mut was_over_limit = false;
+        loop {
+            let connected = (secret.as_ref().map_err(Note::clone))
+                .and_then(|credentials| Ok((credentials, credentials.connect(&self.management, &self.quota)?)));
+            let failure = match connected {
+                Ok((credentials, workload)) => {
+                    self.serve(credentials, workload, was_over_limit).await.err().map(|error| {
+                        was_over_limit = matches!(error, Error::OverLimit(_));
+                        (explain(&self.cluster, &error), error.retry_after())
+                    })
+                }
+                Err(why) => Some((why, Duration::ZERO)),
+            };
+            // If the Secret has changed meanwhile, the new credentials get their try before anything is reported.
+            let used = std::mem::replace(&mut secret, self.read_secret().await);
+            if let Some((why, at_least)) = failure.filter(|_| used == secret) {
+                if self.report_failure(why) {
+                    delays = DELAYS.build();
+                }
+                sleep(delays.next().unwrap_or_default().max(at_least)).await;
+            }
+        }
+    }
+
+    async fn read_secret(&self) -> Result<Credentials, Note> {
+        kubeconfig::read(&self.management, &self.pool.namespace, &self.cluster).await
+    }
+
+    /// Returns whether the failure is a new one. An outage keeps its first error, or each try would rewrite the status.
+    fn report_failure(&self, why: Note) -> bool {
+        let is_new = self.shared.send_if_modified(|shared| {
+            let is_known = matches!(&shared.access, Access::Lost(known)
+                if *known == why || (known.reason, why.reason) == (Reason::WorkloadUnreachable, known.reason));
+            (shared.wanted.live, shared.writes) = (false, Vec::new());
+            if !is_known {
+                warn!(reason = why.reason.as_str(), "{}", why.message);
+                shared.access = Access::Lost(why);
+            }
+            !is_known
+        });
+        if is_new {
+            (self.wake)(self.pool.clone());
+        }
+        is_new
+    }
+
+    /// Writes, reads, publishes the view and waits, over and over. Returns `Ok` when the Secret has changed.
+    async fn serve(&self, credentials: &Credentials, workload: Api, was_over_limit: bool) -> Result<(), Error> {
+        let Self { management, pool: Subject { namespace, .. }, quota, .. } = self;
+        let mut cache = WorkloadCache { management, workload, namespace, quota: quota.clone(), lists: [].into() };
+        let mut updates = self.shared.subscribe();
+        if was_over_limit {
+            let focus = updates.borrow().wanted.focus.clone();
+            cache.read(&focus, |_| false).await?;
+            let end = Instant::now() + WATCH_TRIAL;
+            while let Ok(changed) = timeout_at(end, cache.changed()).await {
+                changed?;
+            }
+        }
+        let mut resync_at = Instant::now() + RESYNC_EVERY;
+        let mut refused = Refused::new();
+        loop {
+            let is_resync = resync_at <= Instant::now();
+            if is_resync {
+                if self.read_secret().await.as_ref() != Ok(credentials) {
+                    return Ok(());
+                }
+                resync_at = Instant::now() + RESYNC_EVERY;
+                refused.clear();
+            }
+            let mut writes = Vec::new();
+            self.shared.send_if_modified(|shared| {
+                writes.extend(shared.writes.drain(..).filter(|write| is_due(write, &refused)));
+                false
+            });
+            let has_written = !writes.is_empty();
+            refused.extend(send(&cache.workload, writes).await?);
+
+            let wanted = updates.borrow_and_update().wanted.clone();
+            let is_live = wanted.live || has_written;
+            let is_stale = |query: &Query| (is_live && query.is_read_live()) || (is_resync && !query.is_watched());
+            let mut view = cache.read(&wanted.focus, is_stale).await?;
+            view.last_error = refused.first().map(|(what, error)| format!("Cannot {what}: {error}"));
+
+            let has_writes = |shared: &Shared| shared.writes.iter().any(|write| is_due(write, &refused));
+            self.shared.send_modify(|shared| {
+                // A write that was queued during the read is not in the view, so such a read does not count as live.
+                if is_live && !has_writes(shared) {
+                    (view.read_live_at, shared.wanted.live) = (Some(Timestamp::now()), false);
+                } else if let Access::Open(earlier) = &shared.access {
+                    view.read_live_at = earlier.read_live_at;
+                }
+                shared.access = Access::Open(Arc::new(view));
+            });
+            (self.wake)(self.pool.clone());
+
+            let has_work =
+                |shared: &Shared| shared.wanted.live || shared.wanted.focus != wanted.focus || has_writes(shared);
+            tokio::select! {
+                changed = cache.changed() => changed?,
+                () = sleep_until(resync_at) => {}
+                _ = updates.wait_for(has_work) => {}
+            }
+        }
+    }
+}
+
+/// A refused write waits for the next resync, so that it holds up neither the other writes nor a live read.
+fn is_due(write: &WorkloadWrite, refused: &Refused) -> bool {
+    refused.iter().all(|(what, _)| *what != write.what)
+}
+
+/// Fails if the cluster does not answer, or does not accept our credentials.
+async fn send(workload: &Api, writes: Vec<WorkloadWrite>) -> Result<Refused, Error> {
+    let sends = writes.into_iter().map(|one| async move { (workload.write(&one.write).await, one.what) });
+    let outcomes: Vec<_> = stream::iter(Vec::from_iter(sends)).buffer_unordered(CONCURRENT_WRITES).collect().await;
+    let mut refused = Refused::new();
+    for (outcome, what) in outcomes {
+        match outcome {
+            Ok(_) => info!("Step: {what}"),
+            Err(error) if error.is_outdated() => debug!(what, %error, "The object has changed"),
+            Err(error @ (Error::Answered(_) | Error::LeaseExpired)) if error.code() != Some(401) => {
+                warn!(what, %error, "A write was refused, and is tried again");
+                refused.push((what, error.to_string()));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(refused)
+}

@@ -13,7 +13,7 @@ use crate::runtime::api::{Api, Verb, Write};
 use crate::text::{clipped, harmless};
 use crate::view::{Kind, MachineRefresh};
 
-/// Events beyond this are dropped. The conditions and the log still tell the story.
+/// Events beyond this are dropped. The conditions and the log still have the same facts.
 const BACKLOG: usize = 1024;
 const MAX_NOTE_BYTES: usize = 1024;
 /// Leaves room in a name for the time.

@@ -10,7 +10,7 @@ use crate::api::refresh::{
     ADMITTED, MACHINE_DELETED, MachineRefreshStatus, Phase, REPLACEMENT_READY, REPLICAS_RESTORED,
 };
 use crate::fleet::Store;
-use crate::runtime::metrics::{METRICS, Readings, Stretch};
+use crate::runtime::metrics::{METRICS, Readings, Step};
 use crate::view::MachineRefresh;
 
 impl Controller {
@@ -63,7 +63,8 @@ fn count(record: &MachineRefresh, store: &Store, now: Timestamp, readings: &mut 
 
 /// Counts what a new status has added.
 pub fn progress(before: &MachineRefreshStatus, after: &MachineRefreshStatus) {
-    // A status that is rebuilt after a move or a restore tells of nothing new. A refusal is the first there is.
+    // After a move or a restore an ended refresh gets its status back, and must not be counted twice. A request
+    // that is refused also begins with no status, but has 0 attempts.
     let is_rebuilt = before.phase.is_none() && after.start_time.is_none() && after.attempts != Some(0);
     if is_rebuilt {
         return;
@@ -75,15 +76,15 @@ pub fn progress(before: &MachineRefreshStatus, after: &MachineRefreshStatus) {
         METRICS.refresh_ended(trigger, phase);
     }
     let ready = true_since(after, REPLACEMENT_READY);
-    let stretches = [
-        (Stretch::Queue, after.request_time.filter(|_| before.start_time.is_none()), ADMITTED),
-        (Stretch::Provision, true_since(after, ADMITTED), REPLACEMENT_READY),
-        (Stretch::Restore, ready, REPLICAS_RESTORED),
-        (Stretch::Drain, ready, MACHINE_DELETED),
+    let steps = [
+        (Step::Queue, after.request_time.filter(|_| before.start_time.is_none()), ADMITTED),
+        (Step::Provision, true_since(after, ADMITTED), REPLACEMENT_READY),
+        (Step::Restore, ready, REPLICAS_RESTORED),
+        (Step::Drain, ready, MACHINE_DELETED),
     ];
-    for (stretch, start, ends_with) in stretches {
+    for (step, start, ends_with) in steps {
         if let (Some(start), Some(end), None) = (start, true_since(after, ends_with), true_since(before, ends_with)) {
-            METRICS.stretch_ended(stretch, end.duration_since(start));
+            METRICS.step_ended(step, end.duration_since(start));
         }
     }
 }

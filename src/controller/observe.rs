@@ -14,11 +14,11 @@ use crate::plan::Subject;
 type Line = (Option<String>, String);
 
 impl Controller {
-    /// Each pool is rehearsed as if it were the next to start, since none ever does.
+    /// Each pool is planned as if it were the next to start, since none ever does.
     pub async fn observe(&self, on_synced: impl FnOnce()) -> ! {
         let mut changes = self.sync().await;
         on_synced();
-        let mut said: BTreeMap<Subject, BTreeSet<Line>> = BTreeMap::new();
+        let mut logged: BTreeMap<Subject, BTreeSet<Line>> = BTreeMap::new();
         loop {
             let subject = tokio::select! {
                 Some(change) = changes.next() => {
@@ -33,11 +33,11 @@ impl Controller {
             let lines = lines(&dry_run);
             let (namespace, cluster) = (&subject.namespace, dry_run.snapshot.cluster_name());
             let pool = dry_run.snapshot.deployment.as_ref().map(|pool| &pool.meta.name);
-            for (machine, line) in lines.difference(&said.remove(&subject).unwrap_or_default()) {
+            for (machine, line) in lines.difference(&logged.remove(&subject).unwrap_or_default()) {
                 info!(namespace, cluster, pool, machine, "{line}");
             }
             if !lines.is_empty() {
-                said.insert(subject.clone(), lines);
+                logged.insert(subject.clone(), lines);
             }
         }
     }

@@ -8,21 +8,21 @@ use crate::api::marks::SetBy;
 use crate::plan::{Access, Snapshot, Subject};
 
 /// How often the cache is looked at. No request is made for it.
-const LOOK_EVERY: Duration = Duration::from_millis(50);
+const POLL_EVERY: Duration = Duration::from_millis(50);
 
 /// Returns the subjects that still have something of ours when the time is up, each with what it waits for.
 pub async fn release(controller: &Arc<Controller>, timeout: Duration) -> Result<(), Vec<(Subject, String)>> {
     let settle = async {
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(POLL_EVERY).await;
             if controller.fleet().store.is_synced() && unfinished(controller).is_empty() {
                 break;
             }
         }
-        // The last conditions come off. A controller that still runs would put them back for ever.
+        // Lets the last conditions be removed, but not for ever: another controller may keep putting them back.
         let idle = async {
             while !controller.state.queue.is_idle() {
-                tokio::time::sleep(LOOK_EVERY).await;
+                tokio::time::sleep(POLL_EVERY).await;
             }
         };
         drop(tokio::time::timeout(Duration::from_secs(10), idle).await);

@@ -8,7 +8,7 @@ use super::Fleet;
 use crate::plan::{self, Next, Report, Scope, Snapshot, Step, Subject};
 use crate::view::{MachineRefresh, Meta, PoolRefresh};
 
-/// a PoolRefresh leads to records, and those to ledgers and a status: a few rounds settle them all.
+/// A PoolRefresh leads to records, and those to ledgers and a status: a few rounds settle them all.
 const MAX_ROUNDS: usize = 8;
 
 pub struct DryRun {
@@ -26,9 +26,9 @@ impl Fleet {
     pub fn dry_run(&mut self, subject: &Subject, now: Timestamp) -> DryRun {
         let mut snapshot = Snapshot { read_live_at: Some(now), ..self.store.snapshot(subject) };
         if matches!(subject.scope, Scope::Pool(_)) {
-            // The records that users have created, and that a controller would hand over to this pool.
-            let loose = self.store.records.children(&subject.namespace, "");
-            let ours = loose.filter(|record| snapshot.machines.contains_key(record.machine()));
+            // The records that users have created, and that a controller would assign to this pool.
+            let unassigned = self.store.records.children(&subject.namespace, "");
+            let ours = unassigned.filter(|record| snapshot.machines.contains_key(record.machine()));
             snapshot.records.extend(ours.map(|record| (record.meta.name.clone(), record.clone())));
             snapshot.neighbours = self.store.census_without(subject, snapshot.cluster_name().unwrap_or_default());
         }
@@ -38,8 +38,8 @@ impl Fleet {
             let plan = self.decide_with_grant(&mut snapshot, now, plan::decide_and_report);
             wake_at = plan.wake_at;
             step = if let Next::Step(step) = plan.next { Some(step) } else { None };
-            let pretended = plan.reports.into_iter().filter_map(|report| pretend(report, &mut snapshot, now));
-            if pretended.count() == 0 {
+            let applied = plan.reports.into_iter().filter_map(|report| apply_to_snapshot(report, &mut snapshot, now));
+            if applied.count() == 0 {
                 break;
             }
         }
@@ -49,7 +49,7 @@ impl Fleet {
 }
 
 /// Makes the write in the snapshot alone. Returns nothing for one that no later decision depends on.
-fn pretend(report: Report, snapshot: &mut Snapshot, now: Timestamp) -> Option<()> {
+fn apply_to_snapshot(report: Report, snapshot: &mut Snapshot, now: Timestamp) -> Option<()> {
     let namespace = snapshot.subject.namespace.clone();
     let meta = |name: &str| Meta { namespace, name: name.to_owned(), created: now, ..Meta::default() };
     let record = match report {

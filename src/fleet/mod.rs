@@ -1,8 +1,8 @@
-//! What the controller keeps in memory: the watched objects, and who is owed a turn under the
-//! shared budgets. There is no I/O here, so the simulator and the plugin run the same code.
+//! What the controller keeps in memory: the watched objects, and each pool's share of the
+//! budgets. There is no I/O here, so the simulator and the plugin run the same code.
 
+mod affected;
 mod budgets;
-mod concerns;
 mod dry_run;
 mod snapshot;
 mod store;
@@ -54,6 +54,7 @@ impl Fleet {
         }
     }
 
+    /// A deleted record is remembered only while the plan still has to note the deletion on its Machine.
     fn forget_deleted_records(&mut self, snapshot: &Snapshot, plan: &Plan) {
         let mut done: BTreeSet<&str> = snapshot.deleted_records.keys().map(String::as_str).collect();
         for report in &plan.reports {
@@ -66,7 +67,7 @@ impl Fleet {
         }
     }
 
-    /// Hears every pool's demand before any is granted, so that after a restart the most urgent goes first.
+    /// Collects every pool's demand before any is granted, so that after a restart the most urgent goes first.
     pub fn prime(&mut self, now: Timestamp) {
         self.settings.started_at = Some(now);
         for subject in self.store.subjects() {
@@ -93,7 +94,7 @@ impl Fleet {
             self.budgets.forget_turns(&snapshot.subject, &self.store);
         }
         if snapshot.last_error.is_some() {
-            // A pool that cannot be written to must not keep its place from the others.
+            // A pool that cannot be written to must not take a share that others could use.
             self.budgets.set_demand(&snapshot.subject, None);
         } else if let Next::Step(Step::Claim { pool, claim }) = &plan.next {
             self.budgets.reserve(&snapshot.subject, pool.meta.version, claim.targets.len(), now);
@@ -123,7 +124,7 @@ impl Fleet {
         self.budgets.cancel_reservation(subject);
     }
 
-    /// The pools whose grant is no longer what they were last told.
+    /// The pools whose grant has changed since their last decision.
     pub fn regranted(&mut self, now: Timestamp) -> Vec<Subject> {
         self.budgets.regranted(&self.store, now)
     }

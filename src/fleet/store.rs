@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::concerns::Concerns;
-use super::table::{Indexed, Replaced, Table};
+use smart_default::SmartDefault;
+
+use super::table::{Replaced, Table};
 use crate::plan::Subject;
 use crate::view::{
     Cluster, HealthCheck, Kind, Machine, MachineDeployment, MachineRefresh, MachineSet, Object, Policy, PoolRefresh,
@@ -22,31 +23,28 @@ pub enum Change {
     Replied(Object, u32),
 }
 
-/// A view that has a table in the store.
-trait Stored: Indexed + Concerns {
-    fn table(store: &mut Store) -> &mut Table<Self>;
-}
-
 macro_rules! tables {
-    ($($table:ident: $view:ident,)*) => {
-        #[derive(Default)]
+    ($($table:ident: $view:ident, by $parent:expr,)*) => {
+        #[derive(SmartDefault)]
         pub struct Store {
-            $(pub $table: Table<$view>,)*
+            $(#[default(Table::<$view>::new($parent))] pub $table: Table<$view>,)*
             /// The pools with a claim, or with a Machine that we are retiring.
             pub(super) busy: BTreeSet<Subject>,
-            /// Deleted records, by namespace and Machine, until the Machine has stored that they were.
+            /// Deleted records, by namespace and Machine, until the deletion is noted in an annotation on the Machine.
             pub(super) deleted_records: BTreeMap<(String, String), Arc<MachineRefresh>>,
         }
 
         impl Store {
-            /// Takes in a change, and returns the subjects to decide again. Until every kind has been listed that is none.
-            pub fn apply(&mut self, change: Change) -> BTreeSet<Subject> {
+            fn update_table(&mut self, change: Change) -> Vec<Replaced> {
                 match change {$(
-                    Change::ListBegan(Kind::$view) => self.begin_listing::<$view>(),
-                    Change::ListEnded(Kind::$view) => self.end_listing::<$view>(),
-                    Change::Watched(Object::$view(view)) => self.edit(|table| table.watched(view)),
-                    Change::Deleted(Object::$view(view)) => self.edit(|table| table.deleted(&*view)),
-                    Change::Replied(Object::$view(view), lists) => self.edit(|table| table.replied(view, lists)),
+                    Change::ListBegan(Kind::$view) => {
+                        self.$table.begin_listing();
+                        Vec::new()
+                    }
+                    Change::ListEnded(Kind::$view) => self.$table.end_listing(),
+                    Change::Watched(Object::$view(view)) => Vec::from_iter(self.$table.watched(view)),
+                    Change::Deleted(Object::$view(view)) => Vec::from_iter(self.$table.deleted(&view)),
+                    Change::Replied(Object::$view(view), lists) => Vec::from_iter(self.$table.replied(view, lists)),
                 )*}
             }
 
@@ -55,25 +53,19 @@ macro_rules! tables {
                 match kind { $(Kind::$view => self.$table.lists_ended(),)* }
             }
         }
-
-        $(impl Stored for $view {
-            fn table(store: &mut Store) -> &mut Table<Self> {
-                &mut store.$table
-            }
-        })*
     };
 }
 
 tables! {
-    clusters: Cluster,
-    deployments: MachineDeployment,
-    sets: MachineSet,
-    machines: Machine,
-    health_checks: HealthCheck,
-    records: MachineRefresh,
-    pool_refreshes: PoolRefresh,
-    policies: Policy,
-    remediations: Remediation,
+    clusters: Cluster, by |_| None,
+    deployments: MachineDeployment, by |pool| Some(&pool.cluster),
+    sets: MachineSet, by |set| set.pool.as_deref(),
+    machines: Machine, by Machine::pool,
+    health_checks: HealthCheck, by |check| Some(&check.cluster),
+    records: MachineRefresh, by MachineRefresh::pool,
+    pool_refreshes: PoolRefresh, by |_| None,
+    policies: Policy, by |_| None,
+    remediations: Remediation, by |_| None,
 }
 
 impl Store {
@@ -81,52 +73,44 @@ impl Store {
         Kind::ALL.iter().all(|&kind| self.lists_of(kind) > 0)
     }
 
-    fn begin_listing<V: Stored>(&mut self) -> BTreeSet<Subject> {
-        V::table(self).begin_listing();
-        BTreeSet::new()
-    }
-
-    fn end_listing<V: Stored>(&mut self) -> BTreeSet<Subject> {
-        let mut concerned = self.edit(Table::<V>::end_listing);
-        if self.is_synced() {
-            // All of them: one may be waiting on what only a live read saw, such as a pause that came and went.
-            concerned.append(&mut self.subjects());
-            self.note_busy(&concerned);
-        }
-        concerned
-    }
-
-    fn edit<V: Stored, I>(&mut self, edit: impl FnOnce(&mut Table<V>) -> I) -> BTreeSet<Subject>
-    where
-        I: IntoIterator<Item = Replaced<V>>,
-    {
-        let mut subjects = BTreeSet::new();
-        let changes = edit(V::table(self));
+    /// Updates the cache, and returns the subjects to decide again. Until every kind has been listed that is none.
+    pub fn apply(&mut self, change: Change) -> BTreeSet<Subject> {
+        let ends_list = matches!(change, Change::ListEnded(_));
+        let (replaced, mut subjects) = (self.update_table(change), BTreeSet::new());
         if !self.is_synced() {
             return subjects;
         }
-        for (old, new) in changes {
-            if old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| old.meta() == new.meta()) {
+        let mut may_change_busy = ends_list;
+        for (old, new) in replaced {
+            if old.as_ref().map(Object::meta) == new.as_ref().map(Object::meta) {
                 continue;
             }
-            old.iter().for_each(|view| view.concerns(new.as_deref(), self, &mut subjects));
-            new.iter().for_each(|view| view.concerns(old.as_deref(), self, &mut subjects));
-            if let (Some(view), None) = (old, new) {
-                view.was_removed(self);
+            may_change_busy |=
+                matches!(old.as_ref().or(new.as_ref()), Some(Object::MachineDeployment(_) | Object::Machine(_)));
+            old.iter().for_each(|object| self.add_affected(object, new.as_ref(), &mut subjects));
+            new.iter().for_each(|object| self.add_affected(object, old.as_ref(), &mut subjects));
+            match (old, new) {
+                (Some(Object::Machine(machine)), None) => {
+                    self.deleted_records.remove(&(machine.meta.namespace.clone(), machine.meta.name.clone()));
+                }
+                (Some(Object::MachineRefresh(record)), None)
+                    if self.machines.get(&record.meta.namespace, record.machine()).is_some() =>
+                {
+                    self.deleted_records.insert((record.meta.namespace.clone(), record.machine().to_owned()), record);
+                }
+                _ => {}
             }
         }
-        if matches!(V::KIND, Kind::MachineDeployment | Kind::Machine) {
-            self.note_busy(&subjects);
+        if ends_list {
+            // All of them: one may be waiting on what only a live read saw, such as a pause that came and went.
+            subjects.append(&mut self.subjects());
         }
-        subjects
-    }
-
-    fn note_busy(&mut self, subjects: &BTreeSet<Subject>) {
-        for subject in subjects {
+        for subject in subjects.iter().filter(|_| may_change_busy) {
             match self.usage(subject) {
                 Some(_) => self.busy.insert(subject.clone()),
                 None => self.busy.remove(subject),
             };
         }
+        subjects
     }
 }

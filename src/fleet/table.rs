@@ -1,62 +1,19 @@
 //! The cache of one kind, indexed by what each object belongs to.
 //!
-//! It takes the replies to our own requests as well as watch events, so that a decision never
-//! comes before our last write. Versions keep the two sources in order.
+//! It takes the replies to our own requests as well as watch events, so that a decision always
+//! sees our last write. Versions keep the two sources in order.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::view::{
-    Cluster, HealthCheck, Machine, MachineDeployment, MachineRefresh, MachineSet, Policy, PoolRefresh, Remediation,
-    View,
-};
-
-pub trait Indexed: View {
-    /// The name of the pool or Cluster to look it up by. Without one it is filed under the empty name.
-    fn parent(&self) -> Option<&str> {
-        None
-    }
-}
-
-impl Indexed for Cluster {}
-impl Indexed for PoolRefresh {}
-impl Indexed for Policy {}
-impl Indexed for Remediation {}
-
-impl Indexed for MachineDeployment {
-    fn parent(&self) -> Option<&str> {
-        Some(&self.cluster)
-    }
-}
-
-impl Indexed for HealthCheck {
-    fn parent(&self) -> Option<&str> {
-        Some(&self.cluster)
-    }
-}
-
-impl Indexed for MachineSet {
-    fn parent(&self) -> Option<&str> {
-        self.pool.as_deref()
-    }
-}
-
-impl Indexed for Machine {
-    fn parent(&self) -> Option<&str> {
-        self.pool()
-    }
-}
-
-impl Indexed for MachineRefresh {
-    fn parent(&self) -> Option<&str> {
-        self.pool()
-    }
-}
+use crate::view::{Object, View};
 
 /// An object before and after a change. One of the two is there.
-pub type Replaced<V> = (Option<Arc<V>>, Option<Arc<V>>);
+pub type Replaced = (Option<Object>, Option<Object>);
 
 pub struct Table<V> {
+    /// The name of the pool or Cluster to look an object up by. Without one it is filed under the empty name.
+    parent: fn(&V) -> Option<&str>,
     namespaces: BTreeMap<String, Namespace<V>>,
     /// The highest version that the watch has brought. It has brought every earlier change too.
     watched_up_to: u64,
@@ -74,17 +31,16 @@ struct Row<V> {
     view: Arc<V>,
     listing: u32,
     /// Whether it came as a reply, and so may be ahead of the watch.
-    is_early: bool,
+    is_from_reply: bool,
+    /// Whether the list or the watch has brought the object since `listing` began.
     is_listed: bool,
 }
 
-impl<V> Default for Table<V> {
-    fn default() -> Self {
-        Self { namespaces: BTreeMap::new(), watched_up_to: 0, listing: 0, lists_ended: 0 }
+impl<V: View> Table<V> {
+    pub fn new(parent: fn(&V) -> Option<&str>) -> Self {
+        Self { parent, namespaces: BTreeMap::new(), watched_up_to: 0, listing: 0, lists_ended: 0 }
     }
-}
 
-impl<V: Indexed> Table<V> {
     pub fn get(&self, namespace: &str, name: &str) -> Option<&Arc<V>> {
         self.namespaces.get(namespace)?.rows.get(name).map(|row| &row.view)
     }
@@ -116,7 +72,7 @@ impl<V: Indexed> Table<V> {
     }
 
     /// Removes what the list did not have. If a reply added it since, the watch brings it back.
-    pub fn end_listing(&mut self) -> Vec<Replaced<V>> {
+    pub fn end_listing(&mut self) -> Vec<Replaced> {
         self.lists_ended += 1;
         let rows = self.namespaces.values().flat_map(|namespace| namespace.rows.values());
         let unlisted = rows.filter(|row| row.listing != self.listing || !row.is_listed);
@@ -125,30 +81,31 @@ impl<V: Indexed> Table<V> {
     }
 
     /// An object from a list or a watch.
-    pub fn watched(&mut self, view: Arc<V>) -> Option<Replaced<V>> {
+    pub fn watched(&mut self, view: Arc<V>) -> Option<Replaced> {
         let (version, listing) = (view.meta().version, self.listing);
         self.watched_up_to = self.watched_up_to.max(version);
         match self.row_mut(&view) {
-            Some(row) if row.is_early && row.listing == listing && row.view.meta().version >= version => {
+            Some(row) if row.is_from_reply && row.listing == listing && row.view.meta().version >= version => {
                 row.is_listed = true;
                 None
             }
-            _ => Some(self.insert(Row { view, listing, is_early: false, is_listed: true })),
+            _ => Some(self.insert(Row { view, listing, is_from_reply: false, is_listed: true })),
         }
     }
 
-    pub fn deleted(&mut self, view: &V) -> Option<Replaced<V>> {
+    pub fn deleted(&mut self, view: &V) -> Option<Replaced> {
         self.watched_up_to = self.watched_up_to.max(view.meta().version);
         let row = self.row_mut(view)?;
-        let is_successor =
-            row.is_early && row.view.meta().uid != view.meta().uid && row.view.meta().version > view.meta().version;
+        let is_successor = row.is_from_reply
+            && row.view.meta().uid != view.meta().uid
+            && row.view.meta().version > view.meta().version;
         (!is_successor).then(|| (self.remove(view), None))
     }
 
     /// An object from the reply to a request, which was sent when `lists_ended` lists had ended.
     ///
-    /// If the watch or a list has passed it, it may be deleted already, and no event would say so again.
-    pub fn replied(&mut self, view: Arc<V>, lists_ended: u32) -> Option<Replaced<V>> {
+    /// It is ignored if the watch or a list is ahead of it: the object may be deleted, and no second event would say so.
+    pub fn replied(&mut self, view: Arc<V>, lists_ended: u32) -> Option<Replaced> {
         if lists_ended != self.lists_ended {
             return None;
         }
@@ -157,47 +114,52 @@ impl<V: Indexed> Table<V> {
             Some(row) => (version > row.view.meta().version, row.is_listed && row.listing == listing),
             None => (version > watched_up_to, false),
         };
-        is_newer.then(|| self.insert(Row { view, listing, is_early: true, is_listed }))
+        is_newer.then(|| self.insert(Row { view, listing, is_from_reply: true, is_listed }))
     }
 
     fn row_mut(&mut self, view: &V) -> Option<&mut Row<V>> {
         self.namespaces.get_mut(&view.meta().namespace)?.rows.get_mut(&view.meta().name)
     }
 
-    fn insert(&mut self, row: Row<V>) -> Replaced<V> {
-        let view = row.view.clone();
-        if let Some(old) = self.row_mut(&view).filter(|old| old.view.parent() == view.parent()) {
-            // A list brings every object again. To swap each for its copy would leave the heap full of holes.
+    fn insert(&mut self, row: Row<V>) -> Replaced {
+        let (view, parent) = (row.view.clone(), self.parent);
+        if let Some(old) = self.row_mut(&view).filter(|old| parent(&old.view) == parent(&view)) {
+            // A list brings every object again. Replacing each with an equal copy would fragment the heap.
             let view = if old.view == view { old.view.clone() } else { view };
-            return (Some(std::mem::replace(old, Row { view: view.clone(), ..row }).view), Some(view));
+            let old = std::mem::replace(old, Row { view: view.clone(), ..row });
+            return (Some(old.view.into_object()), Some(view.into_object()));
         }
         let old = self.remove(&view);
         let namespace = (self.namespaces.entry(view.meta().namespace.clone()))
             .or_insert_with(|| Namespace { rows: BTreeMap::new(), by_parent: BTreeMap::new() });
-        let siblings = namespace.by_parent.entry(view.parent().unwrap_or_default().to_owned()).or_default();
+        let siblings = namespace.by_parent.entry(parent(&view).unwrap_or_default().to_owned()).or_default();
         siblings.insert(view.meta().name.clone());
         namespace.rows.insert(view.meta().name.clone(), row);
-        (old, Some(view))
+        (old, Some(view.into_object()))
     }
 
-    fn remove(&mut self, view: &V) -> Option<Arc<V>> {
+    fn remove(&mut self, view: &V) -> Option<Object> {
         let namespace = self.namespaces.get_mut(&view.meta().namespace)?;
         let old = namespace.rows.remove(&view.meta().name)?.view;
-        let parent = old.parent().unwrap_or_default();
+        let parent = (self.parent)(&old).unwrap_or_default();
         if namespace.by_parent.get_mut(parent).is_some_and(|names| names.remove(&old.meta().name) && names.is_empty()) {
             namespace.by_parent.remove(parent);
         }
         if namespace.rows.is_empty() {
             self.namespaces.remove(&view.meta().namespace);
         }
-        Some(old)
+        Some(old.into_object())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::view::Meta;
+    use crate::view::{MachineSet, Meta};
+
+    fn table() -> Table<MachineSet> {
+        Table::new(|set| set.pool.as_deref())
+    }
 
     fn set(pool: &str, version: u64) -> Arc<MachineSet> {
         let meta = Meta { namespace: "ns".into(), name: "set".into(), version, ..Meta::default() };
@@ -210,7 +172,7 @@ mod tests {
 
     #[test]
     fn a_late_event_does_not_undo_our_own_write() {
-        let mut table = Table::default();
+        let mut table = table();
         table.watched(set("a", 1));
         table.replied(set("a", 5), 0);
         table.watched(set("a", 3));
@@ -219,7 +181,7 @@ mod tests {
 
     #[test]
     fn a_late_reply_does_not_bring_back_what_was_deleted() {
-        let mut table = Table::default();
+        let mut table = table();
         table.watched(set("a", 1));
         table.deleted(&set("a", 6));
         table.replied(set("a", 5), 0);
@@ -228,7 +190,7 @@ mod tests {
 
     #[test]
     fn a_list_wins_even_if_versions_went_back() {
-        let mut table = Table::default();
+        let mut table = table();
         table.replied(set("a", 50), 0);
         table.begin_listing();
         table.watched(set("a", 2));
@@ -242,7 +204,7 @@ mod tests {
 
     #[test]
     fn a_second_list_keeps_the_views_that_have_not_changed() {
-        let (mut table, first) = (Table::default(), set("a", 1));
+        let (mut table, first) = (table(), set("a", 1));
         table.watched(first.clone());
         table.begin_listing();
         table.watched(set("a", 1));
@@ -252,7 +214,7 @@ mod tests {
 
     #[test]
     fn the_index_follows_an_object_to_another_parent() {
-        let mut table = Table::default();
+        let mut table = table();
         table.watched(set("a", 1));
         table.watched(set("b", 2));
         assert_eq!((table.children("ns", "a").count(), table.children("ns", "b").count()), (0, 1));

@@ -38,7 +38,7 @@ impl Backoffs {
 
     /// Returns when to try again. That is no sooner than the server has asked for.
     ///
-    /// A conflict has no `error`: it holds nothing back, since the next change deserves a try at once.
+    /// A conflict has no `error`: it delays no request, since one with the object's next version may succeed at once.
     pub fn failed(&mut self, path: &str, error: Option<String>, at_least: Duration, now: Timestamp) -> Timestamp {
         self.0.retain(|_, failure| failure.retry_at + FORGET_AFTER > now);
         // The time seeds the jitter, so that the simulator's runs repeat.

@@ -72,13 +72,14 @@ fn missing_machines<'a>(cached: &'a Snapshot, live: &Snapshot) -> Vec<&'a str> {
     if live.deployment.as_ref().is_some_and(|pool| pool.claim.is_some()) {
         return Vec::new();
     }
-    let is_expected =
+    let was_deleted_by_us =
         |record: &MachineRefresh| record.ledger.as_ref().is_some_and(|ledger| ledger.replacement.is_some());
-    let open = cached.records.values().filter(|record| record.is_open() && !is_expected(record));
+    let open = cached.records.values().filter(|record| record.is_open() && !was_deleted_by_us(record));
     open.map(|record| record.machine()).filter(|name| !live.machines.contains_key(*name)).collect()
 }
 
-/// The record of each claimed Machine that is not being deleted, and its health check's request: either may cancel.
+/// Reads the MachineRefresh and the RefreshRemediation of each claimed Machine that is not being deleted, since a
+/// change to either can cancel the refresh.
 async fn requests_in_claim(io: &impl Io, cached: &Snapshot, live: &mut Snapshot) -> Result<(), Error> {
     let claim = cached.deployment.as_ref().and_then(|pool| pool.readable_claim());
     let (mut records, mut requests) = (Vec::new(), Vec::new());

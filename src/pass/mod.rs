@@ -63,10 +63,10 @@ impl State {
         lock(&self.fleet)
     }
 
-    /// Updates the cache, and wakes the subjects that the change bears on.
+    /// Updates the cache, and wakes the subjects that the change affects.
     pub fn take_in(&self, change: Change) {
-        let concerned = self.fleet().store.apply(change);
-        self.queue.wake(concerned);
+        let affected = self.fleet().store.apply(change);
+        self.queue.wake(affected);
     }
 
     /// A subject that is due. The caller must [`run`] its pass.

@@ -17,11 +17,11 @@ use crate::view::{Kind, Object};
 
 /// After this many reports the pass decides again, so that a step never waits behind a long queue's records.
 const REPORTS_PER_PASS: usize = 16;
-/// After a write or a conflict the watch brings the next change. This is for when it does not.
-const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
+/// After a write or a conflict a watch event usually starts the next pass. This is for when none comes.
+const RECHECK_AFTER: Duration = Duration::from_secs(1);
 const RETRY_PANIC_AFTER: Duration = Duration::from_secs(10);
 
-/// Why a request came to nothing.
+/// Why a request has failed, and when to try again.
 struct Failure {
     /// Empty if the object has only changed or gone since we read it.
     error: Option<String>,
@@ -110,7 +110,7 @@ impl<I: Io> Pass<'_, I> {
 
         // Removing a last finalizer answers with the object as it was. The watch will say that it is gone.
         let changed = reply.filter(|object| object.meta().version != meta.version);
-        snapshot.absorb(changed.ok_or(Failure { error: None, retry_at: self.io.now() + LOOK_AGAIN_AFTER })?);
+        snapshot.absorb(changed.ok_or(Failure { error: None, retry_at: self.io.now() + RECHECK_AFTER })?);
         Ok(())
     }
 
@@ -118,7 +118,7 @@ impl<I: Io> Pass<'_, I> {
         let (filter, mut due) = (self.io.watch_filter(), Vec::new());
         for report in reports.into_iter().filter(|report| is_ours_to_make(report, filter)) {
             if due.len() == REPORTS_PER_PASS {
-                self.wake_by(Some(self.io.now() + LOOK_AGAIN_AFTER));
+                self.wake_by(Some(self.io.now() + RECHECK_AFTER));
                 break;
             }
             let Written { kind, name, is_status } = report.written();
@@ -165,7 +165,7 @@ impl<I: Io> Pass<'_, I> {
             }
             Err(error) if error.is_outdated() => {
                 debug!(object, %error, "The object has changed");
-                (None, LOOK_AGAIN_AFTER)
+                (None, RECHECK_AFTER)
             }
             Err(error) => {
                 warn!(object, %error, "A request failed, and is tried again");

@@ -2,12 +2,11 @@
 //!
 //! A leader counts its lease from before it sent the last renewal, and a candidate from after it
 //! first saw that renewal, each on its own monotonic clock. So no two clocks need agree, and the
-//! leader's mandate always ends before a candidate's wait does.
+//! leader's term always ends before a candidate's wait does.
 //!
 //! The lease crates for kube either write without `resourceVersion`, or report a lost lease only
 //! once the API server answers again.
 
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
@@ -15,6 +14,7 @@ use jiff::Timestamp;
 use kube::Client;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{info, warn};
 
@@ -33,7 +33,7 @@ pub struct Timing {
 #[derive(Clone)]
 pub enum LeaseTerm {
     Unlimited,
-    Leased { renewed: Arc<Mutex<Option<Instant>>>, timing: Timing },
+    Leased { renewed: watch::Receiver<Option<Instant>>, timing: Timing },
 }
 
 pub struct Election {
@@ -42,7 +42,8 @@ pub struct Election {
     name: String,
     identity: String,
     timing: Timing,
-    renewed: Arc<Mutex<Option<Instant>>>,
+    /// When the last successful renewal was sent. Empty while this replica does not lead.
+    renewed: watch::Sender<Option<Instant>>,
     /// The Lease as last seen, and since when it has looked like that.
     seen: Option<(Lease, Instant)>,
 }
@@ -51,12 +52,12 @@ pub struct Election {
 #[serde(default)]
 struct Lease {
     metadata: Value,
-    spec: Holding,
+    spec: LeaseSpec,
 }
 
 #[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Holding {
+struct LeaseSpec {
     holder_identity: String,
     lease_duration_seconds: u32,
     lease_transitions: u32,
@@ -78,7 +79,7 @@ impl LeaseTerm {
     /// How long a write that is sent now may take. Empty if none may be sent.
     pub fn time_to_write(&self) -> Option<Duration> {
         let Self::Leased { renewed, timing } = self else { return Some(Duration::MAX) };
-        let age = renewed.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?.elapsed();
+        let age = renewed.borrow().as_ref()?.elapsed();
         (age < timing.renew_deadline).then(|| timing.lease - age)
     }
 }
@@ -92,13 +93,13 @@ impl Election {
             name,
             identity: format!("{host}_{:x}", Timestamp::now().as_nanosecond()),
             timing,
-            renewed: Arc::default(),
+            renewed: watch::Sender::default(),
             seen: None,
         }
     }
 
     pub fn lease_term(&self) -> LeaseTerm {
-        LeaseTerm::Leased { renewed: self.renewed.clone(), timing: self.timing }
+        LeaseTerm::Leased { renewed: self.renewed.subscribe(), timing: self.timing }
     }
 
     /// Returns once this replica leads. Calls `on_standby` each time that it finds another leading.
@@ -126,7 +127,7 @@ impl Election {
     /// Renews until that fails for too long, and returns why.
     pub async fn keep(&mut self) -> anyhow::Error {
         loop {
-            let deadline = self.renewed().unwrap_or_else(Instant::now) + self.timing.renew_deadline;
+            let deadline = self.renewed.borrow().unwrap_or_else(Instant::now) + self.timing.renew_deadline;
             let retry = self.timing.retry;
             let renew = async {
                 sleep(retry).await;
@@ -145,15 +146,15 @@ impl Election {
 
     /// Frees the Lease, so that the next leader need not wait for it to run out.
     pub async fn resign(&mut self) {
-        self.set_renewed(None);
+        self.renewed.send_replace(None);
         let resign = async {
             loop {
-                self.look().await?;
-                if self.seen.as_ref().is_none_or(|(lease, _)| lease.spec.holder_identity != self.identity) {
+                self.read().await?;
+                if !self.is_ours() {
                     return Ok(());
                 }
                 match self.write(json!({"holderIdentity": null})).await {
-                    // A renewal that was on its way at the signal has landed since the look.
+                    // A renewal that was on its way at the signal has landed since the read.
                     Err(error) if error.is_outdated() => {}
                     outcome => return outcome,
                 }
@@ -166,14 +167,12 @@ impl Election {
 
     /// Takes or renews the Lease, or returns who has it.
     async fn try_to_hold(&mut self) -> Result<Option<String>, Error> {
-        let is_ours =
-            |election: &Self| election.seen.as_ref().is_some_and(|(l, _)| l.spec.holder_identity == election.identity);
         // The precondition makes a renewal safe without a read.
-        if is_ours(self) && self.hold(json!({})).await.is_ok() {
+        if self.is_ours() && self.hold(json!({})).await.is_ok() {
             return Ok(None);
         }
-        self.look().await?;
-        if is_ours(self) {
+        self.read().await?;
+        if self.is_ours() {
             return self.hold(json!({})).await.map(|()| None);
         }
         let mut transitions = 0;
@@ -194,11 +193,11 @@ impl Election {
         spec["leaseDurationSeconds"] = json!(self.timing.lease.as_millis().div_ceil(1000) as u64);
         spec["renewTime"] = json!(format!("{:.6}", Timestamp::now()));
         self.write(spec).await?;
-        self.set_renewed(Some(sent));
+        self.renewed.send_replace(Some(sent));
         Ok(())
     }
 
-    async fn look(&mut self) -> Result<(), Error> {
+    async fn read(&mut self) -> Result<(), Error> {
         match self.api.get::<Lease>(&format!("{}/{}", self.collection, self.name)).await {
             Ok(lease) => self.see(lease),
             Err(error) if error.is_not_found() => self.seen = None,
@@ -216,8 +215,12 @@ impl Election {
             None => (Verb::Create, self.collection.clone(), json!({"name": self.name})),
         };
         let reply = self.api.write(&Write { verb, path, body: json!({"metadata": metadata, "spec": spec}) }).await?;
-        self.see(serde_json::from_str(&reply).map_err(|error| Error::Transport(error.to_string()))?);
+        self.see(serde_json::from_str(&reply)?);
         Ok(())
+    }
+
+    fn is_ours(&self) -> bool {
+        self.seen.as_ref().is_some_and(|(lease, _)| lease.spec.holder_identity == self.identity)
     }
 
     fn see(&mut self, lease: Lease) {
@@ -226,15 +229,7 @@ impl Election {
     }
 
     fn lost(&self, why: &str) -> anyhow::Error {
-        self.set_renewed(None);
+        self.renewed.send_replace(None);
         anyhow!("lost the Lease {}: {why}. Nothing more was written; restart this replica to stand by.", self.name)
-    }
-
-    fn renewed(&self) -> Option<Instant> {
-        *self.renewed.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn set_renewed(&self, renewed: Option<Instant>) {
-        *self.renewed.lock().unwrap_or_else(PoisonError::into_inner) = renewed;
     }
 }

@@ -9,10 +9,10 @@ use http::header::CONTENT_TYPE;
 use jiff::SignedDuration;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
-use prometheus_client::registry::{Metric, Registry};
-use strum::IntoEnumIterator;
+use prometheus_client::registry::Registry;
+use strum::{EnumIter, IntoEnumIterator};
 
 use crate::api::reason::Reason;
 use crate::api::refresh::{Phase, Trigger};
@@ -25,9 +25,9 @@ const IN_FLIGHT: [Phase; 3] = [Phase::Surging, Phase::Retiring, Phase::RollingBa
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
-/// A stretch of a refresh, between two of its conditions.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stretch {
+/// A part of a refresh, from one of its conditions to another.
+#[derive(Clone, Copy, Debug, EnumIter)]
+pub enum Step {
     Queue,
     Provision,
     Restore,
@@ -48,59 +48,29 @@ pub struct Readings {
     pub attempts_exhausted: i64,
 }
 
+/// What is counted as it happens. The gauges are made from [`Readings`] at each scrape.
 pub struct Metrics {
-    registry: Registry,
     refreshes: Family<Labels<2>, Counter>,
     step_duration: Family<Labels<1>, Histogram, fn() -> Histogram>,
     api_requests: Family<Labels<2>, Counter>,
-    queue_depth: Family<Labels<1>, Gauge>,
-    in_flight: Family<Labels<1>, Gauge>,
-    blocked: Family<Labels<1>, Gauge>,
-    pools_paused: Gauge,
-    pool_paused_seconds: Gauge,
-    drain_seconds: Gauge,
-    pools_held: Gauge,
-    attempts_exhausted: Gauge,
-    leader: Gauge,
     pub panics: Counter,
-}
-
-fn register<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
-    let metric = M::default();
-    registry.register(name, help, metric.clone());
-    metric
 }
 
 impl Metrics {
     fn new() -> Self {
-        let mut registry = Registry::with_prefix("machine_refresh");
-        let r = &mut registry;
-        // From 1 second to 4.5 hours.
-        let histogram: fn() -> Histogram = || Histogram::new(exponential_buckets(1.0, 2.0, 15));
-        let step_duration = Family::new_with_constructor(histogram);
-        r.register("step_duration_seconds", "How long each step of a refresh took", step_duration.clone());
         let metrics = Self {
-            step_duration,
-            refreshes: register(r, "refreshes", "Refreshes that have ended"),
-            api_requests: register(r, "api_requests", "Requests to the management cluster's API server"),
-            queue_depth: register(r, "queue_depth", "Refreshes that wait to start"),
-            in_flight: register(r, "in_flight", "Refreshes under way"),
-            blocked: register(r, "blocked", "Refreshes that have not ended, by what they wait on"),
-            pools_paused: register(r, "pools_paused", "Pools that have our pause"),
-            pool_paused_seconds: register(r, "pool_paused_seconds", "The age of our oldest pause"),
-            drain_seconds: register(r, "drain_seconds", "How long the oldest Machine that we deleted has been leaving"),
-            pools_held: register(r, "pools_held", "Pools that start nothing because their spares keep failing"),
-            attempts_exhausted: register(r, "attempts_exhausted", "Machines that stay because every attempt failed"),
-            leader: register(r, "leader", "Whether this replica is the one that acts"),
-            panics: register(r, "panics", "Passes over a pool that have panicked, and were tried again"),
-            registry,
+            refreshes: Family::default(),
+            // From 1 second to 4.5 hours.
+            step_duration: Family::new_with_constructor(|| Histogram::new(exponential_buckets(1.0, 2.0, 15))),
+            api_requests: Family::default(),
+            panics: Counter::default(),
         };
         // A series that first appears at 1 has no increase.
         for (trigger, result) in Trigger::iter().flat_map(|trigger| RESULTS.map(|result| (trigger, result))) {
             drop(metrics.refreshes.get_or_create(&refresh_labels(trigger, result)));
         }
-        for stretch in [Stretch::Queue, Stretch::Provision, Stretch::Restore, Stretch::Drain] {
-            drop(metrics.step_duration.get_or_create(&stretch_labels(stretch)));
+        for step in Step::iter() {
+            drop(metrics.step_duration.get_or_create(&step_labels(step)));
         }
         metrics
     }
@@ -109,8 +79,8 @@ impl Metrics {
         self.refreshes.get_or_create(&refresh_labels(trigger, result)).inc();
     }
 
-    pub fn stretch_ended(&self, stretch: Stretch, took: SignedDuration) {
-        self.step_duration.get_or_create(&stretch_labels(stretch)).observe(took.as_secs_f64().max(0.0));
+    pub fn step_ended(&self, step: Step, took: SignedDuration) {
+        self.step_duration.get_or_create(&step_labels(step)).observe(took.as_secs_f64().max(0.0));
     }
 
     /// A request that was never answered has no code.
@@ -120,37 +90,53 @@ impl Metrics {
     }
 
     pub fn encode(&self, readings: &Readings) -> String {
-        let set = |family: &Family<Labels<1>, Gauge>, label, value: String, count: Option<&i64>| {
-            family.get_or_create(&[(label, value)]).set(count.copied().unwrap_or_default());
-        };
-        for trigger in Trigger::iter() {
-            set(&self.queue_depth, "trigger", trigger.to_string(), readings.queued.get(&trigger));
-        }
-        for phase in IN_FLIGHT {
-            set(&self.in_flight, "phase", phase.to_string(), readings.in_flight.get(&phase));
-        }
-        for reason in Reason::ALL {
-            set(&self.blocked, "reason", reason.to_string(), readings.waiting_on.get(reason.as_str()));
-        }
-        self.pools_paused.set(readings.pools_paused);
-        self.pool_paused_seconds.set(readings.longest_pause.as_secs());
-        self.drain_seconds.set(readings.longest_drain.as_secs());
-        self.pools_held.set(readings.pools_held);
-        self.attempts_exhausted.set(readings.attempts_exhausted);
-        self.leader.set(readings.is_leader.into());
+        let mut all = Registry::with_prefix("machine_refresh");
+        all.register("step_duration_seconds", "How long each step of a refresh took", self.step_duration.clone());
+        all.register("refreshes", "Refreshes that have ended", self.refreshes.clone());
+        all.register("api_requests", "Requests to the management cluster's API server", self.api_requests.clone());
+
+        let queued = gauges("trigger", Trigger::iter(), &readings.queued);
+        let in_flight = gauges("phase", IN_FLIGHT, &readings.in_flight);
+        let blocked = gauges("reason", Reason::ALL.iter().map(Reason::to_string), &readings.waiting_on);
+        all.register("queue_depth", "Refreshes that wait to start", queued);
+        all.register("in_flight", "Refreshes under way", in_flight);
+        all.register("blocked", "Refreshes that have not ended, by what they wait on", blocked);
+
+        let mut gauge = |name, help, value: i64| all.register(name, help, ConstGauge::new(value));
+        let (pause, drain) = (readings.longest_pause.as_secs(), readings.longest_drain.as_secs());
+        gauge("pools_paused", "Pools that have our pause", readings.pools_paused);
+        gauge("pool_paused_seconds", "The age of our oldest pause", pause);
+        gauge("drain_seconds", "How long the oldest Machine that we deleted has been leaving", drain);
+        gauge("pools_held", "Pools that start nothing because their spares keep failing", readings.pools_held);
+        gauge("attempts_exhausted", "Machines that stay because every attempt failed", readings.attempts_exhausted);
+        gauge("leader", "Whether this replica is the one that acts", readings.is_leader.into());
+        all.register("panics", "Passes over a pool that have panicked, and were tried again", self.panics.clone());
 
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("a String takes any write");
+        prometheus_client::encoding::text::encode(&mut text, &all).expect("a String takes any write");
         text
     }
+}
+
+/// One series for each value of the label, also where the count is zero.
+fn gauges<K: Ord + ToString>(
+    label: &'static str,
+    values: impl IntoIterator<Item = K>,
+    counts: &BTreeMap<K, i64>,
+) -> Family<Labels<1>, Gauge> {
+    let family = Family::<_, Gauge>::default();
+    for value in values {
+        family.get_or_create(&[(label, value.to_string())]).set(counts.get(&value).copied().unwrap_or_default());
+    }
+    family
 }
 
 fn refresh_labels(trigger: Trigger, result: Phase) -> Labels<2> {
     [("trigger", trigger.to_string()), ("result", result.to_string())]
 }
 
-fn stretch_labels(stretch: Stretch) -> Labels<1> {
-    [("step", format!("{stretch:?}"))]
+fn step_labels(step: Step) -> Labels<1> {
+    [("step", format!("{step:?}"))]
 }
 
 pub fn routes(read: impl Fn() -> Readings + Clone + Send + Sync + 'static) -> Router {

@@ -15,6 +15,7 @@ pub trait View: DeserializeOwned + Clone + Debug + PartialEq + Into<Object> + Se
     const KIND: Kind;
 
     fn meta(&self) -> &Meta;
+    fn into_object(self: Arc<Self>) -> Object;
 }
 
 const CAPI: (&str, &str) = ("cluster.x-k8s.io", "v1beta2");
@@ -65,6 +66,10 @@ macro_rules! kinds {
 
                 fn meta(&self) -> &Meta {
                     &self.meta
+                }
+
+                fn into_object(self: Arc<Self>) -> Object {
+                    Object::$view(self)
                 }
             }
 

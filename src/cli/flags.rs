@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::api::quantity::parse_positive_duration;
-use crate::controller::Reach;
+use crate::controller::WatchScope;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct ReachFlags {
@@ -16,7 +16,7 @@ pub struct ReachFlags {
     watch_filter: Option<String>,
 }
 
-impl From<ReachFlags> for Reach {
+impl From<ReachFlags> for WatchScope {
     /// As in Cluster API, an empty value is the same as none.
     fn from(flags: ReachFlags) -> Self {
         let given = |value: Option<String>| value.filter(|value| !value.is_empty());

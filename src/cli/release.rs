@@ -8,7 +8,7 @@ use clap::ArgAction;
 
 use super::flags::{self, ReachFlags};
 use crate::api::API_VERSION;
-use crate::controller::{self, Controller, Reach};
+use crate::controller::{self, Controller, WatchScope};
 use crate::fleet::Fleet;
 use crate::plan::Settings;
 use crate::runtime::api::Api;
@@ -35,7 +35,7 @@ pub struct Options {
 
 pub async fn run(connection: &Connection, options: Options) -> Result<()> {
     logging::start(logging::Format::Text);
-    let mut reach = Reach::from(options.reach);
+    let mut reach = WatchScope::from(options.reach);
     let Connected { client, server } = connection.open()?;
     let api = Api::new(client, LeaseTerm::Unlimited);
     let preflight = Preflight { api: &api, server: &server };

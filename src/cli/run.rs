@@ -11,7 +11,7 @@ use tracing::info;
 use super::flags::{self, ReachFlags};
 use crate::api::MANAGER;
 use crate::api::quantity::parse_positive_duration;
-use crate::controller::{Controller, Reach};
+use crate::controller::{Controller, WatchScope};
 use crate::fleet::{self, Fleet};
 use crate::plan::Settings;
 use crate::runtime::api::Api;
@@ -112,7 +112,7 @@ pub async fn run(connection: &Connection, options: Options) -> Result<()> {
 /// Returns only on failure.
 async fn serve(connection: &Connection, options: Options, election: &mut Option<Election>) -> Result<()> {
     let timing = options.election.timing()?;
-    let reach = Reach::from(options.reach);
+    let reach = WatchScope::from(options.reach);
     let Connected { client, server } = connection.open()?;
     let readiness = Readiness::default();
     health::serve(readiness.routes(), options.health_addr, "--health-addr").await?;
@@ -170,7 +170,7 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
 }
 
 /// Instances that look after different parts of the fleet each have a leader.
-fn lease_name(reach: &Reach) -> String {
+fn lease_name(reach: &WatchScope) -> String {
     match (reach.namespace.as_deref(), reach.filter.as_deref()) {
         (None, None) => MANAGER.to_owned(),
         (namespace, filter) => {

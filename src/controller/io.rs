@@ -24,7 +24,7 @@ impl Io for Controller {
     }
 
     fn watch_filter(&self) -> Option<&str> {
-        self.reach.filter.as_deref()
+        self.scope.filter.as_deref()
     }
 
     async fn read(&self, namespace: &str, read: Read) -> Result<Vec<Object>, Error> {

@@ -19,7 +19,7 @@ use tokio::task::JoinSet;
 
 use self::events::Events;
 pub use self::release::release;
-pub use self::watch::Reach;
+pub use self::watch::WatchScope;
 use crate::fleet::{Change, Fleet};
 use crate::pass::{self, State};
 use crate::plan::Subject;
@@ -33,7 +33,7 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 pub struct Controller {
     api: Api,
-    reach: Reach,
+    scope: WatchScope,
     state: State,
     report_slots: Semaphore,
     events: Events,
@@ -41,14 +41,14 @@ pub struct Controller {
 }
 
 impl Controller {
-    pub fn new(api: Api, reach: Reach, fleet: Fleet, workload_access: bool) -> Arc<Self> {
+    pub fn new(api: Api, scope: WatchScope, fleet: Fleet, workload_access: bool) -> Arc<Self> {
         let state = State::new(fleet);
         let queue = state.queue.clone();
         Arc::new(Self {
             workloads: Workloads::new(workload_access.then(|| api.clone()), move |pool| queue.wake([pool])),
             events: Events::start(api.clone()),
             api,
-            reach,
+            scope,
             state,
             report_slots: Semaphore::new(CONCURRENT_REPORTS),
         })
@@ -80,7 +80,7 @@ impl Controller {
 
     /// Fills the caches, and returns the changes from then on.
     async fn sync(&self) -> impl Stream<Item = Change> + Unpin + use<> {
-        let mut changes = watch::all_kinds(self.api.client(), &self.reach);
+        let mut changes = watch::all_kinds(self.api.client(), &self.scope);
         while let Some(change) = changes.next().await {
             self.state.take_in(change);
             if self.fleet().store.is_synced() {

@@ -21,7 +21,7 @@ const PAGE_SIZE: u32 = 100;
 
 /// The part of the fleet that this instance looks after.
 #[derive(Clone, Debug, Default)]
-pub struct Reach {
+pub struct WatchScope {
     pub namespace: Option<String>,
     /// The value of the label `cluster.x-k8s.io/watch-filter`.
     pub filter: Option<String>,
@@ -29,7 +29,7 @@ pub struct Reach {
     pub missing_kinds: Vec<Kind>,
 }
 
-impl Reach {
+impl WatchScope {
     /// A policy or a health check counts whether it has the label or not: to miss one would loosen the rules.
     fn selector(&self, kind: Kind) -> Option<String> {
         let is_filtered = !matches!(kind, Kind::Policy | Kind::HealthCheck | Kind::Remediation);
@@ -38,27 +38,27 @@ impl Reach {
 }
 
 /// Never ends. Each kind backs off on its own when its watch fails.
-pub fn all_kinds(client: &Client, reach: &Reach) -> impl Stream<Item = Change> + Unpin + use<> {
+pub fn all_kinds(client: &Client, scope: &WatchScope) -> impl Stream<Item = Change> + Unpin + use<> {
     select_all([
-        one_kind::<Cluster>(client, reach),
-        one_kind::<MachineDeployment>(client, reach),
-        one_kind::<MachineSet>(client, reach),
-        one_kind::<Machine>(client, reach),
-        one_kind::<HealthCheck>(client, reach),
-        one_kind::<MachineRefresh>(client, reach),
-        one_kind::<PoolRefresh>(client, reach),
-        one_kind::<Policy>(client, reach),
-        one_kind::<Remediation>(client, reach),
+        one_kind::<Cluster>(client, scope),
+        one_kind::<MachineDeployment>(client, scope),
+        one_kind::<MachineSet>(client, scope),
+        one_kind::<Machine>(client, scope),
+        one_kind::<HealthCheck>(client, scope),
+        one_kind::<MachineRefresh>(client, scope),
+        one_kind::<PoolRefresh>(client, scope),
+        one_kind::<Policy>(client, scope),
+        one_kind::<Remediation>(client, scope),
     ])
 }
 
-fn one_kind<V: View>(client: &Client, reach: &Reach) -> BoxStream<'static, Change> {
-    if reach.missing_kinds.contains(&V::KIND) {
+fn one_kind<V: View>(client: &Client, scope: &WatchScope) -> BoxStream<'static, Change> {
+    if scope.missing_kinds.contains(&V::KIND) {
         return stream::iter([Change::ListBegan(V::KIND), Change::ListEnded(V::KIND)]).boxed();
     }
     let everywhere = format!("/apis/{}/{}", V::KIND.api_version(), V::KIND.plural());
-    let path = reach.namespace.as_ref().map_or(everywhere, |namespace| V::KIND.path(namespace));
-    let config = watcher::Config { label_selector: reach.selector(V::KIND), ..Default::default() }.page_size(PAGE_SIZE);
+    let path = scope.namespace.as_ref().map_or(everywhere, |namespace| V::KIND.path(namespace));
+    let config = watcher::Config { label_selector: scope.selector(V::KIND), ..Default::default() }.page_size(PAGE_SIZE);
     let change = async |event: watcher::Result<Event<Object>>| match event {
         Ok(Event::Init) => Some(Change::ListBegan(V::KIND)),
         Ok(Event::InitApply(object) | Event::Apply(object)) => Some(Change::Watched(object)),
@@ -89,7 +89,7 @@ mod tests {
             too_many_requests("3")
         });
         let api = server.await.api().await;
-        tokio::spawn(one_kind::<Cluster>(api.client(), &Reach::default()).count());
+        tokio::spawn(one_kind::<Cluster>(api.client(), &WatchScope::default()).count());
         let (first, second) = (times.recv().await.unwrap(), times.recv().await.unwrap());
         assert!(second - first >= Duration::from_secs(3), "{:?}", second - first);
     }

@@ -15,7 +15,7 @@ pub fn of_action(action: &WorkloadAction) -> WorkloadWrite {
     match action {
         WorkloadAction::Node(node, mark) => on_node(node, *mark),
         WorkloadAction::Detach(pod) => {
-            let set = pod.membership.as_ref().map(|member| format!("{}-{}", member.app, member.hash));
+            let set = pod.membership.as_ref().map(|member| format!("{}-{}", member.deployment, member.hash));
             relabel(pod, "detach", None, set)
         }
         WorkloadAction::Reattach(pod) => {

@@ -98,8 +98,10 @@ impl Budgets {
         self.reservations.insert(pool.clone(), reservation);
     }
 
+    /// The pool's last claim has certainly not landed, so its share is free again.
+    ///
     /// A claim may be refused only because an earlier one has landed and its reply was lost. Then the reservation stays.
-    pub fn cancel_reservation(&mut self, pool: &Subject) {
+    pub fn claim_refused(&mut self, pool: &Subject) {
         match self.reservations.get_mut(pool) {
             Some(reservation) if reservation.unanswered > 1 => reservation.unanswered -= 1,
             _ => drop(self.reservations.remove(pool)),
@@ -114,6 +116,7 @@ impl Budgets {
         }
     }
 
+    /// When a share that was reserved for an unanswered claim comes free.
     pub fn next_expiry(&self) -> Option<Timestamp> {
         self.reservations.values().map(|reservation| reservation.expires).min()
     }
@@ -131,8 +134,12 @@ impl Budgets {
         for (pool, usage) in store.in_flight() {
             load.add(pool, &usage.cluster, &usage.zones);
         }
-        let mut candidates: Vec<Candidate> =
-            self.waiting.iter().map(|(pool, waiting)| self.candidate(pool, waiting)).collect();
+        let mut candidates = Vec::from_iter(self.waiting.iter().map(|(pool, Waiting { demand, .. })| Candidate {
+            pool,
+            cluster: (pool.namespace.clone(), demand.cluster.clone()),
+            demand,
+            granted: 0,
+        }));
         for (pool, Reservation { usage, .. }) in &self.reservations {
             load.add(pool, &usage.cluster, &usage.zones);
             // A pool that tries its claim again does not need the same share twice.
@@ -147,8 +154,8 @@ impl Budgets {
             let wanting =
                 candidates.iter_mut().filter(|c| c.granted < c.demand.classes.len() && load.limit(c).is_none());
             let Some(next) = wanting.min_by_key(|c| {
-                let cluster_turn = turns_now.get(&c.cluster).copied().unwrap_or(c.cluster_turn);
-                (c.demand.classes[c.granted], cluster_turn, c.granted, c.pool_turn, c.demand.since)
+                let cluster_turn = turns_now.get(&c.cluster).or_else(|| self.cluster_turns.get(&c.cluster));
+                (c.demand.classes[c.granted], cluster_turn, c.granted, self.pool_turns.get(c.pool), c.demand.since)
             }) else {
                 break;
             };
@@ -164,18 +171,6 @@ impl Budgets {
         };
         candidates.iter().map(|candidate| (candidate.pool.clone(), grant(candidate))).collect()
     }
-
-    fn candidate<'a>(&self, pool: &'a Subject, waiting: &'a Waiting) -> Candidate<'a> {
-        let cluster = (pool.namespace.clone(), waiting.demand.cluster.clone());
-        Candidate {
-            pool,
-            demand: &waiting.demand,
-            granted: 0,
-            cluster_turn: self.cluster_turns.get(&cluster).copied().unwrap_or_default(),
-            pool_turn: self.pool_turns.get(pool).copied().unwrap_or_default(),
-            cluster,
-        }
-    }
 }
 
 struct Candidate<'a> {
@@ -183,8 +178,6 @@ struct Candidate<'a> {
     cluster: ClusterKey,
     demand: &'a Demand,
     granted: usize,
-    cluster_turn: u64,
-    pool_turn: u64,
 }
 
 /// The zone of each Machine in flight, by cluster.

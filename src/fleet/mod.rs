@@ -23,7 +23,7 @@ pub const DEFAULT_BUDGET: usize = 20;
 pub struct Fleet {
     pub store: Store,
     pub settings: Settings,
-    budgets: Budgets,
+    pub budgets: Budgets,
     failed_writes: BTreeMap<Subject, BTreeMap<Written, String>>,
 }
 
@@ -119,11 +119,6 @@ impl Fleet {
         plan
     }
 
-    /// The pool's last claim has certainly not landed, so its share is free again.
-    pub fn claim_refused(&mut self, subject: &Subject) {
-        self.budgets.cancel_reservation(subject);
-    }
-
     /// The pools whose grant has changed since their last decision.
     pub fn regranted(&mut self, now: Timestamp) -> Vec<Subject> {
         self.budgets.regranted(&self.store, now)
@@ -132,10 +127,5 @@ impl Fleet {
     #[cfg(test)]
     pub fn turns_remembered(&self) -> usize {
         self.budgets.cluster_turns.len() + self.budgets.pool_turns.len()
-    }
-
-    /// When a share that was taken for an unanswered claim comes free.
-    pub fn next_expiry(&self) -> Option<Timestamp> {
-        self.budgets.next_expiry()
     }
 }

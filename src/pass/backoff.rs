@@ -17,36 +17,38 @@ const FORGET_AFTER: SignedDuration = SignedDuration::from_mins(5);
 
 /// By the path of the request that failed.
 #[derive(Default)]
-pub struct Backoffs(HashMap<String, Failure>);
+pub struct Backoffs(HashMap<String, (Failure, ExponentialBackoff)>);
 
-struct Failure {
-    retry_at: Timestamp,
-    error: Option<String>,
-    delays: ExponentialBackoff,
+/// Why a request has failed, and when to try again.
+#[derive(Clone)]
+pub struct Failure {
+    /// Empty if the object has only changed or gone since we read it.
+    pub error: Option<String>,
+    pub retry_at: Timestamp,
 }
 
 impl Backoffs {
-    /// The error that keeps a request to this path from being made now, and until when.
-    pub fn recent_error(&self, path: &str, now: Timestamp) -> Option<(&str, Timestamp)> {
-        let failure = self.0.get(path).filter(|failure| failure.retry_at > now)?;
-        Some((failure.error.as_deref()?, failure.retry_at))
+    /// The failure that keeps a request to this path from being made now.
+    pub fn recent_error(&self, path: &str, now: Timestamp) -> Option<Failure> {
+        let (failure, _) = self.0.get(path)?;
+        (failure.error.is_some() && failure.retry_at > now).then(|| failure.clone())
     }
 
     pub fn succeeded(&mut self, path: &str) {
         self.0.remove(path);
     }
 
-    /// Returns when to try again. That is no sooner than the server has asked for.
+    /// The next try is no sooner than the server has asked for.
     ///
     /// A conflict has no `error`: it delays no request, since one with the object's next version may succeed at once.
-    pub fn failed(&mut self, path: &str, error: Option<String>, at_least: Duration, now: Timestamp) -> Timestamp {
-        self.0.retain(|_, failure| failure.retry_at + FORGET_AFTER > now);
+    pub fn failed(&mut self, path: &str, error: Option<String>, at_least: Duration, now: Timestamp) -> Failure {
+        self.0.retain(|_, (failure, _)| failure.retry_at + FORGET_AFTER > now);
         // The time seeds the jitter, so that the simulator's runs repeat.
         let fresh = || DELAYS.with_jitter_seed(now.as_nanosecond() as u64).build();
-        let mut delays = self.0.remove(path).map_or_else(fresh, |earlier| earlier.delays);
-        let retry_at = now + delays.next().unwrap_or_default().max(at_least);
-        self.0.insert(path.to_owned(), Failure { retry_at, error, delays });
-        retry_at
+        let mut delays = self.0.remove(path).map_or_else(fresh, |(_, delays)| delays);
+        let failure = Failure { error, retry_at: now + delays.next().unwrap_or_default().max(at_least) };
+        self.0.insert(path.to_owned(), (failure.clone(), delays));
+        failure
     }
 }
 
@@ -58,7 +60,7 @@ mod tests {
     fn only_the_failing_object_waits_and_longer_each_time() {
         let (mut backoffs, now) = (Backoffs::default(), Timestamp::UNIX_EPOCH);
         let retries: Vec<Timestamp> =
-            (0..6).map(|_| backoffs.failed("a", Some("no".into()), Duration::ZERO, now)).collect();
+            (0..6).map(|_| backoffs.failed("a", Some("no".into()), Duration::ZERO, now).retry_at).collect();
         assert!(retries.is_sorted() && retries[5] > now + Duration::from_secs(3));
         assert!(backoffs.recent_error("a", now).is_some() && backoffs.recent_error("b", now).is_none());
 

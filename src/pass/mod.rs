@@ -71,7 +71,7 @@ impl State {
 
     /// A subject that is due. The caller must [`run`] its pass.
     pub fn start_next(&self, now: Timestamp) -> Option<Subject> {
-        if self.fleet().next_expiry().is_some_and(|expiry| expiry <= now) {
+        if self.fleet().budgets.next_expiry().is_some_and(|expiry| expiry <= now) {
             self.wake_regranted(now);
         }
         self.queue.start_next(now)
@@ -79,7 +79,7 @@ impl State {
 
     /// When time alone can make a subject due.
     pub fn next_alarm(&self) -> Option<Timestamp> {
-        let expiry = self.fleet().next_expiry();
+        let expiry = self.fleet().budgets.next_expiry();
         expiry.into_iter().chain(self.queue.next_alarm()).min()
     }
 

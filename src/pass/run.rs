@@ -8,6 +8,7 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use tracing::{Instrument, debug, error, info, info_span, warn};
 
+use super::backoff::Failure;
 use super::{Io, State, live, lock};
 use crate::fleet::Change;
 use crate::plan::{Next, Report, Scope, Snapshot, Step, Subject, Written};
@@ -20,13 +21,6 @@ const REPORTS_PER_PASS: usize = 16;
 /// After a write or a conflict a watch event usually starts the next pass. This is for when none comes.
 const RECHECK_AFTER: Duration = Duration::from_secs(1);
 const RETRY_PANIC_AFTER: Duration = Duration::from_secs(10);
-
-/// Why a request has failed, and when to try again.
-struct Failure {
-    /// Empty if the object has only changed or gone since we read it.
-    error: Option<String>,
-    retry_at: Timestamp,
-}
 
 struct Pass<'a, I> {
     io: &'a I,
@@ -103,7 +97,7 @@ impl<I: Io> Pass<'_, I> {
         };
         let reply = self.attempt(&self.path(kind, &meta.name, false), write).await;
         if matches!(step, Step::Claim { .. }) && !may_have_landed {
-            self.state.fleet().claim_refused(self.subject);
+            self.state.fleet().budgets.claim_refused(self.subject);
         }
         let reply = reply?;
         info!(machine = (kind == Kind::Machine).then_some(&meta.name), "Step: {}", step.describe());
@@ -172,14 +166,11 @@ impl<I: Io> Pass<'_, I> {
                 (Some(error.to_string()), error.retry_after())
             }
         };
-        let retry_at = lock(&self.state.backoffs).failed(object, error.clone(), at_least, self.io.now());
-        Err(Failure { error, retry_at })
+        Err(lock(&self.state.backoffs).failed(object, error, at_least, self.io.now()))
     }
 
     fn backed_off(&self, object: &str) -> Option<Failure> {
-        let backoffs = lock(&self.state.backoffs);
-        let (error, retry_at) = backoffs.recent_error(object, self.io.now())?;
-        Some(Failure { error: Some(error.to_owned()), retry_at })
+        lock(&self.state.backoffs).recent_error(object, self.io.now())
     }
 
     fn wake_by(&mut self, time: Option<Timestamp>) {

@@ -27,7 +27,7 @@ pub enum Query {
         selector: String,
     },
     BudgetsIn(String),
-    AppsIn(String),
+    DeploymentsIn(String),
     StatefulSet {
         namespace: String,
         name: String,
@@ -57,7 +57,7 @@ impl Query {
         }
         for pod in focus.leaving.keys().chain(&focus.others).flat_map(|node| seen.pods_on(node)) {
             if pod.is_detached() {
-                queries.insert(Self::AppsIn(pod.meta.namespace.clone()));
+                queries.insert(Self::DeploymentsIn(pod.meta.namespace.clone()));
                 queries.extend(Self::siblings_of(pod, seen));
             }
             queries.extend((pod.daemon_set.is_some() && !focus.leaving.is_empty()).then_some(Self::DaemonSets));
@@ -86,7 +86,7 @@ impl Query {
     fn add_for_drain(pod: &Pod, machine: &str, seen: &Workload, queries: &mut BTreeSet<Self>) {
         let namespace = || pod.meta.namespace.clone();
         queries.extend([Self::DrainRules, Self::BudgetsIn(namespace())]);
-        queries.extend(pod.membership.as_ref().map(|_| Self::AppsIn(namespace())));
+        queries.extend(pod.membership.as_ref().map(|_| Self::DeploymentsIn(namespace())));
         if seen.may_refuse_eviction(pod) {
             queries.extend(pod.stateful_set.clone().map(|name| Self::StatefulSet { namespace: namespace(), name }));
             queries.extend(Self::siblings_of(pod, seen));
@@ -139,7 +139,9 @@ impl Query {
             Self::BudgetsIn(namespace) => {
                 watch::<DisruptionBudget, _>(client, &path("apis/policy/v1", namespace, "poddisruptionbudgets"), all)
             }
-            Self::AppsIn(namespace) => watch::<Deployment, _>(client, &path(apps, namespace, "deployments"), all),
+            Self::DeploymentsIn(namespace) => {
+                watch::<Deployment, _>(client, &path(apps, namespace, "deployments"), all)
+            }
             Self::StatefulSet { namespace, name } => {
                 watch::<StatefulSet, _>(client, &path(apps, namespace, "statefulsets"), named(name))
             }

@@ -62,7 +62,11 @@ fn taints(node: &Node, others: &[&Node], spare: &Machine) -> Vec<Lack> {
         let text = format!("which still has the taint {}", quoted(key));
         is_from_start_up.then(|| Lack { text, is_shared: tainted > 0 && tainted == others.len() })
     };
-    node.barriers().map(|taint| &taint.key).filter(|key| !spare.lasting_taints.contains(key)).filter_map(lack).collect()
+    node.hard_taints()
+        .map(|taint| &taint.key)
+        .filter(|key| !spare.lasting_taints.contains(key))
+        .filter_map(lack)
+        .collect()
 }
 
 fn unready_daemons(view: &Workload, node: &Node, others: &[&Node]) -> Vec<Lack> {

@@ -25,7 +25,7 @@ fn two_flagged_pools_and_a_budget_of_one() -> World {
 fn a_refused_claim_frees_its_share() {
     let mut world = two_flagged_pools_and_a_budget_of_one();
     assert!(claims(&mut world, "a") && !claims(&mut world, "b"));
-    world.fleet.claim_refused(&Subject::pool("ns", "a"));
+    world.fleet.budgets.claim_refused(&Subject::pool("ns", "a"));
     assert!(claims(&mut world, "b"));
 }
 
@@ -33,7 +33,7 @@ fn a_refused_claim_frees_its_share() {
 fn an_unanswered_claim_keeps_its_share_when_its_retry_is_refused() {
     let mut world = two_flagged_pools_and_a_budget_of_one();
     assert!(claims(&mut world, "a") && claims(&mut world, "a"));
-    world.fleet.claim_refused(&Subject::pool("ns", "a"));
+    world.fleet.budgets.claim_refused(&Subject::pool("ns", "a"));
     assert!(!claims(&mut world, "b"));
 }
 

@@ -139,7 +139,7 @@ impl World {
     pub(super) fn create_pod(&mut self, app: &str) -> String {
         let (version, is_stateful) = (self.workloads.next_version(), self.workloads.applications[app].volume.is_some());
         let name = format!("{app}-{}", if is_stateful { 0 } else { version });
-        let membership = Membership { app: app.to_owned(), hash: self.template_hash(app), detached: false };
+        let membership = Membership { deployment: app.to_owned(), hash: self.template_hash(app), detached: false };
         let pod = Pod {
             meta: Meta { version, uid: version.to_string(), ..named(&name) },
             labels: [("app".to_owned(), app.to_owned())].into(),

@@ -145,7 +145,7 @@ fn answers(query: &Query, item: &Item) -> bool {
         (Query::PodsLike { selector, .. }, Item::Pod(pod)) => selector.strip_prefix("app=") == Some(&pod.labels["app"]),
         (Query::AllNodes, Item::Node(_))
         | (Query::BudgetsIn(_), Item::DisruptionBudget(_))
-        | (Query::AppsIn(_), Item::Deployment(_))
+        | (Query::DeploymentsIn(_), Item::Deployment(_))
         | (Query::AllVolumes, Item::Volume(_))
         | (Query::Attachments, Item::Attachment(_)) => true,
         _ => false,

@@ -151,13 +151,17 @@ impl Workload {
     }
 
     pub fn deployment_of(&self, pod: &Pod) -> Option<&Arc<Deployment>> {
-        self.deployments.get(&pod.meta.namespace, &pod.membership.as_ref()?.app)
+        self.deployments.get(&pod.meta.namespace, &pod.membership.as_ref()?.deployment)
     }
 
     /// The Deployment or StatefulSet that a pod belongs to.
     pub fn controller_of(&self, pod: &Pod) -> Option<Controller<'_>> {
-        if let Some(app) = self.deployment_of(pod) {
-            return Some(Controller { meta: &app.meta, has_owner: app.has_owner, selector: app.selector.as_ref()? });
+        if let Some(deployment) = self.deployment_of(pod) {
+            return Some(Controller {
+                meta: &deployment.meta,
+                has_owner: deployment.has_owner,
+                selector: deployment.selector.as_ref()?,
+            });
         }
         let set = self.stateful_sets.get(&pod.meta.namespace, pod.stateful_set.as_ref()?)?;
         Some(Controller { meta: &set.meta, has_owner: set.has_owner, selector: set.selector.as_ref()? })
@@ -182,18 +186,18 @@ impl Workload {
 
     /// Whether draining `node` together with the other departing Nodes may take all ready pods of a Deployment, to
     /// judge by its status. If so, all its pods are read.
-    pub fn may_depart_whole(&self, app: &Deployment, node: &str) -> bool {
+    pub fn may_depart_whole(&self, deployment: &Deployment, node: &str) -> bool {
         if self.focus.departing.iter().all(|other| other == node) {
             return false;
         }
         let departs = |pod: &&Arc<Pod>| pod.node == node || self.focus.departing.contains(&pod.node);
         let is_ready_member = |pod: &&Arc<Pod>| {
             pod.ready.is_true()
-                && pod.meta.namespace == app.meta.namespace
-                && pod.membership.as_ref().is_some_and(|membership| membership.app == app.meta.name)
+                && pod.meta.namespace == deployment.meta.namespace
+                && pod.membership.as_ref().is_some_and(|membership| membership.deployment == deployment.meta.name)
         };
         let ready: Vec<_> = self.pods.all().filter(is_ready_member).filter(departs).collect();
-        ready.len() >= app.ready && ready.iter().any(|pod| pod.node != node)
+        ready.len() >= deployment.ready && ready.iter().any(|pod| pod.node != node)
     }
 
     pub fn claims_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Arc<VolumeClaim>> {

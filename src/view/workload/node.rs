@@ -59,7 +59,7 @@ impl Node {
     }
 
     /// The taints that keep pods away.
-    pub fn barriers(&self) -> impl Iterator<Item = &Taint> {
+    pub fn hard_taints(&self) -> impl Iterator<Item = &Taint> {
         self.taints.iter().filter(|taint| taint.effect != "PreferNoSchedule")
     }
 

@@ -17,7 +17,7 @@ impl Placement {
     pub fn admits(&self, node: &Node) -> bool {
         self.node_selector.iter().all(|(key, value)| node.labels.get(key) == Some(value))
             && self.affinity.node_affinity.required.as_ref().is_none_or(|terms| terms.admit(node))
-            && node.barriers().all(|taint| self.tolerations.iter().any(|toleration| toleration.covers(taint)))
+            && node.hard_taints().all(|taint| self.tolerations.iter().any(|toleration| toleration.covers(taint)))
     }
 }
 

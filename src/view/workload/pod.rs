@@ -1,18 +1,16 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_json::Value;
 
 use super::Labels;
 use super::placement::Placement;
 use super::resources::{self, Quantities};
 use crate::api::keys::{self, kubernetes};
-use crate::view::raw::{Raw, RawMeta, read};
+use crate::view::raw::{Raw, RawMeta, elements, read};
 use crate::view::{ConditionStatus, Meta};
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(from = "Raw<Spec>")]
+#[serde(from = "Raw")]
 pub struct Pod {
     pub meta: Meta,
     pub labels: Labels,
@@ -39,7 +37,7 @@ pub struct Pod {
 /// A pod's place in a Deployment.
 #[derive(Clone, Debug)]
 pub struct Membership {
-    pub app: String,
+    pub deployment: String,
     /// Its `pod-template-hash`.
     pub hash: String,
     /// Whether we have taken that label off, and so the pod out of its ReplicaSet.
@@ -62,57 +60,34 @@ impl Pod {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Spec {
-    node_name: String,
-    volumes: Vec<Mount>,
-    containers: Vec<Container>,
-    init_containers: Vec<Container>,
-    #[serde(flatten)]
-    placement: Placement,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Container {
-    /// Its `requests` are enough, since the API server fills them in from the limits.
-    resources: Value,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Mount {
-    name: String,
-    ephemeral: Option<IgnoredAny>,
-    persistent_volume_claim: Option<Value>,
-}
-
 /// A Deployment names its ReplicaSets `<name>-<hash>`, and our mark keeps that name.
 fn membership(metadata: &RawMeta) -> Option<Membership> {
     let detached_from = metadata.annotation(keys::DETACHED);
-    let (app, hash) = detached_from.or(metadata.owner("ReplicaSet"))?.rsplit_once('-')?;
+    let (deployment, hash) = detached_from.or(metadata.owner("ReplicaSet"))?.rsplit_once('-')?;
     (detached_from.is_some() || metadata.labels.get(kubernetes::TEMPLATE_HASH)? == hash).then(|| Membership {
-        app: app.to_owned(),
+        deployment: deployment.to_owned(),
         hash: hash.to_owned(),
         detached: detached_from.is_some(),
     })
 }
 
-impl From<Raw<Spec>> for Pod {
-    fn from(Raw { metadata, spec, status }: Raw<Spec>) -> Self {
+impl From<Raw> for Pod {
+    fn from(Raw { metadata, spec, status }: Raw) -> Self {
         let meta = metadata.meta();
-        let ephemeral = spec.volumes.iter().filter(|mount| mount.ephemeral.is_some());
-        let ephemeral_claims = ephemeral.map(|mount| format!("{}-{}", meta.name, mount.name)).collect();
-        let containers = spec.containers.into_iter().chain(spec.init_containers);
-        let claims = spec.volumes.into_iter().filter_map(|mount| mount.persistent_volume_claim);
+        let ephemeral = elements(&spec["volumes"]).filter(|volume| volume["ephemeral"].is_object());
+        let ephemeral_claims =
+            ephemeral.map(|volume| format!("{}-{}", meta.name, read::<String>(&volume["name"]))).collect();
+        let claims = elements(&spec["volumes"]).filter_map(|volume| volume.get("persistentVolumeClaim"));
+        let containers = elements(&spec["containers"]).chain(elements(&spec["initContainers"]));
+        // The API server fills in a pod's requests from its limits.
+        let requests = containers.flat_map(|container| read::<Quantities>(&container["resources"]["requests"]));
         Self {
             meta,
-            node: spec.node_name,
-            placement: spec.placement,
+            node: read(&spec["nodeName"]),
+            placement: read(&spec),
             claims: claims.map(|claim| read(&claim["claimName"])).collect(),
             ephemeral_claims,
-            needs: resources::extended(containers.flat_map(|c| read::<Quantities>(&c.resources["requests"]))),
+            needs: resources::extended(requests),
             membership: membership(&metadata),
             stateful_set: metadata.owner("StatefulSet").map(str::to_owned),
             daemon_set: metadata.owner("DaemonSet").map(str::to_owned),

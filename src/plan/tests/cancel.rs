@@ -167,9 +167,7 @@ fn a_deleted_record_stays_away_when_a_move_loses_the_machines_status() {
 
 #[test]
 fn of_a_cancel_and_a_changed_request_the_later_one_holds() {
-    let mut world = World::with_pool_of(1);
-    let claim = world.claim_for(&["md-0"]);
-    world.raise(&claim, 2);
+    let mut world = World::surging(1, false);
     world.annotate(Kind::Machine, "md-0", keys::REFRESH, "false");
     world.amend();
     world.settle("md");

@@ -14,11 +14,8 @@ fn marks(retirement: &str) -> Value {
 
 #[test]
 fn of_two_spares_the_one_that_is_ready_stays_even_if_it_was_marked() {
-    let mut world = World::with_pool_of(1);
-    let claim = world.claim_for(&["md-0"]);
-    world.raise(&claim, 2);
+    let mut world = World::surging(1, false);
     world.delete(Kind::Machine, "md-0");
-    world.add_spare("slow", false);
     world.add_spare("quick", true);
     world.edit(Kind::Machine, "quick", marks("spare-for=md-0"));
     assert_eq!(world.next_step().unwrap(), "remove our marks from Machine quick");
@@ -26,10 +23,7 @@ fn of_two_spares_the_one_that_is_ready_stays_even_if_it_was_marked() {
 
 #[test]
 fn a_machine_that_a_brake_holds_does_not_keep_its_drain_skipped() {
-    let mut world = World::with_pool_of(1);
-    let claim = world.claim_for(&["md-0"]);
-    world.raise(&claim, 2);
-    world.add_spare("spare", true);
+    let mut world = World::surging(1, true);
     world.edit(Kind::Machine, "md-0", marks("replaced-by=spare"));
     let out_of_contact = conditions(&[("Paused", "False"), ("RemoteConnectionProbe", "False")]);
     world.edit(Kind::Cluster, "prod", json!({"status": out_of_contact}));

@@ -1,8 +1,10 @@
 //! A fleet of healthy pools, written as the API server would send it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::api::claim::{Claim, Target};
@@ -27,6 +29,12 @@ pub fn conditions(of: &[(&str, &str)]) -> Value {
     json!({"conditions": Vec::from_iter(of.iter().map(condition))})
 }
 
+impl Default for World {
+    fn default() -> Self {
+        Self::with_fleet_budget(20)
+    }
+}
+
 impl World {
     /// A Cluster `prod` in contact, with no pools.
     pub fn with_fleet_budget(budget: usize) -> Self {
@@ -42,7 +50,7 @@ impl World {
 
     /// A pool `md` whose Machines are `md-0`, `md-1` and so on, on `node-md-0` and so on.
     pub fn with_pool_of(replicas: usize) -> Self {
-        let mut world = Self::with_fleet_budget(20);
+        let mut world = Self::default();
         world.add_pool("md", (0..replicas).map(|index| format!("md-{index}")).collect());
         world
     }
@@ -63,11 +71,8 @@ impl World {
         let mut status = conditions(&[("NodeReady", "True"), ("Available", "True")]);
         status["nodeRef"] = json!({"name": format!("node-{name}")});
         let metadata = owned_by(pool, "MachineSet", set);
-        self.edit(
-            Kind::Machine,
-            name,
-            json!({"metadata": metadata, "spec": {"clusterName": "prod"}, "status": status}),
-        );
+        let machine = json!({"metadata": metadata, "spec": {"clusterName": "prod"}, "status": status});
+        self.edit(Kind::Machine, name, machine);
     }
 
     /// Creates the object, or merges into it. Returns whom that wakes.
@@ -102,8 +107,7 @@ impl World {
     pub fn post(&mut self) {
         for report in self.plan("md").reports {
             if let Report::Dismiss { machine, requests } = report {
-                let annotations = json!({keys::DISMISSED: requests});
-                self.edit(Kind::Machine, machine.name(), json!({"metadata": {"annotations": annotations}}));
+                self.annotate(Kind::Machine, machine.name(), keys::DISMISSED, requests);
             }
         }
         for report in self.plan("md").reports {
@@ -122,7 +126,7 @@ impl World {
         Some(&self.fleet.store.machines.get("ns", machine)?.refreshing.as_ref()?.condition)
     }
 
-    pub fn annotate(&mut self, kind: Kind, name: &str, key: &str, value: &str) {
+    pub fn annotate(&mut self, kind: Kind, name: &str, key: &str, value: impl Serialize) {
         self.edit(kind, name, json!({"metadata": {"annotations": {key: value}}}));
     }
 
@@ -159,6 +163,37 @@ impl World {
         claim
     }
 
+    /// A pool of this size that is raised for `md-0`, and has made a Machine called `spare`.
+    pub fn surging(replicas: u32, spare_is_ready: bool) -> Self {
+        let mut world = Self::with_pool_of(replicas as usize);
+        let claim = world.claim_for(&["md-0"]);
+        world.raise(&claim, replicas + 1);
+        world.add_spare("spare", spare_is_ready);
+        world
+    }
+
+    pub fn claim(&self) -> &Claim {
+        self.fleet.store.deployments.get("ns", "md").unwrap().readable_claim().unwrap()
+    }
+
+    /// The condition that the next plan sets on an object of this kind.
+    pub fn next_condition(&mut self, on: Kind) -> Option<Condition> {
+        self.plan("md").reports.into_iter().find_map(|report| match report {
+            Report::SetCondition { kind, condition, .. } if kind == on => Some(condition),
+            _ => None,
+        })
+    }
+
+    /// A health check that asks us, and finds so many of these Machines of `md` healthy.
+    pub fn health_check(&mut self, targets: Range<usize>, healthy: usize, allows_remediation: &str) {
+        let mut status = conditions(&[("RemediationAllowed", allows_remediation)]);
+        status["targets"] = targets.map(|index| format!("md-{index}")).collect();
+        status["currentHealthy"] = healthy.into();
+        let remediation = json!({"templateRef": {"kind": "RefreshRemediationTemplate"}});
+        let spec = json!({"clusterName": "prod", "remediation": remediation});
+        self.edit(Kind::HealthCheck, "check", json!({"spec": spec, "status": status}));
+    }
+
     /// Stores the claim, with the pause acknowledged, and raises its set now.
     pub fn raise(&mut self, claim: &Claim, replicas: u32) {
         let annotations = json!({keys::CLAIM: claim.to_json(), capi::PAUSED: keys::OURS});
@@ -177,19 +212,16 @@ impl World {
 
     pub fn set_ready(&mut self, machine: &str, is_ready: bool) {
         let status = if is_ready { "True" } else { "False" };
-        self.edit(
-            Kind::Machine,
-            machine,
-            json!({"status": conditions(&[("NodeReady", status), ("Available", status)])}),
-        );
+        let status = conditions(&[("NodeReady", status), ("Available", status)]);
+        self.edit(Kind::Machine, machine, json!({"status": status}));
     }
 
     /// Stores what the planner wants changed in the claim, and returns its first target.
     pub fn amend(&mut self) -> Target {
         if let Next::Step(Step::Amend { claim, .. }) = self.plan("md").next {
-            self.annotate(Kind::MachineDeployment, "md", keys::CLAIM, &claim.to_json());
+            self.annotate(Kind::MachineDeployment, "md", keys::CLAIM, claim.to_json());
         }
-        self.fleet.store.deployments.get("ns", "md").unwrap().readable_claim().unwrap().targets[0].clone()
+        self.claim().targets[0].clone()
     }
 
     pub fn next_step(&mut self) -> Option<String> {
@@ -210,12 +242,12 @@ fn owned_by(pool: &str, kind: &str, name: &str) -> Value {
     json!({"labels": {capi::DEPLOYMENT_NAME: pool}, "ownerReferences": [owner]})
 }
 
-fn merge(target: &mut Value, patch: Value) {
-    match patch {
-        Value::Object(fields) => fields.into_iter().for_each(|(key, value)| match value {
-            Value::Null => drop(target.as_object_mut().and_then(|target| target.remove(&key))),
-            value => merge(&mut target[key], value),
+pub fn merge(target: &mut Value, patch: Value) {
+    match (target, patch) {
+        (Value::Object(target), Value::Object(fields)) => fields.into_iter().for_each(|(key, value)| match value {
+            Value::Null => drop(target.remove(&key)),
+            value => merge(target.entry(key).or_insert_with(|| json!({})), value),
         }),
-        other => *target = other,
+        (target, other) => *target = other,
     }
 }

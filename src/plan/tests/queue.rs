@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::fixture::{World, conditions};
+use super::fixture::World;
 use crate::api::keys::{self, capi};
 use crate::plan::{Next, Report, Step, Subject, explain};
 use crate::view::Kind;
@@ -83,12 +83,7 @@ fn a_machine_steps_aside_only_while_its_check_overlooks_another() {
     world.edit(Kind::Policy, "still", json!({"spec": {"paused": true}}));
     world.edit(Kind::Remediation, "md-0", json!({}));
     let hides = |world: &mut World, first_target: usize, healthy: usize, allowed: &str| {
-        let mut status = conditions(&[("RemediationAllowed", allowed)]);
-        status["targets"] = (first_target..6).map(|index| format!("md-{index}")).collect();
-        status["currentHealthy"] = healthy.into();
-        let spec =
-            json!({"clusterName": "prod", "remediation": {"templateRef": {"kind": "RefreshRemediationTemplate"}}});
-        world.edit(Kind::HealthCheck, "check", json!({"spec": spec, "status": status}));
+        world.health_check(first_target..6, healthy, allowed);
         world.plan("md").reports.into_iter().find_map(|report| match report {
             Report::SkipRemediation { from, .. } => Some(from.is_some()),
             _ => None,

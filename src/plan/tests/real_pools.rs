@@ -1,14 +1,12 @@
 //! What real providers, other health checks and restores do to a pool.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 
 use super::fixture::{World, conditions};
+use super::workload::fixture::Cluster;
 use crate::api::keys::{self, capi};
-use crate::plan::{Access, Next, Snapshot, Step, Subject};
+use crate::plan::{Next, Step};
 use crate::view::Kind;
-use crate::view::workload::{Node, Workload};
 
 #[test]
 fn a_kubelet_that_reports_a_vendors_version_is_no_rollout() {
@@ -28,11 +26,7 @@ fn only_the_health_check_that_asked_can_call_a_machine_recovered() {
     // Whether our check allows remediation, how many of two Machines it finds healthy, and whether its request counts.
     for (allowed, healthy, asks) in [("True", 1, true), ("True", 2, true), ("False", 1, true), ("False", 2, false)] {
         let mut world = World::with_pool_of(2);
-        let mut status = conditions(&[("RemediationAllowed", allowed)]);
-        (status["targets"], status["currentHealthy"]) = (json!(["md-0", "md-1"]), healthy.into());
-        let spec =
-            json!({"clusterName": "prod", "remediation": {"templateRef": {"kind": "RefreshRemediationTemplate"}}});
-        world.edit(Kind::HealthCheck, "gpu", json!({"spec": spec, "status": status}));
+        world.health_check(0..2, healthy, allowed);
         world.edit(Kind::Remediation, "md-0", json!({}));
         for machine in ["md-0", "md-1"] {
             let well = conditions(&[("NodeReady", "True"), ("HealthCheckSucceeded", "True")]);
@@ -42,19 +36,11 @@ fn only_the_health_check_that_asked_can_call_a_machine_recovered() {
     }
 }
 
-fn surging() -> World {
-    let mut world = World::with_pool_of(1);
-    let claim = world.claim_for(&["md-0"]);
-    world.raise(&claim, 2);
-    world.add_spare("spare", true);
-    world
-}
-
 const MARKS: &str = "mark Machine md-0 for deletion (replaced-by=spare)";
 
 #[test]
 fn a_refresh_goes_on_when_a_restore_drops_the_owner_references() {
-    let mut world = surging();
+    let mut world = World::surging(1, true);
     world.edit(Kind::MachineSet, "md", json!({"metadata": {"ownerReferences": []}}));
     assert_eq!(world.next_step().unwrap(), MARKS);
     for machine in ["md-0", "spare"] {
@@ -66,7 +52,7 @@ fn a_refresh_goes_on_when_a_restore_drops_the_owner_references() {
 
 #[test]
 fn a_restored_pool_stays_paused_until_its_raised_set_is_back_or_the_time_is_up() {
-    let mut world = surging();
+    let mut world = World::surging(1, true);
     world.delete(Kind::MachineSet, "md");
     world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"uid": "restored", "creationTimestamp": world.now}}));
     assert_eq!(world.next_step(), None);
@@ -77,30 +63,22 @@ fn a_restored_pool_stays_paused_until_its_raised_set_is_back_or_the_time_is_up()
 #[test]
 fn a_spare_in_the_wrong_zone_is_discarded_and_not_the_good_one_beside_it() {
     for (good, stray) in [("new-1", "new-2"), ("new-2", "new-1")] {
-        let mut world = World::with_pool_of(2);
-        world.edit(Kind::Policy, "two", json!({"spec": {"budget": {"perPool": 2}}}));
-        let claim = world.claim_for(&["md-0", "md-1"]);
-        world.raise(&claim, 4);
-        world.edit(Kind::Policy, "two", json!({"spec": {"failureTolerance": "Zone"}}));
-        world.add_spare(good, false);
-        world.add_spare(stray, true);
-
-        let mut view = Workload { read_live_at: Some(world.now), ..Workload::default() };
-        view.focus.departing.extend(["node-md-0".to_owned(), "node-md-1".to_owned()]);
+        let mut cluster = Cluster::with_pool_of(2);
+        cluster.policy(json!({"budget": {"perPool": 2}}));
+        let claim = cluster.world.claim_for(&["md-0", "md-1"]);
+        cluster.world.raise(&claim, 4);
+        cluster.policy(json!({"failureTolerance": "Zone"}));
+        cluster.world.add_spare(good, false);
+        cluster.world.add_spare(stray, true);
         for (machine, zone) in [("md-0", "a"), ("md-1", "b"), (good, "b"), (stray, "c")] {
-            world.edit(Kind::Machine, machine, json!({"status": {"failureDomain": zone}}));
-            let node = format!("node-{machine}");
-            view.put(&serde_json::from_value::<Node>(json!({"metadata": {"name": node}})).unwrap().into());
-            view.focus.leaving.insert(node, machine.to_owned());
+            cluster.machine(machine, json!({"status": {"failureDomain": zone}}));
+            cluster.node(machine, json!({}));
         }
-        let snapshot = world.fleet.snapshot(&Subject::pool("ns", "md"));
-        let mut snapshot =
-            Snapshot { workload: Access::Open(Arc::new(view)), read_live_at: Some(world.now), ..snapshot };
-        let Next::Step(Step::Amend { claim, .. }) = world.fleet.plan(&mut snapshot, world.now).next else { panic!() };
+        let Next::Step(Step::Amend { claim, .. }) = cluster.plan().next else { panic!() };
         assert_eq!(Vec::from_iter(claim.targets.iter().map(|target| target.dropped.is_some())), [true, false]);
 
-        world.annotate(Kind::MachineDeployment, "md", keys::CLAIM, &claim.to_json());
-        assert_eq!(world.next_step().unwrap(), format!("mark Machine {stray} for deletion (spare-for=md-0)"));
+        cluster.world.annotate(Kind::MachineDeployment, "md", keys::CLAIM, claim.to_json());
+        assert_eq!(cluster.world.next_step().unwrap(), format!("mark Machine {stray} for deletion (spare-for=md-0)"));
     }
 }
 

@@ -8,13 +8,6 @@ use crate::api::keys::{self, capi};
 use crate::plan::{Next, Report};
 use crate::view::Kind;
 
-fn posted_reason(world: &mut World, on_kind: Kind) -> Option<String> {
-    world.plan("md").reports.into_iter().find_map(|report| match report {
-        Report::SetCondition { kind, condition, .. } if kind == on_kind => Some(condition.reason),
-        _ => None,
-    })
-}
-
 #[test]
 fn a_record_is_removed_seven_days_after_it_ends() {
     let mut world = World::with_pool_of(1);
@@ -35,7 +28,7 @@ fn a_name_that_is_one_machines_and_anothers_node_matches_neither() {
     world.edit(Kind::Machine, "md-1", json!({"status": {"nodeRef": {"name": "md-0"}}}));
     world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "md-0");
     assert!(world.settle("md").queue.is_empty());
-    assert_eq!(posted_reason(&mut world, Kind::MachineDeployment).unwrap(), "NameNotFound");
+    assert_eq!(world.next_condition(Kind::MachineDeployment).unwrap().reason, "NameNotFound");
 
     world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "node/md-0");
     assert_eq!(world.settle("md").queue, ["md-1"]);
@@ -61,7 +54,7 @@ fn a_machine_says_when_another_machines_record_has_its_name() {
     let mut world = World::with_pool_of(1);
     world.edit(Kind::MachineRefresh, "md-0", json!({"spec": {"machineName": "mistyped"}}));
     world.flag("md-0");
-    assert_eq!(posted_reason(&mut world, Kind::Machine).unwrap(), "RecordNameTaken");
+    assert_eq!(world.next_condition(Kind::Machine).unwrap().reason, "RecordNameTaken");
 
     let refreshing = json!({"type": keys::REFRESHING, "status": "False", "reason": "RecordNameTaken"});
     world.edit(Kind::Machine, "md-0", json!({"status": {"conditions": [refreshing]}}));

@@ -1,26 +1,15 @@
 //! What we have stored is input: anyone may have edited it, or a later release written it.
 
-use std::sync::Arc;
-
 use jiff::SignedDuration;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::fixture::{World, conditions};
+use super::workload::fixture::{Cluster, ready};
 use crate::api::keys::{self, capi};
 use crate::api::ledger::{Ending, Flaps, Outcome};
 use crate::api::reason::Reason;
-use crate::plan::{Access, Next, Report, Snapshot, Step, Subject};
+use crate::plan::{Next, Report, Step, Subject};
 use crate::view::Kind;
-use crate::view::workload::{Node, Workload};
-
-/// A pool of three that waits for the spare of `md-0`, and its claim.
-fn surging() -> (World, Value) {
-    let mut world = World::with_pool_of(3);
-    let claim = world.claim_for(&["md-0"]);
-    world.raise(&claim, 4);
-    world.add_spare("spare", false);
-    (world, json!(claim))
-}
 
 #[test]
 fn a_claim_that_does_not_fit_its_pool_is_reported_and_nothing_is_done() {
@@ -37,9 +26,10 @@ fn a_claim_that_does_not_fit_its_pool_is_reported_and_nothing_is_done() {
         ("/targets/0/uid", json!("other")),
         ("/timeout", json!("-PT1S")),
     ] {
-        let (mut world, mut claim) = surging();
+        let mut world = World::surging(3, false);
+        let mut claim = json!(world.claim());
         *claim.pointer_mut(field).unwrap() = value;
-        world.annotate(Kind::MachineDeployment, "md", keys::CLAIM, &claim.to_string());
+        world.annotate(Kind::MachineDeployment, "md", keys::CLAIM, claim.to_string());
         assert_eq!((world.next_step(), world.reason_of("md-0").as_str()), (None, "ClaimUnreadable"), "{claim}");
         world.annotate(Kind::Machine, "md-0", keys::RETIRING, "replaced-by=spare");
         assert_eq!((world.next_step(), world.reason_of("md-0").as_str()), (None, "ClaimUnreadable"), "{claim}");
@@ -48,11 +38,12 @@ fn a_claim_that_does_not_fit_its_pool_is_reported_and_nothing_is_done() {
 
 #[test]
 fn a_claim_that_is_edited_to_agree_with_itself_takes_the_pool_no_lower_than_its_owner_wants() {
-    let (mut world, mut claim) = surging();
+    let mut world = World::surging(3, false);
+    let mut claim = json!(world.claim());
     (claim["replicas"], claim["sets"], claim["existing"]) = (json!(1), json!({"md": 1}), json!(["md-0"]));
     // As after a move, which leaves no UID or time to check.
     claim["poolUid"] = json!("other");
-    world.annotate(Kind::MachineDeployment, "md", keys::CLAIM, &claim.to_string());
+    world.annotate(Kind::MachineDeployment, "md", keys::CLAIM, claim.to_string());
     world.amend();
     assert_eq!(world.next_step().unwrap(), "mark Machine spare for deletion (spare-for=md-0)");
     world.delete(Kind::Machine, "spare");
@@ -62,16 +53,16 @@ fn a_claim_that_is_edited_to_agree_with_itself_takes_the_pool_no_lower_than_its_
 
 #[test]
 fn a_set_whose_surge_mark_is_removed_gets_it_back_and_is_not_released_raised() {
-    let (mut world, _) = surging();
+    let mut world = World::surging(3, false);
     world.edit(Kind::MachineSet, "md", json!({"metadata": {"annotations": {keys::SURGE: null}}}));
     assert!(matches!(world.plan("md").next, Next::Step(Step::Scale { replicas: 4, surge: Some(_), .. })));
 }
 
 #[test]
 fn a_stored_time_in_the_far_future_holds_nothing_up() {
-    let (mut world, _) = surging();
+    let mut world = World::surging(3, false);
     let far = world.now + SignedDuration::from_hours(24 * 365);
-    world.annotate(Kind::MachineSet, "md", keys::SURGE, &far.to_string());
+    world.annotate(Kind::MachineSet, "md", keys::SURGE, far.to_string());
     assert_eq!(world.amend().dropped.map(|dropped| dropped.why.reason), Some(Reason::ProvisionTimeout));
 
     let mut world = World::with_pool_of(1);
@@ -113,7 +104,11 @@ fn work_in_flight_keeps_its_settings_when_the_policy_turns_invalid() {
     for (policy, typo) in
         [("fence", json!({"maxMachineAge": "a day"})), ("another", json!({"clusterSelector": selector}))]
     {
-        let (mut world, _) = surging();
+        let mut cluster = Cluster::with_pool_of(3);
+        cluster.surge(&["md-0"]);
+        cluster.node("md-0", ready("Unknown"));
+        let world = &mut cluster.world;
+        world.set_ready("spare", false);
         world.edit(Kind::Policy, "fence", json!({"spec": {"attempts": 7, "deadNode": {"after": "1m"}}}));
         world.settle("md");
         world.edit(Kind::Policy, policy, json!({"spec": typo}));
@@ -121,25 +116,12 @@ fn work_in_flight_keeps_its_settings_when_the_policy_turns_invalid() {
         assert!(message.contains("Attempt 1 of 7"), "{message}");
 
         // Also once the claim is gone, and the Node dies in its drain.
-        world.edit(
-            Kind::MachineDeployment,
-            "md",
-            json!({"metadata": {"annotations": {keys::CLAIM: null, capi::PAUSED: null}}}),
-        );
-        world.edit(
-            Kind::MachineSet,
-            "md",
-            json!({"metadata": {"annotations": {keys::SURGE: null}}, "spec": {"replicas": 3}}),
-        );
+        [keys::CLAIM, capi::PAUSED].iter().for_each(|key| world.annotate(Kind::MachineDeployment, "md", key, ()));
+        world.annotate(Kind::MachineSet, "md", keys::SURGE, ());
+        world.add_set("md", "md", 3);
         world.edit(Kind::Machine, "md-0", json!({"metadata": {"deletionTimestamp": world.now}}));
         world.settle("md");
-        let mut view = Workload::default();
-        view.focus.leaving.insert("node-md-0".into(), "md-0".into());
-        let node = json!({"metadata": {"name": "node-md-0"}, "status": conditions(&[("Ready", "Unknown")])});
-        view.put(&serde_json::from_value::<Node>(node).unwrap().into());
-        let snapshot =
-            Snapshot { workload: Access::Open(Arc::new(view)), ..world.fleet.snapshot(&Subject::pool("ns", "md")) };
-        let found = crate::plan::explain(&snapshot, &world.fleet.settings, world.now, &["md-0"]).remove(0).findings;
+        let found = cluster.notes();
         assert!(found.iter().any(|note| note.reason == Reason::Fenced && note.message.contains("for 1m")), "{found:?}");
     }
 }
@@ -164,20 +146,14 @@ fn a_failed_refresh_for_age_or_health_starts_again_when_its_record_expires() {
 }
 
 #[test]
-fn a_record_or_receipt_that_the_api_server_refuses_shows_on_what_was_annotated() {
+fn a_record_or_pool_refresh_that_the_api_server_refuses_shows_on_what_was_annotated() {
     for kind in [Kind::Machine, Kind::MachineDeployment] {
         let mut world = World::with_pool_of(1);
         world.annotate(kind, if kind == Kind::Machine { "md-0" } else { "md" }, keys::REFRESH, "all");
         let refused = world.plan("md").reports.remove(0);
         world.fleet.note_write(&Subject::pool("ns", "md"), &refused, Some("exceeded quota.".into()));
-        let refreshing = world.plan("md").reports.into_iter().find_map(|report| match report {
-            Report::SetCondition { kind: on, condition, .. } if on == kind => Some(condition),
-            _ => None,
-        });
-        assert!(
-            refreshing.is_some_and(|it| it.reason == "RecordRefused" && it.message.contains("exceeded quota")),
-            "{kind}"
-        );
+        let refreshing = world.next_condition(kind).unwrap();
+        assert!(refreshing.reason == "RecordRefused" && refreshing.message.contains("exceeded quota"), "{kind}");
 
         world.post();
         world.fleet.note_write(&Subject::pool("ns", "md"), &refused, None);

@@ -4,7 +4,6 @@ use serde_json::json;
 
 use super::fixture::World;
 use crate::api::keys;
-use crate::plan::Report;
 use crate::view::Kind;
 
 /// Whether the Machine is queued, and else our condition on what is annotated, as "reason: message".
@@ -14,11 +13,7 @@ fn outcome(kind: Kind, value: &str) -> String {
     if !world.settle("md").queue.is_empty() {
         return "queued".to_owned();
     }
-    let refreshing = world.plan("md").reports.into_iter().find_map(|report| match report {
-        Report::SetCondition { condition, .. } => Some(format!("{}: {}", condition.reason, condition.message)),
-        _ => None,
-    });
-    refreshing.unwrap_or("nothing".to_owned())
+    world.next_condition(kind).map_or("nothing".to_owned(), |it| format!("{}: {}", it.reason, it.message))
 }
 
 #[track_caller]

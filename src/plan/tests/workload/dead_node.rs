@@ -109,3 +109,35 @@ fn the_wait_for_our_finalizer_outlasts_the_deadline_unless_the_write_is_refused(
     cluster.refuse_writes_to("md-0");
     assert_eq!(cluster.outcome(), "ends: PreparingDrain");
 }
+
+#[test]
+fn only_a_deletion_that_is_past_the_infrastructure_forces_a_pod_out() {
+    let forces_out = |stage: &str, finalizers: &[&str], node: &str| {
+        let mut cluster = dead();
+        delete(&mut cluster, stage);
+        cluster.machine("md-0", json!({"metadata": {"finalizers": finalizers}}));
+        let taints = json!([{"key": keys::kubernetes::OUT_OF_SERVICE}]);
+        cluster.node("md-0", merged(ready(node), json!({"spec": {"taints": taints}})));
+        cluster.writes().contains(&"db ForceDelete".to_owned())
+    };
+    let both = [keys::FENCE, capi::MACHINE_FINALIZER];
+    assert!(forces_out("WaitingForBootstrapDeletion", &both, "Unknown"));
+    assert!(forces_out("DeletionCompleted", &[keys::FENCE], "Unknown"));
+    for stage in ["Deleting", "DrainingNode", "WaitingForInfrastructureDeletion", "InternalError"] {
+        assert!(!forces_out(stage, &both, "Unknown"), "{stage}");
+        assert!(!forces_out(stage, &[keys::FENCE], "Unknown"), "{stage}, with the finalizer taken off by hand");
+    }
+    assert!(!forces_out("DeletionCompleted", &[keys::FENCE], "True"), "another Node has taken the name");
+}
+
+#[test]
+fn the_override_gives_up_a_fence_only_once_that_is_what_the_deletion_waits_for() {
+    for (stage, gives_up) in [("WaitingForInfrastructureDeletion", false), ("DeletionCompleted", true)] {
+        let mut cluster = dead();
+        add_finalizers(&mut cluster);
+        delete(&mut cluster, stage);
+        cluster.machine("md-0", json!({"metadata": {"annotations": {keys::SKIP_CHECKS: "true"}}}));
+        cluster.is_lost = true;
+        assert_eq!(cluster.writes().contains(&"md-0 Fence(false)".to_owned()), gives_up, "{stage}");
+    }
+}

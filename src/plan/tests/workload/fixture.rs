@@ -8,10 +8,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::api::keys;
+use crate::api::reason::{Note, Reason};
 use crate::api::refresh::{MachineRefreshStatus, WORKLOADS_SAFE};
-use crate::plan::tests::fixture::{LONG_AGO, World, conditions};
+use crate::plan::tests::fixture::{LONG_AGO, World, conditions, merge};
 use crate::plan::{
-    Access, Next, Plan, Report, Snapshot, Step, Subject, WorkloadAction, Written, decide_and_report, explain,
+    Access, Next, Plan, Report, Snapshot, Step, Subject, WatchList, WorkloadAction, Written, decide_and_report, explain,
 };
 use crate::view::Kind;
 use crate::view::workload::{Deployment, DisruptionBudget, Focus, Item, Node, Pod, Workload};
@@ -20,21 +21,19 @@ use crate::view::workload::{Deployment, DisruptionBudget, Focus, Item, Node, Pod
 pub const RETIRES: &str = "retires";
 pub const STARTS: &str = "starts";
 
+#[derive(Default)]
 pub struct Cluster {
     pub world: World,
+    /// Whether the workload cluster cannot be read.
+    pub is_lost: bool,
     objects: Workload,
     version: u64,
     failed_writes: BTreeMap<Written, String>,
 }
 
 pub fn merged(mut object: Value, patch: Value) -> Value {
-    match patch {
-        Value::Object(fields) if object.is_object() => {
-            fields.into_iter().for_each(|(key, value)| object[&key] = merged(object[&key].take(), value));
-            object
-        }
-        other => other,
-    }
+    merge(&mut object, patch);
+    object
 }
 
 pub fn named(name: &str) -> Value {
@@ -52,8 +51,7 @@ pub fn ready(status: &str) -> Value {
 impl Cluster {
     /// A pool `md` of healthy Machines with empty Nodes.
     pub fn with_pool_of(replicas: usize) -> Self {
-        let world = World::with_pool_of(replicas);
-        let mut cluster = Self { world, objects: Workload::default(), version: 0, failed_writes: BTreeMap::new() };
+        let mut cluster = Self { world: World::with_pool_of(replicas), ..Self::default() };
         (0..replicas).for_each(|index| cluster.node(&format!("md-{index}"), json!({})));
         cluster
     }
@@ -148,14 +146,26 @@ impl Cluster {
         self.world.pass(SignedDuration::from_secs(seconds));
     }
 
+    fn read(&self, focus: Focus) -> Snapshot {
+        let (read_live_at, failed_writes) = (Some(self.world.now), self.failed_writes.clone());
+        let workload = match self.is_lost {
+            true => Access::Lost(Reason::WorkloadUnreachable.note("One list has failed.")),
+            false => Access::Open(Arc::new(Workload { focus, read_live_at, ..self.objects.clone() })),
+        };
+        Snapshot { workload, read_live_at, failed_writes, ..self.world.fleet.snapshot(&Subject::pool("ns", "md")) }
+    }
+
+    /// What the planner asks to see while it has seen nothing.
+    pub fn first_watch_list(&mut self) -> WatchList {
+        let mut snapshot = self.read(Focus::default());
+        self.world.fleet.plan(&mut snapshot, self.world.now).watch.unwrap()
+    }
+
     /// A live read of both clusters, once the planner has all that it asks to see.
     pub fn snapshot(&mut self) -> Snapshot {
-        let (mut focus, read_live_at) = (Focus::default(), Some(self.world.now));
+        let mut focus = Focus::default();
         for _ in 0..5 {
-            let view = Workload { focus: focus.clone(), read_live_at, ..self.objects.clone() };
-            let cached = self.world.fleet.store.snapshot(&Subject::pool("ns", "md"));
-            let (workload, failed_writes) = (Access::Open(Arc::new(view)), self.failed_writes.clone());
-            let mut snapshot = Snapshot { workload, read_live_at, failed_writes, ..cached };
+            let mut snapshot = self.read(focus.clone());
             let wanted = self.world.fleet.plan(&mut snapshot, self.world.now).watch.unwrap_or_default().focus;
             if wanted == focus {
                 return snapshot;
@@ -170,7 +180,7 @@ impl Cluster {
         let plan = self.decide();
         match &plan.next {
             Next::Step(Step::Amend { claim, .. }) if claim.targets.iter().all(|target| target.dropped.is_none()) => {
-                self.world.annotate(Kind::MachineDeployment, "md", keys::CLAIM, &claim.to_json());
+                self.world.annotate(Kind::MachineDeployment, "md", keys::CLAIM, claim.to_json());
                 self.decide()
             }
             _ => plan,
@@ -210,10 +220,13 @@ impl Cluster {
         format!("{:?} {}: {}", condition.status, condition.reason, condition.message)
     }
 
-    /// The reasons that a dry run gives for `md-0`.
+    /// What a dry run says of the pods of `md-0`.
+    pub fn notes(&mut self) -> Vec<Note> {
+        explain(&self.snapshot(), &self.world.fleet.settings, self.world.now, &["md-0"]).remove(0).findings
+    }
+
     pub fn findings(&mut self) -> Vec<&'static str> {
-        let found = explain(&self.snapshot(), &self.world.fleet.settings, self.world.now, &["md-0"]).remove(0).findings;
-        found.iter().map(|note| note.reason.as_str()).collect()
+        self.notes().iter().map(|note| note.reason.as_str()).collect()
     }
 
     /// Each write for the sake of the workloads, as the name of the object and what is done to it.

@@ -55,7 +55,7 @@ pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
-/// A short digest that is the same in every release, since it is stored. FNV-1a; it guards no secret.
+/// A short digest that is the same in every release, since it is stored. FNV-1a, which is not cryptographic.
 pub fn digest(text: &str) -> String {
     let hash = text
         .bytes()

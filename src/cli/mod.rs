@@ -37,7 +37,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let Cli { connection, command } = Cli::parse();
-    // One thread is ample, and keeps the memory of a single allocator arena.
+    // One thread is enough, and saves memory: the allocator keeps an arena for each thread.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(Into::into).and_then(|runtime| match command {
         Command::Run(options) => runtime.block_on(run::run(&connection, *options)),

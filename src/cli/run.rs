@@ -102,7 +102,7 @@ pub async fn run(connection: &Connection, options: Options) -> Result<()> {
         }
         failure = serve(connection, options, &mut election) => failure,
     };
-    // Every pass has been dropped by now. The next leader goes on from the objects.
+    // `serve` has been dropped, so we write nothing more. All state is in the objects, for the next leader to read.
     if let (Ok(()), Some(election)) = (&result, &mut election) {
         election.resign().await;
     }

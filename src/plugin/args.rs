@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use anyhow::{Result, ensure};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::api::quantity::parse_duration;
@@ -63,12 +64,7 @@ pub enum Format {
 pub enum Command {
     /// Refresh Machines
     #[command(aliases = ["machines", "ma"])]
-    Machine {
-        #[command(flatten)]
-        which: Which,
-        #[command(flatten)]
-        request: Request,
-    },
+    Machine(RefreshArgs),
     /// Refresh the Machines behind Nodes
     #[command(aliases = ["nodes", "no"])]
     Node {
@@ -80,40 +76,42 @@ pub enum Command {
     },
     /// Refresh every Machine that a MachineDeployment has now
     #[command(aliases = ["pools", "machinedeployment", "md"])]
-    Pool {
-        #[command(flatten)]
-        which: Which,
-        #[command(flatten)]
-        request: Request,
-    },
+    Pool(RefreshArgs),
     /// List the refreshes, or show one as a timeline
     Status(StatusOptions),
     /// Stop refreshes: the Machine stays, and its spare goes
     #[command(after_help = "NAME is a MachineRefresh, its Machine or its Node, or pool/NAME.")]
     Cancel {
         #[command(flatten)]
-        which: Which,
+        selection: Selection,
         #[command(flatten)]
         waiting: Waiting,
     },
     /// Run failed or cancelled refreshes again
     #[command(after_help = "NAME is a MachineRefresh, its Machine or its Node, or pool/NAME.")]
-    Retry {
-        #[command(flatten)]
-        which: Which,
-        #[command(flatten)]
-        request: Request,
-    },
+    Retry(RefreshArgs),
     /// Check the installation, and look for anything stuck
-    Doctor(DoctorOptions),
+    Doctor {
+        /// The namespace of the controller's Lease [default: that of its Deployment]
+        #[arg(long, value_name = "NAME", value_parser = namespace)]
+        controller_namespace: Option<String>,
+    },
     /// Print the script kubectl_complete-refresh, which kubectl looks for on PATH
     Completion,
 }
 
+#[derive(Args)]
+pub struct RefreshArgs {
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub request: Request,
+}
+
 /// The objects that a command acts on.
-#[derive(Args, Default)]
+#[derive(Args)]
 #[group(required = true, multiple = false)]
-pub struct Which {
+pub struct Selection {
     /// One or more names
     #[arg(value_name = "NAME")]
     pub names: Vec<String>,
@@ -123,7 +121,7 @@ pub struct Which {
     pub selector: Option<String>,
 }
 
-impl From<Vec<String>> for Which {
+impl From<Vec<String>> for Selection {
     fn from(names: Vec<String>) -> Self {
         Self { names, selector: None }
     }
@@ -145,7 +143,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// kubectl's modes are taken, so that its habits work. They all rehearse in the same way.
+    /// kubectl's modes are accepted, since people type them from habit. `client` and `server` do the same.
     pub fn is_dry_run(&self) -> bool {
         !matches!(self.dry_run.as_deref(), None | Some("none" | "false"))
     }
@@ -182,34 +180,23 @@ pub struct StatusOptions {
     pub waiting: Waiting,
 }
 
-#[derive(Args)]
-pub struct DoctorOptions {
-    /// The namespace of the controller's Lease [default: that of its Deployment]
-    #[arg(long, value_name = "NAME", value_parser = namespace)]
-    pub controller_namespace: Option<String>,
-}
-
-fn namespace(text: &str) -> Result<String, &'static str> {
+fn namespace(text: &str) -> Result<String> {
     let name = text.trim();
     let is_valid = name.len() <= 63 && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-    (is_valid && !name.is_empty())
-        .then(|| name.to_owned())
-        .ok_or("a namespace has 1 to 63 lower-case letters, digits and '-'")
+    ensure!(is_valid && !name.is_empty(), "a namespace has 1 to 63 lower-case letters, digits and '-'");
+    Ok(name.to_owned())
 }
 
 /// An empty selector matches everything, and is most often a variable that was not set.
-fn selector(text: &str) -> Result<String, &'static str> {
-    let selector = text.trim();
-    (!selector.is_empty()).then(|| selector.to_owned()).ok_or("it is empty, and would select everything")
+fn selector(text: &str) -> Result<String> {
+    ensure!(!text.trim().is_empty(), "it is empty, and would select everything");
+    Ok(text.trim().to_owned())
 }
 
-fn reason(text: &str) -> Result<String, String> {
-    match text.trim().chars().count() {
-        length if length > MAX_REASON_CHARS => {
-            Err(format!("it has {length} characters; use {MAX_REASON_CHARS} at most"))
-        }
-        _ => Ok(text.trim().to_owned()),
-    }
+fn reason(text: &str) -> Result<String> {
+    let length = text.trim().chars().count();
+    ensure!(length <= MAX_REASON_CHARS, "it has {length} characters; use {MAX_REASON_CHARS} at most");
+    Ok(text.trim().to_owned())
 }
 
 /// As in kubectl, 0 needs no unit, and means no limit.
@@ -224,7 +211,7 @@ mod tests {
 
     fn request(line: &[&str]) -> Result<Request, clap::Error> {
         match Cli::try_parse_from(["kubectl-refresh", "machine"].iter().chain(line))?.command {
-            Command::Machine { request, .. } => Ok(request),
+            Command::Machine(args) => Ok(args.request),
             _ => unreachable!(),
         }
     }

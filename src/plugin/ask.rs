@@ -4,107 +4,94 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::args::{Request, Which};
-use super::names::{self, Noun};
-use super::screen::complain;
+use super::args::{Request, Selection};
+use super::cache::Cache;
+use super::names::Noun;
+use super::screen::print_notice;
 use super::session::{Session, failure};
-use super::survey::Survey;
-use super::wait::{self, Followed, Hope, Target};
-use super::{Exit, dry_run, standing};
+use super::wait::{self, Followed, Goal};
+use super::{Exit, dry_run};
 use crate::api::keys::{self, capi};
 use crate::api::refresh::{MachineRefreshSpec, Phase};
 use crate::api::request::{Due, is_request};
 use crate::runtime::api::Error;
 use crate::view::{Kind, Machine, MachineRefresh, Meta};
 
-/// What it takes to have one Machine refreshed.
+/// The request for one Machine.
 pub struct Ask {
     pub machine: Arc<Machine>,
-    pub action: Action,
+    action: Action,
     reason: Option<String>,
     /// Whether the Machine must be annotated too. Windows and brakes hold a refresh that a pool, an
     /// age limit or a health check has opened, until a person asks for that Machine by name.
-    must_name: bool,
+    must_annotate: bool,
 }
 
-pub enum Action {
+enum Action {
     Create,
     Retry(Arc<MachineRefresh>),
     Follow(Arc<MachineRefresh>),
 }
 
-pub async fn machines(session: &Session, noun: Noun, which: &Which, request: &Request) -> Result<Exit> {
-    let survey = Survey::take(session, &[Kind::Machine, Kind::MachineRefresh]).await?;
+pub async fn machines(mut session: Session, noun: Noun, selection: &Selection, request: &Request) -> Result<Exit> {
+    session.load(&[Kind::Machine, Kind::MachineRefresh]).await?;
+    let is_held_back = |record: &Arc<MachineRefresh>| {
+        let ledger = record.ledger.as_ref().filter(|ledger| !ledger.asks.is_empty());
+        let is_in_flight = matches!(record.phase(), Phase::Surging | Phase::Retiring);
+        ledger.is_some_and(|ledger| ledger.is_routine() || ledger.is_automatic()) && !is_in_flight
+    };
     let mut asks = Vec::new();
-    for machine in names::machines(session, &survey, noun, which).await? {
-        let record = survey.record_of(&machine.meta.namespace, machine.name());
-        let is_held_back = |record: &Arc<MachineRefresh>| {
-            let ledger = record.ledger.as_ref().filter(|ledger| !ledger.asks.is_empty());
-            let is_in_flight = matches!(standing::phase(record), Phase::Surging | Phase::Retiring);
-            ledger.is_some_and(|ledger| ledger.is_routine() || ledger.is_automatic()) && !is_in_flight
-        };
+    for machine in selection.machines(&session, noun).await? {
+        let record = session.cache.record_of(&machine.meta.namespace, machine.name());
         match Ask::new(machine, record, request) {
-            Ok(ask) => asks.push(Ask { must_name: record.is_some_and(is_held_back), ..ask }),
-            Err(why) if which.selector.is_some() => complain("note", &why.to_string()),
+            Ok(ask) => asks.push(Ask { must_annotate: record.is_some_and(is_held_back), ..ask }),
+            Err(why) if selection.selector.is_some() => print_notice("note", &why.to_string()),
             Err(why) => return Err(why),
         }
     }
-    carry_out(session, survey, asks, request, names::is_list(which)).await
+    submit(&mut session, &asks, request, selection.is_list()).await
 }
 
-pub async fn again(session: &Session, which: &Which, request: &Request) -> Result<Exit> {
-    let survey = Survey::take(session, &[Kind::Machine, Kind::MachineRefresh]).await?;
-    let named = names::refreshes(session, &survey, "retry", which).await?;
+pub async fn retry(mut session: Session, selection: &Selection, request: &Request) -> Result<Exit> {
+    session.load(&[Kind::Machine, Kind::MachineRefresh]).await?;
+    let named = selection.refreshes(&session, "retry").await?;
     let ask = |record: &Arc<MachineRefresh>| {
         let (name, machine) = (&record.meta.name, record.machine());
-        ensure!(
-            standing::phase(record) != Phase::Succeeded,
-            "MachineRefresh {name} has succeeded: nothing is left to retry."
-        );
-        let found =
-            survey.machine_of(record).ok_or(anyhow!("Machine {machine} is gone, so {name} cannot be retried."))?;
+        ensure!(record.phase() != Phase::Succeeded, "MachineRefresh {name} has succeeded: nothing is left to retry.");
+        let found = session.cache.machine_of(record);
+        let found = found.ok_or(anyhow!("Machine {machine} is gone, so {name} cannot be retried."))?;
         Ask::new(found.clone(), Some(record), request)
     };
-    // A selector or a pool means those that can be retried. A name means that one.
-    let in_pools = named.pools.iter().flat_map(|pool| survey.records_in(pool));
-    let (by_name, swept) =
-        if which.selector.is_some() { (&[][..], &named.records[..]) } else { (&named.records[..], &[][..]) };
-    let mut asks = by_name.iter().map(ask).collect::<Result<Vec<_>>>()?;
-    asks.extend(swept.iter().chain(in_pools).filter(|record| !record.is_open()).filter_map(|record| ask(record).ok()));
-    let is_list = names::is_list(which) || !named.pools.is_empty();
-    carry_out(session, survey, asks, request, is_list).await
+    // What cannot be retried is an error if it was named, and is skipped if it came with a selector or a pool.
+    let (mut asks, mut selected) = match selection.selector {
+        Some(_) => (Vec::new(), named.records),
+        None => (named.records.iter().map(ask).collect::<Result<_>>()?, Vec::new()),
+    };
+    selected.extend(named.pools.iter().flat_map(|pool| session.cache.records_in(pool)).cloned());
+    asks.extend(selected.iter().filter(|record| !record.is_open()).filter_map(|record| ask(record).ok()));
+    submit(&mut session, &asks, request, selection.is_list() || !named.pools.is_empty()).await
 }
 
-async fn carry_out(
-    session: &Session,
-    mut survey: Survey,
-    asks: Vec<Ask>,
-    request: &Request,
-    is_list: bool,
-) -> Result<Exit> {
+async fn submit(session: &mut Session, asks: &[Ask], request: &Request, is_list: bool) -> Result<Exit> {
     ensure!(!asks.is_empty(), "none of those can be refreshed now, so nothing was asked for.");
     if request.is_dry_run() {
-        return dry_run::of_machines(session, survey, &asks).await;
+        return dry_run::of_machines(session, asks).await;
     }
-    dry_run::refuse_the_hopeless(session, &mut survey, &asks)?;
-    let mut followed = Vec::new();
-    for ask in &asks {
+    dry_run::refuse_machines_without_a_pool(session, asks)?;
+    for ask in asks {
         ask.write(session).await?;
-        let is_named = ask.must_name && ask.name_it(session).await;
-        session.screen.say(&ask.news(is_named));
-        followed.push(ask.followed());
+        let is_annotated = ask.must_annotate && ask.annotate(session).await;
+        session.screen.say(&ask.confirmation(is_annotated));
     }
-    let exit = match &followed[..] {
-        all if request.waiting.wait => {
-            let targets = all.iter().cloned().map(Target::Refresh).collect();
-            wait::follow(session, &request.waiting, targets, Hope::Replaced).await?
-        }
-        [one] => wait::say_how(session, one.key().1, one.key().0),
+    let followed = || asks.iter().map(Ask::followed);
+    let exit = match asks {
+        _ if request.waiting.wait => wait::follow(session, &request.waiting, followed(), &[], Goal::Replace).await?,
+        [ask] => wait::say_how(session, &ask.followed().key.1, &ask.machine.meta.namespace),
         _ => Exit::Done,
     };
-    session.emit(Kind::MachineRefresh, &followed.iter().map(Followed::key).collect::<Vec<_>>(), is_list).await?;
+    session.emit(Kind::MachineRefresh, followed().map(|one| one.key), is_list).await?;
     Ok(exit)
 }
 
@@ -119,21 +106,14 @@ impl Ask {
             None => Action::Create,
         };
         let reason = request.reason.clone().filter(|reason| !reason.is_empty());
-        Ok(Self { machine, action, reason, must_name: false })
+        Ok(Self { machine, action, reason, must_annotate: false })
     }
 
-    pub fn record_name(&self) -> &str {
+    pub fn followed(&self) -> Followed {
         match &self.action {
-            Action::Create => self.machine.name(),
-            Action::Retry(record) | Action::Follow(record) => &record.meta.name,
-        }
-    }
-
-    fn followed(&self) -> Followed {
-        match &self.action {
-            Action::Create => Followed::to_come(&self.machine.meta.namespace, self.machine.name()),
-            Action::Retry(record) => Followed::anew(record),
-            Action::Follow(record) => Followed::as_it_is(record),
+            Action::Create => Followed::expected(&self.machine.meta.namespace, self.machine.name()),
+            Action::Retry(record) => Followed::retried(record),
+            Action::Follow(record) => Followed::existing(record),
         }
     }
 
@@ -141,25 +121,23 @@ impl Ask {
         MachineRefreshSpec { machine_name: self.machine.name().to_owned(), reason: self.reason.clone(), cancel: None }
     }
 
-    /// The annotation's value. A reason such as "off" would say no.
+    /// The annotation's value: the reason, unless the controller would read that as "no" or as a time.
     fn annotation(&self) -> String {
-        self.reason
-            .clone()
-            .filter(|reason| is_request(reason) && Due::of(reason) == Due::Now)
-            .unwrap_or("Asked for by name.".to_owned())
+        let reason = self.reason.clone().filter(|reason| is_request(reason) && Due::of(reason) == Due::Now);
+        reason.unwrap_or("Asked for by name.".to_owned())
     }
 
-    /// Does to the survey what [`Self::write`] does to the cluster.
-    pub fn pretend(&self, survey: &mut Survey, now: Timestamp) {
-        if self.must_name {
-            survey.put(Machine { request: Some(self.annotation()), ..Machine::clone(&self.machine) });
+    /// Does to the cache what [`Self::write`] does to the cluster.
+    pub fn pretend(&self, cache: &mut Cache, now: Timestamp) {
+        if self.must_annotate {
+            cache.put(Machine { request: Some(self.annotation()), ..Machine::clone(&self.machine) });
         }
         match &self.action {
             Action::Create => {
                 let meta = Meta { uid: String::new(), created: now, generation: 1, ..self.machine.meta.clone() };
-                survey.put(MachineRefresh { meta, spec: self.spec(), ..MachineRefresh::default() });
+                cache.put(MachineRefresh { meta, spec: self.spec(), ..MachineRefresh::default() });
             }
-            Action::Retry(record) => survey.put(MachineRefresh { retry: true, ..MachineRefresh::clone(record) }),
+            Action::Retry(record) => cache.put(MachineRefresh { retry: true, ..MachineRefresh::clone(record) }),
             Action::Follow(_) => {}
         }
     }
@@ -180,12 +158,12 @@ impl Ask {
         written.map_err(|error| failure(&format!("ask for Machine {name} in namespace {namespace}"), &error))
     }
 
-    /// Returns whether that worked. The refresh stands either way.
-    async fn name_it(&self, session: &Session) -> bool {
+    /// Returns whether that worked. The refresh is asked for either way.
+    async fn annotate(&self, session: &Session) -> bool {
         let patch = json!({"metadata": {"annotations": {keys::REFRESH: self.annotation()}}});
         let Err(error) = session.patch(Kind::Machine, &self.machine.meta, patch).await else { return true };
         let cause = failure(&format!("annotate Machine {}", self.machine.name()), &error);
-        complain("warning", &format!("Windows and brakes still hold it: {cause}"));
+        print_notice("warning", &format!("Windows and brakes still hold it: {cause}"));
         false
     }
 
@@ -193,31 +171,28 @@ impl Ask {
         let Meta { namespace, name, .. } = &self.machine.meta;
         let mut record = json!({"metadata": {"name": name}, "spec": self.spec()});
         // A controller under --watch-filter sees only what has the label.
-        let machine = session.get(Kind::Machine, namespace, name).await?;
+        let machine: Value = session.get(Kind::Machine, namespace, name).await?;
         if let Some(filter) = machine["metadata"]["labels"].get(capi::WATCH_FILTER) {
             record["metadata"]["labels"] = json!({capi::WATCH_FILTER: filter});
         }
         let Err(error) = session.create(Kind::MachineRefresh, namespace, record).await else { return Ok(()) };
         // Someone else may have asked in the same moment.
-        let rival =
-            if error.code() == Some(409) { session.find::<MachineRefresh>(namespace, name).await? } else { None };
-        if rival.is_some_and(|record| record.machine() == name && record.is_open()) { Ok(()) } else { Err(error) }
+        let other = if error.code() == Some(409) { session.find(namespace, name).await? } else { None };
+        other.filter(|record: &MachineRefresh| record.machine() == name && record.is_open()).map(drop).ok_or(error)
     }
 
-    fn news(&self, is_named: bool) -> String {
+    fn confirmation(&self, is_annotated: bool) -> String {
         let node = self.machine.node.as_ref().map_or(String::new(), |node| format!(" (Node {node})"));
         let machine = format!("Machine {}{node}", self.machine.name());
         match &self.action {
             Action::Create => format!("Asked to refresh {machine}."),
             Action::Retry(_) => format!("Asked again to refresh {machine}."),
-            Action::Follow(_) if is_named => {
-                format!(
-                    "{machine} is in the queue already. It is now asked for by name, so no window or brake holds it."
-                )
-            }
+            Action::Follow(_) if is_annotated => format!(
+                "{machine} is in the queue already. It is now asked for by name, so no window or brake holds it."
+            ),
             Action::Follow(record) => {
                 let unused = if self.reason.is_some() { " It keeps its own reason." } else { "" };
-                format!("{machine} has a refresh already, which is {}.{unused}", standing::phase(record))
+                format!("{machine} has a refresh already, which is {}.{unused}", record.phase())
             }
         }
     }

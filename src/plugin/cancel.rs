@@ -1,84 +1,70 @@
 //! `cancel`.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::json;
 
-use super::args::{Waiting, Which};
-use super::screen::complain;
-use super::session::{Session, failure};
-use super::survey::Survey;
-use super::wait::{self, Followed, Hope, Target};
-use super::{Exit, names, standing};
+use super::Exit;
+use super::args::{Selection, Waiting};
+use super::names::Refreshes;
+use super::screen::print_notice;
+use super::session::{Session, failure, key};
+use super::wait::{self, Followed, Goal};
 use crate::api::keys;
 use crate::api::refresh::Phase;
-use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh};
+use crate::view::{Kind, Machine, MachineRefresh, Meta};
 
-pub async fn run(session: &Session, which: &Which, waiting: &Waiting) -> Result<Exit> {
-    let needed = if names::has_pool(&which.names) {
-        &[Kind::MachineRefresh, Kind::MachineDeployment][..]
-    } else {
-        &[Kind::MachineRefresh]
-    };
-    let survey = Survey::take(session, needed).await?;
-    let mut named = names::refreshes(session, &survey, "cancel", which).await?;
-    let is_live = |record: &Arc<MachineRefresh>| !standing::phase(record).has_ended();
-    if which.selector.is_some() {
-        named.records.retain(is_live);
-    }
-    for pool in &named.pools {
-        withdraw(session, pool).await?;
-        named.records.extend(survey.records_in(pool).filter(|record| is_live(record)).cloned());
+pub async fn run(mut session: Session, selection: &Selection, waiting: &Waiting) -> Result<Exit> {
+    session.load(selection.required_kinds()).await?;
+    let Refreshes { mut records, pools } = selection.refreshes(&session, "cancel").await?;
+    records.retain(|record| selection.selector.is_none() || !record.phase().has_ended());
+    for pool in &pools {
+        if pool.request.is_some() {
+            remove_request(&session, &pool.meta).await?;
+        }
+        records.extend(session.cache.records_in(pool).filter(|record| !record.phase().has_ended()).cloned());
     }
     let mut seen = BTreeSet::new();
-    named.records.retain(|record| seen.insert(record.meta.uid.clone()));
+    records.retain(|record| seen.insert(record.meta.uid.clone()));
     // Those that wait go first, or each would start as the one before it is cancelled.
-    named.records.sort_by_key(|record| standing::phase(record) != Phase::Pending);
-    if named.records.is_empty() {
+    records.sort_by_key(|record| record.phase() != Phase::Pending);
+    if records.is_empty() {
         session.screen.say("No refresh of those is open.");
     }
 
-    let (mut exit, mut cancelled) = (Exit::Done, Vec::new());
-    for record in &named.records {
-        if cancel(session, record).await? {
-            cancelled.push(Target::Refresh(Followed::as_it_is(record)));
-        } else {
-            exit = Exit::Unmet;
-        }
+    let mut cancelled = Vec::new();
+    for record in &records {
+        cancelled.extend(cancel(&session, record).await?.then(|| Followed::existing(record)));
     }
+    let mut exit = if cancelled.len() == records.len() { Exit::Done } else { Exit::BadNews };
     if waiting.wait && !cancelled.is_empty() {
-        exit = exit.max(wait::follow(session, waiting, cancelled, Hope::Kept).await?);
+        exit = exit.max(wait::follow(&session, waiting, cancelled, &[], Goal::Keep).await?);
     }
-    let records: Vec<_> = named.records.iter().map(|r| (r.meta.namespace.as_str(), r.meta.name.as_str())).collect();
-    session.emit(Kind::MachineRefresh, &records, names::is_list(which) || !named.pools.is_empty()).await?;
+    let is_list = selection.is_list() || !pools.is_empty();
+    session.emit(Kind::MachineRefresh, records.iter().map(|record| key(&record.meta)), is_list).await?;
     Ok(exit)
 }
 
-async fn withdraw(session: &Session, pool: &MachineDeployment) -> Result<()> {
-    if pool.request.is_some() {
-        let name = &pool.meta.name;
-        let patch = json!({"metadata": {"annotations": {keys::REFRESH: null}}});
-        match session.patch(Kind::MachineDeployment, &pool.meta, patch).await {
-            Ok(()) => session.screen.say(&format!("Removed the request from MachineDeployment {name}.")),
-            Err(error) if error.code() == Some(403) => complain(
-                "note",
-                &format!(
-                    "You may not remove the request from MachineDeployment {name}. It reopens no cancelled refresh."
-                ),
-            ),
-            Err(error) => return Err(failure(&format!("remove the annotation from MachineDeployment {name}"), &error)),
-        }
+async fn remove_request(session: &Session, pool: &Meta) -> Result<()> {
+    let title = format!("MachineDeployment {}", pool.name);
+    let patch = json!({"metadata": {"annotations": {keys::REFRESH: null}}});
+    match session.patch(Kind::MachineDeployment, pool, patch).await {
+        Ok(()) => session.screen.say(&format!("Removed the request from {title}.")),
+        Err(error) if error.code() == Some(403) => print_notice(
+            "note",
+            &format!("You may not remove the request from {title}. It reopens no cancelled refresh."),
+        ),
+        Err(error) => return Err(failure(&format!("remove the annotation from {title}"), &error)),
     }
     Ok(())
 }
 
 /// Returns whether the Machine stays.
 async fn cancel(session: &Session, record: &MachineRefresh) -> Result<bool> {
-    let (name, machine, phase) = (&record.meta.name, record.machine(), standing::phase(record));
+    let (name, machine, phase) = (&record.meta.name, record.machine(), record.phase());
     if phase.has_ended() {
-        session.screen.say(&format!("MachineRefresh {name} has ended already: {phase}. {}", standing::message(record)));
+        session.screen.say(&format!("MachineRefresh {name} has ended already: {phase}. {}", record.message()));
         return Ok(phase != Phase::Succeeded);
     }
     let mut is_too_late = phase == Phase::Retiring;
@@ -86,16 +72,14 @@ async fn cancel(session: &Session, record: &MachineRefresh) -> Result<bool> {
         let patch = json!({"metadata": {"annotations": {keys::RETRY: null}}, "spec": {"cancel": true}});
         let patched = session.patch(Kind::MachineRefresh, &record.meta, patch).await;
         patched.map_err(|error| failure(&format!("cancel MachineRefresh {name}"), &error))?;
-        // The status may be behind. The Machine is not.
+        // The status may be outdated, so only the Machine can tell whether it is being deleted.
         let live = session.find::<Machine>(&record.meta.namespace, machine).await;
         is_too_late = live.is_ok_and(|found| found.map_or(phase == Phase::Surging, |machine| machine.is_deleting()));
     }
     session.screen.say(&match phase {
-        _ if is_too_late => {
-            format!(
-                "Too late to cancel: Machine {machine} is being deleted, which cannot be undone. The refresh goes on."
-            )
-        }
+        _ if is_too_late => format!(
+            "Too late to cancel: Machine {machine} is being deleted, which cannot be undone. The refresh goes on."
+        ),
         Phase::Pending => format!("Cancelled. Machine {machine} stays."),
         _ => format!("Cancelled. Machine {machine} stays, and its spare is removed."),
     });

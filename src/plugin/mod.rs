@@ -1,21 +1,21 @@
 //! `kubectl refresh`. It asks in the ways that any user can, and reads what the controller reports.
 //!
-//! A command takes a [`survey`] of the objects, finds those that were [`names`]d, and then either
-//! writes its request or has the controller's planner rehearse it ([`dry_run`]).
+//! A command lists the objects into a [`cache`], looks up the [`names`] that were typed, and then either
+//! writes its request or asks the controller's planner what would happen ([`dry_run`]).
 
 mod args;
 mod ask;
+mod cache;
 mod cancel;
 mod complete;
 mod doctor;
 mod dry_run;
 mod names;
 mod pool;
+mod refresh_status;
 mod screen;
 mod session;
-mod standing;
 mod status;
-mod survey;
 mod table;
 mod timeline;
 mod wait;
@@ -25,7 +25,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-use self::args::{Cli, Command};
+pub use self::args::Cli;
+use self::args::Command;
 use self::names::Noun;
 use self::session::Session;
 
@@ -33,15 +34,10 @@ use self::session::Session;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
     Done = 0,
-    /// The command ran, and the news is bad.
-    Unmet = 3,
+    /// A refresh failed or is blocked, a cancel came too late, or `doctor` found a fault.
+    BadNews = 3,
     TimedOut = 4,
     Interrupted = 130,
-}
-
-/// The command line, for the reference page.
-pub fn command() -> clap::Command {
-    <Cli as clap::CommandFactory>::command()
 }
 
 pub fn main() -> ExitCode {
@@ -53,7 +49,7 @@ pub fn main() -> ExitCode {
     match result {
         Ok(exit) => ExitCode::from(exit as u8),
         Err(error) => {
-            screen::complain("error", &format!("{error:#}"));
+            screen::print_notice("error", &format!("{error:#}"));
             ExitCode::FAILURE
         }
     }
@@ -62,13 +58,13 @@ pub fn main() -> ExitCode {
 async fn run(Cli { globals, command }: Cli) -> Result<Exit> {
     let session = Session::open(&globals);
     match command {
-        Command::Machine { which, request } => ask::machines(&session.await?, Noun::Machine, &which, &request).await,
-        Command::Node { names, request } => ask::machines(&session.await?, Noun::Node, &names.into(), &request).await,
-        Command::Pool { which, request } => pool::run(&session.await?, &which, &request).await,
-        Command::Status(options) => status::run(&session.await?, &options).await,
-        Command::Cancel { which, waiting } => cancel::run(&session.await?, &which, &waiting).await,
-        Command::Retry { which, request } => ask::again(&session.await?, &which, &request).await,
-        Command::Doctor(options) => doctor::run(&session.await?, &globals, &options).await,
+        Command::Machine(args) => ask::machines(session.await?, Noun::Machine, &args.selection, &args.request).await,
+        Command::Node { names, request } => ask::machines(session.await?, Noun::Node, &names.into(), &request).await,
+        Command::Pool(args) => pool::run(session.await?, &args.selection, &args.request).await,
+        Command::Status(options) => status::run(session.await?, &options).await,
+        Command::Cancel { selection, waiting } => cancel::run(session.await?, &selection, &waiting).await,
+        Command::Retry(args) => ask::retry(session.await?, &args.selection, &args.request).await,
+        Command::Doctor { controller_namespace } => doctor::run(session.await?, &globals, controller_namespace).await,
         Command::Completion => Ok(complete::print_script()),
     }
 }

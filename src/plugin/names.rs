@@ -2,22 +2,21 @@
 //! object, or several, stops the command before it has written anything.
 
 use std::collections::BTreeSet;
-use std::fmt::Write;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::args::Which;
+use super::args::Selection;
 use super::session::Session;
-use super::survey::{Survey, diagnose};
 use crate::fleet::Store;
 use crate::text::{listed, quoted};
-use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, Meta, View};
+use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, View};
 
 const MAX_NAME_CHARS: usize = 253;
 const MAX_SUGGESTIONS: usize = 3;
-const MAX_COMPLAINTS: usize = 5;
+const MAX_ERRORS: usize = 5;
 
+/// What a name is the name of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Noun {
     Machine,
@@ -27,154 +26,145 @@ pub enum Noun {
 }
 
 /// A name, and what its prefix says it is, as in `node/worker-1`.
-#[derive(Debug, PartialEq)]
 struct Typed {
     noun: Option<Noun>,
     name: String,
 }
 
 /// The refreshes that were named, one by one or by their pool.
-#[derive(Default)]
 pub struct Refreshes {
     pub records: Vec<Arc<MachineRefresh>>,
     pub pools: Vec<Arc<MachineDeployment>>,
 }
 
-pub async fn machines(session: &Session, survey: &Survey, noun: Noun, which: &Which) -> Result<Vec<Arc<Machine>>> {
-    resolve(session, which, |typed| {
-        let noun = typed.expect(noun, &[Noun::Machine, Noun::Node])?;
-        let is_meant = |m: &&Arc<Machine>| match noun {
-            Noun::Node => m.node.as_ref() == Some(&typed.name),
-            _ => m.name() == typed.name,
+impl Selection {
+    /// Whether `-o json` gives a List even of one.
+    pub fn is_list(&self) -> bool {
+        !parse(&self.names).is_ok_and(|typed| typed.len() == 1)
+    }
+
+    /// What [`Self::refreshes`] must be able to list.
+    pub fn required_kinds(&self) -> &'static [Kind] {
+        let has_pool = parse(&self.names).is_ok_and(|typed| typed.iter().any(|typed| typed.noun == Some(Noun::Pool)));
+        if has_pool { &[Kind::MachineRefresh, Kind::MachineDeployment] } else { &[Kind::MachineRefresh] }
+    }
+
+    pub async fn machines(&self, session: &Session, noun: Noun) -> Result<Vec<Arc<Machine>>> {
+        self.resolve(session, |typed| machine(session, noun, typed)).await
+    }
+
+    pub async fn pools(&self, session: &Session) -> Result<Vec<Arc<MachineDeployment>>> {
+        self.resolve(session, |typed| pool(session, typed)).await
+    }
+
+    /// `verb` is the command, to repeat in a hint.
+    pub async fn refreshes(&self, session: &Session, verb: &str) -> Result<Refreshes> {
+        let (pools, records): (Vec<_>, _) = parse(&self.names)?.into_iter().partition(|it| it.noun == Some(Noun::Pool));
+        let pools = find_each(&pools, |typed| pool(session, typed))?;
+        let records = match &self.selector {
+            Some(selector) => select(session, selector).await?,
+            None => find_each(&records, |typed| record(session, verb, typed))?,
         };
-        let found: Vec<_> = survey.store().machines.all().filter(is_meant).collect();
-        the_one(session, survey.store(), noun, typed, &found, |m| {
-            (session.command(&format!("machine {}", m.name()), &m.meta.namespace), m.cluster.clone())
-        })
-    })
-    .await
-}
-
-pub async fn pools(session: &Session, survey: &Survey, which: &Which) -> Result<Vec<Arc<MachineDeployment>>> {
-    resolve(session, which, |typed| pool(session, survey.store(), typed)).await
-}
-
-pub async fn refreshes(session: &Session, survey: &Survey, verb: &str, which: &Which) -> Result<Refreshes> {
-    if let Some(selector) = &which.selector {
-        return Ok(Refreshes { records: select(session, selector).await?, pools: Vec::new() });
+        Ok(Refreshes { records, pools })
     }
-    let (pools, records): (Vec<_>, Vec<_>) =
-        parse(&which.names)?.into_iter().partition(|typed| typed.noun == Some(Noun::Pool));
-    Ok(Refreshes {
-        pools: each(&pools, |typed| pool(session, survey.store(), typed))?,
-        records: each(&records, |typed| record(session, survey.store(), verb, typed))?,
-    })
-}
 
-/// Whether `-o json` gives a List even of one.
-pub fn is_list(which: &Which) -> bool {
-    !parse(&which.names).is_ok_and(|typed| typed.len() == 1)
-}
-
-/// Whether any of the names is `pool/NAME`.
-pub fn has_pool(names: &[String]) -> bool {
-    parse(names).is_ok_and(|typed| typed.iter().any(|typed| typed.noun == Some(Noun::Pool)))
-}
-
-async fn resolve<V: View>(
-    session: &Session,
-    which: &Which,
-    find: impl Fn(&Typed) -> Result<Arc<V>>,
-) -> Result<Vec<Arc<V>>> {
-    match &which.selector {
-        Some(selector) => select(session, selector).await,
-        None => each(&parse(&which.names)?, find),
+    async fn resolve<V: View>(&self, session: &Session, find: impl Fn(&Typed) -> Found<V>) -> Result<Vec<Arc<V>>> {
+        match &self.selector {
+            Some(selector) => select(session, selector).await,
+            None => find_each(&parse(&self.names)?, find),
+        }
     }
 }
+
+type Found<V> = Result<Arc<V>>;
 
 async fn select<V: View>(session: &Session, selector: &str) -> Result<Vec<Arc<V>>> {
     match session.list(V::KIND, Some(selector)).await {
         Ok(found) if found.is_empty() => bail!("no {} in {} matches {}.", V::KIND, session.scope(), quoted(selector)),
         Ok(found) => Ok(found),
-        Err(error) => Err(diagnose(session, V::KIND, &error).await),
+        Err(error) => Err(session.explain_failed_list(V::KIND, &error).await),
     }
 }
 
-/// Each object once, or the complaints about all the names that are wrong.
-fn each<V: View>(names: &[Typed], find: impl Fn(&Typed) -> Result<Arc<V>>) -> Result<Vec<Arc<V>>> {
-    let (mut found, mut seen, mut complaints) = (Vec::new(), BTreeSet::new(), Vec::new());
+/// Each object once, or one error about all the names that are wrong.
+fn find_each<V: View>(names: &[Typed], find: impl Fn(&Typed) -> Found<V>) -> Result<Vec<Arc<V>>> {
+    let (mut found, mut seen, mut errors) = (Vec::new(), BTreeSet::new(), Vec::new());
     for typed in names {
         match find(typed) {
             Ok(view) => found.extend(seen.insert(view.meta().uid.clone()).then_some(view)),
-            Err(_) if complaints.len() == MAX_COMPLAINTS => bail!("{}\nMore names are wrong.", complaints.join("\n")),
-            Err(complaint) => complaints.push(complaint.to_string()),
+            Err(_) if errors.len() == MAX_ERRORS => bail!("{}\nMore names are wrong.", errors.join("\n")),
+            Err(error) => errors.push(error.to_string()),
         }
     }
-    ensure!(complaints.is_empty(), complaints.join("\n"));
+    ensure!(errors.is_empty(), errors.join("\n"));
     Ok(found)
 }
 
-fn pool(session: &Session, store: &Store, typed: &Typed) -> Result<Arc<MachineDeployment>> {
+fn machine(session: &Session, default: Noun, typed: &Typed) -> Found<Machine> {
+    let noun = typed.expect(default, &[Noun::Machine, Noun::Node])?;
+    let is_meant = |m: &&Arc<Machine>| match noun {
+        Noun::Node => m.node.as_ref() == Some(&typed.name),
+        _ => m.name() == typed.name,
+    };
+    exactly_one(session, noun, typed, session.store().machines.all().filter(is_meant).collect(), |m| {
+        (m.cluster.clone(), session.command(&format!("machine {}", m.name()), &m.meta.namespace))
+    })
+}
+
+fn pool(session: &Session, typed: &Typed) -> Found<MachineDeployment> {
     let noun = typed.expect(Noun::Pool, &[Noun::Pool])?;
-    let found: Vec<_> = store.deployments.all().filter(|pool| pool.meta.name == typed.name).collect();
-    the_one(session, store, noun, typed, &found, |pool| (format!("-n {}", pool.meta.namespace), pool.cluster.clone()))
+    let found = session.store().deployments.all().filter(|pool| pool.meta.name == typed.name).collect();
+    exactly_one(session, noun, typed, found, |pool| (pool.cluster.clone(), format!("-n {}", pool.meta.namespace)))
 }
 
 /// By its own name, or else its Machine's or its Node's. Of those, an open one is meant before any that has ended.
-fn record(session: &Session, store: &Store, verb: &str, typed: &Typed) -> Result<Arc<MachineRefresh>> {
+fn record(session: &Session, verb: &str, typed: &Typed) -> Found<MachineRefresh> {
+    let records = || session.store().records.all();
     let fits = |noun, name: Option<&str>| typed.noun.is_none_or(|said| said == noun) && name == Some(&typed.name);
-    let mut found: Vec<_> = store.records.all().filter(|r| fits(Noun::Refresh, Some(&r.meta.name))).collect();
+    let mut found: Vec<_> = records().filter(|r| fits(Noun::Refresh, Some(&r.meta.name))).collect();
     if found.is_empty() {
-        let node = |record: &MachineRefresh| {
-            let machine = store.machines.get(&record.meta.namespace, record.machine());
-            record.status.node_name.clone().or_else(|| machine?.node.clone())
-        };
-        let is_about =
-            |r: &&Arc<MachineRefresh>| fits(Noun::Machine, Some(r.machine())) || fits(Noun::Node, node(r).as_deref());
-        found.extend(store.records.all().filter(is_about));
+        let node =
+            |r: &MachineRefresh| r.status.node_name.clone().or_else(|| session.cache.machine_of(r)?.node.clone());
+        found.extend(
+            records().filter(|r| fits(Noun::Machine, Some(r.machine())) || fits(Noun::Node, node(r).as_deref())),
+        );
         if found.iter().any(|record| record.is_open()) {
             found.retain(|record| record.is_open());
         }
     }
-    the_one(session, store, Noun::Refresh, typed, &found, |record| {
-        let Meta { namespace, name, .. } = &record.meta;
-        (session.command(&format!("{verb} {name}"), namespace), record.status.cluster_name.clone().unwrap_or_default())
+    exactly_one(session, Noun::Refresh, typed, found, |MachineRefresh { meta, status, .. }| {
+        let command = session.command(&format!("{verb} {}", meta.name), &meta.namespace);
+        (status.cluster_name.clone().unwrap_or_default(), command)
     })
 }
 
-/// `choice` gives the way to name one candidate alone, and its Cluster.
-fn the_one<V>(
+/// If several are found, `choice` gives each one's Cluster, and what to type to mean that one alone.
+fn exactly_one<V>(
     session: &Session,
-    store: &Store,
     noun: Noun,
     typed: &Typed,
-    found: &[&Arc<V>],
+    found: Vec<&Arc<V>>,
     choice: impl Fn(&V) -> (String, String),
-) -> Result<Arc<V>> {
-    match found {
-        [one] => Ok(Arc::clone(one)),
-        [] => Err(not_found(session, store, noun, &typed.name)),
-        several => {
-            let mut message = format!("{} fits more than one {}. Choose:", quoted(&typed.name), noun.title());
-            for (way, cluster) in several.iter().map(|view| choice(view)) {
-                write!(message, "\n  Cluster {cluster}: {way}")?;
-            }
-            bail!(message)
+) -> Found<V> {
+    let choices = found.iter().map(|view| choice(view)).map(|(cluster, way)| format!("\n  Cluster {cluster}: {way}"));
+    match found[..] {
+        [one] => Ok(one.clone()),
+        [] => Err(not_found(session, noun, &typed.name)),
+        _ => {
+            bail!("{} fits more than one {}. Choose:{}", quoted(&typed.name), noun.title(), String::from_iter(choices))
         }
     }
 }
 
-fn not_found(session: &Session, store: &Store, noun: Noun, name: &str) -> anyhow::Error {
-    let other = [Noun::Machine, Noun::Node, Noun::Pool]
-        .into_iter()
-        .find(|other| *other != noun && other.names(store).contains(name));
-    let near = nearest(name, noun.names(store));
-    let hint = match (other, noun) {
+fn not_found(session: &Session, noun: Noun, name: &str) -> anyhow::Error {
+    let is_named = |other: &Noun| *other != noun && other.names(session.store()).contains(name);
+    let near = nearest(name, noun.names(session.store()));
+    let hint = match ([Noun::Machine, Noun::Node, Noun::Pool].into_iter().find(is_named), noun) {
         (Some(Noun::Pool), Noun::Refresh) => format!(" That is a MachineDeployment: write pool/{name}."),
         (Some(other), Noun::Refresh) => {
-            format!(" That {} has none. To ask: kubectl refresh {} {name}", other.title(), other.word())
+            format!(" That {} has none. To ask: kubectl refresh {} {name}", other.title(), other.command())
         }
-        (Some(other), _) => format!(" That is a {}: kubectl refresh {} {name}", other.title(), other.word()),
+        (Some(other), _) => format!(" That is a {}: kubectl refresh {} {name}", other.title(), other.command()),
         (None, _) if !near.is_empty() => format!(" Did you mean {}?", listed(near)),
         (None, _) if session.namespace.is_some() => " To look in every namespace, add -A.".to_owned(),
         (None, _) => String::new(),
@@ -182,10 +172,10 @@ fn not_found(session: &Session, store: &Store, noun: Noun, name: &str) -> anyhow
     anyhow!("no {} in {} is named {}.{hint}", noun.title(), session.scope(), quoted(name))
 }
 
-/// The names that a slip of the finger, or a part of the name, could stand for. The closest first.
+/// The known names of which `typed` may be a misspelling or a part. The closest first.
 fn nearest<'a>(typed: &str, known: BTreeSet<&'a str>) -> Vec<&'a str> {
     let distance = |name: &str| match strsim::osa_distance(typed, name) {
-        slips if slips <= (typed.len() / 4).clamp(1, 3) => Some(slips),
+        typos if typos <= (typed.len() / 4).clamp(1, 3) => Some(typos),
         _ => (name.contains(typed) || typed.starts_with(&format!("{name}."))).then_some(2),
     };
     let mut near: Vec<_> = known.into_iter().filter_map(|name| Some((distance(name)?, name))).collect();
@@ -216,21 +206,15 @@ fn parse(arguments: &[String]) -> Result<Vec<Typed>> {
 }
 
 impl Typed {
-    fn expect(&self, usual: Noun, allowed: &[Noun]) -> Result<Noun> {
-        let noun = self.noun.unwrap_or(usual);
-        ensure!(
-            allowed.contains(&noun),
-            "{} is given as a {}, not a {}.",
-            quoted(&self.name),
-            noun.title(),
-            usual.title()
-        );
+    fn expect(&self, default: Noun, allowed: &[Noun]) -> Result<Noun> {
+        let (noun, name) = (self.noun.unwrap_or(default), quoted(&self.name));
+        ensure!(allowed.contains(&noun), "{name} is given as a {}, not a {}.", noun.title(), default.title());
         Ok(noun)
     }
 }
 
 impl Noun {
-    fn of(prefix: &str) -> Result<Self> {
+    pub fn of(prefix: &str) -> Result<Self> {
         let resource = prefix.split('.').next().unwrap_or_default();
         Ok(match resource {
             "machine" | "machines" | "ma" => Self::Machine,
@@ -241,7 +225,7 @@ impl Noun {
         })
     }
 
-    fn word(self) -> &'static str {
+    fn command(self) -> &'static str {
         match self {
             Self::Machine => "machine",
             Self::Node => "node",
@@ -296,7 +280,7 @@ mod tests {
     }
 
     #[test]
-    fn slips_and_parts_of_names_are_suggested_and_strangers_are_not() {
+    fn typos_and_parts_of_names_are_suggested_and_unrelated_names_are_not() {
         let known = || BTreeSet::from(["md-0-x7k2p-9fz4q", "md-0-x7k2p-b8wlm", "ip-10-0-4-17.ec2.internal", "db"]);
         assert_eq!(nearest("md-0-x7k2p-9zf4q", known()), ["md-0-x7k2p-9fz4q"]);
         assert_eq!(nearest("ip-10-0-4-17", known()), ["ip-10-0-4-17.ec2.internal"]);

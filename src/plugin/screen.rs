@@ -6,10 +6,12 @@ use anyhow::Result;
 use console::{Style, Term};
 use jiff::SignedDuration;
 use serde::Serialize;
+use serde_json::{Value, json};
 use textwrap::{Options, WordSplitter};
 
 use super::args::Format;
 use crate::text::harmless;
+use crate::view::Kind;
 
 /// Longer lines are hard to read, however wide the terminal.
 const WIDEST_PROSE: usize = 100;
@@ -17,8 +19,6 @@ const LABEL_WIDTH: usize = 10;
 
 pub struct Screen {
     pub format: Option<Format>,
-    /// Where the words for people go: standard error, if standard output is for a program.
-    pub term: Term,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,22 +33,22 @@ pub enum Tone {
 }
 
 impl Screen {
-    pub fn new(format: Option<Format>) -> Self {
-        let is_for_a_program = format.is_some_and(|format| format != Format::Wide);
-        Self { format, term: if is_for_a_program { Term::stderr() } else { Term::stdout() } }
-    }
-
-    pub fn is_for_a_program(&self) -> bool {
+    pub fn is_machine_readable(&self) -> bool {
         self.format.is_some_and(|format| format != Format::Wide)
     }
 
-    /// Empty unless this is a terminal.
+    /// Where the text for people goes: standard error, if standard output is for a program.
+    pub fn term(&self) -> Term {
+        if self.is_machine_readable() { Term::stderr() } else { Term::stdout() }
+    }
+
+    /// `None` unless this is a terminal.
     pub fn width(&self) -> Option<usize> {
-        self.term.is_term().then(|| self.term.size().1.into())
+        self.term().is_term().then(|| self.term().size().1.into())
     }
 
     pub fn paint(&self, tone: Tone, text: &str) -> String {
-        let style = if self.is_for_a_program() { Style::new().for_stderr() } else { Style::new() };
+        let style = if self.is_machine_readable() { Style::new().for_stderr() } else { Style::new() };
         let style = match tone {
             Tone::Plain => style,
             Tone::Strong => style.bold(),
@@ -63,19 +63,19 @@ impl Screen {
 
     /// A sign on a terminal, and elsewhere a word that a script can match.
     pub fn sign(&self, tone: Tone, sign: &str, word: &str) -> String {
-        if self.term.is_term() { self.paint(tone, sign) } else { format!("{word:<7}") }
+        if self.term().is_term() { self.paint(tone, sign) } else { format!("{word:<7}") }
     }
 
     /// Prints text that is laid out already. A reader that has gone away, as `head` does, is no error.
     pub fn show(&self, text: &str) {
-        let _ = self.term.write_line(text);
+        let _ = self.term().write_line(text);
     }
 
     pub fn say(&self, text: &str) {
         self.show(&self.paragraph("", text));
     }
 
-    /// Anyone's text after a lead such as a label, with its later lines hanging under the first.
+    /// Escapes and wraps the text. `lead`, such as a label, goes before the first line, and the others are indented.
     pub fn paragraph(&self, lead: &str, text: &str) -> String {
         paragraph(self.width(), lead, text)
     }
@@ -99,10 +99,23 @@ impl Screen {
         let _ = std::io::stdout().write_all(text.as_bytes());
         Ok(())
     }
+
+    /// As in `kubectl get`, one name gives one object, and anything else a List.
+    pub fn emit_objects(&self, kind: Kind, mut items: Vec<Value>, is_list: bool) -> Result<()> {
+        for metadata in items.iter_mut().filter_map(|item| item["metadata"].as_object_mut()) {
+            metadata.remove("managedFields");
+        }
+        let resource = format!("{}.{}", kind.name().to_lowercase(), kind.group());
+        let name = |item: &Value| format!("{resource}/{}", item["metadata"]["name"].as_str().unwrap_or_default());
+        match &items[..] {
+            [item] if !is_list => self.emit(item, [name(item)]),
+            _ => self.emit(&json!({"apiVersion": "v1", "kind": "List", "items": items}), items.iter().map(name)),
+        }
+    }
 }
 
 /// An error, a warning or a note, on standard error. Lines after the first keep their indent.
-pub fn complain(label: &str, text: &str) {
+pub fn print_notice(label: &str, text: &str) {
     let term = Term::stderr();
     let width = term.is_term().then(|| term.size().1.into());
     let style = Style::new().for_stderr().bold();
@@ -132,7 +145,7 @@ fn paragraph(width: Option<usize>, lead: &str, text: &str) -> String {
 }
 
 /// A duration in its two largest units, as kubectl shows an age.
-pub fn brief(duration: SignedDuration) -> String {
+pub fn short_duration(duration: SignedDuration) -> String {
     let seconds = duration.as_secs().max(0);
     let two = |large: i64, large_unit, small: i64, small_unit| match seconds % large / small {
         0 => format!("{}{large_unit}", seconds / large),
@@ -159,7 +172,7 @@ mod tests {
     fn a_reason_cannot_steer_the_terminal() {
         assert_eq!(paragraph(None, "", "a\n\x1b[2J\u{202e}é"), r"a \u{1b}[2J\u{202e}é");
         assert_eq!(paragraph(None, "", "a\u{2028}b\u{61c}"), r"a b\u{61c}");
-        assert_eq!(Screen::new(None).paint(Tone::Plain, "a\r\x1b[2J"), r"a \u{1b}[2J");
+        assert_eq!(Screen { format: None }.paint(Tone::Plain, "a\r\x1b[2J"), r"a \u{1b}[2J");
     }
 
     #[test]
@@ -171,7 +184,7 @@ mod tests {
 
     #[test]
     fn a_duration_shows_two_units_and_is_never_negative() {
-        let shown = [-3, 59, 60, 61, 3725, 90_000].map(|seconds| brief(SignedDuration::from_secs(seconds)));
+        let shown = [-3, 59, 60, 61, 3725, 90_000].map(|seconds| short_duration(SignedDuration::from_secs(seconds)));
         assert_eq!(shown, ["0s", "59s", "1m", "1m1s", "1h2m", "1d1h"]);
     }
 }

@@ -1,18 +1,21 @@
 //! The connection to the management cluster, as the user.
 
+use std::error::Error as StdError;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use http::header::DATE;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams, PostParams};
+use kube::api::{ListParams, Patch, PatchParams, PostParams, Request};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::args::Globals;
+use super::cache::Cache;
 use super::screen::Screen;
+use crate::fleet::Store;
 use crate::runtime::api::{Api, Error, describe, with_retries};
 use crate::runtime::connect::Connected;
 use crate::runtime::leader::LeaseTerm;
@@ -22,20 +25,25 @@ use crate::view::{Kind, Meta, View};
 /// The name in `managedFields`. It is not the controller's, since these writes are the user's.
 /// Flux undoes the changes of every manager whose name begins with `kubectl`.
 const MANAGER: &str = "machine-refresh-plugin";
-/// Longer than the controller's, which tries again. A command is not repeated after a timeout.
+/// Longer than the controller's deadline, since the controller tries again after a timeout and a command does not.
 const DEADLINE: Duration = Duration::from_secs(60);
 const PAGE_SIZE: u32 = 500;
+
+/// An object's namespace and name.
+pub type Key = (String, String);
+type HttpRequest = http::Request<Vec<u8>>;
 
 pub struct Session {
     pub api: Api,
     pub server: String,
-    /// Empty for all.
+    /// `None` under `-A`.
     pub namespace: Option<String>,
     pub screen: Screen,
+    pub cache: Cache,
     /// The server's time, and when it said so.
     clock: (Timestamp, Instant),
     /// The namespace that a command without `-n` would use.
-    usual_namespace: String,
+    default_namespace: String,
 }
 
 #[derive(Deserialize)]
@@ -47,18 +55,30 @@ struct Page<T> {
 impl Session {
     pub async fn open(globals: &Globals) -> Result<Self> {
         let Connected { client, server } = globals.connection.open_as(globals.user.as_deref()).await?;
-        let usual_namespace = client.default_namespace().to_owned();
+        let default_namespace = client.default_namespace().to_owned();
         let time = server_time(&client).await.map_err(|error| {
             anyhow!("cannot reach the API server at {server}: {error}. Check that it is up, and --context.")
         })?;
         Ok(Self {
-            namespace: (!globals.all_namespaces).then(|| globals.namespace.clone().unwrap_or(usual_namespace.clone())),
+            namespace: (!globals.all_namespaces)
+                .then(|| globals.namespace.clone().unwrap_or(default_namespace.clone())),
             api: Api::new(client, LeaseTerm::Unlimited),
             server,
-            screen: Screen::new(globals.output),
+            screen: Screen { format: globals.output },
+            cache: Cache::empty(),
             clock: (time, Instant::now()),
-            usual_namespace,
+            default_namespace,
         })
+    }
+
+    /// Fills the cache with every kind that the user may list. It is an error if they may not list a `required` one.
+    pub async fn load(&mut self, required: &[Kind]) -> Result<()> {
+        self.cache = Cache::load(self, Kind::ALL, required).await?;
+        Ok(())
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.cache.fleet.store
     }
 
     /// The time by the API server's clock, which stamps the objects. It is up to a second behind.
@@ -77,7 +97,7 @@ impl Session {
 
     /// A command for the user to copy.
     pub fn command(&self, words: &str, namespace: &str) -> String {
-        let flag = if namespace == self.usual_namespace { String::new() } else { format!(" -n {namespace}") };
+        let flag = if namespace == self.default_namespace { String::new() } else { format!(" -n {namespace}") };
         format!("kubectl refresh {words}{flag}")
     }
 
@@ -90,8 +110,7 @@ impl Session {
         let mut params = ListParams { label_selector: selector.map(Into::into), ..Default::default() }.limit(PAGE_SIZE);
         let mut items = Vec::new();
         loop {
-            let request = kube::core::Request::new(path).list(&params).map_err(|e| Error::Transport(describe(&e)))?;
-            let page: Page<T> = self.read(&request.uri().to_string()).await?;
+            let page: Page<T> = self.send(Request::new(path).list(&params)).await?;
             items.extend(page.items);
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
@@ -100,17 +119,26 @@ impl Session {
         }
     }
 
-    pub async fn read<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
-        let request = http::Request::get(path).body(Vec::new()).map_err(|error| Error::Transport(describe(&error)))?;
-        send(|| self.api.client().request(request.clone())).await
+    /// A 404 for a list means that Cluster API or our CRDs are not installed.
+    pub async fn explain_failed_list(&self, kind: Kind, error: &Error) -> anyhow::Error {
+        if error.is_not_found()
+            && let Err(cause) = self.preflight().cluster_api().await.and(self.preflight().crds().await)
+        {
+            return cause;
+        }
+        failure(&format!("list {} in {}", kind.plural(), self.scope()), error)
     }
 
-    pub async fn get(&self, kind: Kind, namespace: &str, name: &str) -> Result<Value, Error> {
+    pub async fn read<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
+        self.send(http::Request::get(path).body(Vec::new())).await
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, kind: Kind, namespace: &str, name: &str) -> Result<T, Error> {
         self.read(&format!("{}/{name}", kind.path(namespace))).await
     }
 
     pub async fn find<V: View>(&self, namespace: &str, name: &str) -> Result<Option<V>, Error> {
-        match self.read(&format!("{}/{name}", V::KIND.path(namespace))).await {
+        match self.get(V::KIND, namespace, name).await {
             Err(error) if error.is_not_found() => Ok(None),
             found => found.map(Some),
         }
@@ -119,53 +147,47 @@ impl Session {
     pub async fn create(&self, kind: Kind, namespace: &str, mut object: Value) -> Result<(), Error> {
         object["apiVersion"] = json!(kind.api_version());
         object["kind"] = json!(kind.name());
-        let object = serde_json::from_value(object).map_err(|error| Error::Transport(error.to_string()))?;
         let params = PostParams { field_manager: Some(MANAGER.to_owned()), ..Default::default() };
-        let objects = self.objects(kind, namespace);
-        send(|| objects.create(&params, &object)).await.map(drop)
+        let request = Request::new(kind.path(namespace)).create(&params, object.to_string().into());
+        self.send(request).await.map(|IgnoredAny| ())
     }
 
     /// A merge patch that applies to this object only, and not to a later one of its name.
     pub async fn patch(&self, kind: Kind, of: &Meta, mut patch: Value) -> Result<(), Error> {
         patch["metadata"]["uid"] = json!(of.uid);
         let params = PatchParams { field_manager: Some(MANAGER.to_owned()), ..Default::default() };
-        let (objects, patch) = (self.objects(kind, &of.namespace), Patch::Merge(patch));
-        send(|| objects.patch(&of.name, &params, &patch)).await.map(drop)
+        let request = Request::new(kind.path(&of.namespace)).patch(&of.name, &params, &Patch::Merge(patch));
+        self.send(request).await.map(|IgnoredAny| ())
     }
 
-    pub fn objects(&self, kind: Kind, namespace: &str) -> kube::Api<DynamicObject> {
-        let gvk = GroupVersionKind::gvk(kind.group(), kind.version(), kind.name());
-        let resource = ApiResource::from_gvk_with_plural(&gvk, kind.plural());
-        kube::Api::namespaced_with(self.api.client().clone(), namespace, &resource)
+    /// Like kubectl, it asks again only if the server says when to.
+    async fn send<T: DeserializeOwned>(
+        &self,
+        request: Result<HttpRequest, impl StdError + 'static>,
+    ) -> Result<T, Error> {
+        let request = request.map_err(|error| Error::Transport(describe(&error)))?;
+        let attempt = || in_time(self.api.client().request(request.clone()));
+        with_retries(|error| !error.retry_after().is_zero(), attempt).await
     }
 
     /// Prints objects as they are now, if `-o` asks for them.
-    pub async fn emit(&self, kind: Kind, objects: &[(&str, &str)], is_list: bool) -> Result<()> {
+    pub async fn emit(&self, kind: Kind, objects: impl Iterator<Item = Key>, is_list: bool) -> Result<()> {
+        if !self.screen.is_machine_readable() {
+            return Ok(());
+        }
         let mut items = Vec::new();
-        for (namespace, name) in objects.iter().filter(|_| self.screen.is_for_a_program()) {
-            match self.get(kind, namespace, name).await {
+        for (namespace, name) in objects {
+            match self.get(kind, &namespace, &name).await {
                 Err(error) if error.is_not_found() => {}
                 item => items.push(item?),
             }
         }
-        self.emit_objects(kind, items, is_list)
+        self.screen.emit_objects(kind, items, is_list)
     }
+}
 
-    /// As in `kubectl get`, one name gives one object, and anything else a List.
-    pub fn emit_objects(&self, kind: Kind, mut items: Vec<Value>, is_list: bool) -> Result<()> {
-        if !self.screen.is_for_a_program() {
-            return Ok(());
-        }
-        for metadata in items.iter_mut().filter_map(|item| item["metadata"].as_object_mut()) {
-            metadata.remove("managedFields");
-        }
-        let resource = format!("{}.{}", kind.name().to_lowercase(), kind.group());
-        let name = |item: &Value| format!("{resource}/{}", item["metadata"]["name"].as_str().unwrap_or_default());
-        match &items[..] {
-            [item] if !is_list => self.screen.emit(item, [name(item)]),
-            _ => self.screen.emit(&json!({"apiVersion": "v1", "kind": "List", "items": items}), items.iter().map(name)),
-        }
-    }
+pub fn key(meta: &Meta) -> Key {
+    (meta.namespace.clone(), meta.name.clone())
 }
 
 pub fn collection(api_version: &str, namespace: Option<&str>, plural: &str) -> String {
@@ -183,16 +205,11 @@ pub fn failure(doing: &str, error: &Error) -> anyhow::Error {
     anyhow!("cannot {doing}: {}.{remedy}", error.to_string().trim_end_matches('.'))
 }
 
-/// Any reply has a Date, even one that refuses us. A proxy may drop it, and then ours must do.
+/// Any reply has a Date, even one that refuses us. If a proxy drops it, the local clock is used.
 async fn server_time(client: &kube::Client) -> Result<Timestamp> {
     let reply = in_time(client.send(http::Request::get("/version").body(Vec::new().into())?)).await?;
     let date = reply.headers().get(DATE).and_then(|date| DateTimeParser::new().parse_timestamp(date.as_bytes()).ok());
     Ok(date.unwrap_or_else(Timestamp::now))
-}
-
-/// Like kubectl, it asks again only if the server says when to.
-async fn send<T, F: Future<Output = kube::Result<T>>>(request: impl Fn() -> F) -> Result<T, Error> {
-    with_retries(|error| !error.retry_after().is_zero(), || in_time(request())).await
 }
 
 async fn in_time<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {

@@ -2,8 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::screen::{Screen, Tone, brief};
-use super::standing;
+use super::screen::{Screen, Tone, short_duration};
 use crate::api::condition;
 use crate::api::refresh::{MACHINE_DELETED, Phase, REPLACEMENT_READY, REPLICAS_RESTORED};
 use crate::view::MachineRefresh;
@@ -11,16 +10,15 @@ use crate::view::MachineRefresh;
 /// Room for the longest title with a usual Machine's name.
 const TITLE_WIDTH: usize = 48;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Done,
     Running,
-    /// The refresh ended here, or turned back.
+    /// The refresh ended at this step, or began to roll back.
     Stopped,
     Ahead,
 }
 
-#[derive(Debug)]
 struct Step {
     title: String,
     state: State,
@@ -34,20 +32,20 @@ pub fn render(screen: &Screen, record: &MachineRefresh, now: Timestamp, spinner:
     for Step { title, state, from, to } in steps(record) {
         let sign = match state {
             State::Done => screen.sign(Tone::Good, "✓", "done"),
-            State::Running => screen.sign(standing::tone(record), spinner, "now"),
+            State::Running => screen.sign(record.tone(), spinner, "now"),
             State::Stopped => screen.sign(Tone::Bad, "✗", "stopped"),
             State::Ahead => screen.sign(Tone::Faint, "·", "ahead"),
         };
         let began = from.map_or(String::new(), |time| time.strftime("%H:%M:%S").to_string());
         let lead = format!("  {sign} {}  ", screen.paint(Tone::Faint, &format!("{began:8}")));
-        let took = from.map_or(String::new(), |from| brief(to.unwrap_or(now).duration_since(from)));
+        let took = from.map_or(String::new(), |from| short_duration(to.unwrap_or(now).duration_since(from)));
         let text = format!("{title:TITLE_WIDTH$} {took:>6}");
         let tone = if state == State::Ahead { Tone::Faint } else { Tone::Plain };
         lines.push(format!("{lead}{}", screen.paint(tone, text.trim_end())));
         if state == State::Running {
             let indent = " ".repeat(console::measure_text_width(&lead));
-            let tone = if standing::is_troubled(record) { Tone::Warning } else { Tone::Faint };
-            lines.extend(screen.paragraph(&indent, standing::message(record)).lines().map(|l| screen.paint(tone, l)));
+            let tone = if record.needs_attention() { Tone::Warning } else { Tone::Faint };
+            lines.extend(screen.paragraph(&indent, record.message()).lines().map(|l| screen.paint(tone, l)));
         }
     }
     lines.join("\n")
@@ -56,20 +54,17 @@ pub fn render(screen: &Screen, record: &MachineRefresh, now: Timestamp, spinner:
 /// "Succeeded after 4m2s. Machine b has replaced a."
 pub fn ending(screen: &Screen, record: &MachineRefresh) -> String {
     let status = &record.status;
-    let took = status.end_time.zip(status.request_time).map(|(end, start)| brief(end.duration_since(start)));
-    let phase = screen.paint(standing::tone(record), &standing::phase(record).to_string());
-    let rest = format!("after {}. {}", took.unwrap_or_default(), standing::message(record));
+    let took = status.end_time.zip(status.request_time).map(|(end, start)| short_duration(end.duration_since(start)));
+    let phase = screen.paint(record.tone(), &record.phase().to_string());
+    let rest = format!("after {}. {}", took.unwrap_or_default(), record.message());
     screen.paragraph(&format!("{phase} "), &rest)
 }
 
 fn steps(record: &MachineRefresh) -> Vec<Step> {
     let blank = Default::default();
-    let status = if standing::is_current(record) { &record.status } else { &blank };
-    let phase = standing::phase(record);
-    let reached = |kind| {
-        let condition = condition::find(&status.conditions, kind).filter(|condition| condition.is_true());
-        condition.map(|condition| condition.last_transition_time)
-    };
+    let status = if record.has_current_status() { &record.status } else { &blank };
+    let phase = record.phase();
+    let reached = |kind| Some(condition::find(&status.conditions, kind).filter(|c| c.is_true())?.last_transition_time);
     let new = status.replacement.as_ref().map_or("a Machine".to_owned(), |name| format!("Machine {name}"));
     let attempt = status.attempts.filter(|count| *count > 1).map_or(String::new(), |n| format!(", attempt {n}"));
 
@@ -85,7 +80,7 @@ fn steps(record: &MachineRefresh) -> Vec<Step> {
     ];
 
     let mut steps = Vec::new();
-    let mut from = Some(status.request_time.unwrap_or(record.meta.created)).filter(|_| status.phase.is_some());
+    let mut from = status.phase.map(|_| status.request_time.unwrap_or(record.meta.created));
     let mut is_ahead = false;
     for (title, done) in plan {
         let state = match (done, phase) {

@@ -1,10 +1,10 @@
-//! What a RefreshPolicy means: the pools that it reaches, and its settings once they are checked.
+//! What a RefreshPolicy means: the pools that it selects, and its settings once they are checked.
 
-mod reach;
 mod rules;
 mod schedule;
+mod selectors;
 mod window;
 
-pub use self::reach::{Reach, governing};
 pub use self::rules::Rules;
+pub use self::selectors::{Selectors, governing};
 pub use self::window::Opening;

@@ -22,7 +22,7 @@ pub struct Rules {
     pub failure_tolerance: FailureTolerance,
     pub sole_replicas: SoleReplicas,
     pub sole_replicas_timeout: SignedDuration,
-    /// How long a Node must be unreachable before it is fenced. Empty for `Wait`.
+    /// How long a Node must be unreachable before it is fenced. `None` if the action is `Wait`.
     pub fence_after: Option<SignedDuration>,
     pub also_fence: Vec<String>,
     pub local_volumes: LocalVolumes,
@@ -30,7 +30,7 @@ pub struct Rules {
     pub max_machine_age: Option<SignedDuration>,
     pub max_unhealthy: Share,
     pub cooldown: SignedDuration,
-    /// What a record stores of these rules.
+    /// The copy of these rules that a MachineRefresh stores, for when its policy becomes invalid.
     pub settings: Value,
     windows: Vec<Window>,
 }
@@ -43,7 +43,7 @@ impl Rules {
         &STANDARD
     }
 
-    /// The rules of a pool whose policy is invalid, where no record has stored better ones.
+    /// The rules of a pool whose policy is invalid, if no MachineRefresh has stored the last valid ones.
     pub fn strictest() -> &'static Self {
         static STRICTEST: LazyLock<Rules> = LazyLock::new(|| Rules {
             paused: true,

@@ -57,7 +57,7 @@ pub fn cron(schedule: &str) -> Result<Cron, String> {
 }
 
 fn parse(pattern: &str) -> Option<Cron> {
-    // A start that the clocks skip moves to the end of the gap, and one that they repeat counts once.
+    // When summer time begins, a skipped start moves to the end of the gap. When it ends, a repeated one counts once.
     let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed);
     parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(pattern).ok()
 }
@@ -119,7 +119,7 @@ pub fn zone(name: &str) -> Result<TimeZone, String> {
     })
 }
 
-/// The zone that is meant, if only its region is left out, or there is a slip or two.
+/// The zone that is meant, if only its region is left out, or there is a typo or two.
 fn nearest_zone(typed: &str) -> Option<String> {
     let typed = typed.to_lowercase();
     let distance = |zone: &str| {

@@ -48,7 +48,7 @@ impl Opening {
         if windows.is_empty() {
             return Self::Always;
         }
-        // The first start that has not run out is either under way or the next to come.
+        // A window's first start after `now - duration` is either open now, or the next to come.
         let starts: Vec<(ZonedDateTime, SignedDuration)> =
             windows.iter().filter_map(|w| Some((w.start_after(now - w.duration)?, w.duration))).collect();
         let under_way = starts.iter().filter(|(start, _)| start.timestamp() <= now);
@@ -100,15 +100,6 @@ mod tests {
     }
 
     #[test]
-    fn a_bad_window_says_what_to_write() {
-        assert!(window("0 2 * *", "1h", "UTC").unwrap_err().contains("five fields"));
-        assert!(window("0 0 2 * * 6", "1h", "UTC").unwrap_err().contains("five fields"));
-        assert!(window("0 2 30 2 *", "1h", "UTC").unwrap_err().contains("never comes"));
-        assert!(window("0 2 * * 6", "0s", "UTC").unwrap_err().contains("above zero"));
-        assert!(window("0 2 * * 6", "1h", "Europe/Atlantis").unwrap_err().contains("Europe/Berlin"));
-    }
-
-    #[test]
     fn a_schedule_may_be_written_as_people_say_it() {
         let starts = |schedule, zone| {
             let window = window(schedule, " 1h ", zone).unwrap();
@@ -133,8 +124,11 @@ mod tests {
     }
 
     #[test]
-    fn a_bad_schedule_or_zone_is_told_by_its_cause() {
+    fn a_bad_window_names_the_cause_and_says_what_to_write() {
         for (schedule, zone, cause) in [
+            ("0 2 * *", "UTC", "five fields"),
+            ("0 0 2 * * 6", "UTC", "five fields"),
+            ("0 2 30 2 *", "UTC", "never comes"),
             ("0 22-6 * * *", "UTC", "hour range \"22-6\" runs backwards"),
             ("0 2 28-3 * *", "UTC", "day of month range \"28-3\" runs backwards"),
             ("0 2 * * Fri-Mon/2", "UTC", "day of week \"Fri-Mon/2\""),
@@ -145,6 +139,7 @@ mod tests {
             ("CRON_TZ=Europe/Berlin 0 2 * * 6", "UTC", "in timeZone"),
             ("@reboot", "UTC", "@daily"),
             ("0 2 * * 6", "America/New York", "America/New_York"),
+            ("0 2 * * 6", "Europe/Atlantis", "Europe/Berlin"),
             ("0 2 * * 6", "tokyo", "Asia/Tokyo"),
             ("0 2 * * 6", "Europe/Lodnon", "Europe/London"),
             ("0 2 * * 6", "UTC+2", "an offset"),
@@ -153,6 +148,7 @@ mod tests {
             let error = window(schedule, "1h", zone).unwrap_err();
             assert!(error.contains(cause), "{error}");
         }
+        assert!(window("0 2 * * 6", "0s", "UTC").unwrap_err().contains("above zero"));
     }
 
     /// The day's start, found without cron: the first minute at which the wall clock has reached the time.

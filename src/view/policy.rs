@@ -7,7 +7,7 @@ use super::Meta;
 use super::raw::{Raw, read};
 use crate::api::keys::capi;
 use crate::api::policy::{RefreshPolicySpec, RefreshPolicyStatus};
-use crate::policy::{Reach, Rules};
+use crate::policy::{Rules, Selectors};
 
 /// A RefreshPolicy, checked once when it arrives.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -15,7 +15,7 @@ use crate::policy::{Reach, Rules};
 pub struct Policy {
     pub meta: Meta,
     pub watch_filter: Option<String>,
-    pub reach: Reach,
+    pub selectors: Selectors,
     /// The settings, or what is wrong with them.
     pub rules: Result<Arc<Rules>, String>,
     pub status: RefreshPolicyStatus,
@@ -26,8 +26,8 @@ impl Policy {
         Self {
             meta,
             watch_filter: None,
-            reach: Reach::of(spec),
-            rules: Reach::check(spec).and_then(|()| Rules::of(spec)).map(Arc::new),
+            selectors: Selectors::of(spec),
+            rules: Selectors::check(spec).and_then(|()| Rules::of(spec)).map(Arc::new),
             status: RefreshPolicyStatus::default(),
         }
     }
@@ -38,7 +38,7 @@ impl From<Raw<Value, Value>> for Policy {
         let policy = match serde_json::from_value::<Option<RefreshPolicySpec>>(spec) {
             Ok(spec) => Self::new(metadata.meta(), &spec.unwrap_or_default()),
             Err(error) => Self {
-                reach: Reach::everything(),
+                selectors: Selectors::everything(),
                 rules: Err(format!("spec: {error}")),
                 ..Self::new(metadata.meta(), &RefreshPolicySpec::default())
             },

@@ -1,6 +1,6 @@
 //! The little Markdown that the generated pages need.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
 /// Blocks, each after a blank line.
 #[derive(Default)]
@@ -16,11 +16,9 @@ impl Page {
         lines.extend(rows.into_iter().map(|row| line(&row)));
         self.block(lines.join("\n"));
     }
-}
 
-impl Display for Page {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}", self.0.join("\n\n"))
+    pub fn text(&self) -> String {
+        self.0.join("\n\n") + "\n"
     }
 }
 

@@ -21,7 +21,7 @@ pub fn page() -> String {
 
     page.block("## Commands");
     command(&mut page, "machine-refresh", &Cli::command());
-    command(&mut page, "kubectl refresh", &crate::plugin::command());
+    command(&mut page, "kubectl refresh", &crate::plugin::Cli::command());
 
     page.block("## Reasons");
     page.block(
@@ -34,7 +34,7 @@ pub fn page() -> String {
     page.block("## Metrics");
     page.block("[Monitoring](monitoring.md) has the alerts and the dashboard.");
     page.table(["metric", "type", "labels", "meaning"], metrics());
-    page.to_string()
+    page.text()
 }
 
 fn resource(page: &mut Page, crd: &CustomResourceDefinition) {

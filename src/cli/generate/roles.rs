@@ -134,5 +134,5 @@ pub fn tables() -> String {
         });
         page.table(["group", "resources", "verbs", "why"], rows);
     }
-    format!("\n{page}")
+    format!("\n{}", page.text())
 }

@@ -1,9 +1,12 @@
 //! Who may do what.
 
 use futures::future::try_join_all;
+use futures::{StreamExt, stream};
+use k8s_openapi::api::apps::v1::Deployment;
 use serde_json::{Value, json};
 
-use super::{Finding, Verdict, unseen};
+use super::controller::{flag, pod};
+use super::{Fault, Finding, Passed, Unknown, Warning, not_checked};
 use crate::plugin::args::Globals;
 use crate::plugin::session::Session;
 use crate::runtime::api::{Api, Error, Verb, Write};
@@ -11,8 +14,6 @@ use crate::runtime::leader::LeaseTerm;
 use crate::runtime::permissions::{FLEET, LEADER_ELECTION};
 use crate::runtime::preflight::Preflight;
 use crate::view::Kind;
-
-const CHECK: &str = "Permissions";
 
 /// What each command needs.
 const NEEDS: &[(&str, &str, Kind)] = &[
@@ -25,19 +26,26 @@ const NEEDS: &[(&str, &str, Kind)] = &[
     ("--dry-run", "list", Kind::MachineSet),
 ];
 
-pub async fn of_user(session: &Session) -> Finding {
+pub async fn check(session: &Session, globals: &Globals, deployments: &[Deployment]) -> Vec<Finding> {
+    // One at a time, since each connection may renew the user's token.
+    let mut findings: Vec<_> = stream::iter(deployments).then(|it| of_controller(globals, it)).collect().await;
+    findings.push(of_user(session).await);
+    findings
+}
+
+async fn of_user(session: &Session) -> Finding {
     let answers = match try_join_all(NEEDS.iter().map(|(_, verb, kind)| may(session, verb, *kind))).await {
         Ok(answers) => answers,
-        Err(error) => return unseen(CHECK, "review your own access", &error),
+        Err(error) => return not_checked("review your own access", &error),
     };
     let denied = NEEDS.iter().zip(answers).filter(|(_, allowed)| !allowed);
-    let denied: Vec<_> =
-        denied.map(|((usage, verb, kind), _)| format!("{verb} {} (for {usage})", kind.plural())).collect();
+    let denied = denied.map(|((usage, verb, kind), _)| format!("{verb} {} (for {usage})", kind.plural()));
+    let denied = Vec::from_iter(denied).join(", ");
     let scope = session.namespace.as_ref().map_or("all namespaces".to_owned(), |_| session.scope());
     if denied.is_empty() {
-        return Verdict::Ok.on(CHECK, format!("You may use every command in {scope}."));
+        return (Passed, format!("You may use every command in {scope}."));
     }
-    Verdict::Warning.on(CHECK, format!("In {scope} you may not {}. Ask an administrator for those.", denied.join(", ")))
+    (Warning, format!("In {scope} you may not {denied}. Ask an administrator for those."))
 }
 
 async fn may(session: &Session, verb: &str, kind: Kind) -> Result<bool, Error> {
@@ -50,20 +58,22 @@ async fn may(session: &Session, verb: &str, kind: Kind) -> Result<bool, Error> {
 }
 
 /// The controller's own check at start-up, made as its ServiceAccount, as `kubectl auth can-i --as` would.
-pub async fn of_controller(globals: &Globals, home: &str, account: &str, reach: Option<&str>) -> Finding {
+async fn of_controller(globals: &Globals, deployment: &Deployment) -> Finding {
+    let home = deployment.metadata.namespace.as_deref().unwrap_or_default();
+    let account = pod(deployment).and_then(|pod| pod.service_account_name.as_deref()).unwrap_or("default");
+    let watched = flag(deployment, "--namespace").filter(|namespace| !namespace.is_empty());
     let who = format!("ServiceAccount {home}/{account}");
-    let not_checked =
-        Verdict::Unknown.on(CHECK, format!("Not checked for the controller: you may not impersonate {who}."));
-    // Impersonation does not nest, and the real user's right to it says nothing of the one in --as.
+    let unknown = (Unknown, format!("Not checked for the controller: you may not impersonate {who}."));
+    // Under --as this is skipped: impersonation does not nest, so it would use the real user's rights.
     let connected = globals.connection.open_as(Some(&format!("system:serviceaccount:{home}:{account}"))).await;
-    let Some(connected) = connected.ok().filter(|_| globals.user.is_none()) else { return not_checked };
+    let Some(connected) = connected.ok().filter(|_| globals.user.is_none()) else { return unknown };
     let api = Api::new(connected.client, LeaseTerm::Unlimited);
     if api.get::<Value>("/version").await.is_err_and(|error| error.code() == Some(403)) {
-        return not_checked;
+        return unknown;
     }
     let preflight = Preflight { api: &api, server: &connected.server };
-    match tokio::try_join!(preflight.permissions(FLEET, reach), preflight.permissions(LEADER_ELECTION, Some(home))) {
-        Ok(_) => Verdict::Ok.on(CHECK, format!("{who} has what the controller needs.")),
-        Err(error) => Verdict::Fault.on(CHECK, format!("For {who}, {error}")),
+    match tokio::try_join!(preflight.permissions(FLEET, watched), preflight.permissions(LEADER_ELECTION, Some(home))) {
+        Ok(_) => (Passed, format!("{who} has what the controller needs.")),
+        Err(error) => (Fault, format!("For {who}, {error}")),
     }
 }

@@ -1,24 +1,22 @@
-//! Whether the MachineHealthChecks can reach us.
+//! Whether the MachineHealthChecks can ask for refreshes.
 
 use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Finding, Verdict, or_well, unseen};
+use super::{Fault, Finding, Warning, not_checked, or_passed};
 use crate::api::{API_VERSION, GROUP};
 use crate::plugin::screen::count;
 use crate::plugin::session::{Session, collection};
-use crate::plugin::survey::Survey;
 use crate::text::listed;
 use crate::view::{HealthCheck, Kind, Owner};
 
-const CHECK: &str = "Health checks";
 const AGGREGATED: &str = "cluster.x-k8s.io/aggregate-to-manager=true";
 
-pub async fn examine(session: &Session, survey: &Survey) -> Vec<Finding> {
+pub async fn check(session: &Session) -> Vec<Finding> {
     let objects: Vec<Value> = match session.list(Kind::HealthCheck, None).await {
         Ok(objects) => objects,
-        Err(error) => return vec![unseen(CHECK, "list machinehealthchecks", &error)],
+        Err(error) => return vec![not_checked("list machinehealthchecks", &error)],
     };
     let checks = objects.iter().filter_map(|object| Some((HealthCheck::deserialize(object).ok()?, object)));
     let (ours, others): (Vec<_>, Vec<_>) = checks.partition(|(check, _)| check.asks_us);
@@ -26,19 +24,12 @@ pub async fn examine(session: &Session, survey: &Survey) -> Vec<Finding> {
     let mut findings = Vec::new();
     if !ours.is_empty() {
         findings.extend(missing_role(session).await);
-        match session
-            .list_at::<Value>(
-                &collection(API_VERSION, session.namespace.as_deref(), "refreshremediationtemplates"),
-                None,
-            )
-            .await
-        {
-            Ok(templates) => {
-                findings.extend(ours.iter().filter_map(|(check, json)| broken_link(check, json, &templates)))
-            }
-            Err(error) => findings.push(unseen(CHECK, "list refreshremediationtemplates", &error)),
+        let path = collection(API_VERSION, session.namespace.as_deref(), "refreshremediationtemplates");
+        match session.list_at::<Value>(&path, None).await {
+            Ok(all) => findings.extend(ours.iter().filter_map(|(check, json)| bad_template_ref(check, json, &all))),
+            Err(error) => findings.push(not_checked("list refreshremediationtemplates", &error)),
         }
-        findings.extend(ours.iter().filter_map(|(check, _)| ineffective(survey, check)));
+        findings.extend(ours.iter().filter_map(|(check, _)| ineffective(session, check)));
     }
     let asking = match ours.len() {
         0 => "No MachineHealthCheck asks for refreshes.".to_owned(),
@@ -46,14 +37,14 @@ pub async fn examine(session: &Session, survey: &Survey) -> Vec<Finding> {
     };
     let rest = listed(others.iter().map(|(check, _)| &check.meta.name));
     let rest = if rest.is_empty() { rest } else { format!(" These remediate in another way: {rest}.") };
-    or_well(findings, CHECK, format!("{asking}{rest}"))
+    or_passed(findings, format!("{asking}{rest}"))
 }
 
 async fn missing_role(session: &Session) -> Option<Finding> {
     let path = collection("rbac.authorization.k8s.io/v1", None, "clusterroles");
     let roles: Vec<ClusterRole> = match session.list_at(&path, Some(AGGREGATED)).await {
         Ok(roles) => roles,
-        Err(error) => return Some(unseen(CHECK, "list clusterroles, to see Cluster API's rights", &error)),
+        Err(error) => return Some(not_checked("list clusterroles, to see Cluster API's rights", &error)),
     };
     let has = |words: &[String], wanted: &str| words.iter().any(|word| word == wanted || word == "*");
     let lets_it_ask = |rule: &PolicyRule| {
@@ -65,11 +56,10 @@ async fn missing_role(session: &Session) -> Option<Finding> {
         "Cluster API may not create RefreshRemediations: no ClusterRole with the label {AGGREGATED} allows it. \
          Apply the install's RBAC again."
     );
-    (!roles.iter().flat_map(|role| role.rules.iter().flatten()).any(lets_it_ask))
-        .then(|| Verdict::Fault.on(CHECK, message))
+    (!roles.iter().flat_map(|role| role.rules.iter().flatten()).any(lets_it_ask)).then_some((Fault, message))
 }
 
-fn broken_link(check: &HealthCheck, json: &Value, templates: &[Value]) -> Option<Finding> {
+fn bad_template_ref(check: &HealthCheck, json: &Value, templates: &[Value]) -> Option<Finding> {
     let (reference, namespace) = (&json["spec"]["remediation"]["templateRef"], check.meta.namespace.as_str());
     let name = reference["name"].as_str().unwrap_or_default();
     let is_it =
@@ -81,23 +71,22 @@ fn broken_link(check: &HealthCheck, json: &Value, templates: &[Value]) -> Option
     } else {
         return None;
     };
-    Some(Verdict::Fault.on(CHECK, format!("{} {fault}", title(check))))
+    Some((Fault, format!("{} {fault}", title(check))))
 }
 
-fn ineffective(survey: &Survey, check: &HealthCheck) -> Option<Finding> {
-    let targets = check.targets.iter().filter_map(|name| survey.store().machines.get(&check.meta.namespace, name));
+fn ineffective(session: &Session, check: &HealthCheck) -> Option<Finding> {
+    let targets = check.targets.iter().filter_map(|name| session.store().machines.get(&check.meta.namespace, name));
     let outsiders = listed(targets.filter(|m| !matches!(m.owner, Owner::Pool { .. })).map(|machine| machine.name()));
-    let trouble = if !outsiders.is_empty() {
-        format!(
+    let problem = if !outsiders.is_empty() {
+        &format!(
             "watches Machines outside any MachineDeployment, which are never refreshed: {outsiders}. Narrow its selector."
         )
     } else if check.halted {
         "finds too many Machines unhealthy, and asks for nothing. Mend the outage, or ask for Machines by name."
-            .to_owned()
     } else {
         return None;
     };
-    Some(Verdict::Warning.on(CHECK, format!("{} {trouble}", title(check))))
+    Some((Warning, format!("{} {problem}", title(check))))
 }
 
 fn title(check: &HealthCheck) -> String {

@@ -1,151 +1,132 @@
-//! `--dry-run`: the request is made in the survey alone, and the controller's planner answers it.
+//! `--dry-run`: the request is made in the cache alone, and the controller's planner answers it.
 
-mod forecast;
+mod preview;
 mod workloads;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use futures::{StreamExt, stream};
-use jiff::Timestamp;
 
-use self::forecast::{Forecast, Outlook, Prospect};
+use self::preview::{MachinePreview, Outlook, Preview};
 use super::ask::Ask;
-use super::screen::{Screen, Tone, complain, count};
+use super::screen::{Screen, Tone, count, print_notice};
 use super::session::Session;
-use super::survey::Survey;
 use super::{Exit, pool};
-use crate::plan::{Scope, Settings, Subject};
-use crate::view::{Machine, MachineDeployment};
+use crate::plan::{Scope, Subject};
+use crate::text::harmless;
+use crate::view::MachineDeployment;
 
-const CONCURRENT_VISITS: usize = 8;
+/// How many pools have their workloads checked at a time.
+const CONCURRENT_CHECKS: usize = 8;
 
-pub async fn of_machines(session: &Session, mut survey: Survey, asks: &[Ask]) -> Result<Exit> {
-    check_sight(&survey)?;
-    let forecasts = dry_run(&mut survey, asks.iter(), session.now());
-    present(session, &survey.fleet.settings, forecasts).await
+pub async fn of_machines(session: &mut Session, asks: &[Ask]) -> Result<Exit> {
+    check_rights(session)?;
+    let previews = preview(session, asks.iter());
+    present(session, previews).await
 }
 
-pub async fn of_pools(session: &Session, mut survey: Survey, pools: &[Arc<MachineDeployment>]) -> Result<Exit> {
-    check_sight(&survey)?;
+pub async fn of_pools(session: &mut Session, pools: &[Arc<MachineDeployment>]) -> Result<Exit> {
+    check_rights(session)?;
     let now = pool::cutoff(session);
-    survey.fleet.prime(now);
-    let mut forecasts = Vec::new();
+    session.cache.fleet.prime(now);
+    let mut previews = Vec::new();
     for pool in pools {
-        if !pool::is_under_way(&survey, pool) {
-            survey.put(MachineDeployment { request: Some(now.to_string()), ..MachineDeployment::clone(pool) });
+        if !pool::is_under_way(session, pool) {
+            session.cache.put(MachineDeployment { request: Some(now.to_string()), ..MachineDeployment::clone(pool) });
         }
-        let dry_run = survey.fleet.dry_run(&Subject::pool(&pool.meta.namespace, &pool.meta.name), now);
+        let dry_run = session.cache.fleet.dry_run(&Subject::pool(&pool.meta.namespace, &pool.meta.name), now);
         let open = dry_run.snapshot.records.values().filter(|record| record.is_open());
-        let records: Vec<&str> = open.map(|record| record.meta.name.as_str()).collect();
-        forecasts.push(Forecast::of(&dry_run, &records, &survey.fleet.settings, now));
+        let records: Vec<_> = open.map(|record| record.meta.name.clone()).collect();
+        previews.push(Preview::of(&dry_run, &records, &session.cache.fleet.settings, now));
     }
-    present(session, &survey.fleet.settings, forecasts).await
+    present(session, previews).await
 }
 
-/// The controller would only fail the record of a Machine outside any pool, so none is made.
-pub fn refuse_the_hopeless(session: &Session, survey: &mut Survey, asks: &[Ask]) -> Result<()> {
-    let outsiders = asks.iter().filter(|ask| ask.machine.pool().is_none());
-    let forecasts = dry_run(survey, outsiders, session.now());
-    let refused = forecasts.iter().flat_map(|forecast| &forecast.machines).filter(|m| m.outlook == Outlook::Refused);
-    let messages: Vec<&str> = refused.map(|prospect| prospect.message.as_str()).collect();
+/// The controller would fail their MachineRefreshes at once, so the user gets its message and none is created.
+pub fn refuse_machines_without_a_pool(session: &mut Session, asks: &[Ask]) -> Result<()> {
+    let previews = preview(session, asks.iter().filter(|ask| ask.machine.pool().is_none()));
+    let refused = previews.iter().flat_map(|preview| &preview.machines).filter(|m| m.outlook == Outlook::Refused);
+    let messages: Vec<&str> = refused.map(|machine| machine.message.as_str()).collect();
     ensure!(messages.is_empty(), "nothing was asked for. {}", messages.join("\n"));
     Ok(())
 }
 
-fn check_sight(survey: &Survey) -> Result<()> {
-    match survey.gap() {
-        Some(gap) if !survey.can_rehearse() => bail!("a dry run must see the whole pool, and {gap}."),
-        Some(gap) => complain("note", &format!("The dry run may be wrong: {gap}.")),
-        None => {}
+fn check_rights(session: &Session) -> Result<()> {
+    if let Some(missing) = session.cache.missing_rights() {
+        ensure!(session.cache.has_whole_pools(), "a dry run must see the whole pool, and {missing}.");
+        print_notice("note", &format!("The dry run may be wrong: {missing}."));
     }
     Ok(())
 }
 
-fn dry_run<'a>(survey: &mut Survey, asks: impl Iterator<Item = &'a Ask>, now: Timestamp) -> Vec<Forecast> {
-    let mut subjects: BTreeMap<Subject, Vec<&str>> = BTreeMap::new();
-    for ask in asks {
-        ask.pretend(survey, now);
-        subjects.entry(subject_of(&ask.machine)).or_default().push(ask.record_name());
+fn preview<'a>(session: &mut Session, asks: impl Iterator<Item = &'a Ask>) -> Vec<Preview> {
+    let (now, cache) = (session.now(), &mut session.cache);
+    let mut subjects: BTreeMap<Subject, Vec<String>> = BTreeMap::new();
+    for ask @ Ask { machine, .. } in asks {
+        ask.pretend(cache, now);
+        let scope = machine.pool().map_or(Scope::Machine(machine.name().into()), |pool| Scope::Pool(pool.into()));
+        let (namespace, record) = ask.followed().key;
+        subjects.entry(Subject { namespace, scope }).or_default().push(record);
     }
+    let fleet = &mut cache.fleet;
     if !subjects.is_empty() {
-        survey.fleet.prime(now);
+        fleet.prime(now);
     }
-    let forecast = |(subject, records): (Subject, Vec<&str>)| {
-        Forecast::of(&survey.fleet.dry_run(&subject, now), &records, &survey.fleet.settings, now)
-    };
-    subjects.into_iter().map(forecast).collect()
+    subjects.iter().map(|(it, records)| Preview::of(&fleet.dry_run(it, now), records, &fleet.settings, now)).collect()
 }
 
-fn subject_of(machine: &Machine) -> Subject {
-    let scope = machine.pool().map_or(Scope::Machine(machine.name().into()), |pool| Scope::Pool(pool.into()));
-    Subject { namespace: machine.meta.namespace.clone(), scope }
-}
-
-async fn present(session: &Session, settings: &Settings, mut forecasts: Vec<Forecast>) -> Result<Exit> {
-    let visits = forecasts.iter_mut().map(|forecast| workloads::look_at(session, settings, forecast));
-    stream::iter(visits).for_each_concurrent(CONCURRENT_VISITS, |visit| visit).await;
+async fn present(session: &Session, mut previews: Vec<Preview>) -> Result<Exit> {
+    stream::iter(&mut previews).for_each_concurrent(CONCURRENT_CHECKS, |it| workloads::check(session, it)).await;
 
     let screen = &session.screen;
-    let machines = || forecasts.iter().flat_map(|forecast| &forecast.machines);
-    if screen.is_for_a_program() {
-        screen.emit(&forecasts, machines().map(|m| format!("machine.cluster.x-k8s.io/{}", m.machine)))?;
+    let machines = || previews.iter().flat_map(|preview| &preview.machines);
+    if screen.is_machine_readable() {
+        screen.emit(&previews, machines().map(|m| format!("machine.cluster.x-k8s.io/{}", m.machine)))?;
     } else {
-        forecasts.iter().for_each(|forecast| show(screen, forecast));
+        previews.iter().for_each(|preview| show(screen, preview));
     }
     screen.say("Dry run: nothing was changed.");
-    Ok(if machines().any(|machine| matches!(machine.outlook, Outlook::Blocked | Outlook::Refused)) {
-        Exit::Unmet
-    } else {
-        Exit::Done
-    })
+    let is_bad = machines().any(|machine| matches!(machine.outlook, Outlook::Blocked | Outlook::Refused));
+    Ok(if is_bad { Exit::BadNews } else { Exit::Done })
 }
 
-fn show(screen: &Screen, forecast: &Forecast) {
-    if let Some(pool) = &forecast.pool {
-        let title = format!("MachineDeployment {} of Cluster {}", pool.name, forecast.cluster);
+fn show(screen: &Screen, preview: &Preview) {
+    if let Some(pool) = &preview.pool {
+        let title = format!("MachineDeployment {} of Cluster {}", pool.name, preview.cluster);
         screen.show(&format!("{}, {}", screen.paint(Tone::Strong, &title), count(pool.replicas as usize, "Machine")));
         screen.field("Policy", Tone::Plain, [&pool.policy_in_words]);
-        screen.field(
-            "Steps",
-            Tone::Plain,
-            pool.steps.iter().zip(1..).map(|(step, number)| format!("{number}. {step}")),
-        );
-        screen.field(
-            "Pods",
-            Tone::Warning,
-            forecast.workloads_unchecked.iter().map(|why| format!("Not checked. {why}")),
-        );
+        screen.field("Steps", Tone::Plain, pool.steps.iter().zip(1..).map(|(step, n)| format!("{n}. {step}")));
+        let unchecked = preview.workloads_unchecked.iter().map(|why| format!("Not checked. {why}"));
+        screen.field("Pods", Tone::Warning, unchecked);
         screen.show("");
     }
-    forecast.machines.iter().for_each(|prospect| show_machine(screen, forecast, prospect));
+    let queue_length = preview.pool.as_ref().map_or(0, |pool| pool.queue_length);
+    preview.machines.iter().for_each(|machine| show_machine(screen, machine, queue_length));
 }
 
-fn show_machine(screen: &Screen, forecast: &Forecast, prospect: &Prospect) {
-    let node =
-        prospect.node.as_ref().map_or(String::new(), |node| screen.paint(Tone::Plain, &format!(" (Node {node})")));
-    screen.show(&format!("{}{node}", screen.paint(Tone::Strong, &format!("Machine {}", prospect.machine))));
-    let length = forecast.pool.as_ref().map_or(0, |pool| pool.queue_length);
-    let place =
-        prospect.place.map_or(String::new(), |place| format!("Number {place} of {length} in the pool's queue."));
-    match prospect.outlook {
+fn show_machine(screen: &Screen, machine: &MachinePreview, length: usize) {
+    let node = machine.node.as_ref().map_or(String::new(), |node| format!(" (Node {node})"));
+    screen.show(&(screen.paint(Tone::Strong, &format!("Machine {}", machine.machine)) + &harmless(&node)));
+    let place = machine.place.map_or(String::new(), |place| format!("Number {place} of {length} in the pool's queue."));
+    match machine.outlook {
         Outlook::Starts => screen.field("Starts", Tone::Good, ["At once."]),
-        Outlook::Waits if prospect.reason == "Queued" => screen.field("Waits", Tone::Plain, [place]),
-        Outlook::Waits => screen.field("Waits", Tone::Warning, [format!("{place} {}", prospect.message).trim_start()]),
+        Outlook::Waits if machine.reason == "Queued" => screen.field("Waits", Tone::Plain, [place]),
+        Outlook::Waits => screen.field("Waits", Tone::Warning, [format!("{place} {}", machine.message).trim_start()]),
         Outlook::Blocked => screen.field("Blocked", Tone::Bad, ["Until its pods can leave."]),
-        Outlook::UnderWay => screen.field("Started", Tone::Busy, [&prospect.message]),
-        Outlook::Refused => screen.field("Refused", Tone::Bad, [&prospect.message]),
+        Outlook::UnderWay => screen.field("Started", Tone::Busy, [&machine.message]),
+        Outlook::Refused => screen.field("Refused", Tone::Bad, [&machine.message]),
     }
-    let gates = prospect.gates.iter().filter(|_| prospect.outlook != Outlook::UnderWay);
+    let gates = machine.gates.iter().filter(|_| machine.outlook != Outlook::UnderWay);
     let objections: Vec<_> = gates.clone().flat_map(|it| it.objections.iter().map(|note| (it.gate, note))).collect();
     let passed = gates.filter(|it| it.objections.is_empty()).count();
     screen.field("Gates", Tone::Warning, objections.iter().map(|(gate, note)| format!("{gate}: {}", note.message)));
     screen.field("Gates", Tone::Good, (objections.is_empty() && passed > 0).then(|| format!("All {passed} pass.")));
 
-    let is_clear = prospect.findings.as_ref().is_some_and(Vec::is_empty);
+    let is_clear = machine.findings.as_ref().is_some_and(Vec::is_empty);
     screen.field("Pods", Tone::Good, is_clear.then_some("No budget, sole replica or volume is in the way."));
-    let warnings = prospect.findings.iter().flatten().filter(|note| objections.iter().all(|(_, shown)| shown != note));
+    let warnings = machine.findings.iter().flatten().filter(|note| objections.iter().all(|(_, shown)| shown != note));
     screen.field("Pods", Tone::Warning, warnings.map(|note| &note.message));
     screen.show("");
 }

@@ -9,14 +9,15 @@ use kube::core::{Selector, SelectorExt};
 use crate::api::policy::RefreshPolicySpec;
 use crate::view::{Cluster, MachineDeployment, Policy};
 
+/// Which pools a policy applies to, and its priority where several do.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Reach {
+pub struct Selectors {
     priority: i32,
     clusters: Selector,
     pools: Selector,
 }
 
-impl Reach {
+impl Selectors {
     /// A selector that cannot be read selects everything: the pools that it was meant for must not
     /// fall back to looser settings.
     pub fn of(spec: &RefreshPolicySpec) -> Self {
@@ -46,9 +47,7 @@ fn selector(typed: Option<&LabelSelector>) -> Result<Selector, String> {
 }
 
 pub fn governing<'a>(policies: &'a [Arc<Policy>], cluster: &Cluster, pool: &MachineDeployment) -> Option<&'a Policy> {
-    policies
-        .iter()
-        .filter(|policy| policy.reach.clusters.matches(&cluster.labels) && policy.reach.pools.matches(&pool.labels))
-        .min_by_key(|policy| (Reverse(policy.reach.priority), &policy.meta.name))
-        .map(Arc::as_ref)
+    let selects = |it: &Selectors| it.clusters.matches(&cluster.labels) && it.pools.matches(&pool.labels);
+    let matching = policies.iter().filter(|policy| selects(&policy.selectors));
+    matching.min_by_key(|policy| (Reverse(policy.selectors.priority), &policy.meta.name)).map(Arc::as_ref)
 }

@@ -9,17 +9,16 @@ use crate::api::refresh::Phase;
 use crate::fleet::DryRun;
 use crate::plan::{self, Answer, Settings, Snapshot, Step};
 use crate::plugin::screen::count;
-use crate::plugin::standing;
 use crate::policy::{Opening, Rules, governing};
 use crate::view::MachineRefresh;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Forecast {
+pub struct Preview {
     pub namespace: String,
     pub cluster: String,
-    pub pool: Option<Pool>,
-    pub machines: Vec<Prospect>,
+    pub pool: Option<PoolPreview>,
+    pub machines: Vec<MachinePreview>,
     /// Why the workload cluster could not be read.
     pub workloads_unchecked: Option<String>,
     #[serde(skip)]
@@ -28,7 +27,7 @@ pub struct Forecast {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Pool {
+pub struct PoolPreview {
     pub name: String,
     pub replicas: u32,
     /// The name of the RefreshPolicy that applies.
@@ -40,7 +39,7 @@ pub struct Pool {
 }
 
 #[derive(Serialize)]
-pub struct Prospect {
+pub struct MachinePreview {
     pub machine: String,
     pub node: Option<String>,
     pub outlook: Outlook,
@@ -50,7 +49,7 @@ pub struct Prospect {
     pub message: String,
     /// What each gate before a VM says.
     pub gates: Vec<Answer>,
-    /// Each budget, sole replica and volume in the way. Empty if that is not known.
+    /// Each disruption budget, sole replica and volume in the way. `None` if that is not known.
     pub findings: Option<Vec<Note>>,
 }
 
@@ -64,19 +63,19 @@ pub enum Outlook {
     Refused,
 }
 
-impl Forecast {
-    pub fn of(dry_run: &DryRun, records: &[&str], settings: &Settings, now: Timestamp) -> Self {
+impl Preview {
+    pub fn of(dry_run: &DryRun, records: &[String], settings: &Settings, now: Timestamp) -> Self {
         let snapshot = &dry_run.snapshot;
-        let records = records.iter().filter_map(|name| snapshot.records.get(*name));
-        let mut machines: Vec<Prospect> = records.map(|record| Prospect::of(dry_run, record)).collect();
-        machines.sort_by_key(|prospect| prospect.place);
-        let explanations =
-            plan::explain(snapshot, settings, now, &Vec::from_iter(machines.iter().map(|m| m.machine.as_str())));
-        machines.iter_mut().zip(explanations).for_each(|(prospect, explanation)| prospect.gates = explanation.gates);
+        let records = records.iter().filter_map(|name| snapshot.records.get(name));
+        let mut machines: Vec<_> = records.map(|record| MachinePreview::of(dry_run, record)).collect();
+        machines.sort_by_key(|machine| machine.place);
+        let names: Vec<&str> = machines.iter().map(|it| it.machine.as_str()).collect();
+        let explanations = plan::explain(snapshot, settings, now, &names);
+        machines.iter_mut().zip(explanations).for_each(|(machine, explanation)| machine.gates = explanation.gates);
         Self {
             namespace: snapshot.subject.namespace.clone(),
             cluster: snapshot.cluster_name().unwrap_or_default().to_owned(),
-            pool: Pool::of(dry_run, settings, now),
+            pool: PoolPreview::of(dry_run, settings, now),
             machines,
             workloads_unchecked: None,
             snapshot: snapshot.clone(),
@@ -84,29 +83,29 @@ impl Forecast {
     }
 }
 
-impl Prospect {
+impl MachinePreview {
     fn of(dry_run: &DryRun, record: &MachineRefresh) -> Self {
         let name = record.machine();
         let is_claimed = matches!(&dry_run.step, Some(Step::Claim { claim, .. }) if claim.target(name).is_some());
         Self {
             machine: name.to_owned(),
             node: dry_run.snapshot.machines.get(name).and_then(|machine| machine.node.clone()),
-            outlook: match standing::phase(record) {
+            outlook: match record.phase() {
                 _ if is_claimed => Outlook::Starts,
                 Phase::Pending => Outlook::Waits,
                 phase if phase.has_ended() => Outlook::Refused,
                 _ => Outlook::UnderWay,
             },
             place: dry_run.queue.iter().position(|queued| queued == name).map(|index| index + 1),
-            reason: standing::reason(record).to_owned(),
-            message: standing::message(record).to_owned(),
+            reason: record.reason().to_owned(),
+            message: record.message().to_owned(),
             gates: Vec::new(),
             findings: None,
         }
     }
 }
 
-impl Pool {
+impl PoolPreview {
     fn of(dry_run: &DryRun, settings: &Settings, now: Timestamp) -> Option<Self> {
         let snapshot = &dry_run.snapshot;
         let pool = snapshot.deployment.as_ref()?;
@@ -114,7 +113,7 @@ impl Pool {
         let name = policy.map(|policy| policy.meta.name.clone());
         let source = name.as_ref().map_or("None, so the defaults".to_owned(), |name| format!("RefreshPolicy {name}"));
         let terms = match policy.map_or(Ok(Rules::standard()), |policy| policy.rules.as_deref()) {
-            Ok(rules) => terms(rules, pool.replicas, settings, now),
+            Ok(rules) => describe_rules(rules, pool.replicas, settings, now),
             Err(why) => format!("invalid at {why}"),
         };
         Some(Self {
@@ -128,7 +127,7 @@ impl Pool {
     }
 }
 
-fn terms(rules: &Rules, replicas: u32, settings: &Settings, now: Timestamp) -> String {
+fn describe_rules(rules: &Rules, replicas: u32, settings: &Settings, now: Timestamp) -> String {
     let at_a_time = count(rules.per_pool.of(replicas.max(1) as usize), "Machine");
     let attempts = count(rules.attempts.unwrap_or(settings.attempts) as usize, "attempt");
     let timeout = show_duration(rules.provision_timeout.unwrap_or(settings.provision_timeout));
@@ -142,7 +141,7 @@ fn terms(rules: &Rules, replicas: u32, settings: &Settings, now: Timestamp) -> S
     format!("{at_a_time} at a time, {attempts} of {timeout}{caveat}{window}")
 }
 
-/// With the planner's own counts if it would claim the pool now. Later they may differ.
+/// The MachineSet and its counts are given only if the refresh would start now, since later they may differ.
 fn steps(snapshot: &Snapshot, first: Option<&Step>, replicas: u32) -> Vec<String> {
     let raise = match first {
         Some(Step::Claim { claim, .. }) => {

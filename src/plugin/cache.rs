@@ -1,0 +1,95 @@
+//! The controller's own cache, filled once from lists, so that its planner can be asked.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures::future::join_all;
+
+use super::session::Session;
+use crate::fleet::{Change, DEFAULT_BUDGET, Fleet};
+use crate::plan::Settings;
+use crate::runtime::api::Error;
+use crate::text::listed;
+use crate::view::{self, Kind, Machine, MachineDeployment, MachineRefresh, Object, View};
+
+pub struct Cache {
+    pub fleet: Fleet,
+    /// The kinds that the user may not list. The store has none of them.
+    forbidden: Vec<Kind>,
+}
+
+impl Cache {
+    pub fn empty() -> Self {
+        // The controller's flags cannot be seen from here, so their defaults are assumed.
+        Self { fleet: Fleet::new(Settings::default(), DEFAULT_BUDGET), forbidden: Vec::new() }
+    }
+
+    /// Lists the `kinds`. One that the user may not list is left out, unless it is `required`.
+    pub async fn load(session: &Session, kinds: &[Kind], required: &[Kind]) -> Result<Self> {
+        let mut cache = Self::empty();
+        let lists = join_all(kinds.iter().map(|kind| list(session, *kind))).await;
+        for (&kind, list) in kinds.iter().zip(lists) {
+            cache.fleet.store.apply(Change::ListBegan(kind));
+            match list {
+                Ok(objects) => objects.into_iter().for_each(|object| cache.put(object)),
+                Err(error) if error.code() == Some(403) && !required.contains(&kind) => cache.forbidden.push(kind),
+                Err(error) => return Err(session.explain_failed_list(kind, &error).await),
+            }
+            cache.fleet.store.apply(Change::ListEnded(kind));
+        }
+        Ok(cache)
+    }
+
+    /// Adds or replaces an object in memory. Nothing is written to the cluster.
+    pub fn put(&mut self, object: impl Into<Object>) {
+        self.fleet.store.apply(Change::Watched(object.into()));
+    }
+
+    pub fn has(&self, kinds: &[Kind]) -> bool {
+        !kinds.iter().any(|kind| self.forbidden.contains(kind))
+    }
+
+    /// Whether the planner would see a pool as the controller does.
+    pub fn has_whole_pools(&self) -> bool {
+        self.has(&[Kind::Cluster, Kind::MachineDeployment, Kind::MachineSet, Kind::Machine])
+    }
+
+    /// "you may not list machinesets, machines", if that is so.
+    pub fn missing_rights(&self) -> Option<String> {
+        let kinds = listed(self.forbidden.iter().map(|kind| kind.plural()));
+        (!kinds.is_empty()).then(|| format!("you may not list {kinds}"))
+    }
+
+    /// A Machine's MachineRefresh: an open one, or else the one that is named after it.
+    pub fn record_of(&self, namespace: &str, machine: &str) -> Option<&Arc<MachineRefresh>> {
+        let records = &self.fleet.store.records;
+        let named = records.get(namespace, machine).filter(|record| record.machine() == machine);
+        let open = || records.in_namespace(namespace).find(|record| record.machine() == machine && record.is_open());
+        named.filter(|record| record.is_open()).or_else(open).or(named)
+    }
+
+    pub fn records_in(&self, pool: &MachineDeployment) -> impl Iterator<Item = &Arc<MachineRefresh>> + use<'_> {
+        self.fleet.store.records.children(&pool.meta.namespace, &pool.meta.name)
+    }
+
+    pub fn machine_of(&self, record: &MachineRefresh) -> Option<&Arc<Machine>> {
+        self.fleet.store.machines.get(&record.meta.namespace, record.machine())
+    }
+}
+
+async fn list(session: &Session, kind: Kind) -> Result<Vec<Object>, Error> {
+    async fn views<V: View>(session: &Session) -> Result<Vec<Object>, Error> {
+        Ok(session.list::<V>(V::KIND, None).await?.into_iter().map(Into::into).collect())
+    }
+    match kind {
+        Kind::Cluster => views::<view::Cluster>(session).await,
+        Kind::MachineDeployment => views::<MachineDeployment>(session).await,
+        Kind::MachineSet => views::<view::MachineSet>(session).await,
+        Kind::Machine => views::<Machine>(session).await,
+        Kind::HealthCheck => views::<view::HealthCheck>(session).await,
+        Kind::MachineRefresh => views::<MachineRefresh>(session).await,
+        Kind::PoolRefresh => views::<view::PoolRefresh>(session).await,
+        Kind::Policy => views::<view::Policy>(session).await,
+        Kind::Remediation => views::<view::Remediation>(session).await,
+    }
+}

@@ -1,0 +1,102 @@
+//! Invalid policies, stuck refreshes, and marks of ours that are left on Cluster API's objects.
+
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Fault, Finding, Unknown, Warning, or_passed};
+use crate::api::marks::SetBy;
+use crate::api::refresh::{Phase, REPLACEMENT_READY};
+use crate::api::{condition, keys};
+use crate::plan::{self, Next, Report, Scope, Settings, Snapshot};
+use crate::plugin::screen::{count, short_duration};
+use crate::plugin::session::Session;
+use crate::view::{Kind, MachineRefresh, Meta};
+
+const ITS_CONDITION: &str = "Its Refreshing condition says how to go on.";
+/// After its timeout, a claim is rolled back in a few steps, each of which waits for Cluster API.
+const CLAIM_GRACE: SignedDuration = SignedDuration::from_mins(5);
+const LONG_DRAIN: SignedDuration = SignedDuration::from_mins(30);
+
+pub fn policies(session: &Session) -> Vec<Finding> {
+    let policies = || session.store().policies.all();
+    let invalid = policies().filter_map(|policy| {
+        let (Meta { namespace, name, .. }, why) = (&policy.meta, policy.rules.as_ref().err()?);
+        Some((Fault, format!("RefreshPolicy {namespace}/{name} is invalid, so its pools start nothing. Mend {why}.")))
+    });
+    let findings = or_passed(invalid.collect(), format!("{} found, and none is invalid.", policies().count()));
+    if session.cache.has(&[Kind::Policy]) { findings } else { unknown(session) }
+}
+
+pub fn refreshes(session: &Session) -> Vec<Finding> {
+    // Each message is shown once: under a brake, every refresh of a pool has the same.
+    let (records, mut seen) = (|| session.store().records.all(), BTreeSet::new());
+    let stuck = records().filter(|record| seen.insert(record.message())).filter_map(|record| stuck(session, record));
+    let open = records().filter(|record| !record.phase().has_ended()).count();
+    let findings = or_passed(stuck.collect(), format!("{open} open, and none is stuck."));
+    if session.cache.has(&[Kind::MachineRefresh]) { findings } else { unknown(session) }
+}
+
+pub fn marks(session: &Session) -> Vec<Finding> {
+    let (cache, store, now) = (&session.cache, session.store(), session.now());
+    let snapshots = store.subjects().into_iter().map(|subject| store.snapshot(&subject));
+    let faults = snapshots.filter_map(|snapshot| mark_fault(snapshot, &cache.fleet.settings, now));
+    let pools = count(store.deployments.all().count(), "pool");
+    let passed = format!("Nothing is stuck or left over on {pools} in {}.", session.scope());
+    let findings = or_passed(faults.map(|message| (Fault, message)).collect(), passed);
+    if cache.has_whole_pools() && cache.has(&[Kind::MachineRefresh]) { findings } else { unknown(session) }
+}
+
+fn unknown(session: &Session) -> Vec<Finding> {
+    vec![(Unknown, format!("Not checked: {}.", session.cache.missing_rights().unwrap_or_default()))]
+}
+
+fn stuck(session: &Session, record: &MachineRefresh) -> Option<Finding> {
+    let phase = record.phase();
+    let is_history = phase.has_ended() && session.cache.machine_of(record).is_none();
+    let ready = condition::find(&record.status.conditions, REPLACEMENT_READY).filter(|_| phase == Phase::Retiring);
+    let draining_for = ready.map(|condition| session.now().duration_since(condition.last_transition_time));
+    let state = match draining_for.filter(|time| *time > LONG_DRAIN) {
+        Some(time) => format!("has been {phase} for {}", short_duration(time)),
+        None if record.needs_attention() && !is_history => format!("is {phase}"),
+        None => return None,
+    };
+    let (meta, message) = (&record.meta, record.message());
+    Some((Warning, format!("MachineRefresh {}/{} {state}. {message}", meta.namespace, meta.name)))
+}
+
+fn mark_fault(snapshot: Snapshot, settings: &Settings, now: Timestamp) -> Option<String> {
+    let subject = snapshot.subject.clone();
+    if let Some(claim) = snapshot.deployment.as_ref().and_then(|pool| pool.claim.clone()) {
+        return Some(match claim {
+            Ok(claim) if now.duration_since(claim.since) <= claim.timeout.saturating_add(CLAIM_GRACE) => return None,
+            Ok(claim) => format!(
+                "{subject} has been paused for {}, which is past its timeout. See what `kubectl refresh status` says \
+                 it waits for. To end it safely, stop the controller and run `machine-refresh release`.",
+                short_duration(now.duration_since(claim.since))
+            ),
+            Err(why) => format!("The annotation {} on {subject} cannot be read: {why}. {ITS_CONDITION}", keys::CLAIM),
+        });
+    }
+    if subject.scope == Scope::Policies {
+        return None;
+    }
+    if snapshot.deployment.as_ref().is_some_and(|pool| pool.pause == SetBy::Us)
+        && snapshot.sets.values().any(|set| set.surge.is_some())
+    {
+        return Some(format!("{subject} is paused and raised, and its claim is missing. {ITS_CONDITION}"));
+    }
+    let plan = plan::decide_and_report(&Snapshot { read_live_at: Some(now), ..snapshot }, settings, now);
+    let due = match plan.next {
+        // The pool has no claim and was granted no budget to make one, so any step is one that removes a mark.
+        Next::Step(step) => step.describe(),
+        _ => plan.reports.iter().find_map(|report| match report {
+            Report::SkipRemediation { machine, from: None } => {
+                Some(format!("remove our skip-remediation from Machine {}", machine.name()))
+            }
+            _ => None,
+        })?,
+    };
+    let advice = "A controller that runs does that within seconds. Without one, run `machine-refresh release`.";
+    Some(format!("A mark of ours is left on {subject}: the next step is to {due}. {advice}"))
+}

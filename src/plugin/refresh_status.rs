@@ -1,0 +1,69 @@
+//! A MachineRefresh's status as the plugin shows it: an outdated one counts as Pending.
+
+use super::screen::Tone;
+use crate::api::condition::{self, whole_seconds};
+use crate::api::reason::{Reason, Severity};
+use crate::api::refresh::{Phase, SUCCEEDED};
+use crate::view::MachineRefresh;
+
+impl MachineRefresh {
+    /// Whether the status is about the present request. After a retry it describes the previous one for a
+    /// while: until the controller has removed the annotation, and then until it has rewritten the status.
+    pub(super) fn has_current_status(&self) -> bool {
+        let (Some(ledger), Some(phase)) = (&self.ledger, self.status.phase) else { return false };
+        self.status.request_time == Some(whole_seconds(ledger.requested))
+            && !(phase.has_ended() && (self.retry || ledger.is_open()))
+    }
+
+    pub(super) fn phase(&self) -> Phase {
+        self.status.phase.filter(|_| self.has_current_status()).unwrap_or(Phase::Pending)
+    }
+
+    /// What it waits for, or why it ended, as one word.
+    pub(super) fn reason(&self) -> &str {
+        let succeeded = condition::find(&self.status.conditions, SUCCEEDED).filter(|_| self.has_current_status());
+        succeeded.map_or("Controller", |condition| &condition.reason)
+    }
+
+    pub(super) fn message(&self) -> &str {
+        let message = self.status.message.as_deref().filter(|_| self.has_current_status());
+        message.unwrap_or("Waits for the controller to take it up.")
+    }
+
+    pub(super) fn needs_attention(&self) -> bool {
+        Reason::ALL.iter().any(|known| known.as_str() == self.reason() && known.severity() == Severity::Warning)
+    }
+
+    pub(super) fn tone(&self) -> Tone {
+        match self.phase() {
+            Phase::Succeeded => Tone::Good,
+            Phase::Failed => Tone::Bad,
+            Phase::RollingBack => Tone::Warning,
+            _ if self.needs_attention() => Tone::Warning,
+            Phase::Cancelled => Tone::Faint,
+            Phase::Pending => Tone::Plain,
+            Phase::Surging | Phase::Retiring => Tone::Busy,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::ledger::{Ending, Ledger, Outcome};
+
+    #[test]
+    fn the_last_ending_is_not_taken_for_that_of_a_retry() {
+        let requested = "2026-01-05T10:00:00Z".parse().unwrap();
+        let why = Reason::AttemptsExhausted.note("");
+        let ending = Some(Ending { outcome: Outcome::Failed, at: requested, why, holds_template: None });
+        let ledger = Some(Ledger { requested, ending, ..Ledger::default() });
+        let mut record = MachineRefresh { ledger, ..MachineRefresh::default() };
+        (record.status.phase, record.status.request_time) = (Some(Phase::Failed), Some(requested));
+        assert_eq!(record.phase(), Phase::Failed);
+
+        assert_eq!(MachineRefresh { retry: true, ..record.clone() }.phase(), Phase::Pending);
+        let reopened_in_the_same_second = Some(Ledger { requested, ..Ledger::default() });
+        assert_eq!(MachineRefresh { ledger: reopened_in_the_same_second, ..record }.phase(), Phase::Pending);
+    }
+}

@@ -1,23 +1,16 @@
 //! `machine-refresh crds`.
 
 use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
 use crate::api::crds;
 
-#[derive(clap::Args)]
-pub struct Options {
-    /// Write one file for each into this directory instead
-    #[arg(long, value_name = "DIR")]
-    output_dir: Option<PathBuf>,
-}
-
-pub fn run(options: &Options) -> Result<()> {
+pub fn run(output_dir: Option<&Path>) -> Result<()> {
     for crd in crds::all() {
         let yaml = format!("---\n{}", serde_saphyr::to_string(&crd)?);
-        match &options.output_dir {
+        match output_dir {
             Some(directory) => {
                 let path = directory.join(format!("{}.yaml", crd.spec.names.plural));
                 std::fs::write(&path, yaml).with_context(|| format!("cannot write {path:?}"))?;

@@ -1,12 +1,9 @@
 //! Flags that several commands share, and the parsers of their values.
 
-use std::time::Duration;
-
-use crate::api::quantity::parse_positive_duration;
 use crate::controller::WatchScope;
 
 #[derive(Clone, Debug, clap::Args)]
-pub struct ReachFlags {
+pub struct ScopeFlags {
     /// Look after this namespace only [default: all]
     #[arg(long, short, value_name = "NAME", value_parser = namespace)]
     namespace: Option<String>,
@@ -16,16 +13,12 @@ pub struct ReachFlags {
     watch_filter: Option<String>,
 }
 
-impl From<ReachFlags> for WatchScope {
+impl From<ScopeFlags> for WatchScope {
     /// As in Cluster API, an empty value is the same as none.
-    fn from(flags: ReachFlags) -> Self {
+    fn from(flags: ScopeFlags) -> Self {
         let given = |value: Option<String>| value.filter(|value| !value.is_empty());
         Self { namespace: given(flags.namespace), filter: given(flags.watch_filter), missing_kinds: Vec::new() }
     }
-}
-
-pub fn duration(text: &str) -> Result<Duration, String> {
-    parse_positive_duration(text).map(|duration| duration.unsigned_abs())
 }
 
 pub fn namespace(text: &str) -> Result<String, &'static str> {

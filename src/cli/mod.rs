@@ -29,22 +29,26 @@ enum Command {
     /// Bring every refresh to a safe end and remove our marks, to uninstall or in an emergency
     Release(release::Options),
     /// Print the CustomResourceDefinitions
-    Crds(crds::Options),
+    Crds {
+        /// Write one file for each into this directory instead
+        #[arg(long, value_name = "DIR")]
+        output_dir: Option<std::path::PathBuf>,
+    },
     /// Produce the files that hack/generate keeps current
     #[command(subcommand, hide = true)]
     Generate(generate::Target),
 }
 
-pub fn main() -> ExitCode {
+// One thread is enough, and saves memory: the allocator keeps an arena for each thread.
+#[tokio::main(flavor = "current_thread")]
+pub async fn main() -> ExitCode {
     let Cli { connection, command } = Cli::parse();
-    // One thread is enough, and saves memory: the allocator keeps an arena for each thread.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let result = runtime.map_err(Into::into).and_then(|runtime| match command {
-        Command::Run(options) => runtime.block_on(run::run(&connection, *options)),
-        Command::Release(options) => runtime.block_on(release::run(&connection, options)),
-        Command::Crds(options) => crds::run(&options),
+    let result = match command {
+        Command::Run(options) => run::run(&connection, *options).await,
+        Command::Release(options) => release::run(&connection, options).await,
+        Command::Crds { output_dir } => crds::run(output_dir.as_deref()),
         Command::Generate(target) => generate::run(&target),
-    });
+    };
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

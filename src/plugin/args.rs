@@ -121,12 +121,6 @@ pub struct Selection {
     pub selector: Option<String>,
 }
 
-impl From<Vec<String>> for Selection {
-    fn from(names: Vec<String>) -> Self {
-        Self { names, selector: None }
-    }
-}
-
 #[derive(Args)]
 pub struct Request {
     /// Why, for the people who read the record later

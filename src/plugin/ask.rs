@@ -7,7 +7,6 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::args::{Request, Selection};
-use super::cache::Cache;
 use super::names::Noun;
 use super::screen::print_notice;
 use super::session::{Session, failure};
@@ -44,7 +43,7 @@ pub async fn machines(mut session: Session, noun: Noun, selection: &Selection, r
     };
     let mut asks = Vec::new();
     for machine in selection.machines(&session, noun).await? {
-        let record = session.cache.record_of(&machine.meta.namespace, machine.name());
+        let record = session.record_of(&machine.meta.namespace, machine.name());
         match Ask::new(machine, record, request) {
             Ok(ask) => asks.push(Ask { must_annotate: record.is_some_and(is_held_back), ..ask }),
             Err(why) if selection.selector.is_some() => print_notice("note", &why.to_string()),
@@ -60,7 +59,7 @@ pub async fn retry(mut session: Session, selection: &Selection, request: &Reques
     let ask = |record: &Arc<MachineRefresh>| {
         let (name, machine) = (&record.meta.name, record.machine());
         ensure!(record.phase() != Phase::Succeeded, "MachineRefresh {name} has succeeded: nothing is left to retry.");
-        let found = session.cache.machine_of(record);
+        let found = session.machine_of(record);
         let found = found.ok_or(anyhow!("Machine {machine} is gone, so {name} cannot be retried."))?;
         Ask::new(found.clone(), Some(record), request)
     };
@@ -69,7 +68,7 @@ pub async fn retry(mut session: Session, selection: &Selection, request: &Reques
         Some(_) => (Vec::new(), named.records),
         None => (named.records.iter().map(ask).collect::<Result<_>>()?, Vec::new()),
     };
-    selected.extend(named.pools.iter().flat_map(|pool| session.cache.records_in(pool)).cloned());
+    selected.extend(named.pools.iter().flat_map(|pool| session.records_in(pool)).cloned());
     asks.extend(selected.iter().filter(|record| !record.is_open()).filter_map(|record| ask(record).ok()));
     submit(&mut session, &asks, request, selection.is_list() || !named.pools.is_empty()).await
 }
@@ -128,16 +127,16 @@ impl Ask {
     }
 
     /// Does to the cache what [`Self::write`] does to the cluster.
-    pub fn pretend(&self, cache: &mut Cache, now: Timestamp) {
+    pub fn pretend(&self, session: &mut Session, now: Timestamp) {
         if self.must_annotate {
-            cache.put(Machine { request: Some(self.annotation()), ..Machine::clone(&self.machine) });
+            session.put(Machine { request: Some(self.annotation()), ..Machine::clone(&self.machine) });
         }
         match &self.action {
             Action::Create => {
                 let meta = Meta { uid: String::new(), created: now, generation: 1, ..self.machine.meta.clone() };
-                cache.put(MachineRefresh { meta, spec: self.spec(), ..MachineRefresh::default() });
+                session.put(MachineRefresh { meta, spec: self.spec(), ..MachineRefresh::default() });
             }
-            Action::Retry(record) => cache.put(MachineRefresh { retry: true, ..MachineRefresh::clone(record) }),
+            Action::Retry(record) => session.put(MachineRefresh { retry: true, ..MachineRefresh::clone(record) }),
             Action::Follow(_) => {}
         }
     }

@@ -6,38 +6,29 @@ use anyhow::Result;
 use futures::future::join_all;
 
 use super::session::Session;
-use crate::fleet::{Change, DEFAULT_BUDGET, Fleet};
-use crate::plan::Settings;
+use crate::fleet::Change;
 use crate::runtime::api::Error;
 use crate::text::listed;
 use crate::view::{self, Kind, Machine, MachineDeployment, MachineRefresh, Object, View};
 
-pub struct Cache {
-    pub fleet: Fleet,
-    /// The kinds that the user may not list. The store has none of them.
-    forbidden: Vec<Kind>,
-}
-
-impl Cache {
-    pub fn empty() -> Self {
-        // The controller's flags cannot be seen from here, so their defaults are assumed.
-        Self { fleet: Fleet::new(Settings::default(), DEFAULT_BUDGET), forbidden: Vec::new() }
+impl Session {
+    /// Lists every kind that the user may list. It is an error if they may not list a `required` one.
+    pub async fn load(&mut self, required: &[Kind]) -> Result<()> {
+        self.load_only(Kind::ALL, required).await
     }
 
-    /// Lists the `kinds`. One that the user may not list is left out, unless it is `required`.
-    pub async fn load(session: &Session, kinds: &[Kind], required: &[Kind]) -> Result<Self> {
-        let mut cache = Self::empty();
-        let lists = join_all(kinds.iter().map(|kind| list(session, *kind))).await;
+    pub async fn load_only(&mut self, kinds: &[Kind], required: &[Kind]) -> Result<()> {
+        let lists = join_all(kinds.iter().map(|kind| list(self, *kind))).await;
         for (&kind, list) in kinds.iter().zip(lists) {
-            cache.fleet.store.apply(Change::ListBegan(kind));
+            self.fleet.store.apply(Change::ListBegan(kind));
             match list {
-                Ok(objects) => objects.into_iter().for_each(|object| cache.put(object)),
-                Err(error) if error.code() == Some(403) && !required.contains(&kind) => cache.forbidden.push(kind),
-                Err(error) => return Err(session.explain_failed_list(kind, &error).await),
+                Ok(objects) => objects.into_iter().for_each(|object| self.put(object)),
+                Err(error) if error.code() == Some(403) && !required.contains(&kind) => self.forbidden.push(kind),
+                Err(error) => return Err(self.explain_failed_list(kind, &error).await),
             }
-            cache.fleet.store.apply(Change::ListEnded(kind));
+            self.fleet.store.apply(Change::ListEnded(kind));
         }
-        Ok(cache)
+        Ok(())
     }
 
     /// Adds or replaces an object in memory. Nothing is written to the cluster.
@@ -45,13 +36,13 @@ impl Cache {
         self.fleet.store.apply(Change::Watched(object.into()));
     }
 
-    pub fn has(&self, kinds: &[Kind]) -> bool {
+    pub fn may_list(&self, kinds: &[Kind]) -> bool {
         !kinds.iter().any(|kind| self.forbidden.contains(kind))
     }
 
     /// Whether the planner would see a pool as the controller does.
     pub fn has_whole_pools(&self) -> bool {
-        self.has(&[Kind::Cluster, Kind::MachineDeployment, Kind::MachineSet, Kind::Machine])
+        self.may_list(&[Kind::Cluster, Kind::MachineDeployment, Kind::MachineSet, Kind::Machine])
     }
 
     /// "you may not list machinesets, machines", if that is so.

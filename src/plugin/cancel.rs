@@ -23,7 +23,7 @@ pub async fn run(mut session: Session, selection: &Selection, waiting: &Waiting)
         if pool.request.is_some() {
             remove_request(&session, &pool.meta).await?;
         }
-        records.extend(session.cache.records_in(pool).filter(|record| !record.phase().has_ended()).cloned());
+        records.extend(session.records_in(pool).filter(|record| !record.phase().has_ended()).cloned());
     }
     let mut seen = BTreeSet::new();
     records.retain(|record| seen.insert(record.meta.uid.clone()));

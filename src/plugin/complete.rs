@@ -11,7 +11,6 @@ use k8s_openapi::api::core::v1::Namespace;
 
 use super::Exit;
 use super::args::{Cli, Globals};
-use super::cache::Cache;
 use super::names::Noun;
 use super::session::Session;
 
@@ -89,8 +88,9 @@ async fn object_names(globals: &Globals, command: &str) -> Option<Vec<String>> {
         "status" | "cancel" | "retry" => Noun::Refresh,
         _ => Noun::of(command).ok()?,
     };
-    let kinds = [noun.kind()];
-    let store = Cache::load(&Session::open(globals).await.ok()?, &kinds, &kinds).await.ok()?.fleet.store;
+    let mut session = Session::open(globals).await.ok()?;
+    session.load_only(&[noun.kind()], &[noun.kind()]).await.ok()?;
+    let store = session.fleet.store;
     if noun != Noun::Refresh || command == "status" {
         return Some(noun.names(&store).into_iter().map(str::to_owned).collect());
     }

@@ -26,7 +26,7 @@ use anyhow::Result;
 use clap::Parser;
 
 pub use self::args::Cli;
-use self::args::Command;
+use self::args::{Command, Selection};
 use self::names::Noun;
 use self::session::Session;
 
@@ -40,12 +40,12 @@ enum Exit {
     Interrupted = 130,
 }
 
-pub fn main() -> ExitCode {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let result = runtime.map_err(Into::into).and_then(|runtime| match complete::words_to_complete() {
-        Some(words) => Ok(runtime.block_on(complete::answer(&words))),
-        None => runtime.block_on(run(Cli::parse())),
-    });
+#[tokio::main(flavor = "current_thread")]
+pub async fn main() -> ExitCode {
+    let result = match complete::words_to_complete() {
+        Some(words) => Ok(complete::answer(&words).await),
+        None => run(Cli::parse()).await,
+    };
     match result {
         Ok(exit) => ExitCode::from(exit as u8),
         Err(error) => {
@@ -59,7 +59,9 @@ async fn run(Cli { globals, command }: Cli) -> Result<Exit> {
     let session = Session::open(&globals);
     match command {
         Command::Machine(args) => ask::machines(session.await?, Noun::Machine, &args.selection, &args.request).await,
-        Command::Node { names, request } => ask::machines(session.await?, Noun::Node, &names.into(), &request).await,
+        Command::Node { names, request } => {
+            ask::machines(session.await?, Noun::Node, &Selection { names, selector: None }, &request).await
+        }
         Command::Pool(args) => pool::run(session.await?, &args.selection, &args.request).await,
         Command::Status(options) => status::run(session.await?, &options).await,
         Command::Cancel { selection, waiting } => cancel::run(session.await?, &selection, &waiting).await,

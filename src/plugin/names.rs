@@ -16,8 +16,9 @@ const MAX_NAME_CHARS: usize = 253;
 const MAX_SUGGESTIONS: usize = 3;
 const MAX_ERRORS: usize = 5;
 
-/// What a name is the name of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a name is the name of. It is displayed as the command that takes such names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Noun {
     Machine,
     Node,
@@ -106,25 +107,24 @@ fn machine(session: &Session, default: Noun, typed: &Typed) -> Found<Machine> {
         Noun::Node => m.node.as_ref() == Some(&typed.name),
         _ => m.name() == typed.name,
     };
-    exactly_one(session, noun, typed, session.store().machines.all().filter(is_meant).collect(), |m| {
+    exactly_one(session, noun, typed, session.fleet.store.machines.all().filter(is_meant).collect(), |m| {
         (m.cluster.clone(), session.command(&format!("machine {}", m.name()), &m.meta.namespace))
     })
 }
 
 fn pool(session: &Session, typed: &Typed) -> Found<MachineDeployment> {
     let noun = typed.expect(Noun::Pool, &[Noun::Pool])?;
-    let found = session.store().deployments.all().filter(|pool| pool.meta.name == typed.name).collect();
+    let found = session.fleet.store.deployments.all().filter(|pool| pool.meta.name == typed.name).collect();
     exactly_one(session, noun, typed, found, |pool| (pool.cluster.clone(), format!("-n {}", pool.meta.namespace)))
 }
 
 /// By its own name, or else its Machine's or its Node's. Of those, an open one is meant before any that has ended.
 fn record(session: &Session, verb: &str, typed: &Typed) -> Found<MachineRefresh> {
-    let records = || session.store().records.all();
+    let records = || session.fleet.store.records.all();
     let fits = |noun, name: Option<&str>| typed.noun.is_none_or(|said| said == noun) && name == Some(&typed.name);
     let mut found: Vec<_> = records().filter(|r| fits(Noun::Refresh, Some(&r.meta.name))).collect();
     if found.is_empty() {
-        let node =
-            |r: &MachineRefresh| r.status.node_name.clone().or_else(|| session.cache.machine_of(r)?.node.clone());
+        let node = |r: &MachineRefresh| r.status.node_name.clone().or_else(|| session.machine_of(r)?.node.clone());
         found.extend(
             records().filter(|r| fits(Noun::Machine, Some(r.machine())) || fits(Noun::Node, node(r).as_deref())),
         );
@@ -147,24 +147,21 @@ fn exactly_one<V>(
     choice: impl Fn(&V) -> (String, String),
 ) -> Found<V> {
     let choices = found.iter().map(|view| choice(view)).map(|(cluster, way)| format!("\n  Cluster {cluster}: {way}"));
+    let choices = String::from_iter(choices);
     match found[..] {
         [one] => Ok(one.clone()),
         [] => Err(not_found(session, noun, &typed.name)),
-        _ => {
-            bail!("{} fits more than one {}. Choose:{}", quoted(&typed.name), noun.title(), String::from_iter(choices))
-        }
+        _ => bail!("{} fits more than one {}. Choose:{choices}", quoted(&typed.name), noun.title()),
     }
 }
 
 fn not_found(session: &Session, noun: Noun, name: &str) -> anyhow::Error {
-    let is_named = |other: &Noun| *other != noun && other.names(session.store()).contains(name);
-    let near = nearest(name, noun.names(session.store()));
+    let is_named = |other: &Noun| *other != noun && other.names(&session.fleet.store).contains(name);
+    let near = nearest(name, noun.names(&session.fleet.store));
     let hint = match ([Noun::Machine, Noun::Node, Noun::Pool].into_iter().find(is_named), noun) {
         (Some(Noun::Pool), Noun::Refresh) => format!(" That is a MachineDeployment: write pool/{name}."),
-        (Some(other), Noun::Refresh) => {
-            format!(" That {} has none. To ask: kubectl refresh {} {name}", other.title(), other.command())
-        }
-        (Some(other), _) => format!(" That is a {}: kubectl refresh {} {name}", other.title(), other.command()),
+        (Some(it), Noun::Refresh) => format!(" That {} has none. To ask: kubectl refresh {it} {name}", it.title()),
+        (Some(it), _) => format!(" That is a {}: kubectl refresh {it} {name}", it.title()),
         (None, _) if !near.is_empty() => format!(" Did you mean {}?", listed(near)),
         (None, _) if session.namespace.is_some() => " To look in every namespace, add -A.".to_owned(),
         (None, _) => String::new(),
@@ -223,15 +220,6 @@ impl Noun {
             "machinerefresh" | "machinerefreshes" | "mr" => Self::Refresh,
             _ => bail!("{} is not machine, node, pool or machinerefresh. For a namespace, use -n.", quoted(prefix)),
         })
-    }
-
-    fn command(self) -> &'static str {
-        match self {
-            Self::Machine => "machine",
-            Self::Node => "node",
-            Self::Pool => "pool",
-            Self::Refresh => "status",
-        }
     }
 
     fn title(self) -> &'static str {

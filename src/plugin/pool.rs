@@ -49,7 +49,7 @@ pub fn is_under_way(session: &Session, pool: &MachineDeployment) -> bool {
         let is_asked = record.ledger.as_ref().is_some_and(|ledger| ledger.asks.contains_key(&Trigger::WholePool));
         is_asked && record.is_open() && !record.is_cancelled()
     };
-    pool.request.is_some() && session.cache.records_in(pool).any(is_part)
+    pool.request.is_some() && session.records_in(pool).any(is_part)
 }
 
 /// The annotation's time: it means the Machines created before it. It is 2 s ahead, to include a Machine that

@@ -36,13 +36,13 @@ impl MachineRefresh {
 
     pub(super) fn tone(&self) -> Tone {
         match self.phase() {
-            Phase::Succeeded => Tone::Good,
-            Phase::Failed => Tone::Bad,
-            Phase::RollingBack => Tone::Warning,
-            _ if self.needs_attention() => Tone::Warning,
-            Phase::Cancelled => Tone::Faint,
-            Phase::Pending => Tone::Plain,
-            Phase::Surging | Phase::Retiring => Tone::Busy,
+            Phase::Succeeded => Tone::GOOD,
+            Phase::Failed => Tone::BAD,
+            Phase::RollingBack => Tone::WARNING,
+            _ if self.needs_attention() => Tone::WARNING,
+            Phase::Cancelled => Tone::FAINT,
+            Phase::Pending => Tone::PLAIN,
+            Phase::Surging | Phase::Retiring => Tone::BUSY,
         }
     }
 }

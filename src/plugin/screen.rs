@@ -21,15 +21,17 @@ pub struct Screen {
     pub format: Option<Format>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tone {
-    Plain,
-    Strong,
-    Faint,
-    Good,
-    Busy,
-    Warning,
-    Bad,
+#[derive(Clone, Copy)]
+pub struct Tone(&'static Style);
+
+impl Tone {
+    pub const PLAIN: Self = Self(&Style::new());
+    pub const STRONG: Self = Self(&Style::new().bold());
+    pub const FAINT: Self = Self(&Style::new().dim());
+    pub const GOOD: Self = Self(&Style::new().green());
+    pub const BUSY: Self = Self(&Style::new().cyan());
+    pub const WARNING: Self = Self(&Style::new().yellow());
+    pub const BAD: Self = Self(&Style::new().red());
 }
 
 impl Screen {
@@ -48,16 +50,7 @@ impl Screen {
     }
 
     pub fn paint(&self, tone: Tone, text: &str) -> String {
-        let style = if self.is_machine_readable() { Style::new().for_stderr() } else { Style::new() };
-        let style = match tone {
-            Tone::Plain => style,
-            Tone::Strong => style.bold(),
-            Tone::Faint => style.dim(),
-            Tone::Good => style.green(),
-            Tone::Busy => style.cyan(),
-            Tone::Warning => style.yellow(),
-            Tone::Bad => style.red(),
-        };
+        let style = if self.is_machine_readable() { tone.0.clone().for_stderr() } else { tone.0.clone() };
         style.apply_to(harmless(text)).to_string()
     }
 
@@ -147,16 +140,11 @@ fn paragraph(width: Option<usize>, lead: &str, text: &str) -> String {
 /// A duration in its two largest units, as kubectl shows an age.
 pub fn short_duration(duration: SignedDuration) -> String {
     let seconds = duration.as_secs().max(0);
-    let two = |large: i64, large_unit, small: i64, small_unit| match seconds % large / small {
-        0 => format!("{}{large_unit}", seconds / large),
-        rest => format!("{}{large_unit}{rest}{small_unit}", seconds / large),
-    };
-    match seconds {
-        ..60 => format!("{seconds}s"),
-        60..3600 => two(60, 'm', 1, 's'),
-        3600..86400 => two(3600, 'h', 60, 'm'),
-        _ => two(86400, 'd', 3600, 'h'),
-    }
+    let mut units =
+        [(86400, 'd'), (3600, 'h'), (60, 'm'), (1, 's')].into_iter().skip_while(|(size, _)| seconds < *size);
+    let Some((large, unit)) = units.next() else { return "0s".to_owned() };
+    let rest = units.next().map(|(small, unit)| (seconds % large / small, unit)).filter(|(count, _)| *count > 0);
+    format!("{}{unit}{}", seconds / large, rest.map_or(String::new(), |(count, unit)| format!("{count}{unit}")))
 }
 
 /// "1 Machine", "2 Machines".
@@ -172,7 +160,7 @@ mod tests {
     fn a_reason_cannot_steer_the_terminal() {
         assert_eq!(paragraph(None, "", "a\n\x1b[2J\u{202e}é"), r"a \u{1b}[2J\u{202e}é");
         assert_eq!(paragraph(None, "", "a\u{2028}b\u{61c}"), r"a b\u{61c}");
-        assert_eq!(Screen { format: None }.paint(Tone::Plain, "a\r\x1b[2J"), r"a \u{1b}[2J");
+        assert_eq!(Screen { format: None }.paint(Tone::PLAIN, "a\r\x1b[2J"), r"a \u{1b}[2J");
     }
 
     #[test]

@@ -7,19 +7,16 @@ use anyhow::{Result, anyhow};
 use http::header::DATE;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
-use kube::api::{ListParams, Patch, PatchParams, PostParams, Request};
-use serde::Deserialize;
+use kube::api::{ListParams, ObjectList, Patch, PatchParams, PostParams, Request};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::args::Globals;
-use super::cache::Cache;
 use super::screen::Screen;
-use crate::fleet::Store;
-use crate::runtime::api::{Api, Error, describe, with_retries};
-use crate::runtime::connect::Connected;
-use crate::runtime::leader::LeaseTerm;
-use crate::runtime::preflight::Preflight;
+use crate::fleet::{DEFAULT_BUDGET, Fleet};
+use crate::plan::Settings;
+use crate::runtime::api::{Api, Error, describe, found, with_retries};
+use crate::runtime::preflight;
 use crate::view::{Kind, Meta, View};
 
 /// The name in `managedFields`. It is not the controller's, since these writes are the user's.
@@ -35,59 +32,41 @@ type HttpRequest = http::Request<Vec<u8>>;
 
 pub struct Session {
     pub api: Api,
-    pub server: String,
     /// `None` under `-A`.
     pub namespace: Option<String>,
     pub screen: Screen,
-    pub cache: Cache,
+    pub fleet: Fleet,
+    /// The kinds that the user may not list. The fleet has none of them.
+    pub forbidden: Vec<Kind>,
     /// The server's time, and when it said so.
     clock: (Timestamp, Instant),
     /// The namespace that a command without `-n` would use.
     default_namespace: String,
 }
 
-#[derive(Deserialize)]
-struct Page<T> {
-    items: Vec<T>,
-    metadata: kube::core::ListMeta,
-}
-
 impl Session {
     pub async fn open(globals: &Globals) -> Result<Self> {
-        let Connected { client, server } = globals.connection.open_as(globals.user.as_deref()).await?;
-        let default_namespace = client.default_namespace().to_owned();
-        let time = server_time(&client).await.map_err(|error| {
-            anyhow!("cannot reach the API server at {server}: {error}. Check that it is up, and --context.")
+        let api = globals.connection.open_as(globals.user.as_deref()).await?;
+        let default_namespace = api.client().default_namespace().to_owned();
+        let time = server_time(api.client()).await.map_err(|error| {
+            anyhow!("cannot reach the API server at {}: {error}. Check that it is up, and --context.", api.server)
         })?;
         Ok(Self {
             namespace: (!globals.all_namespaces)
                 .then(|| globals.namespace.clone().unwrap_or(default_namespace.clone())),
-            api: Api::new(client, LeaseTerm::Unlimited),
-            server,
+            api,
             screen: Screen { format: globals.output },
-            cache: Cache::empty(),
+            // The controller's flags cannot be seen from here, so their defaults are assumed.
+            fleet: Fleet::new(Settings::default(), DEFAULT_BUDGET),
+            forbidden: Vec::new(),
             clock: (time, Instant::now()),
             default_namespace,
         })
     }
 
-    /// Fills the cache with every kind that the user may list. It is an error if they may not list a `required` one.
-    pub async fn load(&mut self, required: &[Kind]) -> Result<()> {
-        self.cache = Cache::load(self, Kind::ALL, required).await?;
-        Ok(())
-    }
-
-    pub fn store(&self) -> &Store {
-        &self.cache.fleet.store
-    }
-
     /// The time by the API server's clock, which stamps the objects. It is up to a second behind.
     pub fn now(&self) -> Timestamp {
         self.clock.0.checked_add(self.clock.1.elapsed()).unwrap_or(self.clock.0)
-    }
-
-    pub fn preflight(&self) -> Preflight<'_> {
-        Preflight { api: &self.api, server: &self.server }
     }
 
     /// "namespace prod", or "any namespace".
@@ -102,15 +81,19 @@ impl Session {
     }
 
     /// The objects of a kind in the session's scope.
-    pub async fn list<T: DeserializeOwned>(&self, kind: Kind, selector: Option<&str>) -> Result<Vec<T>, Error> {
+    pub async fn list<T: DeserializeOwned + Clone>(&self, kind: Kind, selector: Option<&str>) -> Result<Vec<T>, Error> {
         self.list_at(&collection(&kind.api_version(), self.namespace.as_deref(), kind.plural()), selector).await
     }
 
-    pub async fn list_at<T: DeserializeOwned>(&self, path: &str, selector: Option<&str>) -> Result<Vec<T>, Error> {
+    pub async fn list_at<T: DeserializeOwned + Clone>(
+        &self,
+        path: &str,
+        selector: Option<&str>,
+    ) -> Result<Vec<T>, Error> {
         let mut params = ListParams { label_selector: selector.map(Into::into), ..Default::default() }.limit(PAGE_SIZE);
         let mut items = Vec::new();
         loop {
-            let page: Page<T> = self.send(Request::new(path).list(&params)).await?;
+            let page: ObjectList<T> = self.send(Request::new(path).list(&params)).await?;
             items.extend(page.items);
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
@@ -122,7 +105,7 @@ impl Session {
     /// A 404 for a list means that Cluster API or our CRDs are not installed.
     pub async fn explain_failed_list(&self, kind: Kind, error: &Error) -> anyhow::Error {
         if error.is_not_found()
-            && let Err(cause) = self.preflight().cluster_api().await.and(self.preflight().crds().await)
+            && let Err(cause) = preflight::cluster_api(&self.api).await.and(preflight::crds(&self.api).await)
         {
             return cause;
         }
@@ -138,10 +121,7 @@ impl Session {
     }
 
     pub async fn find<V: View>(&self, namespace: &str, name: &str) -> Result<Option<V>, Error> {
-        match self.get(V::KIND, namespace, name).await {
-            Err(error) if error.is_not_found() => Ok(None),
-            found => found.map(Some),
-        }
+        found(self.get(V::KIND, namespace, name).await)
     }
 
     pub async fn create(&self, kind: Kind, namespace: &str, mut object: Value) -> Result<(), Error> {
@@ -177,10 +157,7 @@ impl Session {
         }
         let mut items = Vec::new();
         for (namespace, name) in objects {
-            match self.get(kind, &namespace, &name).await {
-                Err(error) if error.is_not_found() => {}
-                item => items.push(item?),
-            }
+            items.extend(found(self.get(kind, &namespace, &name).await)?);
         }
         self.screen.emit_objects(kind, items, is_list)
     }
@@ -202,7 +179,7 @@ pub fn failure(doing: &str, error: &Error) -> anyhow::Error {
         Some(403) => " To see what you may do: kubectl refresh doctor",
         _ => "",
     };
-    anyhow!("cannot {doing}: {}.{remedy}", error.to_string().trim_end_matches('.'))
+    anyhow!("cannot {doing}: {}.{remedy}", error.clause())
 }
 
 /// Any reply has a Date, even one that refuses us. If a proxy drops it, the local clock is used.

@@ -25,7 +25,7 @@ const MAX_WARNINGS: usize = 5;
 type Places = BTreeMap<Key, usize>;
 
 pub async fn run(mut session: Session, options: &StatusOptions) -> Result<Exit> {
-    let selection = Selection::from(options.names.clone());
+    let selection = Selection { names: options.names.clone(), selector: None };
     session.load(selection.required_kinds()).await?;
     let named = selection.refreshes(&session, "status").await?;
     let mut listed: Vec<Arc<MachineRefresh>> = match &options.selector {
@@ -33,8 +33,8 @@ pub async fn run(mut session: Session, options: &StatusOptions) -> Result<Exit> 
             Ok(records) => records,
             Err(error) => return Err(session.explain_failed_list(Kind::MachineRefresh, &error).await),
         },
-        None if options.names.is_empty() => session.store().records.all().cloned().collect(),
-        None => named.pools.iter().flat_map(|pool| session.cache.records_in(pool)).cloned().collect(),
+        None if options.names.is_empty() => session.fleet.store.records.all().cloned().collect(),
+        None => named.pools.iter().flat_map(|pool| session.records_in(pool)).cloned().collect(),
     };
 
     let mut exit = Exit::Done;
@@ -61,15 +61,15 @@ pub async fn run(mut session: Session, options: &StatusOptions) -> Result<Exit> 
 }
 
 fn places<'a>(session: &mut Session, records: impl Iterator<Item = &'a Arc<MachineRefresh>>) -> Places {
-    let (now, cache, mut places) = (session.now(), &mut session.cache, Places::new());
+    let (now, mut places) = (session.now(), Places::new());
     let waiting: Vec<_> = records.filter(|record| record.phase() == Phase::Pending).collect();
-    if let Some(missing) = cache.missing_rights().filter(|_| !cache.has_whole_pools() && !waiting.is_empty()) {
+    if let Some(missing) = session.missing_rights().filter(|_| !session.has_whole_pools() && !waiting.is_empty()) {
         print_notice("note", &format!("The order of the queue is not shown: {missing}."));
         return places;
     }
-    let pools = waiting.iter().filter_map(|r| Some(Subject::pool(&r.meta.namespace, cache.machine_of(r)?.pool()?)));
+    let pools = waiting.iter().filter_map(|r| Some(Subject::pool(&r.meta.namespace, session.machine_of(r)?.pool()?)));
     for pool in pools.collect::<BTreeSet<_>>() {
-        let queue = cache.fleet.dry_run(&pool, now).queue;
+        let queue = session.fleet.dry_run(&pool, now).queue;
         places.extend(queue.into_iter().map(|machine| (pool.namespace.clone(), machine)).zip(1..));
     }
     places
@@ -82,22 +82,22 @@ fn place(places: &Places, record: &MachineRefresh) -> Option<usize> {
 
 fn show_one(session: &Session, record: &MachineRefresh, places: &Places, index: usize) {
     let (screen, status, phase) = (&session.screen, &record.status, record.phase());
-    let title = screen.paint(Tone::Strong, &format!("MachineRefresh {}", record.meta.name));
+    let title = screen.paint(Tone::STRONG, &format!("MachineRefresh {}", record.meta.name));
     let gap = if index == 0 { "" } else { "\n" };
     screen.show(&format!("{gap}{title}: {}", screen.paint(record.tone(), &phase.to_string())));
 
     let node = status.node_name.as_ref().map_or(String::new(), |node| format!(" (Node {node})"));
-    screen.field("Machine", Tone::Faint, [format!("{}{node}", record.machine())]);
+    screen.field("Machine", Tone::FAINT, [format!("{}{node}", record.machine())]);
     let pool = status.machine_deployment.as_ref().zip(status.cluster_name.as_ref());
-    screen.field("Pool", Tone::Faint, pool.map(|(pool, cluster)| format!("{pool} of Cluster {cluster}")));
+    screen.field("Pool", Tone::FAINT, pool.map(|(pool, cluster)| format!("{pool} of Cluster {cluster}")));
     let asked = status.request_time.filter(|_| record.has_current_status()).unwrap_or(record.meta.created);
     let trigger = status.trigger.map_or(String::new(), |trigger| format!(" ({trigger})"));
     let ago = short_duration(session.now().duration_since(asked));
-    screen.field("Asked", Tone::Faint, [format!("{} UTC, {ago} ago{trigger}", asked.strftime("%F %T"))]);
-    screen.field("Reason", Tone::Faint, &record.spec.reason);
-    screen.field("Queue", Tone::Faint, place(places, record).map(|place| format!("Number {place} in its pool")));
+    screen.field("Asked", Tone::FAINT, [format!("{} UTC, {ago} ago{trigger}", asked.strftime("%F %T"))]);
+    screen.field("Reason", Tone::FAINT, &record.spec.reason);
+    screen.field("Queue", Tone::FAINT, place(places, record).map(|place| format!("Number {place} in its pool")));
     let failure = record.ledger.as_ref().and_then(|ledger| ledger.last_failure.as_ref());
-    screen.field("Earlier", Tone::Warning, failure.filter(|_| phase != Phase::Failed).map(|note| &note.message));
+    screen.field("Earlier", Tone::WARNING, failure.filter(|_| phase != Phase::Failed).map(|note| &note.message));
 
     screen.show(&format!("\n{}", timeline::render(screen, record, session.now(), "▸")));
     if phase.has_ended() {
@@ -126,7 +126,7 @@ fn show_table(session: &Session, records: &mut Vec<Arc<MachineRefresh>>, places:
     }
 
     if hidden > 0 {
-        screen.show(&screen.paint(Tone::Faint, &format!("{hidden} more have ended. To list them, add --all.")));
+        screen.show(&screen.paint(Tone::FAINT, &format!("{hidden} more have ended. To list them, add --all.")));
     }
     // Each message is shown once: under a brake, every refresh of a pool has the same.
     let mut shown = BTreeSet::new();
@@ -140,7 +140,7 @@ fn show_table(session: &Session, records: &mut Vec<Arc<MachineRefresh>>, places:
 fn columns(session: &Session, records: &[Arc<MachineRefresh>], places: &Places) -> Vec<Column> {
     let is_wide = session.screen.format == Some(Format::Wide);
     let column = |title, is_optional: bool, cell: &dyn Fn(&MachineRefresh) -> Option<String>| {
-        let tone = |record: &MachineRefresh| if title == "PHASE" { record.tone() } else { Tone::Plain };
+        let tone = |record: &MachineRefresh| if title == "PHASE" { record.tone() } else { Tone::PLAIN };
         let cells = records.iter().map(|record| (tone(record), cell(record).unwrap_or_default())).collect();
         Column { title, cells, is_optional: is_optional && !is_wide }
     };

@@ -24,7 +24,7 @@ pub fn render(screen: &Screen, mut columns: Vec<Column>) -> String {
     for column in &mut columns {
         // An empty cell would shift the fields for `awk`.
         column.cells.iter_mut().for_each(|(_, text)| *text = if text.is_empty() { "-".into() } else { harmless(text) });
-        column.cells.insert(0, (Tone::Strong, column.title.to_owned()));
+        column.cells.insert(0, (Tone::STRONG, column.title.to_owned()));
     }
     fit(&mut columns, screen.width().unwrap_or(usize::MAX));
     let mut lines = vec![String::new(); columns.first().map_or(0, |column| column.cells.len())];
@@ -54,7 +54,7 @@ mod tests {
     fn only_optional_columns_give_way_and_only_as_many_as_must() {
         let kept = |room| {
             let column =
-                |(title, is_optional)| Column { title, cells: vec![(Tone::Plain, "x".repeat(10))], is_optional };
+                |(title, is_optional)| Column { title, cells: vec![(Tone::PLAIN, "x".repeat(10))], is_optional };
             let mut columns = [("A", false), ("B", true), ("C", true), ("D", false)].map(column).into();
             fit(&mut columns, room);
             columns.iter().map(|column| column.title).collect::<String>()

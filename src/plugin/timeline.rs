@@ -31,20 +31,20 @@ pub fn render(screen: &Screen, record: &MachineRefresh, now: Timestamp, spinner:
     let mut lines = Vec::new();
     for Step { title, state, from, to } in steps(record) {
         let sign = match state {
-            State::Done => screen.sign(Tone::Good, "✓", "done"),
+            State::Done => screen.sign(Tone::GOOD, "✓", "done"),
             State::Running => screen.sign(record.tone(), spinner, "now"),
-            State::Stopped => screen.sign(Tone::Bad, "✗", "stopped"),
-            State::Ahead => screen.sign(Tone::Faint, "·", "ahead"),
+            State::Stopped => screen.sign(Tone::BAD, "✗", "stopped"),
+            State::Ahead => screen.sign(Tone::FAINT, "·", "ahead"),
         };
         let began = from.map_or(String::new(), |time| time.strftime("%H:%M:%S").to_string());
-        let lead = format!("  {sign} {}  ", screen.paint(Tone::Faint, &format!("{began:8}")));
+        let lead = format!("  {sign} {}  ", screen.paint(Tone::FAINT, &format!("{began:8}")));
         let took = from.map_or(String::new(), |from| short_duration(to.unwrap_or(now).duration_since(from)));
         let text = format!("{title:TITLE_WIDTH$} {took:>6}");
-        let tone = if state == State::Ahead { Tone::Faint } else { Tone::Plain };
+        let tone = if state == State::Ahead { Tone::FAINT } else { Tone::PLAIN };
         lines.push(format!("{lead}{}", screen.paint(tone, text.trim_end())));
         if state == State::Running {
             let indent = " ".repeat(console::measure_text_width(&lead));
-            let tone = if record.needs_attention() { Tone::Warning } else { Tone::Faint };
+            let tone = if record.needs_attention() { Tone::WARNING } else { Tone::FAINT };
             lines.extend(screen.paragraph(&indent, record.message()).lines().map(|l| screen.paint(tone, l)));
         }
     }

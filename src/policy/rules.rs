@@ -90,7 +90,7 @@ impl Rules {
     }
 }
 
-fn field<T>(path: &str, value: Result<T, String>) -> Result<T, String> {
+pub fn field<T>(path: &str, value: Result<T, String>) -> Result<T, String> {
     value.map_err(|why| format!("spec.{path}: {why}"))
 }
 

@@ -14,22 +14,14 @@ struct Field {
     names: &'static str,
 }
 
+const MONTHS: &str = "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER";
+const DAYS: &str = "SUNDAY MONDAY TUESDAY WEDNESDAY THURSDAY FRIDAY SATURDAY";
 const FIELDS: [Field; 5] = [
     Field { title: "minute", first: 0, last: 59, names: "" },
     Field { title: "hour", first: 0, last: 23, names: "" },
     Field { title: "day of month", first: 1, last: 31, names: "" },
-    Field {
-        title: "month",
-        first: 1,
-        last: 12,
-        names: "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER",
-    },
-    Field {
-        title: "day of week",
-        first: 0,
-        last: 7,
-        names: "SUNDAY MONDAY TUESDAY WEDNESDAY THURSDAY FRIDAY SATURDAY",
-    },
+    Field { title: "month", first: 1, last: 12, names: MONTHS },
+    Field { title: "day of week", first: 0, last: 7, names: DAYS },
 ];
 
 pub fn cron(schedule: &str) -> Result<Cron, String> {

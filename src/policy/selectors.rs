@@ -6,6 +6,7 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 
+use super::rules::field;
 use crate::api::policy::RefreshPolicySpec;
 use crate::view::{Cluster, MachineDeployment, Policy};
 
@@ -34,10 +35,8 @@ impl Selectors {
     }
 
     pub fn check(spec: &RefreshPolicySpec) -> Result<(), String> {
-        selector(spec.cluster_selector.as_ref()).map_err(|why| format!("spec.clusterSelector: {why}"))?;
-        selector(spec.machine_deployment_selector.as_ref())
-            .map_err(|why| format!("spec.machineDeploymentSelector: {why}"))?;
-        Ok(())
+        field("clusterSelector", selector(spec.cluster_selector.as_ref()))?;
+        field("machineDeploymentSelector", selector(spec.machine_deployment_selector.as_ref())).map(drop)
     }
 }
 

@@ -67,11 +67,8 @@ mod tests {
     use super::*;
 
     fn window(schedule: &str, duration: &str, zone: &str) -> Result<Window, String> {
-        Window::of(&policy::Window {
-            schedule: schedule.into(),
-            duration: duration.into(),
-            time_zone: Some(zone.into()),
-        })
+        let (schedule, duration, time_zone) = (schedule.into(), duration.into(), Some(zone.into()));
+        Window::of(&policy::Window { schedule, duration, time_zone })
     }
 
     fn at(time: &str) -> Timestamp {

@@ -6,14 +6,15 @@ use std::time::Duration;
 use backon::{ExponentialBuilder, Retryable};
 use http::header::CONTENT_TYPE;
 use http::{Method, Request};
-use kube::Client;
 use kube::core::Status;
 use kube::runtime::watcher;
+use kube::{Client, Config};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::client;
 use super::leader::LeaseTerm;
-use super::limits::Exceeded;
+use super::limits::{Exceeded, MemoryQuota};
 use crate::api::MANAGER;
 use crate::text::relayed;
 
@@ -27,7 +28,10 @@ const RETRIES: ExponentialBuilder =
 #[derive(Clone)]
 pub struct Api {
     client: Client,
-    lease_term: LeaseTerm,
+    /// Its URL, for messages.
+    pub server: String,
+    /// `None` if writes need no Lease.
+    pub lease_term: Option<LeaseTerm>,
 }
 
 #[derive(Clone, Debug)]
@@ -63,13 +67,14 @@ pub enum Error {
 }
 
 impl Api {
-    pub fn new(client: Client, lease_term: LeaseTerm) -> Self {
-        Self { client, lease_term }
+    pub fn new(config: Config, quota: Option<MemoryQuota>) -> kube::Result<Self> {
+        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        Ok(Self { client: client::new(config, quota)?, server, lease_term: None })
     }
 
-    /// Another API server, written to under the same Lease.
-    pub fn through(&self, client: Client) -> Self {
-        Self { client, lease_term: self.lease_term.clone() }
+    /// From now on a write is made only during this term.
+    pub fn under(self, lease_term: Option<LeaseTerm>) -> Self {
+        Self { lease_term, ..self }
     }
 
     pub fn client(&self) -> &Client {
@@ -83,7 +88,8 @@ impl Api {
 
     /// Returns the reply. The server is told the deadline too, so that the write cannot land after our Lease ends.
     pub async fn write(&self, write: &Write) -> Result<String, Error> {
-        let deadline = self.lease_term.time_to_write().ok_or(Error::LeaseExpired)?.min(DEADLINE);
+        let time_left = self.lease_term.as_ref().map_or(Some(DEADLINE), LeaseTerm::time_to_write);
+        let deadline = time_left.ok_or(Error::LeaseExpired)?.min(DEADLINE);
         let (method, content_type, options) = match write.verb {
             Verb::Create => (Method::POST, "application/json", ""),
             Verb::MergePatch => (Method::PATCH, "application/merge-patch+json", ""),
@@ -103,13 +109,18 @@ impl Api {
     }
 }
 
-/// Makes a request, and up to five more while its error `may_pass`. For callers that have no next pass to try again in.
+/// Makes a request, and up to five more while its error `is_worth_retrying`. For callers outside a pass.
 pub async fn with_retries<T, F: Future<Output = Result<T, Error>>>(
-    may_pass: fn(&Error) -> bool,
+    is_worth_retrying: fn(&Error) -> bool,
     request: impl FnMut() -> F,
 ) -> Result<T, Error> {
     let delay = |error: &Error, ours: Option<Duration>| Some(ours?.max(error.retry_after()));
-    request.retry(RETRIES).sleep(tokio::time::sleep).when(may_pass).adjust(delay).await
+    request.retry(RETRIES).sleep(tokio::time::sleep).when(is_worth_retrying).adjust(delay).await
+}
+
+/// Turns a 404 into `None`.
+pub fn found<T>(reply: Result<T, Error>) -> Result<Option<T>, Error> {
+    reply.map(Some).or_else(|error| if error.is_not_found() { Ok(None) } else { Err(error) })
 }
 
 impl From<kube::Error> for Error {
@@ -136,6 +147,11 @@ impl From<watcher::Error> for Error {
 }
 
 impl Error {
+    /// The message without its full stop, to go inside a sentence.
+    pub fn clause(&self) -> String {
+        self.to_string().trim_end_matches('.').to_owned()
+    }
+
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Answered(status) => Some(status.code),

@@ -1,25 +1,14 @@
-//! Finding the management cluster, and making clients.
+//! Finding the management cluster.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use http::header::{HeaderValue, USER_AGENT};
-use kube::client::ClientBuilder;
+use kube::Config;
 use kube::config::Kubeconfig;
-use kube::{Client, Config};
-use tower::layer::layer_fn;
-use tower::util::AndThenLayer;
 
-use super::api::describe;
-use super::layer::{PendingReply, Reply, Wrapped};
-use super::limits::{self, MemoryQuota};
-use super::metrics::METRICS;
-use super::{kubeconfig, retry_after};
+use super::api::{Api, describe};
+use super::kubeconfig;
 use crate::text::listed;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const AGENT: &str = concat!("machine-refresh/", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Connection {
@@ -32,40 +21,11 @@ pub struct Connection {
     pub context: Option<String>,
 }
 
-pub struct Connected {
-    pub client: Client,
-    pub server: String,
-}
-
-/// A client for an API server that we do not trust.
-pub fn limited_client(config: Config, quota: MemoryQuota) -> kube::Result<Client> {
-    client(config, move |verb, reply| limits::enforce(verb == "watch", reply, quota.clone()))
-}
-
-fn connect(config: Config) -> Result<Connected> {
+fn connect(config: Config) -> Result<Api> {
     let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-    let client = client(config, count).map_err(|error| {
+    Api::new(config, None).map_err(|error| {
         anyhow!("cannot use the credentials for {server}: {}. Check the kubeconfig.", describe(&error))
-    })?;
-    Ok(Connected { client, server })
-}
-
-fn client<R: Future<Output = Reply> + Send + 'static>(
-    mut config: Config,
-    wrap: impl Fn(&'static str, PendingReply) -> R + Clone + Send + 'static,
-) -> kube::Result<Client> {
-    // kube would retry for minutes, past our deadlines and with outdated preconditions.
-    config.default_retry = false;
-    config.connect_timeout = Some(CONNECT_TIMEOUT);
-    config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
-    let builder = ClientBuilder::try_from(config)?.with_layer(&layer_fn(|inner| Wrapped(inner, wrap.clone())));
-    Ok(builder.with_layer(&AndThenLayer::new(retry_after::keep_in_status)).build())
-}
-
-/// Counts on drop, so that a request that we give up on is counted too.
-async fn count(verb: &'static str, reply: PendingReply) -> Reply {
-    let mut code = scopeguard::guard(None, |code| METRICS.request_ended(verb, code));
-    reply.await.inspect(|response| *code = Some(response.status().as_u16()))
+    })
 }
 
 /// Where a cluster may be named, other than by a flag.
@@ -95,7 +55,7 @@ impl Environment {
 
 impl Connection {
     /// For the controller. As in other controllers, its pod's ServiceAccount goes before `~/.kube/config`.
-    pub fn open(&self) -> Result<Connected> {
+    pub fn open(&self) -> Result<Api> {
         let mut environment = Environment::current();
         // A kubeconfig that was meant for another cluster and is not mounted must not leave us acting on this one.
         environment.pod.take_if(|_| !environment.listed.is_empty() || self.context.is_some());
@@ -104,7 +64,7 @@ impl Connection {
     }
 
     /// For the plugin, which must reach the cluster that kubectl does. With a user's name, it acts as under `kubectl --as`.
-    pub async fn open_as(&self, user: Option<&str>) -> Result<Connected> {
+    pub async fn open_as(&self, user: Option<&str>) -> Result<Api> {
         let environment = Environment::current();
         let mut config = self.config(&environment)?;
         if config.auth_info.auth_provider.as_ref().is_some_and(|provider| provider.name == "oidc") {
@@ -188,20 +148,14 @@ mod tests {
     #[tokio::test]
     async fn a_file_that_does_not_parse_is_reported_by_line_or_field_and_never_quoted() {
         let server = Server::start(|_| reply(200, "{}")).await;
-        let with_cluster = |fields| {
-            format!(
-                "current-context: c\ncontexts: [{{name: c, context: {{cluster: c}}}}]\nclusters: [{{name: c, cluster: {{{fields}}}}}]"
-            )
-        };
+        let context = "current-context: c\ncontexts: [{name: c, context: {cluster: c}}]";
+        let with_cluster = |fields| format!("{context}\nclusters: [{{name: c, cluster: {{{fields}}}}}]");
         for (text, place) in [
             ("kind: Config\nusers: hunter2".to_owned(), "line 2"),
             ("users:\n- name: u\n  user:\n    token: [hunter2]".to_owned(), "line 4"),
             (with_cluster("server: 'https://hunter2 x'"), "`server`"),
             (with_cluster("server: 'https://localhost', proxy-url: 'http://u:hunter2 @localhost'"), "`proxy-url`"),
-            (
-                with_cluster("server: 'https://localhost', certificate-authority-data: hunter2!"),
-                "`certificate-authority",
-            ),
+            (with_cluster("server: 'https://a.test', certificate-authority-data: hunter2!"), "`certificate-authority"),
         ] {
             std::fs::write(server.connection.kubeconfig.as_ref().unwrap(), text).unwrap();
             let error = server.connection.open().err().unwrap().to_string();

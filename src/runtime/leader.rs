@@ -11,29 +11,36 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use jiff::Timestamp;
-use kube::Client;
-use serde::Deserialize;
+use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{info, warn};
 
 use super::api::{Api, Error, Verb, Write};
+use crate::api::quantity::parse_positive_duration;
 
-#[derive(Clone, Copy, Debug)]
+// `lease` less `renew_deadline` is the time that a leader's last writes have to land.
+#[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Timing {
-    /// How long candidates wait for a silent leader.
-    pub lease: Duration,
-    /// How long a leader that cannot renew goes on. The rest of the lease is for its last writes to land.
-    pub renew_deadline: Duration,
-    pub retry: Duration,
+    /// How long the other replicas wait for a silent leader
+    #[arg(long = "leader-elect-lease-duration", value_name = "DURATION", default_value = "15s", value_parser = period)]
+    lease: Duration,
+
+    /// How long a leader that cannot renew goes on
+    #[arg(long = "leader-elect-renew-deadline", value_name = "DURATION", default_value = "10s", value_parser = period)]
+    renew_deadline: Duration,
+
+    /// How often the Lease is renewed, or asked for
+    #[arg(long = "leader-elect-retry-period", value_name = "DURATION", default_value = "2s", value_parser = period)]
+    retry: Duration,
 }
 
 /// The right to write. Every write asks, so a process that was frozen cannot act on what it knew before.
 #[derive(Clone)]
-pub enum LeaseTerm {
-    Unlimited,
-    Leased { renewed: watch::Receiver<Option<Instant>>, timing: Timing },
+pub struct LeaseTerm {
+    renewed: watch::Receiver<Option<Instant>>,
+    timing: Timing,
 }
 
 pub struct Election {
@@ -42,26 +49,14 @@ pub struct Election {
     name: String,
     identity: String,
     timing: Timing,
-    /// When the last successful renewal was sent. Empty while this replica does not lead.
+    /// When the last successful renewal was sent. `None` while this replica does not lead.
     renewed: watch::Sender<Option<Instant>>,
     /// The Lease as last seen, and since when it has looked like that.
     seen: Option<(Lease, Instant)>,
 }
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-struct Lease {
-    metadata: Value,
-    spec: LeaseSpec,
-}
-
-#[derive(Clone, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct LeaseSpec {
-    holder_identity: String,
-    lease_duration_seconds: u32,
-    lease_transitions: u32,
-    renew_time: Option<String>,
+fn period(text: &str) -> Result<Duration, String> {
+    parse_positive_duration(text).map(|duration| duration.unsigned_abs())
 }
 
 impl Timing {
@@ -76,19 +71,18 @@ impl Timing {
 }
 
 impl LeaseTerm {
-    /// How long a write that is sent now may take. Empty if none may be sent.
+    /// How long a write that is sent now may take. `None` if none may be sent.
     pub fn time_to_write(&self) -> Option<Duration> {
-        let Self::Leased { renewed, timing } = self else { return Some(Duration::MAX) };
-        let age = renewed.borrow().as_ref()?.elapsed();
-        (age < timing.renew_deadline).then(|| timing.lease - age)
+        let age = self.renewed.borrow().as_ref()?.elapsed();
+        (age < self.timing.renew_deadline).then(|| self.timing.lease - age)
     }
 }
 
 impl Election {
-    pub fn new(client: Client, namespace: &str, name: String, timing: Timing) -> Self {
+    pub fn new(api: Api, namespace: &str, name: String, timing: Timing) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| std::process::id().to_string());
         Self {
-            api: Api::new(client, LeaseTerm::Unlimited),
+            api,
             collection: format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"),
             name,
             identity: format!("{host}_{:x}", Timestamp::now().as_nanosecond()),
@@ -99,7 +93,7 @@ impl Election {
     }
 
     pub fn lease_term(&self) -> LeaseTerm {
-        LeaseTerm::Leased { renewed: self.renewed.subscribe(), timing: self.timing }
+        LeaseTerm { renewed: self.renewed.subscribe(), timing: self.timing }
     }
 
     /// Returns once this replica leads. Calls `on_standby` each time that it finds another leading.
@@ -176,12 +170,13 @@ impl Election {
             return self.hold(json!({})).await.map(|()| None);
         }
         let mut transitions = 0;
-        if let Some((Lease { spec, .. }, since)) = &self.seen {
-            let lasts = Duration::from_secs(spec.lease_duration_seconds.into());
-            if !spec.holder_identity.is_empty() && since.elapsed() < lasts {
-                return Ok(Some(spec.holder_identity.clone()));
+        if let Some((lease, since)) = &self.seen {
+            let spec = lease.spec.clone().unwrap_or_default();
+            let lasts = Duration::from_secs(spec.lease_duration_seconds.unwrap_or_default().unsigned_abs().into());
+            if let Some(holder) = spec.holder_identity.filter(|holder| !holder.is_empty() && since.elapsed() < lasts) {
+                return Ok(Some(holder));
             }
-            transitions = spec.lease_transitions.saturating_add(1);
+            transitions = spec.lease_transitions.unwrap_or_default().saturating_add(1);
         }
         let acquired = format!("{:.6}", Timestamp::now());
         self.hold(json!({"acquireTime": acquired, "leaseTransitions": transitions})).await.map(|()| None)
@@ -209,7 +204,7 @@ impl Election {
     async fn write(&mut self, spec: Value) -> Result<(), Error> {
         let (verb, path, metadata) = match &self.seen {
             Some((lease, _)) => {
-                let precondition = json!({"resourceVersion": lease.metadata["resourceVersion"]});
+                let precondition = json!({"resourceVersion": lease.metadata.resource_version});
                 (Verb::MergePatch, format!("{}/{}", self.collection, self.name), precondition)
             }
             None => (Verb::Create, self.collection.clone(), json!({"name": self.name})),
@@ -220,7 +215,7 @@ impl Election {
     }
 
     fn is_ours(&self) -> bool {
-        self.seen.as_ref().is_some_and(|(lease, _)| lease.spec.holder_identity == self.identity)
+        self.seen.as_ref().and_then(|(lease, _)| lease.spec.as_ref()?.holder_identity.as_ref()) == Some(&self.identity)
     }
 
     fn see(&mut self, lease: Lease) {

@@ -6,14 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream;
+use http::Response;
 use http_body_util::{BodyExt, StreamBody};
-use kube::client::DynBody;
+use kube::client::{Body, DynBody};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep_until, timeout_at};
 use tower::BoxError;
 
 use super::api::{DEADLINE, Error};
-use super::layer::{PendingReply, Reply};
+use super::client::Reply;
 
 const MIB: usize = 1 << 20;
 /// A page of 100 objects is usually about 1 MiB.
@@ -81,7 +82,11 @@ impl MemoryQuota {
 }
 
 /// The reply, with a body that fails as soon as it passes a limit of size or time. kube's watcher has no such limits.
-pub async fn enforce(is_watch: bool, reply: PendingReply, quota: MemoryQuota) -> Reply {
+pub async fn enforce(
+    is_watch: bool,
+    reply: impl Future<Output = kube::Result<Response<Body>>>,
+    quota: MemoryQuota,
+) -> Reply {
     let reserved = quota.reserve(CONNECTION_BYTES)?;
     let (sent, late) = (Instant::now(), |_| Error::Timeout(DEADLINE));
     let response = timeout_at(sent + DEADLINE, reply).await.map_err(late)??;

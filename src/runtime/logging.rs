@@ -54,14 +54,8 @@ struct EscapedJson<W>(W);
 
 impl<W: Write> Write for EscapedJson<W> {
     fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
-        let mut escaped = String::new();
-        for c in String::from_utf8_lossy(entry).chars() {
-            if c != '\n' && steers_display(c) {
-                escaped.push_str(&format!("\\u{:04x}", u32::from(c)));
-            } else {
-                escaped.push(c);
-            }
-        }
+        let escape = |c| if c != '\n' && steers_display(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+        let escaped: String = String::from_utf8_lossy(entry).chars().map(escape).collect();
         self.0.write_all(escaped.as_bytes()).map(|()| entry.len())
     }
 

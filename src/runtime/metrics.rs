@@ -12,6 +12,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use smart_default::SmartDefault;
 use strum::{EnumIter, IntoEnumIterator};
 
 use crate::api::reason::Reason;
@@ -49,8 +50,11 @@ pub struct Readings {
 }
 
 /// What is counted as it happens. The gauges are made from [`Readings`] at each scrape.
+#[derive(SmartDefault)]
 pub struct Metrics {
     refreshes: Family<Labels<2>, Counter>,
+    /// From 1 second to 4.5 hours.
+    #[default(Family::new_with_constructor(|| Histogram::new(exponential_buckets(1.0, 2.0, 15))))]
     step_duration: Family<Labels<1>, Histogram, fn() -> Histogram>,
     api_requests: Family<Labels<2>, Counter>,
     pub panics: Counter,
@@ -58,13 +62,7 @@ pub struct Metrics {
 
 impl Metrics {
     fn new() -> Self {
-        let metrics = Self {
-            refreshes: Family::default(),
-            // From 1 second to 4.5 hours.
-            step_duration: Family::new_with_constructor(|| Histogram::new(exponential_buckets(1.0, 2.0, 15))),
-            api_requests: Family::default(),
-            panics: Counter::default(),
-        };
+        let metrics = Self::default();
         // A series that first appears at 1 has no increase.
         for (trigger, result) in Trigger::iter().flat_map(|trigger| RESULTS.map(|result| (trigger, result))) {
             drop(metrics.refreshes.get_or_create(&refresh_labels(trigger, result)));

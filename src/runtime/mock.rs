@@ -12,7 +12,6 @@ use tokio::net::TcpListener;
 
 use super::api::Api;
 use super::connect::Connection;
-use super::leader::LeaseTerm;
 
 pub struct Server {
     pub url: String,
@@ -34,7 +33,7 @@ impl Server {
     }
 
     pub async fn api(&self) -> Api {
-        Api::new(self.connection.open().unwrap().client, LeaseTerm::Unlimited)
+        self.connection.open().unwrap()
     }
 }
 

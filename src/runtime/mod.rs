@@ -1,10 +1,10 @@
 //! What any controller needs around it: a client, start-up checks, leader election, probes, metrics and logs.
 
 pub mod api;
+pub mod client;
 pub mod connect;
 pub mod health;
 pub mod kubeconfig;
-mod layer;
 pub mod leader;
 pub mod limits;
 pub mod logging;
@@ -13,6 +13,4 @@ pub mod metrics;
 pub mod mock;
 pub mod permissions;
 pub mod preflight;
-mod retry_after;
-pub mod shutdown;
 pub mod watch;

@@ -7,8 +7,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::config::Kubeconfig;
 
 use crate::api::reason::{Note, Reason};
-use crate::runtime::api::Api;
-use crate::runtime::connect::limited_client;
+use crate::runtime::api::{Api, found};
 use crate::runtime::kubeconfig::{fault, resolve};
 use crate::runtime::limits::MemoryQuota;
 
@@ -20,17 +19,11 @@ pub struct Credentials {
 
 pub async fn read(management: &Api, namespace: &str, cluster: &str) -> Result<Credentials, Note> {
     let name = format!("{cluster}-kubeconfig");
-    let secret: Secret = match management.get(&format!("/api/v1/namespaces/{namespace}/secrets/{name}")).await {
-        Ok(secret) => secret,
-        Err(error) if error.is_not_found() => return Err(unusable(&name, "does not exist")),
-        Err(error) => {
-            return Err(unusable(&name, &format!("cannot be read ({})", error.to_string().trim_end_matches('.'))));
-        }
-    };
-    match secret.data.and_then(|mut data| data.remove("value")) {
-        Some(text) => Ok(Credentials { secret: name, text: text.0 }),
-        None => Err(unusable(&name, "has no key `value`")),
-    }
+    let secret = found(management.get::<Secret>(&format!("/api/v1/namespaces/{namespace}/secrets/{name}")).await);
+    let secret = secret.map_err(|error| unusable(&name, &format!("cannot be read ({})", error.clause())))?;
+    let mut data = secret.ok_or_else(|| unusable(&name, "does not exist"))?.data.unwrap_or_default();
+    let text = data.remove("value").ok_or_else(|| unusable(&name, "has no key `value`"))?.0;
+    Ok(Credentials { secret: name, text })
 }
 
 impl Credentials {
@@ -39,9 +32,9 @@ impl Credentials {
         let unusable = |fault: &str| unusable(&self.secret, fault);
         let kubeconfig = parse(&self.text).map_err(|fault| unusable(&fault))?;
         let config = resolve(kubeconfig, None).map_err(|fault| unusable(&format!("cannot be used ({fault})")))?;
-        let client =
-            limited_client(config, quota.clone()).map_err(|_| unusable("holds credentials that are not valid"))?;
-        Ok(management.through(client))
+        let api =
+            Api::new(config, Some(quota.clone())).map_err(|_| unusable("holds credentials that are not valid"))?;
+        Ok(api.under(management.lease_term.clone()))
     }
 }
 
@@ -86,9 +79,8 @@ mod tests {
     #[test]
     fn only_inline_credentials_are_accepted() {
         assert_eq!(parsed(json!({"certificate-authority-data": "eA=="}), json!({"token": "t"})), Ok(()));
-        assert!(
-            parsed(json!({"certificate-authority": "ca"}), json!({})).unwrap_err().contains("certificate-authority")
-        );
+        let authority = "certificate-authority";
+        assert!(parsed(json!({authority: "ca"}), json!({})).unwrap_err().contains(authority));
         for (field, value) in [
             ("exec", json!({"command": "true"})),
             ("auth-provider", json!({"name": "gcp", "config": {}})),

@@ -43,7 +43,7 @@ type Wake = Arc<dyn Fn(Subject) + Send + Sync>;
 type Watchers = BTreeMap<Subject, (Arc<WorkloadWatcher>, JoinSet<()>)>;
 
 pub struct Workloads {
-    /// The management cluster. Empty under `--workload-access=false`.
+    /// The management cluster. `None` under `--workload-access=false`.
     management: Option<Api>,
     wake: Wake,
     watchers: Mutex<Watchers>,
@@ -147,7 +147,7 @@ fn explain(cluster: &str, error: &Error) -> Note {
         )),
         _ => Reason::WorkloadUnreachable.note(format!(
             "The workloads of Cluster {cluster} cannot be read: {}. Nothing is deleted until they can.",
-            error.to_string().trim_end_matches('.')
+            error.clause()
         )),
     }
 }

@@ -9,6 +9,7 @@ use futures::{StreamExt, stream};
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, mpsc};
+use tokio::time::sleep;
 
 use super::Workloads;
 use crate::api::reason::Reason;
@@ -60,11 +61,11 @@ impl Fixture {
         };
         tokio::time::timeout(Duration::from_secs(60), told).await.expect("the pool is told nothing")
     }
+}
 
-    async fn is_unreachable_because(&self, cause: &str) {
-        let message = self.watch("prod", "md-0", |_| false).await.unwrap_err();
-        assert!(message.contains(cause), "{message}");
-    }
+async fn assert_unreachable(cause: &str, answer: impl Fn(&str) -> Response + Clone + Send + Sync + 'static) {
+    let message = Fixture::new(answer).await.watch("prod", "md-0", |_| false).await.unwrap_err();
+    assert!(message.contains(cause), "{message}");
 }
 
 fn object(number: usize, bytes: usize) -> String {
@@ -82,11 +83,8 @@ fn event(number: usize, bytes: usize) -> String {
 
 /// An empty list, and then a watch that sends these chunks and stays open.
 fn watch_of(query: &str, code: u16, chunks: impl Iterator<Item = String> + Send + 'static) -> Response {
-    if query.contains("watch=true") {
-        streamed(code, stream::iter(chunks).chain(stream::pending()))
-    } else {
-        page("", "")
-    }
+    let events = stream::iter(chunks).chain(stream::pending());
+    if query.contains("watch=true") { streamed(code, events) } else { page("", "") }
 }
 
 fn spaces(mebibytes: usize) -> impl Iterator<Item = String> {
@@ -96,29 +94,35 @@ fn spaces(mebibytes: usize) -> impl Iterator<Item = String> {
 #[tokio::test]
 async fn a_reply_has_a_limit_whatever_its_status() {
     for code in [200, 500] {
-        let fixture = Fixture::new(move |_| streamed(code, stream::iter(spaces(17)))).await;
-        fixture.is_unreachable_because("a reply is larger than 16 MiB").await;
+        assert_unreachable("a reply is larger than 16 MiB", move |_| streamed(code, stream::iter(spaces(17)))).await;
     }
-    let refused_watch = Fixture::new(|query| watch_of(query, 500, spaces(17).map(|line| line + "\n"))).await;
-    refused_watch.is_unreachable_because("a reply is larger than 16 MiB").await;
+    assert_unreachable("a reply is larger than 16 MiB", |query| {
+        watch_of(query, 500, spaces(17).map(|line| line + "\n"))
+    })
+    .await;
 }
 
 #[tokio::test]
-async fn a_reply_that_stalls_has_a_deadline() {
-    let fixture = Fixture::new(|_| streamed(200, stream::pending())).await;
-    fixture.is_unreachable_because("did not answer within 10 s").await;
+async fn a_reply_that_stalls_or_trickles_has_a_deadline() {
+    let trickle = || stream::iter(0..).then(|_| sleep(Duration::from_secs(1))).map(|()| " ".to_owned());
+    tokio::join!(
+        assert_unreachable("did not answer within 10 s", |_| streamed(200, stream::pending())),
+        assert_unreachable("did not answer within 10 s", move |_| streamed(200, trickle())),
+    );
 }
 
 #[tokio::test]
 async fn a_small_reply_cannot_parse_into_a_huge_one() {
-    let fixture = Fixture::new(|_| page(&vec!["{}"; 300_000].join(","), "")).await;
-    fixture.is_unreachable_because("more than 500000 JSON values").await;
+    let nested = |open: &str, close: &str| open.repeat(100) + "0" + &close.repeat(100);
+    for (value, count) in [("{}".into(), 150_000), (nested("[", "]"), 20_000), (nested(r#"{"":"#, "}"), 1_000)] {
+        let item = format!(r#"{{"metadata":{{"creationTimestamp":[{}]}}}}"#, vec![value; count].join(","));
+        assert_unreachable("too many JSON values", move |_| page(&item, "")).await;
+    }
 }
 
 #[tokio::test]
 async fn the_limit_of_a_watch_is_on_each_event() {
-    let endless = Fixture::new(|query| watch_of(query, 200, spaces(5))).await;
-    endless.is_unreachable_because("a watch event is larger than 4 MiB").await;
+    assert_unreachable("a watch event is larger than 4 MiB", |query| watch_of(query, 200, spaces(5))).await;
 
     let events = || (0..7).map(|number| " ".repeat(3 * MIB) + &event(number, 1));
     let busy = Fixture::new(move |query| watch_of(query, 200, events())).await;
@@ -128,11 +132,11 @@ async fn the_limit_of_a_watch_is_on_each_event() {
 #[tokio::test]
 async fn what_pages_and_events_add_up_to_has_a_limit() {
     let count = Arc::new(AtomicUsize::new(0));
-    let pages = Fixture::new(move |_| page(&object(count.fetch_add(1, Ordering::Relaxed), MIB), "more")).await;
-    pages.is_unreachable_because("more than 64 MiB").await;
+    assert_unreachable("more than 64 MiB", move |_| page(&object(count.fetch_add(1, Ordering::Relaxed), MIB), "more"))
+        .await;
 
-    let events = Fixture::new(|query| watch_of(query, 200, (0..70).map(|number| event(number, MIB)))).await;
-    events.is_unreachable_because("more than 64 MiB").await;
+    assert_unreachable("more than 64 MiB", |query| watch_of(query, 200, (0..70).map(|number| event(number, MIB))))
+        .await;
 }
 
 #[tokio::test]
@@ -171,4 +175,27 @@ async fn a_busy_workload_cluster_is_not_asked_again_before_it_allows() {
 async fn a_watch_that_ends_at_once_is_not_reopened_at_once() {
     let pause = pause_after("watch=true", || reply(200, "")).await;
     assert!(pause >= Duration::from_millis(500), "{pause:?}");
+}
+
+#[tokio::test]
+#[ignore]
+async fn measure() {
+    let var = |n: &str| std::env::var(n).unwrap();
+    let body = axum::body::Bytes::from(std::fs::read(var("BODY")).unwrap());
+    let is_watch = body.ends_with(b"\n");
+    let hwm = || std::fs::read_to_string("/proc/self/status").unwrap().lines().find(|l| l.starts_with("VmHWM")).unwrap().split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() / 1024;
+    let fixture = Fixture::new(move |q| match (q.contains("nodeName"), q.contains("watch=true")) {
+        (true, w) if w == is_watch => Response::new(body.clone().into()),
+        (_, true) => streamed(200, stream::pending()),
+        _ => page("", ""),
+    }).await;
+    let before = hwm();
+    let machine = Arc::new(Machine { cluster: "prod".into(), ..Machine::default() });
+    let snapshot = Snapshot { subject: Subject::pool("demo", "p"), machines: [("m".into(), machine)].into(), ..Snapshot::default() };
+    let focus = Focus { others: ["n".to_owned()].into(), ..Focus::default() };
+    fixture.workloads.watch(&snapshot, Some(WatchList { focus, live: false }));
+    fixture.woken.notified().await;
+    if is_watch { fixture.woken.notified().await; }
+    let said = match fixture.workloads.access(&snapshot.subject) { Access::Lost(why) => why.message[45..].chars().take(60).collect(), _ => "read".to_owned() };
+    println!("PEAK +{} MiB: {said}", hwm() - before);
 }

@@ -2,29 +2,11 @@
 
 use std::fmt::Display;
 
-/// Blocks, each after a blank line.
-#[derive(Default)]
-pub struct Page(Vec<String>);
-
-impl Page {
-    pub fn block(&mut self, text: impl Into<String>) {
-        self.0.push(text.into());
-    }
-
-    pub fn table<const N: usize>(&mut self, header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
-        let mut lines = vec![line(&header.map(str::to_owned)), format!("|{}", "---|".repeat(N))];
-        lines.extend(rows.into_iter().map(|row| line(&row)));
-        self.block(lines.join("\n"));
-    }
-
-    pub fn text(&self) -> String {
-        self.0.join("\n\n") + "\n"
-    }
-}
-
-fn line(cells: &[String]) -> String {
-    let cells: Vec<String> = cells.iter().map(|cell| cell.replace('\n', " ").replace('|', r"\|")).collect();
-    format!("| {} |", cells.join(" | "))
+/// A blank line and then the table. Nothing, if there are no rows.
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let line = |row: [String; N]| row.map(|cell| cell.replace('\n', " ").replace('|', r"\|")).join(" | ");
+    let body: String = rows.into_iter().map(|row| format!("| {} |\n", line(row))).collect();
+    if body.is_empty() { body } else { format!("\n| {} |\n|{}\n{body}", header.join(" | "), "---|".repeat(N)) }
 }
 
 /// "`a`, `b`".

@@ -22,10 +22,12 @@ pub enum Target {
 pub fn run(target: &Target) -> Result<()> {
     match target {
         Target::Rules { directory } => roles::ALL.iter().try_for_each(|role| {
-            let path = directory.join(format!("{}.yaml", role.id));
-            std::fs::write(&path, role.rules()).with_context(|| format!("cannot write {path:?}"))
+            let path = directory.join(format!("{}.yaml", role.0));
+            std::fs::write(&path, roles::rules(role)).with_context(|| format!("cannot write {path:?}"))
         }),
-        Target::Permissions => Ok(write!(std::io::stdout(), "{}", roles::tables())?),
+        Target::Permissions => {
+            Ok(write!(std::io::stdout(), "{}", String::from_iter(roles::ALL.iter().map(roles::section)))?)
+        }
         Target::Reference => Ok(write!(std::io::stdout(), "{}", reference::page())?),
     }
 }

@@ -4,47 +4,34 @@ use clap::{Arg, Command, CommandFactory};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::{Value, json};
 
-use super::markdown::{Page, code};
+use super::markdown::{code, table};
 use crate::api::reason::Reason;
 use crate::api::{API_VERSION, crds};
 use crate::cli::Cli;
 use crate::runtime::metrics::{METRICS, Readings};
 
 pub fn page() -> String {
-    let mut page = Page::default();
-    page.block("# Reference");
-    page.block("[Resources](#resources), [commands](#commands), [reasons](#reasons) and [metrics](#metrics).");
-
-    page.block("## Resources");
-    page.block(format!("All are namespaced, in `{API_VERSION}`. `kubectl explain` shows the same text."));
-    crds::all().iter().for_each(|crd| resource(&mut page, crd));
-
-    page.block("## Commands");
-    command(&mut page, "machine-refresh", &Cli::command());
-    command(&mut page, "kubectl refresh", &crate::plugin::Cli::command());
-
-    page.block("## Reasons");
-    page.block(
-        "Conditions, Events and `status.waitingOn` use these. A warning means that someone may have to act: \
-         see [troubleshooting](troubleshooting.md).",
-    );
+    let resources: String = crds::all().iter().map(resource).collect();
+    let controller = command("machine-refresh", &Cli::command());
+    let plugin = command("kubectl refresh", &crate::plugin::Cli::command());
     let row = |reason: &Reason| [code([reason]), format!("{:?}", reason.severity()), reason.meaning().to_owned()];
-    page.table(["reason", "severity", "meaning"], Reason::ALL.iter().map(row));
-
-    page.block("## Metrics");
-    page.block("[Monitoring](monitoring.md) has the alerts and the dashboard.");
-    page.table(["metric", "type", "labels", "meaning"], metrics());
-    page.text()
+    let reasons = table(["reason", "severity", "meaning"], Reason::ALL.iter().map(row));
+    let metrics = table(["metric", "type", "labels", "meaning"], metrics());
+    format!(
+        "# Reference\n\n[Resources](#resources), [commands](#commands), [reasons](#reasons) and [metrics](#metrics).\n\n\
+         ## Resources\n\nAll are namespaced, in `{API_VERSION}`. `kubectl explain` shows the same text.\n{resources}\n\
+         ## Commands\n{controller}{plugin}\n\
+         ## Reasons\n\nConditions, Events and `status.waitingOn` use these. A warning means that someone may have to act: \
+         see [troubleshooting](troubleshooting.md).\n{reasons}\n\
+         ## Metrics\n\n[Monitoring](monitoring.md) has the alerts and the dashboard.\n{metrics}"
+    )
 }
 
-fn resource(page: &mut Page, crd: &CustomResourceDefinition) {
+fn resource(crd: &CustomResourceDefinition) -> String {
     let schema = &json!(crd.spec.versions[0].schema)["openAPIV3Schema"];
-    page.block(format!("### {}", crd.spec.names.kind));
-    page.block(text(&schema["description"]));
-    let rows: Vec<_> = ["spec", "status"].iter().flat_map(|part| fields(part, &schema["properties"][part])).collect();
-    if !rows.is_empty() {
-        page.table(["field", "type", "default", "meaning"], rows);
-    }
+    let rows = ["spec", "status"].iter().flat_map(|part| fields(part, &schema["properties"][part]));
+    let fields = table(["field", "type", "default", "meaning"], rows);
+    format!("\n### {}\n\n{}\n{fields}", crd.spec.names.kind, text(&schema["description"]))
 }
 
 /// One row for each field under `path`, depth first.
@@ -101,18 +88,13 @@ fn text(value: &Value) -> String {
     }
 }
 
-fn command(page: &mut Page, name: &str, this: &Command) {
-    page.block(format!("### {name}"));
-    if let Some(about) = this.get_about() {
-        page.block(format!("{}.", about.to_string().trim_end_matches('.')));
-    }
-    let rows: Vec<_> = this.get_arguments().filter(|arg| !arg.is_hide_set()).map(argument).collect();
-    if !rows.is_empty() {
-        page.table(["argument", "default", "meaning"], rows);
-    }
-    for subcommand in this.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()) {
-        command(page, &format!("{name} {}", subcommand.get_name()), subcommand);
-    }
+fn command(name: &str, this: &Command) -> String {
+    let about = this.get_about().map(ToString::to_string).unwrap_or_default();
+    let rows = this.get_arguments().filter(|arg| !arg.is_hide_set()).map(argument);
+    let arguments = table(["argument", "default", "meaning"], rows);
+    let subcommands = this.get_subcommands().filter(|sub| !sub.is_hide_set());
+    let subcommands: String = subcommands.map(|sub| command(&format!("{name} {}", sub.get_name()), sub)).collect();
+    format!("\n### {name}\n\n{}.\n{arguments}{subcommands}", about.trim_end_matches('.'))
 }
 
 fn argument(arg: &Arg) -> [String; 3] {

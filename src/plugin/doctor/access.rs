@@ -3,16 +3,14 @@
 use futures::future::try_join_all;
 use futures::{StreamExt, stream};
 use k8s_openapi::api::apps::v1::Deployment;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::controller::{flag, pod};
 use super::{Fault, Finding, Passed, Unknown, Warning, not_checked};
 use crate::plugin::args::Globals;
 use crate::plugin::session::Session;
-use crate::runtime::api::{Api, Error, Verb, Write};
-use crate::runtime::leader::LeaseTerm;
 use crate::runtime::permissions::{FLEET, LEADER_ELECTION};
-use crate::runtime::preflight::Preflight;
+use crate::runtime::preflight::{may, permissions};
 use crate::view::Kind;
 
 /// What each command needs.
@@ -34,7 +32,9 @@ pub async fn check(session: &Session, globals: &Globals, deployments: &[Deployme
 }
 
 async fn of_user(session: &Session) -> Finding {
-    let answers = match try_join_all(NEEDS.iter().map(|(_, verb, kind)| may(session, verb, *kind))).await {
+    let namespace = session.namespace.as_deref();
+    let reviews = NEEDS.iter().map(|(_, verb, kind)| may(&session.api, verb, kind.group(), kind.plural(), namespace));
+    let answers = match try_join_all(reviews).await {
         Ok(answers) => answers,
         Err(error) => return not_checked("review your own access", &error),
     };
@@ -48,15 +48,6 @@ async fn of_user(session: &Session) -> Finding {
     (Warning, format!("In {scope} you may not {denied}. Ask an administrator for those."))
 }
 
-async fn may(session: &Session, verb: &str, kind: Kind) -> Result<bool, Error> {
-    let attributes =
-        json!({"group": kind.group(), "resource": kind.plural(), "verb": verb, "namespace": session.namespace});
-    let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".to_owned();
-    let review = Write { verb: Verb::Create, path, body: json!({"spec": {"resourceAttributes": attributes}}) };
-    let reply = serde_json::from_str::<Value>(&session.api.write(&review).await?).unwrap_or_default();
-    Ok(reply["status"]["allowed"] == true)
-}
-
 /// The controller's own check at start-up, made as its ServiceAccount, as `kubectl auth can-i --as` would.
 async fn of_controller(globals: &Globals, deployment: &Deployment) -> Finding {
     let home = deployment.metadata.namespace.as_deref().unwrap_or_default();
@@ -66,13 +57,11 @@ async fn of_controller(globals: &Globals, deployment: &Deployment) -> Finding {
     let unknown = (Unknown, format!("Not checked for the controller: you may not impersonate {who}."));
     // Under --as this is skipped: impersonation does not nest, so it would use the real user's rights.
     let connected = globals.connection.open_as(Some(&format!("system:serviceaccount:{home}:{account}"))).await;
-    let Some(connected) = connected.ok().filter(|_| globals.user.is_none()) else { return unknown };
-    let api = Api::new(connected.client, LeaseTerm::Unlimited);
+    let Some(api) = connected.ok().filter(|_| globals.user.is_none()) else { return unknown };
     if api.get::<Value>("/version").await.is_err_and(|error| error.code() == Some(403)) {
         return unknown;
     }
-    let preflight = Preflight { api: &api, server: &connected.server };
-    match tokio::try_join!(preflight.permissions(FLEET, watched), preflight.permissions(LEADER_ELECTION, Some(home))) {
+    match tokio::try_join!(permissions(&api, FLEET, watched), permissions(&api, LEADER_ELECTION, Some(home))) {
         Ok(_) => (Passed, format!("{who} has what the controller needs.")),
         Err(error) => (Fault, format!("For {who}, {error}")),
     }

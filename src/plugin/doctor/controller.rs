@@ -116,7 +116,8 @@ fn holder(lease: &Lease, now: Timestamp) -> Option<(&str, String)> {
 /// Even with a leader, a MachineRefresh may be outside its `--namespace` or `--watch-filter`.
 fn unanswered(session: &Session) -> Option<Finding> {
     let is_old = |created| session.now().duration_since(created) > UNANSWERED_AFTER;
-    let ignored = session.store().records.all().filter(|record| record.ledger.is_none() && is_old(record.meta.created));
+    let ignored =
+        session.fleet.store.records.all().filter(|record| record.ledger.is_none() && is_old(record.meta.created));
     let names = listed(ignored.map(|record| format!("{}/{}", record.meta.namespace, record.meta.name)));
     let advice = "Check that one runs whose --namespace and --watch-filter cover it.";
     let message = format!("No controller has taken up MachineRefresh {names}. {advice}");

@@ -19,41 +19,41 @@ const CLAIM_GRACE: SignedDuration = SignedDuration::from_mins(5);
 const LONG_DRAIN: SignedDuration = SignedDuration::from_mins(30);
 
 pub fn policies(session: &Session) -> Vec<Finding> {
-    let policies = || session.store().policies.all();
+    let policies = || session.fleet.store.policies.all();
     let invalid = policies().filter_map(|policy| {
         let (Meta { namespace, name, .. }, why) = (&policy.meta, policy.rules.as_ref().err()?);
         Some((Fault, format!("RefreshPolicy {namespace}/{name} is invalid, so its pools start nothing. Mend {why}.")))
     });
     let findings = or_passed(invalid.collect(), format!("{} found, and none is invalid.", policies().count()));
-    if session.cache.has(&[Kind::Policy]) { findings } else { unknown(session) }
+    if session.may_list(&[Kind::Policy]) { findings } else { unknown(session) }
 }
 
 pub fn refreshes(session: &Session) -> Vec<Finding> {
     // Each message is shown once: under a brake, every refresh of a pool has the same.
-    let (records, mut seen) = (|| session.store().records.all(), BTreeSet::new());
+    let (records, mut seen) = (|| session.fleet.store.records.all(), BTreeSet::new());
     let stuck = records().filter(|record| seen.insert(record.message())).filter_map(|record| stuck(session, record));
     let open = records().filter(|record| !record.phase().has_ended()).count();
     let findings = or_passed(stuck.collect(), format!("{open} open, and none is stuck."));
-    if session.cache.has(&[Kind::MachineRefresh]) { findings } else { unknown(session) }
+    if session.may_list(&[Kind::MachineRefresh]) { findings } else { unknown(session) }
 }
 
 pub fn marks(session: &Session) -> Vec<Finding> {
-    let (cache, store, now) = (&session.cache, session.store(), session.now());
+    let (store, now) = (&session.fleet.store, session.now());
     let snapshots = store.subjects().into_iter().map(|subject| store.snapshot(&subject));
-    let faults = snapshots.filter_map(|snapshot| mark_fault(snapshot, &cache.fleet.settings, now));
+    let faults = snapshots.filter_map(|snapshot| mark_fault(snapshot, &session.fleet.settings, now));
     let pools = count(store.deployments.all().count(), "pool");
     let passed = format!("Nothing is stuck or left over on {pools} in {}.", session.scope());
     let findings = or_passed(faults.map(|message| (Fault, message)).collect(), passed);
-    if cache.has_whole_pools() && cache.has(&[Kind::MachineRefresh]) { findings } else { unknown(session) }
+    if session.has_whole_pools() && session.may_list(&[Kind::MachineRefresh]) { findings } else { unknown(session) }
 }
 
 fn unknown(session: &Session) -> Vec<Finding> {
-    vec![(Unknown, format!("Not checked: {}.", session.cache.missing_rights().unwrap_or_default()))]
+    vec![(Unknown, format!("Not checked: {}.", session.missing_rights().unwrap_or_default()))]
 }
 
 fn stuck(session: &Session, record: &MachineRefresh) -> Option<Finding> {
     let phase = record.phase();
-    let is_history = phase.has_ended() && session.cache.machine_of(record).is_none();
+    let is_history = phase.has_ended() && session.machine_of(record).is_none();
     let ready = condition::find(&record.status.conditions, REPLACEMENT_READY).filter(|_| phase == Phase::Retiring);
     let draining_for = ready.map(|condition| session.now().duration_since(condition.last_transition_time));
     let state = match draining_for.filter(|time| *time > LONG_DRAIN) {

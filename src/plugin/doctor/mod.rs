@@ -15,6 +15,7 @@ use super::screen::{Screen, Tone, count};
 use super::session::{Session, failure};
 use crate::api::API_VERSION;
 use crate::runtime::api::Error;
+use crate::runtime::preflight;
 
 /// The most lines of one check that are printed. `-o json` has all.
 const MAX_SHOWN: usize = 10;
@@ -41,14 +42,14 @@ struct Row {
 
 pub async fn run(mut session: Session, globals: &Globals, controller_namespace: Option<String>) -> Result<Exit> {
     let version = session.read::<Value>("/version").await;
-    let version = version.map_err(|error| failure(&format!("use {}", session.server), &error))?;
+    let version = version.map_err(|error| failure(&format!("use {}", session.api.server), &error))?;
     let (plugin, kubernetes) = (env!("CARGO_PKG_VERSION"), version["gitVersion"].as_str().unwrap_or("unknown"));
-    let (cluster_api, crds) = (session.preflight().cluster_api().await, session.preflight().crds().await);
+    let (cluster_api, crds) = (preflight::cluster_api(&session.api).await, preflight::crds(&session.api).await);
     let is_installed = cluster_api.is_ok() && crds.is_ok();
     let judged =
         |result: Result<()>, passed| vec![result.map_or_else(|e| (Fault, e.to_string()), |()| (Passed, passed))];
     let mut checks = vec![
-        ("Versions", vec![(Passed, format!("Plugin {plugin}, Kubernetes {kubernetes} at {}.", session.server))]),
+        ("Versions", vec![(Passed, format!("Plugin {plugin}, Kubernetes {kubernetes} at {}.", session.api.server))]),
         ("Cluster API", judged(cluster_api, "It serves v1beta2.".into())),
         ("CRDs", judged(crds, format!("All of {API_VERSION} are served."))),
     ];
@@ -94,10 +95,10 @@ fn show(screen: &Screen, rows: &[Row]) {
     for of_check in rows.chunk_by(|a, b| a.check == b.check) {
         for Row { check, verdict, message } in of_check.iter().take(MAX_SHOWN) {
             let sign = match verdict {
-                Passed => screen.sign(Tone::Good, "✓", "ok"),
-                Unknown => screen.sign(Tone::Faint, "?", "unknown"),
-                Warning => screen.sign(Tone::Warning, "!", "warning"),
-                Fault => screen.sign(Tone::Bad, "✗", "fault"),
+                Passed => screen.sign(Tone::GOOD, "✓", "ok"),
+                Unknown => screen.sign(Tone::FAINT, "?", "unknown"),
+                Warning => screen.sign(Tone::WARNING, "!", "warning"),
+                Fault => screen.sign(Tone::BAD, "✗", "fault"),
             };
             screen.show(&screen.paragraph(&format!("{sign} {check:14}"), message));
         }

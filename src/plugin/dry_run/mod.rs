@@ -30,16 +30,16 @@ pub async fn of_machines(session: &mut Session, asks: &[Ask]) -> Result<Exit> {
 pub async fn of_pools(session: &mut Session, pools: &[Arc<MachineDeployment>]) -> Result<Exit> {
     check_rights(session)?;
     let now = pool::cutoff(session);
-    session.cache.fleet.prime(now);
+    session.fleet.prime(now);
     let mut previews = Vec::new();
     for pool in pools {
         if !pool::is_under_way(session, pool) {
-            session.cache.put(MachineDeployment { request: Some(now.to_string()), ..MachineDeployment::clone(pool) });
+            session.put(MachineDeployment { request: Some(now.to_string()), ..MachineDeployment::clone(pool) });
         }
-        let dry_run = session.cache.fleet.dry_run(&Subject::pool(&pool.meta.namespace, &pool.meta.name), now);
+        let dry_run = session.fleet.dry_run(&Subject::pool(&pool.meta.namespace, &pool.meta.name), now);
         let open = dry_run.snapshot.records.values().filter(|record| record.is_open());
         let records: Vec<_> = open.map(|record| record.meta.name.clone()).collect();
-        previews.push(Preview::of(&dry_run, &records, &session.cache.fleet.settings, now));
+        previews.push(Preview::of(&dry_run, &records, &session.fleet.settings, now));
     }
     present(session, previews).await
 }
@@ -54,23 +54,23 @@ pub fn refuse_machines_without_a_pool(session: &mut Session, asks: &[Ask]) -> Re
 }
 
 fn check_rights(session: &Session) -> Result<()> {
-    if let Some(missing) = session.cache.missing_rights() {
-        ensure!(session.cache.has_whole_pools(), "a dry run must see the whole pool, and {missing}.");
+    if let Some(missing) = session.missing_rights() {
+        ensure!(session.has_whole_pools(), "a dry run must see the whole pool, and {missing}.");
         print_notice("note", &format!("The dry run may be wrong: {missing}."));
     }
     Ok(())
 }
 
 fn preview<'a>(session: &mut Session, asks: impl Iterator<Item = &'a Ask>) -> Vec<Preview> {
-    let (now, cache) = (session.now(), &mut session.cache);
+    let now = session.now();
     let mut subjects: BTreeMap<Subject, Vec<String>> = BTreeMap::new();
     for ask @ Ask { machine, .. } in asks {
-        ask.pretend(cache, now);
+        ask.pretend(session, now);
         let scope = machine.pool().map_or(Scope::Machine(machine.name().into()), |pool| Scope::Pool(pool.into()));
         let (namespace, record) = ask.followed().key;
         subjects.entry(Subject { namespace, scope }).or_default().push(record);
     }
-    let fleet = &mut cache.fleet;
+    let fleet = &mut session.fleet;
     if !subjects.is_empty() {
         fleet.prime(now);
     }
@@ -95,11 +95,11 @@ async fn present(session: &Session, mut previews: Vec<Preview>) -> Result<Exit> 
 fn show(screen: &Screen, preview: &Preview) {
     if let Some(pool) = &preview.pool {
         let title = format!("MachineDeployment {} of Cluster {}", pool.name, preview.cluster);
-        screen.show(&format!("{}, {}", screen.paint(Tone::Strong, &title), count(pool.replicas as usize, "Machine")));
-        screen.field("Policy", Tone::Plain, [&pool.policy_in_words]);
-        screen.field("Steps", Tone::Plain, pool.steps.iter().zip(1..).map(|(step, n)| format!("{n}. {step}")));
+        screen.show(&format!("{}, {}", screen.paint(Tone::STRONG, &title), count(pool.replicas as usize, "Machine")));
+        screen.field("Policy", Tone::PLAIN, [&pool.policy_in_words]);
+        screen.field("Steps", Tone::PLAIN, pool.steps.iter().zip(1..).map(|(step, n)| format!("{n}. {step}")));
         let unchecked = preview.workloads_unchecked.iter().map(|why| format!("Not checked. {why}"));
-        screen.field("Pods", Tone::Warning, unchecked);
+        screen.field("Pods", Tone::WARNING, unchecked);
         screen.show("");
     }
     let queue_length = preview.pool.as_ref().map_or(0, |pool| pool.queue_length);
@@ -108,25 +108,25 @@ fn show(screen: &Screen, preview: &Preview) {
 
 fn show_machine(screen: &Screen, machine: &MachinePreview, length: usize) {
     let node = machine.node.as_ref().map_or(String::new(), |node| format!(" (Node {node})"));
-    screen.show(&(screen.paint(Tone::Strong, &format!("Machine {}", machine.machine)) + &harmless(&node)));
+    screen.show(&(screen.paint(Tone::STRONG, &format!("Machine {}", machine.machine)) + &harmless(&node)));
     let place = machine.place.map_or(String::new(), |place| format!("Number {place} of {length} in the pool's queue."));
     match machine.outlook {
-        Outlook::Starts => screen.field("Starts", Tone::Good, ["At once."]),
-        Outlook::Waits if machine.reason == "Queued" => screen.field("Waits", Tone::Plain, [place]),
-        Outlook::Waits => screen.field("Waits", Tone::Warning, [format!("{place} {}", machine.message).trim_start()]),
-        Outlook::Blocked => screen.field("Blocked", Tone::Bad, ["Until its pods can leave."]),
-        Outlook::UnderWay => screen.field("Started", Tone::Busy, [&machine.message]),
-        Outlook::Refused => screen.field("Refused", Tone::Bad, [&machine.message]),
+        Outlook::Starts => screen.field("Starts", Tone::GOOD, ["At once."]),
+        Outlook::Waits if machine.reason == "Queued" => screen.field("Waits", Tone::PLAIN, [place]),
+        Outlook::Waits => screen.field("Waits", Tone::WARNING, [format!("{place} {}", machine.message).trim_start()]),
+        Outlook::Blocked => screen.field("Blocked", Tone::BAD, ["Until its pods can leave."]),
+        Outlook::UnderWay => screen.field("Started", Tone::BUSY, [&machine.message]),
+        Outlook::Refused => screen.field("Refused", Tone::BAD, [&machine.message]),
     }
     let gates = machine.gates.iter().filter(|_| machine.outlook != Outlook::UnderWay);
     let objections: Vec<_> = gates.clone().flat_map(|it| it.objections.iter().map(|note| (it.gate, note))).collect();
     let passed = gates.filter(|it| it.objections.is_empty()).count();
-    screen.field("Gates", Tone::Warning, objections.iter().map(|(gate, note)| format!("{gate}: {}", note.message)));
-    screen.field("Gates", Tone::Good, (objections.is_empty() && passed > 0).then(|| format!("All {passed} pass.")));
+    screen.field("Gates", Tone::WARNING, objections.iter().map(|(gate, note)| format!("{gate}: {}", note.message)));
+    screen.field("Gates", Tone::GOOD, (objections.is_empty() && passed > 0).then(|| format!("All {passed} pass.")));
 
     let is_clear = machine.findings.as_ref().is_some_and(Vec::is_empty);
-    screen.field("Pods", Tone::Good, is_clear.then_some("No budget, sole replica or volume is in the way."));
+    screen.field("Pods", Tone::GOOD, is_clear.then_some("No budget, sole replica or volume is in the way."));
     let warnings = machine.findings.iter().flatten().filter(|note| objections.iter().all(|(_, shown)| shown != note));
-    screen.field("Pods", Tone::Warning, warnings.map(|note| &note.message));
+    screen.field("Pods", Tone::WARNING, warnings.map(|note| &note.message));
     screen.show("");
 }

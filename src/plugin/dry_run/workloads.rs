@@ -27,7 +27,7 @@ pub async fn check(session: &Session, preview: &mut Preview) {
     }
 
     // A finding blocks a refresh if the planner, now that it sees the pods, gives it as the reason to wait.
-    let (settings, now) = (&session.cache.fleet.settings, snapshot.read_live_at.unwrap_or(session.now()));
+    let (settings, now) = (&session.fleet.settings, snapshot.read_live_at.unwrap_or(session.now()));
     let plan = plan::decide_and_report(snapshot, settings, now);
     let explanations = plan::explain(snapshot, settings, now, &names);
     for (it, Explanation { gates, findings }) in leaving.into_iter().zip(explanations) {

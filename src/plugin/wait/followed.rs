@@ -4,8 +4,7 @@ use jiff::Timestamp;
 
 use crate::api::reason::Reason;
 use crate::api::refresh::Phase;
-use crate::plugin::cache::Cache;
-use crate::plugin::session::{Key, key};
+use crate::plugin::session::{Key, Session, key};
 use crate::view::MachineRefresh;
 
 #[derive(Default)]
@@ -43,11 +42,11 @@ impl Followed {
     }
 
     /// A Machine of a pool's request. `None` if the request is old, and this Machine is gone or was dismissed from it.
-    pub fn in_pool(cache: &Cache, namespace: &str, machine: &str, is_new: bool) -> Option<Self> {
-        if let Some(record) = cache.record_of(namespace, machine) {
+    pub fn in_pool(session: &Session, namespace: &str, machine: &str, is_new: bool) -> Option<Self> {
+        if let Some(record) = session.record_of(namespace, machine) {
             return Some(if is_new { Self::retried(record) } else { Self::existing(record) });
         }
-        let is_awaited = cache.fleet.store.machines.get(namespace, machine).is_some_and(|machine| {
+        let is_awaited = session.fleet.store.machines.get(namespace, machine).is_some_and(|machine| {
             machine.refreshing.as_ref().is_none_or(|ours| ours.condition.reason != Reason::Dismissed.as_str())
         });
         (is_new || is_awaited).then(|| Self::expected(namespace, machine))

@@ -165,13 +165,13 @@ async fn refreshes_of_pool(
     value: &str,
 ) -> Result<Vec<Followed>> {
     // The cache was filled before the annotation was set.
-    let is_new = session.store().pool_refreshes.get(namespace, name).is_none_or(|old| old.spec.value != value);
+    let is_new = session.fleet.store.pool_refreshes.get(namespace, name).is_none_or(|old| old.spec.value != value);
     let began = Instant::now();
     loop {
         let pool = session.find::<MachineDeployment>(namespace, name);
         match tokio::try_join!(session.find::<PoolRefresh>(namespace, name), pool) {
             Ok((Some(PoolRefresh { spec, .. }), _)) if spec.value == value => {
-                let followed = |machine: &String| Followed::in_pool(&session.cache, namespace, machine, is_new);
+                let followed = |machine: &String| Followed::in_pool(session, namespace, machine, is_new);
                 return Ok(spec.machines.iter().filter_map(followed).collect());
             }
             Ok((_, Some(pool))) if pool.request.as_deref() == Some(value) => {

@@ -74,7 +74,7 @@ impl<'a> Progress<'a> {
         }
         let (ended, to_go) = (total - open.len(), open.len() - in_flight);
         let counts = (total != 1).then(|| format!("{ended} of {total} ended, {in_flight} in flight, {to_go} to go. "));
-        lines.push(screen.paint(Tone::Faint, &format!("{}Ctrl-C only stops watching.", counts.unwrap_or_default())));
+        lines.push(screen.paint(Tone::FAINT, &format!("{}Ctrl-C only stops watching.", counts.unwrap_or_default())));
         self.live.set_message(lines.join("\n"));
     }
 
@@ -105,7 +105,7 @@ impl<'a> Progress<'a> {
     fn timeline(&self, one: &Followed, total: usize) -> String {
         let (screen, unseen, spinner) = (&self.session.screen, Default::default(), SPINNER[self.frame % SPINNER.len()]);
         let steps = timeline::render(screen, one.record.as_ref().unwrap_or(&unseen), self.session.now(), spinner);
-        if total == 1 { steps } else { format!("{}\n{steps}", screen.paint(Tone::Strong, &one.key.1)) }
+        if total == 1 { steps } else { format!("{}\n{steps}", screen.paint(Tone::STRONG, &one.key.1)) }
     }
 
     fn ending(&self, one: &Followed, total: usize) -> String {

@@ -157,11 +157,8 @@ impl Workload {
     /// The Deployment or StatefulSet that a pod belongs to.
     pub fn controller_of(&self, pod: &Pod) -> Option<Controller<'_>> {
         if let Some(deployment) = self.deployment_of(pod) {
-            return Some(Controller {
-                meta: &deployment.meta,
-                has_owner: deployment.has_owner,
-                selector: deployment.selector.as_ref()?,
-            });
+            let Deployment { meta, has_owner, selector, .. } = &**deployment;
+            return Some(Controller { meta, has_owner: *has_owner, selector: selector.as_ref()? });
         }
         let set = self.stateful_sets.get(&pod.meta.namespace, pod.stateful_set.as_ref()?)?;
         Some(Controller { meta: &set.meta, has_owner: set.has_owner, selector: set.selector.as_ref()? })
@@ -169,10 +166,8 @@ impl Workload {
 
     /// Those of its pods that have been read.
     pub fn pods_of<'a>(&'a self, controller: Controller<'a>) -> impl Iterator<Item = &'a Arc<Pod>> {
-        self.pods.all().filter(move |pod| {
-            controller.selector.matches(&pod.labels)
-                && self.controller_of(pod).is_some_and(|c| c.meta == controller.meta)
-        })
+        let selected = self.pods.all().filter(move |pod| controller.selector.matches(&pod.labels));
+        selected.filter(move |pod| self.controller_of(pod).is_some_and(|its| its.meta == controller.meta))
     }
 
     pub fn budgets_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Arc<DisruptionBudget>> {
@@ -231,7 +226,7 @@ impl From<Raw> for Labelled {
     }
 }
 
-/// Empty if there is none, or it cannot be read.
+/// `None` if there is none, or it cannot be read.
 fn selector(field: &Value) -> Option<Selector> {
     Selector::try_from(read::<Option<LabelSelector>>(field)?).ok()
 }

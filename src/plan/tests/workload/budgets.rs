@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::fixture::{Cluster, RETIRES, STARTS, check, merged, named, owned_by, ready};
+use super::fixture::{Cases, Cluster, RETIRES, STARTS, merged, named, owned_by, ready};
 use crate::plan::tests::fixture::conditions;
 use crate::plan::{Next, Report, Step};
 use crate::view::Kind;
@@ -52,58 +52,41 @@ fn fall_sick(cluster: &mut Cluster) {
 
 #[test]
 fn auto_waits_only_for_a_budget_that_nothing_will_open() {
-    check(
-        exhausted,
-        admission,
-        &[
-            ("a plain Deployment", |_| {}, WAITS),
-            ("a plain StatefulSet", |c| make_stateful(c, json!({})), WAITS),
-            ("the budget covers only the primary", cover_only_the_primary, WARNS),
-            ("an operator owns the budget", |c| c.budget("web", [2, 2, 2], operators()), WARNS),
-            ("an operator owns the Deployment", |c| c.web(&["md-0", "md-1"], operators()), WARNS),
-            ("an operator owns the StatefulSet", |c| make_stateful(c, operators()), WARNS),
-            ("an operator owns the pod", |c| c.web_pod("web-0", "md-0", operators()), WARNS),
-            ("the drain has a timeout", set_drain_timeout, WARNS),
-            ("the Machine is sick", fall_sick, WARNS),
-            ("the budget has room", |c| c.budget("web", [2, 1, 2], json!({})), STARTS),
-        ],
-    );
+    let cases = Cases(exhausted, admission);
+    cases.check("a plain Deployment", |_| {}, WAITS);
+    cases.check("a plain StatefulSet", |c| make_stateful(c, json!({})), WAITS);
+    cases.check("the budget covers only the primary", cover_only_the_primary, WARNS);
+    cases.check("an operator owns the budget", |c| c.budget("web", [2, 2, 2], operators()), WARNS);
+    cases.check("an operator owns the Deployment", |c| c.web(&["md-0", "md-1"], operators()), WARNS);
+    cases.check("an operator owns the StatefulSet", |c| make_stateful(c, operators()), WARNS);
+    cases.check("an operator owns the pod", |c| c.web_pod("web-0", "md-0", operators()), WARNS);
+    cases.check("the drain has a timeout", set_drain_timeout, WARNS);
+    cases.check("the Machine is sick", fall_sick, WARNS);
+    cases.check("the budget has room", |c| c.budget("web", [2, 1, 2], json!({})), STARTS);
 }
 
 #[test]
 fn budgets_that_overlap_are_waited_for_unless_an_operator_may_remove_one() {
-    let with_room = || {
-        let mut cluster = exhausted();
+    let overlap = |cluster: &mut Cluster, second| {
         cluster.budget("web", [2, 1, 2], json!({}));
-        cluster
+        cluster.budget("second", [2, 1, 2], second);
     };
-    check(
-        with_room,
-        admission,
-        &[
-            ("both are plain", |c| c.budget("second", [2, 1, 2], json!({})), WAITS),
-            ("an operator owns one", |c| c.budget("second", [2, 1, 2], operators()), WARNS),
-        ],
-    );
+    let cases = Cases(exhausted, admission);
+    cases.check("both are plain", |c| overlap(c, json!({})), WAITS);
+    cases.check("an operator owns one", |c| overlap(c, operators()), WARNS);
 }
 
 #[test]
 fn wait_waits_for_any_budget_that_never_allows_and_drain_for_none() {
-    let waiting = || {
-        let mut cluster = exhausted();
+    let under_wait = |cluster: &mut Cluster| {
         cluster.policy(json!({"blockedDrains": "Wait"}));
-        cluster
+        admission(cluster)
     };
-    check(
-        waiting,
-        admission,
-        &[
-            ("the budget covers only the primary", cover_only_the_primary, WAITS),
-            ("the drain has a timeout", set_drain_timeout, WAITS),
-            ("the Machine is sick", fall_sick, WAITS),
-            ("Drain", |c| c.policy(json!({"blockedDrains": "Drain"})), WARNS),
-        ],
-    );
+    let cases = Cases(exhausted, under_wait);
+    cases.check("the budget covers only the primary", cover_only_the_primary, WAITS);
+    cases.check("the drain has a timeout", set_drain_timeout, WAITS);
+    cases.check("the Machine is sick", fall_sick, WAITS);
+    Cases(exhausted, admission).check("Drain", |c| c.policy(json!({"blockedDrains": "Drain"})), WARNS);
 }
 
 #[test]
@@ -113,25 +96,17 @@ fn pods_that_crash_are_waited_for_where_the_eviction_api_would_refuse() {
         pods.iter().for_each(|i| cluster.web_pod(&format!("web-{i}"), &format!("md-{i}"), ready("False")));
         cluster.budget("web", [2 - pods.len() as i32, 1, 2], budget);
     }
-    fn always_allow() -> Value {
-        json!({"spec": {"unhealthyPodEvictionPolicy": "AlwaysAllow"}})
-    }
+    let always_allow = || json!({"spec": {"unhealthyPodEvictionPolicy": "AlwaysAllow"}});
     fn crash_the_only_pod(cluster: &mut Cluster) {
         crash(cluster, &[0], json!({}));
         cluster.pod("web-1", "md-1", json!({}));
         cluster.budget("web", [0, 0, 1], json!({}));
     }
-    fn lack_room(cluster: &mut Cluster) {
+    let pending = |cluster: &mut Cluster, node: &str| {
         crash(cluster, &[1], json!({}));
-        cluster.web_pod("web-1", "none", merged(pending(), json!({"spec": {"nodeName": ""}})));
-    }
-    fn lack_an_image(cluster: &mut Cluster, machine: &str) {
-        crash(cluster, &[1], json!({}));
-        cluster.web_pod("web-1", machine, pending());
-    }
-    fn pending() -> Value {
-        merged(ready("False"), json!({"status": {"phase": "Pending"}}))
-    }
+        let pod = merged(ready("False"), json!({"spec": {"nodeName": node}, "status": {"phase": "Pending"}}));
+        cluster.web_pod("web-1", "none", pod);
+    };
     fn crash_under_wait(cluster: &mut Cluster) {
         crash(cluster, &[0, 1], json!({}));
         cluster.policy(json!({"blockedDrains": "Wait"}));
@@ -140,23 +115,18 @@ fn pods_that_crash_are_waited_for_where_the_eviction_api_would_refuse() {
         crash_under_wait(cluster);
         fall_sick(cluster);
     }
-    check(
-        exhausted,
-        admission,
-        &[
-            ("both crash", |c| crash(c, &[0, 1], json!({})), WAITS),
-            ("both crash, under AlwaysAllow", |c| crash(c, &[0, 1], always_allow()), STARTS),
-            ("both crash, under an operator's budget", |c| crash(c, &[0, 1], operators()), WARNS),
-            ("only the one on the Node crashes", |c| crash(c, &[0], json!({})), STARTS),
-            ("only the other crashes", |c| crash(c, &[1], always_allow()), WAITS),
-            ("a sole pod crashes", crash_the_only_pod, WAITS),
-            ("the other is Pending, and may fit on the new Node", lack_room, STARTS),
-            ("the other is Pending on another Node", |c| lack_an_image(c, "md-1"), WAITS),
-            ("the other is Pending on this Node, so the drain moves it", |c| lack_an_image(c, "md-0"), STARTS),
-            ("both crash, under Wait", crash_under_wait, WAITS),
-            ("both crash, under Wait, on a sick Machine", sick_under_wait, WARNS),
-        ],
-    );
+    let cases = Cases(exhausted, admission);
+    cases.check("both crash", |c| crash(c, &[0, 1], json!({})), WAITS);
+    cases.check("both crash, under AlwaysAllow", |c| crash(c, &[0, 1], always_allow()), STARTS);
+    cases.check("both crash, under an operator's budget", |c| crash(c, &[0, 1], operators()), WARNS);
+    cases.check("only the one on the Node crashes", |c| crash(c, &[0], json!({})), STARTS);
+    cases.check("only the other crashes", |c| crash(c, &[1], always_allow()), WAITS);
+    cases.check("a sole pod crashes", crash_the_only_pod, WAITS);
+    cases.check("the other is Pending, and may fit on the new Node", |c| pending(c, ""), STARTS);
+    cases.check("the other is Pending on another Node", |c| pending(c, "node-md-1"), WAITS);
+    cases.check("the other is Pending on this Node, so the drain moves it", |c| pending(c, "node-md-0"), STARTS);
+    cases.check("both crash, under Wait", crash_under_wait, WAITS);
+    cases.check("both crash, under Wait, on a sick Machine", sick_under_wait, WARNS);
 
     let mut cluster = exhausted();
     crash(&mut cluster, &[0, 1], json!({}));

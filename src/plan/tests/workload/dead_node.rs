@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::fixture::{Cluster, check, merged, ready};
+use super::fixture::{Cases, Cluster, merged, ready};
 use crate::api::keys::{self, capi};
 use crate::plan::tests::fixture::{LONG_AGO, conditions};
 use crate::plan::{Drain, Next, Step};
@@ -44,16 +44,11 @@ fn a_kind_that_proves_nothing_is_drained_as_usual_unless_the_policy_lists_it() {
         let Next::Step(Step::Mark { drain, .. }) = cluster.plan().next else { return cluster.outcome() };
         if drain == Drain::Skipped { "skipped" } else { "usual" }.to_owned()
     };
-    check(
-        dead,
-        drain,
-        &[
-            ("AWS", |c| of_kind(c, "AWSMachine"), "skipped"),
-            ("KubeVirt", |c| of_kind(c, "KubevirtMachine"), "usual"),
-            ("k0smotron", |c| of_kind(c, "RemoteMachine"), "usual"),
-            ("KubeVirt, listed", opted_in, "skipped"),
-        ],
-    );
+    let cases = Cases(dead, drain);
+    cases.check("AWS", |c| of_kind(c, "AWSMachine"), "skipped");
+    cases.check("KubeVirt", |c| of_kind(c, "KubevirtMachine"), "usual");
+    cases.check("k0smotron", |c| of_kind(c, "RemoteMachine"), "usual");
+    cases.check("KubeVirt, listed", opted_in, "skipped");
 
     let mut cluster = dead();
     of_kind(&mut cluster, "KubevirtMachine");
@@ -69,15 +64,10 @@ fn a_fence_in_flight_forces_no_pod_out_on_a_kind_that_proves_nothing() {
         delete(cluster, "DeletionCompleted");
         cluster.writes().join(", ")
     };
-    check(
-        dead,
-        once_gone,
-        &[
-            ("AWS", |c| of_kind(c, "AWSMachine"), "db ForceDelete"),
-            ("KubeVirt", |c| of_kind(c, "KubevirtMachine"), "node-md-0 Fence(false)"),
-            ("KubeVirt, listed", opted_in, "db ForceDelete"),
-        ],
-    );
+    let cases = Cases(dead, once_gone);
+    cases.check("AWS", |c| of_kind(c, "AWSMachine"), "db ForceDelete");
+    cases.check("KubeVirt", |c| of_kind(c, "KubevirtMachine"), "node-md-0 Fence(false)");
+    cases.check("KubeVirt, listed", opted_in, "db ForceDelete");
 }
 
 #[test]
@@ -90,15 +80,10 @@ fn a_drain_in_flight_is_not_skipped_on_a_kind_that_proves_nothing() {
         delete(cluster, "DrainingNode");
         cluster.writes().join(", ")
     };
-    check(
-        dead,
-        while_draining,
-        &[
-            ("AWS", |c| of_kind(c, "AWSMachine"), "md-0 Drain(Skipped)"),
-            ("KubeVirt", |c| of_kind(c, "KubevirtMachine"), ""),
-            ("KubeVirt, skipped already", skipped_already, "md-0 Drain(Usual)"),
-        ],
-    );
+    let cases = Cases(dead, while_draining);
+    cases.check("AWS", |c| of_kind(c, "AWSMachine"), "md-0 Drain(Skipped)");
+    cases.check("KubeVirt", |c| of_kind(c, "KubevirtMachine"), "");
+    cases.check("KubeVirt, skipped already", skipped_already, "md-0 Drain(Usual)");
 }
 
 #[test]

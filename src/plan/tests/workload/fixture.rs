@@ -247,18 +247,15 @@ impl Cluster {
     }
 }
 
-/// A row of a table: what it is about, what it changes, and what must follow.
-pub type Row<'a> = (&'a str, fn(&mut Cluster), &'a str);
+/// How the cases of a test make their cluster, and what they observe of it.
+pub struct Cases(pub fn() -> Cluster, pub fn(&mut Cluster) -> String);
 
-/// Tries each row on a cluster of its own, and reports all that fail.
-#[track_caller]
-pub fn check(start: fn() -> Cluster, observe: fn(&mut Cluster) -> String, rows: &[Row]) {
-    let failure = |(what, change, expected): &Row| {
-        let mut cluster = start();
+impl Cases {
+    /// Makes the change to a cluster of its own.
+    #[track_caller]
+    pub fn check(&self, what: &str, change: impl FnOnce(&mut Cluster), expected: &str) {
+        let mut cluster = self.0();
         change(&mut cluster);
-        let seen = observe(&mut cluster);
-        (seen != *expected).then(|| format!("{what}: expected {expected:?}, got {seen:?}"))
-    };
-    let failures: Vec<_> = rows.iter().filter_map(failure).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+        assert_eq!(self.1(&mut cluster), expected, "{what}");
+    }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::fixture::{Cluster, RETIRES, check, merged, named, owned_by, ready};
+use super::fixture::{Cases, Cluster, RETIRES, merged, named, owned_by, ready};
 use crate::view::workload::{DaemonSet, Node};
 
 const WAITS: &str = "NewNodeNotReady";
@@ -37,23 +37,18 @@ fn gone() -> Value {
 
 #[test]
 fn what_is_broken_on_all_nodes_is_not_the_spares_fault() {
-    check(
-        || surged(3),
-        Cluster::outcome,
-        &[
-            ("nothing is broken", |_| {}, RETIRES),
-            ("a pod is unready on all", |c| agents(c, ALL, ready("False")), RETIRES),
-            ("a pod is unready on the spare", |c| agents(c, &["spare"], ready("False")), WAITS),
-            ("and on the old Node", |c| agents(c, &["md-0", "spare"], ready("False")), WAITS),
-            ("and on all but the old Node", |c| agents(c, &ALL[1..], ready("False")), WAITS),
-            ("a pod is missing on all", |c| agents(c, ALL, gone()), RETIRES),
-            ("a pod is missing on the spare and the old Node", |c| agents(c, &["md-0", "spare"], gone()), WAITS),
-            ("all have a start-up taint", |c| nodes(c, ALL, taint("cni/agent-not-ready")), RETIRES),
-            ("all but one have it", |c| nodes(c, &["md-0", "md-1", "spare"], taint("cni/agent-not-ready")), WAITS),
-            ("only the old Node has the spare's taint", |c| nodes(c, &["md-0", "spare"], taint("warming")), WAITS),
-            ("most Nodes have the pool's taint", |c| nodes(c, &["md-0", "md-1", "spare"], taint("team")), RETIRES),
-        ],
-    );
+    let cases = Cases(|| surged(3), Cluster::outcome);
+    cases.check("nothing is broken", |_| {}, RETIRES);
+    cases.check("a pod is unready on all", |c| agents(c, ALL, ready("False")), RETIRES);
+    cases.check("a pod is unready on the spare", |c| agents(c, &["spare"], ready("False")), WAITS);
+    cases.check("and on the old Node", |c| agents(c, &["md-0", "spare"], ready("False")), WAITS);
+    cases.check("and on all but the old Node", |c| agents(c, &ALL[1..], ready("False")), WAITS);
+    cases.check("a pod is missing on all", |c| agents(c, ALL, gone()), RETIRES);
+    cases.check("a pod is missing on the spare and the old Node", |c| agents(c, &["md-0", "spare"], gone()), WAITS);
+    cases.check("all have a start-up taint", |c| nodes(c, ALL, taint("cni/agent-not-ready")), RETIRES);
+    cases.check("all but one have it", |c| nodes(c, &["md-0", "md-1", "spare"], taint("cni/agent-not-ready")), WAITS);
+    cases.check("only the old Node has the spare's taint", |c| nodes(c, &["md-0", "spare"], taint("warming")), WAITS);
+    cases.check("most Nodes have the pool's taint", |c| nodes(c, &["md-0", "md-1", "spare"], taint("team")), RETIRES);
 }
 
 fn offering(resource: &str, quantity: &str) -> Value {
@@ -74,19 +69,14 @@ fn nothing_is_drained_until_the_spare_offers_what_the_old_nodes_pods_request() {
         needing(&mut cluster, "nvidia.com/gpu");
         cluster
     };
-    check(
-        with_gpus,
-        Cluster::outcome,
-        &[
-            ("it offers none", |_| {}, WAITS),
-            ("it offers zero", |c| c.node("spare", offering("nvidia.com/gpu", "0")), WAITS),
-            ("it offers one", |c| c.node("spare", offering("nvidia.com/gpu", "1")), RETIRES),
-            ("huge pages", |c| needing(c, "hugepages-2Mi"), WAITS),
-            ("no pod requests it", |c| c.pod("job", "md-0", json!({})), RETIRES),
-            ("the old Node has lost it", |c| c.node("md-0", offering("nvidia.com/gpu", "0")), WAITS),
-            ("all Nodes have lost it", |c| nodes(c, ALL, offering("nvidia.com/gpu", "0")), RETIRES),
-        ],
-    );
+    let cases = Cases(with_gpus, Cluster::outcome);
+    cases.check("it offers none", |_| {}, WAITS);
+    cases.check("it offers zero", |c| c.node("spare", offering("nvidia.com/gpu", "0")), WAITS);
+    cases.check("it offers one", |c| c.node("spare", offering("nvidia.com/gpu", "1")), RETIRES);
+    cases.check("huge pages", |c| needing(c, "hugepages-2Mi"), WAITS);
+    cases.check("no pod requests it", |c| c.pod("job", "md-0", json!({})), RETIRES);
+    cases.check("the old Node has lost it", |c| c.node("md-0", offering("nvidia.com/gpu", "0")), WAITS);
+    cases.check("all Nodes have lost it", |c| nodes(c, ALL, offering("nvidia.com/gpu", "0")), RETIRES);
 }
 
 #[test]
@@ -104,19 +94,11 @@ fn in_a_pool_of_one_the_spare_has_a_short_time_to_do_better_than_the_old_node() 
         cluster.pass(30);
         format!("{now}, {}", cluster.outcome())
     };
-    check(
-        || surged(1),
-        now_and_later,
-        &[
-            ("the old Node's GPU is wedged", wedge_the_gpu, "NewNodeNotReady, retires"),
-            ("a pod is unready on both", |c| agents(c, ALL, ready("False")), "NewNodeNotReady, retires"),
-            (
-                "the old Node's GPU works",
-                |c| needing(c, "nvidia.com/gpu"),
-                "ends: ProvisionTimeout, ends: ProvisionTimeout",
-            ),
-        ],
-    );
+    let cases = Cases(|| surged(1), now_and_later);
+    cases.check("the old Node's GPU is wedged", wedge_the_gpu, "NewNodeNotReady, retires");
+    cases.check("a pod is unready on both", |c| agents(c, ALL, ready("False")), "NewNodeNotReady, retires");
+    let timed_out = "ends: ProvisionTimeout, ends: ProvisionTimeout";
+    cases.check("the old Node's GPU works", |c| needing(c, "nvidia.com/gpu"), timed_out);
 }
 
 #[test]

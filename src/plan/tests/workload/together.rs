@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::fixture::{Cluster, RETIRES, check};
+use super::fixture::{Cases, Cluster, RETIRES};
 use crate::api::keys;
 use crate::plan::tests::fixture::conditions;
 use crate::view::Kind;
@@ -55,30 +55,17 @@ fn ready_pods_on_another_departing_node_do_not_count_as_being_elsewhere() {
         both_move(cluster);
         cluster.web_pod("web-2", machine, json!({}));
     }
-    fn clock_is_wrong(cluster: &mut Cluster) {
-        start_moving(cluster, "md-0", -1_000_000);
-    }
-    check(
-        || in_one_pool("Surge"),
-        Cluster::outcome,
-        &[
-            ("both leave", |_| {}, MOVES),
-            ("a third pod stays", |c| c.web(&["md-0", "md-1", "md-2"], json!({})), RETIRES),
-        ],
-    );
-    check(
-        || in_two_pools("Surge"),
-        Cluster::outcome,
-        &[
-            ("both leave", |_| {}, MOVES),
-            ("the other pod stays", |c| c.web(&["md-0", "md-1"], json!({})), RETIRES),
-            ("both move", both_move, MOVES),
-            ("a new pod is on the other departing Node", |c| new_pod_on(c, "other-0"), MOVES),
-            ("a new pod is on a Node that stays", |c| new_pod_on(c, "spare"), RETIRES),
-            ("the time is over", |c| start_moving(c, "md-0", 300), RETIRES),
-            ("the move began far in the future", clock_is_wrong, RETIRES),
-        ],
-    );
+    let cases = Cases(|| in_one_pool("Surge"), Cluster::outcome);
+    cases.check("both leave", |_| {}, MOVES);
+    cases.check("a third pod stays", |c| c.web(&["md-0", "md-1", "md-2"], json!({})), RETIRES);
+    let cases = Cases(|| in_two_pools("Surge"), Cluster::outcome);
+    cases.check("both leave", |_| {}, MOVES);
+    cases.check("the other pod stays", |c| c.web(&["md-0", "md-1"], json!({})), RETIRES);
+    cases.check("both move", both_move, MOVES);
+    cases.check("a new pod is on the other departing Node", |c| new_pod_on(c, "other-0"), MOVES);
+    cases.check("a new pod is on a Node that stays", |c| new_pod_on(c, "spare"), RETIRES);
+    cases.check("the time is over", |c| start_moving(c, "md-0", 300), RETIRES);
+    cases.check("the move began far in the future", |c| start_moving(c, "md-0", -1_000_000), RETIRES);
 }
 
 #[test]
@@ -141,13 +128,8 @@ fn the_time_for_a_move_starts_afresh_once_we_can_work_again() {
         cluster.pass(300);
         format!("{now}, {}", cluster.outcome())
     };
-    check(
-        cordoned_long_ago,
-        now_and_later,
-        &[
-            ("we were at work all the time", |_| {}, "retires, retires"),
-            ("the controller has just started", |c| c.world.fleet.prime(c.world.now), "MovingPods, retires"),
-            ("the Cluster was just resumed", resume, "MovingPods, retires"),
-        ],
-    );
+    let cases = Cases(cordoned_long_ago, now_and_later);
+    cases.check("we were at work all the time", |_| {}, "retires, retires");
+    cases.check("the controller has just started", |c| c.world.fleet.prime(c.world.now), "MovingPods, retires");
+    cases.check("the Cluster was just resumed", resume, "MovingPods, retires");
 }

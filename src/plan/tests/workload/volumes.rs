@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::fixture::{Cluster, RETIRES, STARTS, check, merged, named};
+use super::fixture::{Cases, Cluster, RETIRES, STARTS, merged, named};
 use crate::plan::tests::fixture::conditions;
 use crate::plan::{Access, Next, Snapshot};
 use crate::view::workload::{Volume, VolumeClaim};
@@ -47,33 +47,24 @@ fn a_bound_volume_that_is_tied_to_the_node_blocks_whether_or_not_a_pod_uses_it()
         cluster.flag(&["md-0"]);
         cluster
     };
-    fn host_path(cluster: &mut Cluster) {
-        volume(cluster, json!({"spec": {"hostPath": {}}}));
-    }
-    fn host_path_in_use(cluster: &mut Cluster) {
+    let host_path = |cluster: &mut Cluster| volume(cluster, json!({"spec": {"hostPath": {}}}));
+    let host_path_in_use = |cluster: &mut Cluster| {
         host_path(cluster);
         mount(cluster, by_claim());
-    }
-    fn released(cluster: &mut Cluster) {
-        volume(cluster, merged(local(HOST, "host-a"), json!({"status": {"phase": "Released"}})));
-    }
-    check(
-        with_an_idle_volume,
-        Cluster::outcome,
-        &[
-            ("by its hostname", |_| {}, BLOCKS),
-            ("by a CSI driver's key", |c| volume(c, tied_to("lvm/node", "node-md-0")), BLOCKS),
-            ("by a label that only this Node has", |c| volume(c, local("disk-id", "a")), BLOCKS),
-            ("by a label that all have", |c| volume(c, local("os", "linux")), STARTS),
-            ("to another Node", |c| volume(c, local(HOST, "host-b")), STARTS),
-            ("to no Node", host_path, STARTS),
-            ("to no Node, but in use on this one", host_path_in_use, BLOCKS),
-            ("its claim is deleted", released, STARTS),
-            ("it is a pod's ephemeral volume", |c| mount(c, json!({"ephemeral": {}})), STARTS),
-            ("blockedDrains is Drain", |c| c.policy(json!({"blockedDrains": "Drain"})), BLOCKS),
-            ("localVolumes is Discard", |c| c.policy(json!({"localVolumes": "Discard"})), STARTS),
-        ],
-    );
+    };
+    let released = merged(local(HOST, "host-a"), json!({"status": {"phase": "Released"}}));
+    let cases = Cases(with_an_idle_volume, Cluster::outcome);
+    cases.check("by its hostname", |_| {}, BLOCKS);
+    cases.check("by a CSI driver's key", |c| volume(c, tied_to("lvm/node", "node-md-0")), BLOCKS);
+    cases.check("by a label that only this Node has", |c| volume(c, local("disk-id", "a")), BLOCKS);
+    cases.check("by a label that all have", |c| volume(c, local("os", "linux")), STARTS);
+    cases.check("to another Node", |c| volume(c, local(HOST, "host-b")), STARTS);
+    cases.check("to no Node", host_path, STARTS);
+    cases.check("to no Node, but in use on this one", host_path_in_use, BLOCKS);
+    cases.check("its claim is deleted", |c| volume(c, released), STARTS);
+    cases.check("it is a pod's ephemeral volume", |c| mount(c, json!({"ephemeral": {}})), STARTS);
+    cases.check("blockedDrains is Drain", |c| c.policy(json!({"blockedDrains": "Drain"})), BLOCKS);
+    cases.check("localVolumes is Discard", |c| c.policy(json!({"localVolumes": "Discard"})), STARTS);
 }
 
 fn place(cluster: &mut Cluster, machine: &str, zone: &str) {
@@ -92,22 +83,15 @@ fn spare_elsewhere() -> Cluster {
 
 #[test]
 fn the_last_machine_in_its_zone_binds_the_spare_only_under_zone_tolerance_and_never_when_sick() {
-    fn tolerate_zones(cluster: &mut Cluster) {
-        cluster.policy(json!({"failureTolerance": "Zone"}));
-    }
-    fn sick(cluster: &mut Cluster) {
+    let tolerate_zones = |cluster: &mut Cluster| cluster.policy(json!({"failureTolerance": "Zone"}));
+    let sick = |cluster: &mut Cluster| {
         tolerate_zones(cluster);
         cluster.machine("md-0", json!({"status": conditions(&[("NodeReady", "False")])}));
-    }
-    check(
-        spare_elsewhere,
-        Cluster::outcome,
-        &[
-            ("by default", |_| {}, RETIRES),
-            ("under Zone", tolerate_zones, DISCARDS),
-            ("under Zone, when sick", sick, RETIRES),
-        ],
-    );
+    };
+    let cases = Cases(spare_elsewhere, Cluster::outcome);
+    cases.check("by default", |_| {}, RETIRES);
+    cases.check("under Zone", tolerate_zones, DISCARDS);
+    cases.check("under Zone, when sick", sick, RETIRES);
 }
 
 #[test]
@@ -124,7 +108,9 @@ fn a_node_that_departs_in_another_pool_is_no_place_for_a_zonal_volume() {
         cluster.add_departing_neighbour();
         place(cluster, "other-0", "a");
     }
-    check(with_a_zonal_volume, Cluster::outcome, &[("it stays", |_| {}, RETIRES), ("it departs", depart, DISCARDS)]);
+    let cases = Cases(with_a_zonal_volume, Cluster::outcome);
+    cases.check("it stays", |_| {}, RETIRES);
+    cases.check("it departs", depart, DISCARDS);
 }
 
 #[test]

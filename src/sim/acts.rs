@@ -3,13 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::capi::turn;
-use super::clock::{Millis, SECOND};
-use super::coverage::Reached;
+use super::capi::set_condition;
 use super::faults::LONGEST_DELAY;
-use super::objects::{named, revision};
 use super::server::CAPI_KINDS;
-use super::world::{Reader, Who::User, World};
+use super::world::Who::User;
+use super::{Millis, Reached, SECOND, Who, World, cluster_of, named, revision};
+use crate::api::condition::Truth;
 use crate::api::marks::SetBy;
 use crate::api::refresh::MachineRefreshSpec;
 use crate::view::{Cluster, Kind, Machine, MachineDeployment, MachineRefresh};
@@ -29,23 +28,49 @@ acts! {
     FAULTS: OurCacheLags CapiCacheLags EventsDropped SecondLeader;
     CHANGES: AnnotateMachine AnnotatePool CreateRecord Remediate Retry Withdraw Cancel DeleteRecord
         ScaleUp ScaleDown ChangeTemplate LiftPause PausePool PauseMachine PauseCluster DeleteMachine DeleteFlagged
-        DeleteSpare DeletePool MarkSibling ReuseName Move Sicken Flap SickenSpare BreakImage BlockCreation HangDrains
+        DeleteSpare DeletePool MarkSibling ReuseName Move FailNode Flap FailSpare BreakImage BlockCreation HangDrains
         LoseContact ChangePolicy BreakPolicy FailPreflight;
-    IN_WORKLOADS: Deploy Undeploy KillNode HangPods;
+    IN_WORKLOADS: Deploy KillNode HangPods;
     /// These follow from others.
-    FOLLOW_UPS: Restart ResumePool ResumeMachines ResumeCluster Arrive RecreatePool Recover Relapse RepairProvider RegainContact
-        MendPolicy;
+    FOLLOW_UPS: Restart Arrive RecreatePool FailNodeAgain;
+    /// These end the faults that last.
+    REPAIRS: ResumeCluster ResumePool ResumeMachines RegainContact RepairProvider Recover MendPolicy Undeploy;
+}
+
+impl Act {
+    /// What undoes it.
+    fn repair(self) -> Option<Self> {
+        Some(match self {
+            Self::DeletePool => Self::RecreatePool,
+            Self::PausePool => Self::ResumePool,
+            Self::PauseMachine => Self::ResumeMachines,
+            Self::PauseCluster => Self::ResumeCluster,
+            Self::LoseContact => Self::RegainContact,
+            Self::BreakPolicy => Self::MendPolicy,
+            Self::BreakImage | Self::BlockCreation | Self::HangDrains | Self::HangPods => Self::RepairProvider,
+            _ => return None,
+        })
+    }
 }
 
 impl World {
     pub fn act(&mut self, act: Act, pool: &str) {
-        self.say("event", format_args!("{act:?} {pool}"));
+        self.say("event", || format!("{act:?} {pool}"));
         let happened = match self.api.pools.get(pool).cloned() {
             _ if act == Act::Restart || Act::FAULTS.contains(&act) => self.fault(act),
             Some(pool) => self.change_pool(act, &pool),
             None => self.change_surroundings(act, pool),
         };
         self.reached.extend(happened.map(|()| Reached::Act(act)));
+        // Some faults last until the schedule has come to rest with them.
+        if let Some(repair) = happened.and(act.repair()).filter(|_| !self.one_in(4)) {
+            self.act_soon_or_late(repair, pool);
+        }
+    }
+
+    fn act_soon_or_late(&mut self, act: Act, pool: &str) {
+        let within = self.pick(&[SECOND, 10 * SECOND, 200 * SECOND]).unwrap();
+        self.act_within(0..within, act, pool);
     }
 
     pub fn act_within(&mut self, delay: Range<Millis>, act: Act, pool: &str) {
@@ -59,13 +84,10 @@ impl World {
         let kinds = [Kind::MachineDeployment, Kind::MachineSet, Kind::Machine, Kind::MachineRefresh];
         let kind = if self.one_in(4) { self.pick(Kind::ALL)? } else { self.pick(&kinds)? };
         match act {
-            Act::OurCacheLags => self.stall(Reader::Process(self.leader()?), kind, lasts),
-            Act::CapiCacheLags => {
-                let kind = self.pick(&CAPI_KINDS)?;
-                self.stall(Reader::Capi, kind, lasts);
-            }
+            Act::OurCacheLags => self.stall(Who::Us(self.leader()?), kind, lasts),
+            Act::CapiCacheLags => self.pick(&CAPI_KINDS).map(|kind| self.stall(Who::Capi, kind, lasts))?,
             Act::EventsDropped => {
-                self.say("", format_args!("our watch of {kind} is down for {lasts} ms"));
+                self.say("", || format!("our watch of {kind} is down for {lasts} ms"));
                 self.break_watch(self.leader()?, kind, lasts);
             }
             Act::SecondLeader => {
@@ -79,71 +101,52 @@ impl World {
         Some(())
     }
 
-    pub fn stall(&mut self, reader: Reader, kind: Kind, lasts: Millis) {
-        self.say("", format_args!("its cache of {kind} stands still for {lasts} ms"));
-        let watch = self.watches.of(reader, kind);
-        watch.busy_until = watch.busy_until.max(self.clock.now + lasts);
+    pub fn stall(&mut self, reader: Who, kind: Kind, lasts: Millis) {
+        self.say("", || format!("its cache of {kind} stands still for {lasts} ms"));
+        self.delay_watch(reader, kind, lasts);
     }
 
     /// Empty if the act finds nothing to do.
     fn change_pool(&mut self, act: Act, pool: &Arc<MachineDeployment>) -> Option<()> {
-        let name = &pool.meta.name;
+        let (name, version) = (&pool.meta.name, self.version);
         match act {
-            Act::AnnotateMachine => {
-                let value = format!("ask {}", self.version);
-                self.edit_any(name, |_| true, |machine| machine.request = Some(value))?;
-            }
+            Act::AnnotateMachine => self.edit_any(name, |_| true, |it| it.request = Some(format!("ask {version}")))?,
             Act::AnnotatePool => {
                 let machine = self.any_machine(name, |_| true)?;
                 let value = if self.one_in(3) { "all" } else { machine.name() };
-                self.edit(User, name, |pool: &mut MachineDeployment| pool.request = Some(value.to_owned()));
+                self.patch(User, pool, |it| it.request = Some(value.to_owned()));
             }
             Act::CreateRecord => self.create_record(name)?,
-            Act::Remediate if self.api.checks.is_empty() => return None,
-            Act::Remediate => self.edit_any(name, |_| true, |machine| machine.remediation_forced = true)?,
-            Act::Withdraw if pool.request.is_some() => {
-                drop(self.edit(User, name, |p: &mut MachineDeployment| p.request = None))
+            Act::Remediate if !self.api.checks.is_empty() => {
+                self.edit_any(name, |_| true, |machine| machine.remediation_forced = true)?
             }
+            Act::Withdraw if pool.request.is_some() => self.patch(User, pool, |it| it.request = None),
             Act::Withdraw => self.edit_any(name, |m| m.request.is_some(), |machine| machine.request = None)?,
             Act::Retry | Act::Cancel | Act::DeleteRecord => self.touch_record(act, name)?,
 
             Act::ScaleUp => self.scale_pool(name, pool.replicas + 1),
             Act::ScaleDown => self.scale_pool(name, pool.replicas.checked_sub(1)?),
-            Act::ChangeTemplate => drop(self.edit(User, name, |pool: &mut MachineDeployment| {
+            Act::ChangeTemplate => self.patch(User, pool, |pool| {
                 pool.template = (revision(pool) + 1).to_string();
                 pool.spec = pool.template.clone();
                 pool.meta.generation += 1;
-            })),
-            Act::DeletePool => {
-                self.edit(User, name, |pool: &mut MachineDeployment| pool.meta.deleting = true);
-                self.maybe_later(Act::RecreatePool, name);
-            }
+            }),
+            Act::DeletePool => self.delete::<MachineDeployment>(User, name),
 
             Act::LiftPause if pool.pause == SetBy::Us => self.set_pause(name, SetBy::Nobody),
             Act::ResumePool if pool.pause == SetBy::Others => self.set_pause(name, SetBy::Nobody),
-            Act::LiftPause | Act::ResumePool => return None,
-            Act::PausePool => {
-                self.set_pause(name, SetBy::Others);
-                self.maybe_later(Act::ResumePool, name);
-            }
+            Act::PausePool => self.set_pause(name, SetBy::Others),
             Act::PauseMachine => {
                 self.faults.has_delayed = true;
                 self.edit_any(name, |_| true, |machine| machine.paused = true)?;
-                self.maybe_later(Act::ResumeMachines, name);
             }
-            Act::PauseCluster => {
-                self.pause_cluster(&pool.cluster, true);
-                self.maybe_later(Act::ResumeCluster, name);
-            }
-            Act::LoseContact => {
-                self.set_contact(&pool.cluster, false);
-                self.maybe_later(Act::RegainContact, name);
-            }
+            Act::PauseCluster => self.pause_cluster(&pool.cluster, true),
+            Act::LoseContact => self.set_contact(&pool.cluster, false),
             Act::Move => self.begin_move(pool)?,
 
             Act::DeleteMachine => self.delete_any(name, |_| true)?,
             Act::DeleteFlagged => {
-                self.delete_any(name, |m| pool.readable_claim().is_some_and(|c| c.target(m.name()).is_some()))?
+                self.delete_any(name, |it| pool.readable_claim().is_some_and(|c| c.target(it.name()).is_some()))?
             }
             Act::DeleteSpare => self.delete_any(name, |machine| pool.has_spare(machine.name()))?,
             Act::MarkSibling => {
@@ -156,21 +159,14 @@ impl World {
 
     /// What needs no MachineDeployment: the infrastructure, and putting things right.
     fn change_surroundings(&mut self, act: Act, pool: &str) -> Option<()> {
-        let cluster = self.cluster_of(pool);
+        let cluster = cluster_of(pool);
         match act {
-            Act::Sicken | Act::Flap | Act::Relapse | Act::SickenSpare => self.sicken(act, pool)?,
-            Act::Recover => {
-                let sick = self.vms.iter_mut().filter(|(name, vm)| name.starts_with(pool) && vm.is_sick);
-                sick.map(|(_, vm)| vm.is_sick = false).reduce(|(), ()| ())?;
+            Act::FailNode | Act::Flap | Act::FailNodeAgain | Act::FailSpare | Act::KillNode => {
+                self.fail_node(act, pool)?
             }
-            Act::KillNode => {
-                let machine = self.any_machine(pool, |_| true)?;
-                let vm = self.vms.get_mut(machine.name())?;
-                (vm.is_sick, vm.falls_silent) = (true, true);
-                self.edit_machine(User, machine.name(), |machine| machine.request = Some("dead".to_owned()));
-                if self.one_in(3) {
-                    self.maybe_later(Act::Recover, pool);
-                }
+            Act::Recover => {
+                let vms = self.vms.iter_mut().filter(|(name, _)| name.starts_with(pool));
+                vms.map(|(_, vm)| vm.failure.take()).reduce(Option::or)??;
             }
             Act::Deploy => self.deploy(pool)?,
             Act::Undeploy => self.remove_applications()?,
@@ -186,58 +182,55 @@ impl World {
                 policy.paused = is_broken && self.rng.bool();
                 policy.provision_timeout = (is_broken && !policy.paused).then(|| "a typo".into());
                 self.apply_policy();
-                if is_broken {
-                    self.maybe_later(Act::MendPolicy, pool);
-                }
             }
             Act::ReuseName => self.provider(pool).reuses_name = true,
             Act::BreakImage => self.provider(pool).bad_image = true,
-            Act::BlockCreation => (self.provider(pool).blocked, self.account(pool).was_blocked) = (true, true),
-            // A refresh tries again for as long as this lasts, so it must end for the schedule to come to rest.
-            Act::FailPreflight => {
-                let provider = self.provider(pool);
-                (provider.blocked, provider.fails_preflight) = (true, true);
-                self.account(pool).was_blocked = true;
-                self.act_within(0..200 * SECOND, Act::RepairProvider, pool);
+            Act::BlockCreation | Act::FailPreflight => {
+                (self.provider(pool).blocked, self.history(pool).was_blocked) = (true, true);
+                // A refresh tries again for as long as this lasts, so it must end for the schedule to come to rest.
+                if act == Act::FailPreflight {
+                    self.provider(pool).fails_preflight = true;
+                    self.act_within(0..200 * SECOND, Act::RepairProvider, pool);
+                }
             }
             Act::HangDrains => self.provider(pool).drains_hang = true,
             Act::RepairProvider => self.repair_provider(pool)?,
             Act::RecreatePool if !self.api.pools.contains_key(pool) => self.recreate_pool(pool),
             Act::ResumeMachines => {
                 let paused: Vec<_> = self.api.machines_of(pool).filter(|machine| machine.paused).cloned().collect();
-                paused.iter().map(|m| self.edit_machine(User, m.name(), |m| m.paused = false)).reduce(Option::or)?;
+                paused.iter().map(|it| self.patch(User, it, |it| it.paused = false)).reduce(|(), ()| ())?;
             }
-            Act::ResumeCluster if self.api.is_paused(&cluster) => self.pause_cluster(&cluster, false),
-            Act::RegainContact if !self.api.is_in_contact(&cluster) => self.set_contact(&cluster, true),
-            Act::Arrive => self.finish_move(&cluster, pool)?,
+            Act::ResumeCluster if self.api.is_paused(cluster) => self.pause_cluster(cluster, false),
+            Act::RegainContact if !self.api.is_in_contact(cluster) => self.set_contact(cluster, true),
+            Act::Arrive => self.finish_move(cluster, pool)?,
             _ => return None,
-        }
-        if matches!(act, Act::BreakImage | Act::BlockCreation | Act::HangDrains | Act::HangPods) {
-            self.maybe_later(Act::RepairProvider, pool);
         }
         self.wake_all();
         self.report_node_health();
         Some(())
     }
 
-    fn sicken(&mut self, act: Act, pool: &str) -> Option<()> {
-        let claim = self.api.pools.get(pool)?.clone();
+    fn fail_node(&mut self, act: Act, pool: &str) -> Option<()> {
+        let deployment = self.api.pools.get(pool)?.clone();
         let machine = match act {
-            Act::SickenSpare => self.any_machine(pool, |machine| claim.has_spare(machine.name()))?,
+            Act::FailSpare => self.any_machine(pool, |machine| deployment.has_spare(machine.name()))?,
             // Always the same Machine, for as long as it lasts.
-            Act::Flap | Act::Relapse => self.api.machines_of(pool).min_by_key(|m| m.meta.created)?.clone(),
+            Act::Flap | Act::FailNodeAgain => self.api.machines_of(pool).min_by_key(|m| m.meta.created)?.clone(),
             _ => self.any_machine(pool, |_| true)?,
         };
-        self.say("", format_args!("the Node of {} fails", machine.name()));
-        self.vms.get_mut(machine.name())?.is_sick = true;
+        self.say("", || format!("the Node of {} fails", machine.name()));
+        self.vm(machine.name()).failure = Some(if act == Act::KillNode { Truth::Unknown } else { Truth::False });
+        if act == Act::KillNode {
+            self.patch(User, &machine, |machine| machine.request = Some("dead".to_owned()));
+        }
         if act == Act::Flap {
             let mut after = 0;
-            for act in [Act::Recover, Act::Relapse, Act::Recover, Act::Relapse] {
+            for act in [Act::Recover, Act::FailNodeAgain, Act::Recover, Act::FailNodeAgain] {
                 after += self.rng.i64(SECOND..12 * SECOND);
                 self.act_within(after..after + 1, act, pool);
             }
-        } else if self.one_in(3) {
-            self.maybe_later(Act::Recover, pool);
+        } else if self.one_in(4) {
+            self.act_soon_or_late(Act::Recover, pool);
         }
         Some(())
     }
@@ -267,14 +260,13 @@ impl World {
 
     fn touch_record(&mut self, act: Act, pool: &str) -> Option<()> {
         let records: Vec<_> = self.api.records.values().filter(|r| r.machine().starts_with(pool)).cloned().collect();
-        let name = &self.pick(&records)?.meta.name;
+        let record = self.pick(&records)?;
         match act {
-            Act::Retry => drop(self.edit(User, name, |record: &mut MachineRefresh| record.retry = true)),
-            Act::Cancel => drop(self.edit(User, name, |record: &mut MachineRefresh| {
-                record.meta.generation += 1;
-                record.spec.cancel = Some(true);
-            })),
-            _ => self.remove::<MachineRefresh>(User, name),
+            Act::Retry => self.patch(User, &record, |it| it.retry = true),
+            Act::Cancel => self.patch(User, &record, |it| {
+                (it.spec.cancel, it.meta.generation) = (Some(true), it.meta.generation + 1);
+            }),
+            _ => self.remove::<MachineRefresh>(User, &record.meta.name),
         }
         Some(())
     }
@@ -296,17 +288,9 @@ impl World {
     }
 
     fn set_contact(&mut self, name: &str, is_up: bool) {
-        let signal = self.signal(is_up);
-        self.edit(User, name, |cluster: &mut Cluster| turn(&mut cluster.contact, signal));
+        let signal = self.condition(is_up);
+        self.edit(User, name, |cluster: &mut Cluster| set_condition(&mut cluster.contact, signal));
         self.wake_watchers();
-    }
-
-    /// Some things are never put right until the schedule has come to rest with them.
-    fn maybe_later(&mut self, act: Act, pool: &str) {
-        if !self.one_in(4) {
-            let within = self.pick(&[SECOND, 10 * SECOND, 200 * SECOND]).unwrap();
-            self.act_within(0..within, act, pool);
-        }
     }
 
     fn any_machine(&mut self, pool: &str, fits: impl Fn(&Machine) -> bool) -> Option<Arc<Machine>> {
@@ -315,13 +299,10 @@ impl World {
     }
 
     fn edit_any(&mut self, pool: &str, fits: impl Fn(&Machine) -> bool, edit: impl FnOnce(&mut Machine)) -> Option<()> {
-        let machine = self.any_machine(pool, fits)?;
-        self.edit_machine(User, machine.name(), edit).map(drop)
+        self.any_machine(pool, fits).map(|machine| self.patch(User, &machine, edit))
     }
 
     fn delete_any(&mut self, pool: &str, fits: impl Fn(&Machine) -> bool) -> Option<()> {
-        let machine = self.any_machine(pool, fits)?;
-        self.account(pool).may_create += 1;
-        self.delete_machine(User, machine.name()).map(drop)
+        self.edit_any(pool, fits, |machine| machine.meta.deleting = true).map(|()| self.history(pool).may_create += 1)
     }
 }

@@ -1,11 +1,10 @@
 //! Virtual time, and the events that wait for it.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::world::World;
+use super::World;
 
 /// Since the schedule began.
 pub type Millis = i64;
@@ -20,27 +19,22 @@ pub type Event = Box<dyn FnOnce(&mut World)>;
 #[derive(Default)]
 pub struct Clock {
     pub now: Millis,
-    /// Events of one instant happen in the order in which they were added.
-    due: BinaryHeap<Reverse<(Millis, usize)>>,
-    events: Vec<Option<Event>>,
+    /// By time and number, so that events of one instant happen in the order in which they were added.
+    due: BTreeMap<(Millis, usize), Event>,
+    pub events_so_far: usize,
 }
 
 impl Clock {
     pub fn at(&mut self, time: Millis, event: Event) {
-        self.due.push(Reverse((time.max(self.now), self.events.len())));
-        self.events.push(Some(event));
+        self.due.insert((time.max(self.now), self.events_so_far), event);
+        self.events_so_far += 1;
     }
 
     /// Moves on to the next event, unless that is further away than `horizon`.
     pub fn advance(&mut self, horizon: Millis) -> Option<Event> {
-        let &Reverse((time, index)) = self.due.peek().filter(|next| next.0.0 - self.now <= horizon)?;
-        self.due.pop();
-        self.now = time;
-        self.events[index].take()
-    }
-
-    pub fn events_so_far(&self) -> usize {
-        self.events.len()
+        let next = self.due.first_entry().filter(|next| next.key().0 - self.now <= horizon)?;
+        self.now = next.key().0;
+        Some(next.remove())
     }
 
     pub fn timestamp(&self) -> Timestamp {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::acts::Act;
-use super::faults::RequestFault;
+use super::Act;
+use super::faults::{REQUEST_FAULTS, RequestFault};
 use super::judge::Race;
 use crate::api::reason::Reason;
 
@@ -18,57 +18,35 @@ pub enum Reached {
     Excused(Race),
 }
 
-#[derive(Default)]
-pub struct Coverage(pub BTreeMap<Reached, u64>);
+/// How often each has been reached.
+pub type Coverage = BTreeMap<Reached, u64>;
 
-impl Coverage {
-    pub fn add(&mut self, reached: impl Iterator<Item = Reached>) {
-        reached.for_each(|it| *self.0.entry(it).or_default() += 1);
+/// What every run of many schedules must reach, and this one has not.
+pub fn gaps(coverage: &Coverage) -> Vec<Reached> {
+    use Reason::*;
+    let steps = ["Claim", "Amend", "Release", "Raise", "Lower", "Mark", "Unmark", "Delete", "RemoveFinalizer"];
+    let reports = ["CreateRecord", "UpdateRecord", "RecordStatus", "PutPoolRefresh", "SetCondition", "RemoveCondition"];
+    let rare_reports = ["DeleteRecord", "DeletePoolRefresh", "SkipRemediation", "Dismiss", "PolicyStatus"];
+    let marks = ["NodeMarked", "Fence", "Drain", "Shield", "StartMoving", "StopMoving", "OutOfService"];
+    let on_pods = ["Detach", "Reattach", "DeleteDetached", "Restart", "ForceDelete", "DeleteAttachment"];
+    let workloads = [LocalVolume, BudgetBlocksDrain, NewNodeNotReady, WrongZone, MovingPods, WorkloadUnreachable];
+    let stops = [ClusterPaused, PoolPaused, PolicyPaused, PolicyInvalid];
+    let endings =
+        [Refreshed, DeletedByOthers, Cancelled, Recovered, AttemptsExhausted, MachineNotFound, AlreadyRequested];
+    let rollbacks = [ProvisionTimeout, PauseLifted, PoolChanged, WriteFailed];
+    let waits = [Queued, PoolSettling, RolloutInProgress, PoolDeleting, Draining, CreationBlocked];
+    let budgets = [ClusterBudget, FleetBudget, OtherZoneInFlight];
+    let brakes = [PoolHeld, ContactLost, ClusterUnhealthy, OtherZoneDown, HealthCheckHalted, CoolingDown];
+
+    let acts = [Act::FAULTS, Act::CHANGES, Act::IN_WORKLOADS, Act::FOLLOW_UPS, Act::REPAIRS].concat();
+    let mut wanted = Vec::from_iter(acts.into_iter().map(Reached::Act).chain([Reached::Batch]));
+    let writes = [&steps[..], &reports, &rare_reports, &marks, &on_pods].concat();
+    wanted.extend(writes.into_iter().map(|write| Reached::Request(write.to_owned(), None)));
+    for request in steps.iter().filter(|step| **step != "Unmark").chain(&reports).chain(&["Read"]) {
+        wanted.extend(REQUEST_FAULTS.map(|fault| Reached::Request(request.to_string(), Some(fault))));
     }
-
-    pub fn merge(&mut self, other: Self) {
-        other.0.into_iter().for_each(|(it, count)| *self.0.entry(it).or_default() += count);
-    }
-
-    /// What every run of many schedules must reach, and this one has not.
-    pub fn gaps(&self) -> Vec<Reached> {
-        use Reason::*;
-        let steps = ["Claim", "Amend", "Release", "Raise", "Lower", "Mark", "Unmark", "Delete", "RemoveFinalizer"];
-        let reports =
-            ["CreateRecord", "UpdateRecord", "RecordStatus", "PutPoolRefresh", "SetCondition", "RemoveCondition"];
-        let rare_reports = ["DeleteRecord", "DeletePoolRefresh", "SkipRemediation", "Dismiss", "PolicyStatus"];
-        let marks = ["NodeMarked", "Fence", "Drain", "Shield", "StartMoving", "StopMoving", "OutOfService"];
-        let on_pods = ["Detach", "Reattach", "DeleteDetached", "Restart", "ForceDelete", "DeleteAttachment"];
-        let workloads = [LocalVolume, BudgetBlocksDrain, NewNodeNotReady, WrongZone, MovingPods, WorkloadUnreachable];
-        let policies = [PolicyPaused, PolicyInvalid];
-        let endings =
-            [Refreshed, DeletedByOthers, Cancelled, Recovered, AttemptsExhausted, MachineNotFound, AlreadyRequested];
-        let rollbacks = [ProvisionTimeout, PauseLifted, PoolChanged, WriteFailed];
-        let waits = [
-            Queued,
-            PoolSettling,
-            RolloutInProgress,
-            ClusterPaused,
-            PoolPaused,
-            PoolDeleting,
-            Draining,
-            CreationBlocked,
-        ];
-        let budgets = [ClusterBudget, FleetBudget, OtherZoneInFlight];
-        let brakes = [PoolHeld, ContactLost, ClusterUnhealthy, OtherZoneDown, HealthCheckHalted, CoolingDown];
-
-        let mut wanted = vec![Reached::Batch];
-        wanted.extend(
-            [Act::FAULTS, Act::CHANGES, Act::IN_WORKLOADS, Act::FOLLOW_UPS].concat().into_iter().map(Reached::Act),
-        );
-        let writes = [&steps[..], &reports, &rare_reports, &marks, &on_pods].concat();
-        wanted.extend(writes.into_iter().map(|write| Reached::Request(write.to_owned(), None)));
-        for request in steps.iter().filter(|step| **step != "Unmark").chain(&reports).chain(&["Read"]) {
-            wanted.extend(RequestFault::ALL.map(|fault| Reached::Request(request.to_string(), Some(fault))));
-        }
-        let reasons = [&endings[..], &rollbacks, &waits, &budgets, &brakes, &workloads, &policies].concat();
-        wanted.extend(reasons.into_iter().map(Reached::Reason));
-        wanted.retain(|it| !self.0.contains_key(it));
-        wanted
-    }
+    let reasons = [&endings[..], &rollbacks, &waits, &budgets, &brakes, &workloads, &stops].concat();
+    wanted.extend(reasons.into_iter().map(Reached::Reason));
+    wanted.retain(|it| !coverage.contains_key(it));
+    wanted
 }

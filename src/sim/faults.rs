@@ -5,11 +5,9 @@
 
 use futures::channel::oneshot;
 
-use super::acts::Act;
-use super::clock::{Millis, SECOND};
-use super::coverage::Reached;
-use super::requests::{Request, Sender, status};
-use super::world::{Reader, Who, World};
+use self::RequestFault::*;
+use super::requests::status;
+use super::{Act, Millis, Reached, Request, SECOND, Sender, Who, World};
 use crate::plan::{Scope, Subject};
 use crate::runtime::api::Error;
 use crate::view::Object;
@@ -18,6 +16,8 @@ use crate::view::Object;
 pub const LONGEST_DELAY: Millis = 20 * SECOND;
 
 pub const INJECTED_PANIC: &str = "a panic that the schedule asks for";
+
+type Reply = oneshot::Sender<Result<Vec<Object>, Error>>;
 
 /// What can go wrong with one request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,17 +34,7 @@ pub enum RequestFault {
     Panic,
 }
 
-impl RequestFault {
-    pub const ALL: [Self; 7] = [
-        Self::CrashBefore,
-        Self::CrashAfter,
-        Self::CrashDuring,
-        Self::LostReply,
-        Self::Refused,
-        Self::Late,
-        Self::Panic,
-    ];
-}
+pub const REQUEST_FAULTS: [RequestFault; 7] = [CrashBefore, CrashAfter, CrashDuring, LostReply, Refused, Late, Panic];
 
 #[derive(Default)]
 pub struct Faults {
@@ -86,7 +76,7 @@ impl World {
         self.faults.has_delayed = self.faults.is_slow;
         self.faults.is_eager = self.one_in(4);
         self.faults.reapplies_finalizers = self.one_in(4);
-        let mut moment = None;
+        let (mut moment, in_workloads) = (None, [Act::IN_WORKLOADS, &[Act::Undeploy]].concat());
         for _ in 0..self.rng.u32(1..=6) {
             // Faults that come close together find more than those that are far apart.
             moment = Some(match moment.filter(|_| self.rng.bool()) {
@@ -96,9 +86,9 @@ impl World {
                 None => Moment::Request(self.rng.u32(0..60 * pools)),
             });
             let fault = match self.rng.u32(..8) {
-                0 | 1 => Fault::Request(self.pick(&RequestFault::ALL).unwrap()),
+                0 | 1 => Fault::Request(self.pick(&REQUEST_FAULTS).unwrap()),
                 2 | 3 => Fault::Act(self.pick(Act::FAULTS).unwrap()),
-                4 if self.has_workloads => Fault::Act(self.pick(Act::IN_WORKLOADS).unwrap()),
+                4 if self.has_workloads => Fault::Act(self.pick(&in_workloads).unwrap()),
                 _ => Fault::Act(self.pick(Act::CHANGES).unwrap()),
             };
             self.faults.planned.extend(moment.map(|moment| (moment, fault)));
@@ -137,12 +127,11 @@ impl World {
         request: Request,
         subject: &Subject,
         sender: Sender,
-        reply_to: oneshot::Sender<Result<Vec<Object>, Error>>,
+        reply_to: Reply,
     ) -> Option<RequestFault> {
-        use RequestFault::*;
         let (process, latency) = (sender.process, self.latency());
-        if let (Request::Step(step), Some(_)) = (&request, &self.transcript) {
-            self.say(Who::Us(process), format_args!("> {} (at v{})", step.describe(), step.object().1.version));
+        if let Request::Step(step) = &request {
+            self.say(Who::Us(process), || format!("> {} (at v{})", step.describe(), step.object().1.version));
         }
         // The task that writes to a workload cluster runs no pass.
         let fault = self.fault_for(&request, subject);
@@ -155,14 +144,14 @@ impl World {
         };
         self.faults.has_delayed = true;
         self.reached.push(Reached::Request(request.label(), Some(fault)));
-        self.say("fault", format_args!("{fault:?}: {} of {}", request.label(), Who::Us(process)));
+        self.say("fault", || format!("{fault:?}: {} of {}", request.label(), Who::Us(process)));
         let late = self.rng.i64(SECOND..LONGEST_DELAY);
         // What loses a reply often holds up the watch too.
         if let Request::Step(step) = &request
             && self.rng.bool()
         {
             let lasts = self.rng.i64(SECOND..LONGEST_DELAY);
-            self.stall(Reader::Process(process), step.object().0, lasts);
+            self.stall(Who::Us(process), step.object().0, lasts);
         }
         let sender = Sender { has_given_up: fault == Late, ..sender };
         let arrive = move |world: &mut World| drop(world.serve(&request, sender));

@@ -28,3 +28,16 @@ mod tests;
 mod transcript;
 mod workload;
 mod world;
+
+use self::acts::Act;
+use self::clock::{DAY, Millis, SECOND, millis, timestamp};
+use self::coverage::Reached;
+use self::objects::{Objects, Stored, Table, is_ready, named, revision, set_finalizer};
+use self::requests::{Request, Sender};
+use self::safeguard::Safeguard;
+use self::setup::cluster_of;
+use self::world::{Simulation, Vm, Who, World};
+
+/// With the system's allocator, a schedule spends a third of its time there.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

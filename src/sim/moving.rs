@@ -1,10 +1,7 @@
 //! `clusterctl move`: the Cluster is paused, and its objects come back with new UIDs and no status.
 
-use super::acts::Act;
 use super::capi::FINALIZER;
-use super::clock::SECOND;
-use super::objects::{Stored, named};
-use super::world::{Who, World};
+use super::{Act, SECOND, Stored, Who, World, named, set_finalizer};
 use crate::view::{
     Cluster, ConditionStatus, HealthCheck, Machine, MachineDeployment, MachineRefresh, MachineSet, PoolRefresh,
     Remediation,
@@ -32,24 +29,22 @@ impl World {
         self.faults.first_at_target = self.processes.len();
         self.judge_move(cluster);
 
-        self.carry(cluster, |it: &mut Cluster| it.seen_paused = ConditionStatus::default());
-        self.carry(cluster, |it: &mut MachineDeployment| {
+        self.copy_to_target(cluster, |it: &mut Cluster| it.seen_paused = ConditionStatus::default());
+        self.copy_to_target(cluster, |it: &mut MachineDeployment| {
             (it.observed_generation, it.seen_paused, it.refreshing) = Default::default();
         });
-        self.carry(cluster, |it: &mut MachineSet| {
+        self.copy_to_target(cluster, |it: &mut MachineSet| {
             (it.acknowledged, it.scaling_up, it.creation_blocked) = Default::default()
         });
-        self.carry(cluster, |it: &mut Machine| {
+        self.copy_to_target(cluster, |it: &mut Machine| {
             (it.node, it.node_ready, it.available, it.outdated, it.health_check) = Default::default();
             (it.deletion_stage, it.refreshing) = Default::default();
-            if !it.finalizers.iter().any(|finalizer| finalizer == FINALIZER) {
-                it.finalizers.push(FINALIZER.to_owned());
-            }
+            set_finalizer(it, FINALIZER, true);
         });
-        self.carry(cluster, |it: &mut HealthCheck| (it.targets, it.healthy, it.halted) = Default::default());
-        self.carry(cluster, |it: &mut MachineRefresh| it.status = Default::default());
-        self.carry(cluster, |_: &mut PoolRefresh| {});
-        self.carry(cluster, |_: &mut Remediation| {});
+        self.copy_to_target(cluster, |it: &mut HealthCheck| (it.targets, it.healthy, it.halted) = Default::default());
+        self.copy_to_target(cluster, |it: &mut MachineRefresh| it.status = Default::default());
+        self.copy_to_target(cluster, |_: &mut PoolRefresh| {});
+        self.copy_to_target(cluster, |_: &mut Remediation| {});
         self.vms.values_mut().for_each(|vm| vm.drained_at = None);
         // With every UID new, nothing tells a namesake from a Machine that went just before the move.
         self.providers.values_mut().for_each(|provider| provider.last_gone = None);
@@ -62,10 +57,8 @@ impl World {
     }
 
     /// An object's name begins with that of its Cluster. A Machine that was deleting arrives alive.
-    fn carry<V: Stored>(&mut self, cluster: &str, wipe_status: impl Fn(&mut V)) {
-        let views: Vec<_> =
-            V::table(&self.api).values().filter(|it| it.meta().name.starts_with(cluster)).cloned().collect();
-        for view in views {
+    fn copy_to_target<V: Stored>(&mut self, cluster: &str, wipe_status: impl Fn(&mut V)) {
+        for (_, view) in V::table(&self.api).clone().into_iter().filter(|(name, _)| name.starts_with(cluster)) {
             let mut view = V::clone(&view);
             *view.meta_mut() = named(&view.meta().name);
             wipe_status(&mut view);

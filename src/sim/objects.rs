@@ -14,10 +14,9 @@ pub const NAMESPACE: &str = "ns";
 pub type Table<V> = BTreeMap<String, Arc<V>>;
 
 /// A kind's place among the objects.
-pub trait Stored: View + PartialEq {
+pub trait Stored: View {
     fn table(objects: &Objects) -> &Table<Self>;
     fn meta_mut(&mut self) -> &mut Meta;
-    fn object(view: Arc<Self>) -> Object;
 }
 
 macro_rules! tables {
@@ -35,10 +34,7 @@ macro_rules! tables {
             /// Returns what it replaces.
             pub fn put(&mut self, object: Object) -> Option<Object> {
                 match object {
-                    $(Object::$view(view) => match self.$table.get_mut(&view.meta.name) {
-                        Some(row) => Some(Object::$view(std::mem::replace(row, view))),
-                        None => self.$table.insert(view.meta.name.clone(), view).map(Object::$view),
-                    })*
+                    $(Object::$view(view) => self.$table.insert(view.meta.name.clone(), view).map(Object::$view),)*
                 }
             }
 
@@ -55,10 +51,6 @@ macro_rules! tables {
             }
         }
 
-        pub fn kind_of(object: &Object) -> Kind {
-            match object { $(Object::$view(_) => Kind::$view,)* }
-        }
-
         $(impl Stored for $view {
             fn table(objects: &Objects) -> &Table<Self> {
                 &objects.$table
@@ -66,10 +58,6 @@ macro_rules! tables {
 
             fn meta_mut(&mut self) -> &mut Meta {
                 &mut self.meta
-            }
-
-            fn object(view: Arc<Self>) -> Object {
-                Object::$view(view)
             }
         })*
     };
@@ -121,4 +109,9 @@ pub fn revision(pool: &MachineDeployment) -> u64 {
 /// Whether workloads can run on it.
 pub fn is_ready(machine: &Machine) -> bool {
     !machine.is_deleting() && machine.node_ready.is_true() && machine.available
+}
+
+pub fn set_finalizer(machine: &mut Machine, finalizer: &str, on: bool) {
+    machine.finalizers.retain(|it| it != finalizer);
+    machine.finalizers.extend(on.then(|| finalizer.to_owned()));
 }

@@ -15,12 +15,9 @@ use futures::future::{RemoteHandle, select};
 use futures::task::LocalSpawnExt;
 use jiff::Timestamp;
 
-use super::clock::{Millis, millis};
 use super::faults::{INJECTED_PANIC, RequestFault};
-use super::requests::{Request, Sender};
-use super::safeguard::Safeguard;
 use super::workload::Watcher;
-use super::world::{Who, World};
+use super::{Millis, Request, Safeguard, Sender, Who, World, millis};
 use crate::fleet::{Change, Fleet};
 use crate::pass::{self, Io, Read, State};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
@@ -50,7 +47,7 @@ pub struct Client {
 impl World {
     pub fn start_process(&mut self) {
         let id = self.processes.len();
-        self.say(Who::Us(id), format_args!("starts"));
+        self.say(Who::Us(id), || "starts".to_owned());
         let budget = if self.without == Some(Safeguard::FleetBudget) { 99 } else { self.limits.fleet };
         let state = State::new(Fleet::new(self.limits.settings(), budget));
         let (world, spawner) = (self.this.upgrade().unwrap(), self.spawner.clone().unwrap());
@@ -67,7 +64,7 @@ impl World {
     /// Its tasks wait for events, and get none from now on.
     pub fn stop_process(&mut self, id: usize) {
         if self.processes[id].take().is_some() {
-            self.say(Who::Us(id), format_args!("stops"));
+            self.say(Who::Us(id), || "stops".to_owned());
         }
     }
 
@@ -134,7 +131,7 @@ impl Client {
     async fn pass(self) {
         let panic = pass::run(&self, &self.process.state, self.subject.clone()).await;
         if let Some(panic) = panic.filter(|panic| panic != INJECTED_PANIC) {
-            self.process.world().broke("it panics", format_args!("{panic}"));
+            self.process.world().broke("it panics", panic);
         }
     }
 

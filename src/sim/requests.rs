@@ -1,23 +1,20 @@
 //! What the API server does with each request of `controller/request.rs`.
-//!
-//! As there, a patch is made from the object that the write holds, and applied to the one that the server has.
 
 use std::fmt::Debug;
 use std::io::Write;
+use std::sync::Arc;
 
 use kube::core::Status;
 
-use super::clock::Millis;
-use super::coverage::Reached;
-use super::objects::{Objects, named};
-use super::safeguard::Safeguard;
-use super::world::{Who, World};
+use super::capi::resize;
+use super::{Millis, Objects, Reached, Safeguard, Stored, Who, World, named, set_finalizer};
+use crate::api::condition::Condition;
 use crate::api::keys;
 use crate::api::marks::SetBy;
 use crate::pass::Read;
 use crate::plan::{Drain, MachineMark, Report, Step, WorkloadAction, Written};
 use crate::runtime::api::Error;
-use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, Meta, Object, OurCondition, Policy, PoolRefresh};
+use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, Meta, Object, OurCondition, PoolRefresh};
 
 pub enum Request {
     Read(Read),
@@ -88,7 +85,7 @@ impl World {
 
     fn read(&mut self, read: &Read, sender: Sender) -> Vec<Object> {
         if let Read::MachinesOf(pool) = read {
-            self.say(Who::Us(sender.process), format_args!("reads {pool} live, from v{}", sender.read_from));
+            self.say(Who::Us(sender.process), || format!("reads {pool} live, from v{}", sender.read_from));
         }
         let cache = self.processes[sender.process].as_ref().filter(|_| self.without == Some(Safeguard::LiveRead));
         let cache = cache.map(|process| Objects::cached(&process.state.fleet().store));
@@ -103,130 +100,118 @@ impl World {
     fn apply_step(&mut self, step: &Step, sender: Sender) -> Result<Option<Object>, Error> {
         let who = Who::Us(sender.process);
         let (kind, meta) = step.object();
-        let name = &meta.name;
-        let current = self
-            .api
-            .find(kind, name)
-            .filter(|current| current.meta().version == meta.version || self.without == Some(Safeguard::Preconditions));
-        let Some(current) = current else {
-            self.say(who, format_args!("conflict on {kind} {name}"));
-            return Err(status(409));
-        };
+        let current = self.require(kind, meta, self.without != Some(Safeguard::Preconditions))?;
         self.judge_step(step, sender);
         match step {
-            Step::Claim { claim, .. } => drop(self.edit(who, name, |pool: &mut MachineDeployment| {
-                (pool.pause, pool.claim) = (SetBy::Us, Some(Ok(claim.clone().into())));
-            })),
-            Step::Amend { claim, .. } => {
-                self.edit(who, name, |pool: &mut MachineDeployment| pool.claim = Some(Ok(claim.clone().into())));
+            Step::Claim { pool, claim } => {
+                self.patch(who, pool, |it| (it.pause, it.claim) = (SetBy::Us, Some(Ok(claim.clone().into()))));
             }
-            Step::Release { pool: seen } => drop(self.edit(who, name, |pool: &mut MachineDeployment| {
-                pool.claim = None;
-                pool.pause = if seen.pause == SetBy::Us { SetBy::Nobody } else { pool.pause };
-            })),
-            Step::Scale { replicas, surge, .. } => self.scale_and_mark_set(who, name, *replicas, *surge),
-            Step::Mark { machine: seen, retirement, drain } => drop(self.edit_machine(who, name, |machine| {
-                set_drain(machine, *drain);
-                machine.retirement = Some(retirement.clone());
-                machine.delete_mark = if seen.delete_mark == SetBy::Nobody { SetBy::Us } else { machine.delete_mark };
-                machine.finalizers = others_finalizers(seen).chain([keys::FINALIZER.to_owned()]).collect();
-            })),
-            Step::Unmark { machine: seen } => drop(self.edit_machine(who, name, |machine| {
-                if !seen.is_deleting() {
-                    set_drain(machine, Drain::Usual);
+            Step::Amend { pool, claim } => self.patch(who, pool, |it| it.claim = Some(Ok(claim.clone().into()))),
+            Step::Release { pool } => self.patch(who, pool, |it| (it.claim, it.pause) = (None, unset(it.pause))),
+            Step::Scale { set, replicas, surge } => self.patch(who, set, |it| {
+                resize(it, *replicas);
+                it.surge = *surge;
+            }),
+            Step::Mark { machine, retirement, drain } => self.patch(who, machine, |it| {
+                set_drain(it, *drain);
+                set_finalizer(it, keys::FINALIZER, true);
+                it.retirement = Some(retirement.clone());
+                it.delete_mark = if it.delete_mark == SetBy::Nobody { SetBy::Us } else { it.delete_mark };
+            }),
+            Step::Unmark { machine } => self.patch(who, machine, |it| {
+                if !it.is_deleting() {
+                    set_drain(it, Drain::Usual);
                 }
-                machine.retirement = None;
-                machine.delete_mark = if seen.delete_mark == SetBy::Us { SetBy::Nobody } else { machine.delete_mark };
-                machine.finalizers = others_finalizers(seen).collect();
-            })),
-            Step::RemoveFinalizer { machine: seen } => {
-                self.edit_machine(who, name, |machine| machine.finalizers = others_finalizers(seen).collect());
+                set_finalizer(it, keys::FINALIZER, false);
+                (it.retirement, it.delete_mark) = (None, unset(it.delete_mark));
+            }),
+            Step::RemoveFinalizer { machine } => {
+                self.patch(who, machine, |it| set_finalizer(it, keys::FINALIZER, false));
             }
-            Step::Delete { .. } => drop(self.delete_machine(who, name)),
+            Step::Delete { machine } => self.patch(who, machine, |it| it.meta.deleting = true),
         }
-        Ok(self.api.find(kind, name).or(Some(current)))
+        // Removing the last finalizer answers with the object as it was.
+        Ok(self.api.find(kind, &meta.name).or(Some(current)))
     }
 
     fn apply_report(&mut self, report: &Report, sender: Sender) -> Result<Option<Object>, Error> {
         let who = Who::Us(sender.process);
         let Written { kind, ref name, .. } = report.written();
-        let current = self.api.find(kind, name);
-        let applies = match (report, current.as_ref().map(Object::meta)) {
-            (Report::SetCondition { on, .. }, current) => current.is_some_and(|current| current.uid == on.uid),
-            (
-                Report::MarkMachine {
-                    machine: seen,
-                    mark: MachineMark::NodeMarked(true) | MachineMark::Drain(Drain::Skipped),
-                },
-                current,
-            ) => current.is_some_and(|current| current.uid == seen.meta.uid),
-            (_, current) => current.map(|meta| meta.version) == precondition(report).map(|meta| meta.version),
-        };
-        if !applies {
-            return Err(status(409));
-        }
         match report {
+            Report::CreateRecord { .. } | Report::PutPoolRefresh { previous: None, .. }
+                if self.api.find(kind, name).is_some() =>
+            {
+                return Err(status(409));
+            }
             Report::CreateRecord { spec, ledger, .. } => {
                 let (spec, ledger) = (spec.clone(), Some(ledger.clone()));
                 self.create(who, MachineRefresh { meta: named(name), spec, ledger, ..MachineRefresh::default() });
             }
-            Report::UpdateRecord { ledger, reopen, .. } => drop(self.edit(who, name, |record: &mut MachineRefresh| {
-                record.ledger = Some(ledger.clone());
+            Report::UpdateRecord { record, ledger, reopen } => self.update(who, record, |it| {
+                it.ledger = Some(ledger.clone());
                 if let Some(spec) = reopen {
-                    record.meta.generation +=
-                        i64::from(record.spec.reason != spec.reason || record.spec.cancel.is_some());
-                    (record.retry, record.spec.cancel, record.spec.reason) = (false, None, spec.reason.clone());
+                    it.meta.generation += i64::from(it.spec.reason != spec.reason || it.spec.cancel.is_some());
+                    (it.retry, it.spec.cancel, it.spec.reason) = (false, None, spec.reason.clone());
                 }
-            })),
-            Report::RecordStatus { status, .. } => {
-                self.edit(who, name, |record: &mut MachineRefresh| record.status = status.clone());
-            }
-            Report::DeleteRecord { .. } => self.remove::<MachineRefresh>(who, name),
+            })?,
+            Report::RecordStatus { record, status, .. } => self.update(who, record, |it| it.status = status.clone())?,
+            Report::DeleteRecord { record } => self.delete_seen(who, record)?,
             Report::PutPoolRefresh { previous: None, spec, pool } => {
                 self.create(who, PoolRefresh { meta: named(name), spec: spec.clone() });
-                if self.api.pools.get(name).is_none_or(|owner| owner.meta.uid != pool.meta.uid) {
+                if !self.exists(&**pool) {
                     self.remove::<PoolRefresh>(Who::Capi, name);
                 }
             }
-            Report::PutPoolRefresh { spec, .. } => {
-                drop(self.edit(who, name, |it: &mut PoolRefresh| it.spec = spec.clone()))
+            Report::PutPoolRefresh { previous: Some(seen), spec, .. } => {
+                self.update(who, seen, |it| it.spec = spec.clone())?;
             }
-            Report::DeletePoolRefresh { .. } => self.remove::<PoolRefresh>(who, name),
-            Report::SetCondition { condition, .. } => {
-                self.post(who, kind, name, Some(Box::new(OurCondition { index: 0, condition: condition.clone() })));
-            }
-            Report::RemoveCondition { .. } => self.post(who, kind, name, None),
-            Report::Dismiss { requests, .. } => {
-                self.edit_machine(who, name, |machine| machine.dismissed = requests.clone());
-            }
-            Report::SkipRemediation { from, .. } => drop(self.edit_machine(who, name, |machine| {
-                machine.skip_remediation = from.as_ref().map(|check| format!("{}{check}", keys::OURS));
-            })),
-            Report::PolicyStatus { status, .. } => {
-                self.edit(who, name, |policy: &mut Policy| policy.status = status.clone());
-            }
+            Report::DeletePoolRefresh { pool_refresh } => self.delete_seen(who, pool_refresh)?,
+            Report::SetCondition { on, condition, .. } => self.set_refreshing(who, kind, on, Some(condition))?,
+            Report::RemoveCondition { on, .. } => self.set_refreshing(who, kind, on, None)?,
+            Report::Dismiss { machine, requests } => self.update(who, machine, |it| it.dismissed = requests.clone())?,
+            Report::SkipRemediation { machine, from } => self.update(who, machine, |it| {
+                it.skip_remediation = from.as_ref().map(|check| format!("{}{check}", keys::OURS));
+            })?,
+            Report::PolicyStatus { policy, status } => self.update(who, policy, |it| it.status = status.clone())?,
             Report::MarkMachine { machine, mark } => {
+                let is_by_uid = matches!(mark, MachineMark::NodeMarked(true) | MachineMark::Drain(Drain::Skipped));
+                self.require(kind, &machine.meta, !is_by_uid)?;
                 self.judge_mark(machine, *mark, sender);
-                self.edit_machine(who, name, |machine| apply_mark(machine, *mark));
+                self.patch(who, machine, |it| match *mark {
+                    MachineMark::NodeMarked(on) => it.node_marked = on,
+                    MachineMark::Drain(drain) => set_drain(it, drain),
+                    MachineMark::Fence(on) => set_finalizer(it, keys::FENCE, on),
+                });
             }
         }
         Ok(self.api.find(kind, name))
     }
 
-    fn post(&mut self, who: Who, kind: Kind, name: &str, refreshing: Option<Box<OurCondition>>) {
-        match kind {
-            Kind::Machine => drop(self.edit_machine(who, name, |machine| machine.refreshing = refreshing)),
-            _ => drop(self.edit(who, name, |pool: &mut MachineDeployment| pool.refreshing = refreshing)),
-        }
+    /// The precondition of a write: the UID that it has seen, and perhaps the version.
+    fn require(&mut self, kind: Kind, seen: &Meta, by_version: bool) -> Result<Object, Error> {
+        let is_same = |it: &Meta| it.uid == seen.uid && (it.version == seen.version || !by_version);
+        self.api.find(kind, &seen.name).filter(|it| is_same(it.meta())).ok_or_else(|| {
+            self.say("", || format!("conflict on {kind} {}", seen.name));
+            status(409)
+        })
     }
-}
 
-fn apply_mark(machine: &mut Machine, mark: MachineMark) {
-    match mark {
-        MachineMark::NodeMarked(on) => machine.node_marked = on,
-        MachineMark::Drain(drain) => set_drain(machine, drain),
-        MachineMark::Fence(true) => machine.finalizers.push(keys::FENCE.to_owned()),
-        MachineMark::Fence(false) => machine.finalizers.retain(|finalizer| finalizer != keys::FENCE),
+    /// A patch that applies only to the version that was seen.
+    fn update<V: Stored>(&mut self, who: Who, seen: &Arc<V>, edit: impl FnOnce(&mut V)) -> Result<(), Error> {
+        self.require(V::KIND, seen.meta(), true).map(|_| self.patch(who, seen, edit))
+    }
+
+    fn delete_seen<V: Stored>(&mut self, who: Who, seen: &Arc<V>) -> Result<(), Error> {
+        self.require(V::KIND, seen.meta(), true).map(|_| self.remove::<V>(who, &seen.meta().name))
+    }
+
+    fn set_refreshing(&mut self, who: Who, kind: Kind, on: &Meta, to: Option<&Condition>) -> Result<(), Error> {
+        let refreshing = to.cloned().map(|condition| Box::new(OurCondition { index: 0, condition }));
+        match self.require(kind, on, to.is_none())? {
+            Object::Machine(machine) => self.patch(who, &machine, |it| it.refreshing = refreshing),
+            _ => self.edit(who, &on.name, |it: &mut MachineDeployment| it.refreshing = refreshing),
+        }
+        Ok(())
     }
 }
 
@@ -235,24 +220,7 @@ fn set_drain(machine: &mut Machine, drain: Drain) {
     machine.skips_volume_wait = machine.skips_drain;
 }
 
-fn others_finalizers(machine: &Machine) -> impl Iterator<Item = String> {
-    machine.finalizers.iter().filter(|finalizer| *finalizer != keys::FINALIZER).cloned()
-}
-
-/// The version that a report applies to. Empty for one that creates.
-fn precondition(report: &Report) -> Option<&Meta> {
-    match report {
-        Report::CreateRecord { .. } => None,
-        Report::UpdateRecord { record, .. } | Report::RecordStatus { record, .. } | Report::DeleteRecord { record } => {
-            Some(&record.meta)
-        }
-        Report::PutPoolRefresh { previous, .. } => previous.as_ref().map(|pool_refresh| &pool_refresh.meta),
-        Report::DeletePoolRefresh { pool_refresh } => Some(&pool_refresh.meta),
-        Report::RemoveCondition { on, .. } => Some(on),
-        Report::Dismiss { machine, .. }
-        | Report::SkipRemediation { machine, .. }
-        | Report::MarkMachine { machine, .. } => Some(&machine.meta),
-        Report::PolicyStatus { policy, .. } => Some(&policy.meta),
-        other => panic!("the simulator does not model {other:?}"),
-    }
+/// Removes an annotation, unless someone else has set it.
+fn unset(by: SetBy) -> SetBy {
+    if by == SetBy::Us { SetBy::Nobody } else { by }
 }

@@ -4,40 +4,54 @@
 
 use std::sync::Arc;
 
-use super::clock::{DAY, timestamp};
-use super::world::World;
+use super::{DAY, World, timestamp};
 use crate::api::condition::Truth;
+use crate::api::keys;
 use crate::api::marks::SetBy;
-use crate::view::Object;
 use crate::view::workload::{Focus, Item};
+use crate::view::{Machine, Object};
 
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub enum Safeguard {
-    Finalizer,
-    WaitForDeleting,
-    WaitForPaused,
-    WaitForSpare,
-    Preconditions,
-    LiveRead,
-    ClusterPause,
-    Contact,
-    FleetBudget,
+macro_rules! safeguards {
+    ($($rule:literal: $($safeguard:ident $seed:literal),*;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+        pub enum Safeguard { $($($safeguard,)*)* }
+
+        /// Each with the rule that is broken without it, and the seed at which the search for that begins.
+        pub const SAFEGUARDS: &[(Safeguard, &str, u64)] = &[$($((Safeguard::$safeguard, $rule, $seed),)*)*];
+    };
+}
+
+safeguards! {
+    "a Machine too many is made": Finalizer 5;
+    "the wrong Machine is deleted": WaitForDeleting 11, WaitForPaused 51;
+    "capacity is lost": WaitForSpare 1;
+    "another's pause is taken over": Preconditions 38;
+    "a paused Cluster is touched": LiveRead 1011, ClusterPause 173;
+    "a paused or unreachable Cluster is touched": Contact 1805;
+    "a budget is exceeded": FleetBudget 21;
     // From here on they need workloads.
-    WorkloadLiveRead,
-    LocalVolumes,
-    ZonalVolumes,
-    DisruptionBudgets,
-    SoleReplicas,
-    DepartingNodes,
-    StartupTaint,
-    ScaleDownMark,
-    NodeMarked,
-    DeadNodeAfter,
-    WaitForVmGone,
-    FenceFinalizer,
+    "a sole replica goes down": WorkloadLiveRead 3819, SoleReplicas 4, DepartingNodes 12114;
+    "local data is lost": LocalVolumes 289;
+    "a volume is stranded": ZonalVolumes 559;
+    "a drain begins that a budget can never allow": DisruptionBudgets 59;
+    "the new Node cannot take pods": StartupTaint 9;
+    "the autoscaler may remove the new Node": ScaleDownMark 4;
+    "a mark is left in the workload cluster": NodeMarked 99, FenceFinalizer 29;
+    "a drain is skipped too soon": DeadNodeAfter 104;
+    "pods are forced off a VM that may run": WaitForVmGone 29;
 }
 
 impl World {
+    /// Whether it is deleting, and has no finalizer that the server heeds.
+    pub fn is_finalized(&self, machine: &Machine) -> bool {
+        let is_ignored = |finalizer: &String| match self.without {
+            Some(Safeguard::Finalizer) => finalizer == keys::FINALIZER,
+            Some(Safeguard::FenceFinalizer) => finalizer == keys::FENCE,
+            _ => false,
+        };
+        machine.is_deleting() && machine.finalizers.iter().all(is_ignored)
+    }
+
     /// The object as the controller gets it.
     pub fn as_shown(&self, mut object: Object) -> Object {
         use Safeguard::*;

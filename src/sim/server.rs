@@ -1,25 +1,15 @@
 //! The API server: versions, finalizers, garbage collection, and one watch for each reader and kind.
 
+use std::any::Any;
 use std::sync::Arc;
 
-use super::clock::Millis;
-use super::objects::{Stored, kind_of};
-use super::safeguard::Safeguard;
-use super::transcript::summary;
-use super::world::{Reader, Who, World};
-use crate::api::keys;
+use super::transcript::changes;
+use super::{Millis, Stored, Who, World};
 use crate::fleet::Change;
-use crate::view::{Kind, Machine, Object, PoolRefresh, Remediation};
+use crate::view::{Kind, Machine, Object, Remediation};
 
-const KINDS: usize = Kind::ALL.len();
 /// The kinds that Cluster API reads from its cache.
 pub const CAPI_KINDS: [Kind; 4] = [Kind::Cluster, Kind::MachineDeployment, Kind::MachineSet, Kind::Machine];
-
-#[derive(Default)]
-pub struct Watches {
-    capi: [Watch; KINDS],
-    ours: Vec<[Watch; KINDS]>,
-}
 
 #[derive(Clone, Copy, Default)]
 pub struct Watch {
@@ -30,135 +20,114 @@ pub struct Watch {
     pub busy_until: Millis,
 }
 
-impl Watches {
-    pub fn of(&mut self, reader: Reader, kind: Kind) -> &mut Watch {
-        match reader {
-            Reader::Capi => &mut self.capi[kind as usize],
-            Reader::Process(process) => {
-                self.ours.resize(self.ours.len().max(process + 1), [Watch::default(); KINDS]);
-                &mut self.ours[process][kind as usize]
-            }
-        }
-    }
-}
-
 impl World {
-    pub fn create<V: Stored>(&mut self, who: Who, mut view: V) -> Arc<V> {
+    pub fn create<V: Stored>(&mut self, who: Who, mut view: V) {
         let meta = view.meta_mut();
         meta.uid = format!("u{}", self.version + 1);
         if meta.created == jiff::Timestamp::default() {
             meta.created = self.clock.whole_seconds();
         }
-        self.store(who, view)
+        self.store(who, view);
     }
 
-    /// A write that changes nothing makes no new version.
-    pub fn edit<V: Stored>(&mut self, who: Who, name: &str, edit: impl FnOnce(&mut V)) -> Option<Arc<V>> {
-        let before = V::table(&self.api).get(name)?.clone();
-        let mut view = V::clone(&before);
+    /// A write that changes nothing makes no new version. A deleting Machine goes with its last finalizer.
+    pub fn edit<V: Stored>(&mut self, who: Who, name: &str, edit: impl FnOnce(&mut V)) {
+        let Some(before) = V::table(&self.api).get(name) else { return };
+        let mut view = V::clone(before);
         edit(&mut view);
-        Some(if view == *before { before } else { self.store(who, view) })
-    }
-
-    /// Like `edit`, and removes a deleting Machine with its last finalizer. That answers with the Machine as it was.
-    pub fn edit_machine(&mut self, who: Who, name: &str, edit: impl FnOnce(&mut Machine)) -> Option<Arc<Machine>> {
-        let before = self.api.machines.get(name)?.clone();
-        let mut machine = Machine::clone(&before);
-        edit(&mut machine);
-        let holds = |finalizer: &String| match self.without {
-            Some(Safeguard::Finalizer) => finalizer != keys::FINALIZER,
-            Some(Safeguard::FenceFinalizer) => finalizer != keys::FENCE,
-            _ => true,
-        };
-        if !machine.is_deleting() || machine.finalizers.iter().any(holds) {
-            return Some(if machine == *before { before } else { self.store(who, machine) });
+        if let Some(machine) = (&view as &dyn Any).downcast_ref::<Machine>().filter(|it| self.is_finalized(it)) {
+            self.remove::<Machine>(who, name);
+            self.remove::<Remediation>(Who::Capi, name);
+            self.provider(machine.pool().unwrap()).last_gone = Some(name.to_owned());
+        } else if view != **before {
+            self.store(who, view);
         }
-        self.remove::<Machine>(who, name);
-        self.remove::<Remediation>(Who::Capi, name);
-        self.provider(before.pool()?).last_gone = Some(name.to_owned());
-        Some(before)
     }
 
-    pub fn delete_machine(&mut self, who: Who, name: &str) -> Option<Arc<Machine>> {
-        self.edit_machine(who, name, |machine| machine.meta.deleting = true)
+    pub fn patch<V: Stored>(&mut self, who: Who, seen: &Arc<V>, edit: impl FnOnce(&mut V)) {
+        self.edit(who, &seen.meta().name, edit);
     }
 
-    pub fn remove_pool(&mut self, name: &str) {
-        self.remove::<crate::view::MachineDeployment>(Who::Capi, name);
-        self.remove::<PoolRefresh>(Who::Capi, name);
+    /// Whether it is still there, with the same UID.
+    pub fn exists<V: Stored>(&self, seen: &V) -> bool {
+        V::table(&self.api).get(&seen.meta().name).is_some_and(|it| it.meta().uid == seen.meta().uid)
+    }
+
+    pub fn delete<V: Stored>(&mut self, who: Who, name: &str) {
+        self.edit(who, name, |view: &mut V| view.meta_mut().deleting = true);
     }
 
     pub fn remove<V: Stored>(&mut self, who: Who, name: &str) {
-        let Some(mut view) = V::table(&self.api).get(name).map(|view| V::clone(view)) else { return };
-        self.version += 1;
-        view.meta_mut().version = self.version;
-        let object: Object = view.into();
+        let Some(view) = V::table(&self.api).get(name) else { return };
+        let object = self.with_next_version(V::clone(view));
         self.api.forget(&object);
-        self.say(who, format_args!("{} {name} is gone", V::KIND));
+        self.say(who, || format!("{} {name} is gone", V::KIND));
         self.judge_change(Some(&object), None);
         self.publish(&Change::Deleted(object), V::KIND);
     }
 
-    fn store<V: Stored>(&mut self, who: Who, mut view: V) -> Arc<V> {
-        self.version += 1;
-        view.meta_mut().version = self.version;
-        let view = Arc::new(view);
-        let object = V::object(view.clone());
+    fn store<V: Stored>(&mut self, who: Who, view: V) {
+        let object = self.with_next_version(view);
         let before = self.api.put(object.clone());
-        if self.transcript.is_some() {
-            self.say(who, format_args!("{}", summary(&object)));
-        }
+        self.say(who, || format!("{} {}", V::KIND, changes(before.as_ref(), &object)));
         self.judge_change(before.as_ref(), Some(&object));
         self.publish(&Change::Watched(object), V::KIND);
-        view
+    }
+
+    fn with_next_version(&mut self, mut view: impl Stored) -> Object {
+        self.version += 1;
+        view.meta_mut().version = self.version;
+        view.into()
     }
 
     fn publish(&mut self, change: &Change, kind: Kind) {
         if CAPI_KINDS.contains(&kind) {
-            self.send_change(Reader::Capi, kind, change.clone());
+            self.send_change(Who::Capi, kind, change.clone());
         } else if kind == Kind::Remediation {
-            self.wake_health_checks();
+            self.wake_every(Kind::HealthCheck);
         }
         for process in 0..self.processes.len() {
             if self.processes[process].is_some() {
-                self.send_change(Reader::Process(process), kind, change.clone());
+                self.send_change(Who::Us(process), kind, change.clone());
             }
         }
     }
 
-    fn send_change(&mut self, reader: Reader, kind: Kind, change: Change) {
-        let due = self.clock.now + self.watch_lag();
-        let watch = self.watches.of(reader, kind);
-        if !watch.is_broken {
-            watch.busy_until = watch.busy_until.max(due);
-            let (delay, epoch) = (watch.busy_until - self.clock.now, watch.epoch);
+    fn send_change(&mut self, reader: Who, kind: Kind, change: Change) {
+        let (lag, Watch { epoch, is_broken, .. }) = (self.watch_lag(), *self.watch(reader, kind));
+        if !is_broken {
+            let delay = self.delay_watch(reader, kind, lag);
             self.after(delay, move |world| match reader {
-                _ if world.watches.of(reader, kind).epoch != epoch => {}
-                Reader::Capi => world.capi_takes_in(change),
-                Reader::Process(process) => world.notify_process(process, change),
+                _ if world.watch(reader, kind).epoch != epoch => {}
+                Who::Us(process) => world.notify_process(process, change),
+                _ => world.notify_capi(kind, change),
             });
         }
     }
 
-    /// Drops what is on its way, and lists afresh after `delay`.
-    pub fn break_watch(&mut self, process: usize, kind: Kind, delay: Millis) {
-        let watch = self.watches.of(Reader::Process(process), kind);
-        *watch = Watch { epoch: watch.epoch + 1, is_broken: true, busy_until: 0 };
-        let epoch = watch.epoch;
-        self.notify_process(process, Change::ListBegan(kind));
-        self.after(delay, move |world| world.list(process, kind, epoch));
+    /// Lets no new event arrive for at least this long. Returns how long.
+    pub fn delay_watch(&mut self, reader: Who, kind: Kind, delay: Millis) -> Millis {
+        let (now, watch) = (self.clock.now, self.watch(reader, kind));
+        watch.busy_until = watch.busy_until.max(now + delay);
+        watch.busy_until - now
     }
 
-    fn list(&mut self, process: usize, kind: Kind, epoch: u32) {
-        let reader = Reader::Process(process);
-        let watch = self.watches.of(reader, kind);
-        if watch.epoch != epoch {
-            return;
-        }
-        watch.is_broken = false;
-        for object in self.api.list(kind) {
-            self.send_change(reader, kind_of(&object), Change::Watched(object));
-        }
-        self.send_change(reader, kind, Change::ListEnded(kind));
+    pub fn watch(&mut self, reader: Who, kind: Kind) -> &mut Watch {
+        self.watches.entry((reader, kind)).or_default()
+    }
+
+    /// Drops what is on its way, and lists afresh after `delay`.
+    pub fn break_watch(&mut self, process: usize, kind: Kind, delay: Millis) {
+        let reader = Who::Us(process);
+        let epoch = self.watch(reader, kind).epoch + 1;
+        *self.watch(reader, kind) = Watch { epoch, is_broken: true, busy_until: 0 };
+        self.notify_process(process, Change::ListBegan(kind));
+        self.after(delay, move |world| {
+            if world.watch(reader, kind).epoch == epoch {
+                world.watch(reader, kind).is_broken = false;
+                let objects = world.api.list(kind).into_iter().map(Change::Watched);
+                objects.chain([Change::ListEnded(kind)]).for_each(|change| world.send_change(reader, kind, change));
+            }
+        });
     }
 }

@@ -1,47 +1,44 @@
 //! The fleet that a schedule starts from. Names nest: Cluster `a` has pool `a0`, and that has Machine `a0-k3`.
 
 use jiff::SignedDuration;
+use smart_default::SmartDefault;
 
-use super::acts::Act;
 use super::capi::new_set;
-use super::clock::{DAY, Millis, SECOND, timestamp};
 use super::faults::LONGEST_DELAY;
-use super::objects::named;
-use super::world::{Provider, Simulation, Vm, Who::User, World};
+use super::world::Provider;
+use super::{Act, DAY, Millis, SECOND, Simulation, Who::User, World, named, timestamp};
 use crate::api::condition::Truth;
 use crate::api::policy::{
     BlockedDrains, Budget, DeadNodeAction, FailureTolerance, LocalVolumes, RefreshPolicySpec, SoleReplicas,
 };
 use crate::api::quantity::ShareText;
 use crate::plan::Settings;
-use crate::view::{Cluster, ConditionStatus, HealthCheck, Machine, MachineDeployment, MachineSet, Meta, Policy};
+use crate::view::{Cluster, ConditionStatus, HealthCheck, Kind, MachineDeployment, MachineSet, Meta, Policy};
 
 /// In seconds.
 pub const SOLE_REPLICAS_TIMEOUT: i64 = 30;
 
 /// The settings of a schedule. The judge reads them here, and not through the controller's parser.
-#[derive(Clone)]
+#[derive(Clone, SmartDefault)]
 pub struct Limits {
+    #[default = 1]
     pub per_pool: usize,
+    #[default = 3]
     pub per_cluster: usize,
+    #[default = 10]
     pub fleet: usize,
+    #[default = 2]
     pub attempts: u32,
     /// Whether Machines have zones, and `failureTolerance` is `Zone`.
     pub has_zones: bool,
     pub has_max_age: bool,
     /// The health check's `unhealthyLessThanOrEqualTo`.
+    #[default = 99]
     pub check_threshold: usize,
+    #[default(300 * SECOND)]
     pub dead_after: Millis,
     /// The rest of the policy.
     pub policy: RefreshPolicySpec,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        let (per_pool, per_cluster, fleet, attempts, check_threshold) = (1, 3, 10, 2, 99);
-        let (has_zones, has_max_age, dead_after, policy) = (false, false, 300 * SECOND, RefreshPolicySpec::default());
-        Self { per_pool, per_cluster, fleet, attempts, has_zones, has_max_age, check_threshold, dead_after, policy }
-    }
 }
 
 impl Limits {
@@ -52,6 +49,10 @@ impl Limits {
     pub fn settings(&self) -> Settings {
         Settings { provision_timeout: SignedDuration::from_secs(60), attempts: self.attempts, ..Settings::default() }
     }
+}
+
+pub fn cluster_of(pool: &str) -> &str {
+    &pool[..1]
 }
 
 impl Simulation {
@@ -92,13 +93,12 @@ impl World {
 
         let mut asks = vec![Act::AnnotateMachine, Act::AnnotateMachine, Act::AnnotatePool, Act::CreateRecord];
         if has_checks {
-            asks.extend([[Act::Sicken; 6].as_slice(), &[Act::Remediate, Act::Flap]].concat());
+            asks.extend([[Act::FailNode; 6].as_slice(), &[Act::Remediate, Act::Flap]].concat());
         }
         asks.extend(self.has_workloads.then_some(Act::KillNode));
         for pool in pools {
-            let cluster = self.cluster_of(pool);
-            if !self.api.clusters.contains_key(&cluster) {
-                self.add_cluster(&cluster, has_checks);
+            if !self.api.clusters.contains_key(cluster_of(pool)) {
+                self.add_cluster(cluster_of(pool), has_checks);
             }
             let replicas = self.rng.u32(1..=2) + u32::from(requests > 1 || self.one_in(3));
             let on_delete = self.one_in(5);
@@ -119,11 +119,7 @@ impl World {
             }
         }
         self.restart_capi();
-        self.wake_health_checks();
-    }
-
-    pub fn cluster_of(&self, pool: &str) -> String {
-        pool[..1].to_owned()
+        self.wake_every(Kind::HealthCheck);
     }
 
     pub fn choose_budgets(&mut self, requests: usize) {
@@ -154,14 +150,15 @@ impl World {
         let policy = Policy::new(Meta { generation: self.policies.len() as i64, ..named("policy") }, &spec);
         self.policies.push(self.limits.clone());
         let replace = |it: &mut Policy| (it.meta.generation, it.rules) = (policy.meta.generation, policy.rules.clone());
-        if self.edit(User, "policy", replace).is_none() {
-            self.create(User, policy);
+        match self.api.policies.is_empty() {
+            true => self.create(User, policy),
+            false => self.edit(User, "policy", replace),
         }
     }
 
     pub fn add_cluster(&mut self, name: &str, has_check: bool) {
         let (seen_paused, contact) =
-            (self.signal(false), ConditionStatus { since: timestamp(-DAY), ..self.signal(true) });
+            (self.condition(false), ConditionStatus { since: timestamp(-DAY), ..self.condition(true) });
         self.create(User, Cluster { meta: named(name), seen_paused, contact, ..Cluster::default() });
         if has_check {
             let (meta, cluster) = (named(&format!("{name}-check")), name.to_owned());
@@ -172,54 +169,36 @@ impl World {
     /// A pool at rest, with `outdated` Machines in an old set.
     pub fn add_pool(&mut self, name: &str, on_delete: bool, current: u32, outdated: u32) {
         self.providers.insert(name.to_owned(), Provider::default());
-        let pool = MachineDeployment {
-            on_delete,
-            observed_generation: 1,
-            seen_paused: self.signal(false),
-            ..self.new_pool(name, current + outdated)
-        };
-        let pool = self.create(User, pool);
+        self.judge.histories.insert(name.to_owned(), Default::default());
+        let (pool, no) = (self.new_pool(name, current + outdated), self.condition(false));
+        self.create(User, MachineDeployment { on_delete, observed_generation: 1, seen_paused: no, ..pool.clone() });
         for (revision, replicas) in [(1, outdated), (2, current)].into_iter().skip(usize::from(outdated == 0)) {
-            let set =
-                MachineSet { acknowledged: true, scaling_up: self.signal(false), ..new_set(&pool, revision, replicas) };
-            let set = self.create(User, set);
-            for _ in 0..replicas {
-                self.add_machine(&set, &pool.cluster);
-            }
+            let set = MachineSet { acknowledged: true, scaling_up: no, ..new_set(&pool, revision, replicas) };
+            self.create(User, set.clone());
+            (0..replicas).for_each(|_| self.add_machine(&set));
         }
     }
 
-    fn add_machine(&mut self, set: &MachineSet, cluster: &str) {
-        let mut machine = self.new_machine(set, cluster);
+    fn add_machine(&mut self, set: &MachineSet) {
+        let mut machine = self.new_machine(set);
         let age = if self.limits.has_max_age && self.one_in(3) { 200 * DAY } else { DAY };
-        machine.meta.created = timestamp(-age);
-        self.vms.insert(machine.name().to_owned(), Vm { boots_at: Some(-age), ..Vm::default() });
-        let machine = Machine {
-            node: Some(machine.name().to_owned()),
-            node_ready: self.signal(true),
-            available: true,
-            outdated: set.revision != 2,
-            health_check: if self.api.checks.is_empty() { Truth::Unknown } else { Truth::True },
-            ..machine
-        };
+        self.vm(machine.name()).boots_at = Some(-age);
+        (machine.meta.created, machine.outdated) = (timestamp(-age), set.revision != 2);
+        (machine.node, machine.node_ready, machine.available) =
+            (Some(machine.meta.name.clone()), self.condition(true), true);
+        machine.health_check = if self.api.checks.is_empty() { Truth::Unknown } else { Truth::True };
         self.register_node(&machine, false);
         self.create(User, machine);
     }
 
     pub fn recreate_pool(&mut self, name: &str) {
-        self.account(name).may_create += 2;
+        self.history(name).may_create += 2;
         self.create(User, self.new_pool(name, 2));
     }
 
     fn new_pool(&self, name: &str, replicas: u32) -> MachineDeployment {
-        let (spec, template) = ("2".to_owned(), "2".to_owned());
-        MachineDeployment {
-            meta: named(name),
-            cluster: self.cluster_of(name),
-            replicas,
-            spec,
-            template,
-            ..MachineDeployment::default()
-        }
+        let (meta, cluster, spec, template) =
+            (named(name), cluster_of(name).to_owned(), "2".to_owned(), "2".to_owned());
+        MachineDeployment { meta, cluster, replicas, spec, template, ..MachineDeployment::default() }
     }
 }

@@ -1,127 +1,66 @@
-//! An object in one line of a transcript: its version, and whatever about it is not the usual.
+//! One line of a transcript.
 
-use crate::api::condition::Truth;
-use crate::api::marks::SetBy;
-use crate::sim::objects::kind_of;
-use crate::sim::workload::WorkloadCluster;
-use crate::view::{Machine, MachineDeployment, MachineRefresh, Object, OurCondition};
+use std::collections::BTreeMap;
 
-/// Adds the text if the condition holds.
-macro_rules! facts {
-    ($($holds:expr => $text:literal $(, $value:expr)*;)*) => {
-        [$($holds.then(|| format!($text $(, $value)*))),*].into_iter().flatten().collect::<Vec<String>>()
+use super::workload::WorkloadCluster;
+use crate::view::Object;
+
+/// Fields that repeat others, or that change with every write.
+const LEFT_OUT: [&str; 10] =
+    ["meta.", "conditions", "message", "since", "time", "index", "generation", "binding", "settings", "format"];
+const EMPTY: [&str; 7] = ["None", "false", "Nobody", "Unknown", "", "[]", "{}"];
+
+/// What a write has changed. For a new object, all that is set.
+pub fn changes(before: Option<&Object>, after: &Object) -> String {
+    let (old, meta) = (before.map(fields).unwrap_or_default(), after.meta());
+    let is_news = |(path, values): &(String, Vec<String>)| {
+        let is_set = || values.iter().any(|value| !EMPTY.contains(&value.as_str()));
+        !LEFT_OUT.iter().any(|word| path.contains(word)) && old.get(path).map_or_else(is_set, |old| old != values)
+            || (values == &["None"] && old.keys().any(|inner| inner.starts_with(&format!("{path}."))))
     };
+    let news = fields(after).into_iter().filter(is_news).map(|(path, values)| format!(" {path}={}", values.join(",")));
+    format!(
+        "{} v{}{}:{}",
+        meta.name,
+        meta.version,
+        if meta.deleting { " DELETING" } else { "" },
+        String::from_iter(news)
+    )
 }
 
-pub fn summary(object: &Object) -> String {
-    let facts = match object {
-        Object::Cluster(it) => facts! {
-            it.paused => "paused";
-            it.seen_paused.is_true() => "Paused=True";
-            !it.contact.is_true() => "no contact";
-        },
-        Object::MachineDeployment(it) => pool(it),
-        Object::MachineSet(it) => facts! {
-            true => "replicas={}", it.replicas;
-            it.surge.is_some() => "surge";
-            !it.acknowledged => "unacknowledged";
-            it.scaling_up.is_true() => "ScalingUp";
-        },
-        Object::Machine(it) => machine(it),
-        Object::HealthCheck(it) => {
-            facts! { true => "{} healthy of {:?}", it.healthy, it.targets; it.halted => "halted"; }
+/// The values under each path of field names. They are taken from `Debug`, so that a new field needs no code here.
+fn fields(object: &Object) -> BTreeMap<String, Vec<String>> {
+    let (text, mut path, mut fields) = (format!("{object:#?}"), Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for line in text.lines().map(|line| line.trim().trim_end_matches(',')) {
+        let (name, value) = line.split_once(": ").map_or((None, line), |(name, value)| (Some(name), value));
+        let variant = value.strip_suffix('(').filter(|it| !path.is_empty() && !["Some", "Ok"].contains(it));
+        path.push(name.or(variant));
+        if value.starts_with(['}', ')', ']']) {
+            path.truncate(path.len() - 2);
+        } else if !value.ends_with(['{', '(', '[']) {
+            let key = Vec::from_iter(path.iter().flatten().copied()).join(".");
+            fields.entry(key).or_default().push(value.replace('"', ""));
+            path.pop();
         }
-        Object::MachineRefresh(it) => record(it),
-        Object::PoolRefresh(it) => facts! { true => "{:?} means {:?}", it.spec.value, it.spec.machines; },
-        Object::Policy(it) => {
-            facts! { true => "{:?}", it.rules.as_ref().map(|it| (it.paused, it.settings.to_string())); }
-        }
-        Object::Remediation(_) => Vec::new(),
-    };
-    let meta = object.meta();
-    let deleting = if meta.deleting { " DELETING" } else { "" };
-    format!("{} {} v{}{deleting}: {}", kind_of(object), meta.name, meta.version, facts.join(", "))
+    }
+    fields
 }
 
 /// Each Node, with its pods.
 pub fn workloads(cluster: &WorkloadCluster) -> String {
+    let flags = |all: &[(bool, &str)]| String::from_iter(all.iter().filter(|it| it.0).map(|it| format!("/{}", it.1)));
     let pods = |node| {
-        cluster.pods_on(node).map(|it| {
-            let facts = facts! { !it.ready.is_true() => "/unready"; it.is_detached() => "/detached"; it.meta.deleting => "/DELETING"; };
-            format!("{}{}", it.meta.name, facts.concat())
-        })
+        String::from_iter(cluster.pods_on(node).map(|it| {
+            let all =
+                [(!it.ready.is_true(), "unready"), (it.is_detached(), "detached"), (it.meta.deleting, "DELETING")];
+            format!(" {}{}", it.meta.name, flags(&all))
+        }))
     };
     let nodes = cluster.nodes.iter().map(|(name, it)| {
-        let facts = facts! {
-            !it.ready.is_true() => "Ready={:?}", it.ready.status;
-            !it.taints.is_empty() => "{}", it.taints[0].key;
-            it.unschedulable => "cordoned";
-            it.moving_since.is_some() => "moving";
-            it.shielded => "shielded";
-            it.is_fenced() => "fenced";
-        };
-        format!("{name}[{}]", Vec::from_iter(facts.into_iter().chain(pods(name))).join(" "))
+        let health = [(!it.ready.is_true(), "unready"), (it.unreachable_since.is_some(), "unreachable")];
+        let closed = [(!it.taints.is_empty(), "tainted"), (it.unschedulable, "cordoned")];
+        let ours = [(it.moving_since.is_some(), "moving"), (it.shielded, "shielded"), (it.is_fenced(), "fenced")];
+        format!(" {name}{}[{}]", flags(&[&health[..], &closed, &ours].concat()), pods(name).trim_start())
     });
-    format!("Nodes {}", Vec::from_iter(nodes.chain(pods(""))).join(" "))
-}
-
-fn pool(it: &MachineDeployment) -> Vec<String> {
-    let mut facts = facts! {
-        true => "replicas={} template={}", it.replicas, it.template;
-        it.on_delete => "OnDelete";
-        it.pause != SetBy::Nobody => "paused by {:?}", it.pause;
-        it.seen_paused.is_true() => "Paused=True";
-        it.request.is_some() => "asks for {}", it.request.as_deref().unwrap();
-    };
-    facts.extend(it.readable_claim().iter().flat_map(|claim| &claim.targets).map(|target| match &target.dropped {
-        Some(dropped) => format!("claim drops {} ({})", target.machine, dropped.why.reason),
-        None => format!("claim for {}", target.machine),
-    }));
-    facts.extend(refreshing(it.refreshing.as_deref()));
-    facts
-}
-
-fn machine(it: &Machine) -> Vec<String> {
-    let mut facts = facts! {
-        true => "in {}", it.set().unwrap();
-        it.zone.is_some() => "{}", it.zone.as_deref().unwrap();
-        it.node.is_none() => "no Node";
-        it.node.is_some() && !it.node_ready.is_true() => "Ready={:?}", it.node_ready.status;
-        it.health_check == Truth::False => "fails its check";
-        it.remediation_forced => "remediate-machine";
-        it.skip_remediation.is_some() => "skip-remediation";
-        it.request.is_some() => "annotated";
-        it.paused => "paused";
-        it.delete_mark != SetBy::Nobody => "delete-machine by {:?}", it.delete_mark;
-        it.retirement.is_some() => "{}", it.retirement.as_ref().unwrap();
-        it.has_our_finalizer() => "held";
-        it.node_marked => "node-marked";
-        it.is_fenced() => "fenced";
-        it.skips_drain == SetBy::Us => "no drain";
-        it.deletion_stage.is_some() => "{}", it.deletion_stage.as_ref().unwrap();
-    };
-    facts.extend(refreshing(it.refreshing.as_deref()));
-    facts
-}
-
-fn record(it: &MachineRefresh) -> Vec<String> {
-    let mut facts = facts! {
-        it.machine() != it.meta.name => "for {}", it.machine();
-        it.is_cancelled() => "cancel";
-        it.retry => "retry";
-        it.status.phase.is_some() => "{} {}", it.status.phase.unwrap(), it.status.waiting_on.as_deref().unwrap_or("");
-    };
-    facts.extend(it.ledger.iter().flat_map(|it| {
-        facts! {
-            true => "asks={:?}", it.asks.keys();
-            it.failures > 0 => "failures={}", it.failures;
-            it.replacement.is_some() => "replacement={}", it.replacement.as_deref().unwrap();
-            !it.is_open() => "ended as {}", it.ending.as_ref().unwrap().why.reason;
-        }
-    }));
-    facts
-}
-
-fn refreshing(refreshing: Option<&OurCondition>) -> Option<String> {
-    refreshing.map(|refreshing| format!("[{}]", refreshing.condition.reason))
+    format!("Nodes{}{}", String::from_iter(nodes), pods(""))
 }

@@ -9,17 +9,16 @@ use fastrand::Rng;
 use futures::executor::{LocalPool, LocalSpawner};
 
 use super::capi::Capi;
-use super::clock::{Clock, Millis};
-use super::coverage::Reached;
+use super::clock::Clock;
 use super::faults::Faults;
 use super::judge::Judge;
-use super::objects::Objects;
 use super::process::Process;
-use super::safeguard::Safeguard;
-use super::server::Watches;
+use super::server::Watch;
 use super::setup::Limits;
 use super::workload::WorkloadCluster;
+use super::{Millis, Objects, Reached, Safeguard};
 use crate::api::condition::Truth;
+use crate::view::Kind;
 
 /// Far more than any schedule needs. One that gets here goes round in circles.
 const MAX_EVENTS: usize = 40_000;
@@ -37,7 +36,7 @@ pub struct World {
     /// The truth: what the API server holds.
     pub api: Objects,
     pub version: u64,
-    pub watches: Watches,
+    pub watches: BTreeMap<(Who, Kind), Watch>,
     pub capi: Capi,
     /// The controller's processes, by number. One that has ended leaves its place empty.
     pub processes: Vec<Option<Rc<Process>>>,
@@ -62,18 +61,14 @@ pub struct World {
     pub transcript: Option<Vec<String>>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Reader {
-    Capi,
-    Process(usize),
-}
-
-/// Who writes.
-#[derive(Clone, Copy, PartialEq)]
+/// Who writes, or watches.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Who {
     User,
     Capi,
-    Kubernetes,
+    Kube,
+    #[strum(to_string = "ours#{0}")]
     Us(usize),
 }
 
@@ -82,16 +77,9 @@ pub struct Vm {
     /// Empty if it never does.
     pub boots_at: Option<Millis>,
     pub drained_at: Option<Millis>,
-    pub is_sick: bool,
-    /// Whether its kubelet is silent while it is sick. It may run all the same.
-    pub falls_silent: bool,
+    /// What its Node reports while it fails. `Unknown` is a silent kubelet, which may run all the same.
+    pub failure: Option<Truth>,
     pub is_destroyed: bool,
-}
-
-impl Vm {
-    pub fn node_ready(&self) -> Truth {
-        if self.is_sick && self.falls_silent { Truth::Unknown } else { Truth::from(!self.is_sick) }
-    }
 }
 
 /// What a pool's infrastructure does.
@@ -128,15 +116,15 @@ impl Simulation {
     }
 
     pub fn is_sound(&self) -> bool {
-        self.world().judge.broken.is_empty()
+        self.world().judge.broken.is_none()
     }
 
     /// Lets the tasks run until all wait, and then makes the next event happen. Returns whether there was one.
     pub fn step(&mut self, horizon: Millis) -> bool {
         self.tasks.run_until_stalled();
         let mut world = self.world();
-        if world.clock.events_so_far() > MAX_EVENTS {
-            world.broke("it never comes to rest", format_args!("{MAX_EVENTS} events have gone by"));
+        if world.clock.events_so_far > MAX_EVENTS {
+            world.broke("it never comes to rest", format!("{MAX_EVENTS} events have gone by"));
             return false;
         }
         world.clock.advance(horizon).map(|event| event(&mut world)).is_some()
@@ -160,20 +148,13 @@ impl World {
         self.providers.get_mut(pool).unwrap()
     }
 
-    pub fn say(&mut self, who: impl fmt::Display, what: fmt::Arguments) {
-        if let Some(lines) = &mut self.transcript {
-            lines.push(format!("{:>9.3}  {:<8} {what}", self.clock.now as f64 / 1000.0, who.to_string()));
-        }
+    pub fn vm(&mut self, machine: &str) -> &mut Vm {
+        self.vms.get_mut(machine).unwrap()
     }
-}
 
-impl fmt::Display for Who {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::User => f.write_str("user"),
-            Self::Capi => f.write_str("capi"),
-            Self::Kubernetes => f.write_str("kube"),
-            Self::Us(process) => write!(f, "ours#{process}"),
+    pub fn say(&mut self, who: impl fmt::Display, what: impl FnOnce() -> String) {
+        if let Some(lines) = &mut self.transcript {
+            lines.push(format!("{:>9.3}  {:<8} {}", self.clock.now as f64 / 1000.0, who.to_string(), what()));
         }
     }
 }

@@ -2,19 +2,16 @@
 
 use std::sync::Arc;
 
-use super::Write;
-use super::machine::patch;
+use super::{Write, on, patch};
 use crate::api::condition::Truth;
-use crate::sim::clock::{Millis, SECOND, millis};
-use crate::sim::objects::named;
-use crate::sim::world::{Who, World};
+use crate::sim::{Millis, SECOND, Who, World, millis, named};
 use crate::view::{HealthCheck, Kind, Machine, Remediation};
 
 /// Shorter than our own timeout, so that the check asks for our slow spares.
 const NODE_STARTUP_TIMEOUT: Millis = 40 * SECOND;
 
 impl World {
-    pub(super) fn reconcile_health_check(&mut self, check: &HealthCheck) -> Vec<Write> {
+    pub(super) fn reconcile_health_check(&mut self, check: &Arc<HealthCheck>) -> Vec<Write> {
         if self.capi.cache.is_paused(&check.cluster) || !self.api.is_in_contact(&check.cluster) {
             return Vec::new();
         }
@@ -26,7 +23,9 @@ impl World {
             match &machine.node {
                 None if deadline > self.clock.now => self.requeue_at(deadline, Kind::HealthCheck, &check.meta.name),
                 None => unhealthy.push(machine),
-                Some(_) if self.vms[machine.name()].is_sick || machine.remediation_forced => unhealthy.push(machine),
+                Some(_) if self.vms[machine.name()].failure.is_some() || machine.remediation_forced => {
+                    unhealthy.push(machine)
+                }
                 Some(_) if !machine.is_deleting() => healthy.push(machine),
                 Some(_) => {}
             }
@@ -40,42 +39,36 @@ impl World {
                 if self.api.remediations.contains_key(machine.name()) {
                     break;
                 }
-                writes.push(ask(machine));
+                writes.push(create_request(machine));
             }
-            writes.extend(verdict(machine, Truth::False));
+            writes.extend(set_succeeded(machine, Truth::False));
         }
         for machine in &healthy {
             if !halted && self.api.remediations.contains_key(machine.name()) {
                 let name = machine.name().to_owned();
                 writes.push(Box::new(move |world: &mut World| world.remove::<Remediation>(Who::Capi, &name)));
             }
-            writes.extend(verdict(machine, Truth::True));
+            writes.extend(set_succeeded(machine, Truth::True));
         }
 
         let targets = targets.iter().map(|machine| machine.name().to_owned()).collect();
-        let status = HealthCheck { targets, healthy: healthy.len(), halted, ..check.clone() };
-        if status != *check {
-            writes.push(Box::new(move |world| {
-                let name = status.meta.name.clone();
-                world.edit(Who::Capi, &name, |check: &mut HealthCheck| {
-                    *check = HealthCheck { meta: check.meta.clone(), ..status }
-                });
-            }));
+        let status = (targets, healthy.len(), halted);
+        if status != (check.targets.clone(), check.healthy, check.halted) {
+            writes.push(patch(check, move |it| (it.targets, it.healthy, it.halted) = status));
         }
         writes
     }
 }
 
 /// The garbage collector would at once remove a request whose Machine is gone.
-fn ask(machine: &Arc<Machine>) -> Write {
-    let machine = machine.clone();
-    Box::new(move |world| {
-        if world.exists(Kind::Machine, &machine.meta) && !world.api.remediations.contains_key(machine.name()) {
+fn create_request(machine: &Arc<Machine>) -> Write {
+    on(machine, |world, machine| {
+        if !world.api.remediations.contains_key(machine.name()) {
             world.create(Who::Capi, Remediation { meta: named(machine.name()) });
         }
     })
 }
 
-fn verdict(machine: &Arc<Machine>, succeeded: Truth) -> Option<Write> {
+fn set_succeeded(machine: &Arc<Machine>, succeeded: Truth) -> Option<Write> {
     (machine.health_check != succeeded).then(|| patch(machine, move |machine| machine.health_check = succeeded))
 }

@@ -2,24 +2,16 @@
 
 use std::sync::Arc;
 
-use super::{Write, turn};
-use crate::sim::clock::SECOND;
-use crate::sim::objects::{named, revision};
-use crate::sim::world::{Vm, Who, World};
+use super::{Write, on, patch, set_condition};
+use crate::api::condition::Truth;
+use crate::sim::{SECOND, Vm, Who, World, cluster_of, named, revision, set_finalizer};
 use crate::view::{ConditionStatus, Kind, Machine, MachineSet, Owner};
 
 pub const FINALIZER: &str = "machine.cluster.x-k8s.io";
 
 impl World {
-    pub fn create_machine(&mut self, set: &MachineSet, cluster: &str) -> Arc<Machine> {
-        let machine = self.new_machine(set, cluster);
-        let boots_at = self.clock.now + self.rng.i64(0..8 * SECOND);
-        let boots_at = (!self.provider(set.pool.as_deref().unwrap()).bad_image).then_some(boots_at);
-        self.vms.insert(machine.name().to_owned(), Vm { boots_at, ..Vm::default() });
-        self.create(Who::Capi, machine)
-    }
-
-    pub fn new_machine(&mut self, set: &MachineSet, cluster: &str) -> Machine {
+    /// A Machine of the set, and its VM. The caller stores it.
+    pub fn new_machine(&mut self, set: &MachineSet) -> Machine {
         let pool = set.pool.clone().unwrap();
         let claim = self.api.pools.get(&pool).and_then(|pool| pool.readable_claim());
         // A claim knows the UIDs of its targets only.
@@ -29,9 +21,11 @@ impl World {
         let reused = if provider.reuses_name { provider.last_gone.take_if(is_free) } else { None };
         // The letter is random, as real names are: Cluster API breaks ties by name.
         let name = reused.unwrap_or_else(|| format!("{pool}-{}{}", self.rng.lowercase(), self.vms.len()));
+        let boots_at = (!provider.bad_image).then(|| self.clock.now + self.rng.i64(0..8 * SECOND));
+        self.vms.insert(name.clone(), Vm { boots_at, ..Vm::default() });
         Machine {
             meta: named(&name),
-            cluster: cluster.to_owned(),
+            cluster: cluster_of(&pool).to_owned(),
             owner: Owner::Pool { deployment: pool, set: set.meta.name.clone() },
             zone: self.limits.has_zones.then(|| if self.rng.bool() { "east" } else { "west" }.to_owned()),
             finalizers: vec![FINALIZER.to_owned()],
@@ -39,18 +33,20 @@ impl World {
         }
     }
 
-    pub(super) fn reconcile_machine(&mut self, machine: &Arc<Machine>) -> Vec<Write> {
+    pub(super) fn reconcile_machine(&mut self, machine: &Arc<Machine>) -> Option<Write> {
         if machine.paused || self.capi.cache.is_paused(&machine.cluster) {
-            return Vec::new();
+            return None;
         }
-        let write = if !machine.is_deleting() { self.report_node(machine) } else { self.drain(machine) };
-        write.into_iter().collect()
+        if machine.is_deleting() { self.drain(machine) } else { self.report_node(machine) }
+    }
+
+    /// What the VM's Node reports now.
+    pub fn node_ready(&self, name: &str) -> ConditionStatus {
+        ConditionStatus { status: self.vms[name].failure.unwrap_or(Truth::True), since: self.clock.whole_seconds() }
     }
 
     fn report_node(&mut self, machine: &Arc<Machine>) -> Option<Write> {
-        let vm = &self.vms[machine.name()];
-        let (boots_at, is_sick) = (vm.boots_at?, vm.is_sick);
-        let ready = ConditionStatus { status: vm.node_ready(), since: self.clock.whole_seconds() };
+        let (boots_at, ready) = (self.vms[machine.name()].boots_at?, self.node_ready(machine.name()));
         if boots_at > self.clock.now {
             self.requeue_at(boots_at, Kind::Machine, machine.name());
             return None;
@@ -62,27 +58,21 @@ impl World {
         }
         let cache = &self.capi.cache;
         let outdated = cache.sets.get(machine.set()?)?.revision != revision(cache.pools.get(machine.pool()?)?);
-        (machine.node.is_none() || machine.node_ready.status != ready.status || machine.outdated != outdated).then(
-            || {
-                patch(machine, move |machine| {
-                    machine.node = Some(machine.meta.name.clone());
-                    turn(&mut machine.node_ready, ready);
-                    machine.available = !is_sick;
-                    machine.outdated = outdated;
-                })
-            },
-        )
+        let is_news =
+            machine.node.is_none() || machine.node_ready.status != ready.status || machine.outdated != outdated;
+        is_news.then_some(patch(machine, move |it| {
+            (it.node, it.available, it.outdated) = (Some(it.meta.name.clone()), ready.is_true(), outdated);
+            set_condition(&mut it.node_ready, ready);
+        }))
     }
 
     fn drain(&mut self, machine: &Arc<Machine>) -> Option<Write> {
-        let takes = if self.one_in(3) { 0 } else { self.rng.i64(0..6 * SECOND) };
-        let drained_at = *self.vms.get_mut(machine.name())?.drained_at.get_or_insert(self.clock.now + takes);
+        let drained_at = self.clock.now + if self.one_in(3) { 0 } else { self.rng.i64(0..6 * SECOND) };
+        let drained_at = *self.vm(machine.name()).drained_at.get_or_insert(drained_at);
         if machine.deletion_stage.is_none() {
             let node = self.workloads.nodes.get(machine.name()).map(|node| node.name().to_owned());
-            return Some(patch(machine, |machine| {
-                (machine.deletion_stage, machine.node) =
-                    (Some("DrainingNode".to_owned()), machine.node.take().or(node));
-            }));
+            let stage = Some("DrainingNode".to_owned());
+            return Some(patch(machine, |it| (it.deletion_stage, it.node) = (stage, it.node.take().or(node))));
         }
         if !machine.finalizers.iter().any(|finalizer| finalizer == FINALIZER) || !self.drain_node(machine) {
             return None;
@@ -91,16 +81,13 @@ impl World {
             self.requeue_at(drained_at, Kind::Machine, machine.name());
             return None;
         }
-        let machine = machine.clone();
-        (!self.provider(machine.pool()?).drains_hang).then_some(Box::new(move |world| {
-            if world.exists(Kind::Machine, &machine.meta) {
-                world.vms.get_mut(machine.name()).unwrap().is_destroyed = true;
-                world.delete_node(machine.name());
-                world.edit_machine(Who::Capi, machine.name(), |machine| {
-                    machine.deletion_stage = Some("DeletionCompleted".to_owned());
-                    machine.finalizers.retain(|finalizer| finalizer != FINALIZER);
-                });
-            }
+        (!self.provider(machine.pool()?).drains_hang).then_some(on(machine, |world, machine| {
+            world.vm(machine.name()).is_destroyed = true;
+            world.delete_node(machine.name());
+            world.patch(Who::Capi, machine, |machine| {
+                machine.deletion_stage = Some("DeletionCompleted".to_owned());
+                set_finalizer(machine, FINALIZER, false);
+            });
         }))
     }
 
@@ -110,13 +97,4 @@ impl World {
             self.wake(Kind::Machine, machine.name());
         }
     }
-}
-
-pub(super) fn patch(machine: &Arc<Machine>, edit: impl FnOnce(&mut Machine) + 'static) -> Write {
-    let machine = machine.clone();
-    Box::new(move |world| {
-        if world.exists(Kind::Machine, &machine.meta) {
-            world.edit_machine(Who::Capi, machine.name(), edit);
-        }
-    })
 }

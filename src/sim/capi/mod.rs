@@ -8,20 +8,15 @@ mod health_check;
 mod machine;
 mod set;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 pub use self::machine::FINALIZER;
-pub use self::set::new_set;
-use super::clock::Millis;
-use super::objects::{Objects, kind_of};
+pub use self::set::{new_set, resize};
 use super::server::{CAPI_KINDS, Watch};
-use super::world::{Reader, Who, World};
-use crate::api::condition::Truth;
+use super::{Millis, Objects, Stored, Who, World};
 use crate::fleet::Change;
-use crate::view::{Cluster, ConditionStatus, Kind, Meta, Object};
-
-/// An object's place in the work queue.
-type Key = usize;
+use crate::view::{Cluster, ConditionStatus, Kind, Object};
 
 /// One request of a reconcile.
 type Write = Box<dyn FnOnce(&mut World)>;
@@ -31,12 +26,11 @@ pub struct Capi {
     cache: Objects,
     /// The last version that each kind's cache has taken in.
     cached_up_to: [u64; Kind::ALL.len()],
-    queue: Vec<Item>,
+    queue: BTreeMap<(Kind, String), QueueEntry>,
 }
 
-struct Item {
-    kind: Kind,
-    name: String,
+#[derive(Default)]
+struct QueueEntry {
     is_due: bool,
     woke_meanwhile: bool,
     writes: VecDeque<Write>,
@@ -50,13 +44,13 @@ impl World {
         self.capi.cache = self.api.clone();
         self.capi.cached_up_to.fill(self.version);
         for kind in CAPI_KINDS {
-            let watch = self.watches.of(Reader::Capi, kind);
+            let watch = self.watch(Who::Capi, kind);
             *watch = Watch { epoch: watch.epoch + 1, ..Watch::default() };
         }
-        self.capi.queue.iter_mut().for_each(|item| item.writes.clear());
+        self.capi.queue.values_mut().for_each(|entry| entry.writes.clear());
     }
 
-    pub fn capi_takes_in(&mut self, change: Change) {
+    pub fn notify_capi(&mut self, kind: Kind, change: Change) {
         let (object, before) = match change {
             Change::Watched(object) => (object.clone(), self.capi.cache.put(object)),
             Change::Deleted(object) => {
@@ -65,8 +59,8 @@ impl World {
             }
             other => panic!("Cluster API's watches do not bring {other:?}"),
         };
-        self.capi.cached_up_to[kind_of(&object) as usize] = object.meta().version;
-        self.wake(kind_of(&object), &object.meta().name);
+        self.capi.cached_up_to[kind as usize] = object.meta().version;
+        self.wake(kind, &object.meta().name);
         match (&object, &before) {
             (Object::Cluster(_), _) => self.wake_all(),
             (Object::MachineDeployment(pool), Some(Object::MachineDeployment(old)))
@@ -76,112 +70,101 @@ impl World {
             (Object::Machine(machine), _) => {
                 self.wake(Kind::MachineSet, machine.set().unwrap());
                 self.wake(Kind::MachineDeployment, machine.pool().unwrap());
-                self.wake_health_checks();
+                self.wake_every(Kind::HealthCheck);
             }
             _ => {}
         }
     }
 
     pub fn wake_all(&mut self) {
-        for object in CAPI_KINDS.map(|kind| self.capi.cache.list(kind)).concat() {
-            self.wake(kind_of(&object), &object.meta().name);
-        }
-        self.wake_health_checks();
+        CAPI_KINDS.into_iter().chain([Kind::HealthCheck]).for_each(|kind| self.wake_every(kind));
     }
 
-    pub fn wake_health_checks(&mut self) {
-        for check in self.api.list(Kind::HealthCheck) {
-            self.wake(Kind::HealthCheck, &check.meta().name);
-        }
+    pub fn wake_every(&mut self, kind: Kind) {
+        self.cache_of(kind).list(kind).iter().for_each(|object| self.wake(kind, &object.meta().name));
+    }
+
+    fn cache_of(&self, kind: Kind) -> &Objects {
+        if CAPI_KINDS.contains(&kind) { &self.capi.cache } else { &self.api }
     }
 
     fn wake(&mut self, kind: Kind, name: &str) {
-        let key = self.key(kind, name);
-        if !std::mem::replace(&mut self.capi.queue[key].is_due, true) {
+        if !std::mem::replace(&mut self.queue_entry(kind, name).is_due, true) {
             let delay = self.reconcile_delay();
-            self.after(delay, move |world| world.reconcile(key));
+            self.requeue_at(self.clock.now + delay, kind, name);
         }
     }
 
     fn requeue_at(&mut self, time: Millis, kind: Kind, name: &str) {
-        let key = self.key(kind, name);
-        self.after(time - self.clock.now, move |world| world.reconcile(key));
+        let name = name.to_owned();
+        self.after(time - self.clock.now, move |world| world.reconcile(kind, name));
     }
 
-    fn key(&mut self, kind: Kind, name: &str) -> Key {
-        let queue = &mut self.capi.queue;
-        queue.iter().position(|item| item.kind == kind && item.name == name).unwrap_or_else(|| {
-            let (name, writes) = (name.to_owned(), VecDeque::new());
-            queue.push(Item { kind, name, is_due: false, woke_meanwhile: false, writes, awaits: None });
-            queue.len() - 1
-        })
+    fn queue_entry(&mut self, kind: Kind, name: &str) -> &mut QueueEntry {
+        self.capi.queue.entry((kind, name.to_owned())).or_default()
     }
 
-    fn reconcile(&mut self, key: Key) {
-        let item = &mut self.capi.queue[key];
-        item.is_due = false;
-        item.woke_meanwhile = !item.writes.is_empty();
+    fn reconcile(&mut self, kind: Kind, name: String) {
+        let cached_up_to = self.capi.cached_up_to;
+        let entry = self.queue_entry(kind, &name);
+        (entry.is_due, entry.woke_meanwhile) = (false, !entry.writes.is_empty());
         // The event that it waits for wakes it again.
-        let is_behind = item.awaits.is_some_and(|(kind, version)| self.capi.cached_up_to[kind as usize] < version);
-        if item.woke_meanwhile || is_behind {
+        if entry.woke_meanwhile || entry.awaits.is_some_and(|(kind, version)| cached_up_to[kind as usize] < version) {
             return;
         }
-        let objects = if item.kind == Kind::HealthCheck { &self.api } else { &self.capi.cache };
-        let writes = match objects.find(item.kind, &item.name) {
-            Some(Object::Cluster(cluster)) => self.reconcile_cluster(&cluster),
+        let writes = match self.cache_of(kind).find(kind, &name) {
+            Some(Object::Cluster(cluster)) => Vec::from_iter(self.reconcile_cluster(&cluster)),
             Some(Object::MachineDeployment(pool)) => self.reconcile_deployment(&pool),
             Some(Object::MachineSet(set)) => self.reconcile_set(&set),
-            Some(Object::Machine(machine)) => self.reconcile_machine(&machine),
+            Some(Object::Machine(machine)) => Vec::from_iter(self.reconcile_machine(&machine)),
             Some(Object::HealthCheck(check)) => self.reconcile_health_check(&check),
             _ => Vec::new(),
         };
-        if !writes.is_empty() {
-            self.capi.queue[key].writes = writes.into();
-            let latency = self.latency();
-            self.after(latency, move |world| world.land(key));
-        }
+        self.queue_entry(kind, &name).writes = writes.into();
+        self.send_next_write(kind, name);
     }
 
-    fn land(&mut self, key: Key) {
-        let Some(write) = self.capi.queue[key].writes.pop_front() else { return };
-        write(self);
-        let item = &self.capi.queue[key];
-        if !item.writes.is_empty() {
+    fn send_next_write(&mut self, kind: Kind, name: String) {
+        let entry = self.queue_entry(kind, &name);
+        if !entry.writes.is_empty() {
             let latency = self.latency();
-            self.after(latency, move |world| world.land(key));
-        } else if item.woke_meanwhile {
-            let (kind, name) = (item.kind, item.name.clone());
+            self.after(latency, move |world| {
+                let Some(write) = world.queue_entry(kind, &name).writes.pop_front() else { return };
+                write(world);
+                world.send_next_write(kind, name);
+            });
+        } else if entry.woke_meanwhile {
             self.wake(kind, &name);
         }
     }
 
-    fn await_cache(&mut self, (kind, name): (Kind, &str), child: Kind, version: u64) {
-        let key = self.key(kind, name);
-        self.capi.queue[key].awaits = Some((child, version));
+    fn reconcile_cluster(&self, cluster: &Arc<Cluster>) -> Option<Write> {
+        let paused = self.condition(cluster.paused);
+        (cluster.seen_paused.status != paused.status)
+            .then(|| patch(cluster, move |it| set_condition(&mut it.seen_paused, paused)))
     }
 
-    fn exists(&self, kind: Kind, meta: &Meta) -> bool {
-        self.api.find(kind, &meta.name).is_some_and(|object| object.meta().uid == meta.uid)
-    }
-
-    fn reconcile_cluster(&mut self, cluster: &Cluster) -> Vec<Write> {
-        let (name, paused) = (cluster.meta.name.clone(), cluster.paused);
-        if cluster.seen_paused.status == Truth::from(paused) {
-            return Vec::new();
-        }
-        let signal = self.signal(paused);
-        vec![Box::new(move |world| {
-            drop(world.edit(Who::Capi, &name, |c: &mut Cluster| turn(&mut c.seen_paused, signal)))
-        })]
-    }
-
-    pub fn signal(&self, holds: bool) -> ConditionStatus {
+    pub fn condition(&self, holds: bool) -> ConditionStatus {
         ConditionStatus { status: holds.into(), since: self.clock.whole_seconds() }
     }
 }
 
+/// A write that lands only while the object is there, with the UID that was seen.
+fn on<V: Stored>(seen: &Arc<V>, write: impl FnOnce(&mut World, &Arc<V>) + 'static) -> Write {
+    let seen = seen.clone();
+    Box::new(move |world| {
+        if world.exists(&*seen) {
+            write(world, &seen);
+        }
+    })
+}
+
+fn patch<V: Stored>(seen: &Arc<V>, edit: impl FnOnce(&mut V) + 'static) -> Write {
+    on(seen, |world, seen| world.patch(Who::Capi, seen, edit))
+}
+
 /// A condition keeps its time unless its status changes.
-pub fn turn(condition: &mut ConditionStatus, to: ConditionStatus) {
+pub fn set_condition(condition: &mut ConditionStatus, to: ConditionStatus) {
     if condition.status != to.status {
         *condition = to;
     }

@@ -2,37 +2,19 @@
 
 use std::sync::Arc;
 
-use super::{Write, turn};
+use super::{Write, on, patch, set_condition};
 use crate::api::condition::Truth;
 use crate::api::keys;
 use crate::api::marks::SetBy;
-use crate::sim::objects::named;
-use crate::sim::world::{Who, World};
+use crate::sim::{Who, World, named};
 use crate::view::{Kind, Machine, MachineDeployment, MachineSet};
 
 pub fn new_set(pool: &MachineDeployment, revision: u64, replicas: u32) -> MachineSet {
-    let name = &pool.meta.name;
-    MachineSet {
-        meta: named(&format!("{name}-r{revision}")),
-        pool: Some(name.clone()),
-        revision,
-        replicas,
-        ..MachineSet::default()
-    }
+    let meta = named(&format!("{}-r{revision}", pool.meta.name));
+    MachineSet { meta, pool: Some(pool.meta.name.clone()), revision, replicas, ..MachineSet::default() }
 }
 
 impl World {
-    pub fn scale_set(&mut self, who: Who, name: &str, replicas: u32) {
-        self.edit(who, name, |set: &mut MachineSet| resize(set, replicas));
-    }
-
-    pub fn scale_and_mark_set(&mut self, who: Who, name: &str, replicas: u32, surge: Option<jiff::Timestamp>) {
-        self.edit(who, name, |set: &mut MachineSet| {
-            resize(set, replicas);
-            set.surge = surge;
-        });
-    }
-
     pub(super) fn reconcile_set(&mut self, set: &Arc<MachineSet>) -> Vec<Write> {
         let cache = &self.capi.cache;
         let Some(pool) = cache.pools.get(set.pool.as_deref().unwrap()).cloned() else { return Vec::new() };
@@ -42,7 +24,11 @@ impl World {
         let mut machines: Vec<_> = cache.machines_in(&set.meta.name).cloned().collect();
         let (count, wanted) = (machines.len(), if set.meta.deleting { 0 } else { set.replicas as usize });
         if set.meta.deleting && count == 0 {
-            return vec![on(set, |world, set| world.finalize_set(set))];
+            return vec![on(set, |world, set| {
+                if world.api.machines_in(&set.meta.name).next().is_none() {
+                    world.remove::<MachineSet>(Who::Capi, &set.meta.name);
+                }
+            })];
         }
 
         let held = machines.iter().filter(|machine| self.faults.reapplies_finalizers && machine.has_our_finalizer());
@@ -51,52 +37,48 @@ impl World {
         let is_old = cache.sets_of(&pool.meta.name).any(|other| other.revision > set.revision);
         if !(pool.on_delete && is_old || self.providers[&pool.meta.name].blocked) {
             for _ in count..wanted {
-                let cluster = pool.cluster.clone();
-                writes.push(on(set, move |world, set| {
-                    let machine = world.create_machine(set, &cluster);
+                writes.push(on(set, |world, set| {
+                    let machine = world.new_machine(set);
+                    world.create(Who::Capi, machine.clone());
                     world.judge_creation(set, machine.name());
-                    world.await_cache((Kind::MachineSet, &set.meta.name), Kind::Machine, machine.meta.version);
+                    world.await_machine(set, machine.name());
                 }));
             }
         }
         machines.sort_by_key(|machine| deletion_order(machine));
-        for machine in machines.into_iter().take(count.saturating_sub(wanted)).filter(|machine| !machine.is_deleting())
-        {
+        machines.truncate(count.saturating_sub(wanted));
+        for machine in machines.into_iter().filter(|machine| !machine.is_deleting()) {
             writes.push(on(set, move |world, set| {
-                if world.exists(Kind::Machine, &machine.meta) {
+                if world.exists(&*machine) {
                     world.judge_scale_down(machine.name());
-                    let version = world.delete_machine(Who::Capi, machine.name()).unwrap().meta.version;
-                    world.await_cache((Kind::MachineSet, &set.meta.name), Kind::Machine, version);
+                    world.delete::<Machine>(Who::Capi, machine.name());
+                    world.await_machine(set, machine.name());
                 }
             }));
         }
 
-        let scaling_up = self.signal(count < wanted);
+        let scaling_up = self.condition(count < wanted);
         let is_blocked = count < wanted && (set.creation_blocked || self.providers[&pool.meta.name].fails_preflight);
         if !set.acknowledged || set.scaling_up.status != scaling_up.status || set.creation_blocked != is_blocked {
-            writes.push(on(set, move |world, seen| {
-                world.edit(Who::Capi, &seen.meta.name, |set: &mut MachineSet| {
-                    set.acknowledged = set.meta.generation == seen.meta.generation;
-                    set.creation_blocked = is_blocked;
-                    turn(&mut set.scaling_up, scaling_up);
-                });
+            let generation = set.meta.generation;
+            writes.push(patch(set, move |set| {
+                (set.acknowledged, set.creation_blocked) = (set.meta.generation == generation, is_blocked);
+                set_condition(&mut set.scaling_up, scaling_up);
             }));
         }
         writes
     }
 
-    fn finalize_set(&mut self, set: &MachineSet) {
-        if self.api.machines_in(&set.meta.name).next().is_none() {
-            self.remove::<MachineSet>(Who::Capi, &set.meta.name);
-        }
+    fn await_machine(&mut self, set: &MachineSet, machine: &str) {
+        let version = self.api.machines[machine].meta.version;
+        self.queue_entry(Kind::MachineSet, &set.meta.name).awaits = Some((Kind::Machine, version));
     }
 }
 
-fn resize(set: &mut MachineSet, replicas: u32) {
+pub fn resize(set: &mut MachineSet, replicas: u32) {
     if set.replicas != replicas {
-        set.replicas = replicas;
+        (set.replicas, set.acknowledged) = (replicas, false);
         set.meta.generation += 1;
-        set.acknowledged = false;
     }
 }
 
@@ -108,21 +90,9 @@ fn deletion_order(machine: &Machine) -> (bool, bool, bool) {
 
 /// The set applies a Machine with the finalizers that its cache shows. A deleting one takes no new ones.
 fn reapply_finalizer(seen: &Arc<Machine>) -> Write {
-    let seen = seen.clone();
-    Box::new(move |world| {
-        world.edit_machine(Who::Capi, seen.name(), |machine| {
-            if machine.meta.uid == seen.meta.uid && !machine.is_deleting() && !machine.has_our_finalizer() {
-                machine.finalizers.push(keys::FINALIZER.to_owned());
-            }
-        });
-    })
-}
-
-fn on(set: &Arc<MachineSet>, write: impl FnOnce(&mut World, &MachineSet) + 'static) -> Write {
-    let set = set.clone();
-    Box::new(move |world| {
-        if world.exists(Kind::MachineSet, &set.meta) {
-            write(world, &set);
+    patch(seen, |machine| {
+        if !machine.is_deleting() && !machine.has_our_finalizer() {
+            machine.finalizers.push(keys::FINALIZER.to_owned());
         }
     })
 }

@@ -2,8 +2,7 @@
 
 use super::Race;
 use crate::api::marks::SetBy;
-use crate::sim::objects::{is_ready, revision};
-use crate::sim::world::World;
+use crate::sim::{World, is_ready, revision};
 use crate::view::{Machine, MachineDeployment, MachineSet};
 
 impl World {
@@ -12,80 +11,70 @@ impl World {
         if self.api.pools.get(pool).is_none_or(|pool| pool.meta.deleting) {
             return;
         }
-        let replaces_write_off = self.api.machines_of(pool).any(|it| !it.is_deleting() && self.is_written_off(it));
+        let replaces_one_in_lowered_set =
+            self.api.machines_of(pool).any(|it| !it.is_deleting() && self.is_in_lowered_set(it));
         let version = self.version;
-        let account = self.account(pool);
-        account.spares.insert(machine.to_owned());
-        account.created_at = version;
-        if account.may_create > 0 {
-            account.may_create -= 1;
-        } else if let Some(race) = account.excused_creations.pop() {
+        let history = self.history(pool);
+        history.spares.insert(machine.to_owned());
+        history.created_at = version;
+        if history.may_create > 0 {
+            history.may_create -= 1;
+        } else if let Some(race) = history.excused_creations.pop() {
             self.excuse(race);
-        } else if replaces_write_off {
+        } else if replaces_one_in_lowered_set {
             self.excuse(Race::LateTemplate);
         } else {
-            self.broke("a Machine too many is made", format_args!("{} makes {machine}", set.meta.name));
+            self.broke("a Machine too many is made", format!("{} makes {machine}", set.meta.name));
         }
     }
 
     pub fn judge_scale_down(&mut self, name: &str) {
         let machine = self.api.machines[name].clone();
-        let pool_name = machine.pool().unwrap();
-        let Some(pool) =
-            self.api.pools.get(pool_name).cloned().filter(|it| !it.meta.deleting && !machine.is_deleting())
-        else {
-            return;
-        };
-        let is_rolled_out = !pool.on_delete && self.api.sets[machine.set().unwrap()].revision < revision(&pool);
+        let (pool_name, set) = (machine.pool().unwrap(), machine.set().unwrap());
+        let Some(pool) = self.lasting_pool_of(&machine) else { return };
+        let is_rolled_out = !pool.on_delete && self.api.sets[set].revision < revision(&pool);
         let is_harmless = !self.costs_capacity(&pool, &machine);
-        let vanished = self.judge.races.get(&(Race::LateCreation, pool_name.to_owned())).copied().unwrap_or_default();
-        let is_rival = machine.delete_mark == SetBy::Others && self.has_revived_retiree(&machine);
-        let is_written_off = self.is_written_off(&machine);
-        let account = self.account(pool_name);
-        if is_written_off {
-            account.written_off.remove(machine.set().unwrap());
-            account.may_create += 1;
+        let vanished = self.race_began(Race::LateCreation, pool_name);
+        let is_revived =
+            |it: &Machine| it.retirement.is_some() && self.judge.histories[pool_name].revived.contains(it.name());
+        let is_marked_sibling =
+            machine.delete_mark == SetBy::Others && self.api.machines_in(set).any(|it| is_revived(it));
+        let is_in_lowered_set = self.is_in_lowered_set(&machine);
+        let history = self.history(pool_name);
+        if is_in_lowered_set {
+            history.lowered_early.remove(set);
+            history.may_create += 1;
             return self.excuse(Race::LateTemplate);
         }
-        if is_rolled_out || account.revived.remove(name) || (account.spares.contains(name) && is_harmless) {
+        if is_rolled_out || history.revived.remove(name) || (history.spares.contains(name) && is_harmless) {
             return;
         }
-        if is_rival {
+        if is_marked_sibling {
             self.excuse(Race::MarkedSiblingInMove);
-        } else if account.may_delete > 0 {
-            account.may_delete -= 1;
-        } else if let Some(race) = account.excused_deletions.pop() {
+        } else if history.may_delete > 0 {
+            history.may_delete -= 1;
+        } else if let Some(race) = history.excused_deletions.pop() {
             self.excuse(race);
-        } else if account.lowered_from > 0
-            && account.created_at > account.lowered_from
-            && (account.was_blocked || vanished > account.lowered_from)
+        } else if history.lowered_from > 0
+            && history.created_at > history.lowered_from
+            && (history.was_blocked || vanished > history.lowered_from)
         {
-            account.created_at = 0;
+            history.created_at = 0;
             self.excuse(Race::LateCreation);
         } else {
-            self.broke(
-                "the wrong Machine is deleted",
-                format_args!("Cluster API deletes {name}, which we did not retire"),
-            );
+            self.broke("the wrong Machine is deleted", format!("Cluster API deletes {name}"));
         }
     }
 
     /// Whether it is new in an old set, which Cluster API has lowered for lack of it.
-    fn is_written_off(&self, machine: &Machine) -> bool {
-        let account = self.judge.accounts.get(machine.pool().unwrap());
-        account.is_some_and(|it| it.spares.contains(machine.name()) && it.written_off.contains(machine.set().unwrap()))
-    }
-
-    /// Whether a Machine of the same set, which we had deleted, is alive again after a move.
-    fn has_revived_retiree(&self, sibling: &Machine) -> bool {
-        let Some(account) = self.judge.accounts.get(sibling.pool().unwrap()) else { return false };
-        let mut machines = self.api.machines_in(sibling.set().unwrap());
-        machines.any(|it| it.retirement.is_some() && account.revived.contains(it.name()))
+    fn is_in_lowered_set(&self, machine: &Machine) -> bool {
+        let history = &self.judge.histories[machine.pool().unwrap()];
+        history.spares.contains(machine.name()) && history.lowered_early.contains(machine.set().unwrap())
     }
 
     /// Whether the pool is short without this Machine. A spare counts only once it is ready.
     pub(super) fn costs_capacity(&self, pool: &MachineDeployment, leaving: &Machine) -> bool {
-        let is_spare = |name: &str| self.judge.accounts.get(&pool.meta.name).is_some_and(|it| it.spares.contains(name));
+        let is_spare = |name: &str| self.judge.histories[&pool.meta.name].spares.contains(name);
         let counts = |machine: &Machine| !machine.is_deleting() && (is_ready(machine) || !is_spare(machine.name()));
         let owed = pool.readable_claim().map_or(pool.replicas, |claim| claim.replicas.min(pool.replicas));
         counts(leaving) && self.api.machines_of(&pool.meta.name).filter(|it| counts(it)).count() <= owed as usize
@@ -94,12 +83,10 @@ impl World {
     /// A deleting Machine arrives alive, and its set must delete one again.
     pub fn judge_move(&mut self, cluster: &str) {
         self.judge.is_moving = true;
-        let deleting: Vec<_> =
-            self.api.machines.values().filter(|m| m.cluster == cluster && m.is_deleting()).cloned().collect();
-        for machine in deleting {
-            let account = self.account(machine.pool().unwrap());
-            account.revived.insert(machine.name().to_owned());
-            account.may_delete += u32::from(machine.retirement.is_none());
+        for machine in self.api.machines.values().filter(|it| it.cluster == cluster && it.is_deleting()) {
+            let history = self.judge.histories.get_mut(machine.pool().unwrap()).unwrap();
+            history.revived.insert(machine.name().to_owned());
+            history.may_delete += u32::from(machine.retirement.is_none());
         }
     }
 }

@@ -11,15 +11,12 @@ mod steps;
 mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
+use std::sync::Arc;
 
-use super::clock::{Millis, SECOND};
-use super::coverage::Reached;
-use super::requests::Sender;
-use super::world::World;
+use super::{Millis, Reached, SECOND, Sender, World};
 use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
-use crate::view::{MachineDeployment, MachineRefresh, Object};
+use crate::view::{Machine, MachineDeployment, MachineRefresh, Object};
 
 /// The races that are excused, since Kubernetes has no transaction over several objects.
 /// `docs/simulator.md` describes each.
@@ -39,18 +36,17 @@ pub enum Race {
     TwoLeaders,
 }
 
-pub struct Broken {
-    pub rule: &'static str,
-    pub detail: String,
-}
+/// A rule that is broken, and by what.
+type Violation = (&'static str, String);
 
 #[derive(Default)]
 pub struct Judge {
-    pub broken: Vec<Broken>,
+    /// The first one ends the schedule.
+    pub broken: Option<Violation>,
     /// Writes of ours that have landed since the last rest.
     pub writes: u64,
     pub is_moving: bool,
-    accounts: BTreeMap<String, Account>,
+    pub histories: BTreeMap<String, PoolHistory>,
     /// The version at which each race last began, by the Machine, pool or Cluster that it is about.
     races: BTreeMap<(Race, String), u64>,
     /// By Machine: the last write that marked its Node or a pod there, and when it landed.
@@ -65,7 +61,7 @@ pub struct Judge {
 
 /// What explains the Machines that come and go in one pool.
 #[derive(Default)]
-pub struct Account {
+pub struct PoolHistory {
     /// How many Cluster API may make and delete because of what someone has asked for.
     pub may_create: u32,
     may_delete: u32,
@@ -77,9 +73,9 @@ pub struct Account {
     /// Deleting Machines that a move has brought back to life.
     revived: BTreeSet<String>,
     /// The old sets of an OnDelete pool in which Cluster API has missed a Machine, and taken it for deleted.
-    pub written_off: BTreeSet<String>,
+    pub lowered_early: BTreeSet<String>,
     /// The version at which each process last began to count against the budgets, with a claim or a mark.
-    charged_at: BTreeMap<usize, u64>,
+    used_budget_at: BTreeMap<usize, u64>,
     /// The last claim: the version that it made, and the version that raised its set.
     claimed_at: u64,
     raised_at: Option<u64>,
@@ -87,33 +83,45 @@ pub struct Account {
     claimed_under: usize,
     /// Where the live read behind the last lowering began.
     lowered_from: u64,
+    /// The version at which we last deleted a spare.
+    spare_deleted_at: u64,
     /// The version at which the newest Machine was made.
     created_at: u64,
     pub was_blocked: bool,
 }
 
 impl World {
-    pub fn broke(&mut self, rule: &'static str, detail: fmt::Arguments) {
-        self.say("BROKEN", format_args!("{rule}: {detail}"));
-        self.judge.broken.push(Broken { rule, detail: detail.to_string() });
+    pub fn broke(&mut self, rule: &'static str, detail: String) {
+        self.say("BROKEN", || format!("{rule}: {detail}"));
+        self.judge.broken.get_or_insert((rule, detail));
     }
 
-    pub fn account(&mut self, pool: &str) -> &mut Account {
-        self.judge.accounts.entry(pool.to_owned()).or_default()
+    pub fn history(&mut self, pool: &str) -> &mut PoolHistory {
+        self.judge.histories.get_mut(pool).unwrap()
     }
 
     fn excuse(&mut self, race: Race) {
-        self.say("judge", format_args!("excused: {race:?}"));
+        self.say("judge", || format!("excused: {race:?}"));
         self.reached.push(Reached::Excused(race));
     }
 
     /// Excuses a write if the race began after the live read behind it did.
     fn lost_race(&mut self, race: Race, about: &str, sender: Sender) -> bool {
-        let lost = self.judge.races.get(&(race, about.to_owned())).is_some_and(|began| *began > sender.read_from);
+        let lost = self.race_began(race, about) > sender.read_from;
         if lost {
             self.excuse(race);
         }
         lost
+    }
+
+    /// The version at which the race last began, or zero.
+    fn race_began(&self, race: Race, about: &str) -> u64 {
+        self.judge.races.get(&(race, about.to_owned())).copied().unwrap_or_default()
+    }
+
+    /// The Machine's pool, unless either is being deleted.
+    fn lasting_pool_of(&self, machine: &Machine) -> Option<Arc<MachineDeployment>> {
+        self.api.pools.get(machine.pool()?).filter(|pool| !pool.meta.deleting && !machine.is_deleting()).cloned()
     }
 
     fn begin_race(&mut self, race: Race, about: &str) {
@@ -147,16 +155,13 @@ impl World {
                 self.begin_race(Race::LateCancel, old.machine());
                 self.judge.dismissed.insert(old.machine().to_owned());
             }
-            (Some(Object::MachineRefresh(old)), Some(Object::MachineRefresh(new))) => {
-                self.record_changed(Some(old), new)
-            }
-            (None, Some(Object::MachineRefresh(new))) => self.record_changed(None, new),
+            (old, Some(Object::MachineRefresh(new))) => self.record_changed(old, new),
             _ => {}
         }
     }
 
-    fn record_changed(&mut self, old: Option<&MachineRefresh>, new: &MachineRefresh) {
-        if new.is_cancelled() && old.is_some_and(|old| !old.is_cancelled()) {
+    fn record_changed(&mut self, old: Option<&Object>, new: &MachineRefresh) {
+        if new.is_cancelled() && matches!(old, Some(Object::MachineRefresh(old)) if !old.is_cancelled()) {
             self.begin_race(Race::LateCancel, new.machine());
         }
         if new.ledger.is_none() || new.retry {
@@ -178,7 +183,7 @@ impl World {
         if new.claim.is_some() && old.pause != SetBy::Nobody && new.pause == SetBy::Nobody {
             self.begin_race(Race::LiftedPause, name);
             if self.api.sets_of(name).any(|set| set.surge.is_some() || !set.acknowledged) {
-                self.lose_control(Race::LiftedPause, name, new.readable_claim().map_or(0, |claim| claim.targets.len()));
+                self.excuse_scale_down(Race::LiftedPause, name, targets_of(new));
             }
         }
         if new.meta.generation == old.meta.generation && new.meta.deleting == old.meta.deleting {
@@ -187,39 +192,40 @@ impl World {
         if new.replicas > old.replicas {
             self.begin_race(Race::LateScaleUp, name);
         }
-        let account = self.account(name);
-        account.may_create += new.replicas.saturating_sub(old.replicas);
-        account.may_delete += old.replicas.saturating_sub(new.replicas);
+        let history = self.history(name);
+        history.may_create += new.replicas.saturating_sub(old.replicas);
+        history.may_delete += old.replicas.saturating_sub(new.replicas);
         if new.template != old.template && !new.on_delete {
-            account.may_create += new.replicas;
+            history.may_create += new.replicas;
         }
         if new.claim.is_some() {
-            let (pool, claim) = (name.clone(), account.claimed_at);
-            self.after(10 * SECOND, move |world| world.judge_yielding(&pool, claim));
+            let (pool, claim) = (name.clone(), history.claimed_at);
+            self.after(10 * SECOND, move |world| world.judge_owner_wait(&pool, claim));
         }
     }
 
     /// A set is raised with no pause to guard it: Cluster API lowers it, and picks the Machines that go.
-    fn lose_control(&mut self, race: Race, pool: &str, machines: usize) {
-        let account = self.account(pool);
-        account.excused_deletions.extend(vec![race; machines]);
-        account.excused_creations.extend(vec![race; machines]);
+    fn excuse_scale_down(&mut self, race: Race, pool: &str, machines: usize) {
+        let history = self.history(pool);
+        history.excused_deletions.extend(vec![race; machines]);
+        history.excused_creations.extend(vec![race; machines]);
     }
 
     /// The pool's owner has waited long enough for the claim made at this version to go.
-    fn judge_yielding(&mut self, pool: &str, claim: u64) {
-        let is_the_same = self.account(pool).claimed_at == claim;
+    fn judge_owner_wait(&mut self, pool: &str, claim: u64) {
+        let is_the_same = self.history(pool).claimed_at == claim;
         let is_in_the_way = self.api.pools.get(pool).is_some_and(|pool| {
             pool.readable_claim()
                 .is_some_and(|it| pool.meta.deleting || (it.replicas, &it.spec) != (pool.replicas, &pool.spec))
         });
         if is_the_same && is_in_the_way && !self.faults.has_delayed {
-            self.broke(
-                "the owner is kept waiting",
-                format_args!("{pool} is still claimed 10 s after its owner changed it"),
-            );
+            self.broke("the owner is kept waiting", format!("{pool} is claimed 10 s after it was changed"));
         }
     }
+}
+
+fn targets_of(pool: &MachineDeployment) -> usize {
+    pool.readable_claim().map_or(0, |claim| claim.targets.len())
 }
 
 fn reason_named(name: &str) -> Option<Reason> {

@@ -1,15 +1,14 @@
 //! Once nothing more happens: every refresh has ended or names what it truly waits for, and nothing of ours is left.
 
-use super::reason_named;
+use super::{Violation, reason_named};
 use crate::api::claim::{Claim, Target};
 use crate::api::ledger::Outcome;
 use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
-use crate::sim::objects::revision;
-use crate::sim::world::World;
+use crate::sim::{World, cluster_of, revision};
 use crate::view::{Machine, MachineDeployment, MachineRefresh};
 
-type Verdict = Result<(), (&'static str, String)>;
+type Verdict = Result<(), Violation>;
 
 impl World {
     pub fn judge_rest(&mut self) {
@@ -19,7 +18,7 @@ impl World {
             .and_then(|()| self.api.pools.values().try_for_each(|pool| self.pool_at_rest(pool)))
             .and_then(|()| self.api.machines.values().try_for_each(|machine| self.machine_at_rest(machine)));
         if let Err((rule, detail)) = verdict {
-            self.broke(rule, format_args!("{detail}"));
+            self.broke(rule, detail);
         }
         self.judge_marks_at_rest();
     }
@@ -45,17 +44,12 @@ impl World {
     /// Whether a refresh can be at rest for this reason.
     fn is_true_of(&self, reason: Reason, record: &MachineRefresh) -> bool {
         let Some(name) = record.pool() else { return false };
-        let cluster = self.cluster_of(name);
-        let Some(pool) = self.api.pools.get(name) else { return self.api.is_paused(&cluster) };
+        let cluster = cluster_of(name);
+        let Some(pool) = self.api.pools.get(name) else { return self.api.is_paused(cluster) };
         let machines = || self.api.machines_of(name);
-        let in_flight = |within: &str| -> usize {
-            self.api
-                .pools
-                .values()
-                .filter(|it| it.meta.name.starts_with(within))
-                .map(|it| self.in_flight(it).len())
-                .sum()
-        };
+        let pools_in =
+            |cluster: &str| self.api.pools.values().filter(|it| it.cluster.starts_with(cluster)).collect::<Vec<_>>();
+        let in_flight = |cluster: &str| pools_in(cluster).into_iter().flat_map(|it| self.in_flight(it)).count();
         let sick = self.api.machines.values().filter(|it| it.cluster == cluster && it.is_sick()).count();
         let others =
             || self.api.records.values().filter(|it| it.pool() == Some(name) && it.meta.name != record.meta.name);
@@ -70,8 +64,8 @@ impl World {
         }
         match reason {
             Reason::PolicyPaused | Reason::PolicyInvalid => self.limits.starts_nothing(),
-            Reason::ClusterPaused => self.api.is_paused(&cluster),
-            Reason::ContactLost => !self.api.is_in_contact(&cluster),
+            Reason::ClusterPaused => self.api.is_paused(cluster),
+            Reason::ContactLost => !self.api.is_in_contact(cluster),
             Reason::PoolPaused => pool.pause == SetBy::Others || machines().any(|machine| machine.paused),
             Reason::PoolDeleting => pool.meta.deleting,
             Reason::PoolHeld => others().any(|it| {
@@ -83,9 +77,9 @@ impl World {
             }
             Reason::Draining | Reason::RemovingSpare => machines().any(|machine| machine.is_deleting()),
             Reason::Queued => others().any(|it| it.status.waiting_on.as_ref().is_some_and(|reason| reason != "Queued")),
-            Reason::ClusterBudget => in_flight(&cluster) >= self.limits.per_cluster,
+            Reason::ClusterBudget => in_flight(cluster) >= self.limits.per_cluster,
             Reason::FleetBudget => in_flight("") >= self.limits.fleet,
-            Reason::OtherZoneInFlight => in_flight(&cluster) > 0,
+            Reason::OtherZoneInFlight => in_flight(cluster) > 0,
             Reason::ClusterUnhealthy | Reason::ZoneUnhealthy => sick > 1,
             Reason::OtherZoneDown => sick > 0,
             Reason::HealthCheckHalted => self.api.checks.values().any(|check| check.cluster == cluster && check.halted),
@@ -150,7 +144,7 @@ impl World {
         require(machine.skipped_check().is_none() || has_request, "a mark is left", || format!("{name} is hidden"))?;
 
         let is_spare = self.api.pools.get(machine.pool().unwrap()).is_some_and(|pool| pool.has_spare(name));
-        let is_sick = self.vms[name].is_sick && machine.node.is_some() && !machine.paused && !is_spare;
+        let is_sick = self.vms[name].failure.is_some() && machine.node.is_some() && !machine.paused && !is_spare;
         let check = self.api.checks.values().find(|check| check.cluster == machine.cluster && !check.halted);
         let is_due = is_sick && check.is_some() && self.api.is_in_contact(&machine.cluster);
         require(!is_due || has_request, "a sick Machine is unattended", || format!("no request for {name}"))?;

@@ -7,11 +7,9 @@ use crate::api::marks::{Retirement, SetBy};
 use crate::api::policy::{BlockedDrains, DeadNodeAction, LocalVolumes, SoleReplicas};
 use crate::api::reason::Reason;
 use crate::plan::{Drain, MachineMark, NodeMark, WorkloadAction};
-use crate::sim::clock::{Millis, SECOND, millis};
-use crate::sim::requests::Sender;
 use crate::sim::setup::{Limits, SOLE_REPLICAS_TIMEOUT};
 use crate::sim::workload::{Storage, WorkloadCluster, is_healthy};
-use crate::sim::world::World;
+use crate::sim::{Millis, SECOND, Sender, World, millis};
 use crate::view::Machine;
 use crate::view::workload::{Node, Pod};
 
@@ -119,7 +117,7 @@ impl World {
     fn apply_rule(&mut self, (rule, is_broken): Rule, machine: &Machine, sender: Sender) {
         // Under an invalid policy, a refresh keeps the settings of one that it has had.
         let is_invalid = self.policies[sender.policy].policy.provision_timeout.is_some();
-        let first = if is_invalid { self.account(machine.pool().unwrap()).claimed_under } else { sender.policy };
+        let first = if is_invalid { self.history(machine.pool().unwrap()).claimed_under } else { sender.policy };
         let policies = || self.policies[first.min(sender.policy)..=sender.policy].iter();
         let is_broken_in =
             |cluster| policies().all(|limits| is_broken(&Deletion { world: self, machine, cluster, limits }));
@@ -127,7 +125,7 @@ impl World {
         let earliest = self.earliest_read(sender) - if self.faults.is_slow { 3 * SECOND } else { SECOND };
         if is_broken_in(&self.workloads) {
             match self.workloads_since(earliest).iter().all(|(_, it)| is_broken_in(it)) {
-                true => self.broke(rule, format_args!("for {}", machine.name())),
+                true => self.broke(rule, format!("for {}", machine.name())),
                 false => self.excuse(Race::LateWorkloadChange),
             }
         }
@@ -167,7 +165,7 @@ impl World {
 
     fn judge_force(&mut self, node: &str) {
         if !self.vms[node].is_destroyed {
-            self.broke("pods are forced off a VM that may run", format_args!("on {node}"));
+            self.broke("pods are forced off a VM that may run", format!("on {node}"));
         }
     }
 
@@ -206,7 +204,7 @@ impl World {
             if (on_node || on_pods) && !on_machine && self.was_mark_overtaken(&name) {
                 self.excuse(Race::OvertakenMark);
             } else if on_machine || on_node || on_pods {
-                self.broke("a mark is left in the workload cluster", format_args!("for {name}"));
+                self.broke("a mark is left in the workload cluster", format!("for {name}"));
             }
         }
     }

@@ -6,15 +6,13 @@ use tracing::subscriber::NoSubscriber;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use crate::runtime::metrics::METRICS;
-use crate::sim::acts::Act;
-use crate::sim::clock::DAY;
 use crate::sim::faults::{Fault, INJECTED_PANIC, Moment, RequestFault};
-use crate::sim::world::{Reader, Simulation, Who, World};
+use crate::sim::{Act, DAY, Simulation, Who, World};
 use crate::view::{Kind, Remediation};
 
 /// A pool of one Machine at rest, then `act`. Returns the Machine's name.
 fn begin(act: Act) -> (Simulation, String) {
-    let mut simulation = Simulation::with_pool(0, 1, act == Act::Sicken);
+    let mut simulation = Simulation::with_pool(0, 1, act == Act::FailNode);
     simulation.world().start_process();
     simulation.settle(DAY);
     simulation.world().act(act, "a0");
@@ -48,10 +46,10 @@ fn a_pass_that_panics_is_logged_counted_and_tried_again() {
 #[test]
 fn a_remediation_request_that_is_being_deleted_is_withdrawn_in_a_live_read_as_in_the_cache() {
     for cache_lag in [0, DAY] {
-        let (mut simulation, sick) = begin(Act::Sicken);
+        let (mut simulation, sick) = begin(Act::FailNode);
         let is_raised = |world: &World| world.api.sets["a0-r2"].surge.is_some();
         while !is_raised(&simulation.world()) && simulation.step(DAY) {}
-        simulation.world().stall(Reader::Process(0), Kind::Remediation, cache_lag);
+        simulation.world().stall(Who::Us(0), Kind::Remediation, cache_lag);
         simulation.world().edit(Who::Capi, &sick, |request: &mut Remediation| request.meta.deleting = true);
         assert!(is_raised(&simulation.world()));
         while is_raised(&simulation.world()) && simulation.step(DAY) {}

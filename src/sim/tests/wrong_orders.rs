@@ -2,10 +2,9 @@
 //! Cluster API does in `e2e/tests/scenarios/self_test/wrong_orders.rs`.
 
 use crate::api::marks::SetBy;
-use crate::sim::clock::DAY;
-use crate::sim::objects::is_ready;
-use crate::sim::world::{Simulation, Who::User, World};
-use crate::view::MachineSet;
+use crate::sim::capi::resize;
+use crate::sim::{DAY, Simulation, Who::User, World, is_ready};
+use crate::view::{Machine, MachineSet};
 
 const POOL: &str = "a0";
 const SET: &str = "a0-r2";
@@ -13,39 +12,38 @@ const SET: &str = "a0-r2";
 /// A pool with no controller of ours.
 struct ManualPool {
     simulation: Simulation,
-    /// By name. The last is flagged, since ties go to the first.
+    /// By name.
     originals: Vec<String>,
     least_ready: usize,
 }
 
-fn by_hand(test: impl Fn(&mut ManualPool)) {
+/// The test gets the pool and its flagged Machine. That is the last by name, since ties go to the first.
+fn by_hand(test: impl Fn(&mut ManualPool, &str)) {
     for seed in 0..50 {
         let simulation = Simulation::with_pool(seed, 3, false);
-        let originals = simulation.world().api.machines.keys().cloned().collect();
-        test(&mut ManualPool { simulation, originals, least_ready: 3 });
+        let originals = Vec::from_iter(simulation.world().api.machines.keys().cloned());
+        test(&mut ManualPool { simulation, originals: originals.clone(), least_ready: 3 }, &originals[2]);
     }
 }
 
 impl ManualPool {
     /// Does something, and lets Cluster API finish with it.
-    fn then<T>(&mut self, act: impl FnOnce(&mut World) -> T) {
+    fn then(&mut self, act: impl FnOnce(&mut World)) {
         act(&mut self.simulation.world());
-        loop {
-            let ready = self.simulation.world().api.machines.values().filter(|machine| is_ready(machine)).count();
-            self.least_ready = self.least_ready.min(ready);
-            if !self.simulation.step(DAY) {
-                break;
-            }
+        let ready = |world: &World| world.api.machines.values().filter(|machine| is_ready(machine)).count();
+        self.least_ready = self.least_ready.min(ready(&self.simulation.world()));
+        while self.simulation.step(DAY) {
+            self.least_ready = self.least_ready.min(ready(&self.simulation.world()));
         }
     }
 
-    fn flagged(&self) -> String {
-        self.originals[2].clone()
+    fn scale_set(&mut self, replicas: u32) {
+        self.then(|world| world.edit(User, SET, |set| resize(set, replicas)));
     }
 
     fn surge(&mut self) {
         self.then(|world| world.set_pause(POOL, SetBy::Others));
-        self.then(|world| world.scale_set(User, SET, 4));
+        self.scale_set(4);
     }
 
     fn made(&self) -> usize {
@@ -60,34 +58,31 @@ impl ManualPool {
 
 #[test]
 fn the_right_order_makes_one_machine_and_deletes_the_flagged_one() {
-    by_hand(|pool| {
-        let old = pool.flagged();
+    by_hand(|pool, old| {
         pool.surge();
-        pool.then(|world| world.edit_machine(User, &old, |machine| machine.finalizers.push("hold".to_owned())));
-        pool.then(|world| world.delete_machine(User, &old));
-        pool.then(|world| world.scale_set(User, SET, 3));
-        pool.then(|world| world.edit_machine(User, &old, |machine| machine.finalizers.clear()));
+        pool.then(|world| world.edit(User, old, |it: &mut Machine| it.finalizers.push("hold".to_owned())));
+        pool.then(|world| world.delete::<Machine>(User, old));
+        pool.scale_set(3);
+        pool.then(|world| world.edit(User, old, |it: &mut Machine| it.finalizers.clear()));
         pool.then(|world| world.set_pause(POOL, SetBy::Nobody));
-        assert_eq!((pool.made(), pool.deleted(), pool.least_ready), (1, vec![old], 3));
+        assert_eq!((pool.made(), pool.deleted(), pool.least_ready), (1, vec![old.to_owned()], 3));
     });
 }
 
 #[test]
 fn deleting_the_machine_drops_the_ready_count() {
-    by_hand(|pool| {
-        let old = pool.flagged();
-        pool.then(|world| world.delete_machine(User, &old));
+    by_hand(|pool, old| {
+        pool.then(|world| world.delete::<Machine>(User, old));
         assert_eq!((pool.made(), pool.least_ready), (1, 2));
     });
 }
 
 #[test]
 fn raising_the_deployment_before_pausing_it_makes_two_machines_and_deletes_two() {
-    by_hand(|pool| {
-        let old = pool.flagged();
+    by_hand(|pool, old| {
         pool.then(|world| world.scale_pool(POOL, 4));
         pool.then(|world| world.set_pause(POOL, SetBy::Others));
-        pool.then(|world| world.delete_machine(User, &old));
+        pool.then(|world| world.delete::<Machine>(User, old));
         pool.then(|world| world.scale_pool(POOL, 3));
         pool.then(|world| world.set_pause(POOL, SetBy::Nobody));
         assert_eq!((pool.made(), pool.deleted().len()), (2, 2));
@@ -96,20 +91,20 @@ fn raising_the_deployment_before_pausing_it_makes_two_machines_and_deletes_two()
 
 #[test]
 fn raising_what_is_paused_makes_nothing() {
-    by_hand(|pool| {
+    by_hand(|pool, _| {
         pool.then(|world| world.set_pause(POOL, SetBy::Others));
         pool.then(|world| world.scale_pool(POOL, 4));
         pool.then(|world| world.edit(User, SET, |set: &mut MachineSet| set.paused = true));
-        pool.then(|world| world.scale_set(User, SET, 4));
+        pool.scale_set(4);
         assert_eq!(pool.made(), 0);
     });
 }
 
 #[test]
 fn an_unpaused_deployment_reverts_its_raised_set() {
-    by_hand(|pool| {
+    by_hand(|pool, _| {
         pool.simulation.world().provider(POOL).bad_image = true;
-        pool.then(|world| world.scale_set(User, SET, 4));
+        pool.scale_set(4);
         assert_eq!(pool.simulation.world().api.sets[SET].replicas, 3);
         assert!(pool.simulation.world().api.machines.keys().eq(&pool.originals));
     });
@@ -118,7 +113,7 @@ fn an_unpaused_deployment_reverts_its_raised_set() {
 /// To the pool, a topology is an owner that writes the count back.
 #[test]
 fn a_topology_that_reverts_its_raised_deployment_deletes_the_spare() {
-    by_hand(|pool| {
+    by_hand(|pool, _| {
         pool.simulation.world().provider(POOL).bad_image = true;
         pool.then(|world| world.scale_pool(POOL, 4));
         pool.then(|world| world.scale_pool(POOL, 3));
@@ -129,27 +124,27 @@ fn a_topology_that_reverts_its_raised_deployment_deletes_the_spare() {
 
 #[test]
 fn lifting_the_pause_over_a_ready_spare_lets_cluster_api_choose() {
-    by_hand(|pool| {
+    by_hand(|pool, old| {
         pool.surge();
         let first = pool.simulation.world().api.machines.keys().next().unwrap().clone();
         pool.then(|world| world.set_pause(POOL, SetBy::Nobody));
-        assert_ne!(first, pool.flagged());
+        assert_ne!(first, old);
         assert_eq!(pool.deleted(), [first]);
     });
 }
 
 #[test]
 fn marking_and_lowering_deletes_a_marked_sibling() {
-    by_hand(|pool| {
+    by_hand(|pool, old| {
         let sibling = pool.originals[0].clone();
         pool.surge();
-        for name in [sibling.clone(), pool.flagged()] {
-            pool.then(|world| world.edit_machine(User, &name, |machine| machine.delete_mark = SetBy::Others));
+        for name in [&sibling, old] {
+            pool.then(|world| world.edit(User, name, |it: &mut Machine| it.delete_mark = SetBy::Others));
         }
-        pool.then(|world| world.scale_set(User, SET, 3));
+        // The judge has objected to the spare already, since no raise of ours explains it.
+        pool.simulation.world().judge.broken = None;
+        pool.scale_set(3);
         assert_eq!(pool.deleted(), [sibling]);
-        assert!(
-            pool.simulation.world().judge.broken.iter().any(|broken| broken.rule == "the wrong Machine is deleted")
-        );
+        assert_eq!(pool.simulation.world().judge.broken.take().unwrap().0, "the wrong Machine is deleted");
     });
 }

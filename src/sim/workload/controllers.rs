@@ -5,9 +5,8 @@ use std::sync::Arc;
 use super::is_healthy;
 use crate::api::condition::Truth;
 use crate::api::marks::SetBy;
-use crate::sim::capi::turn;
-use crate::sim::objects::named;
-use crate::sim::world::{Who, World};
+use crate::sim::capi::set_condition;
+use crate::sim::{Who, World, named};
 use crate::text::digest;
 use crate::view::workload::{Membership, Pod};
 use crate::view::{ConditionStatus, Machine, Meta};
@@ -39,20 +38,19 @@ impl World {
                 }
             }
         }
-        self.publish_workloads(Who::Kubernetes);
+        self.publish_workloads(Who::Kube);
     }
 
     pub fn report_node_health(&mut self) {
         for node in Vec::from_iter(self.workloads.nodes.values().cloned()) {
-            let vm = &self.vms[node.name()];
-            let ready = ConditionStatus { status: vm.node_ready(), since: self.clock.whole_seconds() };
+            let (vm, ready) = (&self.vms[node.name()], self.node_ready(node.name()));
             if !vm.is_destroyed && (ready.status != node.ready.status || node.ready == ConditionStatus::default()) {
                 let unreachable_since = (ready.status == Truth::Unknown).then_some(ready.since);
                 self.workloads
                     .edit_node(node.name(), |it| (it.ready, it.unreachable_since) = (ready, unreachable_since));
             }
         }
-        self.publish_workloads(Who::Kubernetes);
+        self.publish_workloads(Who::Kube);
     }
 
     pub(super) fn report_status(&mut self) {
@@ -79,8 +77,8 @@ impl World {
         } else if node.is_none() {
             self.schedule_pod(name, None);
         } else if pod.ready.is_true() && !is_ready {
-            let unready = self.signal(false);
-            self.workloads.edit_pod(name, |pod| turn(&mut pod.ready, unready));
+            let unready = self.condition(false);
+            self.workloads.edit_pod(name, |pod| set_condition(&mut pod.ready, unready));
         } else if !(pod.pending && self.faults.pods_hang) {
             self.start_pod(name);
         }
@@ -97,7 +95,7 @@ impl World {
 
     /// A pod starts once its volume is attached to no other Node.
     pub(super) fn start_pod(&mut self, name: &str) {
-        let (pod, ready) = (self.workloads.pods[name].clone(), self.signal(true));
+        let (pod, ready) = (self.workloads.pods[name].clone(), self.condition(true));
         let Some(application) = self.workloads.application_of(&pod) else { return };
         let is_node_ready = self.workloads.nodes.get(&pod.node).is_some_and(|node| node.ready.is_true());
         if is_node_ready && !pod.ready.is_true() && application.attached_to.iter().all(|node| *node == pod.node) {

@@ -8,9 +8,7 @@ use std::sync::Arc;
 use serde_json::{Value, from_value, json};
 
 pub use self::watcher::Watcher;
-use super::clock::Millis;
-use super::objects::{Table, named};
-use super::world::{Who, World};
+use super::{Millis, Table, Who, World, named};
 use crate::api::keys::kubernetes::ZONE;
 use crate::view::workload::{
     Attachment, Deployment, DisruptionBudget, Item, Node, Pod, StatefulSet, Taint, Volume, VolumeClaim,
@@ -194,7 +192,7 @@ impl World {
         let min_available = self.one_in(3).then(|| self.rng.usize(1..=replicas));
         let has_operator = min_available.is_some() && self.one_in(4);
         let name = format!("app{}", self.workloads.next_version());
-        self.say(Who::User, format_args!("{name}: {replicas} pods, {volume:?}, budget {min_available:?}"));
+        self.say(Who::User, || format!("{name}: {replicas} pods, {volume:?}, budget {min_available:?}"));
         let application = Application { replicas, min_available, has_operator, volume, ..Application::default() };
         self.workloads.applications.insert(name.clone(), application.into());
         for index in 0..replicas {
@@ -219,10 +217,9 @@ impl World {
         if self.workload_history.last().map_or(0, |(_, last)| last.version) == self.workloads.version {
             return;
         }
-        self.workload_history.push((self.clock.now, self.workloads.clone()));
-        if self.transcript.is_some() {
-            self.say(who, format_args!("{}", super::transcript::workloads(&self.workloads)));
-        }
+        let cluster = self.workloads.clone();
+        self.say(who, || super::transcript::workloads(&cluster));
+        self.workload_history.push((self.clock.now, cluster));
         self.after(self.faults.workload_lag, World::wake_watchers);
         self.wake_drains();
         self.wake_workload_controllers();

@@ -11,12 +11,11 @@ use crate::api::keys::{self, kubernetes};
 use crate::api::reason::Reason;
 use crate::plan::{Access, NodeMark, WatchList, WorkloadAction};
 use crate::runtime::api::Error;
-use crate::sim::clock::{Millis, SECOND};
 use crate::sim::process::Client;
-use crate::sim::requests::{Request, Sender, status};
-use crate::sim::safeguard::Safeguard;
-use crate::sim::world::{Who, World};
-use crate::view::workload::{Focus, Item, Node, Taint, Workload};
+use crate::sim::requests::status;
+use crate::sim::{Millis, Request, SECOND, Safeguard, Sender, Who, World};
+use crate::view::Meta;
+use crate::view::workload::{Focus, Item, Node, Pod, Taint, Workload};
 use crate::workload::query::Query;
 
 #[derive(Default)]
@@ -95,39 +94,34 @@ impl World {
 
     /// What the API server does with each request of `controller/workload_request.rs`.
     pub fn apply_in_workload(&mut self, action: &WorkloadAction, sender: Sender) -> Result<(), Error> {
-        let cluster = &self.workloads;
-        let applies = match action {
-            WorkloadAction::Node(seen, _) => cluster.nodes.get(seen.name()).is_some_and(|it| it.meta == seen.meta),
-            WorkloadAction::Detach(seen) | WorkloadAction::Reattach(seen) => {
-                cluster.pods.get(&seen.meta.name).is_some_and(|it| it.meta == seen.meta)
-            }
-            WorkloadAction::DeleteDetached(seen) | WorkloadAction::ForceDelete(seen) => {
-                cluster.pods.get(&seen.meta.name).is_some_and(|it| it.meta.uid == seen.meta.uid)
-            }
-            WorkloadAction::Restart { app, .. } => (cluster.applications.get(&app.meta.name))
-                .is_some_and(|it| it.objects.iter().any(|item| *item.meta() == app.meta)),
-            WorkloadAction::DeleteAttachment(seen) => {
-                cluster.applications.get(&seen.meta.name).is_some_and(|it| it.attached_to.as_ref() == Some(&seen.node))
-            }
-        };
-        applies.then_some(()).ok_or_else(|| status(409))?;
-        self.judge_action(action, sender);
+        use WorkloadAction::*;
         let cluster = &mut self.workloads;
+        let pod = |seen: &Pod| cluster.pods.get(&seen.meta.name).filter(|it| it.meta.uid == seen.meta.uid);
+        let app = |seen: &Meta| cluster.applications.get(&seen.name);
         match action {
-            WorkloadAction::Node(node, mark) => cluster.edit_node(node.name(), |node| apply_mark(node, *mark)),
-            WorkloadAction::Detach(pod) | WorkloadAction::Reattach(pod) => cluster.edit_pod(&pod.meta.name, |pod| {
-                pod.membership.as_mut().unwrap().detached = matches!(action, WorkloadAction::Detach(_));
-            }),
-            WorkloadAction::DeleteDetached(pod) => cluster.edit_pod(&pod.meta.name, |pod| pod.meta.deleting = true),
-            WorkloadAction::ForceDelete(pod) => cluster.edit_pod(&pod.meta.name, |pod| pod.forced_out = true),
-            WorkloadAction::Restart { app, at } => {
-                cluster.edit_application(&app.meta.name).restarted_at = Some(at.clone())
+            Node(seen, mark) if cluster.nodes.get(seen.name()).is_some_and(|it| it.meta == seen.meta) => {
+                cluster.edit_node(seen.name(), |node| apply_mark(node, *mark));
             }
-            WorkloadAction::DeleteAttachment(attachment) => {
-                cluster.edit_application(&attachment.meta.name).attached_to = None
+            Detach(seen) | Reattach(seen) if pod(seen).is_some_and(|it| it.meta == seen.meta) => {
+                let detached = matches!(action, Detach(_));
+                cluster.edit_pod(&seen.meta.name, |pod| pod.membership.as_mut().unwrap().detached = detached);
             }
+            DeleteDetached(seen) if pod(seen).is_some() => {
+                cluster.edit_pod(&seen.meta.name, |it| it.meta.deleting = true)
+            }
+            ForceDelete(seen) if pod(seen).is_some() => cluster.edit_pod(&seen.meta.name, |it| it.forced_out = true),
+            Restart { app: seen, at }
+                if app(&seen.meta).is_some_and(|it| it.objects.iter().any(|it| *it.meta() == seen.meta)) =>
+            {
+                cluster.edit_application(&seen.meta.name).restarted_at = Some(at.clone());
+            }
+            DeleteAttachment(seen) if app(&seen.meta).and_then(|it| it.attached_to.as_ref()) == Some(&seen.node) => {
+                cluster.edit_application(&seen.meta.name).attached_to = None;
+            }
+            _ => return Err(status(409)),
         }
-        if matches!(action, WorkloadAction::Restart { .. } | WorkloadAction::DeleteAttachment(_)) {
+        self.judge_action(action, sender);
+        if matches!(action, Restart { .. } | DeleteAttachment(_)) {
             self.report_status();
         }
         self.publish_workloads(Who::Us(sender.process));

@@ -1,8 +1,11 @@
 //! Runs a test as a scenario: set up, run, judge, report, clean up.
 
 use std::fmt::Debug;
+use std::fs::File;
+use std::io::Write;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, LazyLock};
+use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
 use futures::{FutureExt, future::join_all};
@@ -79,6 +82,7 @@ async fn play(
 ) -> Result<()> {
     let _turn = TURNS.acquire().await?;
     let scenario = Scenario::open(bed.await?, &Scenario::namespace_for(name)).await?;
+    let began = Instant::now();
     // Boxed, because a long test's future would overflow a test thread's stack.
     let outcome = match AssertUnwindSafe(Box::pin(test(&scenario))).catch_unwind().await {
         Ok(Ok(())) => judge(&scenario).await,
@@ -89,6 +93,10 @@ async fn play(
         eprintln!("{}", scenario.describe(name).await);
     }
     scenario.stop();
+    if let Some(path) = std::env::var_os("BED_COSTS") {
+        let cost = format!("{}\t{}\t{name}\n", began.elapsed().as_secs(), scenario.cloud.vms().len());
+        File::options().create(true).append(true).open(path)?.write_all(cost.as_bytes())?;
+    }
     let (bed, promises) = (Arc::downgrade(&scenario.bed), &scenario.promises);
     tokio::spawn(cleanup::remove(bed, promises.managements(), promises.workloads()));
     outcome

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use tokio::time::{sleep, timeout};
 
 /// Generous, because it only costs time when a test fails.
-pub const DEADLINE: Duration = secs(300);
+pub const DEADLINE: Duration = secs(120);
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_millis(400);

@@ -14,7 +14,7 @@ use crate::keys;
 use crate::proxy::Request;
 use crate::wait::{secs, until_within};
 
-const TIDY_WITHIN: Duration = secs(120);
+const TIDY_WITHIN: Duration = secs(60);
 /// Longer than Cluster API takes to answer a write, which is what keeps a loop going.
 const SILENCE: Duration = Duration::from_millis(1500);
 

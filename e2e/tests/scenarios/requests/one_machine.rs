@@ -19,7 +19,7 @@ fn one_machine_of_three_is_replaced_and_three_stay_ready() {
 
         s.cloud.release_boots();
         let record = format!("machinerefresh/{old}");
-        s.api.kubectl(&["wait", "--for=condition=Succeeded", &record, "--timeout=280s"]).await?;
+        s.api.kubectl(&["wait", "--for=condition=Succeeded", &record, "--timeout=100s"]).await?;
         pool.settles_at(3).await?;
         web.runs_away_from(&old_node).await?;
 

@@ -56,7 +56,7 @@ fn the_demo_stays_up_for_the_commands_that_it_prints_and_leaves_nothing_on_ctrl_
         let (_, hints) = log.split_once("In another terminal:").context("no hints")?;
         let commands = Vec::from_iter(hints.lines().filter(|line| !line.contains("--watch"))).join("\n");
         let printed = output_of(Path::new("sh"), &["-ec", &commands], &[]).await?.success()?;
-        assert!(printed.matches(" annotated").count() == 2 && printed.contains("web-"), "{printed}");
+        assert!(printed.matches(" annotated").count() == 2 && printed.contains("db-0"), "{printed}");
 
         let kubeconfig = Path::new(hints.split('\'').nth(1).context("no KUBECONFIG")?);
         assert!(kubeconfig.exists());

@@ -22,6 +22,7 @@ const REPLY_BYTES: usize = 16 * MIB;
 /// An API server accepts no object above 3 MiB.
 const EVENT_BYTES: usize = 4 * MIB;
 /// `{},` is three bytes on the wire and hundreds once it is parsed, so bytes alone are no limit.
+/// An object with fields counts as four, since its map takes that much more.
 const JSON_VALUES: usize = 500_000;
 const CLUSTER_BYTES: usize = 64 * MIB;
 /// The buffers of a connection, which each open request has to itself.
@@ -124,7 +125,8 @@ impl Meter {
         let (limit, too_large) = if is_watch { (EVENT_BYTES, Exceeded::Event) } else { (REPLY_BYTES, Exceeded::Reply) };
         for piece in chunk.split_inclusive(|byte| is_watch && *byte == b'\n') {
             self.bytes += piece.len().max(CHUNK_BYTES);
-            self.values += piece.iter().filter(|byte| matches!(byte, b'{' | b',')).count();
+            let count = |bytes: &[u8]| piece.iter().filter(|byte| bytes.contains(byte)).count();
+            self.values += count(b"{[,") + 3 * (count(b"}") - piece.windows(2).filter(|it| it == b"{}").count());
             if self.bytes > limit {
                 return Err(too_large);
             }

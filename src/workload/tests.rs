@@ -114,9 +114,9 @@ async fn a_reply_that_stalls_or_trickles_has_a_deadline() {
 #[tokio::test]
 async fn a_small_reply_cannot_parse_into_a_huge_one() {
     let nested = |open: &str, close: &str| open.repeat(100) + "0" + &close.repeat(100);
-    for (value, count) in [("{}".into(), 150_000), (nested("[", "]"), 20_000), (nested(r#"{"":"#, "}"), 1_000)] {
+    for (value, count) in [("{}".into(), 300_000), (nested("[", "]"), 20_000), (nested(r#"{"":"#, "}"), 2_000)] {
         let item = format!(r#"{{"metadata":{{"creationTimestamp":[{}]}}}}"#, vec![value; count].join(","));
-        assert_unreachable("too many JSON values", move |_| page(&item, "")).await;
+        assert_unreachable("more than 500000 JSON values", move |_| page(&item, "")).await;
     }
 }
 
@@ -175,27 +175,4 @@ async fn a_busy_workload_cluster_is_not_asked_again_before_it_allows() {
 async fn a_watch_that_ends_at_once_is_not_reopened_at_once() {
     let pause = pause_after("watch=true", || reply(200, "")).await;
     assert!(pause >= Duration::from_millis(500), "{pause:?}");
-}
-
-#[tokio::test]
-#[ignore]
-async fn measure() {
-    let var = |n: &str| std::env::var(n).unwrap();
-    let body = axum::body::Bytes::from(std::fs::read(var("BODY")).unwrap());
-    let is_watch = body.ends_with(b"\n");
-    let hwm = || std::fs::read_to_string("/proc/self/status").unwrap().lines().find(|l| l.starts_with("VmHWM")).unwrap().split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() / 1024;
-    let fixture = Fixture::new(move |q| match (q.contains("nodeName"), q.contains("watch=true")) {
-        (true, w) if w == is_watch => Response::new(body.clone().into()),
-        (_, true) => streamed(200, stream::pending()),
-        _ => page("", ""),
-    }).await;
-    let before = hwm();
-    let machine = Arc::new(Machine { cluster: "prod".into(), ..Machine::default() });
-    let snapshot = Snapshot { subject: Subject::pool("demo", "p"), machines: [("m".into(), machine)].into(), ..Snapshot::default() };
-    let focus = Focus { others: ["n".to_owned()].into(), ..Focus::default() };
-    fixture.workloads.watch(&snapshot, Some(WatchList { focus, live: false }));
-    fixture.woken.notified().await;
-    if is_watch { fixture.woken.notified().await; }
-    let said = match fixture.workloads.access(&snapshot.subject) { Access::Lost(why) => why.message[45..].chars().take(60).collect(), _ => "read".to_owned() };
-    println!("PEAK +{} MiB: {said}", hwm() - before);
 }

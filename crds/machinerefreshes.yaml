@@ -39,6 +39,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.strategy
+      name: Strategy
+      priority: 1
+      type: string
     - jsonPath: .status.message
       name: Message
       priority: 1
@@ -72,6 +76,18 @@ spec:
               reason:
                 description: Why, for the people who read this later.
                 maxLength: 1024
+                nullable: true
+                type: string
+              strategy:
+                description: >-
+                  How to replace the Machine, in place of the policy's strategy. A new request
+                  that reopens the record clears it.
+                enum:
+                - Auto
+                - Surge
+                - Detach
+                - DeleteFirst
+                - null
                 nullable: true
                 type: string
             required:
@@ -187,6 +203,15 @@ spec:
               startTime:
                 description: When its first attempt began.
                 format: date-time
+                nullable: true
+                type: string
+              strategy:
+                description: The strategy of the attempt in flight, or of the last one.
+                enum:
+                - Surge
+                - Detach
+                - DeleteFirst
+                - null
                 nullable: true
                 type: string
               trigger:

@@ -106,9 +106,7 @@ spec:
                       rule: "type(self) == int ? self >= 0 : self.matches('^([0-9]+|[0-9]{1,2}%|100%)$')"
                   perPool:
                     default: 1
-                    description: >-
-                      A count, or a percentage of the pool's replicas, rounded up. That many are
-                      surged together.
+                    description: A count, or a percentage of the pool's replicas, rounded up.
                     maxLength: 8
                     nullable: true
                     x-kubernetes-int-or-string: true
@@ -170,14 +168,16 @@ spec:
                     default: Fence
                     description: >-
                       Fence deletes the Machine without a drain, and frees its pods once the VM is
-                      gone. Wait never does.
+                      gone. Wait leaves it the usual drain.
                     enum:
                     - Fence
                     - Wait
                     type: string
                   after:
                     default: 5m
-                    description: How long the Node must have been unreachable.
+                    description: >-
+                      How long the Node must have been unreachable. From then on its flagged Machine
+                      is deleted without waiting for a spare.
                     maxLength: 32
                     minLength: 2
                     type: string
@@ -284,9 +284,9 @@ spec:
                 format: int32
                 type: integer
               provisionTimeout:
-                description: >-
-                  How long a new Machine has to become ready. The default is the controller's
-                  --provision-timeout.
+                description: |-
+                  How long a new Machine has to become ready. The default is the controller's --provision-timeout, or 12m in a pool
+                  with autoscaler bounds.
                 maxLength: 32
                 minLength: 2
                 nullable: true
@@ -317,6 +317,18 @@ spec:
                 - message: write a duration like 90s, 1h30m or 30d
                   rule: >-
                     self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+              strategy:
+                default: Auto
+                description: |-
+                  How Machines are replaced. Surge pauses the pool and raises its MachineSet. Detach takes the Machine out of its
+                  set, which makes another. DeleteFirst gives up capacity, where there is no room for one more VM. Auto takes
+                  Surge in a quiet pool, and Detach in any other.
+                enum:
+                - Auto
+                - Surge
+                - Detach
+                - DeleteFirst
+                type: string
               windows:
                 description: When age-based and whole-pool refreshes may start. With none, always.
                 items:

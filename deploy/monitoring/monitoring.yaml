@@ -65,6 +65,15 @@ spec:
           annotations:
             summary: The brake {{ $labels.reason }} has held refreshes back for 15 minutes.
             runbook: docs/monitoring.md#machinerefreshbrakeholding
+        - alert: MachineRefreshRepairWaitsForAPerson
+          expr: max by (job, reason) (machine_refresh_repairs_stopped) > 0
+          for: 5m
+          keep_firing_for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: "{{ $value }} sick Machine(s) cannot be repaired until someone acts on {{ $labels.reason }}."
+            runbook: docs/monitoring.md#machinerefreshrepairwaitsforaperson
         - alert: MachineRefreshNoLeader
           # A job whose pods are all down has no series, so one that reported in the last day counts as 0.
           expr: >-

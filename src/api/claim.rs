@@ -1,4 +1,4 @@
-//! The claim: a pool's lock, the proof that its pause is ours, and all that recovery needs.
+//! The claim of a `Surge`: a pool's lock, the proof that its pause is ours, and all that recovery needs.
 //!
 //! It is JSON in an annotation on the MachineDeployment, and a stored format: add only fields
 //! that have a default.
@@ -12,8 +12,6 @@ use super::reason::Note;
 
 /// All annotations of an object share 256 KiB. This fits about 3,000 Machine names.
 pub const MAX_BYTES: usize = 200 * 1024;
-
-const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,6 +28,9 @@ pub struct Claim {
     pub spec: String,
     /// The MachineSet that makes the spares.
     pub set: String,
+    /// The only version of that set on which it may be raised. Once it has another, no raise can be on its way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set_version: Option<u64>,
     /// The replicas of each MachineSet before we touched it.
     pub sets: BTreeMap<String, u32>,
     pub targets: Vec<Target>,
@@ -37,14 +38,7 @@ pub struct Claim {
     pub existing: BTreeSet<String>,
 }
 
-/// How an attempt replaces its Machine.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Strategy {
-    /// Pause the MachineDeployment, and raise its MachineSet.
-    Surge,
-}
-
-/// A flagged Machine that the claim covers.
+/// A flagged Machine that a claim or an attempt covers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Target {
@@ -99,19 +93,19 @@ pub struct Dropped {
 /// Reads only the format that this release knows, so that a later one is never misread.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "u32", into = "u32")]
-pub struct Format;
+pub struct Format<const N: u32 = 1>;
 
-impl TryFrom<u32> for Format {
+impl<const N: u32> TryFrom<u32> for Format<N> {
     type Error = String;
 
     fn try_from(format: u32) -> Result<Self, String> {
-        if format == FORMAT { Ok(Self) } else { Err(format!("format {format} is from a later release")) }
+        if format == N { Ok(Self) } else { Err(format!("format {format} is from a later release")) }
     }
 }
 
-impl From<Format> for u32 {
-    fn from(_: Format) -> Self {
-        FORMAT
+impl<const N: u32> From<Format<N>> for u32 {
+    fn from(_: Format<N>) -> Self {
+        N
     }
 }
 
@@ -133,11 +127,6 @@ impl Claim {
             return Ok(claim);
         };
         Err(fault.to_owned())
-    }
-
-    /// A claim of format 1 always means `Surge`.
-    pub fn strategy(&self) -> Strategy {
-        Strategy::Surge
     }
 
     /// The replicas of the set that makes the spares, while it is raised.
@@ -167,7 +156,7 @@ mod tests {
     fn a_claim_of_format_1_opens_whole() {
         let claim = Claim::parse(FORMAT_1).unwrap();
         let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-        assert_eq!((json(&claim.to_json()), claim.strategy()), (json(FORMAT_1), Strategy::Surge));
+        assert_eq!(json(&claim.to_json()), json(FORMAT_1));
     }
 
     #[test]

@@ -10,11 +10,13 @@ pub const RETRY: &str = "refresh.cluster.x-k8s.io/retry";
 
 /// On a MachineDeployment: the [`Claim`](super::claim::Claim).
 pub const CLAIM: &str = "refresh.cluster.x-k8s.io/claim";
+/// On a Machine: the [`Attempt`](super::attempt::Attempt).
+pub const ATTEMPT: &str = "refresh.cluster.x-k8s.io/attempt";
 /// On a MachineSet: when we raised its replicas. Written and removed together with the count.
 pub const SURGE: &str = "refresh.cluster.x-k8s.io/surge";
 /// On a Machine: the [`Retirement`](super::marks::Retirement).
 pub const RETIRING: &str = "refresh.cluster.x-k8s.io/retiring";
-/// On a Machine: keeps it counted by its MachineSet until the replicas are lowered.
+/// On a Machine: keeps it until its MachineSet would not replace it, and its record has the outcome.
 pub const FINALIZER: &str = "refresh.cluster.x-k8s.io/hold";
 /// On a MachineRefresh: the [`Ledger`](super::ledger::Ledger).
 pub const LEDGER: &str = "refresh.cluster.x-k8s.io/ledger";
@@ -52,6 +54,8 @@ pub mod capi {
     pub const MACHINE_FINALIZER: &str = "machine.cluster.x-k8s.io";
     pub const DRAIN: &str = "cluster.x-k8s.io/drain";
     pub const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
+    pub const AUTOSCALER_MIN: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
+    pub const AUTOSCALER_MAX: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
     pub const IN_PLACE_PREFIX: &str = "in-place-updates.internal.cluster.x-k8s.io/";
 
     pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";

@@ -32,6 +32,11 @@ pub struct Ledger {
     pub last_failure: Option<Note>,
     /// The Machine that took over, from the point of no return.
     pub replacement: Option<String>,
+    /// Set if the Machine was deleted with no spare.
+    pub vacancy: Option<Vacancy>,
+    /// Whether a `Surge` has had to give way to the pool's owner.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub gave_way: bool,
     pub flaps: Option<Flaps>,
     pub ending: Option<Ending>,
     /// Whether `asks` has every request that existed when `spec.cancel` was set. Only a later one reopens the refresh.
@@ -50,6 +55,16 @@ pub struct Binding {
     /// If the Cluster's UID differs, it was moved or restored, and the Machine's UID is new too.
     pub cluster_uid: Option<String>,
     pub machine_uid: String,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Vacancy {
+    /// A Machine that was made before this is not the replacement.
+    pub since: Timestamp,
+    /// When we first saw the Machine gone. The replacement's time counts from then.
+    pub gone_at: Option<Timestamp>,
 }
 
 /// How often the Machine has recovered after a spare was made for it.
@@ -94,6 +109,11 @@ impl Ledger {
 
     pub fn is_open(&self) -> bool {
         self.ending.is_none()
+    }
+
+    /// Whether the refresh is past the point of no return.
+    pub fn has_deleted(&self) -> bool {
+        self.replacement.is_some() || self.vacancy.is_some()
     }
 
     pub fn pool(&self) -> Option<&str> {

@@ -27,6 +27,9 @@ pub enum Retirement {
     /// A flagged Machine, and the name of the one that takes its place.
     #[strum(to_string = "replaced-by={0}")]
     ReplacedBy(String),
+    /// A flagged Machine that goes before its replacement comes, or needs none.
+    #[strum(to_string = "no-spare")]
+    NoSpare,
     /// A spare that is not needed, and the name of the flagged Machine that it was made for.
     #[strum(to_string = "spare-for={0}")]
     SpareFor(String),
@@ -34,7 +37,9 @@ pub enum Retirement {
 
 impl Retirement {
     pub fn parse(value: &str) -> Option<Self> {
-        match value.split_once('=')? {
+        match value.split_once('=').unwrap_or((value, "")) {
+            ("no-spare", "") => Some(Self::NoSpare),
+            (_, "") => None,
             ("replaced-by", name) => Some(Self::ReplacedBy(name.to_owned())),
             ("spare-for", name) => Some(Self::SpareFor(name.to_owned())),
             _ => None,
@@ -48,8 +53,18 @@ mod tests {
 
     #[test]
     fn a_retirement_reads_back() {
-        for mark in [Retirement::ReplacedBy("new".into()), Retirement::SpareFor("old".into())] {
+        for mark in [Retirement::ReplacedBy("new".into()), Retirement::NoSpare, Retirement::SpareFor("old".into())] {
             assert_eq!(Retirement::parse(&mark.to_string()), Some(mark));
         }
     }
+}
+
+/// What we have paused a MachineSet for. It is the value of that annotation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
+pub enum Pause {
+    #[default]
+    #[strum(serialize = "refresh.cluster.x-k8s.io/attempt")]
+    ToDetach,
+    #[strum(serialize = "refresh.cluster.x-k8s.io/rollback")]
+    ToReattach,
 }

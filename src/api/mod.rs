@@ -1,5 +1,6 @@
 //! What we store and report: our resources, their reasons, and the marks we leave on other objects.
 
+pub mod attempt;
 pub mod claim;
 pub mod condition;
 pub mod crds;
@@ -13,6 +14,7 @@ pub mod reason;
 pub mod refresh;
 pub mod remediation;
 pub mod request;
+pub mod strategy;
 
 pub const GROUP: &str = "refresh.cluster.x-k8s.io";
 pub const VERSION: &str = "v1alpha1";

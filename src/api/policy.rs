@@ -10,6 +10,7 @@ use smart_default::SmartDefault;
 
 use super::condition::Condition;
 use super::quantity::{DurationText, ShareText, above_zero};
+use super::strategy::StrategyChoice;
 
 pub const MAX_LISTED_POOLS: usize = 100;
 pub const VALID: &str = "Valid";
@@ -45,7 +46,12 @@ pub struct RefreshPolicySpec {
     pub paused: bool,
     /// How many Machines are refreshed at once, whatever asked for them.
     pub budget: Budget,
-    /// How long a new Machine has to become ready. The default is the controller's --provision-timeout.
+    /// How Machines are replaced. Surge pauses the pool and raises its MachineSet. Detach takes the Machine out of its
+    /// set, which makes another. DeleteFirst gives up capacity, where there is no room for one more VM. Auto takes
+    /// Surge in a quiet pool, and Detach in any other.
+    pub strategy: StrategyChoice,
+    /// How long a new Machine has to become ready. The default is the controller's --provision-timeout, or 12m in a pool
+    /// with autoscaler bounds.
     #[schemars(transform = above_zero)]
     pub provision_timeout: Option<DurationText>,
     /// How many new Machines are tried before a refresh fails. The default is the controller's --attempts.
@@ -80,7 +86,7 @@ pub struct RefreshPolicySpec {
 #[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Budget {
-    /// A count, or a percentage of the pool's replicas, rounded up. That many are surged together.
+    /// A count, or a percentage of the pool's replicas, rounded up.
     #[default(ShareText::Count(1))]
     pub per_pool: ShareText,
     /// A count, or a percentage of the replicas of all the Cluster's pools, rounded up.
@@ -91,9 +97,9 @@ pub struct Budget {
 #[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct DeadNode {
-    /// Fence deletes the Machine without a drain, and frees its pods once the VM is gone. Wait never does.
+    /// Fence deletes the Machine without a drain, and frees its pods once the VM is gone. Wait leaves it the usual drain.
     pub action: DeadNodeAction,
-    /// How long the Node must have been unreachable.
+    /// How long the Node must have been unreachable. From then on its flagged Machine is deleted without waiting for a spare.
     #[default("5m")]
     pub after: DurationText,
     /// Kinds of infrastructure machine, such as KubevirtMachine, to fence although they can be gone while the host runs.

@@ -17,8 +17,17 @@ pub enum Severity {
     Warning,
 }
 
+/// What ends a wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// Something that will come without anyone's help.
+    Itself(&'static str),
+    /// A person. A sick Machine that waits for one shows in `doctor`, and fires an alert.
+    Person(&'static str),
+}
+
 macro_rules! reasons {
-    ($($severity:ident $name:ident $meaning:literal,)*) => {
+    ($($severity:ident $name:ident $meaning:literal $(=> $end:ident $how:literal)?,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, Serialize, Deserialize)]
         pub enum Reason {
             $(#[doc = $meaning] $name,)*
@@ -38,78 +47,135 @@ macro_rules! reasons {
             pub fn severity(self) -> Severity {
                 match self { $(Self::$name => Severity::$severity,)* }
             }
+
+            /// Empty for a reason that nothing waits on.
+            pub fn end(self) -> Option<End> {
+                match self { $(Self::$name => None$(.or(Some(End::$end($how))))?,)* }
+            }
         }
     };
 }
 
 reasons! {
     // Waiting to start.
-    Normal Queued "Other Machines of the pool go first.",
-    Normal PoolSettling "The pool is scaling, or one of its Machines is being deleted.",
-    Normal RolloutInProgress "The pool is rolling out a new template, or updating Machines in place.",
-    Normal ClusterPaused "The Cluster is paused. Nothing in it is scaled or deleted, and no timeout runs.",
-    Normal PoolPaused "Someone else has paused the MachineDeployment, its MachineSet or the Machine.",
-    Normal PoolDeleting "The MachineDeployment or its Cluster is being deleted, or does not exist.",
-    Normal PolicyPaused "The pool's RefreshPolicy is paused.",
-    Warning PolicyInvalid "The pool's RefreshPolicy is invalid, so nothing starts.",
-    Normal OutsideWindow "No maintenance window is open.",
-    Normal Scheduled "The time in the annotation has not come.",
-    Normal PoolBudget "The pool's budget is zero.",
-    Normal ClusterBudget "The Cluster has as many refreshes in flight as its budget allows.",
-    Normal FleetBudget "The fleet has as many refreshes in flight as `--max-concurrent-refreshes` allows.",
-    Normal OtherZoneInFlight "With `failureTolerance: Zone`, Machines of another zone go first.",
-    Warning PoolTooLarge "The names of the pool's Machines do not fit in the claim.",
-    Warning ClaimUnreadable "The claim on the pool is damaged or missing, and we do not guess.",
-    Warning LedgerUnreadable "The record's ledger is damaged or from a later release, so the record is left alone.",
-    Warning RecordRefused "The API server refuses to store the MachineRefresh or PoolRefresh. It is tried again.",
+    Normal Queued "Other Machines of the pool go first."
+        => Itself "The end of the refreshes ahead. A repair passes one that has stood still for 30 s.",
+    Normal PoolSettling "One of the pool's Machines is being deleted, or `Surge` is asked for and the pool is scaling."
+        => Itself "The end of that drain or scaling. A repair waits 30 s at most.",
+    Normal RolloutInProgress "The pool is rolling out a new template, or updating Machines in place."
+        => Itself "The rollout's end, or `provisionTimeout` with no progress. With `strategy: Surge`, only its end.",
+    Normal ClusterPaused "The Cluster is paused. Nothing in it is scaled or deleted, and no timeout runs."
+        => Person "Resuming the Cluster. Cluster API repairs nothing until then either.",
+    Normal PoolPaused "Someone else has paused the MachineDeployment, its MachineSet or the Machine."
+        => Person "Lifting that pause. A sick Machine waits only for a pause on itself or its own set.",
+    Normal PoolDeleting "The MachineDeployment or its Cluster is being deleted, or does not exist."
+        => Itself "The deletion, which takes the Machine too.",
+    Normal PolicyPaused "The pool's RefreshPolicy is paused."
+        => Person "Unsetting the policy's `paused`.",
+    Warning PolicyInvalid "The pool's RefreshPolicy is invalid, so nothing starts."
+        => Person "Mending the policy. A Machine with no Node does not wait.",
+    Normal OutsideWindow "No maintenance window is open."
+        => Itself "The next window, or a request by name.",
+    Normal Scheduled "The time in the annotation has not come."
+        => Itself "That time.",
+    Normal PoolBudget "The pool's budget is zero."
+        => Person "Raising `budget.perPool`. A Machine that serves nothing does not wait.",
+    Normal ClusterBudget "The Cluster has as many refreshes in flight as its budget allows."
+        => Itself "The end of another refresh. A repair passes one that has stood still for 30 s.",
+    Normal FleetBudget "The fleet has as many refreshes in flight as `--max-concurrent-refreshes` allows."
+        => Itself "The end of another refresh. A repair passes one that has stood still for 30 s.",
+    Normal OtherZoneInFlight "With `failureTolerance: Zone`, Machines of another zone go first."
+        => Itself "The end of those refreshes. A repair passes one that has stood still for 30 s.",
+    Normal MachinesMissing "With `DeleteFirst`, the pool already lacks as many Machines as its budget allows."
+        => Person "The missing Machines' Nodes turning Ready. If they do not, mending them, or a higher `budget.perPool`.",
+    Warning PoolTooLarge "The names of the pool's Machines do not fit in an annotation."
+        => Person "Splitting the pool, or `strategy: DeleteFirst`.",
+    Warning ClaimUnreadable "The claim on the pool, or the attempt on the Machine, is damaged or missing, and we do not guess."
+        => Person "The steps in the message.",
+    Warning LedgerUnreadable "The record's ledger is damaged or from a later release, so the record is left alone."
+        => Person "Deleting the record, or running the release that wrote it.",
+    Warning RecordRefused "The API server refuses to store the MachineRefresh or PoolRefresh. It is tried again."
+        => Person "Mending the admission policy, quota or role.",
 
     // Brakes.
-    Warning PoolHeld "The pool's spares keep failing.",
-    Warning ContactLost "Cluster API cannot reach the workload cluster.",
-    Warning ClusterUnhealthy "Too many of the Cluster's Nodes are unhealthy for an automatic refresh.",
-    Warning ZoneUnhealthy "Too many of the zone's Nodes are unhealthy for an automatic refresh.",
-    Warning OtherZoneDown "With `failureTolerance: Zone`, healthy Machines stay while another zone is down.",
-    Warning HealthCheckHalted "The MachineHealthCheck's own threshold forbids remediation.",
-    Warning CoolingDown "The Machine has recovered during a refresh before.",
+    Warning PoolHeld "The pool's spares keep failing."
+        => Person "A new template, or a retry. A Machine whose Node is not Ready does not wait.",
+    Warning ContactLost "Cluster API cannot reach the workload cluster."
+        => Person "The return of contact. Cluster API repairs nothing until then either.",
+    Warning ClusterUnhealthy "Too many of the Cluster's Nodes are unhealthy for an automatic refresh."
+        => Person "The Nodes' return, a request by name, or a higher `brakes.maxUnhealthy`.",
+    Warning ZoneUnhealthy "Too many of the zone's Nodes are unhealthy for an automatic refresh."
+        => Person "The Nodes' return, a request by name, or a higher `brakes.maxUnhealthy`.",
+    Warning OtherZoneDown "With `failureTolerance: Zone`, healthy Machines stay while another zone is down."
+        => Person "That zone's return, or `failureTolerance: Node`. A sick Machine does not wait.",
+    Warning HealthCheckHalted "The MachineHealthCheck's own threshold forbids remediation."
+        => Person "The Nodes' return, or a request by name. Cluster API repairs nothing until then either.",
+    Warning CoolingDown "The Machine has recovered during a refresh before."
+        => Itself "The end of `brakes.cooldown`, or the Node's death.",
 
     // Workloads.
-    Warning KubeconfigUnusable "The Cluster's kubeconfig Secret is missing, malformed, refused, or not inline.",
-    Warning WorkloadUnreachable "The workload cluster cannot be read, so nothing is deleted.",
-    Warning BudgetBlocksDrain "A PodDisruptionBudget can never allow the eviction of a pod on the Node.",
+    Warning KubeconfigUnusable "The Cluster's kubeconfig Secret is missing, malformed, refused, or not inline."
+        => Person "Mending the Secret, or `skip-workload-checks`.",
+    Warning WorkloadUnreachable "The workload cluster cannot be read, so nothing is deleted."
+        => Person "The cluster's answer, or `skip-workload-checks`.",
+    Warning BudgetBlocksDrain "A PodDisruptionBudget can never allow the eviction of a pod on the Node."
+        => Person "Loosening the budget, `blockedDrains: Drain`, or `skip-workload-checks`.",
     Warning BudgetMayBlockDrain "A PodDisruptionBudget allows no eviction now, and the refresh goes on, since it may open.",
-    Warning LocalVolume "A bound PersistentVolume has its data on the Node itself.",
-    Warning VolumeStranded "No other Node can take a pod together with its zonal volume.",
-    Normal NewNodeNotReady "The new Node is cordoned, has a start-up taint, or waits for a DaemonSet pod.",
-    Normal PreparingDrain "The workload cluster is being read and marked, before the point of no return.",
-    Normal MovingPods "New pods of a Deployment start elsewhere before the drain.",
+    Warning LocalVolume "A bound PersistentVolume has its data on the Node itself."
+        => Person "Moving the data, `localVolumes: Discard`, or `skip-workload-checks`.",
+    Warning VolumeStranded "No other Node can take a pod together with its zonal volume."
+        => Person "A Node in that zone, or `skip-workload-checks`.",
+    Normal NewNodeNotReady "The new Node is cordoned, has a start-up taint, or waits for a DaemonSet pod."
+        => Itself "The Node's start-up, or `provisionTimeout`.",
+    Normal PreparingDrain "The workload cluster is being read and marked, before the point of no return."
+        => Itself "A few requests, or `provisionTimeout`.",
+    Normal MovingPods "New pods of a Deployment start elsewhere before the drain."
+        => Itself "The new pods, or `soleReplicasTimeout`.",
     Warning SoleReplica "All ready pods of a Deployment are on the Node, so the drain is an outage.",
     Warning Fenced "The Node is dead, so its drain is skipped, disruption budgets included.",
     Warning NotFenced "The Node is dead, but its provider cannot show that the host is off, so it is drained as usual.",
-    Normal FreeingPods "The dead Node's VM is gone, and its pods and volumes are being freed.",
+    Normal FreeingPods "The dead Node's VM is gone, and its pods and volumes are being freed."
+        => Itself "A few requests. If the workload cluster does not answer, `skip-workload-checks`.",
     Normal WorkloadsChecked "The checks of the workloads are made, and warn of nothing.",
     Normal ChecksLeftOut "The workloads are not checked, by the controller's flag or the Machine's annotation.",
 
     // Steps.
-    Normal Admitted "The refresh has claimed the pool.",
-    Normal PausingPool "Cluster API has yet to acknowledge our pause.",
-    Normal AddingMachine "The MachineSet is raised, and has yet to create the new Machine.",
-    Normal CreationBlocked "A preflight check of the MachineSet fails, as in a control plane's upgrade. No attempt is used.",
-    Normal WaitingForReplacement "The new Machine is not Available yet.",
+    Normal Admitted "An attempt has begun.",
+    Normal DetachingMachine "The flagged Machine is being taken out of its MachineSet, which is paused for that moment."
+        => Itself "Cluster API's manager, in about a second.",
+    Normal PausingPool "Cluster API has yet to acknowledge our pause."
+        => Itself "Cluster API's manager, in about a second.",
+    Normal AddingMachine "The MachineSet has yet to create the new Machine."
+        => Itself "The new Machine, or `provisionTimeout`.",
+    Normal CreationBlocked "A preflight check of the MachineSet fails, as in a control plane's upgrade. No attempt is used."
+        => Itself "That check passing. Cluster API makes no Machine until then either.",
+    Normal WaitingForReplacement "The new Machine is not Available yet."
+        => Itself "The new Machine, or `provisionTimeout`.",
     Normal ReplacementReady "The new Machine is Available.",
-    Normal DeletingMachine "The flagged Machine is being deleted.",
-    Normal RemovingSpare "The attempt is being rolled back.",
-    Normal RestoringReplicas "The MachineSet is going back to its count.",
+    Normal DeletingMachine "The flagged Machine is being deleted."
+        => Itself "Cluster API's manager, in about a second.",
+    Normal RemovingSpare "The attempt is being rolled back."
+        => Itself "Cluster API's deletion of the spare.",
+    Normal ReattachingMachine "The attempt is being rolled back, and the flagged Machine returns to its MachineSet."
+        => Itself "Cluster API's manager, in about a second.",
+    Warning CannotGoBack "The attempt has failed or was cancelled, but the detached Machine's set has no place for it any more."
+        => Person "A usable new Machine, after which the old one is deleted. If none comes, mending the template.",
+    Normal RestoringReplicas "The MachineSet is going back to its count."
+        => Itself "Cluster API's manager, in about a second.",
     Normal ReplicasRestored "The pool has its count again, and is unpaused.",
-    Normal Draining "Cluster API is draining the old Node and removing its infrastructure.",
+    Normal Draining "Cluster API is draining the old Node and removing its infrastructure."
+        => Itself "Cluster API's drain, as after a plain delete. After 30 s it holds up no repair and no scale-up.",
     Normal MachineDeleted "The flagged Machine is gone.",
     Normal NotStarted "An earlier step comes first.",
-    Warning WriteFailed "The API server refuses the next step. It is tried again.",
+    Warning WriteFailed "The API server refuses the next step. It is tried again."
+        => Person "Mending the admission policy or role. At `provisionTimeout` the attempt is rolled back.",
 
     // Why an attempt is rolled back.
     Warning ProvisionTimeout "The new Machine was not ready in time. This uses up an attempt.",
     Warning WrongZone "The new Machine is in a zone where it cannot take over. This uses up an attempt.",
     Warning PauseLifted "Someone lifted our pause. This uses up an attempt.",
-    Normal PoolChanged "The pool's owner changed it. The refresh starts again when it is quiet.",
+    Warning SpareRemoved "The autoscaler removed the new Machine before it had a Node. This uses up an attempt.",
+    Normal PoolChanged "The pool's owner changed it during a Surge. The refresh starts again, by Detach unless Surge is asked for.",
 
     // Endings.
     Normal Refreshed "The Machine has been replaced.",
@@ -138,5 +204,13 @@ reasons! {
 impl Reason {
     pub fn note(self, message: impl Into<String>) -> Note {
         Note { reason: self, message: message.into() }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|reason| reason.as_str() == name)
+    }
+
+    pub fn waits_for_a_person(self) -> bool {
+        matches!(self.end(), Some(End::Person(_)))
     }
 }

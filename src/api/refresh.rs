@@ -8,6 +8,7 @@ use serde_with::skip_serializing_none;
 use strum::{Display, EnumIter};
 
 use super::condition::Condition;
+use super::strategy::{Strategy, StrategyChoice};
 
 pub const MAX_REASON_CHARS: usize = 1024;
 
@@ -39,6 +40,7 @@ pub const WORKLOADS_SAFE: &str = "WorkloadsSafe";
     printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#,
     printcolumn = r#"{"name":"Waiting On","type":"string","jsonPath":".status.waitingOn"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name":"Strategy","type":"string","jsonPath":".status.strategy","priority":1}"#,
     printcolumn = r#"{"name":"Message","type":"string","jsonPath":".status.message","priority":1}"#
 )]
 #[serde(rename_all = "camelCase")]
@@ -58,6 +60,8 @@ pub struct MachineRefreshSpec {
     pub reason: Option<String>,
     /// Set to true to keep the Machine and remove its spare. It has no effect once the Machine is being deleted.
     pub cancel: Option<bool>,
+    /// How to replace the Machine, in place of the policy's strategy. A new request that reopens the record clears it.
+    pub strategy: Option<StrategyChoice>,
 }
 
 /// How far the refresh has come.
@@ -73,6 +77,8 @@ pub struct MachineRefreshStatus {
     pub message: Option<String>,
     /// What asked for it. Where several did, the most urgent.
     pub trigger: Option<Trigger>,
+    /// The strategy of the attempt in flight, or of the last one.
+    pub strategy: Option<Strategy>,
     /// The MachineHealthCheck that asked, if one did.
     pub health_check: Option<String>,
     /// The Machine's Cluster.

@@ -30,6 +30,7 @@ impl Controller {
         for record in store.records.all() {
             count(record, store, now, &mut readings);
         }
+        readings.detached = store.machines.all().filter(|it| it.is_detached() && !it.is_deleting()).count() as i64;
         readings
     }
 }
@@ -43,6 +44,9 @@ fn count(record: &MachineRefresh, store: &Store, now: Timestamp, readings: &mut 
     if let Some(reason) = &status.waiting_on {
         *readings.waiting_on.entry(reason.clone()).or_default() += 1;
     }
+    if let Some(reason) = store.stop_of_repair(record) {
+        *readings.repairs_stopped.entry(reason).or_default() += 1;
+    }
     match status.phase? {
         Phase::Pending => *readings.queued.entry(status.trigger?).or_default() += 1,
         Phase::Succeeded | Phase::Cancelled => {}
@@ -54,7 +58,8 @@ fn count(record: &MachineRefresh, store: &Store, now: Timestamp, readings: &mut 
         phase => {
             *readings.in_flight.entry(phase).or_default() += 1;
             // The pool is released as the drain begins, for a spare as for the flagged Machine.
-            let leaving_since = true_since(status, REPLICAS_RESTORED)?;
+            let leaving_since =
+                true_since(status, REPLICAS_RESTORED).filter(|_| true_since(status, MACHINE_DELETED).is_none())?;
             readings.longest_drain = readings.longest_drain.max(now.duration_since(leaving_since));
         }
     }

@@ -5,7 +5,7 @@ mod io;
 mod measure;
 mod observe;
 mod release;
-mod request;
+pub mod request;
 mod watch;
 mod workload_request;
 

@@ -43,11 +43,14 @@ fn unfinished(controller: &Controller) -> Vec<(Subject, String)> {
 
 fn leftover(snapshot: &Snapshot) -> Option<String> {
     let is_claimed = snapshot.deployment.as_ref().is_some_and(|pool| pool.claim.is_some() || pool.pause == SetBy::Us);
-    let is_marked = snapshot.sets.values().any(|set| set.surge.is_some())
-        || snapshot
-            .machines
-            .values()
-            .any(|m| m.is_marked() || m.has_our_finalizer() || m.skipped_check().is_some() || m.dismissed.is_some());
+    let is_marked = snapshot.sets.values().any(|set| set.surge.is_some() || set.pause == SetBy::Us)
+        || snapshot.machines.values().any(|m| {
+            m.attempt.is_some()
+                || m.is_marked()
+                || m.has_our_finalizer()
+                || m.skipped_check().is_some()
+                || m.dismissed.is_some()
+        });
     let in_workload = snapshot.machines.values().find(|machine| machine.node_marked || machine.is_fenced());
     // A record whose Machine is draining has nothing left to stop.
     let open = (snapshot.records.values())

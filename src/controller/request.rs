@@ -4,6 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
 use crate::api::API_VERSION;
+use crate::api::attempt::Attempt;
 use crate::api::keys::{self, capi};
 use crate::api::ledger::Ledger;
 use crate::api::marks::SetBy;
@@ -23,6 +24,29 @@ pub fn of_step(step: &Step) -> Write {
         Step::Release { .. } => annotate(json!({keys::CLAIM: null})),
         Step::Scale { replicas, surge, .. } => {
             json!({"metadata": {"annotations": {keys::SURGE: surge}}, "spec": {"replicas": replicas}})
+        }
+        Step::Begin { attempt, .. } | Step::AmendAttempt { attempt, .. } => {
+            annotate(json!({keys::ATTEMPT: attempt.to_json()}))
+        }
+        Step::EndAttempt { .. } => annotate(json!({keys::ATTEMPT: null})),
+        Step::PauseSet { purpose, .. } => annotate(json!({capi::PAUSED: purpose.to_string()})),
+        Step::ResumeSet { .. } => annotate(json!({capi::PAUSED: null})),
+        Step::Detach { machine, pool, attempt } => {
+            let owner = owner(Kind::MachineDeployment, &pool.meta.name, &pool.meta.uid);
+            let mut patch = change_owner(machine, owner, None, attempt.as_ref());
+            if attempt.is_some() {
+                patch["spec"] = json!({"minReadySeconds": machine.min_ready_seconds.map_or(0, |seconds| seconds + 1)});
+            }
+            patch
+        }
+        Step::Reattach { machine, set, attempt, blocks_deletion } => {
+            let owner = owner(Kind::MachineSet, &set.meta.name, &set.meta.uid);
+            let owner =
+                OwnerReference { controller: Some(true), block_owner_deletion: Some(*blocks_deletion), ..owner };
+            let mut patch = change_owner(machine, owner, Some(&set.template_hash), Some(attempt));
+            patch["spec"] =
+                json!({"minReadySeconds": machine.min_ready_seconds.and_then(|seconds| seconds.checked_sub(1))});
+            patch
         }
         Step::Mark { machine, retirement, drain } => {
             let mut annotations = drain_marks(machine, *drain);
@@ -62,7 +86,7 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
             let mut patch = json!({"metadata": record_metadata(ledger, &record.owners)});
             if let Some(spec) = reopen {
                 patch["metadata"]["annotations"][keys::RETRY] = Value::Null;
-                patch["spec"] = json!({"reason": spec.reason, "cancel": null});
+                patch["spec"] = json!({"reason": spec.reason, "cancel": null, "strategy": spec.strategy});
             }
             merge(Kind::MachineRefresh, &record.meta, patch)
         }
@@ -107,6 +131,15 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
         Report::MarkMachine { machine, mark } => mark_machine(machine, *mark),
         Report::PolicyStatus { policy, status } => replace_status(Kind::Policy, &policy.meta, json!(status)),
     }
+}
+
+fn change_owner(machine: &Machine, owner: OwnerReference, hash: Option<&str>, attempt: Option<&Attempt>) -> Value {
+    let owners = Vec::from_iter([&owner].into_iter().chain(&machine.other_owners));
+    let mut metadata = json!({"labels": {capi::TEMPLATE_HASH: hash}, "ownerReferences": owners});
+    if let Some(attempt) = attempt {
+        metadata["annotations"] = json!({keys::ATTEMPT: attempt.to_json()});
+    }
+    json!({"metadata": metadata})
 }
 
 fn mark_machine(machine: &Machine, mark: MachineMark) -> Write {

@@ -58,6 +58,10 @@ impl Store {
                 if let Some(machine) = self.machines.get(namespace, name) {
                     subjects.insert(subject_of(machine));
                     self.add_cluster(namespace, &machine.cluster, subjects);
+                } else {
+                    // The request has outlasted its Machine, and so may a check's count of both.
+                    let checks = self.health_checks.in_namespace(namespace).filter(|check| check.watches(name));
+                    checks.for_each(|check| self.add_cluster(namespace, &check.cluster, subjects));
                 }
             }
             (Object::MachineRefresh(record), _) => {
@@ -96,7 +100,8 @@ fn state(cluster: &Cluster) -> impl PartialEq {
 
 /// What the other pools of its Cluster read of a Machine.
 fn health(machine: &Machine) -> impl PartialEq {
-    (machine.is_deleting(), machine.node.is_some(), machine.is_sick(), machine.health_check, &machine.zone)
+    let is_leaving = machine.readable_attempt().map(|attempt| attempt.target.dropped.is_none());
+    (machine.is_deleting(), is_leaving, machine.node.is_some(), machine.is_sick(), machine.health_check, &machine.zone)
 }
 
 fn policies_of(namespace: &str) -> Subject {

@@ -1,7 +1,7 @@
 //! The budgets that pools share: per cluster, per fleet, and one zone at a time.
 //!
 //! What is in flight is counted from the objects, so the count survives a restart. Memory adds
-//! only the claims that are on their way to the API server, and whose turn it is.
+//! only the first steps that are on their way to the API server, and whose turn it is.
 
 use std::collections::BTreeMap;
 
@@ -9,10 +9,11 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Store;
 use crate::api::reason::Reason;
-use crate::plan::{Demand, Grant, Subject};
+use crate::plan::{Demand, Grant, Step, Subject};
+use crate::view::Kind;
 
-/// The API server gives up on any request within a minute. Until then an unanswered claim may still land.
-const UNANSWERED_CLAIM_TIMEOUT: SignedDuration = SignedDuration::from_secs(65);
+/// The API server gives up on any request within a minute. Until then an unanswered first step may still land.
+const UNANSWERED_TIMEOUT: SignedDuration = SignedDuration::from_secs(65);
 
 /// The namespace and the name.
 type ClusterKey = (String, String);
@@ -21,14 +22,22 @@ type ClusterKey = (String, String);
 #[derive(Clone, Debug)]
 pub struct Usage {
     pub cluster: String,
-    pub zones: Vec<Option<String>>,
+    pub machines: Vec<InFlight>,
+}
+
+#[derive(Clone, Debug)]
+pub struct InFlight {
+    pub zone: Option<String>,
+    /// From then on it holds up no repair.
+    pub stands_still_at: Timestamp,
 }
 
 #[derive(Default)]
 pub struct Budgets {
     fleet_budget: usize,
     waiting: BTreeMap<Subject, Waiting>,
-    reservations: BTreeMap<Subject, Reservation>,
+    /// By the pool, and the object that the first step writes to.
+    reservations: BTreeMap<(Subject, Kind, String), Reservation>,
     /// A counter that orders admissions, and its value at each cluster's and pool's last one.
     turn: u64,
     pub(super) cluster_turns: BTreeMap<ClusterKey, u64>,
@@ -41,10 +50,11 @@ struct Waiting {
 }
 
 struct Reservation {
-    usage: Usage,
-    /// The claim applies only to this version of the pool. Once the cache has a later one, it shows the outcome.
-    pool_version: u64,
-    /// The claims on that version that have not been refused.
+    cluster: String,
+    zones: Vec<Option<String>>,
+    /// The step applies only to this version of its object. Once the cache has a later one, it shows the outcome.
+    version: u64,
+    /// The steps on that version that have not been refused.
     unanswered: u32,
     expires: Timestamp,
 }
@@ -78,7 +88,8 @@ impl Budgets {
         grants.into_keys().collect()
     }
 
-    pub fn reserve(&mut self, pool: &Subject, pool_version: u64, machines: usize, now: Timestamp) {
+    pub fn reserve(&mut self, pool: &Subject, step: &Step, now: Timestamp) {
+        let (key, version, machines) = (key_of(pool, step), step.object().1.version, step.starts());
         let Some(Waiting { demand: Demand { cluster, mut zones, .. }, .. }) = self.waiting.remove(pool) else { return };
         self.turn += 1;
         self.cluster_turns.insert((pool.namespace.clone(), cluster.clone()), self.turn);
@@ -86,25 +97,25 @@ impl Budgets {
 
         zones.truncate(machines);
         // Of two claims on one version only one can land, but it may be the earlier and larger.
-        let earlier = self.reservations.remove(pool).filter(|earlier| earlier.pool_version == pool_version);
+        let earlier = self.reservations.remove(&key).filter(|earlier| earlier.version == version);
         let unanswered = earlier.as_ref().map_or(0, |earlier| earlier.unanswered) + 1;
-        for (index, zone) in earlier.into_iter().flat_map(|earlier| earlier.usage.zones).enumerate() {
+        for (index, zone) in earlier.into_iter().flat_map(|earlier| earlier.zones).enumerate() {
             if index >= machines || !zones.contains(&zone) {
                 zones.push(zone);
             }
         }
-        let expires = now + UNANSWERED_CLAIM_TIMEOUT;
-        let reservation = Reservation { usage: Usage { cluster, zones }, pool_version, unanswered, expires };
-        self.reservations.insert(pool.clone(), reservation);
+        let expires = now + UNANSWERED_TIMEOUT;
+        self.reservations.insert(key, Reservation { cluster, zones, version, unanswered, expires });
     }
 
-    /// The pool's last claim has certainly not landed, so its share is free again.
+    /// This first step has certainly not landed, so its share is free again.
     ///
-    /// A claim may be refused only because an earlier one has landed and its reply was lost. Then the reservation stays.
-    pub fn claim_refused(&mut self, pool: &Subject) {
-        match self.reservations.get_mut(pool) {
+    /// It may be refused only because an earlier one has landed and its reply was lost. Then the reservation stays.
+    pub fn start_refused(&mut self, pool: &Subject, step: &Step) {
+        let key = key_of(pool, step);
+        match self.reservations.get_mut(&key) {
             Some(reservation) if reservation.unanswered > 1 => reservation.unanswered -= 1,
-            _ => drop(self.reservations.remove(pool)),
+            _ => drop(self.reservations.remove(&key)),
         }
     }
 
@@ -116,7 +127,7 @@ impl Budgets {
         }
     }
 
-    /// When a share that was reserved for an unanswered claim comes free.
+    /// When a share that was reserved for an unanswered step comes free.
     pub fn next_expiry(&self) -> Option<Timestamp> {
         self.reservations.values().map(|reservation| reservation.expires).min()
     }
@@ -124,15 +135,16 @@ impl Budgets {
     /// Hands out what is free, one Machine at a time: to the most urgent class, and within it to
     /// the cluster, and then the pool, that has gone longest without a turn.
     fn allocate(&mut self, store: &Store, now: Timestamp) -> BTreeMap<Subject, Grant> {
-        self.reservations.retain(|pool, reservation| {
-            reservation.expires > now && store.pool_version(pool).is_some_and(|v| v <= reservation.pool_version)
+        self.reservations.retain(|(pool, kind, name), reservation| {
+            let version = store.version_of(*kind, &pool.namespace, name);
+            reservation.expires > now && version.is_some_and(|version| version <= reservation.version)
         });
         if self.waiting.is_empty() {
             return BTreeMap::new();
         }
-        let mut load = Load::default();
-        for (pool, usage) in store.in_flight() {
-            load.add(pool, &usage.cluster, &usage.zones);
+        let mut load = Loads { fleet_budget: self.fleet_budget, ..Loads::default() };
+        for (pool, Usage { cluster, machines }) in store.in_flight() {
+            machines.iter().for_each(|it| load.add(pool, &cluster, &it.zone, it.stands_still_at > now));
         }
         let mut candidates = Vec::from_iter(self.waiting.iter().map(|(pool, Waiting { demand, .. })| Candidate {
             pool,
@@ -140,17 +152,24 @@ impl Budgets {
             demand,
             granted: 0,
         }));
-        for (pool, Reservation { usage, .. }) in &self.reservations {
-            load.add(pool, &usage.cluster, &usage.zones);
-            // A pool that tries its claim again does not need the same share twice.
-            if let Some(candidate) = candidates.iter_mut().find(|candidate| candidate.pool == pool) {
-                candidate.granted = candidate.demand.zones.iter().zip(&usage.zones).take_while(|(a, b)| a == b).count();
+        // A pool that tries its first step again does not need the same share twice. But a repair may have passed it.
+        let retried_by = |(pool, kind, name): &(Subject, Kind, String)| {
+            candidates.iter().position(|it| it.pool == pool && (*kind != Kind::Machine || it.demand.first == *name))
+        };
+        let mut reserved = Vec::from_iter(self.reservations.iter().map(|(key, it)| (retried_by(key), &key.0, it)));
+        reserved.sort_by_key(|(retried_by, ..)| *retried_by);
+        for (retried_by, pool, Reservation { cluster, zones, .. }) in reserved {
+            if let Some(it) =
+                retried_by.map(|at| &mut candidates[at]).filter(|it| it.granted == 0 && load.limit(it).is_none())
+            {
+                it.granted = it.demand.zones.iter().zip(zones).take_while(|(a, b)| a == b).count();
             }
+            zones.iter().for_each(|zone| load.add(pool, cluster, zone, true));
         }
 
         let mut turn = self.turn;
         let mut turns_now: BTreeMap<ClusterKey, u64> = BTreeMap::new();
-        while load.total < self.fleet_budget {
+        while load.moving.total < self.fleet_budget {
             let wanting =
                 candidates.iter_mut().filter(|c| c.granted < c.demand.classes.len() && load.limit(c).is_none());
             let Some(next) = wanting.min_by_key(|c| {
@@ -159,18 +178,22 @@ impl Budgets {
             }) else {
                 break;
             };
-            load.add(next.pool, &next.demand.cluster, &next.demand.zones[next.granted..=next.granted]);
+            load.add(next.pool, &next.demand.cluster, &next.demand.zones[next.granted], true);
             next.granted += 1;
             turn += 1;
             turns_now.insert(next.cluster.clone(), turn);
         }
         let grant = |candidate: &Candidate| Grant {
             machines: candidate.granted,
-            limit: (candidate.granted < candidate.demand.classes.len())
-                .then(|| load.limit(candidate).unwrap_or(Reason::FleetBudget)),
+            limit: (candidate.granted < candidate.demand.classes.len()).then(|| load.limit(candidate)).flatten(),
         };
         candidates.iter().map(|candidate| (candidate.pool.clone(), grant(candidate))).collect()
     }
+}
+
+fn key_of(pool: &Subject, step: &Step) -> (Subject, Kind, String) {
+    let (kind, meta) = step.object();
+    (pool.clone(), kind, meta.name.clone())
 }
 
 struct Candidate<'a> {
@@ -180,6 +203,14 @@ struct Candidate<'a> {
     granted: usize,
 }
 
+#[derive(Default)]
+struct Loads {
+    fleet_budget: usize,
+    all: Load,
+    /// Without the refreshes that stand still. Repairs wait only for these.
+    moving: Load,
+}
+
 /// The zone of each Machine in flight, by cluster.
 #[derive(Default)]
 struct Load {
@@ -187,20 +218,24 @@ struct Load {
     clusters: BTreeMap<ClusterKey, Vec<Option<String>>>,
 }
 
-impl Load {
-    fn add(&mut self, pool: &Subject, cluster: &str, zones: &[Option<String>]) {
-        self.total += zones.len();
-        self.clusters.entry((pool.namespace.clone(), cluster.to_owned())).or_default().extend_from_slice(zones);
+impl Loads {
+    fn add(&mut self, pool: &Subject, cluster: &str, zone: &Option<String>, is_moving: bool) {
+        for load in [&mut self.all].into_iter().chain(is_moving.then_some(&mut self.moving)) {
+            load.total += 1;
+            load.clusters.entry((pool.namespace.clone(), cluster.to_owned())).or_default().push(zone.clone());
+        }
     }
 
-    /// What in its own cluster keeps a pool from one more Machine.
-    fn limit(&self, candidate: &Candidate) -> Option<Reason> {
-        let Candidate { cluster, demand, .. } = candidate;
-        let in_flight = self.clusters.get(cluster).map_or(&[][..], Vec::as_slice);
+    /// What keeps a pool from one more Machine.
+    fn limit(&self, Candidate { cluster, demand, granted, .. }: &Candidate) -> Option<Reason> {
+        let load = if demand.classes[*granted].is_repair() { &self.moving } else { &self.all };
+        let in_flight = load.clusters.get(cluster).map_or(&[][..], Vec::as_slice);
         if in_flight.len() >= demand.cluster_budget {
-            return Some(Reason::ClusterBudget);
+            Some(Reason::ClusterBudget)
+        } else if demand.one_zone_at_a_time && in_flight.iter().any(|zone| Some(zone) != demand.zones.first()) {
+            Some(Reason::OtherZoneInFlight)
+        } else {
+            (load.total >= self.fleet_budget).then_some(Reason::FleetBudget)
         }
-        let elsewhere = in_flight.iter().any(|zone| Some(zone) != demand.zones.first());
-        (demand.one_zone_at_a_time && elsewhere).then_some(Reason::OtherZoneInFlight)
     }
 }

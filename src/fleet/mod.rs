@@ -10,32 +10,63 @@ mod table;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use self::budgets::Budgets;
 pub use self::dry_run::DryRun;
 pub use self::store::{Change, Store};
-use crate::plan::{self, Next, Plan, Report, Scope, Settings, Snapshot, Step, Subject, Written};
+use crate::plan::{self, FailedStep, Next, Plan, Report, Scope, Settings, Snapshot, Step, StepId, Subject, Written};
+use crate::runtime::api::Error;
+use crate::text::relayed;
 
 /// The default of `--max-concurrent-refreshes`.
 pub const DEFAULT_BUDGET: usize = 20;
+
+/// A step that fails is tried at least every 30 s. One that has not been for this long is no longer wanted, or is due
+/// another chance.
+const FORGET_FAILED_STEP_AFTER: SignedDuration = SignedDuration::from_mins(2);
 
 pub struct Fleet {
     pub store: Store,
     pub settings: Settings,
     pub budgets: Budgets,
     failed_writes: BTreeMap<Subject, BTreeMap<Written, String>>,
+    failed_steps: BTreeMap<Subject, BTreeMap<StepId, FailedStep>>,
 }
 
 impl Fleet {
     /// `budget` is the most Machines that may be in flight in all clusters together.
     pub fn new(settings: Settings, budget: usize) -> Self {
-        Self { store: Store::default(), settings, budgets: Budgets::new(budget), failed_writes: BTreeMap::new() }
+        let (failed_writes, failed_steps) = Default::default();
+        Self { store: Store::default(), settings, budgets: Budgets::new(budget), failed_writes, failed_steps }
     }
 
     pub fn snapshot(&self, subject: &Subject) -> Snapshot {
         let failed_writes = self.failed_writes.get(subject).cloned().unwrap_or_default();
-        Snapshot { failed_writes, ..self.store.snapshot(subject) }
+        let failed_steps = self.failed_steps.get(subject).cloned().unwrap_or_default();
+        Snapshot { failed_writes, failed_steps, ..self.store.snapshot(subject) }
+    }
+
+    /// Remembers a step that the API server has answered with an error, so that a decision can give up on it.
+    pub fn note_step(&mut self, subject: &Subject, step: &Step, error: Option<&Error>, now: Timestamp) {
+        if step.starts() > 0 && error.is_some_and(Error::is_refusal) {
+            self.budgets.start_refused(subject, step);
+        }
+        let failed = self.failed_steps.entry(subject.clone()).or_default();
+        match error {
+            Some(error @ Error::Answered(_)) if !error.is_outdated() => {
+                let first = failed.get(&step.id()).map_or(now, |earlier| earlier.first);
+                let message =
+                    format!("The API server does not let us {}: {}", step.describe(), relayed(&error.to_string()));
+                failed.insert(step.id(), FailedStep { message, is_refusal: !error.is_transient(), first, last: now });
+            }
+            Some(_) => {}
+            None => drop(failed.remove(&step.id())),
+        }
+        self.failed_steps.retain(|_, failed| {
+            failed.retain(|_, failed| now.duration_since(failed.last) < FORGET_FAILED_STEP_AFTER);
+            !failed.is_empty()
+        });
     }
 
     /// Remembers a report that has failed, so that the next decision can say so where users look.
@@ -76,7 +107,7 @@ impl Fleet {
         }
     }
 
-    /// Decides for one subject. If the plan is to claim, its share of the budgets is taken from now on.
+    /// Decides for one subject. If the plan starts a refresh, its share of the budgets is taken from now on.
     pub fn plan(&mut self, snapshot: &mut Snapshot, now: Timestamp) -> Plan {
         if snapshot.subject.scope == Scope::Policies {
             let (policies, pools) = self.store.policies_and_pools(&snapshot.subject.namespace);
@@ -96,8 +127,10 @@ impl Fleet {
         if snapshot.last_error.is_some() {
             // A pool that cannot be written to must not take a share that others could use.
             self.budgets.set_demand(&snapshot.subject, None);
-        } else if let Next::Step(Step::Claim { pool, claim }) = &plan.next {
-            self.budgets.reserve(&snapshot.subject, pool.meta.version, claim.targets.len(), now);
+        } else if let Next::Step(step) = &plan.next
+            && step.starts() > 0
+        {
+            self.budgets.reserve(&snapshot.subject, step, now);
         }
         plan
     }

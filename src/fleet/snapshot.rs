@@ -1,15 +1,18 @@
 //! What the planner and the budgets read from the store. The cost follows the size of one
 //! Cluster, never that of the fleet.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::Store;
-use super::budgets::Usage;
+use super::budgets::{InFlight, Usage};
 use crate::api::condition::Truth;
-use crate::api::marks::Retirement;
-use crate::plan::{Census, CheckLoad, Scope, Snapshot, Subject};
-use crate::view::{Cluster, HealthCheck, MachineDeployment, Policy, View};
+use crate::api::reason::Reason;
+use crate::api::refresh::Trigger;
+use crate::plan::{Census, CheckLoad, Scope, Snapshot, Subject, in_flight, is_new_to, oldest_baseline};
+use crate::view::{Cluster, HealthCheck, Kind, Machine, MachineDeployment, MachineRefresh, Policy, View};
 
 impl Store {
     pub fn snapshot(&self, subject: &Subject) -> Snapshot {
@@ -40,8 +43,8 @@ impl Store {
             .filter(|((_, machine), _)| snapshot.machines.contains_key(machine))
             .map(|((_, machine), record)| (machine.clone(), record.clone()))
             .collect();
-        let has_request = |name: &&String| self.remediations.get(namespace, name).is_some_and(|r| !r.meta.deleting);
-        snapshot.remediations = snapshot.machines.keys().filter(has_request).cloned().collect();
+        snapshot.remediations =
+            snapshot.machines.keys().filter(|it| self.has_request(namespace, it)).cloned().collect();
 
         let cluster = snapshot.cluster_name().unwrap_or_default().to_owned();
         snapshot.cluster = self.clusters.get(namespace, &cluster).cloned();
@@ -49,7 +52,7 @@ impl Store {
             let asking_us = self.health_checks.children(namespace, &cluster).filter(|check| check.asks_us);
             snapshot.health_checks = asking_us.map(|check| self.load_of(check)).collect();
         }
-        if snapshot.records.values().any(|record| record.is_open()) {
+        if !snapshot.remediations.is_empty() || snapshot.records.values().any(|record| record.is_open()) {
             snapshot.neighbours = self.census_without(subject, &cluster);
         }
         snapshot
@@ -61,29 +64,36 @@ impl Store {
         (self.policies.in_namespace(namespace).cloned().collect(), pools.collect())
     }
 
-    pub(super) fn pool_version(&self, pool: &Subject) -> Option<u64> {
-        self.deployments.get(&pool.namespace, pool.name()).map(|pool| pool.meta.version)
+    /// Why a repair stands still, if only a person can change that.
+    pub fn stop_of_repair(&self, record: &MachineRefresh) -> Option<Reason> {
+        let machine = self.machines.get(&record.meta.namespace, record.machine()).filter(|it| !it.is_deleting())?;
+        let is_sick = machine.is_sick() || record.status.trigger == Some(Trigger::HealthCheck);
+        Reason::named(record.status.waiting_on.as_ref()?).filter(|reason| is_sick && reason.waits_for_a_person())
+    }
+
+    /// Of a MachineDeployment or a Machine.
+    pub(super) fn version_of(&self, kind: Kind, namespace: &str, name: &str) -> Option<u64> {
+        match kind {
+            Kind::Machine => self.machines.get(namespace, name).map(|machine| machine.meta.version),
+            _ => self.deployments.get(namespace, name).map(|pool| pool.meta.version),
+        }
     }
 
     pub(super) fn in_flight(&self) -> impl Iterator<Item = (&Subject, Usage)> {
         self.busy.iter().filter_map(|pool| Some((pool, self.usage(pool)?)))
     }
 
-    /// A refresh is in flight from its claim until the Machine that it deletes is gone.
     pub(super) fn usage(&self, subject: &Subject) -> Option<Usage> {
         let Subject { namespace, scope: Scope::Pool(name) } = subject else { return None };
         let pool = self.deployments.get(namespace, name)?;
-        let targets = pool.readable_claim().into_iter().flat_map(|claim| &claim.targets);
-        let mut flagged: BTreeSet<&str> = targets.map(|target| target.machine.as_str()).collect();
-        flagged.extend(self.machines.children(namespace, name).filter_map(
-            |machine| match machine.retirement.as_ref()? {
-                Retirement::ReplacedBy(_) => Some(machine.name()),
-                Retirement::SpareFor(flagged) => Some(flagged.as_str()),
-            },
-        ));
-        let zone = |name: &&str| self.machines.get(namespace, name).and_then(|machine| machine.zone.clone());
-        (!flagged.is_empty())
-            .then(|| Usage { cluster: pool.cluster.clone(), zones: flagged.iter().map(zone).collect() })
+        let flagged = in_flight(pool, self.machines.children(namespace, name), self.records.children(namespace, name));
+        // Nothing moves in a Cluster that is paused or out of contact, and no timeout runs.
+        let runs = self.clusters.get(namespace, &pool.cluster).is_some_and(|cluster| cluster.running_since().is_some());
+        let machines = Vec::from_iter(flagged.into_iter().map(|(name, stands_still_at)| InFlight {
+            zone: self.machines.get(namespace, name).and_then(|machine| machine.zone.clone()),
+            stands_still_at: if runs { stands_still_at } else { Timestamp::MIN },
+        }));
+        (!machines.is_empty()).then(|| Usage { cluster: pool.cluster.clone(), machines })
     }
 
     pub(super) fn census_without(&self, subject: &Subject, cluster: &str) -> Census {
@@ -91,17 +101,27 @@ impl Store {
         for pool in
             self.deployments.children(&subject.namespace, cluster).filter(|pool| pool.meta.name != subject.name())
         {
-            census.count(pool, self.machines.children(&subject.namespace, &pool.meta.name));
+            let machines = self.machines.children(&subject.namespace, &pool.meta.name);
+            census.count(pool, machines, |name| self.has_request(&subject.namespace, name));
         }
         census
+    }
+
+    fn has_request(&self, namespace: &str, machine: &str) -> bool {
+        self.remediations.get(namespace, machine).is_some_and(|request| !request.meta.deleting)
     }
 
     fn load_of(&self, check: &Arc<HealthCheck>) -> CheckLoad {
         let namespace = &check.meta.namespace;
         let is_booting_spare = |name: &str| {
             let machine = self.machines.get(namespace, name).filter(|machine| machine.health_check != Truth::True);
-            let pool = machine.and_then(|machine| self.deployments.get(namespace, machine.pool()?));
-            pool.is_some_and(|pool| pool.has_spare(name))
+            machine.and_then(|machine| Some((machine, machine.pool()?))).is_some_and(|(machine, pool)| {
+                // Once its attempt has failed, nothing of ours gives up on a spare, so the check has to.
+                let goes_on = |it: &&Arc<Machine>| it.readable_attempt().is_some_and(|it| it.target.dropped.is_none());
+                let baseline = || oldest_baseline(self.machines.children(namespace, pool).filter(goes_on));
+                self.deployments.get(namespace, pool).is_some_and(|pool| pool.has_spare(name))
+                    || (machine.node.is_none() && is_new_to(baseline(), machine))
+            })
         };
         let explained = check
             .targets

@@ -28,7 +28,7 @@ macro_rules! tables {
         #[derive(SmartDefault)]
         pub struct Store {
             $(#[default(Table::<$view>::new($parent))] pub $table: Table<$view>,)*
-            /// The pools with a claim, or with a Machine that we are retiring.
+            /// The pools with a refresh in flight.
             pub(super) busy: BTreeSet<Subject>,
             /// Deleted records, by namespace and Machine, until the deletion is noted in an annotation on the Machine.
             pub(super) deleted_records: BTreeMap<(String, String), Arc<MachineRefresh>>,
@@ -85,8 +85,10 @@ impl Store {
             if old.as_ref().map(Object::meta) == new.as_ref().map(Object::meta) {
                 continue;
             }
-            may_change_busy |=
-                matches!(old.as_ref().or(new.as_ref()), Some(Object::MachineDeployment(_) | Object::Machine(_)));
+            may_change_busy |= matches!(
+                old.as_ref().or(new.as_ref()),
+                Some(Object::MachineDeployment(_) | Object::Machine(_))
+            ) || matches!(&old, Some(Object::MachineRefresh(record)) if record.ledger.as_ref().is_some_and(|it| it.vacancy.is_some()));
             old.iter().for_each(|object| self.add_affected(object, new.as_ref(), &mut subjects));
             new.iter().for_each(|object| self.add_affected(object, old.as_ref(), &mut subjects));
             match (old, new) {

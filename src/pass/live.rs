@@ -28,7 +28,7 @@ pub async fn read(io: &impl Io, cached: &Snapshot) -> Result<Snapshot, Error> {
             let cluster = cached.cluster_name().map(|name| get(Kind::Cluster, name));
             let own = [get(Kind::MachineDeployment, pool), Read::SetsOf(pool.clone()), Read::MachinesOf(pool.clone())];
             let (found, ()) =
-                try_join!(all(io, cached, cluster.into_iter().chain(own)), requests_in_claim(io, cached, &mut live))?;
+                try_join!(all(io, cached, cluster.into_iter().chain(own)), requests_in_flight(io, cached, &mut live))?;
             found.for_each(|object| live.absorb(object));
             live.sets.retain(|_, set| set.pool.is_some());
             live.machines.retain(|_, machine| machine.pool().is_some());
@@ -72,18 +72,18 @@ fn missing_machines<'a>(cached: &'a Snapshot, live: &Snapshot) -> Vec<&'a str> {
     if live.deployment.as_ref().is_some_and(|pool| pool.claim.is_some()) {
         return Vec::new();
     }
-    let was_deleted_by_us =
-        |record: &MachineRefresh| record.ledger.as_ref().is_some_and(|ledger| ledger.replacement.is_some());
+    let was_deleted_by_us = |record: &MachineRefresh| record.ledger.as_ref().is_some_and(|ledger| ledger.has_deleted());
     let open = cached.records.values().filter(|record| record.is_open() && !was_deleted_by_us(record));
     open.map(|record| record.machine()).filter(|name| !live.machines.contains_key(*name)).collect()
 }
 
-/// Reads the MachineRefresh and the RefreshRemediation of each claimed Machine that is not being deleted, since a
+/// Reads the MachineRefresh and the RefreshRemediation of each Machine with an attempt that is not being deleted, since a
 /// change to either can cancel the refresh.
-async fn requests_in_claim(io: &impl Io, cached: &Snapshot, live: &mut Snapshot) -> Result<(), Error> {
+async fn requests_in_flight(io: &impl Io, cached: &Snapshot, live: &mut Snapshot) -> Result<(), Error> {
     let claim = cached.deployment.as_ref().and_then(|pool| pool.readable_claim());
     let (mut records, mut requests) = (Vec::new(), Vec::new());
-    for target in claim.iter().flat_map(|claim| &claim.targets) {
+    let attempts = cached.machines.values().filter_map(|machine| machine.readable_attempt());
+    for target in claim.iter().flat_map(|claim| &claim.targets).chain(attempts.map(|attempt| &attempt.target)) {
         if cached.machines.get(&target.machine).is_none_or(|machine| !machine.is_deleting()) {
             live.records.remove(&target.record);
             records.push(Read::Get(Kind::MachineRefresh, target.record.clone()));

@@ -10,6 +10,7 @@ use tracing::{Instrument, debug, error, info, info_span, warn};
 
 use super::backoff::Failure;
 use super::{Io, State, live, lock};
+use crate::api::strategy::Strategy;
 use crate::fleet::Change;
 use crate::plan::{Next, Report, Scope, Snapshot, Step, Subject, Written};
 use crate::runtime::api::Error;
@@ -89,17 +90,26 @@ impl<I: Io> Pass<'_, I> {
 
     async fn step(&self, step: &Step, snapshot: &mut Snapshot) -> Result<(), Failure> {
         let (kind, meta) = step.object();
-        let mut may_have_landed = false;
+        let path = self.path(kind, &meta.name, false);
+        if step.starts() > 0 && self.backed_off(&path).is_some() {
+            self.state.fleet().budgets.start_refused(self.subject, step);
+        }
         let write = async {
             let reply = self.cache_reply(kind, self.io.step(step)).await;
-            may_have_landed = !reply.as_ref().is_err_and(Error::is_refusal);
+            self.state.fleet().note_step(self.subject, step, reply.as_ref().err(), self.io.now());
             reply
         };
-        let reply = self.attempt(&self.path(kind, &meta.name, false), write).await;
-        if matches!(step, Step::Claim { .. }) && !may_have_landed {
-            self.state.fleet().budgets.claim_refused(self.subject);
+        let reply = self.attempt(&path, write).await?;
+        match step {
+            Step::Claim { .. } => METRICS.attempts_began(Strategy::Surge, step.starts()),
+            Step::Begin { attempt, .. } => METRICS.attempts_began(attempt.strategy, 1),
+            _ => {}
         }
-        let reply = reply?;
+        if step.starts() > 0 || matches!(step, Step::Scale { .. } | Step::Detach { .. } | Step::Delete { .. }) {
+            // The next live read covers the request that a first step has acted on. And a change that one read has
+            // missed can then cost one Machine at most.
+            snapshot.read_live_at = None;
+        }
         info!(machine = (kind == Kind::Machine).then_some(&meta.name), "Step: {}", step.describe());
 
         // Removing a last finalizer answers with the object as it was. The watch will say that it is gone.

@@ -28,13 +28,17 @@ use jiff::Timestamp;
 
 pub use self::gate::Answer;
 use self::input::Context;
-pub use self::input::{Access, Census, CheckLoad, Grant, Scope, Settings, Snapshot, Subject, Written};
+pub use self::input::{
+    Access, Census, CheckLoad, FailedStep, Grant, Scope, Settings, Snapshot, StepId, Subject, Written, in_flight,
+    is_new_to, oldest_baseline,
+};
 pub use self::queue::Demand;
 use self::request::Refreshes;
 pub use self::status::policy_statuses;
 pub use self::workload::WatchList;
 pub use self::write::{Drain, MachineMark, NodeMark, Report, Step, WorkloadAction};
 use crate::api::reason::{Note, Reason};
+use crate::api::strategy::Strategy;
 
 #[derive(Debug, Default)]
 pub struct Plan {
@@ -77,19 +81,32 @@ pub fn queue_order(snapshot: &Snapshot, settings: &Settings, now: Timestamp) -> 
     queue::waiting(&ctx, &Refreshes::review(&ctx)).iter().map(|candidate| candidate.machine.name().to_owned()).collect()
 }
 
-/// For each of these Machines: what every gate before a VM answers, and what its pods would have to bear.
+/// For each of these Machines: its strategy, what every gate before a VM answers, and what its pods would have to bear.
 pub fn explain(snapshot: &Snapshot, settings: &Settings, now: Timestamp, machines: &[&str]) -> Vec<Explanation> {
     let ctx = Context::new(snapshot, settings, now);
     let refreshes = Refreshes::review(&ctx);
     let explain = |name: &&str| {
         let candidate = gate::Candidate::new(&ctx, &refreshes, refreshes.open_for(name)?)?;
-        Some(Explanation { gates: gate::answers(&candidate), findings: status::findings(&candidate) })
+        let chosen = ctx.pool.and_then(|pool| strategy::choose(&candidate, pool).ok());
+        let strategy = candidate.strategy.or(chosen).unwrap_or_else(|| strategy::preferred(&candidate));
+        let may_lack_room =
+            snapshot.deployment.as_ref().is_some_and(|pool| pool.forbids_surge) || refreshes.holder.is_some();
+        Some(Explanation {
+            strategy: Some(strategy),
+            advice: (may_lack_room && strategy != Strategy::DeleteFirst).then(|| request::no_room_hint(&ctx)),
+            gates: gate::answers(&candidate),
+            findings: status::findings(&candidate),
+        })
     };
     machines.iter().map(|name| explain(name).unwrap_or_default()).collect()
 }
 
 #[derive(Debug, Default)]
 pub struct Explanation {
+    /// The one that an attempt would take now.
+    pub strategy: Option<Strategy>,
+    /// Names another, where that one may find no room.
+    pub advice: Option<String>,
     pub gates: Vec<Answer>,
     /// Every budget, volume and sole replica in the way, those that hold the refresh first.
     pub findings: Vec<Note>,
@@ -104,17 +121,20 @@ fn plan(ctx: &Context, always_report: bool) -> Plan {
     let mut decision = strategy::advance(ctx, &refreshes);
     let demand = queue::advance(ctx, &refreshes, &mut decision);
 
-    let wants_live_read = decision.step.is_some() || decision.reads.pool_live || refreshes.wants_live_read;
-    let next = match decision.step.take() {
-        // A claim is guarded by its precondition, and checked live before anything follows from it.
-        Some(step) if ctx.is_live || matches!(step, Step::Claim { .. }) => Next::Step(step),
+    let step = decision.take_step(ctx);
+    let object = step.as_ref().map(|step| step.id().object);
+    let wants_live_read = step.is_some() || decision.reads.pool_live || refreshes.wants_live_read;
+    let next = match step {
+        // A first step is guarded by its precondition, and checked live before anything follows from it.
+        Some(step) if ctx.is_live || step.starts() > 0 => Next::Step(step),
         _ if wants_live_read && !ctx.is_live => Next::ReadLive,
         _ => Next::Wait,
     };
     let should_report = match (&next, &ctx.snapshot.last_error) {
         (Next::Wait, _) => always_report || demand.is_none() || ctx.snapshot.grant.is_some(),
         (_, Some(error)) => {
-            decision.stall(&Reason::WriteFailed.note(format!("The next step fails, and is tried again: {error}")));
+            let why = Reason::WriteFailed.note(format!("The next step fails, and is tried again: {error}"));
+            decision.stall(object.as_deref(), &why);
             true
         }
         _ => always_report,
@@ -124,9 +144,15 @@ fn plan(ctx: &Context, always_report: bool) -> Plan {
     if should_report {
         let due = workload::actions::due(ctx, &refreshes, |machine| decision.is_moving_pods(machine));
         decision.reads.workload_live |= due.wants_live_read;
+        if due.wants_pool_read && matches!(plan.next, Next::Wait) {
+            plan.next = Next::ReadLive;
+        }
         (plan.reports, plan.actions) = (due.marks, due.actions);
         plan.reports.extend(refreshes.writes.iter().cloned());
-        if !decision.is_about_to_know && !ctx.machines().any(|it| workload::fence::awaits_first_read(ctx, it)) {
+        let is_about_to_know =
+            decision.is_about_to_know || ctx.machines().any(|it| workload::fence::awaits_first_read(ctx, it));
+        // In a paused Cluster nothing is marked, so a gate that waits for a mark gets no answer.
+        if !is_about_to_know || ctx.cluster_is_paused() {
             plan.reports.extend(status::all(ctx, &refreshes, &decision));
         }
     }

@@ -4,39 +4,98 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use crate::api::attempt::Attempt;
 use crate::api::claim::Claim;
 use crate::api::condition::Condition;
 use crate::api::ledger::Ledger;
-use crate::api::marks::Retirement;
+use crate::api::marks::{Pause, Retirement};
 use crate::api::policy::RefreshPolicyStatus;
 use crate::api::pool_refresh::PoolRefreshSpec;
 use crate::api::reason::Note;
 use crate::api::refresh::{MachineRefreshSpec, MachineRefreshStatus};
-use crate::plan::input::Written;
+use crate::plan::input::{StepId, Written};
 use crate::view::workload::{Attachment, Deployment, Node, Pod};
 use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, MachineSet, Meta, Policy, PoolRefresh};
 
 /// A write that changes a pool. It applies only to the very version of the object that it holds.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, strum::IntoStaticStr)]
 pub enum Step {
     /// Adds the pause and the claim, in one patch.
-    Claim { pool: Arc<MachineDeployment>, claim: Claim },
+    Claim {
+        pool: Arc<MachineDeployment>,
+        claim: Claim,
+    },
     /// Rewrites the claim.
-    Amend { pool: Arc<MachineDeployment>, claim: Claim },
+    Amend {
+        pool: Arc<MachineDeployment>,
+        claim: Claim,
+    },
     /// Removes the claim, and the pause if it is ours, in one patch.
-    Release { pool: Arc<MachineDeployment> },
+    Release {
+        pool: Arc<MachineDeployment>,
+    },
     /// Sets the replicas, and sets or removes the surge mark, in one patch.
-    Scale { set: Arc<MachineSet>, replicas: u32, surge: Option<Timestamp> },
+    Scale {
+        set: Arc<MachineSet>,
+        replicas: u32,
+        surge: Option<Timestamp>,
+    },
+    /// Stores a new attempt on the Machine.
+    Begin {
+        machine: Arc<Machine>,
+        attempt: Attempt,
+    },
+    AmendAttempt {
+        machine: Arc<Machine>,
+        attempt: Attempt,
+    },
+    EndAttempt {
+        machine: Arc<Machine>,
+    },
+    PauseSet {
+        set: Arc<MachineSet>,
+        purpose: Pause,
+    },
+    ResumeSet {
+        set: Arc<MachineSet>,
+    },
+    /// Takes off the label by which its set selects it, and makes the MachineDeployment its plain owner, in one patch.
+    ///
+    /// With an attempt, it also raises `minReadySeconds` by one, or sets it to 0. That changes nothing but the
+    /// generation, and Cluster API's answer to that shows that its cache has the patch.
+    Detach {
+        machine: Arc<Machine>,
+        pool: Arc<MachineDeployment>,
+        attempt: Option<Attempt>,
+    },
+    /// Undoes `Detach`.
+    Reattach {
+        machine: Arc<Machine>,
+        set: Arc<MachineSet>,
+        attempt: Attempt,
+        /// Whether the reference has `blockOwnerDeletion`, as the set's own does.
+        blocks_deletion: bool,
+    },
     /// Adds our finalizer, the retirement, and `delete-machine` unless a user has set it.
     ///
     /// A drain that is to be skipped is skipped here: once Cluster API has begun one, it looks again only after 20 s.
-    Mark { machine: Arc<Machine>, retirement: Retirement, drain: Drain },
+    Mark {
+        machine: Arc<Machine>,
+        retirement: Retirement,
+        drain: Drain,
+    },
     /// Undoes `Mark`.
-    Unmark { machine: Arc<Machine> },
+    Unmark {
+        machine: Arc<Machine>,
+    },
     /// The point of no return.
-    Delete { machine: Arc<Machine> },
+    Delete {
+        machine: Arc<Machine>,
+    },
     /// Removes our finalizer.
-    RemoveFinalizer { machine: Arc<Machine> },
+    RemoveFinalizer {
+        machine: Arc<Machine>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -176,11 +235,31 @@ impl Step {
             Self::Claim { pool, .. } | Self::Amend { pool, .. } | Self::Release { pool } => {
                 (Kind::MachineDeployment, &pool.meta)
             }
-            Self::Scale { set, .. } => (Kind::MachineSet, &set.meta),
-            Self::Mark { machine, .. }
+            Self::Scale { set, .. } | Self::PauseSet { set, .. } | Self::ResumeSet { set } => {
+                (Kind::MachineSet, &set.meta)
+            }
+            Self::Begin { machine, .. }
+            | Self::AmendAttempt { machine, .. }
+            | Self::EndAttempt { machine }
+            | Self::Detach { machine, .. }
+            | Self::Reattach { machine, .. }
+            | Self::Mark { machine, .. }
             | Self::Unmark { machine }
             | Self::Delete { machine }
             | Self::RemoveFinalizer { machine } => (Kind::Machine, &machine.meta),
+        }
+    }
+
+    pub fn id(&self) -> StepId {
+        StepId { object: self.object().1.name.clone(), step: self.into() }
+    }
+
+    /// How many refreshes it starts.
+    pub fn starts(&self) -> usize {
+        match self {
+            Self::Claim { claim, .. } => claim.targets.len(),
+            Self::Begin { .. } => 1,
+            _ => 0,
         }
     }
 
@@ -192,11 +271,23 @@ impl Step {
             Self::Amend { pool, claim } => {
                 let is_rollback =
                     claim.targets.iter().filter(|t| t.dropped.is_none()).count() < pool.replacing().count();
-                let what = if is_rollback { "rollback" } else { "time" };
-                format!("note the {what} in the claim on MachineDeployment {name}")
+                let what = if is_rollback { "note the rollback in" } else { "update" };
+                format!("{what} the claim on MachineDeployment {name}")
             }
             Self::Release { .. } => format!("release MachineDeployment {name}"),
             Self::Scale { set, replicas, .. } => format!("scale MachineSet {name} from {} to {replicas}", set.replicas),
+            Self::Begin { attempt, .. } => format!("begin {} on Machine {name}", attempt.strategy),
+            Self::AmendAttempt { machine, attempt } => {
+                let was_dropped = machine.readable_attempt().is_some_and(|stored| stored.target.dropped.is_some());
+                let what =
+                    if attempt.target.dropped.is_some() && !was_dropped { "note the rollback in" } else { "update" };
+                format!("{what} the attempt on Machine {name}")
+            }
+            Self::EndAttempt { .. } => format!("remove the attempt from Machine {name}"),
+            Self::PauseSet { .. } => format!("pause MachineSet {name}"),
+            Self::ResumeSet { .. } => format!("resume MachineSet {name}"),
+            Self::Detach { .. } => format!("detach Machine {name}"),
+            Self::Reattach { set, .. } => format!("return Machine {name} to MachineSet {}", set.meta.name),
             Self::Mark { retirement, .. } => format!("mark Machine {name} for deletion ({retirement})"),
             Self::Unmark { .. } => format!("remove our marks from Machine {name}"),
             Self::Delete { .. } => format!("delete Machine {name}"),

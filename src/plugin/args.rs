@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::api::quantity::parse_duration;
 use crate::api::refresh::MAX_REASON_CHARS;
+use crate::api::strategy::StrategyChoice;
 use crate::runtime::connect::Connection;
 
 const EPILOGUE: &str = "\
@@ -127,6 +128,10 @@ pub struct Request {
     #[arg(long, value_name = "TEXT", value_parser = reason)]
     pub reason: Option<String>,
 
+    /// How to replace it. DeleteFirst gives up its capacity, for a full rack or quota [default: the policy's]
+    #[arg(long, ignore_case = true)]
+    pub strategy: Option<StrategyChoice>,
+
     /// Say what would happen, and change nothing
     #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
     #[arg(value_parser = ["client", "server", "true", "none", "false"], hide_possible_values = true)]
@@ -224,6 +229,15 @@ mod tests {
         for line in [&[][..], &["-A"], &["-l", ""], &["-l", " "], &["m", "-l", "a=b"], &["m", "-n", ""]] {
             assert!(request(line).is_err(), "{line:?}");
         }
+    }
+
+    #[test]
+    fn a_strategy_is_read_in_any_letter_case() {
+        for typed in ["DeleteFirst", "deletefirst", "DELETEFIRST", "delete-first"] {
+            assert_eq!(request(&["m", "--strategy", typed]).unwrap().strategy, Some(StrategyChoice::DeleteFirst));
+        }
+        let error = request(&["m", "--strategy=delete"]).err().unwrap().to_string();
+        assert!(error.contains("Auto, Surge, Detach, DeleteFirst"), "{error}");
     }
 
     #[test]

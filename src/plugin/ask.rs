@@ -15,6 +15,7 @@ use super::{Exit, dry_run};
 use crate::api::keys::{self, capi};
 use crate::api::refresh::{MachineRefreshSpec, Phase};
 use crate::api::request::{Due, is_request};
+use crate::api::strategy::StrategyChoice;
 use crate::runtime::api::Error;
 use crate::view::{Kind, Machine, MachineRefresh, Meta};
 
@@ -23,6 +24,7 @@ pub struct Ask {
     pub machine: Arc<Machine>,
     action: Action,
     reason: Option<String>,
+    strategy: Option<StrategyChoice>,
     /// Whether the Machine must be annotated too. Windows and brakes hold a refresh that a pool, an
     /// age limit or a health check has opened, until a person asks for that Machine by name.
     must_annotate: bool,
@@ -105,7 +107,7 @@ impl Ask {
             None => Action::Create,
         };
         let reason = request.reason.clone().filter(|reason| !reason.is_empty());
-        Ok(Self { machine, action, reason, must_annotate: false })
+        Ok(Self { machine, action, reason, strategy: request.strategy, must_annotate: false })
     }
 
     pub fn followed(&self) -> Followed {
@@ -117,7 +119,8 @@ impl Ask {
     }
 
     fn spec(&self) -> MachineRefreshSpec {
-        MachineRefreshSpec { machine_name: self.machine.name().to_owned(), reason: self.reason.clone(), cancel: None }
+        let (machine_name, reason) = (self.machine.name().to_owned(), self.reason.clone());
+        MachineRefreshSpec { machine_name, reason, strategy: self.strategy, cancel: None }
     }
 
     /// The annotation's value: the reason, unless the controller would read that as "no" or as a time.
@@ -136,8 +139,12 @@ impl Ask {
                 let meta = Meta { uid: String::new(), created: now, generation: 1, ..self.machine.meta.clone() };
                 session.put(MachineRefresh { meta, spec: self.spec(), ..MachineRefresh::default() });
             }
-            Action::Retry(record) => session.put(MachineRefresh { retry: true, ..MachineRefresh::clone(record) }),
-            Action::Follow(_) => {}
+            Action::Retry(record) | Action::Follow(record) => {
+                let mut record = MachineRefresh::clone(record);
+                record.retry |= matches!(self.action, Action::Retry(_));
+                record.spec.strategy = self.strategy.or(record.spec.strategy);
+                session.put(record);
+            }
         }
     }
 
@@ -148,9 +155,15 @@ impl Ask {
             Action::Retry(record) => {
                 let mut patch = json!({"metadata": {"annotations": {keys::RETRY: session.now()}}});
                 if let Some(reason) = &self.reason {
-                    patch["spec"] = json!({"reason": reason});
+                    patch["spec"]["reason"] = json!(reason);
+                }
+                if let Some(strategy) = self.strategy {
+                    patch["spec"]["strategy"] = json!(strategy);
                 }
                 session.patch(Kind::MachineRefresh, &record.meta, patch).await
+            }
+            Action::Follow(record) if self.strategy.is_some() => {
+                session.patch(Kind::MachineRefresh, &record.meta, json!({"spec": {"strategy": self.strategy}})).await
             }
             Action::Follow(_) => Ok(()),
         };
@@ -191,7 +204,8 @@ impl Ask {
             ),
             Action::Follow(record) => {
                 let unused = if self.reason.is_some() { " It keeps its own reason." } else { "" };
-                format!("{machine} has a refresh already, which is {}.{unused}", record.phase())
+                let next = self.strategy.map(|it| format!(" Its next attempt takes {it:?}.")).unwrap_or_default();
+                format!("{machine} has a refresh already, which is {}.{unused}{next}", record.phase())
             }
         }
     }

@@ -15,7 +15,7 @@ use crate::api::condition::whole_seconds;
 use crate::api::keys;
 use crate::api::refresh::Trigger;
 use crate::text::quoted;
-use crate::view::{Kind, MachineDeployment, MachineRefresh, Meta};
+use crate::view::{Kind, MachineDeployment, MachineRefresh};
 
 /// kubectl's own place for why an object was changed.
 const CHANGE_CAUSE: &str = "kubernetes.io/change-cause";
@@ -25,6 +25,12 @@ pub async fn run(mut session: Session, selection: &Selection, request: &Request)
     let pools = selection.pools(&session).await?;
     for pool in &pools {
         ensure!(!pool.meta.deleting, "MachineDeployment {} is being deleted.", pool.meta.name);
+        ensure!(
+            request.strategy.is_none(),
+            "a whole pool takes its strategy from spec.strategy of its RefreshPolicy. Set that, or ask for each Machine \
+             by name, which no window holds: {} --strategy=...",
+            by_name(&session, pool)
+        );
     }
     if request.is_dry_run() {
         return dry_run::of_pools(&mut session, &pools).await;
@@ -59,9 +65,14 @@ pub fn cutoff(session: &Session) -> Timestamp {
     now.checked_add(SignedDuration::from_secs(2)).unwrap_or(now)
 }
 
+/// The command that asks for each of its Machines.
+fn by_name(session: &Session, pool: &MachineDeployment) -> String {
+    session.command(&format!("machine -l {}={}", keys::capi::DEPLOYMENT_NAME, pool.meta.name), &pool.meta.namespace)
+}
+
 /// Returns the annotation's value.
 async fn ask(session: &Session, pool: &MachineDeployment, reason: Option<&str>) -> Result<String> {
-    let Meta { namespace, name, .. } = &pool.meta;
+    let name = &pool.meta.name;
     if let Some(value) = pool.request.clone().filter(|_| is_under_way(session, pool)) {
         session.screen.say(&format!("MachineDeployment {name} is being refreshed already, so nothing changes."));
         return Ok(value);
@@ -75,7 +86,7 @@ async fn ask(session: &Session, pool: &MachineDeployment, reason: Option<&str>) 
         Some(403) => anyhow!(
             "you may not annotate MachineDeployment {name}. To ask for each of its Machines by name instead, \
              which no window holds: {}",
-            session.command(&format!("machine -l {}={name}", keys::capi::DEPLOYMENT_NAME), namespace)
+            by_name(session, pool)
         ),
         _ => failure(&format!("annotate MachineDeployment {name}"), &error),
     })?;

@@ -31,7 +31,7 @@ impl MachineRefresh {
     }
 
     pub(super) fn needs_attention(&self) -> bool {
-        Reason::ALL.iter().any(|known| known.as_str() == self.reason() && known.severity() == Severity::Warning)
+        Reason::named(self.reason()).is_some_and(|reason| reason.severity() == Severity::Warning)
     }
 
     pub(super) fn tone(&self) -> Tone {

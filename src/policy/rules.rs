@@ -11,18 +11,22 @@ use crate::api::policy::{
     BlockedDrains, DeadNodeAction, FailureTolerance, LocalVolumes, RefreshPolicySpec, SoleReplicas,
 };
 use crate::api::quantity::{DurationText, Share, parse_duration, parse_positive_duration};
+use crate::api::strategy::StrategyChoice;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rules {
     pub paused: bool,
     pub per_pool: Share,
     pub per_cluster: Share,
+    pub strategy: StrategyChoice,
     pub provision_timeout: Option<SignedDuration>,
     pub attempts: Option<u32>,
     pub failure_tolerance: FailureTolerance,
     pub sole_replicas: SoleReplicas,
     pub sole_replicas_timeout: SignedDuration,
-    /// How long a Node must be unreachable before it is fenced. `None` if the action is `Wait`.
+    /// How long a Node must be unreachable before it counts as dead.
+    pub dead_after: SignedDuration,
+    /// The same, if a dead Node is fenced. `None` if the action is `Wait`.
     pub fence_after: Option<SignedDuration>,
     pub also_fence: Vec<String>,
     pub local_volumes: LocalVolumes,
@@ -66,11 +70,13 @@ impl Rules {
             paused: spec.paused,
             per_pool: field("budget.perPool", spec.budget.per_pool.parse())?,
             per_cluster: field("budget.perCluster", spec.budget.per_cluster.parse())?,
+            strategy: spec.strategy,
             provision_timeout: field("provisionTimeout", optional(&spec.provision_timeout))?,
             attempts: field("attempts", spec.attempts.map(attempts).transpose())?,
             failure_tolerance: spec.failure_tolerance,
             sole_replicas: spec.sole_replicas,
             sole_replicas_timeout: field("soleReplicasTimeout", parse_duration(&spec.sole_replicas_timeout.0))?,
+            dead_after,
             fence_after: (spec.dead_node.action == DeadNodeAction::Fence).then_some(dead_after),
             also_fence: spec.dead_node.also_fence.iter().map(|kind| kind.trim().to_owned()).collect(),
             local_volumes: spec.local_volumes,

@@ -125,8 +125,15 @@ impl Meter {
         let (limit, too_large) = if is_watch { (EVENT_BYTES, Exceeded::Event) } else { (REPLY_BYTES, Exceeded::Reply) };
         for piece in chunk.split_inclusive(|byte| is_watch && *byte == b'\n') {
             self.bytes += piece.len().max(CHUNK_BYTES);
-            let count = |bytes: &[u8]| piece.iter().filter(|byte| bytes.contains(byte)).count();
-            self.values += count(b"{[,") + 3 * (count(b"}") - piece.windows(2).filter(|it| it == b"{}").count());
+            let mut last = 0;
+            for &byte in piece {
+                match byte {
+                    b'{' | b'[' | b',' => self.values += 1,
+                    b'}' if last != b'{' => self.values += 3,
+                    _ => {}
+                }
+                last = byte;
+            }
             if self.bytes > limit {
                 return Err(too_large);
             }

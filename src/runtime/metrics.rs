@@ -17,6 +17,7 @@ use strum::{EnumIter, IntoEnumIterator};
 
 use crate::api::reason::Reason;
 use crate::api::refresh::{Phase, Trigger};
+use crate::api::strategy::Strategy;
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
@@ -42,6 +43,9 @@ pub struct Readings {
     pub queued: BTreeMap<Trigger, i64>,
     pub in_flight: BTreeMap<Phase, i64>,
     pub waiting_on: BTreeMap<String, i64>,
+    /// The sick Machines that wait for a person.
+    pub repairs_stopped: BTreeMap<Reason, i64>,
+    pub detached: i64,
     pub pools_paused: i64,
     pub longest_pause: SignedDuration,
     pub longest_drain: SignedDuration,
@@ -53,6 +57,7 @@ pub struct Readings {
 #[derive(SmartDefault)]
 pub struct Metrics {
     refreshes: Family<Labels<2>, Counter>,
+    attempts: Family<Labels<1>, Counter>,
     /// From 1 second to 4.5 hours.
     #[default(Family::new_with_constructor(|| Histogram::new(exponential_buckets(1.0, 2.0, 15))))]
     step_duration: Family<Labels<1>, Histogram, fn() -> Histogram>,
@@ -70,7 +75,12 @@ impl Metrics {
         for step in Step::iter() {
             drop(metrics.step_duration.get_or_create(&step_labels(step)));
         }
+        Strategy::iter().for_each(|strategy| metrics.attempts_began(strategy, 0));
         metrics
+    }
+
+    pub fn attempts_began(&self, strategy: Strategy, count: usize) {
+        self.attempts.get_or_create(&[("strategy", strategy.to_string())]).inc_by(count as u64);
     }
 
     pub fn refresh_ended(&self, trigger: Trigger, result: Phase) {
@@ -91,6 +101,7 @@ impl Metrics {
         let mut all = Registry::with_prefix("machine_refresh");
         all.register("step_duration_seconds", "How long each step of a refresh took", self.step_duration.clone());
         all.register("refreshes", "Refreshes that have ended", self.refreshes.clone());
+        all.register("attempts", "Attempts that have begun", self.attempts.clone());
         all.register("api_requests", "Requests to the management cluster's API server", self.api_requests.clone());
 
         let queued = gauges("trigger", Trigger::iter(), &readings.queued);
@@ -99,9 +110,13 @@ impl Metrics {
         all.register("queue_depth", "Refreshes that wait to start", queued);
         all.register("in_flight", "Refreshes under way", in_flight);
         all.register("blocked", "Refreshes that have not ended, by what they wait on", blocked);
+        let stops = Reason::ALL.iter().copied().filter(|reason| reason.waits_for_a_person());
+        let stopped = gauges("reason", stops, &readings.repairs_stopped);
+        all.register("repairs_stopped", "Sick Machines whose refresh waits for a person", stopped);
 
         let mut gauge = |name, help, value: i64| all.register(name, help, ConstGauge::new(value));
         let (pause, drain) = (readings.longest_pause.as_secs(), readings.longest_drain.as_secs());
+        gauge("machines_detached", "Machines that are out of their MachineSet, and not yet deleted", readings.detached);
         gauge("pools_paused", "Pools that have our pause", readings.pools_paused);
         gauge("pool_paused_seconds", "The age of our oldest pause", pause);
         gauge("drain_seconds", "How long the oldest Machine that we deleted has been leaving", drain);

@@ -31,9 +31,9 @@ pub const FLEET: &[Permission] = &[
     allow(&["list", "watch"], CAPI, &["machinehealthchecks"])
         .purpose("To name the check that asks, and to see when it overlooks a sick Machine."),
     allow(&["get", "list", "watch", "patch"], CAPI, &["machinedeployments", "machinesets"])
-        .purpose("To pause and claim a pool, and to raise and lower its MachineSet."),
+        .purpose("To pause and claim a pool, and to raise, lower or pause its MachineSet."),
     allow(&["get", "list", "watch", "patch", "delete"], CAPI, &["machines"])
-        .purpose("To mark and delete the flagged Machine, or a spare."),
+        .purpose("To detach, mark and delete the flagged Machine, or a spare."),
     allow(&["patch"], CAPI, &["machines/status", "machinedeployments/status"])
         .purpose("To write the Refreshing condition."),
     allow(&["get", "list", "watch", "create", "patch", "delete"], GROUP, &["machinerefreshes", "poolrefreshes"])

@@ -3,14 +3,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use clap::ValueEnum;
+
 use super::capi::set_condition;
 use super::faults::LONGEST_DELAY;
 use super::server::CAPI_KINDS;
+use super::stock::Deed;
 use super::world::Who::User;
 use super::{Millis, Reached, SECOND, Who, World, cluster_of, named, revision};
 use crate::api::condition::Truth;
 use crate::api::marks::SetBy;
 use crate::api::refresh::MachineRefreshSpec;
+use crate::api::strategy::StrategyChoice;
 use crate::view::{Cluster, Kind, Machine, MachineDeployment, MachineRefresh};
 
 macro_rules! acts {
@@ -29,12 +33,12 @@ acts! {
     CHANGES: AnnotateMachine AnnotatePool CreateRecord Remediate Retry Withdraw Cancel DeleteRecord
         ScaleUp ScaleDown ChangeTemplate LiftPause PausePool PauseMachine PauseCluster DeleteMachine DeleteFlagged
         DeleteSpare DeletePool MarkSibling ReuseName Move FailNode Flap FailSpare BreakImage BlockCreation HangDrains
-        LoseContact ChangePolicy BreakPolicy FailPreflight;
+        LoseContact ChangePolicy BreakPolicy FailPreflight PauseSet SilenceNode ReclaimVm LoseNextVm RemoveUnjoined;
     IN_WORKLOADS: Deploy KillNode HangPods;
     /// These follow from others.
     FOLLOW_UPS: Restart Arrive RecreatePool FailNodeAgain;
     /// These end the faults that last.
-    REPAIRS: ResumeCluster ResumePool ResumeMachines RegainContact RepairProvider Recover MendPolicy Undeploy;
+    REPAIRS: ResumeCluster ResumePool ResumeSets ResumeMachines RegainContact RepairProvider Recover MendPolicy Undeploy;
 }
 
 impl Act {
@@ -43,6 +47,7 @@ impl Act {
         Some(match self {
             Self::DeletePool => Self::RecreatePool,
             Self::PausePool => Self::ResumePool,
+            Self::PauseSet => Self::ResumeSets,
             Self::PauseMachine => Self::ResumeMachines,
             Self::PauseCluster => Self::ResumeCluster,
             Self::LoseContact => Self::RegainContact,
@@ -62,6 +67,8 @@ impl World {
             None => self.change_surroundings(act, pool),
         };
         self.reached.extend(happened.map(|()| Reached::Act(act)));
+        let deed = Deed { at: self.clock.now, act, pool: pool.to_owned(), machine: self.chosen.take() };
+        self.deeds.extend(happened.map(|()| deed).filter(|_| act != Act::Restart && !Act::FAULTS.contains(&act)));
         // Some faults last until the schedule has come to rest with them.
         if let Some(repair) = happened.and(act.repair()).filter(|_| !self.one_in(4)) {
             self.act_soon_or_late(repair, pool);
@@ -75,7 +82,9 @@ impl World {
 
     pub fn act_within(&mut self, delay: Range<Millis>, act: Act, pool: &str) {
         let (delay, pool) = (self.rng.i64(delay), pool.to_owned());
-        self.after(delay, move |world| world.act(act, &pool));
+        if !self.is_stock {
+            self.after(delay, move |world| world.act(act, &pool));
+        }
     }
 
     fn fault(&mut self, act: Act) -> Option<()> {
@@ -93,6 +102,7 @@ impl World {
             Act::SecondLeader => {
                 let leader = self.leader()?;
                 self.after(lasts, move |world| world.stop_process(leader));
+                self.judge.overlaps += 1;
                 self.start_process();
             }
             _ if self.processes.last()?.is_none() => self.start_process(),
@@ -136,6 +146,11 @@ impl World {
             Act::LiftPause if pool.pause == SetBy::Us => self.set_pause(name, SetBy::Nobody),
             Act::ResumePool if pool.pause == SetBy::Others => self.set_pause(name, SetBy::Nobody),
             Act::PausePool => self.set_pause(name, SetBy::Others),
+            Act::PauseSet => {
+                self.faults.has_delayed = true;
+                let set = self.pick(&Vec::from_iter(self.api.sets_of(name).cloned()))?;
+                self.patch(User, &set, |set| set.pause = SetBy::Others);
+            }
             Act::PauseMachine => {
                 self.faults.has_delayed = true;
                 self.edit_any(name, |_| true, |machine| machine.paused = true)?;
@@ -146,9 +161,18 @@ impl World {
 
             Act::DeleteMachine => self.delete_any(name, |_| true)?,
             Act::DeleteFlagged => {
-                self.delete_any(name, |it| pool.readable_claim().is_some_and(|c| c.target(it.name()).is_some()))?
+                let is_claimed = |it: &Machine| pool.readable_claim().is_some_and(|c| c.target(it.name()).is_some());
+                self.delete_any(name, |it| it.attempt.is_some() || is_claimed(it))?
             }
-            Act::DeleteSpare => self.delete_any(name, |machine| pool.has_spare(machine.name()))?,
+            Act::DeleteSpare => {
+                let spares = self.history(name).spares.clone();
+                self.delete_any(name, |machine| spares.contains(machine.name()))?
+            }
+            // As cluster-autoscaler does with a Machine that has no Node.
+            Act::RemoveUnjoined if pool.autoscaled && pool.replicas > 0 => {
+                self.edit_any(name, |it| it.node.is_none(), |it| it.delete_mark = SetBy::Others)?;
+                self.scale_pool(name, pool.replicas - 1);
+            }
             Act::MarkSibling => {
                 self.edit_any(name, |m| m.delete_mark == SetBy::Nobody, |m| m.delete_mark = SetBy::Others)?
             }
@@ -164,8 +188,10 @@ impl World {
             Act::FailNode | Act::Flap | Act::FailNodeAgain | Act::FailSpare | Act::KillNode => {
                 self.fail_node(act, pool)?
             }
+            Act::SilenceNode | Act::ReclaimVm => self.lose_vm(act, pool)?,
+            Act::LoseNextVm => self.provider(pool).loses_next_vm = true,
             Act::Recover => {
-                let vms = self.vms.iter_mut().filter(|(name, _)| name.starts_with(pool));
+                let vms = self.vms.iter_mut().filter(|(name, vm)| name.starts_with(pool) && !vm.is_lost);
                 vms.map(|(_, vm)| vm.failure.take()).reduce(Option::or)??;
             }
             Act::Deploy => self.deploy(pool)?,
@@ -174,6 +200,7 @@ impl World {
             Act::ChangePolicy if !self.limits.starts_nothing() => {
                 self.choose_budgets(1);
                 self.choose_workload_settings();
+                self.choose_strategy();
                 self.apply_policy();
             }
             Act::BreakPolicy | Act::MendPolicy => {
@@ -184,7 +211,13 @@ impl World {
                 self.apply_policy();
             }
             Act::ReuseName => self.provider(pool).reuses_name = true,
-            Act::BreakImage => self.provider(pool).bad_image = true,
+            Act::BreakImage => {
+                self.provider(pool).bad_image = true;
+                // With us or without, a health check has one Machine after another replaced for as long as this lasts.
+                if !self.api.checks.is_empty() {
+                    self.act_within(0..300 * SECOND, Act::RepairProvider, pool);
+                }
+            }
             Act::BlockCreation | Act::FailPreflight => {
                 (self.provider(pool).blocked, self.history(pool).was_blocked) = (true, true);
                 // A refresh tries again for as long as this lasts, so it must end for the schedule to come to rest.
@@ -196,6 +229,10 @@ impl World {
             Act::HangDrains => self.provider(pool).drains_hang = true,
             Act::RepairProvider => self.repair_provider(pool)?,
             Act::RecreatePool if !self.api.pools.contains_key(pool) => self.recreate_pool(pool),
+            Act::ResumeSets => {
+                let paused: Vec<_> = self.api.sets_of(pool).filter(|set| set.pause == SetBy::Others).cloned().collect();
+                paused.iter().map(|it| self.patch(User, it, |it| it.pause = SetBy::Nobody)).reduce(|(), ()| ())?;
+            }
             Act::ResumeMachines => {
                 let paused: Vec<_> = self.api.machines_of(pool).filter(|machine| machine.paused).cloned().collect();
                 paused.iter().map(|it| self.patch(User, it, |it| it.paused = false)).reduce(|(), ()| ())?;
@@ -211,13 +248,14 @@ impl World {
     }
 
     fn fail_node(&mut self, act: Act, pool: &str) -> Option<()> {
-        let deployment = self.api.pools.get(pool)?.clone();
+        let spares = self.history(pool).spares.clone();
         let machine = match act {
-            Act::FailSpare => self.any_machine(pool, |machine| deployment.has_spare(machine.name()))?,
+            Act::FailSpare => self.any_machine(pool, |machine| spares.contains(machine.name()))?,
             // Always the same Machine, for as long as it lasts.
             Act::Flap | Act::FailNodeAgain => self.api.machines_of(pool).min_by_key(|m| m.meta.created)?.clone(),
             _ => self.any_machine(pool, |_| true)?,
         };
+        (!self.vm(machine.name()).is_lost).then_some(())?;
         self.say("", || format!("the Node of {} fails", machine.name()));
         self.vm(machine.name()).failure = Some(if act == Act::KillNode { Truth::Unknown } else { Truth::False });
         if act == Act::KillNode {
@@ -235,10 +273,24 @@ impl World {
         Some(())
     }
 
+    /// For good: its kubelet falls silent, or the cloud takes the VM back and deletes its Node.
+    fn lose_vm(&mut self, act: Act, pool: &str) -> Option<()> {
+        let machine = self.any_machine(pool, |machine| machine.node.is_some())?;
+        self.say("", || format!("the VM of {} is lost", machine.name()));
+        let vm = self.vm(machine.name());
+        (vm.failure, vm.is_lost) = (Some(Truth::Unknown), true);
+        if act == Act::ReclaimVm {
+            self.report_node_health();
+            self.vm(machine.name()).is_destroyed = true;
+            self.delete_node(machine.name());
+        }
+        Some(())
+    }
+
     fn repair_provider(&mut self, pool: &str) -> Option<()> {
         let now = self.clock.now;
-        let stuck = self.vms.iter_mut().filter(|(name, vm)| name.starts_with(pool) && vm.boots_at.is_none());
-        stuck.for_each(|(_, vm)| vm.boots_at = Some(now));
+        let stuck = self.vms.iter_mut().filter(|(name, vm)| name.starts_with(pool) && !vm.is_lost);
+        stuck.for_each(|(_, vm)| vm.boots_at = vm.boots_at.or(Some(now)));
         self.wake_workload_controllers();
         let it = self.providers.get_mut(pool)?;
         it.fails_preflight = false;
@@ -253,7 +305,8 @@ impl World {
         if self.api.records.contains_key(&name) {
             return None;
         }
-        let spec = MachineRefreshSpec { machine_name: machine, ..MachineRefreshSpec::default() };
+        let strategy = self.pick(StrategyChoice::value_variants()).filter(|_| self.one_in(3));
+        let spec = MachineRefreshSpec { machine_name: machine, strategy, ..MachineRefreshSpec::default() };
         self.create(User, MachineRefresh { meta: named(&name), spec, ..MachineRefresh::default() });
         Some(())
     }
@@ -295,7 +348,8 @@ impl World {
 
     fn any_machine(&mut self, pool: &str, fits: impl Fn(&Machine) -> bool) -> Option<Arc<Machine>> {
         let machines: Vec<_> = self.api.machines_of(pool).filter(|m| !m.is_deleting() && fits(m)).cloned().collect();
-        self.pick(&machines)
+        let as_with_us = machines.iter().find(|it| self.is_stock && self.chosen.as_deref() == Some(it.name())).cloned();
+        as_with_us.or_else(|| self.pick(&machines)).inspect(|it| self.chosen = Some(it.name().to_owned()))
     }
 
     fn edit_any(&mut self, pool: &str, fits: impl Fn(&Machine) -> bool, edit: impl FnOnce(&mut Machine)) -> Option<()> {

@@ -21,7 +21,7 @@ pub struct Clock {
     pub now: Millis,
     /// By time and number, so that events of one instant happen in the order in which they were added.
     due: BTreeMap<(Millis, usize), Event>,
-    pub events_so_far: usize,
+    events_so_far: usize,
 }
 
 impl Clock {

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use strum::IntoEnumIterator;
+
 use super::Act;
 use super::faults::{REQUEST_FAULTS, RequestFault};
 use super::judge::Race;
 use crate::api::reason::Reason;
+use crate::api::strategy::Strategy;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reached {
@@ -14,7 +17,11 @@ pub enum Reached {
     Request(String, Option<RequestFault>),
     /// A record waited, or ended, for this reason.
     Reason(Reason),
+    /// A `Surge` took several Machines.
     Batch,
+    /// A refresh started while another Machine of its pool was detached.
+    Window,
+    Deleted(Strategy),
     Excused(Race),
 }
 
@@ -25,21 +32,25 @@ pub type Coverage = BTreeMap<Reached, u64>;
 pub fn gaps(coverage: &Coverage) -> Vec<Reached> {
     use Reason::*;
     let steps = ["Claim", "Amend", "Release", "Raise", "Lower", "Mark", "Unmark", "Delete", "RemoveFinalizer"];
+    let of_attempts =
+        ["Begin", "AmendAttempt", "EndAttempt", "PauseSet", "ResumeSet", "DetachMachine", "ReattachMachine"];
+    let steps = [&steps[..], &of_attempts].concat();
     let reports = ["CreateRecord", "UpdateRecord", "RecordStatus", "PutPoolRefresh", "SetCondition", "RemoveCondition"];
-    let rare_reports = ["DeleteRecord", "DeletePoolRefresh", "SkipRemediation", "Dismiss", "PolicyStatus"];
+    let rare_reports = ["DeleteRecord", "DeletePoolRefresh", "SkipRemediation", "Dismiss", "PolicyStatus", "FreePlace"];
     let marks = ["NodeMarked", "Fence", "Drain", "Shield", "StartMoving", "StopMoving", "OutOfService"];
     let on_pods = ["Detach", "Reattach", "DeleteDetached", "Restart", "ForceDelete", "DeleteAttachment"];
     let workloads = [LocalVolume, BudgetBlocksDrain, NewNodeNotReady, WrongZone, MovingPods, WorkloadUnreachable];
     let stops = [ClusterPaused, PoolPaused, PolicyPaused, PolicyInvalid];
     let endings =
         [Refreshed, DeletedByOthers, Cancelled, Recovered, AttemptsExhausted, MachineNotFound, AlreadyRequested];
-    let rollbacks = [ProvisionTimeout, PauseLifted, PoolChanged, WriteFailed];
+    let rollbacks = [ProvisionTimeout, PauseLifted, PoolChanged, WriteFailed, SpareRemoved, CannotGoBack];
     let waits = [Queued, PoolSettling, RolloutInProgress, PoolDeleting, Draining, CreationBlocked];
-    let budgets = [ClusterBudget, FleetBudget, OtherZoneInFlight];
+    let budgets = [ClusterBudget, FleetBudget, OtherZoneInFlight, MachinesMissing];
     let brakes = [PoolHeld, ContactLost, ClusterUnhealthy, OtherZoneDown, HealthCheckHalted, CoolingDown];
 
     let acts = [Act::FAULTS, Act::CHANGES, Act::IN_WORKLOADS, Act::FOLLOW_UPS, Act::REPAIRS].concat();
-    let mut wanted = Vec::from_iter(acts.into_iter().map(Reached::Act).chain([Reached::Batch]));
+    let mut wanted = Vec::from_iter(acts.into_iter().map(Reached::Act).chain([Reached::Batch, Reached::Window]));
+    wanted.extend(Strategy::iter().map(Reached::Deleted));
     let writes = [&steps[..], &reports, &rare_reports, &marks, &on_pods].concat();
     wanted.extend(writes.into_iter().map(|write| Reached::Request(write.to_owned(), None)));
     for request in steps.iter().filter(|step| **step != "Unmark").chain(&reports).chain(&["Read"]) {
@@ -49,4 +60,15 @@ pub fn gaps(coverage: &Coverage) -> Vec<Reached> {
     wanted.extend(reasons.into_iter().map(Reached::Reason));
     wanted.retain(|it| !coverage.contains_key(it));
     wanted
+}
+
+/// The races that these schedules have excused more often than their ceilings allow.
+pub fn excesses(coverage: &Coverage, schedules: u64) -> Vec<Race> {
+    let is_over = |race: &Race| {
+        // A short run is allowed three standard deviations, since its count is that uncertain.
+        let expected = (race.ceiling() * schedules) as f64 / 1e6;
+        let allowed = if schedules < 1_000_000 { expected + 3.0 * expected.sqrt() + 1.0 } else { expected };
+        coverage.get(&Reached::Excused(*race)).is_some_and(|times| *times as f64 > allowed)
+    };
+    Race::iter().filter(is_over).collect()
 }

@@ -42,7 +42,8 @@ pub struct Faults {
     pub is_slow: bool,
     /// Whether anything has held up the controller or Cluster API.
     pub has_delayed: bool,
-    pub reapplies_finalizers: bool,
+    /// Whether a set applies its Machines at each reconcile, as with a cold cache of its requests.
+    pub reapplies_machines: bool,
     /// How far our watches of the workload cluster are behind.
     pub workload_lag: Millis,
     /// New pods never start.
@@ -75,7 +76,7 @@ impl World {
         self.faults.is_slow = self.one_in(4);
         self.faults.has_delayed = self.faults.is_slow;
         self.faults.is_eager = self.one_in(4);
-        self.faults.reapplies_finalizers = self.one_in(4);
+        self.faults.reapplies_machines = self.one_in(4);
         let (mut moment, in_workloads) = (None, [Act::IN_WORKLOADS, &[Act::Undeploy]].concat());
         for _ in 0..self.rng.u32(1..=6) {
             // Faults that come close together find more than those that are far apart.
@@ -92,6 +93,11 @@ impl World {
                 _ => Fault::Act(self.pick(Act::CHANGES).unwrap()),
             };
             self.faults.planned.extend(moment.map(|moment| (moment, fault)));
+        }
+        // A late write matters most if the pool changes while it is on its way, and chance rarely pairs the two.
+        if self.one_in(25) {
+            let (moment, change) = (Moment::Step(self.rng.u32(1..4)), self.pick(&[Act::ScaleUp, Act::ChangeTemplate]));
+            self.faults.planned.extend([(moment, Fault::Request(Late)), (moment, Fault::Act(change.unwrap()))]);
         }
     }
 
@@ -129,17 +135,22 @@ impl World {
         sender: Sender,
         reply_to: Reply,
     ) -> Option<RequestFault> {
-        let (process, latency) = (sender.process, self.latency());
+        let (process, latency, sender) = (sender.process, self.latency(), Sender { sent_at: self.version, ..sender });
         if let Request::Step(step) = &request {
             self.say(Who::Us(process), || format!("> {} (at v{})", step.describe(), step.object().1.version));
         }
         // The task that writes to a workload cluster runs no pass.
         let fault = self.fault_for(&request, subject);
         let Some(fault) = fault.filter(|fault| *fault != Panic || !matches!(request, Request::Workload(_))) else {
-            self.after(latency, move |world| {
+            let is_held_back = self.holds_back(&request, subject.name());
+            let arrive = move |world: &mut World| {
                 let (reply, latency) = (world.serve(&request, sender), world.latency());
                 world.after(latency, |_| drop(reply_to.send(reply)));
-            });
+            };
+            match is_held_back {
+                true => self.held_back.push((subject.name().to_owned(), Box::new(arrive))),
+                false => self.after(latency, arrive),
+            }
             return None;
         };
         self.faults.has_delayed = true;
@@ -153,6 +164,7 @@ impl World {
             let lasts = self.rng.i64(SECOND..LONGEST_DELAY);
             self.stall(Who::Us(process), step.object().0, lasts);
         }
+        self.judge.overlaps += u32::from(matches!(fault, CrashDuring | Late));
         let sender = Sender { has_given_up: fault == Late, ..sender };
         let arrive = move |world: &mut World| drop(world.serve(&request, sender));
         match fault {

@@ -8,6 +8,7 @@
 //! - [`process`] and [`requests`]: the controller's own passes, and what the server does with their requests.
 //! - [`workload`]: Nodes, pods, disruption budgets and volumes.
 //! - [`acts`] and [`faults`]: everyone else, and what breaks.
+//! - [`stock`]: the same faults without us, under Cluster API's own remediation.
 //! - [`judge`]: the promises, checked against the server's objects and never against a cache.
 
 mod acts;
@@ -24,6 +25,7 @@ mod safeguard;
 mod schedule;
 mod server;
 mod setup;
+mod stock;
 mod tests;
 mod transcript;
 mod workload;

@@ -34,11 +34,11 @@ impl World {
             (it.observed_generation, it.seen_paused, it.refreshing) = Default::default();
         });
         self.copy_to_target(cluster, |it: &mut MachineSet| {
-            (it.acknowledged, it.scaling_up, it.creation_blocked) = Default::default()
+            (it.acknowledged, it.scaling_up, it.creation_blocked, it.seen_paused, it.counted) = Default::default();
         });
         self.copy_to_target(cluster, |it: &mut Machine| {
             (it.node, it.node_ready, it.available, it.outdated, it.health_check) = Default::default();
-            (it.deletion_stage, it.refreshing) = Default::default();
+            (it.deletion_stage, it.deleting_since, it.node_loss, it.refreshing, it.seen_paused) = Default::default();
             set_finalizer(it, FINALIZER, true);
         });
         self.copy_to_target(cluster, |it: &mut HealthCheck| (it.targets, it.healthy, it.halted) = Default::default());

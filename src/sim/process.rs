@@ -46,6 +46,9 @@ pub struct Client {
 
 impl World {
     pub fn start_process(&mut self) {
+        if self.is_stock {
+            return;
+        }
         let id = self.processes.len();
         self.say(Who::Us(id), || "starts".to_owned());
         let budget = if self.without == Some(Safeguard::FleetBudget) { 99 } else { self.limits.fleet };

@@ -8,13 +8,14 @@ use kube::core::Status;
 
 use super::capi::resize;
 use super::{Millis, Objects, Reached, Safeguard, Stored, Who, World, named, set_finalizer};
+use crate::api::attempt::Attempt;
 use crate::api::condition::Condition;
 use crate::api::keys;
 use crate::api::marks::SetBy;
 use crate::pass::Read;
 use crate::plan::{Drain, MachineMark, Report, Step, WorkloadAction, Written};
 use crate::runtime::api::Error;
-use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, Meta, Object, OurCondition, PoolRefresh};
+use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, Meta, Object, OurCondition, Owner, PoolRefresh};
 
 pub enum Request {
     Read(Read),
@@ -33,6 +34,8 @@ pub struct Sender {
     pub read_from: u64,
     /// The time then.
     pub read_at: Millis,
+    /// The server's version when the write was sent.
+    pub sent_at: u64,
     /// The generation of the policy that the write follows.
     pub policy: usize,
     /// Whether the process gave up on the write before it landed.
@@ -44,6 +47,9 @@ impl Request {
         match self {
             Self::Read(_) => "Read".to_owned(),
             Self::Step(Step::Scale { surge, .. }) => if surge.is_some() { "Raise" } else { "Lower" }.to_owned(),
+            Self::Step(Step::Detach { machine, .. }) if machine.is_deleting() => "FreePlace".to_owned(),
+            Self::Step(Step::Detach { .. }) => "DetachMachine".to_owned(),
+            Self::Step(Step::Reattach { .. }) => "ReattachMachine".to_owned(),
             Self::Step(step) => variant(step),
             Self::Report(report) => match &**report {
                 Report::MarkMachine { mark, .. } => variant(mark),
@@ -112,6 +118,31 @@ impl World {
                 resize(it, *replicas);
                 it.surge = *surge;
             }),
+            Step::Begin { machine, attempt } | Step::AmendAttempt { machine, attempt } => {
+                self.patch(who, machine, |it| it.attempt = stored(attempt));
+            }
+            Step::EndAttempt { machine } => self.patch(who, machine, |it| it.attempt = None),
+            Step::PauseSet { set, purpose } => {
+                self.patch(who, set, |it| (it.pause, it.paused_for) = (SetBy::Us, *purpose));
+            }
+            Step::ResumeSet { set } => self.patch(who, set, |it| it.pause = SetBy::Nobody),
+            Step::Detach { machine, pool, attempt } => {
+                let is_orphan = !self.exists(&**pool);
+                self.patch(who, machine, |it| {
+                    it.owner = Owner::Detached { deployment: pool.meta.name.clone(), is_owned: true };
+                    it.attempt = attempt.as_ref().and_then(stored).or(it.attempt.take());
+                    it.meta.deleting |= is_orphan;
+                    attempt.iter().for_each(|_| change_spec(it));
+                });
+            }
+            Step::Reattach { machine, set, attempt, .. } => {
+                let is_orphan = !self.exists(&**set);
+                self.patch(who, machine, |it| {
+                    it.owner = Owner::Pool { deployment: set.pool.clone().unwrap(), set: set.meta.name.clone() };
+                    (it.attempt, it.meta.deleting) = (stored(attempt), it.meta.deleting || is_orphan);
+                    change_spec(it);
+                });
+            }
             Step::Mark { machine, retirement, drain } => self.patch(who, machine, |it| {
                 set_drain(it, *drain);
                 set_finalizer(it, keys::FINALIZER, true);
@@ -152,6 +183,7 @@ impl World {
                 if let Some(spec) = reopen {
                     it.meta.generation += i64::from(it.spec.reason != spec.reason || it.spec.cancel.is_some());
                     (it.retry, it.spec.cancel, it.spec.reason) = (false, None, spec.reason.clone());
+                    it.spec.strategy = spec.strategy;
                 }
             })?,
             Report::RecordStatus { record, status, .. } => self.update(who, record, |it| it.status = status.clone())?,
@@ -213,6 +245,14 @@ impl World {
         }
         Ok(())
     }
+}
+
+fn stored(attempt: &Attempt) -> Option<Arc<Result<Attempt, String>>> {
+    Some(Arc::new(Ok(attempt.clone())))
+}
+
+fn change_spec(machine: &mut Machine) {
+    (machine.meta.generation, machine.is_unseen) = (machine.meta.generation + 1, true);
 }
 
 fn set_drain(machine: &mut Machine, drain: Drain) {

@@ -4,10 +4,11 @@
 
 use std::sync::Arc;
 
-use super::{DAY, World, timestamp};
+use super::{DAY, Request, World, timestamp};
 use crate::api::condition::Truth;
 use crate::api::keys;
 use crate::api::marks::SetBy;
+use crate::plan::Step;
 use crate::view::workload::{Focus, Item};
 use crate::view::{Machine, Object};
 
@@ -22,23 +23,26 @@ macro_rules! safeguards {
 }
 
 safeguards! {
-    "a Machine too many is made": Finalizer 5;
-    "the wrong Machine is deleted": WaitForDeleting 11, WaitForPaused 51;
-    "capacity is lost": WaitForSpare 1;
-    "another's pause is taken over": Preconditions 38;
-    "a paused Cluster is touched": LiveRead 1011, ClusterPause 173;
-    "a paused or unreachable Cluster is touched": Contact 1805;
+    "a Machine too many is made": Finalizer 1;
+    "the wrong Machine is deleted": WaitForDeleting 58, WaitForPaused 95;
+    "capacity is lost": WaitForSpare 0;
+    "another's pause is taken over": Preconditions 6;
+    "a paused Cluster is touched": LiveRead 732, ClusterPause 131;
+    "a paused or unreachable Cluster is touched": Contact 151;
     "a budget is exceeded": FleetBudget 21;
+    "a detached Machine is taken back": WaitForSetPaused 25, WaitForMachineSeen 457;
+    "a set is raised without a pause": VoidRaise 317;
+    "stock Cluster API would have mended it": BusyPools 117;
     // From here on they need workloads.
-    "a sole replica goes down": WorkloadLiveRead 3819, SoleReplicas 4, DepartingNodes 12114;
-    "local data is lost": LocalVolumes 289;
-    "a volume is stranded": ZonalVolumes 559;
-    "a drain begins that a budget can never allow": DisruptionBudgets 59;
+    "a sole replica goes down": WorkloadLiveRead 5034, SoleReplicas 14, DepartingNodes 21064;
+    "local data is lost": LocalVolumes 169;
+    "a volume is stranded": ZonalVolumes 274;
+    "a drain begins that a budget can never allow": DisruptionBudgets 324;
     "the new Node cannot take pods": StartupTaint 9;
-    "the autoscaler may remove the new Node": ScaleDownMark 4;
-    "a mark is left in the workload cluster": NodeMarked 99, FenceFinalizer 29;
-    "a drain is skipped too soon": DeadNodeAfter 104;
-    "pods are forced off a VM that may run": WaitForVmGone 29;
+    "the autoscaler may remove the new Node": ScaleDownMark 9;
+    "a mark is left in the workload cluster": NodeMarked 114, FenceFinalizer 19;
+    "a drain is skipped too soon": DeadNodeAfter 69;
+    "pods are forced off a VM that may run": WaitForVmGone 19;
 }
 
 impl World {
@@ -50,6 +54,25 @@ impl World {
             _ => false,
         };
         machine.is_deleting() && machine.finalizers.iter().all(is_ignored)
+    }
+
+    /// Without `BusyPools`, no attempt begins until its pool is quiet, which is the only way that `Surge` works.
+    pub fn holds_back(&self, request: &Request, pool: &str) -> bool {
+        let is_first_step = matches!(request, Request::Step(Step::Begin { .. }));
+        self.without == Some(Safeguard::BusyPools) && is_first_step && !self.is_quiet(pool)
+    }
+
+    pub fn let_through_if_quiet(&mut self) {
+        for (pool, arrive) in std::mem::take(&mut self.held_back) {
+            if self.is_quiet(&pool) { self.after(0, arrive) } else { self.held_back.push((pool, arrive)) }
+        }
+    }
+
+    fn is_quiet(&self, name: &str) -> bool {
+        let is_at_rest = |it: &Arc<Machine>| !it.is_deleting() && !it.outdated;
+        self.api.pools.get(name).is_none_or(|pool| {
+            self.api.machines_of(name).all(is_at_rest) && self.api.machines_of(name).count() == pool.replicas as usize
+        })
     }
 
     /// The object as the controller gets it.
@@ -68,11 +91,19 @@ impl World {
                 (it.node, it.node_ready.status, it.available) = (Some(it.meta.name.clone()), Truth::True, true);
             }
             (NodeMarked, Object::Machine(it)) => {
-                let pool = self.api.pools.get(it.pool().unwrap());
-                Arc::make_mut(it).node_marked &= pool.is_some_and(|pool| pool.claim.is_some());
+                Arc::make_mut(it).node_marked &= self.has_attempts(it.pool().unwrap());
             }
             (WaitForPaused, Object::MachineDeployment(it)) if it.pause == SetBy::Us => {
                 Arc::make_mut(it).seen_paused.status = Truth::True;
+            }
+            (WaitForMachineSeen, Object::Machine(it)) => Arc::make_mut(it).is_unseen = false,
+            (WaitForSetPaused, Object::MachineSet(it)) if it.pause == SetBy::Us => {
+                Arc::make_mut(it).seen_paused.status = Truth::True;
+            }
+            (VoidRaise, Object::MachineDeployment(it)) if self.is_changed_by_owner(it) => {
+                if let Some(Ok(claim)) = &mut Arc::make_mut(it).claim {
+                    Arc::make_mut(claim).set_version = None;
+                }
             }
             (ClusterPause, Object::Cluster(it)) => Arc::make_mut(it).paused = false,
             (Contact, Object::Cluster(it)) => Arc::make_mut(it).contact.status = Truth::True,

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::thread;
 
 use super::coverage::Coverage;
-use super::{Act, DAY, Millis, Safeguard, Simulation, World};
+use super::{Act, DAY, Millis, Safeguard, Simulation, World, stock};
 
 /// Longer than any timeout or cooldown, and shorter than a record is kept.
 const AT_REST_AFTER: Millis = DAY;
@@ -25,7 +25,7 @@ pub fn run(seed: u64, without: Option<Safeguard>, transcribe: bool) -> World {
     simulation.world().without = without;
     simulation.world().has_workloads = has_workloads(seed);
     simulation.world().transcript = transcribe.then(Vec::new);
-    if catch_unwind(AssertUnwindSafe(|| simulation.play())).is_err() {
+    if catch_unwind(AssertUnwindSafe(|| simulation.play(seed))).is_err() {
         simulation.world().broke("it panics", "see the message above".to_owned());
     }
     std::mem::take(&mut simulation.world())
@@ -50,22 +50,25 @@ pub fn run_all(seeds: Range<u64>) -> (Coverage, Failures) {
 }
 
 impl Simulation {
-    fn play(&mut self) {
+    fn play(&mut self, seed: u64) {
         self.world().populate();
         self.world().plan_faults();
         self.world().start_process();
-        self.come_to_rest(AT_REST_AFTER);
+        self.come_to_rest(AT_REST_AFTER, seed);
         if self.is_sound() && self.world().end_all_faults() {
-            self.come_to_rest(AT_REST_AFTER);
+            self.come_to_rest(AT_REST_AFTER, seed);
         }
         if self.is_sound() && self.world().one_in(16) {
-            self.come_to_rest(RECORDS_EXPIRE_WITHIN);
+            self.come_to_rest(RECORDS_EXPIRE_WITHIN, seed);
         }
     }
 
     /// Once nothing is due, a fresh process must find nothing to write: if it does, a wake-up was missed.
-    fn come_to_rest(&mut self, horizon: Millis) {
+    fn come_to_rest(&mut self, horizon: Millis, seed: u64) {
         self.settle(horizon);
+        if self.is_sound() {
+            self.world().judge_progress(|ours| stock::replay(seed, ours));
+        }
         if self.is_sound() {
             self.world().restart_at_rest();
             self.settle(AT_REST_AFTER);

@@ -35,6 +35,9 @@ impl World {
         let Some(before) = V::table(&self.api).get(name) else { return };
         let mut view = V::clone(before);
         edit(&mut view);
+        if let Some(machine) = (&mut view as &mut dyn Any).downcast_mut::<Machine>().filter(|it| it.is_deleting()) {
+            machine.deleting_since.get_or_insert(self.clock.whole_seconds());
+        }
         if let Some(machine) = (&view as &dyn Any).downcast_ref::<Machine>().filter(|it| self.is_finalized(it)) {
             self.remove::<Machine>(who, name);
             self.remove::<Remediation>(Who::Capi, name);
@@ -81,10 +84,14 @@ impl World {
     }
 
     fn publish(&mut self, change: &Change, kind: Kind) {
+        self.let_through_if_quiet();
         if CAPI_KINDS.contains(&kind) {
             self.send_change(Who::Capi, kind, change.clone());
         } else if kind == Kind::Remediation {
             self.wake_every(Kind::HealthCheck);
+            if self.is_stock {
+                self.wake_every(Kind::MachineSet);
+            }
         }
         for process in 0..self.processes.len() {
             if self.processes[process].is_some() {

@@ -12,6 +12,7 @@ use crate::api::policy::{
     BlockedDrains, Budget, DeadNodeAction, FailureTolerance, LocalVolumes, RefreshPolicySpec, SoleReplicas,
 };
 use crate::api::quantity::ShareText;
+use crate::api::strategy::StrategyChoice;
 use crate::plan::Settings;
 use crate::view::{Cluster, ConditionStatus, HealthCheck, Kind, MachineDeployment, MachineSet, Meta, Policy};
 
@@ -80,7 +81,9 @@ impl World {
             _ => (&["a0"], 1),
         };
         self.limits.attempts = self.rng.u32(1..=2);
-        if pools.len() > 1 || requests > 1 || self.has_workloads {
+        self.choose_strategy();
+        if pools.len() > 1 || requests > 1 || self.has_workloads || self.limits.policy.strategy != StrategyChoice::Auto
+        {
             self.choose_budgets(requests);
             self.limits.fleet = self.rng.usize(1..=3);
             (self.limits.has_zones, self.limits.has_max_age) = (self.one_in(3), self.one_in(4));
@@ -88,12 +91,13 @@ impl World {
             self.apply_policy();
         }
         self.faults.workload_lag = if self.one_in(4) { self.rng.i64(SECOND..LONGEST_DELAY) } else { 20 };
-        let has_checks = self.one_in(4);
+        let has_checks = self.one_in(3);
         self.limits.check_threshold = self.pick(&[1, 2, 99, 99]).unwrap();
 
         let mut asks = vec![Act::AnnotateMachine, Act::AnnotateMachine, Act::AnnotatePool, Act::CreateRecord];
         if has_checks {
             asks.extend([[Act::FailNode; 6].as_slice(), &[Act::Remediate, Act::Flap]].concat());
+            asks.extend([Act::SilenceNode, Act::ReclaimVm]);
         }
         asks.extend(self.has_workloads.then_some(Act::KillNode));
         for pool in pools {
@@ -112,7 +116,11 @@ impl World {
                 let act = self.pick(&asks).unwrap();
                 self.act_within(0..SECOND, act, pool);
             }
-            for (odds, act) in [(6, Act::MarkSibling), (12, Act::BreakImage), (8, Act::ReuseName)] {
+            if self.one_in(6) {
+                self.edit(User, pool, |pool: &mut MachineDeployment| pool.autoscaled = true);
+            }
+            let flaws = [(6, Act::MarkSibling), (12, Act::BreakImage), (8, Act::ReuseName), (12, Act::LoseNextVm)];
+            for (odds, act) in flaws.into_iter().chain([(12, Act::ChangeTemplate), (16, Act::HangDrains)]) {
                 if self.one_in(odds) {
                     self.act_within(0..1, act, pool);
                 }
@@ -124,6 +132,11 @@ impl World {
 
     pub fn choose_budgets(&mut self, requests: usize) {
         (self.limits.per_pool, self.limits.per_cluster) = (self.rng.usize(1..=requests + 1), self.rng.usize(1..=3));
+    }
+
+    pub fn choose_strategy(&mut self) {
+        use StrategyChoice::*;
+        self.limits.policy.strategy = self.pick(&[Auto, Auto, Auto, Auto, Surge, Detach, Detach, DeleteFirst]).unwrap();
     }
 
     pub fn choose_workload_settings(&mut self) {
@@ -173,7 +186,8 @@ impl World {
         let (pool, no) = (self.new_pool(name, current + outdated), self.condition(false));
         self.create(User, MachineDeployment { on_delete, observed_generation: 1, seen_paused: no, ..pool.clone() });
         for (revision, replicas) in [(1, outdated), (2, current)].into_iter().skip(usize::from(outdated == 0)) {
-            let set = MachineSet { acknowledged: true, scaling_up: no, ..new_set(&pool, revision, replicas) };
+            let set = new_set(&pool, revision, replicas);
+            let set = MachineSet { acknowledged: true, scaling_up: no, seen_paused: no, counted: replicas, ..set };
             self.create(User, set.clone());
             (0..replicas).for_each(|_| self.add_machine(&set));
         }

@@ -9,12 +9,13 @@ use fastrand::Rng;
 use futures::executor::{LocalPool, LocalSpawner};
 
 use super::capi::Capi;
-use super::clock::Clock;
+use super::clock::{Clock, Event};
 use super::faults::Faults;
 use super::judge::Judge;
 use super::process::Process;
 use super::server::Watch;
 use super::setup::Limits;
+use super::stock::Deed;
 use super::workload::WorkloadCluster;
 use super::{Millis, Objects, Reached, Safeguard};
 use crate::api::condition::Truth;
@@ -27,6 +28,7 @@ const MAX_EVENTS: usize = 40_000;
 pub struct Simulation {
     world: Rc<RefCell<World>>,
     tasks: LocalPool,
+    events: usize,
 }
 
 #[derive(Default)]
@@ -55,6 +57,14 @@ pub struct World {
     pub workloads_are_due: bool,
     pub faults: Faults,
     pub without: Option<Safeguard>,
+    /// The first steps that [`Safeguard::BusyPools`] holds back, each with its pool.
+    pub held_back: Vec<(String, Event)>,
+    /// What users and the infrastructure have done so far.
+    pub deeds: Vec<Deed>,
+    /// The Machine that the present act has chosen. Under stock remediation, the one that it chose with us.
+    pub chosen: Option<String>,
+    /// Whether Cluster API remediates by itself, and we do not run.
+    pub is_stock: bool,
     pub judge: Judge,
     pub reached: Vec<Reached>,
     /// Kept only on a replay.
@@ -79,6 +89,8 @@ pub struct Vm {
     pub drained_at: Option<Millis>,
     /// What its Node reports while it fails. `Unknown` is a silent kubelet, which may run all the same.
     pub failure: Option<Truth>,
+    /// Whether its failure to boot, or its Node's failure, outlasts every repair.
+    pub is_lost: bool,
     pub is_destroyed: bool,
 }
 
@@ -86,6 +98,8 @@ pub struct Vm {
 #[derive(Default)]
 pub struct Provider {
     pub bad_image: bool,
+    /// The next VM never joins.
+    pub loses_next_vm: bool,
     /// Its sets cannot create Machines.
     pub blocked: bool,
     /// They say that a preflight check is the cause.
@@ -103,7 +117,7 @@ impl Simulation {
         let world = Rc::new_cyclic(|this| {
             RefCell::new(World { rng, spawner, policies, this: this.clone(), ..World::default() })
         });
-        Self { world, tasks }
+        Self { world, tasks, events: 0 }
     }
 
     pub fn world(&self) -> RefMut<'_, World> {
@@ -122,8 +136,10 @@ impl Simulation {
     /// Lets the tasks run until all wait, and then makes the next event happen. Returns whether there was one.
     pub fn step(&mut self, horizon: Millis) -> bool {
         self.tasks.run_until_stalled();
-        let mut world = self.world();
-        if world.clock.events_so_far > MAX_EVENTS {
+        let mut world = self.world.borrow_mut();
+        // Two leaders whose caches differ overwrite each other's conditions, until one of them stops.
+        self.events += usize::from(world.processes.iter().flatten().count() < 2);
+        if self.events > MAX_EVENTS {
             world.broke("it never comes to rest", format!("{MAX_EVENTS} events have gone by"));
             return false;
         }

@@ -1,8 +1,13 @@
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::raw::{Conditions, Raw, RawMeta, elements, read};
 use super::{ConditionStatus, Meta, OurCondition};
+use crate::api::attempt::Attempt;
 use crate::api::condition::Truth;
 use crate::api::keys::{self, capi};
 use crate::api::marks::{Retirement, SetBy};
@@ -16,6 +21,8 @@ pub struct Machine {
     pub meta: Meta,
     pub cluster: String,
     pub owner: Owner,
+    /// Its owner references other than to a MachineSet or a MachineDeployment.
+    pub other_owners: Vec<OwnerReference>,
     pub node: Option<String>,
     /// The boot ID of its Node.
     pub boot_id: Option<u128>,
@@ -24,6 +31,10 @@ pub struct Machine {
     pub infrastructure_kind: String,
     /// Whether Cluster API gives up on its drain after a time.
     pub has_drain_timeout: bool,
+    pub min_ready_seconds: Option<u32>,
+    /// Whether Cluster API has yet to show that its cache has the present spec.
+    pub is_unseen: bool,
+    pub seen_paused: ConditionStatus,
     pub finalizers: Vec<String>,
     pub request: Option<String>,
     /// The value of our `dismissed` annotation.
@@ -32,6 +43,8 @@ pub struct Machine {
     pub updating_in_place: bool,
     pub delete_mark: SetBy,
     pub retirement: Option<Retirement>,
+    /// The attempt on it, or why that cannot be read.
+    pub attempt: Option<Arc<Result<Attempt, String>>>,
     /// The value of `skip-remediation`.
     pub skip_remediation: Option<String>,
     /// Whether a user has asked for remediation, so that a failed health check says nothing of the Node.
@@ -47,6 +60,8 @@ pub struct Machine {
     /// The keys of the taints that Cluster API keeps on its Node.
     pub lasting_taints: Vec<String>,
     pub node_ready: ConditionStatus,
+    /// Why its Node is not Ready. Empty also if Cluster API could not find out.
+    pub node_loss: Option<NodeLoss>,
     /// `NodeHealthy` is false: the Node is not Ready, or short of memory, disk or process ids.
     pub node_unhealthy: bool,
     pub available: bool,
@@ -57,6 +72,8 @@ pub struct Machine {
     pub health_check: Truth,
     /// The reason of Cluster API's `Deleting` condition, once that is true.
     pub deletion_stage: Option<String>,
+    /// Its `deletionTimestamp`.
+    pub deleting_since: Option<Timestamp>,
     /// What its deletion waits for, or else why it fails its health check, in Cluster API's words.
     pub detail: String,
     pub refreshing: Option<Box<OurCondition>>,
@@ -68,10 +85,25 @@ pub enum Owner {
         deployment: String,
         set: String,
     },
+    /// We have taken it out of its MachineSet.
+    Detached {
+        deployment: String,
+        /// Whether it has its reference to the MachineDeployment, which a restore drops.
+        is_owned: bool,
+    },
     ControlPlane,
     MachinePool,
     #[default]
     Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NodeLoss {
+    /// The kubelet says so.
+    NotReady,
+    /// The kubelet says nothing.
+    Unreachable,
+    Deleted,
 }
 
 impl Machine {
@@ -81,7 +113,7 @@ impl Machine {
 
     pub fn pool(&self) -> Option<&str> {
         match &self.owner {
-            Owner::Pool { deployment, .. } => Some(deployment),
+            Owner::Pool { deployment, .. } | Owner::Detached { deployment, .. } => Some(deployment),
             _ => None,
         }
     }
@@ -91,6 +123,14 @@ impl Machine {
             Owner::Pool { set, .. } => Some(set),
             _ => None,
         }
+    }
+
+    pub fn is_detached(&self) -> bool {
+        matches!(self.owner, Owner::Detached { .. })
+    }
+
+    pub fn readable_attempt(&self) -> Option<&Attempt> {
+        self.attempt.as_deref()?.as_ref().ok()
     }
 
     pub fn is_deleting(&self) -> bool {
@@ -111,6 +151,15 @@ impl Machine {
         self.retirement.is_some() || self.delete_mark == SetBy::Us
     }
 
+    /// Whether we have begun to retire it as a flagged Machine, and not as a spare.
+    pub fn is_marked_as_flagged(&self) -> bool {
+        matches!(self.retirement, Some(Retirement::ReplacedBy(_) | Retirement::NoSpare))
+    }
+
+    pub fn is_spare_for(&self, flagged: &str) -> bool {
+        matches!(&self.retirement, Some(Retirement::SpareFor(name)) if name == flagged)
+    }
+
     /// Whether it can take another Machine's place.
     pub fn is_serving(&self) -> bool {
         self.could_serve() && self.delete_mark == SetBy::Nobody
@@ -118,12 +167,22 @@ impl Machine {
 
     /// Whether it would be serving without our mark.
     pub fn could_serve(&self) -> bool {
+        self.is_well() && self.delete_mark != SetBy::Others
+    }
+
+    /// One that fails its health check is not Available, but runs pods for as long as its Node is Ready.
+    pub fn runs_pods(&self) -> bool {
+        let has_started = self.available || self.node_unhealthy || self.health_check == Truth::False;
+        !self.is_deleting() && self.node_ready.is_true() && has_started
+    }
+
+    /// Whether it runs pods, and nothing is wrong with it.
+    pub fn is_well(&self) -> bool {
         !self.is_deleting()
             && self.node.is_some()
             && self.node_ready.is_true()
             && self.available
             && self.health_check != Truth::False
-            && self.delete_mark != SetBy::Others
     }
 
     /// Whether it has had a Node, and that is failing. A Machine that is booting is not sick.
@@ -162,8 +221,13 @@ fn owner(metadata: &RawMeta) -> Owner {
     // A restore drops owner references. The set adopts the Machine again, as long as it has the labels to match.
     let is_adoptable = metadata.labels.contains_key(capi::TEMPLATE_HASH) && !metadata.has_controller();
     let adopting = || metadata.label(capi::SET_NAME).filter(|_| is_adoptable);
+    let is_owned = metadata.owner("MachineDeployment").is_some();
+    let is_ours = metadata.has_annotation(keys::ATTEMPT)
+        || metadata.has_annotation(keys::RETIRING)
+        || (is_owned && metadata.meta().deleting);
     match (metadata.label(capi::DEPLOYMENT_NAME), metadata.owner("MachineSet").map(str::to_owned).or_else(adopting)) {
         (Some(deployment), Some(set)) => Owner::Pool { deployment, set },
+        (Some(deployment), None) if is_ours && !metadata.has_controller() => Owner::Detached { deployment, is_owned },
         _ => Owner::Other,
     }
 }
@@ -173,19 +237,26 @@ impl From<Raw<Value, Status>> for Machine {
         let conditions = &status.conditions;
         let deletion = conditions.get("Deleting").filter(|_| conditions.status_of("Deleting").is_true());
         let lasting_taints = elements(&spec["taints"]).filter(|taint| taint["propagation"] == "Always");
+        let is_pool = |owner: &&OwnerReference| matches!(owner.kind.as_str(), "MachineSet" | "MachineDeployment");
+        let meta = metadata.meta();
         Self {
-            meta: metadata.meta(),
             cluster: read(&spec["clusterName"]),
             owner: owner(&metadata),
+            other_owners: metadata.owner_references.iter().filter(|owner| !is_pool(owner)).cloned().collect(),
             zone: status.failure_domain.or(read(&spec["failureDomain"])).filter(|zone| !zone.is_empty()),
             infrastructure_kind: read(&spec["infrastructureRef"]["kind"]),
             has_drain_timeout: read::<i64>(&spec["deletion"]["nodeDrainTimeoutSeconds"]) > 0,
+            min_ready_seconds: read(&spec["minReadySeconds"]),
+            // This condition is written also where the rest of a reconcile fails or is paused.
+            is_unseen: conditions.get("Paused").map_or(0, |condition| condition.observed_generation) < meta.generation,
+            seen_paused: conditions.status_of("Paused"),
             request: metadata.request().map(|reason| clipped(reason, MAX_REASON_CHARS)),
             dismissed: metadata.annotation(keys::DISMISSED).map(str::to_owned),
             paused: metadata.has_annotation(capi::PAUSED),
             updating_in_place: metadata.has_in_place_mark(&["pending-acknowledge-move", "update-in-progress"]),
             delete_mark: metadata.set_by(capi::DELETE_MACHINE),
             retirement: metadata.annotation(keys::RETIRING).and_then(Retirement::parse),
+            attempt: metadata.annotation(keys::ATTEMPT).map(|json| Arc::new(Attempt::parse(json, &meta.name))),
             skip_remediation: metadata.annotation(capi::SKIP_REMEDIATION).map(str::to_owned),
             remediation_forced: metadata.has_annotation(capi::REMEDIATE_MACHINE),
             skips_checks: metadata.annotation(keys::SKIP_CHECKS).is_some_and(is_request),
@@ -194,16 +265,24 @@ impl From<Raw<Value, Status>> for Machine {
             node_marked: metadata.has_annotation(keys::NODE_MARKED),
             lasting_taints: lasting_taints.map(|taint| read(&taint["key"])).collect(),
             node_ready: conditions.status_of("NodeReady"),
+            node_loss: match conditions.get("NodeReady").map(|condition| condition.reason.as_str()) {
+                Some("NodeNotReady") => Some(NodeLoss::NotReady),
+                Some("NodeReadyUnknown") => Some(NodeLoss::Unreachable),
+                Some("NodeDeleted") => Some(NodeLoss::Deleted),
+                _ => None,
+            },
             node_unhealthy: conditions.status_of("NodeHealthy").is_false(),
             available: conditions.status_of("Available").is_true(),
             outdated: conditions.get("UpToDate").is_some_and(|c| c.status == Truth::False && c.reason != "Updating"),
             health_check: conditions.status_of("HealthCheckSucceeded").status,
             deletion_stage: deletion.map(|condition| condition.reason.clone()),
+            deleting_since: metadata.deletion_timestamp.as_ref().and_then(|time| time.parse().ok()),
             detail: relayed(deletion.map_or(conditions.message("HealthCheckSucceeded"), |c| &c.message)),
             refreshing: conditions.refreshing(),
             node: read(&status.node_ref["name"]),
             boot_id: status.node_info["bootID"].as_str().and_then(parse_boot_id),
             finalizers: metadata.finalizers,
+            meta,
         }
     }
 }

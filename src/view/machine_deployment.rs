@@ -27,6 +27,10 @@ pub struct MachineDeployment {
     /// The failure domain of new Machines. Empty if the provider picks it.
     pub zone: Option<String>,
     pub on_delete: bool,
+    /// Whether it has the bounds that give it to cluster-autoscaler.
+    pub autoscaled: bool,
+    /// Whether its rollouts have a `maxSurge` of 0, a sign that there is no room for one more VM.
+    pub forbids_surge: bool,
     pub rollout_after: Option<Timestamp>,
     /// `spec.paused`, which stops rollouts but not scaling.
     pub rollouts_paused: bool,
@@ -61,6 +65,7 @@ impl From<Raw> for MachineDeployment {
     fn from(Raw { metadata, mut spec, status }: Raw) -> Self {
         let replicas = spec.as_object_mut().and_then(|spec| spec.remove("replicas"));
         spec.sort_all_objects();
+        let max_surge = &spec["rollout"]["strategy"]["rollingUpdate"]["maxSurge"];
         Self {
             meta: metadata.meta(),
             cluster: read(&spec["clusterName"]),
@@ -70,6 +75,8 @@ impl From<Raw> for MachineDeployment {
             template_asks: template_asks(&spec["template"]),
             zone: spec["template"]["spec"]["failureDomain"].as_str().filter(|zone| !zone.is_empty()).map(str::to_owned),
             on_delete: spec["rollout"]["strategy"]["type"] == "OnDelete",
+            autoscaled: metadata.has_annotation(capi::AUTOSCALER_MIN) && metadata.has_annotation(capi::AUTOSCALER_MAX),
+            forbids_surge: max_surge == 0 || max_surge == "0%",
             rollout_after: read(&spec["rollout"]["after"]),
             rollouts_paused: spec["paused"] == true,
             pause: metadata.set_by(capi::PAUSED),

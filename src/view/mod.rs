@@ -19,7 +19,7 @@ use jiff::Timestamp;
 pub use self::cluster::Cluster;
 pub use self::health_check::{HealthCheck, Remediation};
 pub use self::kind::{Kind, Object, View};
-pub use self::machine::{Machine, Owner, parse_boot_id};
+pub use self::machine::{Machine, NodeLoss, Owner, parse_boot_id};
 pub use self::machine_deployment::MachineDeployment;
 pub use self::machine_set::MachineSet;
 pub use self::policy::Policy;

@@ -42,7 +42,7 @@ pub struct RawMeta {
     generation: i64,
     #[serde(deserialize_with = "or_default")]
     creation_timestamp: Timestamp,
-    deletion_timestamp: Option<String>,
+    pub deletion_timestamp: Option<String>,
     pub deletion_grace_period_seconds: Option<i64>,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,

@@ -39,6 +39,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.strategy
+      name: Strategy
+      priority: 1
+      type: string
     - jsonPath: .status.message
       name: Message
       priority: 1
@@ -72,6 +76,18 @@ spec:
               reason:
                 description: Why, for the people who read this later.
                 maxLength: 1024
+                nullable: true
+                type: string
+              strategy:
+                description: >-
+                  How to replace the Machine, in place of the policy's strategy. A new request
+                  that reopens the record clears it.
+                enum:
+                - Auto
+                - Surge
+                - Detach
+                - DeleteFirst
+                - null
                 nullable: true
                 type: string
             required:
@@ -187,6 +203,15 @@ spec:
               startTime:
                 description: When its first attempt began.
                 format: date-time
+                nullable: true
+                type: string
+              strategy:
+                description: The strategy of the attempt in flight, or of the last one.
+                enum:
+                - Surge
+                - Detach
+                - DeleteFirst
+                - null
                 nullable: true
                 type: string
               trigger:
@@ -385,9 +410,7 @@ spec:
                       rule: "type(self) == int ? self >= 0 : self.matches('^([0-9]+|[0-9]{1,2}%|100%)$')"
                   perPool:
                     default: 1
-                    description: >-
-                      A count, or a percentage of the pool's replicas, rounded up. That many are
-                      surged together.
+                    description: A count, or a percentage of the pool's replicas, rounded up.
                     maxLength: 8
                     nullable: true
                     x-kubernetes-int-or-string: true
@@ -449,14 +472,16 @@ spec:
                     default: Fence
                     description: >-
                       Fence deletes the Machine without a drain, and frees its pods once the VM is
-                      gone. Wait never does.
+                      gone. Wait leaves it the usual drain.
                     enum:
                     - Fence
                     - Wait
                     type: string
                   after:
                     default: 5m
-                    description: How long the Node must have been unreachable.
+                    description: >-
+                      How long the Node must have been unreachable. From then on its flagged Machine
+                      is deleted without waiting for a spare.
                     maxLength: 32
                     minLength: 2
                     type: string
@@ -563,9 +588,9 @@ spec:
                 format: int32
                 type: integer
               provisionTimeout:
-                description: >-
-                  How long a new Machine has to become ready. The default is the controller's
-                  --provision-timeout.
+                description: |-
+                  How long a new Machine has to become ready. The default is the controller's --provision-timeout, or 12m in a pool
+                  with autoscaler bounds.
                 maxLength: 32
                 minLength: 2
                 nullable: true
@@ -596,6 +621,18 @@ spec:
                 - message: write a duration like 90s, 1h30m or 30d
                   rule: >-
                     self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+              strategy:
+                default: Auto
+                description: |-
+                  How Machines are replaced. Surge pauses the pool and raises its MachineSet. Detach takes the Machine out of its
+                  set, which makes another. DeleteFirst gives up capacity, where there is no room for one more VM. Auto takes
+                  Surge in a quiet pool, and Detach in any other.
+                enum:
+                - Auto
+                - Surge
+                - Detach
+                - DeleteFirst
+                type: string
               windows:
                 description: When age-based and whole-pool refreshes may start. With none, always.
                 items:

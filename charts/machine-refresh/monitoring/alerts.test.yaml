@@ -70,6 +70,22 @@ tests:
               summary: The brake ZoneUnhealthy has held refreshes back for 15 minutes.
               runbook: docs/monitoring.md#machinerefreshbrakeholding
 
+  - name: a sick Machine that waits for a person alerts, unless the stop soon passes
+    interval: 1m
+    input_series:
+      - {series: 'machine_refresh_repairs_stopped{job="j",reason="LocalVolume"}', values: 2x10 0+0x20}
+      - {series: 'machine_refresh_repairs_stopped{job="j",reason="WorkloadUnreachable"}', values: 1x2 0+0x20}
+    alert_rule_test:
+      - {alertname: MachineRefreshRepairWaitsForAPerson, eval_time: 4m}
+      - alertname: MachineRefreshRepairWaitsForAPerson
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: j, reason: LocalVolume, severity: critical}
+            exp_annotations:
+              summary: 2 sick Machine(s) cannot be repaired until someone acts on LocalVolume.
+              runbook: docs/monitoring.md#machinerefreshrepairwaitsforaperson
+      - {alertname: MachineRefreshRepairWaitsForAPerson, eval_time: 20m}
+
   - name: an instance alerts when its replicas all stand by or are all gone, and not for a handover
     interval: 1m
     input_series:

@@ -5,7 +5,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use serde_json::{Value, json};
 
 use super::markdown::{code, table};
-use crate::api::reason::Reason;
+use crate::api::reason::{End, Reason};
 use crate::api::{API_VERSION, crds};
 use crate::cli::Cli;
 use crate::runtime::metrics::{METRICS, Readings};
@@ -14,17 +14,26 @@ pub fn page() -> String {
     let resources: String = crds::all().iter().map(resource).collect();
     let controller = command("machine-refresh", &Cli::command());
     let plugin = command("kubectl refresh", &crate::plugin::Cli::command());
-    let row = |reason: &Reason| [code([reason]), format!("{:?}", reason.severity()), reason.meaning().to_owned()];
-    let reasons = table(["reason", "severity", "meaning"], Reason::ALL.iter().map(row));
+    let reasons = table(["reason", "severity", "meaning", "what ends the wait"], Reason::ALL.iter().map(reason));
     let metrics = table(["metric", "type", "labels", "meaning"], metrics());
     format!(
         "# Reference\n\n[Resources](#resources), [commands](#commands), [reasons](#reasons) and [metrics](#metrics).\n\n\
          ## Resources\n\nAll are namespaced, in `{API_VERSION}`. `kubectl explain` shows the same text.\n{resources}\n\
          ## Commands\n{controller}{plugin}\n\
          ## Reasons\n\nConditions, Events and `status.waitingOn` use these. A warning means that someone may have to act: \
-         see [troubleshooting](troubleshooting.md).\n{reasons}\n\
+         see [troubleshooting](troubleshooting.md). Nothing waits on a reason whose last column is empty. A sick Machine \
+         that waits for **a person** shows in `doctor`, and fires an alert.\n{reasons}\n\
          ## Metrics\n\n[Monitoring](monitoring.md) has the alerts and the dashboard.\n{metrics}"
     )
+}
+
+fn reason(reason: &Reason) -> [String; 4] {
+    let end = match reason.end() {
+        Some(End::Itself(how)) => how.to_owned(),
+        Some(End::Person(how)) => format!("**A person.** {how}"),
+        None => String::new(),
+    };
+    [code([reason]), format!("{:?}", reason.severity()), reason.meaning().to_owned(), end]
 }
 
 fn resource(crd: &CustomResourceDefinition) -> String {

@@ -10,7 +10,10 @@ use crate::api::reason::Reason;
 const AT_LEAST: SignedDuration = SignedDuration::from_secs(3);
 const MAX_DOUBLINGS: u32 = 4;
 
-pub fn check(Candidate { ctx, refresh, machine, .. }: &Candidate) -> Verdict {
+pub fn check(Candidate { ctx, refresh, machine, serves_nothing, .. }: &Candidate) -> Verdict {
+    if *serves_nothing {
+        return Verdict::Pass;
+    }
     let name = machine.name();
     if let Some(flaps) = refresh.ledger.flaps {
         let end =

@@ -2,10 +2,9 @@
 
 use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
-use crate::plan::request::holds_pool;
 
 pub fn check(Candidate { ctx, refreshes, .. }: &Candidate) -> Verdict {
-    let Some(failed) = refreshes.all.iter().find(|refresh| holds_pool(ctx, &refresh.ledger)) else {
+    let Some(failed) = refreshes.holder.and_then(|record| refreshes.get(record)) else {
         return Verdict::Pass;
     };
     let record = &failed.record.meta.name;

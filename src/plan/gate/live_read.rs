@@ -2,6 +2,7 @@
 
 use super::{Candidate, Need, Verdict};
 
-pub fn check(Candidate { ctx, view, .. }: &Candidate) -> Verdict {
-    if view.is_some() && !ctx.workload_is_live() { Verdict::Unknown(Need::LiveRead) } else { Verdict::Pass }
+pub fn check(candidate @ Candidate { ctx, view, .. }: &Candidate) -> Verdict {
+    let has_read_a_node = view.is_some() && (candidate.has_node() || candidate.needs_spare);
+    if has_read_a_node && !ctx.workload_is_live() { Verdict::Unknown(Need::LiveRead) } else { Verdict::Pass }
 }

@@ -10,6 +10,7 @@ mod failing_spares;
 mod health_check;
 mod live_read;
 mod local_volumes;
+mod machines_missing;
 mod new_node;
 mod node_marks;
 mod other_zone;
@@ -19,8 +20,10 @@ mod policy;
 mod pool_changed;
 mod pool_deleting;
 mod rollout;
+mod serves_nothing;
 mod sole_replicas;
 mod spare_ready;
+mod spare_removed;
 mod spare_zone;
 mod verdict;
 mod window;
@@ -29,9 +32,12 @@ mod workload_access;
 mod zonal_volumes;
 
 use self::Asked::{Machine, Next, Node, Pool};
-use self::Binds::{All, Automatic, Remediation, Routine};
-pub use self::damaged_claim::fault as damaged_claim;
+use self::Binds::{All, Automatic, Healthy, Remediation, Routine, Serving};
+pub use self::damaged_claim::{attempt_fault as damaged_attempt, fault as damaged_claim};
 pub use self::disruption_budgets::warnings as budget_warnings;
+pub use self::machines_missing::before_a_start as machines_missing;
+pub use self::paused::on_machine_or_set as paused_machine;
+pub use self::pool_changed::by_owner as pool_changed_by_owner;
 pub use self::verdict::{Answer, Asked, Candidate, Need, Timeout, Verdict, Wait};
 use self::verdict::{Binds, Gate, first_objection};
 
@@ -42,44 +48,49 @@ macro_rules! gate {
 }
 
 const BEFORE_A_VM: &[(Asked, Gate)] = &[
-    (Pool, gate!(All, damaged_claim::check)),
+    (Pool, gate!(Serving, damaged_claim::check)),
     (Pool, gate!(All, cluster_paused::check)),
     (Pool, gate!(All, pool_deleting::check)),
     (Pool, gate!(All, policy::check)),
-    (Pool, gate!(All, failing_spares::check)),
-    (Pool, gate!(All, paused::pool)),
-    (Pool, gate!(All, rollout::check)),
+    (Pool, gate!(Serving, failing_spares::check)),
+    (Pool, gate!(Healthy, paused::pool)),
+    (Pool, gate!(Routine, rollout::check)),
     (Pool, gate!(All, contact::check)),
+    (Machine, gate!(All, damaged_claim::attempt)),
     (Machine, gate!(All, paused::machine)),
+    (Machine, gate!(Healthy, rollout::in_place)),
     (Machine, gate!(Automatic, outage::check)),
-    (Machine, gate!(All, other_zone::check)),
+    (Machine, gate!(Healthy, other_zone::check)),
     (Machine, gate!(Routine, window::check)),
     (Machine, gate!(Remediation, health_check::check)),
     (Machine, gate!(Remediation, cooldown::check)),
     (Next, gate!(All, workload_access::before_a_vm)),
     (Node, gate!(All, local_volumes::check)),
     (Node, gate!(All, disruption_budgets::check)),
-    (Node, gate!(All, zonal_volumes::check)),
+    (Node, gate!(Serving, zonal_volumes::check)),
 ];
 
 const BEFORE_THE_DELETE: &[Gate] = &[
     gate!(All, withdrawn::check),
     gate!(All, paused::lifted),
-    gate!(All, paused::pool),
+    gate!(Healthy, paused::pool),
     gate!(All, paused::machine),
+    gate!(Serving, spare_removed::check),
     gate!(All, pool_changed::check),
     gate!(All, contact::check),
+    gate!(All, serves_nothing::check),
     gate!(Automatic, outage::check),
-    gate!(All, other_zone::check),
-    gate!(All, creation_blocked::check),
+    gate!(Healthy, other_zone::check),
+    gate!(Serving, machines_missing::check),
+    gate!(Serving, creation_blocked::check),
     gate!(All, workload_access::before_the_delete),
-    gate!(All, spare_zone::check),
-    gate!(All, spare_ready::check),
-    gate!(All, new_node::check),
+    gate!(Serving, spare_zone::check),
+    gate!(Serving, spare_ready::check),
+    gate!(Serving, new_node::check),
     gate!(All, local_volumes::check),
     gate!(All, disruption_budgets::check),
-    gate!(All, zonal_volumes::check),
-    gate!(All, sole_replicas::check),
+    gate!(Serving, zonal_volumes::check),
+    gate!(Serving, sole_replicas::check),
     gate!(All, node_marks::check),
     gate!(All, withdrawn::unread),
     gate!(All, live_read::check),

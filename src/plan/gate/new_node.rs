@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 
-use super::{Candidate, Timeout, Verdict, spare_ready};
+use super::{Candidate, Timeout, Verdict};
 use crate::api::reason::Reason;
 use crate::plan::workload::{full_name, watch_list};
 use crate::text::quoted;
@@ -27,8 +27,9 @@ struct Lack {
 }
 
 pub fn check(candidate @ Candidate { ctx, machine: old, .. }: &Candidate) -> Verdict {
-    let applies = !old.skips_checks && !spare_ready::can_go_first(candidate);
-    let (Some(view), Some(spare), true) = (candidate.view, candidate.spare, applies) else { return Verdict::Pass };
+    let (Some(view), Some(spare), false) = (candidate.view, candidate.spare, old.skips_checks) else {
+        return Verdict::Pass;
+    };
     let (name, node_name) = (spare.name(), spare.node.as_deref().unwrap_or_default());
     let note =
         |lack: &str| Reason::NewNodeNotReady.note(format!("The new Machine {name} has Node {node_name}, {lack}."));

@@ -3,18 +3,24 @@
 use super::{Candidate, Verdict};
 use crate::api::policy::FailureTolerance;
 use crate::api::reason::Reason;
+use crate::api::strategy::Strategy;
+use crate::plan::request::Refresh;
 use crate::text::quoted;
 
-pub fn check(Candidate { ctx, machine, .. }: &Candidate) -> Verdict {
-    let applies = ctx.rules.failure_tolerance == FailureTolerance::Zone && !machine.is_sick();
+pub fn check(Candidate { ctx, refreshes, machine, strategy, .. }: &Candidate) -> Verdict {
+    let applies = ctx.rules.failure_tolerance == FailureTolerance::Zone;
     let mut down =
         ctx.census.zones.iter().filter(|(zone, count)| **zone != machine.zone && count.sick * 2 > count.nodes);
     let Some(zone) = down.find_map(|(zone, _)| zone.as_ref()).filter(|_| applies) else { return Verdict::Pass };
-    Verdict::wait(Reason::OtherZoneDown.note(format!(
+    let why = Reason::OtherZoneDown.note(format!(
         "Zone {} of Cluster {} is down, so healthy Machines elsewhere stay. Bring it back, or change \
          failureTolerance in {}.",
         quoted(zone),
         ctx.cluster_name(),
         ctx.policy_name()
-    )))
+    ));
+    // A claim would hold up the very repair that ends this wait.
+    let is_repair = |it: &Refresh| it.ledger.is_open() && it.machine.is_some_and(|other| ctx.is_sick(other));
+    let is_in_the_way = *strategy == Some(Strategy::Surge) && refreshes.all.iter().any(is_repair);
+    if is_in_the_way { Verdict::give_way(why) } else { Verdict::wait(why) }
 }

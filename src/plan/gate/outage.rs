@@ -2,16 +2,23 @@
 
 use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
+use crate::api::strategy::Strategy;
+use crate::plan::request::Refresh;
 use crate::text::quoted;
 
-pub fn check(Candidate { ctx, machine, .. }: &Candidate) -> Verdict {
+pub fn check(Candidate { ctx, refreshes, machine, strategy, .. }: &Candidate) -> Verdict {
     let Some(reason) = ctx.outage(machine) else { return Verdict::Pass };
     let zone = machine.zone.as_ref().filter(|_| reason == Reason::ZoneUnhealthy);
-    Verdict::wait(reason.note(format!(
+    let why = reason.note(format!(
         "Too many Nodes of {}Cluster {} are unhealthy at once. Look for a common cause. To go on regardless, ask for \
          this Machine by name, or raise brakes.maxUnhealthy in {}.",
         zone.map(|zone| format!("zone {} of ", quoted(zone))).unwrap_or_default(),
         ctx.cluster_name(),
         ctx.policy_name()
-    )))
+    ));
+    // A claim would hold up the Machines that someone has asked for by name.
+    let is_named =
+        |it: &Refresh| it.ledger.is_open() && !it.ledger.is_automatic() && ctx.target(it.record.machine()).is_none();
+    let is_in_the_way = *strategy == Some(Strategy::Surge) && refreshes.all.iter().any(is_named);
+    if is_in_the_way { Verdict::give_way(why) } else { Verdict::wait(why) }
 }

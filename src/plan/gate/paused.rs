@@ -4,30 +4,43 @@ use super::{Candidate, Verdict};
 use crate::api::keys::capi;
 use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
-use crate::plan::input::Pool;
+use crate::api::strategy::Strategy;
+use crate::plan::input::{Context, Pool};
+use crate::view::Machine;
 
 pub fn pool(Candidate { ctx, .. }: &Candidate) -> Verdict {
     let (Some(Pool::MachineDeployment(pool)), name) = (ctx.pool, ctx.pool_name()) else { return Verdict::Pass };
     if pool.rollouts_paused {
         return Verdict::give_way(Reason::PoolPaused.note(format!("{name} has spec.paused. Unset it to go on.")));
     }
-    match ctx.sets().find(|set| set.paused && set.replicas > 0) {
+    match ctx.paused_set() {
         _ if pool.pause == SetBy::Others => by_annotation(name),
         Some(set) => by_annotation(format!("MachineSet {}", set.meta.name)),
         None => Verdict::Pass,
     }
 }
 
-pub fn machine(Candidate { machine, .. }: &Candidate) -> Verdict {
-    if machine.paused { by_annotation(format!("Machine {}", machine.name())) } else { Verdict::Pass }
+/// These are the pauses that would stop Cluster API's own remediation too.
+pub fn machine(Candidate { ctx, machine, .. }: &Candidate) -> Verdict {
+    on_machine_or_set(ctx, machine)
 }
 
-pub fn lifted(Candidate { ctx, .. }: &Candidate) -> Verdict {
-    match ctx.pool {
+pub fn on_machine_or_set(ctx: &Context, machine: &Machine) -> Verdict {
+    match machine.set().and_then(|set| ctx.snapshot.sets.get(set)) {
+        _ if machine.paused => by_annotation(format!("Machine {}", machine.name())),
+        Some(set) if set.pause == SetBy::Others => by_annotation(format!("MachineSet {}", set.meta.name)),
+        _ => Verdict::Pass,
+    }
+}
+
+/// A `Surge` needs the pause on its pool to be ours, and no other pause there.
+pub fn lifted(candidate @ Candidate { ctx, strategy, .. }: &Candidate) -> Verdict {
+    match ctx.pool.filter(|_| *strategy == Some(Strategy::Surge)) {
         Some(Pool::MachineDeployment(pool)) if pool.pause == SetBy::Nobody => {
             Verdict::fail(Reason::PauseLifted.note(format!("Someone lifted our pause on {}.", ctx.pool_name())))
         }
-        _ => Verdict::Pass,
+        Some(_) => pool(candidate),
+        None => Verdict::Pass,
     }
 }
 

@@ -1,20 +1,26 @@
-//! A rollout may replace the Machine itself, and our pause would hold it up.
+//! A rollout or an in-place update may do what the refresh is for. Neither is waited for once it stands still.
 
 use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
 use crate::plan::input::Pool;
-use crate::text::listed;
 
 pub fn check(Candidate { ctx, .. }: &Candidate) -> Verdict {
-    let updating = ctx.machines().filter(|machine| machine.updating_in_place).map(|machine| machine.name());
-    let moving = ctx.sets().filter(|set| set.moving && set.replicas > 0).map(|set| set.meta.name.as_str());
-    let in_place = listed(updating.chain(moving));
-    Verdict::wait(Reason::RolloutInProgress.note(match ctx.pool {
-        _ if !in_place.is_empty() => format!("Waits for the in-place update of {in_place} to end."),
-        // Under OnDelete a rollout lasts until someone deletes the old Machines, which may be up to us.
-        Some(Pool::MachineDeployment(pool)) if !pool.on_delete && ctx.is_rolling_out() => {
-            format!("Waits for the rollout of {} to end. It may replace this Machine itself.", ctx.pool_name())
-        }
-        _ => return Verdict::Pass,
-    }))
+    // Under OnDelete a rollout lasts until someone deletes the old Machines, which may be up to us.
+    let rolls = matches!(ctx.pool, Some(Pool::MachineDeployment(pool)) if !pool.on_delete && ctx.is_rolling_out());
+    let Some(set) = ctx.newest_set().filter(|_| rolls) else { return Verdict::Pass };
+    let last_made =
+        ctx.machines_of(&set.meta.name).map(|machine| machine.meta.created).fold(set.meta.created, Ord::max);
+    let end = ctx.deadline(last_made, ctx.provision_timeout());
+    let message = format!("Waits for the rollout of {} to end. It may replace this Machine itself.", ctx.pool_name());
+    if end <= ctx.now { Verdict::Pass } else { Verdict::wait_until(Some(end), Reason::RolloutInProgress.note(message)) }
+}
+
+pub fn in_place(Candidate { ctx, refresh, machine, .. }: &Candidate) -> Verdict {
+    let set = machine.set().and_then(|set| ctx.snapshot.sets.get(set));
+    let end = ctx.deadline(refresh.ledger.requested, ctx.provision_timeout());
+    if end <= ctx.now || !(machine.updating_in_place || set.is_some_and(|set| set.moving)) {
+        return Verdict::Pass;
+    }
+    let message = format!("Waits for the in-place update of Machine {} to end.", machine.name());
+    Verdict::wait_until(Some(end), Reason::RolloutInProgress.note(message))
 }

@@ -3,17 +3,31 @@
 use super::{Candidate, Timeout, Verdict};
 use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
-use crate::plan::workload::{fence, volumes};
 
-pub fn check(candidate: &Candidate) -> Verdict {
-    let Some(spare) = candidate.spare else {
-        let set = candidate.ctx.claim.map_or("", |claim| &claim.set);
-        let detail = candidate.ctx.snapshot.sets.get(set).map_or("", |set| &set.scaling_up_detail);
-        let message = format!("MachineSet {set} has not made the new Machine. {detail}");
+pub fn check(Candidate { ctx, machine, needs_spare, spare, .. }: &Candidate) -> Verdict {
+    if !needs_spare {
+        return Verdict::Pass;
+    }
+    let Some(spare) = spare else {
+        // A detach stops the clock. The pauses for other Machines are too short to stop it again.
+        let is_stopped = ctx.target(machine.name()).is_some_and(|target| target.clock.stopped_at.is_some());
+        let message = match ctx.growing_set(machine) {
+            Some(set) if is_stopped && set.pause == SetBy::Us => {
+                return Verdict::wait(Reason::DetachingMachine.note(format!(
+                    "Waits for Cluster API to see that the Machine has left MachineSet {}.",
+                    set.meta.name
+                )));
+            }
+            Some(set) => {
+                format!("MachineSet {} has not made the new Machine. {}", set.meta.name, set.scaling_up_detail)
+            }
+            None => format!("{} has not made the new Machine.", ctx.pool_name()),
+        };
         return Verdict::timed(Reason::AddingMachine.note(message.trim_end()), Timeout::Spare);
     };
     let lack = match &spare.node {
-        _ if spare.is_serving() || can_go_first(candidate) => return Verdict::Pass,
+        _ if machine.is_detached() && ctx.is_set_overfull(spare) => "is in a set that is scaling down".to_owned(),
+        _ if spare.is_serving() => return Verdict::Pass,
         _ if spare.delete_mark != SetBy::Nobody => "is marked for deletion".to_owned(),
         None => "has no Node".to_owned(),
         Some(node) if !spare.node_ready.is_true() => format!("has Node {node}, which is not Ready"),
@@ -21,10 +35,4 @@ pub fn check(candidate: &Candidate) -> Verdict {
     };
     let message = format!("The new Machine {} {lack}.", spare.name());
     Verdict::timed(Reason::WaitingForReplacement.note(message), Timeout::Spare)
-}
-
-/// A dead Node serves nothing, so it waits for the spare only if a pod has nowhere else to go.
-pub fn can_go_first(candidate: &Candidate) -> bool {
-    candidate.node().as_ref().is_some_and(fence::is_due)
-        && candidate.checked_node().is_none_or(|old| volumes::stranded(&old).is_empty())
 }

@@ -8,11 +8,12 @@ use serde::Serialize;
 use crate::api::claim::Dropped;
 use crate::api::reason::Note;
 use crate::api::refresh::Trigger;
+use crate::api::strategy::Strategy;
 use crate::plan::input::Context;
 use crate::plan::request::{Refresh, Refreshes};
 use crate::plan::workload::{NodeToDrain, how_to_skip_checks, watch_list};
-use crate::view::Machine;
 use crate::view::workload::Workload;
+use crate::view::{Machine, NodeLoss};
 
 /// One refresh, as a gate sees it.
 #[derive(Clone, Copy)]
@@ -21,6 +22,12 @@ pub struct Candidate<'a> {
     pub refreshes: &'a Refreshes<'a>,
     pub refresh: &'a Refresh<'a>,
     pub machine: &'a Arc<Machine>,
+    /// Whether the Machine has no capacity to protect.
+    pub serves_nothing: bool,
+    /// That of the attempt in flight, or of the one that is about to start.
+    pub strategy: Option<Strategy>,
+    /// Whether it may go only once a spare has taken over.
+    pub needs_spare: bool,
     /// The Machine that would take its place, once there is one.
     pub spare: Option<&'a Arc<Machine>>,
     /// The workload cluster, once all that the gates need of it has been read.
@@ -72,7 +79,7 @@ pub enum Need {
 /// When a gate before a VM is asked.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Asked {
-    /// Once, for all that wait in the pool.
+    /// Once, for all that wait in the pool and that the same gates bind.
     Pool,
     /// For each Machine that waits.
     Machine,
@@ -86,11 +93,15 @@ pub enum Asked {
 #[derive(Clone, Copy)]
 pub enum Binds {
     All,
-    /// Those that no person has asked for: health checks and age.
+    /// Those whose Machine may have capacity to protect.
+    Serving,
+    /// Those whose Machine is not sick.
+    Healthy,
+    /// Those of `Serving` that no person has asked for: health checks and age.
     Automatic,
     /// Those of a health check, unless a person has asked too.
     Remediation,
-    /// Those for which nobody has named the Machine: whole pools and age.
+    /// Those of `Serving` for which nobody has named the Machine: whole pools and age.
     Routine,
 }
 
@@ -117,11 +128,30 @@ impl<'a> Candidate<'a> {
     }
 
     pub fn of(ctx: &'a Context, refreshes: &'a Refreshes, refresh: &'a Refresh, machine: &'a Arc<Machine>) -> Self {
-        Self { ctx, refreshes, refresh, machine, spare: None, view: watch_list::of_drain(ctx, machine) }
+        let serves_nothing = ctx.serves_nothing(machine, refresh.ledger.failures > 0 || refreshes.holder.is_some());
+        let (strategy, view) = (ctx.started(machine.name()).map(|it| it.strategy), watch_list::of_drain(ctx, machine));
+        Self { ctx, refreshes, refresh, machine, serves_nothing, strategy, needs_spare: true, spare: None, view }
     }
 
+    /// For the gates before the delete, with the spare that it has so far.
     pub fn with_spare(self, spare: Option<&'a Arc<Machine>>) -> Self {
+        if self.serves_nothing {
+            return Self { spare, ..self.without_spare() };
+        }
         Self { spare, view: spare.and_then(|spare| watch_list::of_replacement(self.ctx, self.machine, spare)), ..self }
+    }
+
+    pub fn without_spare(self) -> Self {
+        Self { needs_spare: false, view: watch_list::of_departure(self.ctx, self.machine), ..self }
+    }
+
+    /// The spare that has to take over.
+    pub fn needed_spare(&self) -> Option<&'a Arc<Machine>> {
+        self.spare.filter(|_| self.needs_spare)
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        !self.serves_nothing && !self.ctx.is_sick(self.machine)
     }
 
     pub fn node(&self) -> Option<NodeToDrain<'a>> {
@@ -134,7 +164,11 @@ impl<'a> Candidate<'a> {
     }
 
     pub fn needs_workload_checks(&self) -> bool {
-        self.ctx.has_workload_access() && !self.machine.skips_checks && self.machine.node.is_some()
+        self.ctx.has_workload_access() && !self.machine.skips_checks && self.has_node()
+    }
+
+    pub fn has_node(&self) -> bool {
+        self.machine.node.is_some() && self.machine.node_loss != Some(NodeLoss::Deleted)
     }
 }
 
@@ -184,8 +218,11 @@ impl Gate {
         let ledger = &candidate.refresh.ledger;
         let binds = match self.binds {
             Binds::All => true,
-            Binds::Automatic => ledger.is_automatic(),
             Binds::Remediation => ledger.is_automatic() && ledger.trigger == Trigger::HealthCheck,
+            _ if candidate.serves_nothing => false,
+            Binds::Serving => true,
+            Binds::Healthy => candidate.is_healthy(),
+            Binds::Automatic => ledger.is_automatic(),
             Binds::Routine => ledger.is_routine(),
         };
         binds.then(|| (self.check)(candidate))

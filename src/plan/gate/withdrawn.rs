@@ -1,10 +1,10 @@
-//! A Machine is deleted only while somebody still asks for that.
+//! A Machine is deleted only while somebody still asks for that, or once it is out of its set for good.
 
 use super::{Candidate, Need, Timeout, Verdict};
 use crate::view::Kind;
 
-pub fn check(Candidate { ctx, refresh, .. }: &Candidate) -> Verdict {
-    refresh.withdrawal(ctx).map_or(Verdict::Pass, Verdict::give_way)
+pub fn check(Candidate { ctx, refresh, machine, .. }: &Candidate) -> Verdict {
+    refresh.withdrawal(ctx).filter(|_| !ctx.cannot_go_back(machine)).map_or(Verdict::Pass, Verdict::give_way)
 }
 
 /// A new value of the pool's annotation may no longer mean this Machine.

@@ -10,21 +10,24 @@ pub fn before_a_vm(candidate: &Candidate) -> Verdict {
     error.map_or(Verdict::Pass, |why| Verdict::wait(with_remedy(why, candidate.machine)))
 }
 
-pub fn before_the_delete(Candidate { ctx, machine, spare, view, .. }: &Candidate) -> Verdict {
+pub fn before_the_delete(candidate @ Candidate { ctx, machine, spare, view, .. }: &Candidate) -> Verdict {
     // Until the spare is ready, that is the more useful thing to say.
-    if !ctx.has_workload_access() || !spare.is_some_and(|spare| spare.is_serving()) {
+    let awaits_spare = candidate.needs_spare && !spare.is_some_and(|spare| spare.is_serving());
+    let has_nothing_to_check = candidate.serves_nothing && !candidate.has_node();
+    if !ctx.has_workload_access() || awaits_spare || has_nothing_to_check {
         return Verdict::Pass;
     }
-    let was_moved = ctx.claim.zip(ctx.pool).is_some_and(|(claim, pool)| claim.pool_uid != pool.object().1.uid);
+    let was_moved = ctx.target(machine.name()).is_some_and(|target| target.uid != machine.meta.uid);
     match ctx.workload_error() {
         Some(_) if machine.skips_checks => Verdict::Pass,
         // The gate before a VM lets a Machine with no Node through.
-        Some(why) => Verdict::timed(with_remedy(why, machine), Timeout::RollsBack { counts: machine.node.is_none() }),
+        Some(why) => Verdict::timed(with_remedy(why, machine), Timeout::RollsBack { counts: !candidate.has_node() }),
         // A move leaves the status behind, and with it the name of the Node.
         None if was_moved && machine.node.is_none() => {
             let message = format!("Waits for Cluster API to find the Node of Machine {} again.", machine.name());
             Verdict::timed(Reason::PreparingDrain.note(message), Timeout::RollsBack { counts: false })
         }
+        None if !candidate.needs_spare && machine.node.is_none() => Verdict::Pass,
         None if view.is_none() => Verdict::Unknown(Need::LiveRead),
         None => Verdict::Pass,
     }

@@ -2,6 +2,7 @@
 
 use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
+use crate::api::strategy::Strategy;
 use crate::plan::workload::volumes;
 
 pub fn check(candidate: &Candidate) -> Verdict {
@@ -9,7 +10,8 @@ pub fn check(candidate: &Candidate) -> Verdict {
     // Before there is a spare, we know where it will be only if the pool's template names the zone.
     let pinned = candidate.ctx.pool.and_then(|pool| pool.zone());
     let is_pinned_elsewhere = pinned.zip(old.machine.zone.as_deref()).is_some_and(|(new, old)| new != old);
-    if candidate.spare.is_none() && !is_pinned_elsewhere {
+    let gets_no_new_node = candidate.strategy == Some(Strategy::Detach) && !candidate.needs_spare;
+    if candidate.spare.is_none() && !gets_no_new_node && !is_pinned_elsewhere {
         return Verdict::Pass;
     }
     let note = |fact| Reason::VolumeStranded.note(format!("{fact} Add a Node there."));

@@ -5,18 +5,23 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::census::NodeCount;
+use super::spares::Spares;
 use super::stored::{self, MAX_CLOCK_SKEW};
-use super::{Access, Census, Pool, Snapshot, Written};
+use super::{Access, Census, FailedStep, Place, Pool, Snapshot, StepId, Written};
 use crate::api::claim::{Claim, Target};
-use crate::api::marks::Retirement;
+use crate::api::marks::SetBy;
 use crate::api::reason::{Note, Reason};
+use crate::api::strategy::Strategy;
 use crate::policy::{Rules, governing};
 use crate::view::workload::Workload;
 use crate::view::{Kind, Machine, MachineSet, Policy};
 
 /// How long after a live read a step may rest on it.
 const LIVE_FOR: SignedDuration = SignedDuration::from_secs(2);
+
+const PROVISION_TIMEOUT: SignedDuration = SignedDuration::from_mins(20);
+/// After 15 minutes cluster-autoscaler removes a Machine that has no Node, and lowers its pool. We give up first.
+const PROVISION_TIMEOUT_IF_AUTOSCALED: SignedDuration = SignedDuration::from_mins(12);
 
 /// What the controller's flags tell the planner.
 #[derive(Clone, Debug)]
@@ -35,8 +40,17 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let provision_timeout = SignedDuration::from_mins(20);
+        let provision_timeout = PROVISION_TIMEOUT;
         Self { provision_timeout, attempts: 3, own_node: None, own_boot_id: None, releasing: false, started_at: None }
+    }
+}
+
+impl Settings {
+    pub fn provision_timeout_for(&self, rules: &Rules, is_autoscaled: bool) -> SignedDuration {
+        rules.provision_timeout.unwrap_or(match self.provision_timeout {
+            PROVISION_TIMEOUT if is_autoscaled => PROVISION_TIMEOUT_IF_AUTOSCALED,
+            flag => flag,
+        })
     }
 }
 
@@ -54,6 +68,17 @@ pub struct Context<'a> {
     pub rules: Cow<'a, Rules>,
     /// The worker Nodes of the whole Cluster.
     pub census: Census,
+    /// Those of the detached Machines.
+    pub spares: Spares<'a>,
+}
+
+/// The attempt in flight on one Machine, whether a claim or the Machine stores it.
+#[derive(Clone, Copy)]
+pub struct Started<'a> {
+    pub strategy: Strategy,
+    pub since: Timestamp,
+    pub timeout: SignedDuration,
+    pub target: &'a Target,
 }
 
 impl<'a> Context<'a> {
@@ -62,8 +87,10 @@ impl<'a> Context<'a> {
         let policy = snapshot.cluster.as_ref().zip(deployment).and_then(|(c, d)| governing(&snapshot.policies, c, d));
         let claim_fault = deployment.and_then(|pool| stored::claim_fault(snapshot, pool));
         let mut census = snapshot.neighbours.clone();
-        deployment.inspect(|pool| census.count(pool, snapshot.machines.values()));
-        Self {
+        deployment.inspect(|pool| {
+            census.count(pool, snapshot.machines.values(), |name| snapshot.remediations.contains(name))
+        });
+        let ctx = Self {
             snapshot,
             settings,
             now,
@@ -78,7 +105,9 @@ impl<'a> Context<'a> {
                 Some(Err(_)) => stored::rules_in_flight(snapshot).map_or(Cow::Borrowed(Rules::strictest()), Cow::Owned),
             },
             census,
-        }
+            spares: Spares::default(),
+        };
+        Self { spares: Spares::of(&ctx), ..ctx }
     }
 
     /// The end of a wait that counts from a stored time. One that was edited into the future holds nothing up.
@@ -112,9 +141,24 @@ impl<'a> Context<'a> {
         self.rules.attempts.unwrap_or(self.settings.attempts)
     }
 
+    pub fn provision_timeout(&self) -> SignedDuration {
+        let is_autoscaled = self.snapshot.deployment.as_ref().is_some_and(|pool| pool.autoscaled);
+        self.settings.provision_timeout_for(&self.rules, is_autoscaled)
+    }
+
+    /// How many of the pool's Machines may be in flight.
+    pub fn budget(&self) -> usize {
+        self.pool.map_or(0, |pool| self.rules.per_pool.of(pool.replicas().max(1) as usize))
+    }
+
     /// `clusterctl move` and restores work on a paused Cluster, so its objects may be half there.
     pub fn cluster_is_paused(&self) -> bool {
         self.snapshot.cluster.as_ref().is_some_and(|cluster| cluster.paused)
+    }
+
+    /// Since when Cluster API has been able to work on the Cluster without a break.
+    pub fn running_since(&self) -> Option<Timestamp> {
+        self.snapshot.cluster.as_ref()?.running_since()
     }
 
     pub fn cluster_paused_note(&self) -> Note {
@@ -151,55 +195,96 @@ impl<'a> Context<'a> {
         self.sets().max_by_key(|set| (set.revision, set.meta.created))
     }
 
+    /// One that someone else has paused, and that has Machines or would make the next.
+    pub fn paused_set(&self) -> Option<&'a Arc<MachineSet>> {
+        self.sets().find(|set| set.pause == SetBy::Others && (set.replicas > 0 || self.newest_set() == Some(set)))
+    }
+
     /// Not by the pool's `RollingOut` condition, which is true for ever where kubelets report a vendor's version.
     pub fn is_rolling_out(&self) -> bool {
         let newest = self.newest_set().map(|set| &set.meta.name);
-        self.sets().any(|set| set.replicas > 0 && Some(&set.meta.name) != newest) || self.machines().any(|m| m.outdated)
+        self.sets().any(|set| set.replicas > 0 && Some(&set.meta.name) != newest)
+            || self.machines().any(|machine| machine.outdated && !machine.is_detached())
     }
 
-    /// The claim's entry for a Machine.
+    pub fn started(&self, machine: &str) -> Option<Started<'a>> {
+        let by_claim = self.claim.and_then(|it| Some((Strategy::Surge, it.since, it.timeout, it.target(machine)?)));
+        let by_itself =
+            || self.machine(machine)?.readable_attempt().map(|it| (it.strategy, it.since, it.timeout, &it.target));
+        by_claim.or_else(by_itself).map(|(strategy, since, timeout, target)| Started {
+            strategy,
+            since,
+            timeout,
+            target,
+        })
+    }
+
     pub fn target(&self, machine: &str) -> Option<&'a Target> {
-        self.claim?.target(machine)
+        Some(self.started(machine)?.target)
     }
 
-    /// Whether the pool is claimed for it, and that attempt is not being rolled back.
+    /// Whether it has an attempt in flight that is not being rolled back.
     pub fn is_being_replaced(&self, machine: &Machine) -> bool {
-        self.target(machine.name()).is_some_and(|target| target.dropped.is_none())
+        self.target(machine.name()).is_some_and(|target| target.dropped.is_none()) || self.cannot_go_back(machine)
     }
 
-    /// Whether it was made under the claim.
+    /// Whether it is detached, and has to go although its attempt has failed or was cancelled.
+    pub fn cannot_go_back(&self, machine: &Machine) -> bool {
+        matches!(self.spares.place_of(machine.name()), Some(Place::None)) && !self.settings.releasing
+    }
+
+    /// Whether it was made under the claim, or for a detached Machine.
     pub fn is_spare(&self, machine: &Machine) -> bool {
         self.snapshot.deployment.as_ref().is_some_and(|pool| pool.has_spare(machine.name()))
+            || self.spares.made_for(machine.name()).is_some()
+    }
+
+    /// The set that makes the spare for this Machine, once it has been given cause to.
+    pub fn growing_set(&self, machine: &Machine) -> Option<&'a Arc<MachineSet>> {
+        let sets = &self.snapshot.sets;
+        match self.started(machine.name())? {
+            Started { strategy: Strategy::Surge, .. } => sets.get(&self.claim?.set).filter(|set| set.surge.is_some()),
+            _ if !machine.is_detached() => None,
+            // A rollout lowers an old set that lacks a Machine, and raises the newest.
+            Started { target, .. } => sets
+                .get(&target.set)
+                .filter(|set| self.size_of(&target.set) < set.replicas as usize)
+                .or(self.newest_set()),
+        }
+    }
+
+    /// Whether the pool has all that its owner wants, without its detached Machines and their spares.
+    pub fn pool_is_whole(&self) -> bool {
+        // One that someone has marked for deletion is no use as a spare, but runs pods until the pool is lowered.
+        let counts = |it: &Machine| if self.is_spare(it) { it.is_well() && !it.could_serve() } else { it.runs_pods() };
+        let serving = self.machines().filter(|it| counts(it) && !it.is_marked() && !it.is_detached());
+        self.pool.is_some_and(|pool| serving.count() >= pool.replicas() as usize)
+    }
+
+    /// How many Machines a set has, not counting those that are being deleted.
+    pub fn size_of(&self, set: &str) -> usize {
+        self.machines().filter(|machine| machine.set() == Some(set) && !machine.is_deleting()).count()
     }
 
     /// A spare that was made for this Machine, and is being removed.
     pub fn leaving_spare(&self, machine: &str) -> Option<&'a Arc<Machine>> {
-        self.machines().find(|spare| matches!(&spare.retirement, Some(Retirement::SpareFor(name)) if name == machine))
+        self.machines().find(|spare| spare.is_spare_for(machine))
     }
 
-    /// Whether the Machine's set has more Machines than it wants, not counting those that are being deleted.
+    /// Whether the Machine's set has more Machines than it wants.
     pub fn is_set_overfull(&self, machine: &Machine) -> bool {
         let Some(set) = machine.set().and_then(|set| self.snapshot.sets.get(set)) else { return false };
-        self.machines_of(&set.meta.name).filter(|machine| !machine.is_deleting()).count() > set.replicas as usize
-    }
-
-    /// Whether its Node fails, or a health check asks for it. Another check may find it well all the same.
-    pub fn is_sick(&self, machine: &Machine) -> bool {
-        machine.is_sick() || (self.snapshot.remediations.contains(machine.name()) && !machine.remediation_forced)
-    }
-
-    /// Whether too many Nodes are unhealthy at once, in the whole Cluster or in this Machine's zone.
-    pub fn outage(&self, machine: &Machine) -> Option<Reason> {
-        let is_outage =
-            |count: &NodeCount| count.sick > 1 && self.rules.max_unhealthy.is_exceeded_by(count.sick, count.nodes);
-        let in_zone = machine.zone.is_some() && self.census.zones.get(&machine.zone).is_some_and(is_outage);
-        is_outage(&self.census.total()).then_some(Reason::ClusterUnhealthy).or(in_zone.then_some(Reason::ZoneUnhealthy))
+        self.size_of(&set.meta.name) > set.replicas as usize
     }
 
     /// Why our last write to this object, other than to its status, has failed.
     pub fn refusal(&self, kind: Kind, name: &str) -> Option<Note> {
         let error = self.snapshot.failed_writes.get(&Written { kind, name: name.to_owned(), is_status: false })?;
         Some(Reason::RecordRefused.note(format!("{kind} {name} cannot be stored, and is tried again: {error}")))
+    }
+
+    pub fn keeps_failing(&self, step: &StepId) -> Option<&'a FailedStep> {
+        self.snapshot.failed_steps.get(step).filter(|failed| failed.is_lasting())
     }
 
     pub fn has_workload_access(&self) -> bool {

@@ -2,12 +2,17 @@
 
 mod census;
 mod context;
+mod health;
+mod in_flight;
 mod pool;
 mod snapshot;
+mod spares;
 mod stored;
 
 pub use self::census::Census;
-pub use self::context::{Context, Settings, after};
+pub use self::context::{Context, Settings, Started, after};
+pub use self::in_flight::{LONG_DRAIN, in_flight};
 pub use self::pool::Pool;
-pub use self::snapshot::{Access, CheckLoad, Grant, Scope, Snapshot, Subject, Written};
+pub use self::snapshot::{Access, CheckLoad, FailedStep, Grant, Scope, Snapshot, StepId, Subject, Written};
+pub use self::spares::{Place, is_new_to, oldest_baseline, pair_by_zone};
 pub use self::stored::is_in_flight;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::Census;
 use crate::api::reason::{Note, Reason};
@@ -63,6 +63,32 @@ pub struct Snapshot {
     pub last_error: Option<String>,
     /// The reports that failed when they were last sent, each with its error.
     pub failed_writes: BTreeMap<Written, String>,
+    /// The steps that the API server answered with an error when they were last sent.
+    pub failed_steps: BTreeMap<StepId, FailedStep>,
+}
+
+/// The same for each try of a step, whatever version of the object that holds.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StepId {
+    pub object: String,
+    pub step: &'static str,
+}
+
+#[derive(Clone, Debug)]
+pub struct FailedStep {
+    /// What the step does, and the error.
+    pub message: String,
+    /// Whether the server has said no, and not failed itself.
+    pub is_refusal: bool,
+    pub first: Timestamp,
+    pub last: Timestamp,
+}
+
+impl FailedStep {
+    /// Whether it has failed for long enough that another try is unlikely to help.
+    pub fn is_lasting(&self) -> bool {
+        self.last.duration_since(self.first) >= SignedDuration::from_secs(if self.is_refusal { 5 } else { 60 })
+    }
 }
 
 /// A MachineHealthCheck that asks us, and what we know of its targets.
@@ -119,14 +145,14 @@ impl Snapshot {
 
     /// The Machines that count against the budgets even without a claim.
     pub fn retiring(&self) -> impl Iterator<Item = Object> {
-        self.machines.values().filter(|machine| machine.retirement.is_some()).cloned().map(Object::Machine)
+        self.machines.values().filter(|m| m.retirement.is_some() || m.attempt.is_some()).cloned().map(Object::Machine)
     }
 
     /// Whether it has marks of a claim, and no claim. Either they are strays, or the pool was read before they were.
     pub fn lacks_claim(&self) -> bool {
         self.deployment.as_ref().is_some_and(|pool| pool.claim.is_none())
             && (self.sets.values().any(|set| set.surge.is_some())
-                || self.machines.values().any(|m| m.has_our_finalizer()))
+                || self.machines.values().any(|m| m.has_our_finalizer() && m.attempt.is_none()))
     }
 
     /// The Cluster that the subject belongs to, even when most of its objects are gone.

@@ -52,5 +52,6 @@ pub fn rules_in_flight(snapshot: &Snapshot) -> Option<Rules> {
 pub fn is_in_flight(snapshot: &Snapshot, record: &MachineRefresh) -> bool {
     let claim = snapshot.deployment.as_ref().and_then(|pool| pool.readable_claim());
     claim.is_some_and(|claim| claim.target(record.machine()).is_some())
-        || record.is_open() && snapshot.machines.get(record.machine()).is_some_and(|machine| machine.is_deleting())
+        || record.is_open()
+            && snapshot.machines.get(record.machine()).is_some_and(|m| m.is_deleting() || m.attempt.is_some())
 }

@@ -15,7 +15,10 @@ pub enum Class {
     Named,
     WholePool,
     Aged,
-    RunsController,
+    /// Its drain interrupts us, so it goes last.
+    RunsController {
+        is_sick: bool,
+    },
 }
 
 /// What a pool would start now.
@@ -23,6 +26,8 @@ pub enum Class {
 pub struct Demand {
     pub cluster: String,
     pub cluster_budget: usize,
+    /// The name of the most urgent Machine.
+    pub first: String,
     /// One for each Machine, most urgent first.
     pub classes: Vec<Class>,
     pub since: Timestamp,
@@ -35,16 +40,22 @@ pub struct Demand {
 impl Class {
     pub fn of(Candidate { ctx, refresh, machine, .. }: &Candidate) -> Self {
         let is_other_host = machine.boot_id.zip(ctx.settings.own_boot_id).is_some_and(|(its, ours)| its != ours);
+        let is_sick = machine.is_sick() || refresh.ledger.trigger == Trigger::HealthCheck;
         match refresh.ledger.trigger {
             _ if machine.node.is_some() && machine.node == ctx.settings.own_node && !is_other_host => {
-                Self::RunsController
+                Self::RunsController { is_sick }
             }
-            _ if machine.is_sick() => Self::Sick,
+            _ if is_sick => Self::Sick,
             Trigger::HealthCheck => Self::Sick,
             Trigger::Direct | Trigger::MachineAnnotation | Trigger::DeploymentAnnotation => Self::Named,
             Trigger::WholePool => Self::WholePool,
             Trigger::MaxAge => Self::Aged,
         }
+    }
+
+    /// A repair does not wait for refreshes that stand still: they may be waiting for it.
+    pub fn is_repair(self) -> bool {
+        matches!(self, Self::Sick | Self::RunsController { is_sick: true })
     }
 }
 
@@ -53,6 +64,7 @@ impl Demand {
         Self {
             cluster: ctx.cluster_name().to_owned(),
             cluster_budget: ctx.rules.per_cluster.of(ctx.census.replicas),
+            first: next.first().map(|head| head.machine.name().to_owned()).unwrap_or_default(),
             classes: next.iter().map(Class::of).collect(),
             since: next.first().map_or(ctx.now, |head| head.refresh.ledger.requested),
             zones: next.iter().map(|candidate| candidate.machine.zone.clone()).collect(),

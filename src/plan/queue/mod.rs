@@ -2,19 +2,19 @@
 
 mod blocked;
 mod demand;
+mod line;
 
 use std::cmp::Reverse;
 
-use self::blocked::Blocked;
 use self::demand::Class;
 pub use self::demand::Demand;
-use crate::api::policy::FailureTolerance;
+use self::line::Line;
 use crate::api::reason::{Note, Reason};
-use crate::plan::gate::{self, Asked, Candidate};
-use crate::plan::input::Context;
+use crate::api::strategy::Strategy;
+use crate::plan::gate::{self, Asked, Candidate, Verdict};
+use crate::plan::input::{Context, Pool};
 use crate::plan::request::Refreshes;
 use crate::plan::strategy::{self, Decision, Progress, Stage};
-use crate::policy::Opening;
 
 /// The open records that nothing is being done for, in the order in which they go.
 pub fn waiting<'a>(ctx: &'a Context<'a>, refreshes: &'a Refreshes<'a>) -> Vec<Candidate<'a>> {
@@ -35,75 +35,41 @@ pub fn waiting<'a>(ctx: &'a Context<'a>, refreshes: &'a Refreshes<'a>) -> Vec<Ca
 
 /// Tells each waiting refresh why it waits, and starts those that need not. Returns what the pool asks of the budgets.
 pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) -> Option<Demand> {
-    let next = next_in_line(ctx, waiting(ctx, refreshes), decision);
-    let pool = ctx.pool.filter(|_| !next.is_empty())?;
-    let strategy = match strategy::choose(ctx, pool) {
-        Ok(strategy) if decision.step.is_none() => strategy,
-        other => {
-            wait(decision, &next, &other.err().unwrap_or_else(|| queued(ctx)));
-            return None;
-        }
-    };
+    let Line { at_once, next, .. } = Line::of(ctx, waiting(ctx, refreshes), decision);
+    let pool = ctx.pool?;
+    for candidate in at_once {
+        // One by one, so that a Node that cannot be read holds up no other.
+        start(pool, &check_nodes(&[candidate], decision), decision).ok();
+    }
+    if next.is_empty() {
+        return None;
+    }
     let demand = Demand::of(ctx, &next);
     let grant = ctx.snapshot.grant.unwrap_or_default();
     let (granted, held_back) = next.split_at(grant.machines.min(next.len()));
     wait(decision, held_back, &demand.why_held_back(ctx, grant));
-
-    let admitted = check_nodes(granted, decision);
-    match (!admitted.is_empty()).then(|| strategy::start(ctx, pool, strategy, &admitted)) {
-        Some(Ok(step)) => {
-            wait(decision, &admitted, &Reason::PausingPool.note(format!("Pausing {}.", ctx.pool_name())));
-            decision.step = Some(step);
-        }
-        Some(Err(why)) => {
+    match start(pool, &check_nodes(granted, decision), decision) {
+        Ok(()) => Some(demand),
+        Err(why) => {
             wait(decision, &next, &why);
-            return None;
-        }
-        None => {}
-    }
-    Some(demand)
-}
-
-/// The first that pass the gates, as many as the pool's budget allows.
-///
-/// Only they are told of waits that soon pass. The rest are just `Queued`, or a pool of 1,000 would rewrite
-/// 1,000 records each time one of them moved.
-fn next_in_line<'a>(ctx: &Context, waiting: Vec<Candidate<'a>>, decision: &mut Decision) -> Vec<Candidate<'a>> {
-    let Some(head) = waiting.first() else { return Vec::new() };
-    let of_pool = ask(Asked::Pool, head, decision);
-    let budget = ctx.pool.map_or(0, |pool| ctx.rules.per_pool.of(pool.replicas().max(1) as usize));
-    let one_zone_at_a_time = ctx.rules.failure_tolerance == FailureTolerance::Zone;
-    if let Opening::Until(end) = ctx.rules.opening(ctx.now) {
-        decision.alarms.push(end);
-    }
-
-    let blocked = Blocked::among(ctx, &waiting, decision);
-    let mut next: Vec<Candidate> = Vec::new();
-    for candidate @ Candidate { refreshes, refresh, machine, .. } in waiting {
-        let is_next = ctx.claim.is_none()
-            && next.len() < budget
-            && refresh.is_written()
-            && !refresh.may_be_withdrawn(&refreshes.pool_annotation)
-            && next.first().is_none_or(|head| !one_zone_at_a_time || head.machine.zone == machine.zone);
-        let why = (of_pool.clone())
-            .or_else(|| ask(Asked::Machine, &candidate, decision))
-            .or_else(|| blocked.still(&candidate, decision))
-            .or_else(|| if is_next { ask_next(&candidate, decision) } else { Some(queued(ctx)) });
-        match why {
-            Some(why) => wait(decision, &[candidate], &why),
-            None => next.push(candidate),
+            None
         }
     }
-    next
 }
 
-fn ask_next(candidate: &Candidate, decision: &mut Decision) -> Option<Note> {
-    let why = ask(Asked::Next, candidate, decision)?;
-    // To watch one Node is enough to learn that the workload cluster can be read again.
-    if decision.reads.queued.is_empty() {
-        decision.reads.queued.insert(candidate.machine.name().to_owned());
+/// Starts the first. Any that it does not take along are started by the decisions that follow.
+fn start(pool: Pool, admitted: &[Candidate], decision: &mut Decision) -> Result<(), Note> {
+    let Some(first @ &Candidate { ctx, strategy: Some(strategy), .. }) = admitted.first() else { return Ok(()) };
+    wait(decision, admitted, &queued(ctx));
+    let alike = Vec::from_iter(admitted.iter().copied().filter(|it| it.strategy == first.strategy));
+    if strategy == Strategy::Surge {
+        if !decision.steps.is_empty() {
+            return Err(queued(ctx));
+        }
+        wait(decision, &alike, &Reason::PausingPool.note(format!("Pausing {}.", ctx.pool_name())));
     }
-    Some(why)
+    decision.steps.push(strategy::start(pool, first, strategy, &alike)?);
+    Ok(())
 }
 
 /// Those with nothing in the way on their Nodes, once all of the Nodes have been read. That is left until now because
@@ -125,9 +91,12 @@ fn check_nodes<'a>(granted: &[Candidate<'a>], decision: &mut Decision) -> Vec<Ca
 }
 
 fn ask(asked: Asked, candidate: &Candidate, decision: &mut Decision) -> Option<Note> {
-    let verdict = gate::before_a_vm(asked, candidate);
-    decision.follow_up(&verdict);
-    verdict.why().cloned().or_else(|| matches!(verdict, gate::Verdict::Unknown(_)).then(|| queued(candidate.ctx)))
+    objection(&gate::before_a_vm(asked, candidate), candidate.ctx, decision)
+}
+
+fn objection(verdict: &Verdict, ctx: &Context, decision: &mut Decision) -> Option<Note> {
+    decision.follow_up(verdict);
+    verdict.why().cloned().or_else(|| matches!(verdict, Verdict::Unknown(_)).then(|| queued(ctx)))
 }
 
 fn wait(decision: &mut Decision, candidates: &[Candidate], why: &Note) {

@@ -30,8 +30,10 @@ pub fn standing(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machi
         set(*trigger, pool_refresh.machines.contains(machine.name()).then(|| id.clone()));
     }
 
-    // A sick spare is not refreshed in turn: its attempt times out.
-    if !ctx.is_spare(machine) && !ctx.cluster_is_paused() {
+    // A sick spare is not refreshed in turn: its attempt times out, unless that is over already.
+    let flagged = ctx.spares.made_for(machine.name()).and_then(|name| ctx.machine(name));
+    let is_timed = ctx.is_spare(machine) && !flagged.is_some_and(|flagged| ctx.cannot_go_back(flagged));
+    if !is_timed && !ctx.cluster_is_paused() {
         set(Trigger::HealthCheck, health_check::asks_for(ctx, machine).then(String::new));
         if !ctx.has_invalid_policy() && !ctx.pool_is_deleting() {
             set(Trigger::MaxAge, birth_if_too_old(ctx, machine, known));

@@ -1,11 +1,12 @@
 //! When a refresh is over, and why.
 
-use super::Refresh;
+use super::{Refresh, vacancy};
 use crate::api::condition::whole_seconds;
 use crate::api::keys;
 use crate::api::ledger::{Ending, Ledger, Outcome};
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Trigger;
+use crate::api::strategy::StrategyChoice;
 use crate::plan::input::Context;
 use crate::view::{Machine, Owner};
 
@@ -31,16 +32,20 @@ fn outcome(ctx: &Context, refresh: &mut Refresh) -> Option<(Outcome, Note)> {
     }
     let target = ctx.target(refresh.record.machine());
     let Some(machine) = refresh.machine else {
-        return (target.is_none() && !ctx.cluster_is_paused() && refresh.confirm(ctx)).then(|| absence(ctx, refresh));
+        return match refresh.ledger.vacancy {
+            _ if target.is_some() || ctx.cluster_is_paused() => None,
+            Some(_) => vacancy::outcome(ctx, refresh),
+            None => refresh.confirm(ctx).then(|| absence(ctx, refresh)),
+        };
     };
-    // Until the claim says that the Machine stays, the next step may be its deletion.
-    if machine.is_deleting() || machine.is_marked() || target.is_some_and(|target| target.dropped.is_none()) {
+    // Until its attempt is rolled back, the next step may be the Machine's deletion.
+    if machine.is_deleting() || machine.is_marked() || machine.is_detached() || ctx.is_being_replaced(machine) {
         return None;
     }
     if let Some(why) = withdrawal(ctx, refresh) {
         return Some((Outcome::Cancelled, why));
     }
-    exhaustion(ctx, refresh).or_else(|| refusal(ctx, machine, refresh)).map(|why| (Outcome::Failed, why))
+    exhaustion(ctx, machine, refresh).or_else(|| refusal(ctx, machine, refresh)).map(|why| (Outcome::Failed, why))
 }
 
 fn absence(ctx: &Context, refresh: &Refresh) -> (Outcome, Note) {
@@ -80,15 +85,29 @@ pub fn withdrawal(ctx: &Context, refresh: &Refresh) -> Option<Note> {
     }
 }
 
-fn exhaustion(ctx: &Context, refresh: &Refresh) -> Option<Note> {
-    let last = refresh.ledger.last_failure.as_ref().filter(|_| refresh.ledger.failures >= ctx.attempts())?;
+fn exhaustion(ctx: &Context, machine: &Machine, refresh: &Refresh) -> Option<Note> {
+    // A Machine whose Node is lost needs no further spare. Under an invalid policy it waits, and says so.
+    let needs_none = ctx.serves_nothing(machine, true) || (ctx.has_invalid_policy() && machine.node_loss.is_some());
+    let is_over = refresh.ledger.failures >= ctx.attempts() && !needs_none;
+    let last = refresh.ledger.last_failure.as_ref().filter(|_| is_over)?;
+    let record = &refresh.record.meta.name;
+    let may_lack_room =
+        last.reason == Reason::ProvisionTimeout && refresh.wanted_strategy(ctx) != StrategyChoice::DeleteFirst;
     Some(Reason::AttemptsExhausted.note(format!(
-        "Gave up after attempt {}, and Machine {machine} stays. {} Mend the cause, then: kubectl refresh retry {}",
+        "Gave up after attempt {}, and Machine {} stays. {} {}Mend the cause, then: kubectl refresh retry {record}",
         refresh.ledger.failures,
+        machine.name(),
         last.message,
-        refresh.record.meta.name,
-        machine = refresh.record.machine(),
+        if may_lack_room { format!("{} ", no_room_hint(ctx)) } else { String::new() },
     )))
+}
+
+pub fn no_room_hint(ctx: &Context) -> String {
+    let forbids_surge = ctx.snapshot.deployment.as_ref().is_some_and(|pool| pool.forbids_surge);
+    format!(
+        "{}If there is no room for one more VM, the strategy DeleteFirst deletes the old Machine before its replacement is made.",
+        if forbids_surge { "The pool has a maxSurge of 0. " } else { "" }
+    )
 }
 
 fn refusal(ctx: &Context, machine: &Machine, refresh: &mut Refresh) -> Option<Note> {
@@ -110,12 +129,14 @@ fn refusal(ctx: &Context, machine: &Machine, refresh: &mut Refresh) -> Option<No
             (only_annotated && (set_asks || pool_asks)).then(|| template_refusal(ctx))
         }
         // The cache may not have the owner yet, or a move may not have brought it.
-        Owner::Pool { .. } | Owner::Other => (!ctx.cluster_is_paused() && refresh.confirm(ctx)).then(|| {
-            Reason::NoMachineDeployment.note(format!(
-                "Machine {name} belongs to no MachineDeployment, so nothing can make its replacement. \
+        Owner::Pool { .. } | Owner::Detached { .. } | Owner::Other => {
+            (!ctx.cluster_is_paused() && refresh.confirm(ctx)).then(|| {
+                Reason::NoMachineDeployment.note(format!(
+                    "Machine {name} belongs to no MachineDeployment, so nothing can make its replacement. \
                  Add a Machine yourself, then delete this one."
-            ))
-        }),
+                ))
+            })
+        }
     }
 }
 

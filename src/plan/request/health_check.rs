@@ -19,10 +19,14 @@ pub fn asks_for(ctx: &Context, machine: &Machine) -> bool {
 /// A check removes its request when the Machine recovers, unless it is past its threshold. Then the Machine's condition
 /// tells. But every check writes that one condition, so it counts only while the check's own count agrees.
 fn has_recovered(ctx: &Context, machine: &Machine) -> bool {
-    let mut watching = ctx.snapshot.health_checks.iter().filter(|load| load.check.watches(machine.name()));
-    machine.health_check == Truth::True
-        && machine.skipped_check().is_none()
-        && watching.all(|load| load.check.halted && load.passing <= load.check.healthy)
+    let checks = &ctx.snapshot.health_checks;
+    let mut watching = checks.iter().filter(|load| load.check.watches(machine.name())).peekable();
+    let is_agreed = match watching.peek() {
+        Some(_) => watching.all(|load| load.check.halted && load.passing <= load.check.healthy),
+        // We may just have removed our `skip-remediation`, and the check has yet to list the Machine again.
+        None => checks.is_empty() || (!machine.is_sick() && ctx.target(machine.name()).is_none()),
+    };
+    machine.health_check == Truth::True && machine.skipped_check().is_none() && is_agreed
 }
 
 /// The write that sets or removes our `skip-remediation`, if one is due.

@@ -5,11 +5,12 @@ use strum::IntoEnumIterator;
 use std::sync::Arc;
 
 use super::{PoolAnnotation, Refresh, asks, ending, expiry};
-use crate::api::ledger::{Asks, Binding, Ending, Flaps, Ledger, Outcome};
+use crate::api::condition::whole_seconds;
+use crate::api::ledger::{Asks, Binding, Ending, Flaps, Ledger, Outcome, Vacancy};
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::Reason;
 use crate::api::refresh::{MachineRefreshSpec, Phase, Trigger};
-use crate::plan::input::{Context, is_in_flight};
+use crate::plan::input::{Context, Started, is_in_flight};
 use crate::view::{Machine, MachineRefresh};
 
 pub fn open(ctx: &Context, machine: &Machine, asks: Asks) -> (MachineRefreshSpec, Ledger) {
@@ -17,7 +18,7 @@ pub fn open(ctx: &Context, machine: &Machine, asks: Asks) -> (MachineRefreshSpec
     note_health_check(ctx, machine, &mut ledger);
     note_settings(ctx, &mut ledger);
     let reason = asks::reason(ctx, machine, ledger.trigger);
-    (MachineRefreshSpec { machine_name: machine.name().to_owned(), reason, cancel: None }, ledger)
+    (MachineRefreshSpec { machine_name: machine.name().to_owned(), reason, ..Default::default() }, ledger)
 }
 
 /// The record's ledger. It has none if a user created it, or replaced it whole; then an ending stays an ending.
@@ -143,11 +144,23 @@ fn update_asks(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machin
         // The primary record or a new cancel answers them all, so none may reopen this record later.
         refresh.ledger.asks.clone_from(&asks);
     }
+    if refresh.is_primary() && ctx.cannot_go_back(machine) && !refresh.record.meta.deleting {
+        // The record of its attempt was deleted, and the gates need one.
+        return reopen(ctx, machine, asks, refresh);
+    }
     if !may_reopen(ctx, refresh) {
         return;
     }
     if refresh.record.retry {
         reopen(ctx, machine, asks, refresh);
+    } else if refresh.is_primary()
+        && asks.contains_key(&Trigger::HealthCheck)
+        && has_died(ctx, machine, &refresh.ledger)
+    {
+        let Ledger { failures, last_failure, .. } = refresh.ledger.clone();
+        asks.remove(&Trigger::Direct);
+        reopen(ctx, machine, asks, refresh);
+        (refresh.ledger.failures, refresh.ledger.last_failure) = (failures, last_failure);
     } else if refresh.is_primary() && asks.iter().any(|(trigger, id)| is_unanswered(ctx, &refresh.ledger, *trigger, id))
     {
         let flaps = refresh.ledger.flaps;
@@ -155,6 +168,12 @@ fn update_asks(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machin
         reopen(ctx, machine, asks, refresh);
         refresh.ledger.flaps = flaps;
     }
+}
+
+/// Whether we gave up for want of a spare, and the Machine no longer needs one.
+fn has_died(ctx: &Context, machine: &Machine, ledger: &Ledger) -> bool {
+    let gave_up = ledger.ending.as_ref().is_some_and(|ending| ending.why.reason == Reason::AttemptsExhausted);
+    gave_up && !ledger.cancel_seen && ctx.serves_nothing(machine, true)
 }
 
 /// Whether an ask is one that the ended record has not answered.
@@ -177,7 +196,7 @@ fn is_unanswered(ctx: &Context, ledger: &Ledger, trigger: Trigger, id: &str) -> 
 }
 
 /// Reopening clears `spec.cancel`, so it waits as little as it can: a cancel that is set meanwhile would be lost.
-/// It waits only while the claim may yet delete the Machine, or has a failure that would count against the new request.
+/// It waits only while an attempt may yet delete the Machine, or has a failure that would count against the new request.
 fn may_reopen(ctx: &Context, refresh: &Refresh) -> bool {
     let target = ctx.target(refresh.record.machine());
     let is_claimed = target.is_some_and(|target| target.dropped.as_ref().is_none_or(|dropped| dropped.failed));
@@ -190,7 +209,10 @@ fn reopen(ctx: &Context, machine: &Machine, mut asks: Asks, refresh: &mut Refres
     }
     let (spec, ledger) = open(ctx, machine, asks);
     refresh.ledger = ledger;
-    refresh.reopen = Some(MachineRefreshSpec { reason: spec.reason.or(refresh.record.spec.reason.clone()), ..spec });
+    let before = &refresh.record.spec;
+    // Whoever chose `DeleteFirst` for one request has not chosen it for the next.
+    let strategy = before.strategy.filter(|_| refresh.record.retry);
+    refresh.reopen = Some(MachineRefreshSpec { reason: spec.reason.or(before.reason.clone()), strategy, ..spec });
 }
 
 fn note_health_check(ctx: &Context, machine: &Machine, ledger: &mut Ledger) {
@@ -205,7 +227,7 @@ fn note_settings(ctx: &Context, ledger: &mut Ledger) {
     }
 }
 
-/// Copies what the claim and the marks say, before they go.
+/// Copies what the attempt and the marks say, before they go.
 fn note_progress(ctx: &Context, refresh: &mut Refresh) {
     if !refresh.is_primary() {
         return;
@@ -215,24 +237,35 @@ fn note_progress(ctx: &Context, refresh: &mut Refresh) {
     if is_in_flight(ctx.snapshot, refresh.record) {
         note_settings(ctx, ledger);
     }
-    if let Some(machine) = refresh.machine.filter(|machine| machine.is_deleting())
-        && let Some(Retirement::ReplacedBy(replacement)) = &machine.retirement
-    {
-        ledger.replacement = Some(replacement.clone());
+    let started = ctx.started(refresh.record.machine());
+    if let Some(machine) = refresh.machine.filter(|machine| machine.is_deleting() && machine.is_marked_as_flagged()) {
+        let since = whole_seconds(started.map_or(ctx.now, |it| it.since));
+        (ledger.replacement, ledger.vacancy) = match &machine.retirement {
+            Some(Retirement::ReplacedBy(replacement)) => (Some(replacement.clone()), None),
+            _ => (None, ledger.vacancy.or(Some(Vacancy { since, gone_at: None }))),
+        };
         // A cancel that came after the point of no return.
         ledger.ending = None;
     }
 
-    let Some(claim) = ctx.claim else { return note_lost_claim(ctx, refresh) };
-    let Some(target) = claim.target(refresh.record.machine()) else { return };
+    let Some(Started { since, target, .. }) = started else {
+        // A move has revived the Machine, and nothing deletes it again.
+        let is_back = refresh.machine.is_some_and(|machine| !machine.is_deleting() && !machine.is_marked());
+        if is_back && refresh.ledger.vacancy.is_some() && refresh.confirm(ctx) {
+            refresh.ledger.vacancy = None;
+        }
+        return note_lost_claim(ctx, refresh);
+    };
+    let ledger = &mut refresh.ledger;
     let Some(dropped) = &target.dropped else { return };
     if dropped.failed && ledger.failures < target.attempt {
         ledger.failures = target.attempt;
         ledger.last_failure = Some(dropped.why.clone());
     }
-    if dropped.why.reason == Reason::Recovered && ledger.flaps.is_none_or(|flaps| flaps.last < claim.since) {
+    ledger.gave_way |= dropped.why.reason == Reason::PoolChanged;
+    if dropped.why.reason == Reason::Recovered && ledger.flaps.is_none_or(|flaps| flaps.last < since) {
         let count = ledger.flaps.map_or(0, |flaps| flaps.count).saturating_add(1);
-        ledger.flaps = Some(Flaps { count, last: ctx.now.max(claim.since) });
+        ledger.flaps = Some(Flaps { count, last: ctx.now.max(since) });
     }
 }
 

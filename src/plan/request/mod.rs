@@ -6,6 +6,7 @@ mod ending;
 mod health_check;
 mod ledger;
 mod pool_annotation;
+mod vacancy;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 pub use self::asks::not_due;
-pub use self::ending::{holds_pool, template_refusal};
+pub use self::ending::{holds_pool, no_room_hint, template_refusal};
 pub use self::health_check::skip_remediation;
 pub use self::pool_annotation::PoolAnnotation;
 use crate::api::keys;
@@ -21,6 +22,7 @@ use crate::api::ledger::{Asks, Ledger};
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::{MachineRefreshSpec, Trigger};
 use crate::api::request::Due;
+use crate::api::strategy::StrategyChoice;
 use crate::plan::input::{Context, Scope, after};
 use crate::plan::write::Report;
 use crate::text::relayed;
@@ -45,6 +47,8 @@ pub struct Refresh<'a> {
 pub struct Refreshes<'a> {
     pub all: Vec<Refresh<'a>>,
     pub pool_annotation: PoolAnnotation<'a>,
+    /// The record whose failure keeps the whole pool from starting anything.
+    pub holder: Option<&'a str>,
     /// Machines whose request stands and gets no record, and why. With no note, their condition must stay as it is.
     pub unrecorded: BTreeMap<&'a str, Option<Note>>,
     /// The writes that bring records and the PoolRefresh up to date.
@@ -71,6 +75,9 @@ impl<'a> Refreshes<'a> {
             let mut dismissed = None;
             if let Some(primary) = primaries.get(name) {
                 unrecorded.extend(unreadable(&ctx.snapshot.records[*primary]).map(|note| (name, Some(note))));
+            } else if ctx.cannot_go_back(machine) && name_taken(ctx, machine).is_none() {
+                // To delete its record has not cancelled it, and the gates need one.
+                fresh.push((machine, ledger::open(ctx, machine, Asks::from([(Trigger::Direct, String::new())]))));
             } else if !ctx.settings.releasing {
                 let asks = asks::standing(ctx, &pool_annotation, machine, &Asks::new());
                 dismissed = dismissal::of(ctx, &pool_annotation, machine, &asks);
@@ -84,7 +91,9 @@ impl<'a> Refreshes<'a> {
                     unrecorded.extend(why.map(|note| (name, Some(note))));
                 }
             }
-            if dismissed != machine.dismissed && !ctx.cluster_is_paused() {
+            // In the middle of a move a record may be missing, but we have not seen that one deleted.
+            let is_sure = !ctx.cluster_is_paused() || ctx.snapshot.deleted_records.contains_key(name);
+            if dismissed != machine.dismissed && is_sure {
                 writes.push(Report::Dismiss { machine: machine.clone(), requests: dismissed });
             }
         }
@@ -95,7 +104,8 @@ impl<'a> Refreshes<'a> {
             spec,
             ledger,
         }));
-        Self { all, pool_annotation, unrecorded, writes, wants_live_read }
+        let holder = all.iter().find(|it| holds_pool(ctx, &it.ledger)).map(|it| it.record.meta.name.as_str());
+        Self { all, pool_annotation, holder, unrecorded, writes, wants_live_read }
     }
 
     pub fn get(&self, record: &str) -> Option<&Refresh<'a>> {
@@ -109,13 +119,17 @@ impl<'a> Refreshes<'a> {
             .find(|refresh| refresh.ledger.is_open() && refresh.machine.is_some_and(|it| it.name() == machine))
     }
 
-    /// When a time in an annotation comes, a Machine gets too old, or a record expires.
+    /// When a time in an annotation comes, a Machine gets too old or its Node counts as dead, or a record
+    /// stops waiting for a replacement or expires.
     pub fn alarms(&self, ctx: &Context) -> Vec<Timestamp> {
         let values =
             ctx.machines().filter_map(|machine| machine.request.as_deref()).chain(ctx.pool.and_then(|p| p.request()));
         let scheduled = values.filter_map(|value| if let Due::At(time) = Due::of(value) { Some(time) } else { None });
         let aged = ctx.machines().filter_map(|machine| Some(after(machine.meta.created, ctx.rules.max_machine_age?)));
-        scheduled.chain(aged).chain(self.all.iter().filter_map(|refresh| expiry(&refresh.ledger))).collect()
+        let of_record = |Refresh { ledger, machine, .. }: &Refresh| {
+            [expiry(ledger), vacancy::deadline(ctx, ledger), machine.and_then(|machine| ctx.dead_at(machine))]
+        };
+        scheduled.chain(aged).chain(self.all.iter().flat_map(of_record).flatten()).collect()
     }
 }
 
@@ -126,6 +140,10 @@ fn expiry(ledger: &Ledger) -> Option<Timestamp> {
 impl Refresh<'_> {
     pub fn is_primary(&self) -> bool {
         self.superseded_by.is_none()
+    }
+
+    pub fn wanted_strategy(&self, ctx: &Context) -> StrategyChoice {
+        self.reopen.as_ref().unwrap_or(&self.record.spec).strategy.unwrap_or(ctx.rules.strategy)
     }
 
     /// Whether the record holds what it should.

@@ -11,9 +11,9 @@ use jiff::{SignedDuration, Timestamp};
 
 pub use self::policy::policy_statuses;
 pub use self::workloads_safe::findings;
-use crate::api::marks::Retirement;
 use crate::api::reason::Reason;
 use crate::api::refresh::{MachineRefreshStatus, Phase};
+use crate::plan::gate;
 use crate::plan::input::{Context, after};
 use crate::plan::request::{Refresh, Refreshes, skip_remediation, unreadable};
 use crate::plan::strategy::{Decision, Progress, Stage};
@@ -80,6 +80,10 @@ fn progress_of(ctx: &Context, refresh: &Refresh, decision: &Decision) -> Progres
         Some(planned) if planned.stage.is_in_flight() => planned.clone(),
         _ => after_release(ctx, refresh, decision).or(planned.cloned()).unwrap_or_else(|| not_in_flight(ctx, refresh)),
     };
+    // The next attempt's stop matters more than the last one's spare, whose drain may last.
+    if let Some(planned) = planned.filter(|planned| planned.note.reason.waits_for_a_person()) {
+        progress.note = planned.note.clone();
+    }
     if matches!(progress.stage, Stage::Retiring { .. } | Stage::Ended(_)) {
         progress.replacement.clone_from(&refresh.ledger.replacement);
     }
@@ -92,8 +96,7 @@ fn after_release(ctx: &Context, refresh: &Refresh, decision: &Decision) -> Optio
     if !refresh.is_primary() || has_succeeded {
         return None;
     }
-    let is_leaving =
-        |machine: &Machine| machine.is_deleting() || matches!(machine.retirement, Some(Retirement::ReplacedBy(_)));
+    let is_leaving = |machine: &Machine| machine.is_deleting() || machine.is_marked_as_flagged();
     let (stage, reason, leaving) =
         match refresh.machine.filter(|machine| refresh.ledger.is_open() && is_leaving(machine)) {
             Some(machine) => (Stage::Retiring { pool_released: true }, Reason::Draining, machine),
@@ -109,6 +112,10 @@ fn after_release(ctx: &Context, refresh: &Refresh, decision: &Decision) -> Optio
     if let Some(note) = fence::waiting(ctx, leaving).or(decision.stuck.clone().filter(|_| !leaving.is_deleting())) {
         return Some(Progress::new(stage, note));
     }
+    // A paused Machine is not drained. After a move, a paused set does not delete it again.
+    if let Some(why) = gate::paused_machine(ctx, leaving).why().filter(|_| leaving.paused || !leaving.is_deleting()) {
+        return Some(Progress::new(stage, why.clone()));
+    }
     let message = format!("Waits for Cluster API to delete Machine {}. {}", leaving.name(), leaving.detail);
     Some(Progress::new(stage, reason.note(message.trim_end())))
 }
@@ -117,9 +124,15 @@ fn not_in_flight(ctx: &Context, refresh: &Refresh) -> Progress {
     if let Some(ending) = &refresh.ledger.ending {
         return Progress::new(Stage::Ended(ending.outcome), ending.why.clone());
     }
-    // Open, and in no queue: its Machine is missing for now, as in the middle of a move.
-    let stage =
-        if refresh.ledger.replacement.is_some() { Stage::Retiring { pool_released: true } } else { Stage::Pending };
-    let unsure = || Reason::PoolSettling.note(format!("Looking for Machine {}.", refresh.record.machine()));
-    Progress::new(stage, if ctx.cluster_is_paused() { ctx.cluster_paused_note() } else { unsure() })
+    // Open, and in no queue: its Machine is gone with no spare, or missing for now, as in the middle of a move.
+    let stage = if refresh.ledger.has_deleted() { Stage::Retiring { pool_released: true } } else { Stage::Pending };
+    let name = refresh.record.machine();
+    let note = match refresh.ledger.vacancy {
+        _ if ctx.cluster_is_paused() => ctx.cluster_paused_note(),
+        Some(_) => {
+            Reason::WaitingForReplacement.note(format!("Machine {name} is gone, and its replacement is not ready yet."))
+        }
+        None => Reason::PoolSettling.note(format!("Looking for Machine {name}.")),
+    };
+    Progress::new(stage, note)
 }

@@ -7,6 +7,7 @@ use crate::api::reason::{Note, Reason};
 use crate::api::refresh::{
     ADMITTED, MACHINE_DELETED, MachineRefreshStatus, Phase, REPLACEMENT_READY, REPLICAS_RESTORED, SUCCEEDED,
 };
+use crate::api::strategy::Strategy;
 use crate::plan::input::Context;
 use crate::plan::request::Refresh;
 use crate::plan::strategy::{Progress, Stage};
@@ -18,6 +19,10 @@ struct Steps<'a> {
     pool: &'a str,
     progress: &'a Progress,
     has_started: bool,
+    strategy: Option<Strategy>,
+    /// Whether we have deleted the Machine with no spare.
+    has_vacancy: bool,
+    is_gone: bool,
 }
 
 type Finding = (Truth, Note);
@@ -30,21 +35,23 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
     let blank = MachineRefreshStatus::default();
     let before = if was_reopened { &blank } else { &record.status };
 
-    let claimed =
-        ctx.claim.filter(|_| refresh.is_primary()).and_then(|c| Some((c.since, c.target(record.machine())?.attempt)));
-    let start_time = before.start_time.or(claimed.map(|(since, _)| whole_seconds(since)));
-    let has_started = start_time.is_some() || ledger.failures > 0 || ledger.replacement.is_some();
-    let attempts = match (claimed, progress.stage) {
-        (Some((_, attempt)), _) => attempt,
+    let started = ctx.started(record.machine()).filter(|_| refresh.is_primary());
+    let start_time = before.start_time.or(started.map(|it| whole_seconds(it.since)));
+    let strategy = started.map(|it| it.strategy).or(before.strategy);
+    let has_started = start_time.is_some() || ledger.failures > 0 || ledger.has_deleted();
+    let attempts = match (started, progress.stage) {
+        (Some(started), _) => started.target.attempt,
         (None, Stage::Pending) => ledger.failures,
         (None, _) => {
-            let known = ledger.failures.saturating_add(ledger.replacement.is_some().into());
+            let known = ledger.failures.saturating_add(ledger.has_deleted().into());
             known.max(before.attempts.unwrap_or_default())
         }
     };
 
     let pool = ctx.pool_name();
-    let steps = Steps { machine: record.machine(), pool: &pool, progress, has_started };
+    let has_vacancy = ledger.vacancy.is_some();
+    let is_gone = has_vacancy && refresh.machine.is_none();
+    let steps = Steps { machine: record.machine(), pool: &pool, progress, has_started, strategy, has_vacancy, is_gone };
     let findings = [
         (ADMITTED, steps.admitted()),
         (REPLACEMENT_READY, steps.replacement_ready()),
@@ -63,6 +70,7 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
         waiting_on: (!phase.has_ended()).then(|| progress.note.reason.to_string()),
         message: Some(progress.note.message.clone()),
         trigger: Some(ledger.trigger),
+        strategy,
         health_check: ledger.health_check.clone(),
         cluster_name: ledger.binding.as_ref().map(|binding| binding.cluster.clone()),
         machine_deployment: ledger.pool().map(str::to_owned),
@@ -78,10 +86,13 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
         }),
         conditions: safety.into_iter().chain(findings.iter().map(condition)).collect(),
     };
-    (status != record.status).then(|| Report::RecordStatus {
-        record: (*record).clone(),
-        news: news(before, &findings, progress).into_iter().chain(warning).collect(),
-        status,
+    // A CRD from the first release drops the strategy, so that alone is no cause to write.
+    (MachineRefreshStatus { strategy: record.status.strategy, ..status.clone() } != record.status).then(|| {
+        Report::RecordStatus {
+            record: (*record).clone(),
+            news: news(before, &findings, progress).into_iter().chain(warning).collect(),
+            status,
+        }
     })
 }
 
@@ -105,7 +116,16 @@ impl Steps<'_> {
         match self.progress.stage {
             Stage::Pending => self.not_yet(),
             Stage::Retiring { pool_released: true } | Stage::Ended(_) if !self.has_started => self.not_yet(),
-            _ => holds(Reason::Admitted, format!("Paused {pool} to refresh Machine {machine}.")),
+            _ => holds(
+                Reason::Admitted,
+                match self.strategy {
+                    Some(Strategy::Detach) => {
+                        format!("Machine {machine} is detached from its set in {pool}, which makes another.")
+                    }
+                    Some(Strategy::DeleteFirst) => format!("Machine {machine} goes first, and {pool} makes another."),
+                    Some(Strategy::Surge) | None => format!("Paused {pool} to refresh Machine {machine}."),
+                },
+            ),
         }
     }
 
@@ -115,7 +135,7 @@ impl Steps<'_> {
             (Stage::Retiring { .. } | Stage::Ended(Outcome::Succeeded), Some(new)) => {
                 holds(Reason::ReplacementReady, format!("Machine {new} takes over from {}.", self.machine))
             }
-            (Stage::Retiring { .. }, None) => {
+            (Stage::Retiring { .. }, None) if !self.has_vacancy => {
                 (Truth::False, Reason::DeletedByOthers.note(format!("Someone else deleted Machine {}.", self.machine)))
             }
             _ => self.not_yet(),
@@ -125,6 +145,8 @@ impl Steps<'_> {
     fn machine_deleted(&self) -> Finding {
         let machine = self.machine;
         match self.progress.stage {
+            Stage::Surging if self.strategy == Some(Strategy::DeleteFirst) => self.not_yet(),
+            _ if self.is_gone => holds(Reason::MachineDeleted, format!("Machine {machine} is gone.")),
             Stage::Pending | Stage::Surging => {
                 later(format!("Machine {machine} stays until its replacement is ready."))
             }
@@ -135,11 +157,13 @@ impl Steps<'_> {
 
     fn replicas_restored(&self) -> Finding {
         let Self { machine, pool, .. } = self;
+        let scales = matches!(self.strategy, Some(Strategy::Surge) | None);
         match self.progress.stage {
             Stage::Pending => later(format!("{pool} is scaled only once this is admitted.")),
+            Stage::Surging if !scales => later(format!("{pool} is done with Machine {machine} once that is deleting.")),
             Stage::Surging => later(format!("{pool} is scaled back once Machine {machine} is deleting.")),
             Stage::Retiring { pool_released: false } | Stage::RollingBack { pool_released: false } => self.not_yet(),
-            _ if !self.has_started => holds(Reason::ReplicasRestored, "Nothing was scaled.".to_owned()),
+            _ if !self.has_started || !scales => holds(Reason::ReplicasRestored, "Nothing was scaled.".to_owned()),
             _ => holds(Reason::ReplicasRestored, format!("{pool} is back with its owner.")),
         }
     }

@@ -69,6 +69,10 @@ fn finding(ctx: &Context, refresh: &Refresh, stage: Stage, previous: Option<&Con
     let mut warnings = Vec::from_iter(not_fenced);
     if let Some(old) = &old {
         let soles = sole_replicas::all(old);
+        // A restart begins the wait for new pods again, but the warning stands until they are ready.
+        if was(Reason::SoleReplica) && old.node.moving_since.is_some() && !soles.is_empty() {
+            return None;
+        }
         let outages = soles.iter().filter(|sole| !sole.is_moved_first()).map(|sole| sole.forecast(old));
         warnings.extend(shortened(gate::budget_warnings(old)));
         warnings.extend(shortened(outages.collect()));

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use crate::api::ledger::Outcome;
+use crate::api::marks::Pause;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Phase;
 use crate::plan::gate::{Need, Verdict};
+use crate::plan::input::Context;
 use crate::plan::workload::Reads;
 use crate::plan::write::Step;
 
@@ -30,7 +32,10 @@ pub enum Stage {
 
 #[derive(Debug, Default)]
 pub struct Decision {
-    pub step: Option<Step>,
+    /// The next step of each attempt. Any one of them may be taken first.
+    pub steps: Vec<Step>,
+    /// The MachineSets that an attempt needs paused at this moment.
+    pub sets_to_pause: BTreeMap<String, Pause>,
     /// By the name of the flagged Machine.
     pub progress: BTreeMap<String, Progress>,
     /// What is wrong with the pool as a whole, if only a person can mend it.
@@ -67,6 +72,13 @@ impl Stage {
 }
 
 impl Decision {
+    /// A step that fails holds up no other. A mark comes off before anything else is deleted, so that a delete of ours
+    /// that is still on its way fails its precondition.
+    pub fn take_step(&mut self, ctx: &Context) -> Option<Step> {
+        let failed_at = |step: &Step| ctx.snapshot.failed_steps.get(&step.id()).map(|failed| failed.last);
+        self.steps.drain(..).min_by_key(|step| (failed_at(step), !matches!(step, Step::Unmark { .. })))
+    }
+
     /// Notes what it takes to get another answer from a gate: a time, or a read.
     pub fn follow_up(&mut self, verdict: &Verdict) {
         match verdict {
@@ -84,10 +96,12 @@ impl Decision {
         self.progress.get(machine).is_some_and(|progress| progress.note.reason == Reason::MovingPods)
     }
 
-    /// Tells the refreshes that the next step is for why it does not happen.
-    pub fn stall(&mut self, why: &Note) {
-        for progress in self.progress.values_mut() {
-            if progress.stage.is_in_flight() || progress.note.reason == Reason::PausingPool {
+    /// Tells the refreshes that the next step is for why it does not happen. `object` is what that step writes to.
+    pub fn stall(&mut self, object: Option<&str>, why: &Note) {
+        let flagged = object.filter(|name| self.progress.contains_key(*name));
+        for (machine, progress) in &mut self.progress {
+            let is_moving = progress.stage.is_in_flight() || progress.note.reason == Reason::PausingPool;
+            if flagged.map_or(is_moving, |flagged| flagged == machine) {
                 progress.note = why.clone();
             }
         }

@@ -1,9 +1,9 @@
-//! Marks of ours that no claim explains: left by an early release, a move, or someone's edit.
+//! Marks of ours that no claim or attempt explains: left by an early release, a move, or someone's edit.
 
 use super::Decision;
-use crate::api::marks::SetBy;
+use crate::api::marks::{Retirement, SetBy};
 use crate::plan::gate;
-use crate::plan::input::Context;
+use crate::plan::input::{Context, Place};
 use crate::plan::request::{Refresh, Refreshes};
 use crate::plan::write::Step;
 use crate::view::Machine;
@@ -13,7 +13,8 @@ pub fn remove(ctx: &Context, refreshes: &Refreshes) -> Decision {
     // The marks are the only proof of an attempt that lost its claim, until the record has it.
     let is_proof = !ctx.settings.releasing && refreshes.all.iter().any(Refresh::has_unstored_failure);
     let step = if stuck.is_some() || is_proof || ctx.cluster_is_paused() { None } else { next_step(ctx) };
-    Decision { step, stuck, ..Decision::default() }
+    let stuck = stuck.or_else(|| ctx.machines().find_map(|machine| gate::damaged_attempt(machine)));
+    Decision { steps: Vec::from_iter(step), stuck, ..Decision::default() }
 }
 
 fn next_step(ctx: &Context) -> Option<Step> {
@@ -21,25 +22,44 @@ fn next_step(ctx: &Context) -> Option<Step> {
     {
         return Some(Step::Release { pool: pool.clone() });
     }
-    if let Some(machine) = ctx.machines().find(|machine| machine.has_our_finalizer()) {
+    let machines = || ctx.machines().filter(|machine| !is_in_use(ctx, machine));
+    if let Some(machine) = machines().find(|machine| machine.has_our_finalizer()) {
         return (!would_be_replaced(ctx, machine)).then(|| Step::RemoveFinalizer { machine: machine.clone() });
     }
     if let Some(set) = ctx.sets().find(|set| set.surge.is_some()) {
         return Some(Step::Scale { set: set.clone(), replicas: set.replicas, surge: None });
     }
-    let machine = ctx.machines().find(|machine| machine.is_marked() && !mark_is_needed(ctx, machine))?;
-    Some(Step::Unmark { machine: machine.clone() })
+    let machine = machines().find(|machine| machine.is_marked() && !mark_is_needed(ctx, machine))?.clone();
+    // Only a long drain is detached with no attempt on it. A move or a restore has lost its deletion time.
+    let was_being_deleted = machine.is_detached() && !machine.is_deleting();
+    Some(if was_being_deleted { Step::Delete { machine } } else { Step::Unmark { machine } })
 }
 
-/// A pool that is being deleted is released with its set still raised. Cluster API deletes or lowers that
-/// set next, and until then it would make a VM in this Machine's place.
+/// Whether it has an attempt of its own, or is the spare that a rollback is removing.
+fn is_in_use(ctx: &Context, machine: &Machine) -> bool {
+    let Some(Retirement::SpareFor(flagged)) = &machine.retirement else {
+        return machine.readable_attempt().is_some() || (machine.attempt.is_some() && !machine.is_deleting());
+    };
+    let place = ctx.spares.place_of(flagged);
+    match ctx.machine(flagged).filter(|old| !old.is_deleting()).and_then(|old| old.readable_attempt()) {
+        Some(attempt) if machine.is_deleting() => {
+            attempt.target.dropped.is_some() && !matches!(place, Some(Place::None))
+        }
+        _ => matches!(place, Some(Place::TakenBy(spare)) if spare.name() == machine.name()),
+    }
+}
+
+/// A set that has yet to see its lower count would make a VM in this Machine's place. So would that of a pool which is
+/// being deleted: it is released with its set still raised, and Cluster API deletes or lowers that next.
 fn would_be_replaced(ctx: &Context, machine: &Machine) -> bool {
     let set = machine.set().and_then(|set| ctx.snapshot.sets.get(set));
     let resumed =
         ctx.snapshot.deployment.as_ref().filter(|pool| pool.pause == SetBy::Nobody && !ctx.settings.releasing);
     let Some((set, pool)) = set.zip(resumed) else { return false };
     let is_deleting = pool.meta.deleting || ctx.snapshot.cluster.as_ref().is_some_and(|c| c.meta.deleting);
-    is_deleting && set.surge.is_some() && !set.meta.deleting && set.replicas > pool.replicas
+    let is_raised = is_deleting && set.surge.is_some() && set.replicas > pool.replicas;
+    let is_behind = !set.acknowledged && machine.is_deleting();
+    (is_raised || is_behind) && !set.meta.deleting
 }
 
 /// A Machine that was draining during a `clusterctl move` arrives with no deletion time, one more than its set wants.

@@ -1,34 +1,59 @@
 //! How a Machine is replaced. A strategy is chosen when an attempt starts, and is a folder that reads as its steps.
 
+mod attempt;
+mod choice;
 mod decision;
+mod delete_first;
+mod detach;
 mod leftovers;
+mod long_drain;
+mod retire;
 mod surge;
+mod timer;
 
+use jiff::SignedDuration;
+
+use self::attempt::Running;
+pub use self::choice::{choose, preferred};
 pub use self::decision::{Decision, Progress, Stage};
-use crate::api::claim::Strategy;
+pub use self::retire::awaits;
 use crate::api::reason::Note;
+use crate::api::strategy::Strategy;
 use crate::plan::gate::Candidate;
 use crate::plan::input::{Context, Pool};
 use crate::plan::request::Refreshes;
 use crate::plan::write::Step;
 
-/// The strategy for an attempt that starts now, or what the pool must finish first.
-pub fn choose(ctx: &Context, pool: Pool) -> Result<Strategy, Note> {
-    let Pool::MachineDeployment(deployment) = pool;
-    surge::await_quiet(ctx, deployment).map(|()| Strategy::Surge)
-}
+/// By then Cluster API's cache has a write of ours, even if nothing says so.
+const CACHED_WITHIN: SignedDuration = SignedDuration::from_secs(30);
 
-/// The first step of an attempt for these Machines.
-pub fn start(ctx: &Context, pool: Pool, strategy: Strategy, admitted: &[Candidate]) -> Result<Step, Note> {
+/// The next step, or what is waited for.
+type NextStep = Result<Step, Note>;
+
+/// The first step for `first`. A `Surge` also takes all the others that are to go by it.
+pub fn start(pool: Pool, first: &Candidate, strategy: Strategy, all: &[Candidate]) -> NextStep {
     match (strategy, pool) {
-        (Strategy::Surge, Pool::MachineDeployment(deployment)) => surge::claim(ctx, deployment, admitted),
+        (Strategy::Surge, Pool::MachineDeployment(deployment)) => surge::claim(first.ctx, deployment, all),
+        (Strategy::Detach | Strategy::DeleteFirst, _) => attempt::begin(first, strategy),
     }
 }
 
-/// The next step of the attempts in flight. With none, the next step that removes what one has left.
+/// The next step of each attempt in flight, and the next that removes what an earlier one has left.
 pub fn advance(ctx: &Context, refreshes: &Refreshes) -> Decision {
-    let Some((claim, pool)) = ctx.claim.zip(ctx.pool) else { return leftovers::remove(ctx, refreshes) };
-    match (claim.strategy(), pool) {
-        (Strategy::Surge, Pool::MachineDeployment(deployment)) => surge::advance(ctx, refreshes, deployment, claim),
+    let mut decision = match ctx.claim.zip(ctx.pool) {
+        Some((claim, Pool::MachineDeployment(deployment))) => surge::advance(ctx, refreshes, deployment, claim),
+        None => leftovers::remove(ctx, refreshes),
+    };
+    for running in ctx.machines().filter_map(|machine| Running::on(ctx, refreshes, machine)) {
+        match running.stored.strategy {
+            _ if running.is_past_its_strategy(&mut decision) => {}
+            Strategy::DeleteFirst => delete_first::advance(&running, &mut decision),
+            Strategy::Detach | Strategy::Surge => detach::advance(&running, &mut decision),
+        }
     }
+    if !ctx.cluster_is_paused() {
+        detach::pause_and_resume_sets(ctx, &mut decision);
+        long_drain::free_places(ctx, refreshes, &mut decision);
+    }
+    decision
 }

@@ -1,5 +1,6 @@
 //! Turns under a claim that the simulator takes about once in 100,000 schedules.
 
+use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::fixture::{World, conditions};
@@ -46,4 +47,30 @@ fn a_cancel_after_a_move_keeps_the_spare_of_a_machine_whose_set_is_lowered() {
 
     world.edit(Kind::MachineSet, "md", json!({"spec": {"replicas": 0}}));
     assert_eq!(world.next_step(), None);
+}
+
+#[test]
+fn a_spare_that_someone_has_paused_holds_up_the_rollback_for_30_s() {
+    let mut world = World::surging(1, false);
+    world.annotate(Kind::Machine, "spare", capi::PAUSED, "");
+    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    assert_eq!(world.run().last().unwrap(), "delete Machine spare");
+    let in_30_s = world.now + SignedDuration::from_secs(30);
+    world.pass(SignedDuration::from_secs(29));
+    assert_eq!((world.next_step(), world.plan("md").wake_at), (None, Some(in_30_s)));
+    world.now = in_30_s;
+    assert_eq!(world.run().last().unwrap(), "release MachineDeployment md");
+}
+
+#[test]
+fn a_dead_machine_that_we_delete_beside_a_claim_is_kept_until_the_set_is_lowered() {
+    let mut world = World::surging(2, false);
+    let lost = json!({"type": "NodeReady", "status": "False", "reason": "NodeDeleted"});
+    world.edit(Kind::Machine, "md-1", json!({"status": {"conditions": [lost]}}));
+    world.flag("md-1");
+    let mut steps = world.run();
+    world.drain("md-1");
+    steps.extend(world.run());
+    let place = |step: &str| steps.iter().position(|it| it == step).unwrap_or_else(|| panic!("{step}: {steps:?}"));
+    assert!(place("scale MachineSet md from 3 to 2") < place("remove our finalizer from Machine md-1"));
 }

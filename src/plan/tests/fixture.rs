@@ -10,8 +10,10 @@ use serde_json::{Value, json};
 use crate::api::claim::{Claim, Target};
 use crate::api::condition::Condition;
 use crate::api::keys::{self, capi};
+use crate::controller::request;
 use crate::fleet::{Change, DryRun, Fleet};
 use crate::plan::{Next, Plan, Report, Settings, Step, Subject};
+use crate::runtime::api::Verb;
 use crate::view::{Kind, MachineRefresh, Object};
 
 pub const LONG_AGO: &str = "2026-01-01T00:00:00Z";
@@ -64,7 +66,12 @@ impl World {
 
     pub fn add_set(&mut self, pool: &str, name: &str, replicas: usize) {
         let metadata = owned_by(pool, "MachineDeployment", pool);
-        self.edit(Kind::MachineSet, name, json!({"metadata": metadata, "spec": {"replicas": replicas}}));
+        let status = conditions(&[("Paused", "False")]);
+        self.edit(
+            Kind::MachineSet,
+            name,
+            json!({"metadata": metadata, "spec": {"replicas": replicas}, "status": status}),
+        );
     }
 
     pub fn add_machine(&mut self, pool: &str, set: &str, name: &str) {
@@ -229,6 +236,49 @@ impl World {
             Next::Step(step) => Some(step.describe()),
             _ => None,
         }
+    }
+
+    pub fn policy(&mut self, spec: Value) {
+        self.edit(Kind::Policy, "policy", json!({"spec": spec}));
+    }
+
+    /// The strategy with which this Machine of `md` starts now, or else the reason for which it waits.
+    pub fn start_of(&mut self, machine: &str) -> String {
+        let dry_run = self.settle("md");
+        match dry_run.step {
+            Some(Step::Claim { claim, .. }) if claim.target(machine).is_some() => "Surge".to_owned(),
+            Some(Step::Begin { attempt, .. }) if attempt.target.machine == machine => attempt.strategy.to_string(),
+            _ => dry_run.snapshot.records[machine].status.waiting_on.clone().unwrap(),
+        }
+    }
+
+    /// Takes the planner's next step in `md`, as an API server would. Cluster API only acknowledges pauses.
+    pub fn take_step(&mut self) -> Option<String> {
+        let step = self.settle("md").step?;
+        let ((kind, meta), write) = (step.object(), request::of_step(&step));
+        let is_delete = matches!(write.verb, Verb::Delete);
+        let patch = if is_delete { json!({"metadata": {"deletionTimestamp": self.now}}) } else { write.body };
+        self.edit(kind, &meta.name, patch);
+        if let Step::PauseSet { .. } | Step::ResumeSet { .. } = step {
+            let status = if matches!(step, Step::PauseSet { .. }) { "True" } else { "False" };
+            self.edit(kind, &meta.name, json!({"status": conditions(&[("Paused", status)])}));
+        }
+        Some(step.describe())
+    }
+
+    /// Takes steps until the planner waits.
+    pub fn run(&mut self) -> Vec<String> {
+        let taken = Vec::from_iter(std::iter::from_fn(|| self.take_step()).take(100));
+        assert!(taken.len() < 100, "it goes round in circles: {taken:?}");
+        taken
+    }
+
+    /// Cluster API has begun to drain it.
+    pub fn drain(&mut self, machine: &str) {
+        let deleting =
+            json!({"type": "Deleting", "status": "True", "reason": "DrainingNode", "lastTransitionTime": self.now});
+        let metadata = json!({"deletionTimestamp": self.now});
+        self.edit(Kind::Machine, machine, json!({"metadata": metadata, "status": {"conditions": [deleting]}}));
     }
 
     /// The reason of the record's `Succeeded` condition, once it is settled.

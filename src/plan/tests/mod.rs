@@ -8,7 +8,9 @@ mod fixture;
 mod queue;
 mod real_pools;
 mod records;
+mod repairs;
 mod stored;
+mod strategies;
 mod typed;
 mod workload;
 

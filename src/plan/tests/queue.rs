@@ -1,5 +1,6 @@
 //! Policies, budgets and health checks.
 
+use jiff::SignedDuration;
 use serde_json::json;
 
 use super::fixture::World;
@@ -24,16 +25,18 @@ fn two_flagged_pools_and_a_budget_of_one() -> World {
 #[test]
 fn a_refused_claim_frees_its_share() {
     let mut world = two_flagged_pools_and_a_budget_of_one();
-    assert!(claims(&mut world, "a") && !claims(&mut world, "b"));
-    world.fleet.budgets.claim_refused(&Subject::pool("ns", "a"));
+    let Next::Step(claim) = world.plan("a").next else { panic!("it is not claimed") };
+    assert!(!claims(&mut world, "b"));
+    world.fleet.budgets.start_refused(&Subject::pool("ns", "a"), &claim);
     assert!(claims(&mut world, "b"));
 }
 
 #[test]
 fn an_unanswered_claim_keeps_its_share_when_its_retry_is_refused() {
     let mut world = two_flagged_pools_and_a_budget_of_one();
-    assert!(claims(&mut world, "a") && claims(&mut world, "a"));
-    world.fleet.budgets.claim_refused(&Subject::pool("ns", "a"));
+    assert!(claims(&mut world, "a"));
+    let Next::Step(claim) = world.plan("a").next else { panic!("it is not claimed") };
+    world.fleet.budgets.start_refused(&Subject::pool("ns", "a"), &claim);
     assert!(!claims(&mut world, "b"));
 }
 
@@ -44,7 +47,7 @@ fn a_queued_record_is_not_rewritten_when_the_queue_moves() {
     let before = world.settle("md");
     world.edit(Kind::Machine, &before.queue[0], json!({"metadata": {"deletionTimestamp": "now"}}));
     let after = world.settle("md").snapshot.records;
-    assert_eq!(before.snapshot.records.iter().filter(|(name, record)| after[*name] != **record).count(), 2);
+    assert_eq!(before.snapshot.records.iter().filter(|(name, record)| after[*name] != **record).count(), 1);
 }
 
 #[test]
@@ -132,4 +135,27 @@ fn a_dry_run_has_the_answer_of_every_gate_that_binds_the_refresh() {
         Vec::from_iter(it.gates.iter().filter(|answer| !answer.objections.is_empty()).map(|answer| answer.gate))
     });
     assert_eq!(Vec::from_iter(objecting), [vec!["policy"], vec!["policy", "window"]]);
+}
+
+#[test]
+fn fifty_machines_that_reach_their_age_together_wait_for_the_window_and_go_oldest_first_within_the_budget() {
+    let mut world = World::with_pool_of(50);
+    let oldest_first = Vec::from_iter((0..50).rev().map(|index| format!("md-{index}")));
+    for (name, second) in oldest_first.iter().zip(0..) {
+        world.edit(
+            Kind::Machine,
+            name,
+            json!({"metadata": {"creationTimestamp": format!("2026-01-01T00:00:{second:02}Z")}}),
+        );
+    }
+    let windows = json!([{"schedule": "0 1 * * *", "duration": "1h"}]);
+    world.policy(json!({"maxMachineAge": "1d", "budget": {"perPool": "20%", "perCluster": 12}, "windows": windows}));
+    let closed = world.settle("md");
+    assert!(closed.snapshot.records.values().all(|it| it.status.waiting_on.as_deref() == Some("OutsideWindow")));
+    assert_eq!((&closed.queue, closed.step.is_none()), (&oldest_first, true));
+
+    world.pass(SignedDuration::from_hours(1));
+    let steps = world.run();
+    let begun = steps.iter().filter_map(|step| step.strip_prefix("begin Detach on Machine "));
+    assert_eq!(Vec::from_iter(begun), oldest_first[..10]);
 }

@@ -13,9 +13,14 @@ fn a_kubelet_that_reports_a_vendors_version_is_no_rollout() {
     for (why_not_up_to_date, outcome) in [("Updating", "PausingPool"), ("NotUpToDate", "RolloutInProgress")] {
         let mut world = World::with_pool_of(1);
         let up_to_date = json!({"type": "UpToDate", "status": "False", "reason": why_not_up_to_date});
-        world.edit(Kind::Machine, "md-0", json!({"status": {"conditions": [up_to_date]}}));
+        world.edit(
+            Kind::Machine,
+            "md-0",
+            json!({"status": {"conditions": [up_to_date, {"type": "NodeReady", "status": "True"}]}}),
+        );
         let status = conditions(&[("Paused", "False"), ("RollingOut", "True")]);
         world.edit(Kind::MachineDeployment, "md", json!({"status": status}));
+        world.policy(json!({"strategy": "Surge"}));
         world.flag("md-0");
         assert_eq!(world.reason_of("md-0"), outcome);
     }
@@ -64,7 +69,7 @@ fn a_restored_pool_stays_paused_until_its_raised_set_is_back_or_the_time_is_up()
 fn a_spare_in_the_wrong_zone_is_discarded_and_not_the_good_one_beside_it() {
     for (good, stray) in [("new-1", "new-2"), ("new-2", "new-1")] {
         let mut cluster = Cluster::with_pool_of(2);
-        cluster.policy(json!({"budget": {"perPool": 2}}));
+        cluster.policy(json!({"strategy": "Surge", "budget": {"perPool": 2}}));
         let claim = cluster.world.claim_for(&["md-0", "md-1"]);
         cluster.world.raise(&claim, 4);
         cluster.policy(json!({"failureTolerance": "Zone"}));

@@ -20,7 +20,9 @@ pub struct Due {
     /// Marks on Machines.
     pub marks: Vec<Report>,
     pub actions: Vec<WorkloadAction>,
+    /// Of the workload cluster.
     pub wants_live_read: bool,
+    pub wants_pool_read: bool,
 }
 
 /// What comes next for one Machine.
@@ -40,7 +42,7 @@ impl Task {
 struct Wanted<'a> {
     /// Whether cluster-autoscaler must leave it alone.
     shield: bool,
-    /// Whether the pool is claimed for it, so that what was begun stays.
+    /// Whether it has an attempt in flight, so that what was begun stays.
     leaving: bool,
     /// Set while the drain waits for new pods.
     moving: Option<&'a Ledger>,
@@ -68,6 +70,9 @@ pub fn due(ctx: &Context, refreshes: &Refreshes, is_moving_pods: impl Fn(&str) -
             }
         };
         match task {
+            Task::Act(actions) if !actions.is_empty() && !ctx.is_live && may_be_anothers(ctx, machine) => {
+                due.wants_pool_read = true;
+            }
             Task::Act(actions) => due.actions.extend(actions),
             Task::MarkAfterLiveRead(_) if machine.node.is_some() && !ctx.workload_is_live() => {
                 due.wants_live_read = true
@@ -78,6 +83,12 @@ pub fn due(ctx: &Context, refreshes: &Refreshes, is_moving_pods: impl Fn(&str) -
         }
     }
     due
+}
+
+/// Names of Nodes are reused. One that is newer than our cache's word on it may belong to a Machine that is not marked.
+fn may_be_anothers(ctx: &Context, machine: &Machine) -> bool {
+    let node = machine.node.as_ref().and_then(|name| ctx.workload()?.node(name));
+    node.is_some_and(|node| node.meta.created > machine.node_ready.since)
 }
 
 fn task(ctx: &Context, machine: &Machine, wanted: &Wanted) -> Task {

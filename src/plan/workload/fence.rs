@@ -150,7 +150,8 @@ pub fn task(ctx: &Context, machine: &Machine, is_flagged: bool) -> Task {
         return Task::Mark(MachineMark::Drain(Drain::Usual));
     }
     let is_wanted = is_flagged && !is_gone && machine.skips_drain == SetBy::Nobody && !ctx.settings.releasing;
-    match is_wanted && NodeToDrain::read(ctx, machine).as_ref().is_some_and(is_due) {
+    // A detached Machine can outlast its pool, and then we do not know its policy.
+    match is_wanted && ctx.pool.is_some() && NodeToDrain::read(ctx, machine).as_ref().is_some_and(is_due) {
         true => Task::MarkAfterLiveRead(MachineMark::Drain(Drain::Skipped)),
         false => Task::NONE,
     }

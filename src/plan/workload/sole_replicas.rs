@@ -93,9 +93,11 @@ fn method(old: &NodeToDrain, app: &Deployment, pods: &[&Arc<Pod>]) -> Result<Met
 
 /// The time starts from zero when the controller starts or the Cluster is resumed: after the cordon, we may have had
 /// no chance to start the new pods.
-fn deadline(NodeToDrain { ctx, node, .. }: &NodeToDrain) -> Option<Timestamp> {
-    let running_since = ctx.snapshot.cluster.as_ref().and_then(|cluster| cluster.running_since());
-    let starts = [Some(node.moving_since?), ctx.settings.started_at, running_since];
+fn deadline(NodeToDrain { ctx, node, machine, .. }: &NodeToDrain) -> Option<Timestamp> {
+    let running_since = Some(ctx.running_since()?);
+    // A Machine that cannot go back may wait for long, and each restart would begin its wait for the pods again.
+    let started_at = ctx.settings.started_at.filter(|_| !ctx.cannot_go_back(machine));
+    let starts = [Some(node.moving_since?), started_at, running_since];
     starts.into_iter().flatten().map(|start| ctx.deadline(start, ctx.rules.sole_replicas_timeout)).max()
 }
 

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::fence;
-use crate::api::marks::Retirement;
 use crate::api::policy::LocalVolumes;
 use crate::plan::input::Context;
 use crate::plan::request::Refreshes;
@@ -51,7 +50,7 @@ impl WatchList {
             }
             let Some(node) = machine.node.clone() else { continue };
             let is_leaving = ctx.is_being_replaced(machine)
-                || matches!(machine.retirement, Some(Retirement::ReplacedBy(_)))
+                || machine.is_marked_as_flagged()
                 || machine.is_fenced()
                 || machine.is_deleting() && refreshes.open_for(machine.name()).is_some();
             if is_leaving || reads.queued.contains(machine.name()) {
@@ -79,11 +78,15 @@ pub fn of_drain<'a>(ctx: &Context<'a>, machine: &Machine) -> Option<&'a Workload
         .filter(|view| machine.node.iter().all(|node| view.focus.leaving.contains_key(node) && has_volumes(view)))
 }
 
+/// The view, once it also has the Nodes that leave along with this one.
+pub fn of_departure<'a>(ctx: &Context<'a>, machine: &Machine) -> Option<&'a Workload> {
+    of_drain(ctx, machine).filter(|view| machine.node.is_none() || view.focus.departing == departing(ctx))
+}
+
 /// The view, once it has all that is needed to judge whether the spare can take over.
 pub fn of_replacement<'a>(ctx: &Context<'a>, machine: &Machine, spare: &'a Arc<Machine>) -> Option<&'a Workload> {
-    of_drain(ctx, machine).filter(|view| {
-        view.focus.departing == departing(ctx)
-            && (view.focus.zones || !needs_node_zones(ctx, machine))
+    of_departure(ctx, machine).filter(|view| {
+        (view.focus.zones || !needs_node_zones(ctx, machine))
             && peers(ctx, machine).into_iter().chain([spare]).all(|other| of_node(ctx, other).is_some())
     })
 }

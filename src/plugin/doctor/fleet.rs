@@ -8,14 +8,16 @@ use super::{Fault, Finding, Unknown, Warning, or_passed};
 use crate::api::marks::SetBy;
 use crate::api::refresh::{Phase, REPLACEMENT_READY};
 use crate::api::{condition, keys};
-use crate::plan::{self, Next, Report, Scope, Settings, Snapshot};
+use crate::plan::{self, Next, Report, Scope, Settings, Snapshot, Step};
 use crate::plugin::screen::{count, short_duration};
 use crate::plugin::session::Session;
-use crate::view::{Kind, MachineRefresh, Meta};
+use crate::view::{Kind, Machine, MachineRefresh, Meta};
 
 const ITS_CONDITION: &str = "Its Refreshing condition says how to go on.";
-/// After its timeout, a claim is rolled back in a few steps, each of which waits for Cluster API.
-const CLAIM_GRACE: SignedDuration = SignedDuration::from_mins(5);
+const PAST_TIMEOUT: &str = "See what `kubectl refresh status` says it waits for. To end it safely, stop the controller \
+                            and run `machine-refresh release`.";
+/// After its timeout, an attempt is rolled back in a few steps, each of which waits for Cluster API.
+const ROLLBACK_GRACE: SignedDuration = SignedDuration::from_mins(5);
 const LONG_DRAIN: SignedDuration = SignedDuration::from_mins(30);
 
 pub fn policies(session: &Session) -> Vec<Finding> {
@@ -31,7 +33,17 @@ pub fn policies(session: &Session) -> Vec<Finding> {
 pub fn refreshes(session: &Session) -> Vec<Finding> {
     // Each message is shown once: under a brake, every refresh of a pool has the same.
     let (records, mut seen) = (|| session.fleet.store.records.all(), BTreeSet::new());
-    let stuck = records().filter(|record| seen.insert(record.message())).filter_map(|record| stuck(session, record));
+    let (repairs, others): (Vec<_>, Vec<_>) =
+        records().partition(|it| session.fleet.store.stop_of_repair(it).is_some());
+    let repairs = repairs.into_iter().map(|record| {
+        let (namespace, machine) = (&record.meta.namespace, record.machine());
+        (
+            Fault,
+            format!("Machine {namespace}/{machine} is sick, and its repair waits for a person. {}", record.message()),
+        )
+    });
+    let others = others.into_iter().filter(|record| seen.insert(record.message()));
+    let stuck = repairs.chain(others.filter_map(|record| stuck(session, record)));
     let open = records().filter(|record| !record.phase().has_ended()).count();
     let findings = or_passed(stuck.collect(), format!("{open} open, and none is stuck."));
     if session.may_list(&[Kind::MachineRefresh]) { findings } else { unknown(session) }
@@ -69,14 +81,20 @@ fn mark_fault(snapshot: Snapshot, settings: &Settings, now: Timestamp) -> Option
     let subject = snapshot.subject.clone();
     if let Some(claim) = snapshot.deployment.as_ref().and_then(|pool| pool.claim.clone()) {
         return Some(match claim {
-            Ok(claim) if now.duration_since(claim.since) <= claim.timeout.saturating_add(CLAIM_GRACE) => return None,
+            Ok(claim) if now.duration_since(claim.since) <= claim.timeout.saturating_add(ROLLBACK_GRACE) => {
+                return None;
+            }
             Ok(claim) => format!(
-                "{subject} has been paused for {}, which is past its timeout. See what `kubectl refresh status` says \
-                 it waits for. To end it safely, stop the controller and run `machine-refresh release`.",
+                "{subject} has been paused for {}, which is past its timeout. {PAST_TIMEOUT}",
                 short_duration(now.duration_since(claim.since))
             ),
             Err(why) => format!("The annotation {} on {subject} cannot be read: {why}. {ITS_CONDITION}", keys::CLAIM),
         });
+    }
+    let mut with_attempts =
+        snapshot.machines.values().filter(|it| it.attempt.is_some() && !it.is_deleting()).peekable();
+    if with_attempts.peek().is_some() {
+        return with_attempts.find_map(|machine| attempt_fault(machine, now));
     }
     if subject.scope == Scope::Policies {
         return None;
@@ -88,7 +106,8 @@ fn mark_fault(snapshot: Snapshot, settings: &Settings, now: Timestamp) -> Option
     }
     let plan = plan::decide_and_report(&Snapshot { read_live_at: Some(now), ..snapshot }, settings, now);
     let due = match plan.next {
-        // The pool has no claim and was granted no budget to make one, so any step is one that removes a mark.
+        Next::Step(Step::Begin { .. } | Step::Detach { .. }) => return None,
+        // Nothing is in flight, so any other step is one that removes a mark.
         Next::Step(step) => step.describe(),
         _ => plan.reports.iter().find_map(|report| match report {
             Report::SkipRemediation { machine, from: None } => {
@@ -99,4 +118,19 @@ fn mark_fault(snapshot: Snapshot, settings: &Settings, now: Timestamp) -> Option
     };
     let advice = "A controller that runs does that within seconds. Without one, run `machine-refresh release`.";
     Some(format!("A mark of ours is left on {subject}: the next step is to {due}. {advice}"))
+}
+
+fn attempt_fault(machine: &Machine, now: Timestamp) -> Option<String> {
+    let name = format!("Machine {}/{}", machine.meta.namespace, machine.name());
+    let attempt = match machine.attempt.as_deref()? {
+        Ok(attempt) => attempt,
+        Err(why) => {
+            return Some(format!("The annotation {} on {name} cannot be read: {why}. {ITS_CONDITION}", keys::ATTEMPT));
+        }
+    };
+    let age = now.duration_since(attempt.since);
+    (age > attempt.timeout.saturating_add(ROLLBACK_GRACE)).then(|| {
+        let state = if machine.is_detached() { "has been out of its MachineSet" } else { "has had an attempt" };
+        format!("{name} {state} for {}, which is past its timeout. {PAST_TIMEOUT}", short_duration(age))
+    })
 }

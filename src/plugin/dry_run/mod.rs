@@ -118,6 +118,8 @@ fn show_machine(screen: &Screen, machine: &MachinePreview, length: usize) {
         Outlook::UnderWay => screen.field("Started", Tone::BUSY, [&machine.message]),
         Outlook::Refused => screen.field("Refused", Tone::BAD, [&machine.message]),
     }
+    screen.field("By", Tone::PLAIN, machine.strategy.map(|strategy| format!("The strategy {strategy}.")));
+    screen.field("Room", Tone::WARNING, &machine.advice);
     let gates = machine.gates.iter().filter(|_| machine.outlook != Outlook::UnderWay);
     let objections: Vec<_> = gates.clone().flat_map(|it| it.objections.iter().map(|note| (it.gate, note))).collect();
     let passed = gates.filter(|it| it.objections.is_empty()).count();

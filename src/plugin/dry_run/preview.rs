@@ -6,11 +6,12 @@ use serde::Serialize;
 use crate::api::quantity::show_duration;
 use crate::api::reason::Note;
 use crate::api::refresh::Phase;
+use crate::api::strategy::Strategy;
 use crate::fleet::DryRun;
-use crate::plan::{self, Answer, Settings, Snapshot, Step};
+use crate::plan::{self, Answer, Explanation, Settings, Snapshot, Step};
 use crate::plugin::screen::count;
 use crate::policy::{Opening, Rules, governing};
-use crate::view::MachineRefresh;
+use crate::view::{MachineDeployment, MachineRefresh};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,6 +44,10 @@ pub struct MachinePreview {
     pub machine: String,
     pub node: Option<String>,
     pub outlook: Outlook,
+    /// The one that an attempt would take now.
+    pub strategy: Option<Strategy>,
+    /// Names another, where that one may find no room.
+    pub advice: Option<String>,
     /// In the pool's queue, from 1.
     pub place: Option<usize>,
     pub reason: String,
@@ -71,11 +76,14 @@ impl Preview {
         machines.sort_by_key(|machine| machine.place);
         let names: Vec<&str> = machines.iter().map(|it| it.machine.as_str()).collect();
         let explanations = plan::explain(snapshot, settings, now, &names);
-        machines.iter_mut().zip(explanations).for_each(|(machine, explanation)| machine.gates = explanation.gates);
+        for (machine, Explanation { strategy, advice, gates, .. }) in machines.iter_mut().zip(explanations) {
+            (machine.strategy, machine.advice, machine.gates) = (strategy, advice, gates);
+        }
+        let strategy = machines.iter().find_map(|machine| machine.strategy).unwrap_or(Strategy::Surge);
         Self {
             namespace: snapshot.subject.namespace.clone(),
             cluster: snapshot.cluster_name().unwrap_or_default().to_owned(),
-            pool: PoolPreview::of(dry_run, settings, now),
+            pool: PoolPreview::of(dry_run, strategy, settings, now),
             machines,
             workloads_unchecked: None,
             snapshot: snapshot.clone(),
@@ -86,16 +94,22 @@ impl Preview {
 impl MachinePreview {
     fn of(dry_run: &DryRun, record: &MachineRefresh) -> Self {
         let name = record.machine();
-        let is_claimed = matches!(&dry_run.step, Some(Step::Claim { claim, .. }) if claim.target(name).is_some());
+        let starts = match &dry_run.step {
+            Some(Step::Claim { claim, .. }) => claim.target(name).is_some(),
+            Some(Step::Begin { machine, .. }) => machine.name() == name,
+            _ => false,
+        };
         Self {
             machine: name.to_owned(),
             node: dry_run.snapshot.machines.get(name).and_then(|machine| machine.node.clone()),
             outlook: match record.phase() {
-                _ if is_claimed => Outlook::Starts,
+                _ if starts => Outlook::Starts,
                 Phase::Pending => Outlook::Waits,
                 phase if phase.has_ended() => Outlook::Refused,
                 _ => Outlook::UnderWay,
             },
+            strategy: None,
+            advice: None,
             place: dry_run.queue.iter().position(|queued| queued == name).map(|index| index + 1),
             reason: record.reason().to_owned(),
             message: record.message().to_owned(),
@@ -106,14 +120,14 @@ impl MachinePreview {
 }
 
 impl PoolPreview {
-    fn of(dry_run: &DryRun, settings: &Settings, now: Timestamp) -> Option<Self> {
+    fn of(dry_run: &DryRun, strategy: Strategy, settings: &Settings, now: Timestamp) -> Option<Self> {
         let snapshot = &dry_run.snapshot;
         let pool = snapshot.deployment.as_ref()?;
         let policy = snapshot.cluster.as_ref().and_then(|cluster| governing(&snapshot.policies, cluster, pool));
         let name = policy.map(|policy| policy.meta.name.clone());
         let source = name.as_ref().map_or("None, so the defaults".to_owned(), |name| format!("RefreshPolicy {name}"));
         let terms = match policy.map_or(Ok(Rules::standard()), |policy| policy.rules.as_deref()) {
-            Ok(rules) => describe_rules(rules, pool.replicas, settings, now),
+            Ok(rules) => describe_rules(rules, pool, settings, now),
             Err(why) => format!("invalid at {why}"),
         };
         Some(Self {
@@ -121,16 +135,16 @@ impl PoolPreview {
             replicas: pool.replicas,
             policy: name,
             policy_in_words: format!("{source}: {terms}."),
-            steps: steps(snapshot, dry_run.step.as_ref(), pool.replicas),
+            steps: steps(strategy, dry_run.step.as_ref(), pool),
             queue_length: dry_run.queue.len(),
         })
     }
 }
 
-fn describe_rules(rules: &Rules, replicas: u32, settings: &Settings, now: Timestamp) -> String {
-    let at_a_time = count(rules.per_pool.of(replicas.max(1) as usize), "Machine");
+fn describe_rules(rules: &Rules, pool: &MachineDeployment, settings: &Settings, now: Timestamp) -> String {
+    let at_a_time = count(rules.per_pool.of(pool.replicas.max(1) as usize), "Machine");
     let attempts = count(rules.attempts.unwrap_or(settings.attempts) as usize, "attempt");
-    let timeout = show_duration(rules.provision_timeout.unwrap_or(settings.provision_timeout));
+    let timeout = show_duration(settings.provision_timeout_for(rules, pool.autoscaled));
     let is_left_to_flags = rules.attempts.is_none() || rules.provision_timeout.is_none();
     let caveat = if is_left_to_flags { " (unless the controller's flags differ)" } else { "" };
     let window = match rules.opening(now) {
@@ -142,7 +156,11 @@ fn describe_rules(rules: &Rules, replicas: u32, settings: &Settings, now: Timest
 }
 
 /// The MachineSet and its counts are given only if the refresh would start now, since later they may differ.
-fn steps(snapshot: &Snapshot, first: Option<&Step>, replicas: u32) -> Vec<String> {
+fn steps(strategy: Strategy, first: Option<&Step>, pool: &MachineDeployment) -> Vec<String> {
+    const WAIT: &str = "Wait until the new Machine is Available.";
+    const DELETE: &str = "Delete the old Machine: the point of no return.";
+    const DRAIN: &str = "Cluster API drains the old Node, and removes it.";
+    let pause = format!("Pause MachineDeployment {}.", pool.meta.name);
     let raise = match first {
         Some(Step::Claim { claim, .. }) => {
             let from = claim.sets.get(&claim.set).copied().unwrap_or_default() as usize;
@@ -150,12 +168,11 @@ fn steps(snapshot: &Snapshot, first: Option<&Step>, replicas: u32) -> Vec<String
         }
         _ => "Scale its newest MachineSet up.".to_owned(),
     };
-    vec![
-        format!("Pause MachineDeployment {}.", snapshot.subject.name()),
-        raise,
-        "Wait until the new Machine is Available.".to_owned(),
-        "Delete the old Machine: the point of no return.".to_owned(),
-        format!("Scale back to {}, and lift the pause.", count(replicas as usize, "Machine")),
-        "Cluster API drains the old Node, and removes it.".to_owned(),
-    ]
+    let lower = format!("Scale back to {}, and lift the pause.", count(pool.replicas as usize, "Machine"));
+    let steps: &[&str] = match strategy {
+        Strategy::Surge => &[&pause, &raise, WAIT, DELETE, &lower, DRAIN],
+        Strategy::Detach => &["Take the old Machine out of its MachineSet, which makes another.", WAIT, DELETE, DRAIN],
+        Strategy::DeleteFirst => &[DELETE, DRAIN, "Its MachineSet makes another.", WAIT],
+    };
+    steps.iter().map(|step| (*step).to_owned()).collect()
 }

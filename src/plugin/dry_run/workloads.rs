@@ -30,7 +30,7 @@ pub async fn check(session: &Session, preview: &mut Preview) {
     let (settings, now) = (&session.fleet.settings, snapshot.read_live_at.unwrap_or(session.now()));
     let plan = plan::decide_and_report(snapshot, settings, now);
     let explanations = plan::explain(snapshot, settings, now, &names);
-    for (it, Explanation { gates, findings }) in leaving.into_iter().zip(explanations) {
+    for (it, Explanation { gates, findings, .. }) in leaving.into_iter().zip(explanations) {
         let revised = plan.reports.iter().find_map(|report| match report {
             Report::RecordStatus { record, status, .. } if record.machine() == it.machine => Some(status),
             _ => None,

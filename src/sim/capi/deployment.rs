@@ -3,11 +3,11 @@
 
 use std::sync::Arc;
 
-use super::{Write, new_set, on, patch, resize, set_condition};
+use super::{Write, new_set, on, patch, resize};
 use crate::api::condition::Truth;
 use crate::api::marks::SetBy;
 use crate::sim::{Who, World, is_ready, revision};
-use crate::view::{Kind, MachineDeployment, MachineSet, PoolRefresh};
+use crate::view::{Kind, Machine, MachineDeployment, MachineSet, PoolRefresh};
 
 /// A set, as the rollout planner sees it.
 #[derive(Default)]
@@ -24,13 +24,7 @@ impl World {
         let cache = &self.capi.cache;
         let is_paused = pool.pause != SetBy::Nobody || cache.is_paused(&pool.cluster);
         if pool.seen_paused.status != Truth::from(is_paused) {
-            let paused = self.condition(is_paused);
-            return vec![on(pool, move |world, pool| {
-                // The patch helper writes a condition only onto the version that its cache has.
-                if world.capi.cache.pools.get(&pool.meta.name) == world.api.pools.get(&pool.meta.name) {
-                    world.patch(Who::Capi, pool, |pool| set_condition(&mut pool.seen_paused, paused));
-                }
-            })];
+            return self.acknowledge_pause(pool, is_paused, |pool| &mut pool.seen_paused);
         }
         if is_paused {
             return Vec::new();
@@ -50,8 +44,10 @@ impl World {
         let mut new = new.pop().unwrap_or_default();
         scale_new_set(pool, &mut new, &old);
         if pool.on_delete {
-            let short = old.iter().filter(|set| set.machines < set.replicas).filter_map(|size| size.set.as_ref());
-            self.history(&pool.meta.name).lowered_early.extend(short.map(|set| set.meta.name.clone()));
+            for SetSize { set, replicas, machines, .. } in old.iter().filter(|set| set.machines < set.replicas) {
+                let name = set.as_ref().unwrap().meta.name.clone();
+                self.history(&pool.meta.name).lowered_early.insert(name, replicas - machines);
+            }
             scale_old_sets_on_delete(pool, &new, &mut old);
         } else {
             scale_old_sets_rolling(pool, &new, &mut old);
@@ -71,6 +67,10 @@ impl World {
         if sets.is_empty() {
             self.remove::<MachineDeployment>(Who::Capi, pool);
             self.remove::<PoolRefresh>(Who::Capi, pool);
+            // The garbage collector takes those that we have detached.
+            for machine in Vec::from_iter(self.api.machines_of(pool).cloned()) {
+                self.delete::<Machine>(Who::Kube, machine.name());
+            }
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The MachineHealthCheck controller with `remediation.templateRef`, after `core/reconcilers/machinehealthcheck`.
+//! The MachineHealthCheck controller, after `core/reconcilers/machinehealthcheck`. Under stock remediation, a request
+//! stands for the condition `OwnerRemediated=False`.
 
 use std::sync::Arc;
 
@@ -36,7 +37,7 @@ impl World {
         for machine in unhealthy {
             if !halted {
                 // The real loop returns here, where it should go on to the next Machine.
-                if self.api.remediations.contains_key(machine.name()) {
+                if self.api.remediations.contains_key(machine.name()) && !self.is_stock {
                     break;
                 }
                 writes.push(create_request(machine));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Write, on, patch, set_condition};
 use crate::api::condition::Truth;
 use crate::sim::{SECOND, Vm, Who, World, cluster_of, named, revision, set_finalizer};
-use crate::view::{ConditionStatus, Kind, Machine, MachineSet, Owner};
+use crate::view::{ConditionStatus, Kind, Machine, MachineSet, NodeLoss, Owner};
 
 pub const FINALIZER: &str = "machine.cluster.x-k8s.io";
 
@@ -15,14 +15,18 @@ impl World {
         let pool = set.pool.clone().unwrap();
         let claim = self.api.pools.get(&pool).and_then(|pool| pool.readable_claim());
         // A claim knows the UIDs of its targets only.
-        let is_free =
-            |name: &mut String| claim.is_none_or(|it| it.target(name).is_some() || !it.existing.contains(name));
+        let baselines = || self.api.machines_of(&pool).filter_map(|it| it.readable_attempt()?.baseline.as_ref());
+        let is_free = |name: &mut String| {
+            claim.is_none_or(|it| it.target(name).is_some() || !it.existing.contains(name))
+                && baselines().all(|it| !it.existing.contains(name))
+        };
         let provider = self.providers.get_mut(&pool).unwrap();
         let reused = if provider.reuses_name { provider.last_gone.take_if(is_free) } else { None };
         // The letter is random, as real names are: Cluster API breaks ties by name.
         let name = reused.unwrap_or_else(|| format!("{pool}-{}{}", self.rng.lowercase(), self.vms.len()));
-        let boots_at = (!provider.bad_image).then(|| self.clock.now + self.rng.i64(0..8 * SECOND));
-        self.vms.insert(name.clone(), Vm { boots_at, ..Vm::default() });
+        let is_lost = std::mem::take(&mut provider.loses_next_vm);
+        let boots_at = (!provider.bad_image && !is_lost).then(|| self.clock.now + self.rng.i64(0..8 * SECOND));
+        self.vms.insert(name.clone(), Vm { boots_at, is_lost, ..Vm::default() });
         Machine {
             meta: named(&name),
             cluster: cluster_of(&pool).to_owned(),
@@ -34,6 +38,14 @@ impl World {
     }
 
     pub(super) fn reconcile_machine(&mut self, machine: &Arc<Machine>) -> Option<Write> {
+        if machine.is_unseen {
+            let generation = machine.meta.generation;
+            return Some(patch(machine, move |it| it.is_unseen = it.meta.generation > generation));
+        }
+        if machine.seen_paused.is_true() != machine.paused {
+            let paused = self.condition(machine.paused);
+            return Some(patch(machine, move |it| it.seen_paused = paused));
+        }
         if machine.paused || self.capi.cache.is_paused(&machine.cluster) {
             return None;
         }
@@ -51,17 +63,29 @@ impl World {
             self.requeue_at(boots_at, Kind::Machine, machine.name());
             return None;
         }
-        self.register_node(machine, true);
+        let is_gone = self.vms[machine.name()].is_destroyed;
+        if !is_gone {
+            self.register_node(machine, true);
+        }
         // Without contact the conditions stay as they were.
-        if !self.api.is_in_contact(&machine.cluster) {
+        if !self.api.is_in_contact(&machine.cluster) || (is_gone && machine.node.is_none()) {
             return None;
         }
+        let (ready, loss) = match ready.status {
+            _ if is_gone => (self.condition(false), Some(NodeLoss::Deleted)),
+            Truth::True => (ready, None),
+            Truth::False => (ready, Some(NodeLoss::NotReady)),
+            Truth::Unknown => (ready, Some(NodeLoss::Unreachable)),
+        };
         let cache = &self.capi.cache;
-        let outdated = cache.sets.get(machine.set()?)?.revision != revision(cache.pools.get(machine.pool()?)?);
-        let is_news =
-            machine.node.is_none() || machine.node_ready.status != ready.status || machine.outdated != outdated;
+        let outdated = match machine.set() {
+            Some(set) => cache.sets.get(set)?.revision != revision(cache.pools.get(machine.pool()?)?),
+            None => machine.outdated,
+        };
+        let is_news = machine.node.is_none() || machine.node_loss != loss || machine.outdated != outdated;
         is_news.then_some(patch(machine, move |it| {
             (it.node, it.available, it.outdated) = (Some(it.meta.name.clone()), ready.is_true(), outdated);
+            it.node_loss = loss;
             set_condition(&mut it.node_ready, ready);
         }))
     }

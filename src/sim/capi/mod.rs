@@ -68,7 +68,8 @@ impl World {
             (Object::MachineDeployment(_), _) => self.wake_all(),
             (Object::MachineSet(set), _) => self.wake(Kind::MachineDeployment, set.pool.as_deref().unwrap()),
             (Object::Machine(machine), _) => {
-                self.wake(Kind::MachineSet, machine.set().unwrap());
+                let former = if let Some(Object::Machine(old)) = &before { old.set() } else { None };
+                machine.set().or(former).inspect(|set| self.wake(Kind::MachineSet, set));
                 self.wake(Kind::MachineDeployment, machine.pool().unwrap());
                 self.wake_every(Kind::HealthCheck);
             }
@@ -136,6 +137,23 @@ impl World {
         } else if entry.woke_meanwhile {
             self.wake(kind, &name);
         }
+    }
+
+    /// The write with which a reconcile ends if it finds its object newly paused or resumed.
+    fn acknowledge_pause<V: Stored>(
+        &self,
+        seen: &Arc<V>,
+        is_paused: bool,
+        condition: fn(&mut V) -> &mut ConditionStatus,
+    ) -> Vec<Write> {
+        let paused = self.condition(is_paused);
+        vec![on(seen, move |world, seen| {
+            // The patch helper writes a condition only onto the version that its cache has.
+            let version = |objects| V::table(objects).get(&seen.meta().name).map(|it| it.meta().version);
+            if version(&world.capi.cache) == version(&world.api) {
+                world.patch(Who::Capi, seen, |it| set_condition(condition(it), paused));
+            }
+        })]
     }
 
     fn reconcile_cluster(&self, cluster: &Arc<Cluster>) -> Option<Write> {

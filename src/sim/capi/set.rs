@@ -6,7 +6,7 @@ use super::{Write, on, patch, set_condition};
 use crate::api::condition::Truth;
 use crate::api::keys;
 use crate::api::marks::SetBy;
-use crate::sim::{Who, World, named};
+use crate::sim::{Who, World, named, set_finalizer};
 use crate::view::{Kind, Machine, MachineDeployment, MachineSet};
 
 pub fn new_set(pool: &MachineDeployment, revision: u64, replicas: u32) -> MachineSet {
@@ -18,8 +18,14 @@ impl World {
     pub(super) fn reconcile_set(&mut self, set: &Arc<MachineSet>) -> Vec<Write> {
         let cache = &self.capi.cache;
         let Some(pool) = cache.pools.get(set.pool.as_deref().unwrap()).cloned() else { return Vec::new() };
-        if set.paused || cache.is_paused(&pool.cluster) {
-            return Vec::new();
+        let is_paused = set.pause != SetBy::Nobody || cache.is_paused(&pool.cluster);
+        if set.seen_paused.status != Truth::from(is_paused) {
+            return self.acknowledge_pause(set, is_paused, |set| &mut set.seen_paused);
+        }
+        if is_paused {
+            let generation = set.meta.generation;
+            let acknowledge = || patch(set, move |set| set.acknowledged = set.meta.generation == generation);
+            return Vec::from_iter((!set.acknowledged).then(acknowledge));
         }
         let mut machines: Vec<_> = cache.machines_in(&set.meta.name).cloned().collect();
         let (count, wanted) = (machines.len(), if set.meta.deleting { 0 } else { set.replicas as usize });
@@ -31,16 +37,21 @@ impl World {
             })];
         }
 
-        let held = machines.iter().filter(|machine| self.faults.reapplies_finalizers && machine.has_our_finalizer());
-        let mut writes: Vec<Write> = held.map(reapply_finalizer).collect();
-        // Under OnDelete the old sets carry `disable-machine-create`.
+        let touched = machines.iter().filter(|it| it.has_our_finalizer() || it.attempt.is_some());
+        let mut writes: Vec<Write> = touched.filter(|_| self.faults.reapplies_machines).map(reapply).collect();
         let is_old = cache.sets_of(&pool.meta.name).any(|other| other.revision > set.revision);
+        // An old set leaves its sick Machines to the rollout.
+        let sick =
+            machines.iter().filter(|it| self.is_stock && !is_old && self.api.remediations.contains_key(it.name()));
+        writes.extend(sick.map(|machine| patch(machine, |it| it.meta.deleting = true)));
+        // Under OnDelete the old sets carry `disable-machine-create`.
         if !(pool.on_delete && is_old || self.providers[&pool.meta.name].blocked) {
             for _ in count..wanted {
-                writes.push(on(set, |world, set| {
+                let seen = self.capi.cached_up_to[Kind::Machine as usize];
+                writes.push(on(set, move |world, set| {
                     let machine = world.new_machine(set);
                     world.create(Who::Capi, machine.clone());
-                    world.judge_creation(set, machine.name());
+                    world.judge_creation(set, machine.name(), seen);
                     world.await_machine(set, machine.name());
                 }));
             }
@@ -50,7 +61,7 @@ impl World {
         for machine in machines.into_iter().filter(|machine| !machine.is_deleting()) {
             writes.push(on(set, move |world, set| {
                 if world.exists(&*machine) {
-                    world.judge_scale_down(machine.name());
+                    world.judge_scale_down(&set.meta.name, machine.name());
                     world.delete::<Machine>(Who::Capi, machine.name());
                     world.await_machine(set, machine.name());
                 }
@@ -59,9 +70,11 @@ impl World {
 
         let scaling_up = self.condition(count < wanted);
         let is_blocked = count < wanted && (set.creation_blocked || self.providers[&pool.meta.name].fails_preflight);
-        if !set.acknowledged || set.scaling_up.status != scaling_up.status || set.creation_blocked != is_blocked {
+        let status = (true, scaling_up.status, is_blocked, count as u32);
+        if status != (set.acknowledged, set.scaling_up.status, set.creation_blocked, set.counted) {
             let generation = set.meta.generation;
             writes.push(patch(set, move |set| {
+                set.counted = count as u32;
                 (set.acknowledged, set.creation_blocked) = (set.meta.generation == generation, is_blocked);
                 set_condition(&mut set.scaling_up, scaling_up);
             }));
@@ -70,7 +83,7 @@ impl World {
     }
 
     fn await_machine(&mut self, set: &MachineSet, machine: &str) {
-        let version = self.api.machines[machine].meta.version;
+        let version = self.api.machines.get(machine).map_or(0, |machine| machine.meta.version);
         self.queue_entry(Kind::MachineSet, &set.meta.name).awaits = Some((Kind::Machine, version));
     }
 }
@@ -88,11 +101,19 @@ fn deletion_order(machine: &Machine) -> (bool, bool, bool) {
     (!machine.is_deleting(), machine.delete_mark == SetBy::Nobody, is_healthy)
 }
 
-/// The set applies a Machine with the finalizers that its cache shows. A deleting one takes no new ones.
-fn reapply_finalizer(seen: &Arc<Machine>) -> Write {
-    patch(seen, |machine| {
-        if !machine.is_deleting() && !machine.has_our_finalizer() {
-            machine.finalizers.push(keys::FINALIZER.to_owned());
+/// The set applies a Machine with its label and owner, and the finalizers that its cache shows. A deleting one takes no
+/// new finalizers, and one that it has seen deleting is not applied.
+fn reapply(seen: &Arc<Machine>) -> Write {
+    on(seen, |world, seen| {
+        if seen.is_deleting() {
+            return;
         }
+        world.judge_reapplied(seen);
+        world.patch(Who::Capi, seen, |machine| {
+            machine.owner = seen.owner.clone();
+            if seen.has_our_finalizer() && !machine.is_deleting() {
+                set_finalizer(machine, keys::FINALIZER, true);
+            }
+        });
     })
 }

@@ -1,18 +1,24 @@
 //! Each Machine that Cluster API makes or deletes must be explained by what someone has asked for.
 
 use super::Race;
-use crate::api::marks::SetBy;
+use crate::api::marks::{Retirement, SetBy};
 use crate::sim::{World, is_ready, revision};
 use crate::view::{Machine, MachineDeployment, MachineSet};
 
 impl World {
-    pub fn judge_creation(&mut self, set: &MachineSet, machine: &str) {
+    /// `seen` is the last version of a Machine that the set's cache had.
+    pub fn judge_creation(&mut self, set: &MachineSet, machine: &str, seen: u64) {
         let pool = set.pool.as_deref().unwrap();
         if self.api.pools.get(pool).is_none_or(|pool| pool.meta.deleting) {
             return;
         }
         let replaces_one_in_lowered_set =
             self.api.machines_of(pool).any(|it| !it.is_deleting() && self.is_in_lowered_set(it));
+        let has_missed_one =
+            self.api.machines_in(&set.meta.name).any(|it| it.meta.generation > 1 && it.meta.version > seen);
+        if has_missed_one && self.race_began(Race::LiftedPause, &set.meta.name) > seen {
+            self.excuse_scale_down(Race::LiftedPause, pool, 1);
+        }
         let version = self.version;
         let history = self.history(pool);
         history.spares.insert(machine.to_owned());
@@ -28,9 +34,22 @@ impl World {
         }
     }
 
-    pub fn judge_scale_down(&mut self, name: &str) {
+    /// A set applies a Machine that its cache still shows as its own.
+    pub fn judge_reapplied(&mut self, seen: &Machine) {
+        let name = seen.name();
         let machine = self.api.machines[name].clone();
-        let (pool_name, set) = (machine.pool().unwrap(), machine.set().unwrap());
+        if !machine.is_detached() || self.lasting_pool_of(&machine).is_none() {
+            return;
+        }
+        match self.race_began(Race::LiftedPause, seen.set().unwrap()) > seen.meta.version {
+            true => self.history(machine.pool().unwrap()).excused_deletions.push(Race::LiftedPause),
+            false => self.broke("a detached Machine is taken back", name.to_owned()),
+        }
+    }
+
+    pub fn judge_scale_down(&mut self, set: &str, name: &str) {
+        let machine = self.api.machines[name].clone();
+        let pool_name = machine.pool().unwrap();
         let Some(pool) = self.lasting_pool_of(&machine) else { return };
         let is_rolled_out = !pool.on_delete && self.api.sets[set].revision < revision(&pool);
         let is_harmless = !self.costs_capacity(&pool, &machine);
@@ -39,10 +58,10 @@ impl World {
             |it: &Machine| it.retirement.is_some() && self.judge.histories[pool_name].revived.contains(it.name());
         let is_marked_sibling =
             machine.delete_mark == SetBy::Others && self.api.machines_in(set).any(|it| is_revived(it));
-        let is_in_lowered_set = self.is_in_lowered_set(&machine);
+        let is_in_lowered_set = self.api.machines_in(set).any(|it| !it.is_deleting() && self.is_in_lowered_set(it));
         let history = self.history(pool_name);
         if is_in_lowered_set {
-            history.lowered_early.remove(set);
+            history.lowered_early.entry(set.to_owned()).and_modify(|missed| *missed -= 1);
             history.may_create += 1;
             return self.excuse(Race::LateTemplate);
         }
@@ -69,7 +88,8 @@ impl World {
     /// Whether it is new in an old set, which Cluster API has lowered for lack of it.
     fn is_in_lowered_set(&self, machine: &Machine) -> bool {
         let history = &self.judge.histories[machine.pool().unwrap()];
-        history.spares.contains(machine.name()) && history.lowered_early.contains(machine.set().unwrap())
+        history.spares.contains(machine.name())
+            && machine.set().is_some_and(|it| history.lowered_early.get(it) > Some(&0))
     }
 
     /// Whether the pool is short without this Machine. A spare counts only once it is ready.
@@ -86,6 +106,9 @@ impl World {
         for machine in self.api.machines.values().filter(|it| it.cluster == cluster && it.is_deleting()) {
             let history = self.judge.histories.get_mut(machine.pool().unwrap()).unwrap();
             history.revived.insert(machine.name().to_owned());
+            if let Some(Retirement::ReplacedBy(spare)) = &machine.retirement {
+                history.spares.insert(spare.clone());
+            }
             history.may_delete += u32::from(machine.retirement.is_none());
         }
     }

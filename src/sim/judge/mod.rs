@@ -1,40 +1,31 @@
 //! The promises, judged on the API server's objects.
 //!
-//! - [`steps`]: each write of ours, as it lands.
+//! - [`steps`], [`starts`] and [`deletes`]: each write of ours, as it lands.
 //! - [`machines`]: each Machine that Cluster API makes or deletes.
 //! - [`workloads`]: what our writes mean for the pods.
-//! - [`rest`]: what is left once nothing more happens.
+//! - [`rest`] and [`progress`]: what is left once nothing more happens.
+//! - [`races`]: what is excused.
 
+mod deletes;
 mod machines;
+mod progress;
+mod races;
 mod rest;
+mod starts;
 mod steps;
 mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Millis, Reached, SECOND, Sender, World};
+pub use self::races::Race;
+use super::setup::Limits;
+use super::{Millis, Reached, SECOND, Sender, World, cluster_of};
 use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
+use crate::api::refresh::Phase;
+use crate::api::strategy::StrategyChoice;
 use crate::view::{Machine, MachineDeployment, MachineRefresh, Object};
-
-/// The races that are excused, since Kubernetes has no transaction over several objects.
-/// `docs/simulator.md` describes each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Race {
-    LateLoss,
-    LateCancel,
-    LateStop,
-    LateScaleUp,
-    LateCreation,
-    LateTemplate,
-    LateWorkloadChange,
-    LiftedPause,
-    OvertakenRaise,
-    OvertakenMark,
-    MarkedSiblingInMove,
-    TwoLeaders,
-}
 
 /// A rule that is broken, and by what.
 type Violation = (&'static str, String);
@@ -47,8 +38,16 @@ pub struct Judge {
     pub writes: u64,
     pub is_moving: bool,
     pub histories: BTreeMap<String, PoolHistory>,
-    /// The version at which each race last began, by the Machine, pool or Cluster that it is about.
-    races: BTreeMap<(Race, String), u64>,
+    races: races::Events,
+    /// The second leaders, and the writes that were given up on, that have not excused anything yet.
+    pub overlaps: u32,
+    /// The changes in the workload cluster that have, by their place in its history.
+    spent_changes: BTreeSet<usize>,
+    /// By Machine.
+    starts: BTreeMap<String, starts::Start>,
+    set_paused_at: BTreeMap<String, Millis>,
+    /// The Machines for which a record has named `DeleteFirst`.
+    goes_first: BTreeSet<String>,
     /// By Machine: the last write that marked its Node or a pod there, and when it landed.
     marked: BTreeMap<String, (Sender, Millis)>,
     /// By Machine: the last write that took off it our note that there may be such marks.
@@ -68,19 +67,18 @@ pub struct PoolHistory {
     /// And how many more because of a race.
     excused_creations: Vec<Race>,
     excused_deletions: Vec<Race>,
-    /// The Machines made since the last raise.
-    spares: BTreeSet<String>,
+    /// The Machines made since the last raise, or since the first of those now detached left its set.
+    pub spares: BTreeSet<String>,
     /// Deleting Machines that a move has brought back to life.
     revived: BTreeSet<String>,
-    /// The old sets of an OnDelete pool in which Cluster API has missed a Machine, and taken it for deleted.
-    pub lowered_early: BTreeSet<String>,
-    /// The version at which each process last began to count against the budgets, with a claim or a mark.
-    used_budget_at: BTreeMap<usize, u64>,
-    /// The last claim: the version that it made, and the version that raised its set.
+    /// The old sets of an OnDelete pool in which Cluster API has missed Machines and taken them for deleted: how many.
+    pub lowered_early: BTreeMap<String, u32>,
+    /// The version that the last claim made, and whether its set has been raised.
     claimed_at: u64,
-    raised_at: Option<u64>,
-    /// The generation of the policy under which it was made.
-    claimed_under: usize,
+    is_raised: bool,
+    /// The generation of the policy at the last start.
+    started_under: usize,
+    has_spare_failed: bool,
     /// Where the live read behind the last lowering began.
     lowered_from: u64,
     /// The version at which we last deleted a spare.
@@ -93,30 +91,13 @@ pub struct PoolHistory {
 impl World {
     pub fn broke(&mut self, rule: &'static str, detail: String) {
         self.say("BROKEN", || format!("{rule}: {detail}"));
-        self.judge.broken.get_or_insert((rule, detail));
+        if !self.is_stock {
+            self.judge.broken.get_or_insert((rule, detail));
+        }
     }
 
     pub fn history(&mut self, pool: &str) -> &mut PoolHistory {
         self.judge.histories.get_mut(pool).unwrap()
-    }
-
-    fn excuse(&mut self, race: Race) {
-        self.say("judge", || format!("excused: {race:?}"));
-        self.reached.push(Reached::Excused(race));
-    }
-
-    /// Excuses a write if the race began after the live read behind it did.
-    fn lost_race(&mut self, race: Race, about: &str, sender: Sender) -> bool {
-        let lost = self.race_began(race, about) > sender.read_from;
-        if lost {
-            self.excuse(race);
-        }
-        lost
-    }
-
-    /// The version at which the race last began, or zero.
-    fn race_began(&self, race: Race, about: &str) -> u64 {
-        self.judge.races.get(&(race, about.to_owned())).copied().unwrap_or_default()
     }
 
     /// The Machine's pool, unless either is being deleted.
@@ -124,8 +105,23 @@ impl World {
         self.api.pools.get(machine.pool()?).filter(|pool| !pool.meta.deleting && !machine.is_deleting()).cloned()
     }
 
-    fn begin_race(&mut self, race: Race, about: &str) {
-        self.judge.races.insert((race, about.to_owned()), self.version);
+    /// The policy that a write follows. Under an invalid one, a refresh keeps the settings of one that it has had.
+    fn policies_for(&self, machine: &Machine, sender: Sender) -> &[Limits] {
+        let is_invalid = self.policies[sender.policy].policy.provision_timeout.is_some();
+        let first =
+            if is_invalid { self.judge.histories[machine.pool().unwrap()].started_under } else { sender.policy };
+        &self.policies[first.min(sender.policy)..=sender.policy]
+    }
+
+    /// Whether the pool has a claim, or an attempt on a Machine that is not being deleted.
+    pub fn has_attempts(&self, pool: &str) -> bool {
+        self.api.pools.get(pool).is_some_and(|pool| pool.claim.is_some())
+            || self.api.machines_of(pool).any(|it| it.attempt.is_some() && !it.is_deleting())
+    }
+
+    pub fn is_changed_by_owner(&self, pool: &MachineDeployment) -> bool {
+        let claim = pool.readable_claim();
+        claim.is_some_and(|it| pool.meta.deleting || (it.replicas, &it.spec) != (pool.replicas, &pool.spec))
     }
 
     /// Takes note of what each change explains, or excuses.
@@ -136,7 +132,8 @@ impl World {
             (Some(Object::Cluster(old)), Some(Object::Cluster(new)))
                 if (new.paused && !old.paused) || (old.contact.is_true() && !new.contact.is_true()) =>
             {
-                self.begin_race(Race::LateStop, &new.meta.name);
+                let pools = Vec::from_iter(self.providers.keys().filter(|it| cluster_of(it) == new.meta.name).cloned());
+                pools.iter().for_each(|pool| self.begin_race(Race::LateStop, pool));
             }
             (Some(Object::Machine(old)), Some(Object::Machine(new)))
                 if (!old.is_deleting() && new.is_deleting())
@@ -146,9 +143,16 @@ impl World {
             }
             (Some(Object::Machine(old)), None) if old.retirement.is_none() => {
                 let pool = old.pool().unwrap();
-                if self.api.sets.get(old.set().unwrap()).is_some_and(|set| set.surge.is_some() || !set.acknowledged) {
+                let set = old.set().and_then(|set| self.api.sets.get(set));
+                if set.is_some_and(|set| set.surge.is_some() || !set.acknowledged) {
                     self.begin_race(Race::LateCreation, pool);
                 }
+            }
+            // Someone has put their pause in the place of ours, and lifts it before we would have.
+            (Some(Object::MachineSet(old)), Some(Object::MachineSet(new)))
+                if old.pause == SetBy::Others && new.pause == SetBy::Nobody =>
+            {
+                self.begin_race(Race::LiftedPause, &new.meta.name);
             }
             (Some(Object::Remediation(old)), None) => self.begin_race(Race::LateCancel, &old.meta.name),
             (Some(Object::MachineRefresh(old)), None) => {
@@ -167,8 +171,18 @@ impl World {
         if new.ledger.is_none() || new.retry {
             self.judge.asked_by_hand.insert(new.machine().to_owned());
         }
+        if new.spec.strategy == Some(StrategyChoice::DeleteFirst) {
+            self.judge.goes_first.insert(new.machine().to_owned());
+        }
+        if let Some(pool) = new.pool().filter(|_| new.ledger.as_ref().is_some_and(|ledger| ledger.failures > 0)) {
+            self.history(pool).has_spare_failed = true;
+        }
+        let waits_on = new.status.waiting_on.as_deref().and_then(Reason::named);
+        if waits_on.is_some_and(|reason| reason.end().is_none()) && new.status.phase != Some(Phase::RollingBack) {
+            self.broke("the reference names no end for a wait", format!("{waits_on:?}"));
+        }
         if let Some(condition) = new.status.conditions.last() {
-            self.reached.extend(reason_named(&condition.reason).map(Reached::Reason));
+            self.reached.extend(Reason::named(&condition.reason).map(Reached::Reason));
         }
     }
 
@@ -177,14 +191,15 @@ impl World {
         if new.request != old.request {
             self.begin_race(Race::LateCancel, name);
         }
-        if old.claim.is_some() && new.claim.is_none() {
-            self.begin_race(Race::OvertakenRaise, name);
-        }
         if new.claim.is_some() && old.pause != SetBy::Nobody && new.pause == SetBy::Nobody {
             self.begin_race(Race::LiftedPause, name);
             if self.api.sets_of(name).any(|set| set.surge.is_some() || !set.acknowledged) {
                 self.excuse_scale_down(Race::LiftedPause, name, targets_of(new));
             }
+        }
+        let wanted: u32 = self.api.sets_of(name).map(|set| set.replicas).sum();
+        if old.pause == SetBy::Others && new.pause == SetBy::Nobody && wanted < new.replicas {
+            self.begin_race(Race::LateScaleUp, name);
         }
         if new.meta.generation == old.meta.generation && new.meta.deleting == old.meta.deleting {
             return;
@@ -192,7 +207,11 @@ impl World {
         if new.replicas > old.replicas {
             self.begin_race(Race::LateScaleUp, name);
         }
+        let is_rolling_back = |it: &&Arc<Machine>| it.readable_attempt().is_some_and(|it| it.target.dropped.is_some());
+        let rolling_back = self.api.machines_of(name).filter(is_rolling_back).count() as u32;
         let history = self.history(name);
+        // They can no longer go back, and their spares may have been deleted.
+        history.may_create += if new.template != old.template { rolling_back } else { 0 };
         history.may_create += new.replicas.saturating_sub(old.replicas);
         history.may_delete += old.replicas.saturating_sub(new.replicas);
         if new.template != old.template && !new.on_delete {
@@ -214,10 +233,7 @@ impl World {
     /// The pool's owner has waited long enough for the claim made at this version to go.
     fn judge_owner_wait(&mut self, pool: &str, claim: u64) {
         let is_the_same = self.history(pool).claimed_at == claim;
-        let is_in_the_way = self.api.pools.get(pool).is_some_and(|pool| {
-            pool.readable_claim()
-                .is_some_and(|it| pool.meta.deleting || (it.replicas, &it.spec) != (pool.replicas, &pool.spec))
-        });
+        let is_in_the_way = self.api.pools.get(pool).is_some_and(|pool| self.is_changed_by_owner(pool));
         if is_the_same && is_in_the_way && !self.faults.has_delayed {
             self.broke("the owner is kept waiting", format!("{pool} is claimed 10 s after it was changed"));
         }
@@ -226,8 +242,4 @@ impl World {
 
 fn targets_of(pool: &MachineDeployment) -> usize {
     pool.readable_claim().map_or(0, |claim| claim.targets.len())
-}
-
-fn reason_named(name: &str) -> Option<Reason> {
-    Reason::ALL.iter().copied().find(|reason| reason.as_str() == name)
 }

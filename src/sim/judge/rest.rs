@@ -1,11 +1,12 @@
 //! Once nothing more happens: every refresh has ended or names what it truly waits for, and nothing of ours is left.
 
-use super::{Violation, reason_named};
+use super::Violation;
 use crate::api::claim::{Claim, Target};
 use crate::api::ledger::Outcome;
 use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
-use crate::sim::{World, cluster_of, revision};
+use crate::api::strategy::StrategyChoice;
+use crate::sim::{World, cluster_of, is_ready, revision};
 use crate::view::{Machine, MachineDeployment, MachineRefresh};
 
 type Verdict = Result<(), Violation>;
@@ -29,7 +30,7 @@ impl World {
             return Err(("a record has no status", name.clone()));
         };
         if !phase.has_ended() {
-            let reason = record.status.waiting_on.as_deref().and_then(reason_named);
+            let reason = record.status.waiting_on.as_deref().and_then(Reason::named);
             let holds = reason.is_some_and(|reason| self.is_true_of(reason, record));
             return require(holds, "a refresh waits for nothing", || format!("{name} is {phase}, for {reason:?}"));
         }
@@ -45,14 +46,27 @@ impl World {
     fn is_true_of(&self, reason: Reason, record: &MachineRefresh) -> bool {
         let Some(name) = record.pool() else { return false };
         let cluster = cluster_of(name);
-        let Some(pool) = self.api.pools.get(name) else { return self.api.is_paused(cluster) };
+        let Some(pool) = self.api.pools.get(name) else {
+            return self.api.is_paused(cluster)
+                || (reason == Reason::Draining && self.api.machines.contains_key(record.machine()));
+        };
         let machines = || self.api.machines_of(name);
         let pools_in =
             |cluster: &str| self.api.pools.values().filter(|it| it.cluster.starts_with(cluster)).collect::<Vec<_>>();
-        let in_flight = |cluster: &str| pools_in(cluster).into_iter().flat_map(|it| self.in_flight(it)).count();
-        let sick = self.api.machines.values().filter(|it| it.cluster == cluster && it.is_sick()).count();
+        let awaits_replacement = |it: &MachineRefresh| it.is_open() && it.ledger.iter().any(|it| it.vacancy.is_some());
+        let in_flight_in = |pool: &MachineDeployment| {
+            let mut flagged = self.in_flight(pool, false);
+            let of_pool = self.api.records.values().filter(|it| it.pool() == Some(&pool.meta.name));
+            flagged.extend(of_pool.filter(|it| awaits_replacement(it)).map(|it| it.machine()));
+            flagged.len()
+        };
+        let in_flight = |cluster: &str| pools_in(cluster).into_iter().map(|it| in_flight_in(it)).sum::<usize>();
+        let sick = self.sick_in(cluster);
         let others =
             || self.api.records.values().filter(|it| it.pool() == Some(name) && it.meta.name != record.meta.name);
+        let is_queued = || others().any(|it| it.status.waiting_on.as_ref().is_some_and(|reason| reason != "Queued"));
+        let is_short = machines().filter(|it| is_ready(it) && !it.is_detached()).count() < pool.replicas as usize;
+        let insists_on_surge = record.spec.strategy.unwrap_or(self.limits.policy.strategy) == StrategyChoice::Surge;
         let waits_for_batch = |claim: &Claim| {
             let goes_on = |it: &Target| it.dropped.is_none() && self.is_waiting(&it.record);
             claim.target(record.machine()).is_some_and(|it| it.dropped.is_some()) && claim.targets.iter().any(goes_on)
@@ -66,17 +80,26 @@ impl World {
             Reason::PolicyPaused | Reason::PolicyInvalid => self.limits.starts_nothing(),
             Reason::ClusterPaused => self.api.is_paused(cluster),
             Reason::ContactLost => !self.api.is_in_contact(cluster),
-            Reason::PoolPaused => pool.pause == SetBy::Others || machines().any(|machine| machine.paused),
+            Reason::PoolPaused => self.is_paused_by_others(pool) || machines().any(|machine| machine.paused),
             Reason::PoolDeleting => pool.meta.deleting,
             Reason::PoolHeld => others().any(|it| {
                 it.ledger.as_ref().and_then(|it| it.ending.as_ref()?.holds_template.as_ref()) == Some(&pool.template)
             }),
-            Reason::RolloutInProgress => !pool.on_delete && self.is_rolling_out(pool),
-            Reason::PoolSettling => {
+            // Only someone who insists on `Surge` waits for a quiet pool.
+            Reason::RolloutInProgress => insists_on_surge && !pool.on_delete && self.is_rolling_out(pool),
+            Reason::PoolSettling if insists_on_surge && !self.has_attempts(name) => {
                 machines().any(|it| it.is_deleting()) || machines().count() != pool.replicas as usize
             }
+            Reason::PoolSettling => machines().any(|it| it.is_deleting() && it.retirement.is_some()) || is_queued(),
+            Reason::MachinesMissing => is_short,
+            Reason::WaitingForReplacement => !self.api.is_in_contact(cluster),
+            Reason::CannotGoBack => {
+                let is_stopped = self.is_paused_by_others(pool) || !self.api.is_in_contact(cluster) || sick > 0;
+                let has_cause = is_short || is_stopped || machines().any(|it| it.paused) || self.has_workloads;
+                has_cause && self.api.machines.get(record.machine()).is_some_and(|it| self.cannot_go_back(pool, it))
+            }
             Reason::Draining | Reason::RemovingSpare => machines().any(|machine| machine.is_deleting()),
-            Reason::Queued => others().any(|it| it.status.waiting_on.as_ref().is_some_and(|reason| reason != "Queued")),
+            Reason::Queued => is_queued(),
             Reason::ClusterBudget => in_flight(cluster) >= self.limits.per_cluster,
             Reason::FleetBudget => in_flight("") >= self.limits.fleet,
             Reason::OtherZoneInFlight => in_flight(cluster) > 0,
@@ -85,8 +108,7 @@ impl World {
             Reason::HealthCheckHalted => self.api.checks.values().any(|check| check.cluster == cluster && check.halted),
             // A rollback ends with its batch. The record that holds that up is judged on its own reason.
             _ if pool.readable_claim().is_some_and(waits_for_batch) => true,
-            // Under a claim, a Machine that someone has paused keeps Cluster API from acknowledging its deletion.
-            _ => pool.claim.is_some() && machines().any(|machine| machine.paused && machine.is_deleting()),
+            _ => false,
         }
     }
 
@@ -94,7 +116,16 @@ impl World {
         self.api.records.get(record).is_some_and(|it| it.status.waiting_on.is_some())
     }
 
-    fn is_rolling_out(&self, pool: &MachineDeployment) -> bool {
+    pub(super) fn sick_in(&self, cluster: &str) -> usize {
+        let is_sick = |it: &Machine| it.is_sick() || self.api.remediations.contains_key(it.name());
+        self.api.machines.values().filter(|it| it.cluster == cluster && is_sick(it)).count()
+    }
+
+    fn is_paused_by_others(&self, pool: &MachineDeployment) -> bool {
+        pool.pause == SetBy::Others || self.api.sets_of(&pool.meta.name).any(|set| set.pause == SetBy::Others)
+    }
+
+    pub(super) fn is_rolling_out(&self, pool: &MachineDeployment) -> bool {
         let mut old = self.api.sets_of(&pool.meta.name).filter(|set| set.revision < revision(pool));
         old.any(|set| set.replicas > 0 || self.api.machines_in(&set.meta.name).next().is_some())
     }
@@ -108,14 +139,20 @@ impl World {
         let is_stuck = machines().any(|machine| machine.paused && machine.is_deleting());
         if let Some(claim) = pool.readable_claim() {
             // A record that has not ended was judged on its reason.
-            let is_explained = is_stuck || claim.targets.iter().any(|target| self.is_waiting(&target.record));
+            let is_explained = claim.targets.iter().any(|target| self.is_waiting(&target.record));
             return require(is_explained, "a mark is left", || format!("{name} is still claimed"));
         }
+        // After a move, the mark tells its set which Machine to delete again, once someone resumes that.
+        let awaits_set = |it: &Machine| it.set().is_some_and(|set| self.api.sets[set].pause == SetBy::Others);
+        let is_revived = |it: &Machine| self.judge.histories[name].revived.contains(it.name());
+        let may_be_marked = |it: &Machine| it.is_deleting() || (is_revived(it) && awaits_set(it));
         let is_clean = pool.pause != SetBy::Us
-            && self.api.sets_of(name).all(|set| set.surge.is_none())
-            && machines()
-                .all(|machine| !machine.has_our_finalizer() && (!machine.is_marked() || machine.is_deleting()));
+            && self.api.sets_of(name).all(|set| set.surge.is_none() && set.pause != SetBy::Us)
+            && machines().all(|it| !it.has_our_finalizer() && (!it.is_marked() || may_be_marked(it)));
         require(is_clean || pool.pause == SetBy::Others, "a mark is left", || format!("in {name}"))?;
+
+        let in_the_way = machines().find(|it| self.holds_a_place(pool, it));
+        require(in_the_way.is_none(), "a drain of ours holds up its pool", || format!("in {name}"))?;
 
         let provider = &self.providers[name];
         let cannot_drain = |machine: &Machine| {
@@ -126,13 +163,24 @@ impl World {
             || machines().any(|it| cannot_drain(it))
             || provider.blocked
             || provider.drains_hang
-            || pool.pause == SetBy::Others;
-        let has_its_count = !pool.meta.deleting && machines().count() == pool.replicas as usize;
+            || self.is_paused_by_others(pool);
+        let in_sets = machines().filter(|it| !it.is_detached()).count();
+        let has_its_count = !pool.meta.deleting && in_sets == pool.replicas as usize;
         require(
             has_its_count || is_hindered || (!pool.on_delete && self.is_rolling_out(pool)),
             "the owner's count is missed",
             || format!("{name} has {} Machines for {} replicas", machines().count(), pool.replicas),
         )
+    }
+
+    /// Whether we have deleted it, and its set would make a Machine without it. `DeleteFirst` has no room for one.
+    fn holds_a_place(&self, pool: &MachineDeployment, machine: &Machine) -> bool {
+        let Some(set) = machine.set().and_then(|set| self.api.sets.get(set)) else { return false };
+        let is_short =
+            self.api.machines_in(&set.meta.name).filter(|it| !it.is_deleting()).count() < set.replicas as usize;
+        let has_room = !self.judge.goes_first.contains(machine.name())
+            && self.policies.iter().all(|it| it.policy.strategy != StrategyChoice::DeleteFirst);
+        machine.deleting_since.is_some() && machine.retirement.is_some() && is_short && has_room && !pool.meta.deleting
     }
 
     fn machine_at_rest(&self, machine: &Machine) -> Verdict {
@@ -143,7 +191,14 @@ impl World {
         let has_request = self.api.remediations.contains_key(name);
         require(machine.skipped_check().is_none() || has_request, "a mark is left", || format!("{name} is hidden"))?;
 
-        let is_spare = self.api.pools.get(machine.pool().unwrap()).is_some_and(|pool| pool.has_spare(name));
+        let is_explained = match machine.readable_attempt() {
+            Some(_) => self.api.records.values().any(|it| it.machine() == name && it.status.waiting_on.is_some()),
+            None => !machine.is_detached(),
+        };
+        require(is_explained, "a mark is left", || format!("{name} has an attempt, or is detached"))?;
+
+        let pool = machine.pool().unwrap();
+        let is_spare = self.has_attempts(pool) && self.judge.histories[pool].spares.contains(name);
         let is_sick = self.vms[name].failure.is_some() && machine.node.is_some() && !machine.paused && !is_spare;
         let check = self.api.checks.values().find(|check| check.cluster == machine.cluster && !check.halted);
         let is_due = is_sick && check.is_some() && self.api.is_in_contact(&machine.cluster);

@@ -1,11 +1,13 @@
 //! What our writes mean for the pods.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Race;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::policy::{BlockedDrains, DeadNodeAction, LocalVolumes, SoleReplicas};
 use crate::api::reason::Reason;
+use crate::api::strategy::Strategy;
 use crate::plan::{Drain, MachineMark, NodeMark, WorkloadAction};
 use crate::sim::setup::{Limits, SOLE_REPLICAS_TIMEOUT};
 use crate::sim::workload::{Storage, WorkloadCluster, is_healthy};
@@ -24,13 +26,14 @@ struct Deletion<'a> {
 type Rule = (&'static str, fn(&Deletion) -> bool);
 
 const FENCES_TOO_SOON: Rule = ("a drain is skipped too soon", |it| !it.is_dead());
-const WITH_ANY_DRAIN: &[Rule] = &[
-    ("local data is lost", |it| it.limits.policy.local_volumes == LocalVolumes::Block && it.has_local_data()),
-    ("a volume is stranded", |it| it.pods().any(|pod| it.is_stranded(pod))),
-];
+const LOSES_DATA: Rule =
+    ("local data is lost", |it| it.limits.policy.local_volumes == LocalVolumes::Block && it.has_local_data());
+const STRANDS_A_VOLUME: Rule = ("a volume is stranded", |it| it.pods().any(|pod| it.is_stranded(pod)));
 const WITH_A_DRAIN: &[Rule] = &[
     ("a drain begins that a budget can never allow", |it| it.pods().any(|pod| it.is_blocked_for_ever(pod))),
     ("a sole replica goes down", |it| it.pods().any(|pod| it.is_sole_replica(pod))),
+];
+const WITH_A_SPARE: &[Rule] = &[
     ("the new Node cannot take pods", |it| it.new_node().is_none_or(|new| it.is_tainted_alone(new))),
     ("the autoscaler may remove the new Node", |it| it.new_node().is_none_or(|new| !new.has_scale_down_mark)),
 ];
@@ -107,26 +110,43 @@ impl Deletion<'_> {
 impl World {
     /// For a flagged Machine. A spare that is rolled back gets Cluster API's drain, and no more.
     pub(super) fn judge_workloads(&mut self, machine: &Machine, sender: Sender) {
-        let rules = if machine.skips_drain == SetBy::Us { &[FENCES_TOO_SOON] } else { WITH_A_DRAIN };
-        if self.has_workloads {
-            WITH_ANY_DRAIN.iter().chain(rules).for_each(|rule| self.apply_rule(*rule, machine, sender));
+        if !self.has_workloads {
+            return;
         }
+        let is_fenced = machine.skips_drain == SetBy::Us;
+        let goes_first = machine.readable_attempt().is_some_and(|it| it.strategy == Strategy::DeleteFirst);
+        let mut rules = vec![LOSES_DATA];
+        rules.extend(is_fenced.then_some(FENCES_TOO_SOON));
+        // The pods of a Node that is given up do not run, whatever we do.
+        if !self.is_given_up(machine) {
+            rules.extend((!goes_first).then_some(STRANDS_A_VOLUME));
+            rules.extend(WITH_A_DRAIN.iter().filter(|_| !is_fenced));
+            let has_spare = matches!(machine.retirement, Some(Retirement::ReplacedBy(_)));
+            rules.extend(WITH_A_SPARE.iter().filter(|_| !is_fenced && has_spare));
+        }
+        self.apply_rules(&rules, machine, sender);
     }
 
     /// Excuses a write if it would have been right at some instant that the live read behind it may have seen.
-    fn apply_rule(&mut self, (rule, is_broken): Rule, machine: &Machine, sender: Sender) {
-        // Under an invalid policy, a refresh keeps the settings of one that it has had.
-        let is_invalid = self.policies[sender.policy].policy.provision_timeout.is_some();
-        let first = if is_invalid { self.history(machine.pool().unwrap()).claimed_under } else { sender.policy };
-        let policies = || self.policies[first.min(sender.policy)..=sender.policy].iter();
-        let is_broken_in =
-            |cluster| policies().all(|limits| is_broken(&Deletion { world: self, machine, cluster, limits }));
+    fn apply_rules(&mut self, rules: &[Rule], machine: &Machine, sender: Sender) {
         // Kubernetes takes a while to write a status.
         let earliest = self.earliest_read(sender) - if self.faults.is_slow { 3 * SECOND } else { SECOND };
-        if is_broken_in(&self.workloads) {
-            match self.workloads_since(earliest).iter().all(|(_, it)| is_broken_in(it)) {
-                true => self.broke(rule, format!("for {}", machine.name())),
-                false => self.excuse(Race::LateWorkloadChange),
+        let mut changes = BTreeMap::new();
+        for (rule, is_broken) in rules {
+            let is_broken_in = |cluster| {
+                let mut policies = self.policies_for(machine, sender).iter();
+                policies.all(|limits| is_broken(&Deletion { world: self, machine, cluster, limits }))
+            };
+            if is_broken_in(&self.workloads) {
+                let ago = self.workloads_since(earliest).iter().rev().position(|(_, it)| !is_broken_in(it));
+                changes.insert(ago.map(|ago| self.workload_history.len() - ago), *rule);
+            }
+        }
+        for (change, rule) in changes {
+            match change.map(|change| self.judge.spent_changes.insert(change)) {
+                Some(true) => self.excuse(Race::LateWorkloadChange),
+                Some(false) if self.was_second_writer() => {}
+                _ => self.broke(rule, format!("for {}", machine.name())),
             }
         }
     }
@@ -141,7 +161,7 @@ impl World {
             MachineMark::NodeMarked(false) | MachineMark::Fence(false) => {
                 self.judge.cleared.insert(machine.name().to_owned(), sender);
             }
-            MachineMark::Drain(Drain::Skipped) => self.apply_rule(FENCES_TOO_SOON, machine, sender),
+            MachineMark::Drain(Drain::Skipped) => self.apply_rules(&[FENCES_TOO_SOON], machine, sender),
             _ => {}
         }
     }
@@ -178,6 +198,7 @@ impl World {
         };
         Some(match reason {
             Reason::LocalVolume => self.limits.policy.local_volumes == LocalVolumes::Block && it.has_local_data(),
+            Reason::VolumeStranded => it.pods().any(|pod| it.is_stranded(pod)),
             Reason::BudgetBlocksDrain => it.pods().any(|pod| self.workloads.refuses_eviction(pod) && may_wait_for(pod)),
             Reason::WorkloadUnreachable | Reason::FreeingPods => !self.api.is_in_contact(&machine.cluster),
             _ => return None,
@@ -188,14 +209,16 @@ impl World {
     pub(super) fn judge_marks_at_rest(&mut self) {
         for (name, node) in self.workloads.nodes.clone() {
             let machine = self.api.machines.get(&name);
-            // A claim that still stands is judged with its pool. The new Node keeps its mark until the old one is gone.
+            // An attempt that still stands is judged with its pool. The new Node keeps its mark until the old one is gone.
             let is_in_use = |it: &Arc<Machine>| {
                 let successor = Some(Retirement::ReplacedBy(name.clone()));
                 it.is_deleting()
-                    || self.api.pools.get(it.pool().unwrap()).is_some_and(|pool| pool.claim.is_some())
+                    || self.has_attempts(it.pool().unwrap())
                     || self.api.machines.values().any(|old| old.retirement == successor)
             };
-            if self.api.is_paused("a") || !self.api.is_in_contact("a") || machine.is_some_and(is_in_use) {
+            // After a move, a paused Machine does not name its Node.
+            let is_hidden = machine.is_some_and(|it| it.paused && it.node.is_none());
+            if self.api.is_paused("a") || !self.api.is_in_contact("a") || machine.is_some_and(is_in_use) || is_hidden {
                 continue;
             }
             let on_machine = machine.is_some_and(|it| it.node_marked || it.is_fenced() || it.skips_drain == SetBy::Us);

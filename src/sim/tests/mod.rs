@@ -12,7 +12,7 @@ use super::{Reached, Safeguard, coverage, schedule};
 /// How many run with the unit tests, and how many it takes to reach all that `coverage::gaps` asks for.
 const SCHEDULES: u64 = 300;
 const SCHEDULES_FOR_COVERAGE: u64 = 30_000;
-const SEEDS_SHOWN: usize = 8;
+const SEEDS_SHOWN: usize = 20;
 
 fn number(variable: &str) -> Option<u64> {
     let text = std::env::var(variable).ok()?;
@@ -49,6 +49,7 @@ fn no_schedule_breaks_a_promise() {
         }
         panic!("seed {seed} breaks a promise. To see it again: hack/simulate --replay {seed}");
     }
+    assert_eq!(coverage::excesses(&coverage, count), [], "these races are excused too often");
     if count >= SCHEDULES_FOR_COVERAGE {
         assert_eq!(coverage::gaps(&coverage), [], "the schedules never reach these");
     }

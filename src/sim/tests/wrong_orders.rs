@@ -94,7 +94,7 @@ fn raising_what_is_paused_makes_nothing() {
     by_hand(|pool, _| {
         pool.then(|world| world.set_pause(POOL, SetBy::Others));
         pool.then(|world| world.scale_pool(POOL, 4));
-        pool.then(|world| world.edit(User, SET, |set: &mut MachineSet| set.paused = true));
+        pool.then(|world| world.edit(User, SET, |set: &mut MachineSet| set.pause = SetBy::Others));
         pool.scale_set(4);
         assert_eq!(pool.made(), 0);
     });

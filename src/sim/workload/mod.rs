@@ -171,8 +171,9 @@ impl World {
         if self.has_workloads && !self.workloads.nodes.contains_key(name) {
             let labels = [(HOSTNAME, Some(name)), (ZONE, machine.zone.as_deref())];
             let taint = Taint { key: "startup".to_owned(), effect: "NoSchedule".to_owned(), ..Taint::default() };
+            let created = if is_new { self.clock.whole_seconds() } else { machine.meta.created };
             let node = Node {
-                meta: Meta { version: self.workloads.next_version(), ..cluster_wide(name) },
+                meta: Meta { version: self.workloads.next_version(), created, ..cluster_wide(name) },
                 labels: labels.into_iter().filter_map(|(key, value)| Some((key.into(), value?.into()))).collect(),
                 taints: Vec::from_iter(is_new.then_some(taint)),
                 ..Node::default()

@@ -13,7 +13,7 @@ use crate::plan::{Access, NodeMark, WatchList, WorkloadAction};
 use crate::runtime::api::Error;
 use crate::sim::process::Client;
 use crate::sim::requests::status;
-use crate::sim::{Millis, Request, SECOND, Safeguard, Sender, Who, World};
+use crate::sim::{Act, Millis, Request, SECOND, Safeguard, Sender, Who, World};
 use crate::view::Meta;
 use crate::view::workload::{Focus, Item, Node, Pod, Taint, Workload};
 use crate::workload::query::Query;
@@ -121,6 +121,13 @@ impl World {
             _ => return Err(status(409)),
         }
         self.judge_action(action, sender);
+        // Chance rarely removes a Deployment and cancels while one of its pods is detached.
+        if let Detach(pod) = action
+            && self.one_in(8)
+        {
+            let pool = pod.node.split('-').next().unwrap();
+            [Act::Undeploy, Act::Cancel].into_iter().for_each(|act| self.act_within(0..SECOND, act, pool));
+        }
         if matches!(action, Restart { .. } | DeleteAttachment(_)) {
             self.report_status();
         }

@@ -6,11 +6,11 @@
 - apiGroups: ["cluster.x-k8s.io"]
   resources: [machinehealthchecks]
   verbs: [list, watch]
-# To pause and claim a pool, and to raise and lower its MachineSet.
+# To pause and claim a pool, and to raise, lower or pause its MachineSet.
 - apiGroups: ["cluster.x-k8s.io"]
   resources: [machinedeployments, machinesets]
   verbs: [get, list, watch, patch]
-# To mark and delete the flagged Machine, or a spare.
+# To detach, mark and delete the flagged Machine, or a spare.
 - apiGroups: ["cluster.x-k8s.io"]
   resources: [machines]
   verbs: [get, list, watch, patch, delete]

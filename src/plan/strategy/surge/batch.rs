@@ -3,13 +3,15 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::clock;
 use crate::api::claim::{self, Claim, Dropped};
 use crate::api::marks::Retirement;
-use crate::api::reason::{Note, Reason};
+use crate::api::reason::Note;
 use crate::plan::gate::{self, Candidate, Verdict};
-use crate::plan::input::Context;
-use crate::plan::request::{Refreshes, unreadable};
+use crate::plan::input::{Context, pair_by_zone};
+use crate::plan::request::Refreshes;
+use crate::plan::strategy::retire;
+use crate::plan::strategy::timer::Timer;
+use crate::plan::write::Step;
 use crate::view::{Machine, MachineDeployment, MachineSet};
 
 pub struct Batch<'a> {
@@ -47,13 +49,8 @@ impl Target<'_> {
     }
 
     pub fn waits_for(&self) -> Option<Note> {
-        let preparing =
-            || Reason::PreparingDrain.note(format!("Getting ready to delete Machine {}.", self.stored.machine));
-        match self.verdict()? {
-            Verdict::Wait(wait) => Some(wait.why.clone()),
-            Verdict::Unknown(_) => Some(preparing()),
-            Verdict::Pass | Verdict::Abort(_) => None,
-        }
+        let verdict = self.verdict().filter(|verdict| matches!(verdict, Verdict::Wait(_) | Verdict::Unknown(_)))?;
+        Some(retire::note(&self.stored.machine, verdict))
     }
 }
 
@@ -83,7 +80,9 @@ impl<'a> Batch<'a> {
         let vacancies = claim.existing.iter().filter(|name| original(name).is_none()).count();
         let waiting =
             claim.targets.iter().filter(|target| target.dropped.is_none()).filter_map(|t| original(&t.machine));
-        let mut assigned = assign(ctx, waiting.collect(), spares.get(vacancies..).unwrap_or_default()).into_iter();
+        let waiting = Vec::from_iter(waiting);
+        let best = spares.iter().copied().skip(vacancies).take(waiting.len());
+        let mut assigned = pair_by_zone(ctx, &waiting, best.collect()).into_iter();
 
         let target = |stored: &'a claim::Target| match (original(&stored.machine), &stored.dropped) {
             (None, _) => Target { stored, state: State::Retired, candidate: None },
@@ -92,8 +91,9 @@ impl<'a> Batch<'a> {
                 let spare = assigned.next().flatten();
                 let refresh = refreshes.get(&stored.record).filter(|it| it.record.machine() == stored.machine);
                 let candidate = refresh.map(|it| Candidate::of(ctx, refreshes, it, machine).with_spare(spare));
-                let verdict = candidate.as_ref().map_or_else(|| without_record(ctx, stored), gate::before_the_delete);
-                Target { stored, state: State::Waiting(clock::apply(ctx, claim, stored, verdict)), candidate }
+                let verdict =
+                    candidate.as_ref().map_or_else(|| retire::without_record(ctx, stored), gate::before_the_delete);
+                Target { stored, state: State::Waiting(timer(ctx, claim, stored).apply(ctx, verdict)), candidate }
             }
         };
         let growing_set = ctx.snapshot.sets.get(&claim.set).filter(|set| !set.meta.deleting);
@@ -149,7 +149,18 @@ impl<'a> Batch<'a> {
         let is_waiting =
             |m: &Machine| self.targets.iter().any(|it| it.verdict().is_some() && it.stored.machine == m.name());
         let mut marked = self.ctx.machines().filter(|m| !m.is_deleting() && (m.is_marked() || m.has_our_finalizer()));
-        marked.find(|machine| !is_waiting(machine) && !self.is_surplus(machine))
+        marked.find(|machine| machine.attempt.is_none() && !is_waiting(machine) && !self.is_surplus(machine))
+    }
+
+    /// Whether the pool has been held for as long as it may be: the time is up, or its owner waits.
+    pub fn must_let_go(&self) -> bool {
+        let Self { ctx, claim, .. } = self;
+        ctx.is_over(claim.since, claim.timeout) || gate::pool_changed_by_owner(ctx, claim).is_some()
+    }
+
+    /// Whether the rollback goes on without this step, which keeps failing.
+    pub fn skips(&self, step: &Step) -> bool {
+        self.must_let_go() && self.ctx.keeps_failing(&step.id()).is_some()
     }
 
     /// Whether it is among the least useful spares, as many as its set has too many.
@@ -163,7 +174,7 @@ impl<'a> Batch<'a> {
     }
 
     fn size_of(&self, set: &str) -> u32 {
-        self.ctx.machines().filter(|machine| machine.set() == Some(set) && !machine.is_deleting()).count() as u32
+        self.ctx.size_of(set) as u32
     }
 
     fn count(&self, matches: impl Fn(&Target) -> bool) -> u32 {
@@ -171,25 +182,11 @@ impl<'a> Batch<'a> {
     }
 }
 
-fn without_record(ctx: &Context, claim::Target { record, machine, .. }: &claim::Target) -> Verdict {
-    let deleted = || Reason::Cancelled.note(format!("MachineRefresh {record} was deleted. Machine {machine} stays."));
-    Verdict::give_way(ctx.snapshot.records.get(record).and_then(|it| unreadable(it)).unwrap_or_else(deleted))
+pub fn timer<'a>(ctx: &Context, claim: &'a Claim, target: &'a claim::Target) -> Timer<'a> {
+    let started = ctx.snapshot.sets.get(&claim.set).and_then(|set| set.surge);
+    Timer { target, since: claim.since, started, timeout: claim.timeout, set: &claim.set }
 }
 
 fn rejects(target: &claim::Target, spare: &Machine) -> bool {
     target.dropped.as_ref().is_some_and(|dropped| dropped.spare.as_deref() == Some(spare.name()))
-}
-
-/// Gives each waiting Machine one of the best free spares: one in its own zone if there is one, else the next.
-fn assign<'a>(
-    ctx: &Context<'a>,
-    waiting: Vec<&'a Arc<Machine>>,
-    free: &[&'a Arc<Machine>],
-) -> Vec<Option<&'a Arc<Machine>>> {
-    let zone = |m: &'a Machine| m.zone.as_deref().or_else(|| ctx.workload()?.node(m.node.as_ref()?)?.zone());
-    let mut free: Vec<_> = free.iter().copied().take(waiting.len()).collect();
-    let mut take_in_zone = |old| free.iter().position(|spare| zone(spare) == zone(old)).map(|index| free.remove(index));
-    let same_zone: Vec<_> = waiting.into_iter().map(|old| take_in_zone(old)).collect();
-    let mut rest = free.into_iter();
-    same_zone.into_iter().map(|spare| spare.or_else(|| rest.next())).collect()
 }

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::NextStep;
-use crate::api::claim::{Claim, Clock, Format, MAX_BYTES, Target};
+use crate::api::claim::{Claim, Format, MAX_BYTES};
 use crate::api::marks::SetBy;
 use crate::api::reason::{Note, Reason};
 use crate::plan::gate::Candidate;
 use crate::plan::input::Context;
+use crate::plan::strategy::attempt::too_large;
+use crate::plan::strategy::retire;
 use crate::plan::write::Step;
 use crate::view::MachineDeployment;
 
@@ -21,27 +23,41 @@ pub fn await_quiet(ctx: &Context, pool: &MachineDeployment) -> Result<(), Note> 
     settling(format!("Cluster API to resume {}", ctx.pool_name()))
 }
 
-/// Nothing in the pool is scaling or being deleted.
+/// Nothing in the pool is scaling, rolling out or being deleted, and Cluster API has acted on every change.
 pub fn await_steady(ctx: &Context, pool: &MachineDeployment) -> Result<(), Note> {
-    let name = ctx.pool_name();
-    if let Some(leaving) = ctx.machines().find(|machine| machine.is_deleting() || machine.is_marked()) {
-        return settling(format!(
-            "Machine {} to go; `kubectl describe` on it shows what that waits for",
-            leaving.name()
-        ));
-    }
+    await_counts(ctx, pool)?;
     if pool.observed_generation < pool.meta.generation {
-        return settling(format!("Cluster API to act on the last change to {name}"));
+        return settling(format!("Cluster API to act on the last change to {}", ctx.pool_name()));
+    }
+    match ctx.sets().find(|set| !set.acknowledged || set.surge.is_some() || set.pause == SetBy::Us) {
+        Some(set) => settling(format!("MachineSet {} to scale to {} Machines", set.meta.name, set.replicas)),
+        None => Ok(()),
+    }
+}
+
+/// The part of that which can take long.
+pub fn await_counts(ctx: &Context, pool: &MachineDeployment) -> Result<(), Note> {
+    let name = ctx.pool_name();
+    let is_in_place =
+        ctx.machines().any(|it| it.updating_in_place) || ctx.sets().any(|it| it.moving && it.replicas > 0);
+    // Under OnDelete a rollout lasts until someone deletes the old Machines, which may be up to us.
+    if is_in_place || (!pool.on_delete && ctx.is_rolling_out()) {
+        let message = format!("Waits for the rollout of {name} to end. It may replace this Machine itself.");
+        return Err(Reason::RolloutInProgress.note(message));
+    }
+    if pool.rollouts_paused || pool.pause == SetBy::Others || ctx.paused_set().is_some() {
+        return settling(format!("someone else's pause in {name} to be lifted"));
+    }
+    if let Some(leaving) = ctx.machines().find(|it| it.is_deleting() || it.is_marked() || it.attempt.is_some()) {
+        return Err(retire::awaits(leaving));
     }
     let counted: u64 = ctx.sets().map(|set| u64::from(set.replicas)).sum();
     if counted != u64::from(pool.replicas) || ctx.snapshot.machines.len() != pool.replicas as usize {
         return settling(format!("{name} to scale to {} Machines", pool.replicas));
     }
-    for set in ctx.sets() {
-        let is_steady = set.acknowledged && !set.meta.deleting && set.surge.is_none();
-        if ctx.machines_of(&set.meta.name).count() != set.replicas as usize || !is_steady {
-            return settling(format!("MachineSet {} to scale to {} Machines", set.meta.name, set.replicas));
-        }
+    if let Some(set) = ctx.sets().find(|set| ctx.size_of(&set.meta.name) != set.replicas as usize || set.meta.deleting)
+    {
+        return settling(format!("MachineSet {} to scale to {} Machines", set.meta.name, set.replicas));
     }
     if ctx.newest_set().is_none() { settling(format!("{name} to have a MachineSet")) } else { Ok(()) }
 }
@@ -51,35 +67,20 @@ fn settling(what: String) -> Result<(), Note> {
 }
 
 pub fn claim(ctx: &Context, pool: &Arc<MachineDeployment>, admitted: &[Candidate]) -> NextStep {
-    let target = |Candidate { refresh, machine, .. }: &Candidate| Target {
-        machine: machine.name().to_owned(),
-        uid: machine.meta.uid.clone(),
-        set: machine.set().unwrap_or_default().to_owned(),
-        record: refresh.record.meta.name.clone(),
-        attempt: refresh.ledger.failures.saturating_add(1),
-        dropped: None,
-        clock: Clock::default(),
-    };
     let claim = Claim {
         format: Format,
         since: ctx.now,
-        timeout: ctx.rules.provision_timeout.unwrap_or(ctx.settings.provision_timeout),
+        timeout: ctx.provision_timeout(),
         pool_uid: pool.meta.uid.clone(),
         replicas: pool.replicas,
         spec: pool.spec.clone(),
         set: ctx.newest_set().map(|set| set.meta.name.clone()).unwrap_or_default(),
+        set_version: ctx.newest_set().map(|set| set.meta.version),
         sets: replicas_by_set(ctx),
-        targets: admitted.iter().map(target).collect(),
+        targets: admitted.iter().map(retire::target).collect(),
         existing: ctx.snapshot.machines.keys().cloned().collect(),
     };
-    if claim.to_json().len() <= MAX_BYTES {
-        return Ok(Step::Claim { pool: pool.clone(), claim });
-    }
-    Err(Reason::PoolTooLarge.note(format!(
-        "The names of the Machines of {} take more than the claim's {} KiB. Split the pool.",
-        ctx.pool_name(),
-        MAX_BYTES / 1024
-    )))
+    if claim.to_json().len() <= MAX_BYTES { Ok(Step::Claim { pool: pool.clone(), claim }) } else { Err(too_large(ctx)) }
 }
 
 /// The replicas of each set that has any.

@@ -7,8 +7,9 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Batch, NextStep};
 use crate::api::reason::{Note, Reason};
 use crate::plan::input::{Context, after};
+use crate::plan::strategy::CACHED_WITHIN;
 use crate::plan::write::Step;
-use crate::view::MachineSet;
+use crate::view::{Machine, MachineSet};
 
 /// A set that has been short of Machines for this long is not about to create one.
 const STALLED_AFTER: SignedDuration = SignedDuration::from_secs(4);
@@ -30,26 +31,26 @@ fn await_obvious_choice(ctx: &Context, set: &MachineSet, replicas: u32) -> Resul
     let name = &set.meta.name;
     let machines = || ctx.machines().filter(|machine| machine.set() == Some(name));
 
-    let not_seen_deleting = machines().filter(|machine| !machine.is_deleting() || machine.deletion_stage.is_none());
-    if not_seen_deleting.count() > replicas as usize
-        && let Some(unseen) = machines().find(|machine| machine.is_deleting() && machine.deletion_stage.is_none())
+    let is_seen = |it: &Machine| it.deletion_stage.is_some() || seen_at(ctx, it).is_some_and(|time| time <= ctx.now);
+    if machines().filter(|machine| !machine.is_deleting() || !is_seen(machine)).count() > replicas as usize
+        && let Some(unseen) = machines().find(|machine| machine.is_deleting() && !is_seen(machine))
     {
-        let message =
-            format!("Waits for Cluster API to begin deleting Machine {}.{}", unseen.name(), remedy(unseen.paused));
+        let message = format!("Waits for Cluster API to begin deleting Machine {}.", unseen.name());
         return Err(Reason::DeletingMachine.note(message));
     }
     // A Machine that it is creating at this moment would be one too many, and need not be its choice.
-    if machines().count() < set.replicas as usize && stalled_at(set).is_none_or(|time| time > ctx.now) {
-        let message = format!("Waits for MachineSet {name} to finish scaling up.{}", remedy(set.paused));
-        return Err(Reason::RemovingSpare.note(message));
+    let may_create = !set.has_stopped() && stalled_at(set).is_none_or(|time| time > ctx.now);
+    if machines().count() < set.replicas as usize && may_create {
+        return Err(Reason::RemovingSpare.note(format!("Waits for MachineSet {name} to finish scaling up.")));
     }
     Ok(())
 }
 
-pub fn stalled_at(set: &MachineSet) -> Option<Timestamp> {
-    (set.acknowledged && !set.scaling_up.is_false()).then(|| after(set.scaling_up.since, STALLED_AFTER))
+/// Cluster API never begins to delete a Machine that someone has paused, but its cache has the deletion by this time.
+pub fn seen_at(ctx: &Context, machine: &Machine) -> Option<Timestamp> {
+    machine.deleting_since.filter(|_| machine.paused).map(|since| ctx.deadline(since, CACHED_WITHIN))
 }
 
-pub fn remedy(is_paused: bool) -> &'static str {
-    if is_paused { " It is paused: remove that annotation." } else { "" }
+pub fn stalled_at(set: &MachineSet) -> Option<Timestamp> {
+    (set.acknowledged && !set.scaling_up.is_false()).then(|| after(set.scaling_up.since, STALLED_AFTER))
 }

@@ -11,7 +11,6 @@
 
 mod batch;
 mod claim;
-mod clock;
 mod lower;
 mod progress;
 mod raise;
@@ -21,18 +20,14 @@ mod retire;
 use std::sync::Arc;
 
 use self::batch::Batch;
-pub use self::claim::{await_quiet, claim};
-use super::Decision;
+pub use self::claim::{await_counts, await_quiet, claim};
+use super::{Decision, NextStep};
 use crate::api::claim::Claim;
 use crate::api::marks::SetBy;
-use crate::api::reason::Note;
 use crate::plan::input::Context;
 use crate::plan::request::Refreshes;
 use crate::plan::write::Step;
 use crate::view::MachineDeployment;
-
-/// The next step, or what the pool waits for.
-type NextStep = Result<Step, Note>;
 
 pub fn advance(ctx: &Context, refreshes: &Refreshes, pool: &Arc<MachineDeployment>, claim: &Claim) -> Decision {
     let batch = Batch::new(ctx, refreshes, pool, claim);
@@ -41,12 +36,13 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes, pool: &Arc<MachineDeploymen
     for target in &batch.targets {
         decision.progress.insert(target.stored.machine.clone(), progress::of(&batch, target, next.as_ref().err()));
         target.verdict().inspect(|verdict| decision.follow_up(verdict));
-        let is_running = target.stored.clock.stopped_at.is_none();
-        decision.alarms.extend(clock::deadline(ctx, claim, target.stored).filter(|_| is_running));
+        decision.alarms.extend(batch::timer(ctx, claim, target.stored).alarm(ctx));
     }
     decision.alarms.extend(ctx.sets().filter_map(|set| lower::stalled_at(set)));
+    decision.alarms.extend(ctx.machines().filter_map(|machine| lower::seen_at(ctx, machine)));
+    decision.alarms.push(ctx.deadline(claim.since, claim.timeout));
     decision.alarms.extend(pool.rollout_after.into_iter().chain(release::restore_deadline(&batch)));
-    Decision { step: next.ok(), ..decision }
+    Decision { steps: Vec::from_iter(next.ok()), ..decision }
 }
 
 fn next_step(batch @ Batch { ctx, pool, .. }: &Batch) -> NextStep {
@@ -61,5 +57,10 @@ fn next_step(batch @ Batch { ctx, pool, .. }: &Batch) -> NextStep {
     if set.surge.is_none() {
         return raise::raise(batch, set).unwrap_or_else(|| release::release(batch));
     }
-    retire::retire(batch).unwrap_or_else(|| lower::lower(batch, set))
+    let next = retire::retire(batch).unwrap_or_else(|| lower::lower(batch, set));
+    match next {
+        // The MachineDeployment then lowers the set itself.
+        Ok(lower @ Step::Scale { .. }) if batch.skips(&lower) => release::at_once(batch),
+        next => next,
+    }
 }

@@ -3,7 +3,7 @@
 use super::batch::{Batch, State, Target};
 use crate::api::reason::{Note, Reason};
 use crate::plan::gate::Verdict;
-use crate::plan::strategy::{Progress, Stage};
+use crate::plan::strategy::{Progress, Stage, retire};
 
 pub fn of(batch @ Batch { ctx, claim, .. }: &Batch, target: &Target, pool_waits_for: Option<&Note>) -> Progress {
     let scaling_back = || Reason::RestoringReplicas.note(format!("Scaling MachineSet {} back.", claim.set));
@@ -13,15 +13,15 @@ pub fn of(batch @ Batch { ctx, claim, .. }: &Batch, target: &Target, pool_waits_
         State::Retired => return Progress::new(Stage::Retiring { pool_released: false }, restoring),
         State::Kept(dropped) => *dropped,
         State::Waiting(Verdict::Abort(dropped)) if !is_paused => dropped,
-        State::Waiting(_) => {
+        State::Waiting(verdict) => {
             let is_raised = batch.growing_set.is_some_and(|set| set.surge.is_some());
-            let deleting = || Reason::DeletingMachine.note(format!("Deleting Machine {}.", target.stored.machine));
-            let note = pool_waits_for.filter(|_| is_paused || !is_raised).cloned().or(target.waits_for());
+            let note = pool_waits_for.filter(|_| is_paused || !is_raised).cloned();
+            let note = note.unwrap_or_else(|| retire::note(&target.stored.machine, verdict));
             let replacement = target.candidate.and_then(|candidate| Some(candidate.spare?.name().to_owned()));
-            return Progress { stage: Stage::Surging, note: note.unwrap_or_else(deleting), replacement };
+            return Progress { stage: Stage::Surging, note, replacement };
         }
     };
-    let reason = if is_paused { Reason::ClusterPaused } else { dropped.why.reason };
+    let reason = if restoring.reason.waits_for_a_person() { restoring.reason } else { dropped.why.reason };
     let message = format!("{} {}", dropped.why.message, restoring.message);
     Progress::new(Stage::RollingBack { pool_released: false }, reason.note(message))
 }

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use super::claim::{await_steady, replicas_by_set};
+use super::retire::note_rollbacks;
 use super::{Batch, NextStep};
+use crate::api::claim::Claim;
+use crate::api::marks::{Pause, SetBy};
 use crate::api::reason::{Note, Reason};
 use crate::plan::gate::{self, Asked, Timeout, Verdict, Wait};
 use crate::plan::write::Step;
@@ -16,14 +19,32 @@ pub fn raise(batch @ Batch { ctx, pool, claim, .. }: &Batch, set: &Arc<MachineSe
         // It is raised, and someone has removed the mark. Released like this, it would lose a Machine of its own choice.
         Step::Scale { set: set.clone(), replicas, surge: Some(claim.since) }
     } else if !is_untouched {
-        return None;
-    } else if is_as_claimed(batch) {
-        Step::Scale { set: set.clone(), replicas, surge: Some(ctx.now) }
-    } else {
+        return void_raise(batch, set).map(Ok);
+    } else if is_refused(batch) {
+        note_rollbacks(batch)?
+    } else if !is_as_claimed(batch) {
         // Nothing has been spent yet, so any doubt releases the pool.
-        Step::Release { pool: (*pool).clone() }
+        void_raise(batch, set).unwrap_or_else(|| Step::Release { pool: (*pool).clone() })
+    } else if claim.set_version != Some(set.meta.version) {
+        Step::Amend { pool: (*pool).clone(), claim: Claim { set_version: Some(set.meta.version), ..(*claim).clone() } }
+    } else {
+        Step::Scale { set: set.clone(), replicas, surge: Some(ctx.now) }
     };
     Some(await_pause(batch).map(|()| step))
+}
+
+/// A raise that we gave up on may still land, and must not after the release. Any write to the set makes it fail its
+/// precondition. This one is a pause, which is lifted like that of a `Detach`.
+fn void_raise(batch: &Batch, set: &Arc<MachineSet>) -> Option<Step> {
+    let raise = Step::Scale { set: set.clone(), replicas: batch.claim.raised_count(), surge: None };
+    let is_refused = batch.ctx.keeps_failing(&raise.id()).is_some_and(|failed| failed.is_refusal);
+    let may_land = batch.claim.set_version == Some(set.meta.version) && set.pause == SetBy::Nobody && !is_refused;
+    Some(Step::PauseSet { set: set.clone(), purpose: Pause::default() }).filter(|step| may_land && !batch.skips(step))
+}
+
+fn is_refused(batch: &Batch) -> bool {
+    let mut verdicts = batch.targets.iter().filter_map(|target| target.verdict());
+    verdicts.any(|verdict| matches!(verdict, Verdict::Abort(dropped) if dropped.why.reason == Reason::WriteFailed))
 }
 
 /// The claim was made from the cache. Here it is checked against a live read.

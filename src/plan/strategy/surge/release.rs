@@ -2,19 +2,20 @@
 
 use jiff::Timestamp;
 
-use super::lower::remedy;
 use super::raise::await_pause;
 use super::{Batch, NextStep};
 use crate::api::reason::{Note, Reason};
 use crate::plan::input::Context;
 use crate::plan::write::Step;
+use crate::view::Kind;
 
 /// The sets are back at their counts.
 pub fn release(batch @ Batch { ctx, pool, .. }: &Batch) -> NextStep {
     await_pause(batch)?;
     await_records(batch)?;
-    match ctx.machines().find(|machine| machine.has_our_finalizer()) {
-        Some(machine) => await_sets(ctx).map(|()| Step::RemoveFinalizer { machine: machine.clone() }),
+    let held = ctx.machines().filter(|machine| machine.has_our_finalizer() && machine.attempt.is_none());
+    match held.map(|machine| Step::RemoveFinalizer { machine: machine.clone() }).find(|step| !batch.skips(step)) {
+        Some(step) => await_sets(ctx).map(|()| step),
         None if ctx.settings.releasing => Ok(Step::Release { pool: (*pool).clone() }),
         // An OnDelete pool that still saw the raised count would lower an old set, and delete a Machine that serves.
         None => await_sets(ctx).map(|()| Step::Release { pool: (*pool).clone() }),
@@ -53,17 +54,17 @@ pub fn restore_deadline(Batch { ctx, pool, claim, .. }: &Batch) -> Option<Timest
 /// A set that has not seen its lower count would replace the Machine whose finalizer we remove.
 fn await_sets(ctx: &Context) -> Result<(), Note> {
     let Some(set) = ctx.sets().find(|set| !set.acknowledged) else { return Ok(()) };
-    let (name, remedy) = (&set.meta.name, remedy(set.paused));
-    Err(Reason::RestoringReplicas
-        .note(format!("Waits for Cluster API to see the new count of MachineSet {name}.{remedy}")))
+    let message = format!("Waits for Cluster API to see the new count of MachineSet {}.", set.meta.name);
+    Err(Reason::RestoringReplicas.note(message))
 }
 
 /// The claim and the marks are the only proof of how the attempt went, until the records have it.
-fn await_records(Batch { ctx, refreshes, claim, .. }: &Batch) -> Result<(), Note> {
-    let mut of_claim = claim.targets.iter().filter_map(|target| refreshes.get(&target.record));
-    let Some(refresh) = of_claim.find(|refresh| !refresh.is_written() && !ctx.settings.releasing) else {
-        return Ok(());
-    };
+fn await_records(batch @ Batch { ctx, refreshes, claim, .. }: &Batch) -> Result<(), Note> {
+    let is_given_up =
+        |name| ctx.settings.releasing || (batch.must_let_go() && ctx.refusal(Kind::MachineRefresh, name).is_some());
+    let mut of_claim =
+        claim.targets.iter().filter(|it| !is_given_up(&it.record)).filter_map(|it| refreshes.get(&it.record));
+    let Some(refresh) = of_claim.find(|refresh| !refresh.is_written()) else { return Ok(()) };
     let name = &refresh.record.meta.name;
     Err(Reason::RestoringReplicas.note(format!("Waits for the outcome to be stored in MachineRefresh {name}.")))
 }

@@ -1,15 +1,12 @@
 //! Retire: mark and delete each flagged Machine whose gates have passed, and each spare that is not needed.
 
-use std::sync::Arc;
-
-use super::{Batch, NextStep, clock};
+use super::{Batch, NextStep};
 use crate::api::claim::{Claim, Target};
-use crate::api::marks::{Retirement, SetBy};
+use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
 use crate::plan::gate::Verdict;
-use crate::plan::workload::fence;
-use crate::plan::write::{Drain, Step};
-use crate::view::Machine;
+use crate::plan::strategy::{retire, timer};
+use crate::plan::write::Step;
 
 /// Empty once every target is deleted or kept, and no spare is left over.
 pub fn retire(batch @ Batch { ctx, claim, .. }: &Batch) -> Option<NextStep> {
@@ -21,17 +18,14 @@ pub fn retire(batch @ Batch { ctx, claim, .. }: &Batch) -> Option<NextStep> {
     }
     let step = note_rollbacks(batch)
         // Before any other delete, so that one of ours that is still on its way fails its precondition.
-        .or_else(|| Some(Step::Unmark { machine: batch.marked_in_vain()?.clone() }))
-        .or_else(|| {
-            let (spare, made_for) = batch.surplus_spare()?;
-            Some(mark_or_delete(spare, Retirement::SpareFor(made_for.to_owned()), Drain::Usual))
-        })
+        .or_else(|| Some(Step::Unmark { machine: batch.marked_in_vain()?.clone() }).filter(|step| !batch.skips(step)))
+        .or_else(|| surplus_spare(batch))
         .or_else(|| flagged_machine(batch));
     if let Some(step) = step {
         return Some(Ok(step));
     }
     let why = batch.targets.iter().find_map(|target| target.waits_for())?;
-    Some(amend(batch, |target, verdict| target.clock = clock::next(target.clock, verdict, ctx.now)).ok_or(why))
+    Some(amend(batch, |target, verdict| target.clock = timer::next(target.clock, verdict, ctx.now)).ok_or(why))
 }
 
 /// A rollback is stored before it begins, since its cause may pass.
@@ -52,29 +46,24 @@ fn amend(batch: &Batch, edit: impl Fn(&mut Target, &Verdict)) -> Option<Step> {
         .then(|| Step::Amend { pool: batch.pool.clone(), claim: Claim { targets, ..batch.claim.clone() } })
 }
 
+/// If the spare cannot be marked it is deleted unmarked. If it cannot be deleted, the set that is lowered takes it.
+fn surplus_spare(batch: &Batch) -> Option<Step> {
+    let (spare, made_for) = batch.surplus_spare()?;
+    [retire::spare(spare, made_for), Step::Delete { machine: spare.clone() }]
+        .into_iter()
+        .find(|step| !batch.skips(step))
+}
+
 fn flagged_machine(batch: &Batch) -> Option<Step> {
     batch.targets.iter().find_map(|target| {
-        let (candidate, machine) = target.candidate.map(|candidate| (candidate, candidate.machine))?;
+        let candidate = target.candidate?;
         match target.verdict()? {
-            Verdict::Pass => {
-                let is_dead = candidate.node().as_ref().is_some_and(fence::is_due);
-                let drain = if is_dead && machine.skips_drain != SetBy::Others { Drain::Skipped } else { Drain::Usual };
-                Some(mark_or_delete(machine, Retirement::ReplacedBy(candidate.spare?.name().to_owned()), drain))
-            }
+            Verdict::Pass => Some(retire::flagged(&candidate)),
             // Its Node may have come back, and whoever deletes it now must get a drain.
-            Verdict::Wait(_) if machine.skips_drain == SetBy::Us => Some(Step::Unmark { machine: machine.clone() }),
+            Verdict::Wait(_) if candidate.machine.skips_drain == SetBy::Us => {
+                Some(Step::Unmark { machine: candidate.machine.clone() })
+            }
             _ => None,
         }
     })
-}
-
-/// The finalizer goes on first: without it the Machine could vanish while its set is still raised,
-/// and the set would make another.
-fn mark_or_delete(machine: &Arc<Machine>, retirement: Retirement, drain: Drain) -> Step {
-    let is_prepared = machine.has_our_finalizer()
-        && machine.delete_mark != SetBy::Nobody
-        && machine.retirement.as_ref() == Some(&retirement)
-        && (machine.skips_drain == SetBy::Us) == (drain == Drain::Skipped);
-    let machine = machine.clone();
-    if is_prepared { Step::Delete { machine } } else { Step::Mark { machine, retirement, drain } }
 }

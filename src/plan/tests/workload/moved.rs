@@ -11,6 +11,7 @@ fn no_machine_is_deleted_before_its_node_is_known_again() {
     let mut cluster = Cluster::with_pool_of(1);
     cluster.surge(&["md-0"]);
     cluster.world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"uid": "moved"}}));
+    cluster.machine("md-0", json!({"metadata": {"uid": "moved"}}));
     assert_eq!(cluster.outcome(), RETIRES);
     cluster.machine("md-0", json!({"status": {"nodeRef": {"name": null}}}));
     assert_eq!(cluster.outcome(), "PreparingDrain");

@@ -13,7 +13,7 @@ const MOVES: &str = "MovingPods";
 /// `web` is on `md-0` and `md-1`, which both leave. Only the first has its spare.
 fn in_one_pool(mode: &str) -> Cluster {
     let mut cluster = Cluster::with_pool_of(3);
-    cluster.policy(json!({"soleReplicas": mode, "budget": {"perPool": 2, "perCluster": 2}}));
+    cluster.policy(json!({"strategy": "Surge", "soleReplicas": mode, "budget": {"perPool": 2, "perCluster": 2}}));
     cluster.web(&["md-0", "md-1"], json!({}));
     cluster.surge(&["md-0", "md-1"]);
     ["md-0", "md-1"].iter().for_each(|name| cluster.mark_node(name));

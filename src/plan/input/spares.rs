@@ -1,0 +1,159 @@
+//! Which new Machine is the spare of which detached one.
+//!
+//! Nothing on a Machine says why its set has made it, so we count. Say that a pool had A, B and C when A was detached.
+//! Since then someone has deleted B, and X and Y are new. The better of the two takes B's place, and the other is A's.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::Context;
+use crate::api::attempt::{Attempt, Baseline};
+use crate::api::claim::Dropped;
+use crate::api::marks::Retirement;
+use crate::view::{Machine, MachineSet};
+
+#[derive(Default)]
+pub struct Spares<'a> {
+    /// By the name of the detached Machine.
+    assigned: BTreeMap<&'a str, &'a Arc<Machine>>,
+    places: BTreeMap<&'a str, Place<'a>>,
+    /// By the name of the spare: the detached Machine that it is assigned to, or whose place it has.
+    made_for: BTreeMap<&'a str, &'a str>,
+}
+
+/// Where a detached Machine returns to when its attempt is rolled back.
+#[derive(Clone, Copy)]
+pub enum Place<'a> {
+    Free(&'a Arc<MachineSet>),
+    /// This spare has to go first.
+    TakenBy(&'a Arc<Machine>),
+    /// A rollout is emptying its set, or the set would delete another Machine for it.
+    None,
+}
+
+/// The pool as it was when the first of the Machines that are now detached left its set.
+pub fn oldest_baseline<'a>(machines: impl IntoIterator<Item = &'a Arc<Machine>>) -> Option<&'a Baseline> {
+    machines.into_iter().filter_map(|machine| Some(detachment(machine)?.1)).min_by_key(|baseline| baseline.at)
+}
+
+/// Whether the Machine was made since then, and may be a spare.
+pub fn is_new_to(baseline: Option<&Baseline>, machine: &Machine) -> bool {
+    baseline.is_some_and(|baseline| !baseline.existing.contains(machine.name())) && machine.attempt.is_none()
+}
+
+fn detachment(machine: &Machine) -> Option<(&Attempt, &Baseline)> {
+    let attempt = machine.readable_attempt().filter(|_| machine.is_detached() && !machine.is_deleting())?;
+    Some((attempt, attempt.baseline.as_ref()?))
+}
+
+impl<'a> Spares<'a> {
+    pub(super) fn of(ctx: &Context<'a>) -> Self {
+        let mut spares = Self::default();
+        let Some((baseline, pool)) = oldest_baseline(ctx.machines()).zip(ctx.pool) else { return spares };
+        let mut detached: Vec<_> = ctx.machines().filter_map(|m| Some((m, detachment(m)?))).collect();
+        // One whose spare is leaving has made the place that is free.
+        let has_made_room = |name| ctx.machines().any(|spare| spare.is_deleting() && spare.is_spare_for(name));
+        detached.sort_by_cached_key(|(machine, (_, its))| (!has_made_room(machine.name()), its.at));
+
+        let replacements = replacements(ctx);
+        let has_a_place = |machine: &&Arc<Machine>| {
+            machine.attempt.is_some()
+                || replacements.contains(machine.name())
+                || detached.iter().any(|(_, (_, its))| its.existing.contains(machine.name()))
+        };
+        let new =
+            ctx.machines().filter(|machine| !machine.is_deleting() && !baseline.existing.contains(machine.name()));
+        let (placed, mut free): (Vec<_>, Vec<_>) = new.partition(has_a_place);
+        free.sort_by_key(|spare| (Reverse(spare.could_serve()), spare.is_marked(), spare.meta.created));
+
+        let mut waiting = Vec::new();
+        for &(machine, (attempt, _)) in &detached {
+            let place = attempt.target.dropped.as_ref().map(|why| spares.find_place(ctx, attempt, why, &mut free));
+            spares.places.extend(place.map(|place| (machine.name(), place)));
+            match place {
+                Some(Place::TakenBy(spare)) => drop(spares.made_for.insert(spare.name(), machine.name())),
+                Some(Place::Free(_)) => {}
+                Some(Place::None) | None => waiting.push(machine),
+            }
+        }
+
+        // A Machine that is being deleted keeps its place for as long as its set counts it.
+        let has_left = |name: &&String| ctx.machine(name).is_none_or(|it| it.is_deleting() && it.is_detached());
+        let scaled_down_by = baseline.replicas.saturating_sub(pool.replicas()) as usize;
+        let vacancies = baseline.existing.iter().filter(has_left).count().saturating_sub(scaled_down_by + placed.len());
+        let mut best: Vec<_> = free.into_iter().skip(vacancies).take(waiting.len()).collect();
+        // In the order of their making, so that a slow spare stays with one attempt and uses up that one's time.
+        best.sort_by_key(|spare| spare.meta.created);
+        for (machine, spare) in waiting.iter().zip(pair_by_zone(ctx, &waiting, best)) {
+            spares.assigned.extend(spare.map(|spare| (machine.name(), spare)));
+            spares.made_for.extend(spare.map(|spare| (spare.name(), machine.name())));
+        }
+        spares
+    }
+
+    /// `free` has the most useful spares first, and loses the one that is to go.
+    fn find_place(
+        &self,
+        ctx: &Context<'a>,
+        Attempt { target, .. }: &'a Attempt,
+        why: &Dropped,
+        free: &mut Vec<&'a Arc<Machine>>,
+    ) -> Place<'a> {
+        // A MachineDeployment lowers an old set that lacks a Machine, and may be doing so at this moment.
+        let own = ctx.newest_set().filter(|set| set.meta.name == target.set && !set.meta.deleting);
+        let Some(set) = own else { return Place::None };
+        let returning = self.places.values().filter(|place| matches!(place, Place::Free(its) if *its == set)).count();
+        if ctx.size_of(&target.set) + returning < set.replicas as usize {
+            return Place::Free(set);
+        }
+        let is_at_fault =
+            |spare: &Machine| why.spare.as_deref() == Some(spare.name()) || spare.is_spare_for(&target.machine);
+        let in_set = free.iter().enumerate().filter(|(_, spare)| spare.set() == Some(&target.set));
+        match in_set.max_by_key(|(_, spare)| is_at_fault(spare)) {
+            Some((index, _)) => Place::TakenBy(free.remove(index)),
+            // The owner has scaled down, and a Machine that nobody wants replaced must not be the price of that.
+            None if !why.failed => Place::Free(set),
+            None => Place::None,
+        }
+    }
+
+    pub fn assigned_to(&self, machine: &str) -> Option<&'a Arc<Machine>> {
+        self.assigned.get(machine).copied()
+    }
+
+    pub fn made_for(&self, spare: &str) -> Option<&'a str> {
+        self.made_for.get(spare).copied()
+    }
+
+    /// Empty unless the Machine is detached, and its attempt is being rolled back.
+    pub fn place_of(&self, machine: &str) -> Option<Place<'a>> {
+        self.places.get(machine).copied()
+    }
+}
+
+/// The Machines that have taken over from one that we have deleted.
+fn replacements<'a>(ctx: &Context<'a>) -> BTreeSet<&'a str> {
+    let by_mark = ctx.machines().filter(|old| old.is_deleting()).filter_map(|old| match &old.retirement {
+        Some(Retirement::ReplacedBy(name)) => Some(name),
+        _ => None,
+    });
+    let of_gone = ctx.snapshot.records.values().filter(|record| ctx.machine(record.machine()).is_none());
+    by_mark
+        .chain(of_gone.filter_map(|record| record.ledger.as_ref()?.replacement.as_ref()))
+        .map(String::as_str)
+        .collect()
+}
+
+/// Gives each waiting Machine one of the spares: one in its own zone if there is one, else the next.
+pub fn pair_by_zone<'a>(
+    ctx: &Context<'a>,
+    waiting: &[&'a Arc<Machine>],
+    mut spares: Vec<&'a Arc<Machine>>,
+) -> Vec<Option<&'a Arc<Machine>>> {
+    let zone = |m: &'a Machine| m.zone.as_deref().or_else(|| ctx.workload()?.node(m.node.as_ref()?)?.zone());
+    let mut take_in_zone = |old| spares.iter().position(|spare| zone(spare) == zone(old)).map(|at| spares.remove(at));
+    let same_zone: Vec<_> = waiting.iter().map(|old| take_in_zone(old)).collect();
+    let mut rest = spares.into_iter();
+    same_zone.into_iter().map(|spare| spare.or_else(|| rest.next())).collect()
+}

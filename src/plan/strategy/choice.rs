@@ -1,0 +1,51 @@
+//! Which strategy an attempt takes.
+
+use jiff::SignedDuration;
+
+use super::surge;
+use crate::api::marks::SetBy;
+use crate::api::strategy::{Strategy, StrategyChoice};
+use crate::plan::gate::{self, Candidate, Verdict};
+use crate::plan::input::Pool;
+
+/// How long `Auto` gives Cluster API to acknowledge a change, before it takes the pool for busy.
+const TO_ACKNOWLEDGE: SignedDuration = SignedDuration::from_secs(10);
+
+/// The strategy that it takes in a quiet pool.
+pub fn preferred(Candidate { ctx, refresh, serves_nothing, .. }: &Candidate) -> Strategy {
+    let is_autoscaled = ctx.snapshot.deployment.as_ref().is_some_and(|pool| pool.autoscaled);
+    match refresh.wanted_strategy(ctx) {
+        _ if *serves_nothing => Strategy::DeleteFirst,
+        StrategyChoice::DeleteFirst => Strategy::DeleteFirst,
+        StrategyChoice::Surge => Strategy::Surge,
+        StrategyChoice::Auto if !is_autoscaled && ctx.budget() == 1 && !refresh.ledger.gave_way => Strategy::Surge,
+        StrategyChoice::Auto | StrategyChoice::Detach => Strategy::Detach,
+    }
+}
+
+/// The strategy for an attempt that starts now, or what the pool must finish first.
+pub fn choose(candidate @ Candidate { ctx, refresh, .. }: &Candidate, pool: Pool) -> Result<Strategy, Verdict> {
+    let Pool::MachineDeployment(pool) = pool;
+    let why_not = match preferred(candidate) {
+        Strategy::Surge => match surge::await_quiet(ctx, pool) {
+            Ok(()) => return Ok(Strategy::Surge),
+            Err(why) => why,
+        },
+        Strategy::DeleteFirst if !candidate.serves_nothing => {
+            let verdict = gate::machines_missing(candidate);
+            return if matches!(verdict, Verdict::Pass) { Ok(Strategy::DeleteFirst) } else { Err(verdict) };
+        }
+        strategy => return Ok(strategy),
+    };
+    // A repair never waits for a quiet pool: what the pool is busy with may be waiting for this very Machine.
+    if refresh.wanted_strategy(ctx) == StrategyChoice::Surge && candidate.is_healthy() {
+        let message = format!("{} The strategy Auto would not wait.", why_not.message);
+        return Err(Verdict::wait(why_not.reason.note(message)));
+    }
+    let patience = ctx.deadline(refresh.ledger.requested.max(pool.seen_paused.since), TO_ACKNOWLEDGE);
+    let is_resuming = pool.pause == SetBy::Nobody && pool.seen_paused.is_true();
+    match surge::await_counts(ctx, pool).is_ok() && (is_resuming || patience > ctx.now) {
+        true => Err(Verdict::wait_until(Some(patience), why_not)),
+        false => Ok(Strategy::Detach),
+    }
+}

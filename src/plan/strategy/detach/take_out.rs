@@ -1,0 +1,37 @@
+//! Take V out of its set, and store in the same patch what the pool has at that moment.
+
+use super::pause::await_pause;
+use crate::api::attempt::Attempt;
+use crate::api::claim::Target;
+use crate::api::marks::Pause;
+use crate::api::reason::Reason;
+use crate::plan::gate::{Timeout, Verdict, Wait};
+use crate::plan::strategy::Decision;
+use crate::plan::strategy::attempt::{Running, baseline};
+use crate::plan::write::Step;
+
+pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
+    let candidate = running.candidate().map(|candidate| candidate.with_spare(None));
+    let verdict = running.timer(None).apply(ctx, running.ask_gates(candidate.as_ref()));
+    if matches!(&verdict, Verdict::Abort(dropped) if dropped.failed) {
+        return running.obey(&verdict, None, decision);
+    }
+    // The attempt began from the cache. Nothing has been spent yet, so any doubt ends it.
+    let awaits_spare = matches!(verdict, Verdict::Wait(Wait { timeout: Timeout::Spare, .. }));
+    let set = ctx.snapshot.sets.get(&stored.target.set).filter(|set| machine.set() == Some(&set.meta.name));
+    let pool = ctx.snapshot.deployment.as_ref().filter(|pool| pool.claim.is_none());
+    let (Some(set), Some(pool), true) = (set, pool, awaits_spare) else {
+        return running.report(decision, running.end());
+    };
+
+    // The clock starts once the set is resumed.
+    let target = Target { clock: stored.target.clock.stopped(ctx.now), ..stored.target.clone() };
+    let attempt = Some(Attempt { baseline: Some(baseline(ctx)), target, ..stored.clone() });
+    let detach = Step::Detach { machine: machine.clone(), pool: pool.clone(), attempt };
+    // The set must not stay paused until the deadline for a write that keeps failing.
+    if let Some(failed) = ctx.keeps_failing(&detach.id()).filter(|failed| failed.last >= stored.since) {
+        return running.obey(&Verdict::fail(Reason::WriteFailed.note(&failed.message)), None, decision);
+    }
+    let next = await_pause(set, Pause::ToDetach, decision).map(|()| detach);
+    running.report(decision, next);
+}

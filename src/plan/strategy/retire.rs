@@ -1,0 +1,73 @@
+//! The last steps of every strategy: mark a Machine, and delete it.
+
+use std::sync::Arc;
+
+use crate::api::claim::{Clock, Target};
+use crate::api::marks::{Retirement, SetBy};
+use crate::api::reason::{Note, Reason};
+use crate::plan::gate::{Candidate, Verdict};
+use crate::plan::input::Context;
+use crate::plan::request::unreadable;
+use crate::plan::workload::fence;
+use crate::plan::write::{Drain, Step};
+use crate::view::Machine;
+
+/// What is stored of a Machine whose attempt starts now.
+pub fn target(Candidate { refresh, machine, .. }: &Candidate) -> Target {
+    Target {
+        machine: machine.name().to_owned(),
+        uid: machine.meta.uid.clone(),
+        set: machine.set().unwrap_or_default().to_owned(),
+        record: refresh.record.meta.name.clone(),
+        attempt: refresh.ledger.failures.saturating_add(1),
+        dropped: None,
+        clock: Clock::default(),
+    }
+}
+
+pub fn without_record(ctx: &Context, Target { record, machine, .. }: &Target) -> Verdict {
+    let deleted = || Reason::Cancelled.note(format!("MachineRefresh {record} was deleted. Machine {machine} stays."));
+    Verdict::give_way(ctx.snapshot.records.get(record).and_then(|it| unreadable(it)).unwrap_or_else(deleted))
+}
+
+/// What a record says of the gates before the delete.
+pub fn note(machine: &str, verdict: &Verdict) -> Note {
+    match verdict {
+        Verdict::Pass => Reason::DeletingMachine.note(format!("Deleting Machine {machine}.")),
+        _ => (verdict.why().cloned())
+            .unwrap_or_else(|| Reason::PreparingDrain.note(format!("Getting ready to delete Machine {machine}."))),
+    }
+}
+
+pub fn awaits(leaving: &Machine) -> Note {
+    let name = leaving.name();
+    Reason::PoolSettling
+        .note(format!("Waits for Machine {name} to go; `kubectl describe` on it shows what that waits for."))
+}
+
+pub fn retirement(candidate: &Candidate) -> Retirement {
+    candidate.spare.map_or(Retirement::NoSpare, |spare| Retirement::ReplacedBy(spare.name().to_owned()))
+}
+
+/// For a flagged Machine whose gates have passed.
+pub fn flagged(candidate @ Candidate { machine, .. }: &Candidate) -> Step {
+    let is_dead = candidate.node().as_ref().is_some_and(fence::is_due);
+    let drain = if is_dead && machine.skips_drain != SetBy::Others { Drain::Skipped } else { Drain::Usual };
+    mark_or_delete(machine, retirement(candidate), drain)
+}
+
+/// For a spare that is not needed.
+pub fn spare(spare: &Arc<Machine>, made_for: &str) -> Step {
+    mark_or_delete(spare, Retirement::SpareFor(made_for.to_owned()), Drain::Usual)
+}
+
+/// The finalizer goes on first: without it the Machine could vanish while its set still wants it, and the set would
+/// make another.
+fn mark_or_delete(machine: &Arc<Machine>, retirement: Retirement, drain: Drain) -> Step {
+    let is_prepared = machine.has_our_finalizer()
+        && machine.delete_mark != SetBy::Nobody
+        && machine.retirement.as_ref() == Some(&retirement)
+        && (machine.skips_drain == SetBy::Us) == (drain == Drain::Skipped);
+    let machine = machine.clone();
+    if is_prepared { Step::Delete { machine } } else { Step::Mark { machine, retirement, drain } }
+}

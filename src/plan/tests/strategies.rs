@@ -1,0 +1,273 @@
+//! Which strategy is taken, and what only `Detach` or `DeleteFirst` does.
+
+use jiff::SignedDuration;
+use serde_json::json;
+
+use super::fixture::World;
+use crate::api::keys::{self, capi};
+use crate::api::strategy::StrategyChoice;
+use crate::plan::explain;
+use crate::view::Kind;
+
+type Change = fn(&mut World);
+
+fn autoscale(world: &mut World) {
+    world.annotate(Kind::MachineDeployment, "md", capi::AUTOSCALER_MIN, "1");
+    world.annotate(Kind::MachineDeployment, "md", capi::AUTOSCALER_MAX, "9");
+}
+
+fn scale(world: &mut World, replicas: u32) {
+    for kind in [Kind::MachineDeployment, Kind::MachineSet] {
+        world.edit(kind, "md", json!({"spec": {"replicas": replicas}}));
+    }
+}
+
+pub fn roll_out(world: &mut World) {
+    world.add_set("md", "newer", 1);
+    world.annotate(Kind::MachineSet, "newer", capi::REVISION, "2");
+}
+
+/// A pool of three, in which `md-0` is detached.
+fn detached() -> World {
+    let mut world = World::with_pool_of(3);
+    world.policy(json!({"strategy": "Detach"}));
+    world.flag("md-0");
+    let steps = ["begin Detach on Machine md-0", "pause MachineSet md", "detach Machine md-0", "resume MachineSet md"];
+    assert_eq!(world.run()[..4], steps);
+    world
+}
+
+fn deletes(steps: &[String]) -> Vec<&str> {
+    steps.iter().filter_map(|step| step.strip_prefix("delete Machine ")).collect()
+}
+
+#[test]
+fn auto_surges_only_in_a_quiet_pool_with_no_autoscaler_and_a_budget_of_one() {
+    let cases: [(&str, Change, &str); 9] = [
+        ("quiet", |_| {}, "Surge"),
+        ("autoscaled", autoscale, "Detach"),
+        ("a budget of two", |it| it.policy(json!({"budget": {"perPool": 2}})), "Detach"),
+        ("scaling", |it| scale(it, 4), "Detach"),
+        ("rolling out", roll_out, "Detach"),
+        ("another drains", |it| it.drain("md-1"), "Detach"),
+        (
+            "the set that would make the spare is paused, and empty",
+            |it| {
+                it.add_set("md", "newer", 0);
+                it.annotate(Kind::MachineSet, "newer", capi::REVISION, "2");
+                it.annotate(Kind::MachineSet, "newer", capi::PAUSED, "");
+            },
+            "PoolPaused",
+        ),
+        ("the policy's choice", |it| it.policy(json!({"strategy": "DeleteFirst"})), "DeleteFirst"),
+        (
+            "Surge is asked for, and the pool scales",
+            |it| {
+                it.policy(json!({"strategy": "Surge"}));
+                scale(it, 4);
+            },
+            "PoolSettling",
+        ),
+    ];
+    for (what, change, expected) in cases {
+        let mut world = World::with_pool_of(3);
+        change(&mut world);
+        world.flag("md-0");
+        assert_eq!(world.start_of("md-0"), expected, "{what}");
+    }
+}
+
+#[test]
+fn a_records_strategy_overrides_the_policys() {
+    let mut world = World::with_pool_of(3);
+    world.policy(json!({"strategy": "DeleteFirst"}));
+    world.flag("md-0");
+    world.settle("md");
+    world.edit_record("md-0", |record| record.spec.strategy = Some(StrategyChoice::Detach));
+    assert_eq!(world.start_of("md-0"), "Detach");
+}
+
+#[test]
+fn where_the_autoscaler_would_remove_a_spare_after_15_minutes_we_give_up_after_12() {
+    for (policy, minutes) in [(json!({}), 12), (json!({"provisionTimeout": "30m"}), 30)] {
+        let mut world = World::with_pool_of(3);
+        autoscale(&mut world);
+        world.policy(policy);
+        world.flag("md-0");
+        world.run();
+        world.add_spare("spare", false);
+        world.pass(SignedDuration::from_secs(minutes * 60 - 1));
+        assert_eq!(world.run(), [""; 0]);
+        world.pass(SignedDuration::from_secs(1));
+        assert_eq!(deletes(&world.run()), ["spare"]);
+    }
+}
+
+#[test]
+fn the_time_for_which_we_have_left_the_set_paused_does_not_count() {
+    let mut world = World::with_pool_of(3);
+    world.policy(json!({"strategy": "Detach"}));
+    world.flag("md-0");
+    while world.take_step().unwrap() != "detach Machine md-0" {}
+    world.pass(SignedDuration::from_hours(1));
+    assert_eq!(world.run(), ["resume MachineSet md", "update the attempt on Machine md-0"]);
+}
+
+#[test]
+fn a_new_machine_is_no_spare_while_another_place_is_empty() {
+    let mut world = detached();
+    world.delete(Kind::Machine, "md-1");
+    world.add_spare("first", true);
+    assert_eq!(deletes(&world.run()), [""; 0]);
+    world.add_spare("second", true);
+    assert_eq!(deletes(&world.run()), ["md-0"]);
+}
+
+#[test]
+fn a_detached_machine_needs_no_spare_once_its_owner_wants_no_more_than_the_others() {
+    for mark in [None, Some("a user's")] {
+        let mut world = detached();
+        world.annotate(Kind::Machine, "md-1", capi::DELETE_MACHINE, mark);
+        scale(&mut world, 2);
+        assert_eq!(deletes(&world.run()), ["md-0"], "{mark:?}");
+    }
+}
+
+#[test]
+fn a_machine_whose_set_a_rollout_has_left_cannot_go_back_and_goes_once_the_pool_is_whole() {
+    let mut world = detached();
+    roll_out(&mut world);
+    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    assert_eq!(world.run(), ["note the rollback in the attempt on Machine md-0"]);
+    assert_eq!(world.reason_of("md-0"), "CannotGoBack");
+    world.add_machine("md", "newer", "new");
+    assert_eq!(deletes(&world.run()), ["md-0"]);
+}
+
+#[test]
+fn a_machine_that_a_move_has_revived_is_deleted_again_even_if_it_is_cancelled() {
+    let mut world = detached();
+    world.add_spare("spare", true);
+    assert_eq!(deletes(&world.run()), ["md-0"]);
+    world.edit(Kind::Machine, "md-0", json!({"metadata": {"uid": "moved", "deletionTimestamp": null}}));
+    world.edit(Kind::Cluster, "prod", json!({"metadata": {"uid": "moved"}}));
+    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    assert_eq!(world.run(), ["delete Machine md-0"]);
+}
+
+#[test]
+fn an_attempt_that_cannot_be_read_is_left_alone_and_holds_up_no_repair() {
+    let mut world = detached();
+    world.add_spare("spare", true);
+    world.annotate(Kind::Machine, "md-0", keys::ATTEMPT, "{");
+    assert_eq!((world.run(), world.reason_of("md-0")), (vec![], "ClaimUnreadable".to_owned()));
+    world.set_ready("md-1", false);
+    world.flag("md-1");
+    assert_eq!(world.start_of("md-1"), "Detach");
+}
+
+#[test]
+fn delete_first_waits_until_the_last_replacement_is_usable() {
+    let mut world = World::with_pool_of(3);
+    world.policy(json!({"strategy": "DeleteFirst"}));
+    ["md-0", "md-1"].iter().for_each(|machine| world.flag(machine));
+    assert_eq!(deletes(&world.run()), ["md-0"]);
+    world.delete(Kind::Machine, "md-0");
+    world.add_spare("new", false);
+    assert_eq!(world.run(), [""; 0]);
+
+    world.pass(world.fleet.settings.provision_timeout);
+    assert_eq!(world.run(), [""; 0]);
+    assert_eq!([world.reason_of("md-0"), world.reason_of("md-1")], ["ProvisionTimeout", "MachinesMissing"]);
+    world.set_ready("new", true);
+    assert_eq!(deletes(&world.run()), ["md-1"]);
+}
+
+#[test]
+fn the_dry_run_names_delete_first_where_max_surge_is_zero() {
+    for (max_surge, is_named) in [(json!(0), true), (json!("0%"), true), (json!(1), false)] {
+        let mut world = World::with_pool_of(1);
+        let rollout = json!({"strategy": {"rollingUpdate": {"maxSurge": max_surge}}});
+        world.edit(Kind::MachineDeployment, "md", json!({"spec": {"rollout": rollout}}));
+        world.flag("md-0");
+        let advice =
+            explain(&world.settle("md").snapshot, &world.fleet.settings, world.now, &["md-0"]).remove(0).advice;
+        assert_eq!(advice.is_some_and(|advice| advice.contains("DeleteFirst")), is_named, "{max_surge}");
+    }
+}
+
+#[test]
+fn a_machine_that_cannot_go_back_goes_even_if_only_an_ended_record_is_left() {
+    let mut world = detached();
+    world.edit(Kind::MachineRefresh, "second", json!({"spec": {"machineName": "md-0"}}));
+    let ledger = world.settle("md").snapshot.records["md-0"].ledger.clone();
+    world.edit_record("second", |record| record.ledger = ledger);
+    assert_eq!(world.reason_of("second"), "AlreadyRequested");
+
+    roll_out(&mut world);
+    world.delete_record("md-0");
+    world.add_machine("md", "newer", "new");
+    assert_eq!(deletes(&world.run()), ["md-0"]);
+}
+
+#[test]
+fn a_begin_that_may_still_land_keeps_its_share_from_another_machine_of_the_pool() {
+    let mut world = World::with_fleet_budget(1);
+    world.add_pool("md", vec!["md-0".to_owned(), "md-1".to_owned()]);
+    world.policy(json!({"strategy": "Detach"}));
+    world.flag("md-1");
+    world.settle("md");
+    for _ in 0..2 {
+        assert_eq!(world.next_step().unwrap(), "begin Detach on Machine md-1");
+    }
+    world.set_ready("md-0", false);
+    world.flag("md-0");
+    world.settle("md");
+    assert_eq!(world.next_step(), None);
+}
+
+#[test]
+fn a_spare_counts_only_once_its_set_has_chosen_what_to_delete() {
+    let mut world = detached();
+    ["first", "second"].iter().for_each(|spare| world.add_spare(spare, true));
+    assert_eq!(deletes(&world.run()), [""; 0]);
+    world.drain("first");
+    assert_eq!(deletes(&world.run()), ["md-0"]);
+}
+
+#[test]
+fn a_spare_that_is_flagged_waits_until_it_has_taken_over() {
+    let mut world = detached();
+    world.policy(json!({"budget": {"perPool": 2}}));
+    world.add_spare("spare", false);
+    world.edit(Kind::Machine, "spare", json!({"status": {"nodeRef": null}}));
+    world.flag("spare");
+    assert_eq!(world.start_of("spare"), "Queued");
+}
+
+/// A pool under `OnDelete`, whose `md-0` is cancelled while its set is still paused for the detach. Returns the next steps.
+fn cancelled_at_once() -> (World, [String; 3]) {
+    let mut world = World::with_pool_of(3);
+    world.edit(Kind::MachineDeployment, "md", json!({"spec": {"rollout": {"strategy": {"type": "OnDelete"}}}}));
+    world.edit(Kind::MachineSet, "md", json!({"spec": {"selector": {"matchLabels": {capi::TEMPLATE_HASH: "1"}}}}));
+    world.policy(json!({"strategy": "Detach"}));
+    world.flag("md-0");
+    while world.take_step().unwrap() != "detach Machine md-0" {}
+    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    let steps = std::array::from_fn(|_| world.take_step().unwrap());
+    (world, steps)
+}
+
+#[test]
+fn the_pause_is_written_anew_before_a_machine_returns_so_that_no_earlier_write_can_lift_it() {
+    assert_eq!(cancelled_at_once().1[1..], ["pause MachineSet md", "return Machine md-0 to MachineSet md"]);
+}
+
+#[test]
+fn a_machine_that_returns_just_as_a_new_template_takes_its_place_leaves_again() {
+    let (mut world, _) = cancelled_at_once();
+    roll_out(&mut world);
+    world.edit(Kind::MachineSet, "md", json!({"spec": {"replicas": 2}}));
+    assert_eq!(world.run(), ["detach Machine md-0", "resume MachineSet md"]);
+    assert_eq!(world.reason_of("md-0"), "CannotGoBack");
+}

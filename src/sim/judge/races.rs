@@ -1,0 +1,78 @@
+//! The races that are excused, since Kubernetes has no transaction over several objects. `docs/simulator.md` describes
+//! each. An event excuses one violation, and is then spent.
+
+use std::collections::BTreeMap;
+
+use strum::EnumIter;
+
+use crate::sim::{Reached, Sender, World};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter)]
+pub enum Race {
+    LateLoss,
+    LateCancel,
+    LateStop,
+    LateScaleUp,
+    LateCreation,
+    LateTemplate,
+    LateWorkloadChange,
+    LiftedPause,
+    OvertakenMark,
+    MarkedSiblingInMove,
+    TwoLeaders,
+}
+
+/// By the Machine or the pool that they are about: the version of each event, and whether it is spent.
+pub type Events = BTreeMap<(Race, String), Vec<(u64, bool)>>;
+
+impl Race {
+    /// How often it may be excused in a million schedules.
+    pub fn ceiling(self) -> u64 {
+        match self {
+            Self::LateStop => 14_000,
+            Self::LateLoss | Self::LateCancel => 5_500,
+            Self::LiftedPause => 2_400,
+            Self::OvertakenMark => 1_400,
+            Self::LateScaleUp => 1_000,
+            Self::LateWorkloadChange => 400,
+            Self::TwoLeaders => 200,
+            Self::MarkedSiblingInMove | Self::LateTemplate => 120,
+            Self::LateCreation => 60,
+        }
+    }
+}
+
+impl World {
+    pub(super) fn begin_race(&mut self, race: Race, about: &str) {
+        self.judge.races.entry((race, about.to_owned())).or_default().push((self.version, false));
+    }
+
+    /// The version at which the race last began, or zero.
+    pub(super) fn race_began(&self, race: Race, about: &str) -> u64 {
+        self.judge.races.get(&(race, about.to_owned())).and_then(|events| events.last()).map_or(0, |event| event.0)
+    }
+
+    /// Excuses a write if the race began after the live read behind it did.
+    pub(super) fn lost_race(&mut self, race: Race, about: &str, sender: Sender) -> bool {
+        let mut events = self.judge.races.get_mut(&(race, about.to_owned())).into_iter().flatten();
+        match events.find(|(version, is_spent)| *version > sender.read_from && !*is_spent) {
+            Some((_, is_spent)) => *is_spent = true,
+            None => return self.race_began(race, about) > sender.read_from && self.was_second_writer(),
+        }
+        self.excuse(race);
+        true
+    }
+
+    /// A second leader, or a write that its sender has given up on, can lose the same race again.
+    pub(super) fn was_second_writer(&mut self) -> bool {
+        let Some(left) = self.judge.overlaps.checked_sub(1) else { return false };
+        self.judge.overlaps = left;
+        self.excuse(Race::TwoLeaders);
+        true
+    }
+
+    pub(super) fn excuse(&mut self, race: Race) {
+        self.say("judge", || format!("excused: {race:?}"));
+        self.reached.push(Reached::Excused(race));
+    }
+}

@@ -1,0 +1,121 @@
+//! Each first step of ours, against the policy and the budgets.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::Race;
+use crate::api::claim::Target;
+use crate::api::marks::Retirement;
+use crate::api::refresh::Trigger;
+use crate::sim::setup::Limits;
+use crate::sim::{Reached, SECOND, Sender, World, millis};
+use crate::view::{Machine, MachineDeployment};
+
+/// What the judge remembers of a refresh that has started.
+#[derive(Clone, Copy)]
+pub struct Start {
+    process: usize,
+    version: u64,
+    /// False for a Machine that served nothing, and once it has excused another leader's start.
+    counts: bool,
+    is_repair: bool,
+}
+
+impl World {
+    pub(super) fn judge_start(&mut self, pool: &MachineDeployment, targets: &[Target], sender: Sender) {
+        let (name, limits) = (&pool.meta.name, self.policies[sender.policy].clone());
+        let machines = Vec::from_iter(targets.iter().filter_map(|it| self.api.machines.get(&it.machine).cloned()));
+        let counts = pool.claim.is_none() && targets.len() > 1 || !machines.iter().all(|it| self.is_given_up(it));
+        if limits.policy.paused || (limits.starts_nothing() && counts) {
+            self.broke("a paused or invalid policy is ignored", format!("a refresh starts in {name}"));
+        }
+        if targets.len() > 1 {
+            self.reached.push(Reached::Batch);
+        } else if counts && self.api.machines_of(name).any(|it| it.is_detached() && !it.is_deleting()) {
+            self.reached.push(Reached::Window);
+        }
+
+        let is_repair = machines.iter().any(|machine| self.is_repair(machine));
+        while let Some(budget) = self.exceeded_budget(pool, targets, is_repair, &limits, sender).filter(|_| counts) {
+            let is_unseen = |it: &Start| it.counts && it.process != sender.process && it.version > sender.started_at;
+            let in_flight = Vec::from_iter(self.api.pools.values().flat_map(|it| self.in_flight(it, false)));
+            let unseen = in_flight.into_iter().find(|it| self.judge.starts.get(*it).is_some_and(is_unseen));
+            let Some(unseen) = unseen.map(str::to_owned) else {
+                return self.broke("a budget is exceeded", format!("a start in {name} exceeds the {budget}"));
+            };
+            self.judge.starts.entry(unseen).and_modify(|start| start.counts = false);
+            self.excuse(Race::TwoLeaders);
+        }
+        let start = Start { process: sender.process, version: self.version + 1, counts, is_repair };
+        self.judge.starts.extend(targets.iter().map(|target| (target.machine.clone(), start)));
+        self.history(name).started_under = sender.policy;
+    }
+
+    /// A mark of another leader's keeps a refresh in flight, as its start does.
+    pub(super) fn note_mark(&mut self, machine: &Machine, retirement: &Retirement, sender: Sender) {
+        let flagged = if let Retirement::SpareFor(flagged) = retirement { flagged } else { machine.name() };
+        if let Some(start) = self.judge.starts.get_mut(flagged) {
+            (start.process, start.version) = (sender.process, self.version + 1);
+        }
+    }
+
+    fn is_repair(&self, machine: &Machine) -> bool {
+        let mut ledgers =
+            self.api.records.values().filter(|it| it.machine() == machine.name()).flat_map(|it| &it.ledger);
+        machine.is_sick()
+            || self.judge.races.contains_key(&(Race::LateCancel, machine.name().to_owned()))
+            || ledgers.any(|ledger| ledger.trigger == Trigger::HealthCheck)
+            || self.api.remediations.contains_key(machine.name())
+    }
+
+    fn exceeded_budget(
+        &self,
+        pool: &MachineDeployment,
+        targets: &[Target],
+        is_repair: bool,
+        limits: &Limits,
+        sender: Sender,
+    ) -> Option<&'static str> {
+        // A repair may pass this start, also while that is on its way.
+        let counts = |it: &Start| it.counts && (is_repair || !it.is_repair || it.version <= sender.sent_at);
+        let count_in = |fits: &dyn Fn(&MachineDeployment) -> bool| -> BTreeSet<&str> {
+            let in_flight = self.api.pools.values().filter(|it| fits(it)).flat_map(|it| self.in_flight(it, is_repair));
+            let counted = in_flight.filter(|name| self.judge.starts.get(*name).is_none_or(counts));
+            counted.chain(targets.iter().map(|target| target.machine.as_str())).collect()
+        };
+        let in_cluster = count_in(&|it| it.cluster == pool.cluster);
+        let zones =
+            BTreeSet::from_iter(in_cluster.iter().filter_map(|name| self.api.machines.get(*name)?.zone.as_ref()));
+        [
+            (count_in(&|it| it.meta.name == pool.meta.name).len() > limits.per_pool, "pool's budget"),
+            (in_cluster.len() > limits.per_cluster, "Cluster's budget"),
+            (count_in(&|_| true).len() > self.limits.fleet, "fleet's budget"),
+            (zones.len() > 1, "limit of one zone"),
+        ]
+        .into_iter()
+        .find_map(|(is_exceeded, budget)| is_exceeded.then_some(budget))
+    }
+
+    /// The flagged Machines of a pool, from their start until what we deleted for them is gone. A repair passes those
+    /// that have stood still for 30 s, and all in a Cluster that has been paused or out of contact.
+    pub(super) fn in_flight<'a>(&'a self, pool: &'a MachineDeployment, for_a_repair: bool) -> BTreeSet<&'a str> {
+        if for_a_repair && self.race_began(Race::LateStop, &pool.meta.name) > 0 {
+            return BTreeSet::new();
+        }
+        let is_recent = |time: Timestamp| !for_a_repair || millis(time) + 30 * SECOND > self.clock.now;
+        let moves = |it: &Target| !for_a_repair || (it.clock == Default::default() && it.dropped.is_none());
+        let is_detached = |name: &str| self.api.machines.get(name).is_some_and(|it| it.is_detached());
+        let claimed = pool.readable_claim().into_iter().flat_map(|claim| &claim.targets).filter(|it| moves(it));
+        let by_machine = self.api.machines_of(&pool.meta.name).filter_map(|machine| {
+            let flagged = match (&machine.retirement, machine.readable_attempt()) {
+                (Some(Retirement::SpareFor(flagged)), _) if for_a_repair && is_detached(flagged) => return None,
+                (Some(Retirement::SpareFor(flagged)), _) => flagged,
+                (_, Some(attempt)) => moves(&attempt.target).then_some(machine.name())?,
+                (retirement, None) => retirement.as_ref().map(|_| machine.name())?,
+            };
+            machine.deleting_since.is_none_or(is_recent).then_some(flagged)
+        });
+        claimed.map(|it| it.machine.as_str()).chain(by_machine).collect()
+    }
+}

@@ -1,4 +1,7 @@
 //! Removes a finished scenario by force, so that it costs the others nothing.
+//!
+//! Its namespaces are deleted in etcd. Through the API server that took a tenth of the bed's CPU time: the namespace
+//! controller asks for every kind, and Cluster API reports each stage of each deletion.
 
 use std::sync::Weak;
 
@@ -10,49 +13,25 @@ use crate::promises::Site;
 use crate::wait::secs;
 use crate::{Bed, keys};
 
-/// The kinds that can hold a finalizer, owners first.
-const IN_MANAGEMENT: [Kind; 8] =
-    [CLUSTER, MACHINE_DEPLOYMENT, MACHINE_SET, MACHINE_POOL, MACHINE, SIM_MACHINE, MACHINE_REFRESH, REMEDIATION];
 const ROUNDS: usize = 60;
 
 pub(crate) async fn remove(bed: Weak<Bed>, managements: Vec<Site>, workloads: Vec<Site>) {
-    // A private bed stops with its scenario.
-    for _ in (0..ROUNDS).take_while(|_| bed.strong_count() > 0) {
-        let mut done = true;
-        for Site { api, .. } in &managements {
-            done &= sweep_management(api).await.unwrap_or(false);
-        }
+    // A request that was on its way can still create something.
+    for _ in 0..ROUNDS {
+        // A private bed stops with its scenario.
+        let Some(etcd) = bed.upgrade().map(|bed| bed.management.server.etcd.clone()) else { return };
+        let namespaces = Vec::from_iter(managements.iter().chain(&workloads).map(|site| site.api.namespace()));
+        let mut has_found = etcd.erase(&namespaces).await.unwrap_or(true);
         for Site { api, .. } in &workloads {
-            done &= sweep_workload(api).await.unwrap_or(false);
+            let ours = format!("{}={}", keys::TENANT, api.namespace());
+            for kind in [NODE, VOLUME] {
+                has_found |= force_out(api, kind, &ours).await.map_or(true, |count| count > 0);
+            }
         }
-        if done {
+        if !has_found {
             return;
         }
         tokio::time::sleep(secs(2)).await;
-    }
-}
-
-/// One pass. True if it found nothing; the namespace controller does the rest.
-async fn sweep_management(api: &Api) -> Result<bool> {
-    close_namespace(api).await?;
-    let mut found = 0;
-    for kind in IN_MANAGEMENT {
-        found += force_out(api, kind, "").await?;
-    }
-    Ok(found == 0)
-}
-
-async fn sweep_workload(api: &Api) -> Result<bool> {
-    close_namespace(api).await?;
-    let ours = format!("{}={}", keys::TENANT, api.namespace());
-    Ok(force_out(api, POD, "").await? + force_out(api, NODE, &ours).await? + force_out(api, VOLUME, &ours).await? == 0)
-}
-
-/// Nothing can be created in a namespace that is being deleted.
-async fn close_namespace(api: &Api) -> Result<()> {
-    match api.find(NAMESPACE, api.namespace()).await? {
-        Some(namespace) if !namespace.is_deleting() => api.delete(NAMESPACE, api.namespace()).await,
-        _ => Ok(()),
     }
 }
 

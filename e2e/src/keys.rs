@@ -6,6 +6,7 @@ pub const DELETE_MACHINE: &str = "cluster.x-k8s.io/delete-machine";
 pub const REMEDIATE_MACHINE: &str = "cluster.x-k8s.io/remediate-machine";
 pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 pub const DEPLOYMENT_NAME: &str = "cluster.x-k8s.io/deployment-name";
+pub const TEMPLATE_HASH: &str = "machine-template-hash";
 pub const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
 pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
@@ -14,6 +15,7 @@ pub const HOSTNAME: &str = "kubernetes.io/hostname";
 /// The prefix of every mark that the controller makes.
 pub const OURS: &str = "refresh.cluster.x-k8s.io/";
 pub const CLAIM: &str = "refresh.cluster.x-k8s.io/claim";
+pub const ATTEMPT: &str = "refresh.cluster.x-k8s.io/attempt";
 pub const RETRY: &str = "refresh.cluster.x-k8s.io/retry";
 pub const DISMISSED: &str = "refresh.cluster.x-k8s.io/dismissed";
 pub const FIELD_MANAGER: &str = "machine-refresh";

@@ -9,6 +9,7 @@ pub mod controller;
 pub mod fixtures;
 mod harness;
 pub mod host;
+pub mod incident;
 pub mod keys;
 pub mod plane;
 pub mod promises;
@@ -26,7 +27,7 @@ pub use harness::{private_scenario, run, scenario, scenario_for_each};
 pub use plane::Bed;
 pub use scenario::Scenario;
 pub use stage::{Case, Stage};
-pub use step::Step;
+pub use step::{Step, Stop, Strategy};
 
 /// What nearly every scenario needs.
 pub mod prelude {
@@ -41,5 +42,5 @@ pub mod prelude {
     pub use crate::proxy::{Fault, Match};
     pub use crate::sim::Health;
     pub use crate::wait::{holds_for, secs, until, until_some, until_within};
-    pub use crate::{Scenario, Step, keys, private_scenario, scenario, scenario_for_each};
+    pub use crate::{Scenario, Step, Strategy, keys, private_scenario, scenario, scenario_for_each};
 }

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::Scenario;
 use crate::api::{Object, kinds::*};
+use crate::{Scenario, Strategy};
 
 impl Scenario {
     /// Creates a MachineRefresh directly.
@@ -20,6 +20,11 @@ impl Scenario {
     /// Creates or replaces the RefreshPolicy `default`.
     pub async fn policy(&self, spec: Value) -> Result<Object> {
         self.api.apply("bed", json!({"kind": "RefreshPolicy", "metadata": {"name": "default"}, "spec": spec})).await
+    }
+
+    /// Has every pool refreshed in this way, through the RefreshPolicy `default`.
+    pub async fn choose(&self, strategy: Strategy) -> Result<()> {
+        self.policy(json!({"strategy": strategy})).await.map(drop)
     }
 
     /// Waits until a MachineRefresh waits for this reason.

@@ -149,7 +149,7 @@ impl Scenario {
     }
 
     /// Stops everything that acts for this scenario.
-    pub(crate) fn stop(&self) {
+    pub fn stop(&self) {
         self.controllers().iter().for_each(|controller| controller.kill());
         self.providers.stop();
         self.promises.stop();

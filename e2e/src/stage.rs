@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures::future::{join_all, try_join_all};
 use serde_json::json;
 
@@ -10,7 +10,10 @@ use crate::controller::Controller;
 use crate::fixtures::{Cluster, Pool};
 use crate::host::lock;
 use crate::proxy::{Fault, Trap};
-use crate::{Scenario, Step};
+use crate::{Scenario, Step, Stop, Strategy};
+
+/// The label by which each pool gets the policy of its strategy.
+const STRATEGY: &str = "bed.test/strategy";
 
 pub struct Stage {
     pub cluster: Cluster,
@@ -21,6 +24,7 @@ pub struct Stage {
 }
 
 pub struct Case {
+    pub strategy: Strategy,
     /// What the refresh would do next.
     pub step: Step,
     pub pool: Pool,
@@ -32,22 +36,31 @@ pub struct Case {
 
 impl Scenario {
     /// Starts a controller, and returns when a pool of one has come to each of these steps.
-    pub async fn stop_before(&self, steps: &[Step]) -> Result<Stage> {
-        self.stop_pools_before(1, steps).await
+    pub async fn stop_before(&self, stops: &[Stop]) -> Result<Stage> {
+        self.stop_pools_before(1, stops).await
     }
 
-    pub async fn stop_pools_before(&self, replicas: usize, steps: &[Step]) -> Result<Stage> {
-        self.stop_pools_in(self.cluster("prod").create().await?, replicas, steps).await
+    pub async fn stop_pools_before(&self, replicas: usize, stops: &[Stop]) -> Result<Stage> {
+        self.stop_pools_in(self.cluster("prod").create().await?, replicas, stops).await
     }
 
-    pub async fn stop_pools_in(&self, cluster: Cluster, replicas: usize, steps: &[Step]) -> Result<Stage> {
-        self.policy(json!({"budget": {"perCluster": steps.len()}})).await?;
-        let create = async |&step: &Step| {
-            let pool = cluster.pool(&format!("before-{step:?}").to_lowercase()).of(replicas).create().await?;
+    pub async fn stop_pools_in(&self, cluster: Cluster, replicas: usize, stops: &[Stop]) -> Result<Stage> {
+        ensure!(!stops.is_empty(), "there are no steps to stop before");
+        for strategy in Strategy::BOTH.into_iter().filter(|strategy| stops.iter().any(|stop| stop.0 == *strategy)) {
+            let spec = json!({
+                "strategy": strategy, "budget": {"perCluster": stops.len()},
+                "machineDeploymentSelector": {"matchLabels": {STRATEGY: strategy}},
+            });
+            let name = format!("{strategy:?}").to_lowercase();
+            self.api.create(json!({"kind": "RefreshPolicy", "metadata": {"name": name}, "spec": spec})).await?;
+        }
+        let create = async |&(strategy, step): &Stop| {
+            let pool = cluster.pool(&format!("{strategy:?}-before-{step:?}").to_lowercase()).of(replicas);
+            let pool = pool.labelled(STRATEGY, &format!("{strategy:?}")).create().await?;
             let old = pool.originals.last().context("the pool is empty")?.clone();
-            anyhow::Ok(Case { step, pool, old, spare: None })
+            anyhow::Ok(Case { strategy, step, pool, old, spare: None })
         };
-        let mut cases = try_join_all(steps.iter().map(create)).await?;
+        let mut cases = try_join_all(stops.iter().map(create)).await?;
         let controller = self.start_controller().await?;
 
         let (booting, others): (Vec<_>, Vec<_>) = cases.iter_mut().partition(|case| case.step == Step::Boot);
@@ -65,7 +78,7 @@ impl Scenario {
     async fn run_to_write(&self, case: &mut Case) -> Result<Trap> {
         let mut trap = self.proxy.inject(case.step.of(&case.pool, &case.old).always(), Fault::Stall);
         self.flag(&case.old).await?;
-        trap.sprung().await.with_context(|| format!("before {:?}", case.step))?;
+        trap.sprung().await.with_context(|| case.pool.name.clone())?;
         if case.step > Step::Boot {
             case.spare = Some(case.pool.new_machine().await?);
         }
@@ -76,9 +89,9 @@ impl Scenario {
 impl Stage {
     /// Does something in every pool, side by side, and reports every failure.
     pub async fn each(&self, act: impl AsyncFn(&Case) -> Result<()>) -> Result<()> {
-        let act = async |case: &Case| act(case).await.map_err(|error| format!("before {:?}: {error:#}", case.step));
+        let act = async |case: &Case| act(case).await.map_err(|error| format!("{}: {error:#}", case.pool.name));
         let failures: Vec<_> = join_all(self.cases.iter().map(act)).await.into_iter().filter_map(Result::err).collect();
-        anyhow::ensure!(failures.is_empty(), "{}", failures.join("\n"));
+        ensure!(failures.is_empty(), "{}", failures.join("\n"));
         Ok(())
     }
 

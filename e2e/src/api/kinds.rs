@@ -75,6 +75,8 @@ kinds! {
     ROLE_BINDING = RBAC, "RoleBinding", "rolebindings", NAMESPACED;
     CLUSTER_ROLE = RBAC, "ClusterRole", "clusterroles", GLOBAL;
     CLUSTER_ROLE_BINDING = RBAC, "ClusterRoleBinding", "clusterrolebindings", GLOBAL;
+    ADMISSION_POLICY = ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", GLOBAL;
+    ADMISSION_POLICY_BINDING = ADMISSION, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", GLOBAL;
     MUTATING_WEBHOOKS = ADMISSION, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", GLOBAL;
     VALIDATING_WEBHOOKS = ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", GLOBAL;
 }

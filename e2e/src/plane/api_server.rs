@@ -20,7 +20,7 @@ pub struct ApiServer {
     pub(crate) admin_token: String,
     pub(super) dir: PathBuf,
     _port: Port,
-    _etcd: Arc<Etcd>,
+    pub(crate) etcd: Arc<Etcd>,
 }
 
 /// These cost CPU, and serve only priority and fairness, or the later pages of a long list.
@@ -66,7 +66,7 @@ impl ApiServer {
         args.extend(fixed.iter().chain(flags).map(|&flag| flag.into()));
         let process = Process::start(&tool("kube-apiserver")?, &args, &go_tuning(), &dir)?;
         let api = Api::new(pki.client(&url, Some(&admin_token))?, dir.join("kubeconfig"));
-        let server = Self { api, url, pki: pki.clone(), process, admin_token, dir, _port: port, _etcd: etcd.clone() };
+        let server = Self { api, url, pki: pki.clone(), process, admin_token, dir, _port: port, etcd: etcd.clone() };
         server.until_ready().await?;
         Ok(server)
     }
@@ -110,6 +110,6 @@ impl ApiServer {
 }
 
 /// Trades some memory for CPU, which is what a bed runs out of.
-pub(super) fn go_tuning() -> [(String, String); 1] {
-    [("GOGC".into(), std::env::var("GOGC").unwrap_or_else(|_| "200".into()))]
+pub(super) fn go_tuning() -> [(String, String); 2] {
+    [("GOGC".into(), std::env::var("GOGC").unwrap_or_else(|_| "600".into())), ("GOMEMLIMIT".into(), "3GiB".into())]
 }

@@ -1,13 +1,17 @@
 //! One etcd, which API servers share under different prefixes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
+use base64::prelude::*;
+use serde_json::{Value, json};
 
 use crate::host::{Port, Process, http_get, scratch_dir, tools::tool};
 
 pub struct Etcd {
     pub(super) url: String,
+    client: kube::Client,
     _process: Process,
     _ports: [Port; 2],
 }
@@ -25,9 +29,34 @@ impl Etcd {
             format!("--initial-advertise-peer-urls={peer_url}"),
             format!("--initial-cluster=default={peer_url}"),
             "--unsafe-no-fsync".into(),
+            "--max-txn-ops=4096".into(),
         ];
         let process = Process::start(&tool("etcd")?, &args, &[], &dir)?;
         process.until_ready(async || http_get(&client, "/health").await.map(drop)).await?;
-        Ok(Arc::new(Self { url, _process: process, _ports: [client, peer] }))
+        let gateway = kube::Config::new(url.parse()?).try_into()?;
+        Ok(Arc::new(Self { url, client: gateway, _process: process, _ports: [client, peer] }))
+    }
+
+    /// Deletes these namespaces and all that is in them, from every API server at once. False if there was nothing.
+    pub(crate) async fn erase(&self, namespaces: &[&str]) -> Result<bool> {
+        let range = |from: &str, to: &str| json!({"key": BASE64_STANDARD.encode(from), "range_end": BASE64_STANDARD.encode(to), "keys_only": true});
+        // A folder's keys end before its name with a 0, which is the character after the slash.
+        let all = self.call("range", range("/", "0")).await?;
+        let mut ranges = BTreeSet::new();
+        for entry in all["kvs"].as_array().into_iter().flatten() {
+            let key = String::from_utf8(BASE64_STANDARD.decode(entry["key"].as_str().unwrap_or_default())?)?;
+            let Some((folder, name)) = key.rsplit_once('/') else { continue };
+            match folder.rsplit('/').next().unwrap_or_default() {
+                "namespaces" if namespaces.contains(&name) => ranges.insert((key.clone(), format!("{key}\0"))),
+                inside if namespaces.contains(&inside) => ranges.insert((format!("{folder}/"), format!("{folder}0"))),
+                _ => continue,
+            };
+        }
+        let deletes = Vec::from_iter(ranges.iter().map(|(from, to)| json!({"request_delete_range": range(from, to)})));
+        self.call("txn", json!({"success": deletes})).await.map(|_| !ranges.is_empty())
+    }
+
+    async fn call(&self, method: &str, body: Value) -> Result<Value> {
+        Ok(self.client.request(http::Request::post(format!("/v3/kv/{method}")).body(body.to_string().into())?).await?)
     }
 }

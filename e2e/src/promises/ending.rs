@@ -138,6 +138,9 @@ fn marks<'a>(kind: Kind, object: &'a Object, writes: &[Request]) -> Vec<&'a str>
     {
         marks.push(keys::DELETE_MACHINE);
     }
+    if kind == MACHINE && !object.is_deleting() && is_detached(object) {
+        marks.push("no MachineSet");
+    }
     // The marks whose keys are not ours, and where in a merge patch each is set.
     let shared = [
         ("the pause", "/metadata/annotations/cluster.x-k8s.io~1paused"),
@@ -154,6 +157,10 @@ fn marks<'a>(kind: Kind, object: &'a Object, writes: &[Request]) -> Vec<&'a str>
         }
     }
     marks
+}
+
+fn is_detached(machine: &Object) -> bool {
+    machine.label(keys::DEPLOYMENT_NAME).is_some() && machine.label(keys::TEMPLATE_HASH).is_none()
 }
 
 fn described(kind: Kind, object: &Object, marks: &[&str]) -> Vec<String> {

@@ -1,12 +1,14 @@
 //! Promises 1 and 2, judged by replaying the history.
 //!
 //! A pool's oldest Machines, as many as its owner wants, are its members. Any more are spares. When a
-//! member goes, a spare takes its place; if the member was serving, so must that spare be.
+//! member goes, a spare takes its place; if the member was serving, so must that spare be. Under `DeleteFirst` it need
+//! not, as long as no more members are missing than the pool's budget.
 
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
+use super::choices::Choices;
 use super::flags::{Flags, time_at};
 use super::{Allow, Violation};
 use crate::api::{Change, Object, kinds::*};
@@ -15,15 +17,31 @@ use crate::proxy::Request;
 
 #[derive(Default)]
 struct Pool {
-    cluster: String,
+    deployment: Option<Object>,
+    /// The owner's count, but for a scale-up that does not count yet.
     wanted: usize,
-    claimed: bool,
     deleting: bool,
     members: Vec<Object>,
     spares: Vec<Object>,
 }
 
 impl Pool {
+    fn replicas(&self) -> usize {
+        self.deployment.as_ref().map_or(0, |deployment| deployment.count("/spec/replicas"))
+    }
+
+    fn is_claimed(&self) -> bool {
+        self.deployment.as_ref().is_some_and(|deployment| deployment.annotation(keys::CLAIM).is_some())
+    }
+
+    /// A scale-up under a claim or an attempt counts from its end. The controller may be past its last look, and a
+    /// detached Machine goes once the pool has gained one for it, without waiting for the rest.
+    fn count_replicas(&mut self, stays_claimed: bool) {
+        let has_attempt = self.members.iter().any(|member| member.annotation(keys::ATTEMPT).is_some());
+        self.wanted = if stays_claimed || has_attempt { self.replicas().min(self.wanted) } else { self.replicas() };
+        self.fill();
+    }
+
     fn fill(&mut self) {
         while self.members.len() < self.wanted && !self.spares.is_empty() {
             let best = self.spares.iter().position(Object::is_serving).unwrap_or(0);
@@ -37,6 +55,7 @@ struct Replay<'a> {
     allowed: &'a [Allow],
     deleted_by_controller: HashSet<&'a str>,
     flags: Flags,
+    choices: Choices,
     pools: HashMap<String, Pool>,
     deleting_clusters: HashSet<String>,
     /// Machines whose deletion has been judged and that are not yet gone.
@@ -51,6 +70,7 @@ pub(super) fn judge(history: &[Change], writes: &[Request], allowed: &[Allow]) -
     // What a move deletes lives on, under the same name, at the target.
     for change in history.iter().filter(|change| change.object.annotation(keys::DELETE_FOR_MOVE).is_none()) {
         replay.flags.observe(change);
+        replay.choices.observe(change);
         match change.kind {
             MACHINE => replay.machine(change),
             MACHINE_DEPLOYMENT => replay.deployment(change),
@@ -66,13 +86,10 @@ pub(super) fn judge(history: &[Change], writes: &[Request], allowed: &[Allow]) -
 impl Replay<'_> {
     fn deployment(&mut self, Change { object, gone, .. }: &Change) {
         let pool = self.pools.entry(object.name().to_owned()).or_default();
-        let (replicas, claimed) = (object.count("/spec/replicas"), object.annotation(keys::CLAIM).is_some());
-        // A scale-up under a claim counts from the claim's end: the controller may be past its last look.
-        pool.wanted = if claimed && pool.claimed { replicas.min(pool.wanted) } else { replicas };
-        pool.claimed = claimed;
+        let was_claimed = pool.is_claimed();
+        pool.deployment = Some(object.clone());
         pool.deleting = *gone || object.is_deleting();
-        pool.cluster = object.text("/spec/clusterName").to_owned();
-        pool.fill();
+        pool.count_replicas(was_claimed && pool.is_claimed());
     }
 
     fn machine(&mut self, Change { object: machine, gone, .. }: &Change) {
@@ -84,6 +101,9 @@ impl Replay<'_> {
             self.leaving.remove(name);
         } else if !self.leaving.contains(name) {
             self.presence(machine);
+        }
+        if let Some(pool) = machine.label(keys::DEPLOYMENT_NAME).and_then(|pool| self.pools.get_mut(pool)) {
+            pool.count_replicas(pool.is_claimed());
         }
     }
 
@@ -100,7 +120,9 @@ impl Replay<'_> {
         pool.fill();
         let now = time_at(machine, "/metadata/creationTimestamp").unwrap_or_else(Timestamp::now);
         let flagged = pool.members.iter().filter(|member| self.flags.covers(member, now)).count();
-        if pool.spares.len() > flagged && !self.allowed.contains(&Allow::Rollout(pool_name.to_owned())) {
+        let for_the_owner = if pool.is_claimed() { 0 } else { pool.replicas() - pool.wanted };
+        if pool.spares.len() > flagged + for_the_owner && !self.allowed.contains(&Allow::Rollout(pool_name.to_owned()))
+        {
             let what = format!(
                 "{} was made, so {pool_name} had {} spare for {flagged} flagged",
                 machine.name(),
@@ -114,7 +136,8 @@ impl Replay<'_> {
         let (name, pool_name) = (machine.name(), machine.label(keys::DEPLOYMENT_NAME).unwrap_or_default());
         let by_controller = self.deleted_by_controller.contains(name);
         let mut broken = |promise, what| self.violations.push(Violation { promise, what });
-        let Some(pool) = self.pools.get_mut(pool_name) else {
+        let pool = self.pools.get_mut(pool_name);
+        let Some((deployment, pool)) = pool.and_then(|pool| Some((pool.deployment.clone()?, pool))) else {
             if by_controller {
                 broken(2, format!("{name} was deleted, and has no MachineDeployment"));
             }
@@ -124,19 +147,31 @@ impl Replay<'_> {
         let Some(index) = pool.members.iter().position(|member| member.name() == name) else { return };
         let was_serving = pool.members.remove(index).is_serving();
         let (scaling_down, covered) = (pool.members.len() >= pool.wanted, pool.spares.iter().any(Object::is_serving));
+        // A set does not count a detached Machine, so a scale-down takes one of the others too.
+        if scaling_down && machine.label(keys::TEMPLATE_HASH).is_none() && !pool.spares.is_empty() {
+            pool.members.push(pool.spares.remove(0));
+        }
         pool.fill();
 
         let excuses =
             [Allow::DeletionOf(name.into()), Allow::DeletionsIn(pool_name.into()), Allow::Rollout(pool_name.into())];
         let owner_did_it = scaling_down
             || pool.deleting
-            || self.deleting_clusters.contains(&pool.cluster)
+            || self.deleting_clusters.contains(deployment.text("/spec/clusterName"))
             || excuses.iter().any(|excuse| self.allowed.contains(excuse));
         if owner_did_it && !by_controller {
             return;
         }
         if was_serving && !covered && !scaling_down {
-            broken(1, format!("{name} was deleted while serving, and {pool_name} had no serving spare"));
+            let missing = pool.wanted.saturating_sub(pool.members.iter().filter(|member| member.is_serving()).count());
+            if !self.choices.allow_delete_first(&deployment, name) {
+                broken(1, format!("{name} was deleted while serving, and {pool_name} had no serving spare"));
+            } else if missing > self.choices.budget(&deployment) {
+                broken(
+                    1,
+                    format!("{name} was deleted first, and {pool_name} then had {missing} missing, over its budget"),
+                );
+            }
         }
         let now = time_at(machine, "/metadata/deletionTimestamp").unwrap_or_else(Timestamp::now);
         if !self.flags.covers(machine, now) {

@@ -1,17 +1,22 @@
-//! The watcher that holds the controller to its four promises, in every scenario.
+//! The watcher that holds the controller to its promises, in every scenario.
 //!
-//! 1. A serving Machine is deleted only after its replacement is Available.
+//! 1. A serving Machine is deleted only after its replacement is Available, or under `DeleteFirst` within the budget.
 //! 2. Only a flagged Machine or a spare is deleted, and there is at most one spare per flagged Machine.
-//! 3. `MachineDeployment.spec` is never written, and someone else's pause is never lifted.
-//! 4. Every refresh ends or says what it waits for; then no mark is left and nothing is written.
+//! 3. `MachineDeployment.spec` is never written, someone else's pause is never lifted, and only `Surge` pauses a pool.
+//! 4. Every refresh ends or says what it waits for; then no mark is left and nothing is written. A Machine that stays
+//!    has its old labels and owner.
+//!
+//! The fifth, that we are no worse than Cluster API alone, takes two runs to judge: see [`crate::incident`].
 //!
 //! It records every change in the namespace, and judges the record when the scenario ends. It
 //! believes Cluster API's objects and the proxy's log, and nothing that the controller reports.
 
+mod choices;
 mod ending;
 mod flags;
 mod machines;
 mod owner;
+mod rollback;
 mod tally;
 
 use std::collections::HashMap;
@@ -26,7 +31,8 @@ use crate::proxy::{Proxy, Request};
 use crate::wait::until;
 pub use tally::Tally;
 
-const WATCHED: [Kind; 6] = [MACHINE, MACHINE_DEPLOYMENT, CLUSTER, MACHINE_REFRESH, REMEDIATION, REFRESH_POLICY];
+const WATCHED: [Kind; 7] =
+    [MACHINE, MACHINE_SET, MACHINE_DEPLOYMENT, CLUSTER, MACHINE_REFRESH, REMEDIATION, REFRESH_POLICY];
 
 /// What the test itself causes. None excuses a deletion by the controller.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,12 +89,13 @@ impl Promises {
         lock(&self.expected).extend(violations);
     }
 
-    /// The violations of the first three promises so far.
+    /// The violations so far, but for what is left at the end.
     pub async fn violations(&self) -> Result<Vec<Violation>> {
         self.catch_up().await?;
         let (history, allowed) = (self.history(), lock(&self.allowed).clone());
         let writes: Vec<Request> = self.managements().iter().flat_map(|site| site.proxy.writes()).collect();
-        Ok([machines::judge(&history, &writes, &allowed), owner::judge(&history, &writes)].concat())
+        Ok([machines::judge(&history, &writes, &allowed), owner::judge(&history, &writes), rollback::judge(&history)]
+            .concat())
     }
 
     pub(crate) async fn tally(&self, pool: &str, since: u64) -> Result<Tally> {

@@ -5,36 +5,50 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 
 use super::Violation;
-use crate::api::{Change, Object, kinds::MACHINE_DEPLOYMENT};
+use super::choices::Choices;
+use crate::api::{Change, Object, kinds::*};
 use crate::keys;
 use crate::proxy::Request;
 
 pub(super) fn judge(history: &[Change], writes: &[Request]) -> Vec<Violation> {
-    let writes: Vec<_> = writes.iter().filter(|write| write.is_for(MACHINE_DEPLOYMENT)).collect();
+    let mut broken = written_specs(history, writes);
+    broken.extend([MACHINE_DEPLOYMENT, MACHINE_SET].into_iter().flat_map(|kind| lifted_pauses(kind, history, writes)));
+    broken.extend(needless_pauses(history, writes));
+    broken.into_iter().map(|what| Violation { promise: 3, what }).collect()
+}
+
+fn written_specs(history: &[Change], writes: &[Request]) -> BTreeSet<String> {
     let mut broken = BTreeSet::new();
-    for write in &writes {
+    for write in writes.iter().filter(|write| write.is_for(MACHINE_DEPLOYMENT)) {
         let body: Value = serde_json::from_str(&write.body).unwrap_or_default();
         if write.subresource == "scale" || write.verb == "delete" || (write.verb == "patch" && !body["spec"].is_null())
         {
             broken.insert(format!("the controller tried to write the spec of {}", write.name));
         }
     }
+    for Change { object, .. } in history.iter().filter(|change| change.kind == MACHINE_DEPLOYMENT) {
+        let managers = object.items("/metadata/managedFields");
+        if managers.iter().any(|it| it["manager"] == keys::FIELD_MANAGER && !it["fieldsV1"]["f:spec"].is_null()) {
+            broken.insert(format!("{} manages fields in the spec of {}", keys::FIELD_MANAGER, object.name()));
+        }
+    }
+    broken
+}
 
+fn lifted_pauses(kind: Kind, history: &[Change], writes: &[Request]) -> BTreeSet<String> {
+    let mut broken = BTreeSet::new();
     let mut paused_by_others = BTreeSet::new();
     let mut last_seen: HashMap<&str, &Object> = HashMap::new();
-    for Change { object, .. } in history.iter().filter(|change| change.kind == MACHINE_DEPLOYMENT) {
+    // A move strips the annotations of what it is about to delete at the source.
+    let stays = |change: &&Change| change.object.annotation(keys::DELETE_FOR_MOVE).is_none();
+    for Change { object, .. } in history.iter().filter(|change| change.kind == kind).filter(stays) {
         let name = object.name();
-        // A write that changes nothing is answered with someone else's revision, hence the look at its body.
-        let by_controller =
-            writes.iter().any(|write| write.revision == Some(object.revision()) && write.body.contains("paused"));
         let before = last_seen.insert(name, object);
-        if controller_owns_spec(object) {
-            broken.insert(format!("{} manages fields in the spec of {name}", keys::FIELD_MANAGER));
-        }
         let pause = object.annotation(keys::PAUSED);
         if before.and_then(|before| before.annotation(keys::PAUSED)) == pause {
             continue;
         }
+        let by_controller = has_written_pause(object, writes);
         if by_controller && paused_by_others.contains(name) {
             broken.insert(format!("the controller lifted or overwrote someone else's pause on {name}"));
         }
@@ -47,10 +61,37 @@ pub(super) fn judge(history: &[Change], writes: &[Request]) -> Vec<Violation> {
             paused_by_others.remove(name);
         }
     }
-    broken.into_iter().map(|what| Violation { promise: 3, what }).collect()
+    broken
 }
 
-fn controller_owns_spec(deployment: &Object) -> bool {
-    let managers = deployment.items("/metadata/managedFields");
-    managers.iter().any(|entry| entry["manager"] == keys::FIELD_MANAGER && !entry["fieldsV1"]["f:spec"].is_null())
+/// Only `Surge` may lock the owner out.
+fn needless_pauses(history: &[Change], writes: &[Request]) -> BTreeSet<String> {
+    let (mut broken, mut choices) = (BTreeSet::new(), Choices::default());
+    // By Machine: its pool, while it is out of its MachineSet and not yet deleted.
+    let mut detached = HashMap::new();
+    for change @ Change { kind, object, gone } in history {
+        choices.observe(change);
+        let name = object.name();
+        match *kind {
+            MACHINE if !gone && !object.is_deleting() && object.label(keys::TEMPLATE_HASH).is_none() => {
+                detached.insert(name, object.label(keys::DEPLOYMENT_NAME));
+            }
+            MACHINE => drop(detached.remove(name)),
+            MACHINE_DEPLOYMENT
+                if object.annotation(keys::PAUSED).is_some()
+                    && has_written_pause(object, writes)
+                    && (choices.rule_out_surge(object) || detached.values().any(|pool| *pool == Some(name))) =>
+            {
+                broken.insert(format!("the controller paused {name}, whose strategy is not Surge"));
+            }
+            _ => {}
+        }
+    }
+    broken
+}
+
+/// A write that changes nothing is answered with someone else's revision, hence the look at its body.
+fn has_written_pause(version: &Object, writes: &[Request]) -> bool {
+    let made_it = |write: &&Request| write.revision == Some(version.revision()) && write.subresource.is_empty();
+    writes.iter().filter(made_it).any(|write| write.body.contains(keys::PAUSED))
 }

@@ -78,7 +78,9 @@ impl Vm {
 
 #[derive(Default)]
 pub(super) struct State {
-    pub boot_delay: Duration,
+    /// VMs take these in turns.
+    pub boot_delays: Vec<Duration>,
+    pub room: Option<usize>,
     pub boots_held: bool,
     pub broken_next: usize,
     pub broken_pools: BTreeSet<String>,
@@ -95,6 +97,17 @@ pub(super) struct State {
     pub vms: Vec<Vm>,
 }
 
+impl State {
+    pub fn is_full(&self) -> bool {
+        self.room.is_some_and(|room| self.vms.iter().filter(|vm| vm.destroyed_at.is_none()).count() >= room)
+    }
+
+    pub fn boot_delay_of(&self, vm: &Vm) -> Duration {
+        let turn = self.vms.iter().position(|other| other.node == vm.node).unwrap_or_default();
+        self.boot_delays.iter().cycle().nth(turn).copied().unwrap_or_default()
+    }
+}
+
 /// Every knob takes effect at once. By default nothing is slow and nothing fails.
 #[derive(Clone)]
 pub struct Cloud {
@@ -109,7 +122,17 @@ impl Cloud {
 
     /// The time from a VM being made to its Node joining.
     pub fn boot_in(&self, delay: Duration) {
-        self.change(|state| state.boot_delay = delay);
+        self.boot_in_turns(&[delay]);
+    }
+
+    /// Each VM takes the next of these times, round and round.
+    pub fn boot_in_turns(&self, delays: &[Duration]) {
+        self.change(|state| state.boot_delays = delays.to_vec());
+    }
+
+    /// A rack or a quota: while this many VMs exist, a new Machine waits for one to be destroyed.
+    pub fn have_room_for(&self, vms: usize) {
+        self.change(|state| state.room = Some(vms));
     }
 
     /// VMs are still made, but no Node joins until [`Self::release_boots`].

@@ -77,9 +77,10 @@ impl Provider {
             self.api.patch(SIM_MACHINE, infra.name(), json!({"metadata": {"finalizers": [FINALIZER]}})).await?;
         }
         let vm = match self.running_vm(infra) {
-            Some(vm) => vm,
             None => self.make_vm(infra, &self.api.get(MACHINE, owner).await?),
+            running => running,
         };
+        let Some(vm) = vm else { return Ok(None) };
         if infra["spec"]["providerID"].is_null() {
             self.api.patch(SIM_MACHINE, infra.name(), json!({"spec": {"providerID": vm.provider_id()}})).await?;
         }
@@ -89,7 +90,7 @@ impl Provider {
 
         let (held, delay, taint) = {
             let state = self.cloud.state();
-            (state.boots_held, state.boot_delay, state.startup_taint.clone())
+            (state.boots_held, state.boot_delay_of(&vm), state.startup_taint.clone())
         };
         if vm.joined_at.is_some() || vm.broken || held {
             return Ok(None);
@@ -100,8 +101,9 @@ impl Provider {
         self.kubelets.join(&self.cloud, &vm, taint.as_deref()).await.map(|()| None)
     }
 
-    fn make_vm(&self, infra: &Object, machine: &Object) -> Vm {
-        let mut state = self.cloud.state();
+    /// None if there is no room.
+    fn make_vm(&self, infra: &Object, machine: &Object) -> Option<Vm> {
+        let mut state = Some(self.cloud.state()).filter(|state| !state.is_full())?;
         let pool = machine.label(keys::DEPLOYMENT_NAME).unwrap_or_default().to_owned();
         let zone = match machine.text("/spec/failureDomain") {
             "" => state.next_zones.pop_front().unwrap_or_else(|| ZONES[0].to_owned()),
@@ -115,7 +117,7 @@ impl Provider {
         let vm =
             Vm { pool, broken, kubelet_version, ..Vm::new(infra.name(), self.kubelets.new_node_name(), zone, tenant) };
         state.vms.push(vm.clone());
-        vm
+        Some(vm)
     }
 
     async fn delete_machine(&self, infra: &Object, gone: bool) -> Again {

@@ -2,9 +2,11 @@
 
 mod automation;
 mod install;
+mod no_worse;
 mod plugin;
 mod real_pools;
 mod requests;
 mod resilience;
 mod self_test;
+mod strategies;
 mod workloads;

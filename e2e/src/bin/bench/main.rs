@@ -46,6 +46,10 @@ enum Row {
     OnePool,
     /// Many pools flagged at once, beside the script
     ManyPools,
+    /// A whole pool in which every third VM is slow, beside a rollout
+    UnevenPool,
+    /// Incidents that Cluster API mends by itself, with the controller and without it
+    Incidents,
     /// Start-up time and peak memory, beside the Cluster API manager
     Memory,
     /// Reaction times, and the CPU time and requests of one refresh
@@ -120,6 +124,12 @@ async fn static_rows(options: &Options) -> Result<Option<Fleet>> {
 async fn live_rows(options: &Options) -> Result<()> {
     if options.wants(Row::OnePool) {
         live::one_pool::measure(options.repeats_or(9)).await?;
+    }
+    if options.wants(Row::UnevenPool) {
+        live::uneven_pool::measure(options.repeats_or(3)).await?;
+    }
+    if options.wants(Row::Incidents) {
+        live::incidents::measure(options.repeats_or(3)).await?;
     }
     if options.wants(Row::ManyPools) {
         live::many_pools::measure(options.pools, options.repeats_or(3)).await?;

@@ -46,9 +46,9 @@ fn budgets_hold_exactly_under_concurrent_requests_and_across_restarts() {
 
 #[test]
 fn a_pool_budget_above_one_surges_together_and_a_cancel_takes_back_one_spare() {
-    scenario(async |s| {
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
         let pool = s.pool_of(4).await?;
-        set_policy(s, "most", json!({"budget": {"perPool": "75%"}})).await?;
+        set_policy(s, "most", json!({"strategy": strategy, "budget": {"perPool": "75%"}})).await?;
         s.start_controller().await?;
 
         s.cloud.hold_boots();

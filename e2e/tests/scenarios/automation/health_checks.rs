@@ -63,17 +63,21 @@ fn three_machines_that_fall_sick_in_turn_are_all_replaced() {
 fn requests_that_cannot_proceed_leave_no_other_sick_machine_unattended() {
     scenario(async |s| {
         let cluster = s.cluster("prod").create().await?;
-        let (stuck, free) =
-            tokio::try_join!(cluster.pool("stuck").of(3).create(), cluster.pool("free").of(2).create())?;
+        let (stuck, free) = tokio::try_join!(
+            cluster.pool("stuck").labelled("pool", "stuck").of(3).create(),
+            cluster.pool("free").of(2).create()
+        )?;
         let whole_cluster = json!({"matchLabels": {keys::DEPLOYMENT_NAME: null, keys::CLUSTER_NAME: "prod"}});
         free.health_check().that_refreshes().patched(json!({"selector": whole_cluster})).create().await?;
         super::set_policy(s, "lenient", json!({"brakes": {"maxUnhealthy": "100%"}})).await?;
-        s.api.annotate(MACHINE_DEPLOYMENT, "stuck", keys::PAUSED, "by its owner").await?;
+        let only_stuck = json!({"matchLabels": {"pool": "stuck"}});
+        super::set_policy(s, "still", json!({"priority": 1, "paused": true, "machineDeploymentSelector": only_stuck}))
+            .await?;
         s.start_controller().await?;
 
         for machine in &stuck.originals {
             s.cloud.set_health(machine, SICK)?;
-            waits_on(s, machine, "PoolPaused").await?;
+            waits_on(s, machine, "PolicyPaused").await?;
         }
         for machine in &free.originals {
             s.cloud.set_health(machine, SICK)?;

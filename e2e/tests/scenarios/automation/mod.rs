@@ -27,8 +27,7 @@ async fn waits_on(s: &Scenario, record: &str, reason: &str) -> Result<Object> {
 }
 
 async fn nothing_starts(pool: &Pool) -> Result<()> {
-    let is_untouched =
-        async || Ok(pool.deployment().await?.annotation(keys::CLAIM).is_none() && pool.tally().await?.made.is_empty());
+    let is_untouched = async || Ok(!pool.has_work_in_flight().await? && pool.tally().await?.made.is_empty());
     holds_for(secs(3), &format!("{} is untouched", pool.name), is_untouched).await
 }
 

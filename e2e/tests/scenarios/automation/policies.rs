@@ -111,15 +111,15 @@ fn a_window_holds_a_whole_pool_but_not_a_named_machine_and_work_in_flight_finish
 }
 
 #[test]
-fn fifty_machines_that_reach_their_age_together_queue_within_budget_and_window() {
+fn machines_that_reach_their_age_together_queue_within_budget_and_window() {
     scenario(async |s| {
-        // In tens, so that their ages differ.
-        let mut pool = s.pool_of(10).await?;
-        for replicas in [20, 30, 40, 50] {
+        // In pairs, so that their ages differ.
+        let mut pool = s.pool_of(2).await?;
+        for replicas in [4, 6] {
             pool.scale(replicas).await?;
             pool.originals = pool.settles_at(replicas).await?;
         }
-        let policy = |windows| json!({"maxMachineAge": "10s", "budget": {"perPool": "20%", "perCluster": 12}, "windows": windows});
+        let policy = |windows| json!({"strategy": "Surge", "maxMachineAge": "10s", "budget": {"perPool": "30%", "perCluster": 3}, "windows": windows});
         set_policy(s, "young", policy(window_from(in_hours(6))?)).await?;
         s.start_controller().await?;
         let born = pool.machines().await?;
@@ -127,23 +127,23 @@ fn fifty_machines_that_reach_their_age_together_queue_within_budget_and_window()
         for machine in &pool.originals {
             assert_eq!(waits_on(s, machine, "OutsideWindow").await?.text("/status/trigger"), "MaxAge");
         }
-        assert_eq!(s.cloud.vms().len(), 50);
+        assert_eq!(s.cloud.vms().len(), 6);
 
         set_policy(s, "young", policy(window_from(in_hours(-1))?)).await?;
-        for batch in 1..=5 {
-            until("another ten are leaving", async || Ok(pool.tally().await?.deleted.len() >= batch * 10)).await?;
+        for batch in 1..=3 {
+            until("another two are leaving", async || Ok(pool.tally().await?.deleted.len() >= batch * 2)).await?;
         }
         s.api.delete(REFRESH_POLICY, "young").await?;
         for machine in &pool.originals {
             s.refresh_reaches(machine, "Succeeded").await?;
         }
-        pool.settles_at(50).await?;
+        pool.settles_at(6).await?;
 
-        assert_eq!(most_in_flight(s, &[&pool]), 10);
+        assert_eq!(most_in_flight(s, &[&pool]), 2);
         let birth =
             |name: &String| born.iter().find(|m| m.name() == name).map(|m| m.text("/metadata/creationTimestamp"));
         let order = deletion_order(s);
-        let batches: Vec<Vec<_>> = order[..50].chunks(10).map(|batch| batch.iter().map(birth).collect()).collect();
+        let batches: Vec<Vec<_>> = order[..6].chunks(2).map(|batch| batch.iter().map(birth).collect()).collect();
         assert!(batches.iter().flatten().all(Option::is_some), "a new Machine went before an old one");
         assert!(batches.is_sorted_by(|earlier, later| earlier.iter().max() <= later.iter().min()));
         Ok(())

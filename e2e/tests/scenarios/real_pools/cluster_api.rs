@@ -47,14 +47,14 @@ fn a_control_plane_upgrade_that_outlasts_the_timeout_uses_up_no_attempt() {
         let old = &pool.originals[0];
         s.cloud.hold_upgrades();
         s.api.patch(SIM_CONTROL_PLANE, &pool.cluster.name, json!({"spec": {"version": "v1.34.4"}})).await?;
-        s.policy(json!({"provisionTimeout": "20s", "attempts": 1})).await?;
+        s.policy(json!({"strategy": "Surge", "provisionTimeout": "20s", "attempts": 1})).await?;
         s.start_controller().await?;
         s.flag(old).await?;
 
         let record = waits_on(s, old, "CreationBlocked").await?;
         assert!(record.message().contains("is upgrading"), "{}", record.message());
         // A claim keeps the timeout that it began with. The next has the default, in which a spare is sure to boot.
-        s.policy(json!({"attempts": 1})).await?;
+        s.policy(json!({"strategy": "Surge", "attempts": 1})).await?;
         let has_default_timeout = |pool: &Object| pool.annotation(keys::CLAIM).is_some_and(|it| !it.contains("PT20S"));
         s.api.wait(MACHINE_DEPLOYMENT, &pool.name, "is claimed anew", has_default_timeout).await?;
         waits_on(s, old, "CreationBlocked").await?;

@@ -15,9 +15,9 @@ async fn ends_as_it_should(s: &Scenario, case: &Case) -> Result<()> {
 }
 
 #[test]
-fn removing_the_annotation_at_each_step_leaves_the_original_three() {
-    scenario(async |s| {
-        let stage = s.stop_pools_before(3, &Step::Claim.to(Step::Delete)).await?;
+fn removing_the_annotation_at_each_step_leaves_the_original_machines() {
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = s.stop_pools_before(2, &strategy.at_each(..=Step::Delete)).await?;
         stage.each(async |case| s.unflag(&case.old).await).await?;
         stage.go_on();
         stage.each(async |case| ends_as_it_should(s, case).await).await
@@ -26,8 +26,8 @@ fn removing_the_annotation_at_each_step_leaves_the_original_three() {
 
 #[test]
 fn spec_cancel_mid_refresh_keeps_the_machine_though_its_annotation_stays() {
-    scenario(async |s| {
-        let stage = s.stop_before(Step::KEY).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = s.stop_before(&strategy.mid_refresh()).await?;
         stage.each(async |case| s.cancel(&case.old).await).await?;
         stage.go_on();
         stage.each(async |case| ends_as_it_should(s, case).await).await?;
@@ -46,12 +46,13 @@ fn spec_cancel_mid_refresh_keeps_the_machine_though_its_annotation_stays() {
 
 #[test]
 fn deleting_the_record_mid_refresh_rolls_back_or_finishes_and_starts_nothing() {
-    scenario(async |s| {
-        let stage = s.stop_before(&[Step::Raise, Step::Boot, Step::Delete, Step::Lower]).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let steps = [strategy.step_to_spare(), Step::Boot, Step::Delete, strategy.step_after_delete()];
+        let stage = s.stop_before(&strategy.at(&steps)).await?;
         stage.each(async |case| s.api.delete(MACHINE_REFRESH, &case.old).await).await?;
         stage.go_on();
         stage
-            .each(async |Case { step, pool, old, spare }| {
+            .each(async |Case { step, pool, old, spare, .. }| {
                 if step.can_turn_back() {
                     s.condition_reaches(MACHINE, old, "Dismissed").await?;
                     pool.is_as_it_was().await?;
@@ -69,7 +70,8 @@ fn deleting_the_record_mid_refresh_rolls_back_or_finishes_and_starts_nothing() {
 
 #[test]
 fn a_machine_that_is_taken_off_the_pools_list_just_before_its_delete_stays() {
-    scenario(async |s| {
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        s.choose(strategy).await?;
         let pool = s.pool_of(2).await?;
         let (spared, meant) = (&pool.originals[0], &pool.originals[1]);
         // With workloads to look at, a pause between two steps could hide the fault.

@@ -4,7 +4,8 @@ use bed::prelude::*;
 
 #[test]
 fn one_machine_of_three_is_replaced_and_three_stay_ready() {
-    scenario(async |s| {
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        s.choose(strategy).await?;
         let pool = s.pool_of(3).await?;
         let old = &pool.originals[1];
         let old_node = s.node_of(old).await?;
@@ -35,13 +36,16 @@ fn a_pool_of_one_is_never_empty() {
         let pool = s.pool_of(1).await?;
         s.start_controller().await?;
         s.flag(&pool.originals[0]).await?;
-        pool.replaces(&[&pool.originals[0]]).await.map(drop)
+        pool.replaces(&[&pool.originals[0]]).await?;
+        assert_eq!(s.api.get(MACHINE_REFRESH, &pool.originals[0]).await?["status"]["strategy"], "Surge");
+        Ok(())
     });
 }
 
 #[test]
 fn a_cluster_class_with_fixed_replicas_makes_one_machine_and_deletes_one() {
-    scenario(async |s| {
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        s.choose(strategy).await?;
         let pool = s.cluster("prod").from_a_cluster_class().create().await?.pool("md-0").of(3).create().await?;
         s.start_controller().await?;
         s.flag(&pool.originals[1]).await?;
@@ -51,7 +55,8 @@ fn a_cluster_class_with_fixed_replicas_makes_one_machine_and_deletes_one() {
 
 #[test]
 fn siblings_that_carry_delete_machine_stay_and_keep_their_mark() {
-    scenario(async |s| {
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        s.choose(strategy).await?;
         let pool = s.pool_of(3).await?;
         // One on each side, so that no order by name picks the flagged Machine by chance.
         let (old, siblings) = (&pool.originals[1], [&pool.originals[0], &pool.originals[2]]);
@@ -94,7 +99,8 @@ fn requests_in_one_pool_queue_while_another_pool_runs_beside_them() {
 
 #[test]
 fn on_delete_pools_refresh_machines_of_the_old_set_and_of_the_new() {
-    scenario(async |s| {
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        s.choose(strategy).await?;
         let pool = s.cluster("prod").create().await?.pool("md-0").of(2).on_delete().create().await?;
         let (stays, old) = (&pool.originals[0], &pool.originals[1]);
         let old_set = pool.machine_set().await?;
@@ -112,6 +118,12 @@ fn on_delete_pools_refresh_machines_of_the_old_set_and_of_the_new() {
         s.flag(stays).await?;
         s.refresh_waits_on(stays, "WaitingForReplacement").await?;
         s.cancel(stays).await?;
+        if strategy == Strategy::Detach {
+            // The MachineDeployment has given the Machine's place to the new set.
+            s.refresh_waits_on(stays, "CannotGoBack").await?;
+            s.cloud.release_boots();
+            return pool.replaces(&[old, &new, stays]).await.map(drop);
+        }
         s.refresh_reaches(stays, "Cancelled").await?;
         assert!(pool.settles_at(2).await?.contains(stays));
         assert!(pool.machine_sets().await?.iter().all(|set| set.count("/spec/replicas") == 1));

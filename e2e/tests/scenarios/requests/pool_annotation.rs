@@ -8,11 +8,9 @@ async fn annotate(s: &Scenario, pool: &Pool, value: &str) -> Result<()> {
     s.api.annotate(MACHINE_DEPLOYMENT, &pool.name, keys::REFRESH, value).await.map(drop)
 }
 
-async fn starts_nothing(s: &Scenario, pool: &Pool) -> Result<()> {
-    let mut claim = s.proxy.inject(Step::Claim.of(pool, ""), Fault::Stall);
-    ensure!(tokio::time::timeout(secs(3), claim.sprung()).await.is_err(), "{} was claimed", pool.name);
-    ensure!(pool.deployment().await?.annotation(keys::CLAIM).is_none(), "{} is claimed", pool.name);
-    Ok(())
+async fn starts_nothing(pool: &Pool) -> Result<()> {
+    holds_for(secs(3), &format!("nothing starts in {}", pool.name), async || Ok(!pool.has_work_in_flight().await?))
+        .await
 }
 
 #[test]
@@ -38,7 +36,7 @@ fn the_whole_pool_is_replaced_once_however_often_the_annotation_is_applied() {
             assert_eq!(pool.deployment().await?.annotation(keys::REFRESH), Some(*value));
             let metadata = json!({"name": pool.name, "annotations": {keys::REFRESH: value}});
             s.api.apply("gitops", json!({"kind": "MachineDeployment", "metadata": metadata})).await?;
-            starts_nothing(s, pool).await?;
+            starts_nothing(pool).await?;
             assert_eq!(pool.tally().await?.made.len(), pool.originals.len());
 
             s.api.unannotate(MACHINE_DEPLOYMENT, &pool.name, keys::REFRESH).await?;
@@ -88,7 +86,7 @@ fn a_time_means_the_machines_made_before_it_and_starts_no_earlier() {
         assert!(time_at(&s.api.get(MACHINE, &new).await?, "/metadata/creationTimestamp")? >= soon);
 
         annotate(s, &pool, &(soon - secs(1)).to_string()).await?;
-        starts_nothing(s, &pool).await?;
+        starts_nothing(&pool).await?;
         pool.replaces(&[old]).await.map(drop)
     });
 }

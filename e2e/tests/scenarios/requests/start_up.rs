@@ -36,10 +36,10 @@ fn each_thing_that_is_missing_at_start_gives_one_clear_message() {
         install_cluster_api_crds(api, "v1beta1").await?;
         fails_with(admin, "is too old", "1.11 or later").await?;
 
-        for crd in api.list(CRD).await? {
-            api.delete(CRD, crd.name()).await?;
-        }
-        until("the old CRDs are gone", async || Ok(api.list(CRD).await?.is_empty())).await?;
+        // A server takes longer to delete CRDs than to start.
+        server.process.kill();
+        let server = ApiServer::bare().await?;
+        let (api, admin) = (&server.api, Some(server.api.kubeconfig()));
         install_cluster_api_crds(api, "v1beta2").await?;
         fails_with(admin, "CRDs are missing", "machine-refresh crds | kubectl apply").await?;
 

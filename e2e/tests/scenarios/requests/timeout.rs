@@ -4,7 +4,8 @@ use bed::prelude::*;
 
 #[test]
 fn a_bad_image_costs_a_bounded_number_of_spares_and_holds_the_pools_other_requests() {
-    scenario(async |s| {
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        s.choose(strategy).await?;
         let pool = s.pool_of(3).await?;
         let (first, second) = (&pool.originals[1], &pool.originals[2]);
         s.controller().flag("--provision-timeout=3s").flag("--attempts=2").start().await?;
@@ -23,11 +24,16 @@ fn a_bad_image_costs_a_bounded_number_of_spares_and_holds_the_pools_other_reques
         let versions = history.iter().filter(|change| change.kind == MACHINE_DEPLOYMENT);
         let mut paused: Vec<bool> = versions.map(|change| change.object.is("Paused")).collect();
         paused.dedup();
-        assert_eq!(paused[..4], [false, true, false, true], "Cluster API has the pool back between the attempts");
+        match strategy {
+            Strategy::Surge => assert_eq!(paused[..4], [false, true, false, true], "it is let go between the attempts"),
+            Strategy::Detach => assert_eq!(paused, [false]),
+        }
 
         s.cloud.boot_normally();
-        s.policy(json!({"provisionTimeout": "10m"})).await?;
-        s.api.wait(REFRESH_POLICY, "default", "is seen", |policy| !policy["status"].is_null()).await?;
+        let patient = s.policy(json!({"strategy": strategy, "provisionTimeout": "10m"})).await?;
+        let is_seen =
+            |policy: &Object| policy.condition("Valid")["observedGeneration"] == patient["metadata"]["generation"];
+        s.api.wait(REFRESH_POLICY, "default", "is seen", is_seen).await?;
         s.api.annotate(MACHINE_REFRESH, first, keys::RETRY, "").await?;
         for machine in [first, second] {
             s.api.wait_gone(MACHINE, machine).await?;
@@ -42,12 +48,13 @@ fn a_bad_image_costs_a_bounded_number_of_spares_and_holds_the_pools_other_reques
 
 #[test]
 fn time_with_the_cluster_paused_does_not_count() {
-    scenario(async |s| {
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        s.choose(strategy).await?;
         let pool = s.pool_of(1).await?;
         let old = &pool.originals[0];
         let controller = s.controller().flag("--provision-timeout=5s").flag("--attempts=1").start().await?;
         s.cloud.hold_boots();
-        let raised = s.proxy.inject(Step::Raise.of(&pool, old).always(), Fault::HoldReply);
+        let raised = s.proxy.inject(strategy.step_to_spare().of(&pool, old).always(), Fault::HoldReply);
         s.flag(old).await?;
         pool.new_machine().await?;
         controller.kill_at(raised).await?;

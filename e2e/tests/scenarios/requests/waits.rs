@@ -37,6 +37,8 @@ fn a_blocked_refresh_says_why_and_writes_nothing_until_something_changes() {
         s.cloud.hold_boots();
         rolling.roll_out().await?;
         rolling.new_machine().await?;
+        // Detach would not wait for the rollout.
+        s.choose(Strategy::Surge).await?;
         s.start_controller().await?;
 
         let waits = [

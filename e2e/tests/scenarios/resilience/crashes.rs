@@ -4,10 +4,10 @@ use bed::controller::Controller;
 use bed::prelude::*;
 
 /// Lets each life of the controller land one write, until `end` comes. Returns the number of lives.
-async fn crash_after_each_write(
+async fn crash_after_each_write<T>(
     s: &Scenario,
     controller: &Controller,
-    end: impl Future<Output = Result<Object>>,
+    end: impl Future<Output = Result<T>>,
 ) -> Result<usize> {
     let mut end = Box::pin(end);
     let mut lives = 0;
@@ -29,15 +29,16 @@ async fn crash_after_each_write(
 
 #[test]
 fn a_crash_after_each_write_of_a_refresh_changes_nothing() {
-    scenario(async |s| {
-        let pool = s.pool_of(3).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        s.choose(strategy).await?;
+        let pool = s.pool_of(2).await?;
         let old = &pool.originals[1];
         let controller = s.start_controller().await?;
         controller.kill();
         s.flag(old).await?;
 
         let lives = crash_after_each_write(s, &controller, s.refresh_reaches(old, "Succeeded")).await?;
-        assert!(lives > Step::writes().len(), "only {lives} writes");
+        assert!(lives > strategy.writes().len(), "only {lives} writes");
         controller.restart().await?;
         pool.replaces(&[old]).await.map(drop)
     });
@@ -45,18 +46,23 @@ fn a_crash_after_each_write_of_a_refresh_changes_nothing() {
 
 #[test]
 fn a_crash_after_each_write_of_a_rollback_changes_nothing() {
-    scenario(async |s| {
-        let pool = s.pool_of(3).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        s.choose(strategy).await?;
+        let pool = s.pool_of(2).await?;
         let old = &pool.originals[1];
-        let controller = s.controller().flag("--provision-timeout=2s").flag("--attempts=2").start().await?;
+        let controller = s.controller().flag("--provision-timeout=5s").flag("--attempts=2").start().await?;
         controller.kill();
         s.cloud.never_boot_in(&pool.name);
         s.flag(old).await?;
 
-        let second_attempt = s.api.wait(MACHINE_REFRESH, old, "tries again", |it| it.count("/status/attempts") == 2);
-        let lives = crash_after_each_write(s, &controller, second_attempt).await?
-            + crash_after_each_write(s, &controller, s.refresh_reaches(old, "Failed")).await?;
-        assert!(lives > 2 * Step::writes().len(), "only {lives} writes");
+        let mut lives = 0;
+        for spares in [1, 2] {
+            let is_made = until("another spare is made", async || Ok(s.cloud.vms().len() == 2 + spares));
+            lives += crash_after_each_write(s, &controller, is_made).await?;
+        }
+        lives += crash_after_each_write(s, &controller, s.refresh_reaches(old, "Failed")).await?;
+        assert_eq!(s.api.get(MACHINE_REFRESH, old).await?.count("/status/attempts"), 2);
+        assert!(lives > 2 * strategy.writes().len(), "only {lives} writes");
         controller.restart().await?;
         assert_eq!(pool.is_as_it_was().await?.made.len(), 2, "one spare for each attempt");
         Ok(())
@@ -65,8 +71,8 @@ fn a_crash_after_each_write_of_a_rollback_changes_nothing() {
 
 #[test]
 fn a_refresh_goes_on_with_every_status_of_ours_wiped() {
-    scenario(async |s| {
-        let stage = s.stop_before(Step::KEY).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = s.stop_before(&strategy.mid_refresh()).await?;
         stage.controller.kill();
         let wipe_condition = async |kind, name: &str| {
             until("our condition is gone", async || {
@@ -96,7 +102,7 @@ fn a_refresh_goes_on_with_every_status_of_ours_wiped() {
 #[test]
 fn restarting_the_api_server_and_the_manager_mid_refresh_changes_nothing() {
     private_scenario(async |s| {
-        let stage = s.stop_before(Step::KEY).await?;
+        let stage = s.stop_before(&Strategy::BOTH.map(Strategy::mid_refresh).concat()).await?;
         let management = s.management();
         management.manager.process.kill();
         stage.go_on();

@@ -5,15 +5,16 @@ use futures::future::try_join_all;
 
 #[test]
 fn each_fault_on_each_write_changes_nothing() {
-    scenario(async |s| {
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
         let cluster = s.cluster("prod").create().await?;
-        s.policy(json!({"budget": {"perCluster": 10}})).await?;
+        s.policy(json!({"strategy": strategy, "budget": {"perCluster": 10}})).await?;
         s.start_controller().await?;
         let suffer = async |(name, fault): (&str, Fault)| {
             let pool = cluster.pool(name).create().await?;
             let old = &pool.originals[0];
             // A request that hangs costs its whole deadline.
-            let steps = if fault == Fault::Hang { vec![Step::Raise, Step::Delete] } else { Step::writes() };
+            let steps =
+                if fault == Fault::Hang { vec![strategy.step_to_spare(), Step::Delete] } else { strategy.writes() };
             let mut writes: Vec<Match> = steps.iter().map(|step| step.of(&pool, old)).collect();
             if fault != Fault::Hang {
                 writes.push(Match::verb("create").of(MACHINE_REFRESH).containing(old));
@@ -44,8 +45,8 @@ fn is_status(request: &bed::proxy::Request) -> bool {
 
 #[test]
 fn an_outage_and_expired_watches_mid_refresh_change_nothing() {
-    scenario(async |s| {
-        let stage = s.stop_before(Step::KEY).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = s.stop_before(&strategy.mid_refresh()).await?;
         s.proxy.cut();
         stage.go_on();
         holds_for(secs(3), "the controller lives", async || Ok(stage.controller.exit_status().is_none())).await?;
@@ -64,8 +65,8 @@ fn an_outage_and_expired_watches_mid_refresh_change_nothing() {
 
 #[test]
 fn a_stale_cache_hides_neither_a_cancel_nor_a_spare_that_has_failed() {
-    scenario(async |s| {
-        let stage = s.stop_before(&[Step::Mark, Step::Delete]).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = s.stop_before(&strategy.at(&[Step::Mark, Step::Delete])).await?;
         let (cancelled, let_down) = (&stage.cases[0], &stage.cases[1]);
         let spare = let_down.spare.as_deref().context("no spare")?;
         s.proxy.freeze_watches(MACHINE);
@@ -93,12 +94,13 @@ async fn serves(s: &Scenario, machine: &str) -> Result<()> {
 
 #[test]
 fn a_write_that_keeps_failing_is_reported_backs_off_and_delays_no_other_pool() {
-    scenario(async |s| {
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
         let cluster = s.cluster("prod").create().await?;
         let (stuck, other) = tokio::try_join!(cluster.pool("stuck").create(), cluster.pool("other").create())?;
         let old = &stuck.originals[0];
+        s.choose(strategy).await?;
         s.start_controller().await?;
-        let refusals = s.proxy.inject(Step::Raise.of(&stuck, old).always(), Fault::Refuse(500));
+        let refusals = s.proxy.inject(strategy.step_to_spare().of(&stuck, old).always(), Fault::Refuse(500));
         s.flag(old).await?;
         s.flag(&other.originals[0]).await?;
 

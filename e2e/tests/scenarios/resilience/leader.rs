@@ -4,7 +4,8 @@ use bed::prelude::*;
 
 #[test]
 fn a_frozen_leader_is_replaced_and_writes_nothing_when_it_wakes() {
-    scenario(async |s| {
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        s.choose(strategy).await?;
         let pool = s.pool_of(2).await?;
         let old = &pool.originals[1];
         let leader = s.controller().with_leader_election().start().await?;

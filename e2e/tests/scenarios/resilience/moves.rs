@@ -4,12 +4,18 @@ use bed::prelude::*;
 
 #[test]
 fn a_refresh_that_is_moved_goes_on_at_the_target() {
-    scenario(async |s| {
+    // clusterctl refuses to move while a Machine has no Node. It moves one object at a time, so each move is small.
+    let moves: [(_, &[_]); 4] = [
+        (Strategy::Surge, &[Step::Raise, Step::Mark, Step::Delete]),
+        (Strategy::Surge, &[Step::Lower, Step::Release]),
+        (Strategy::Detach, &[Step::Detach, Step::UnpauseSet, Step::Mark]),
+        (Strategy::Detach, &[Step::Delete, Step::LetGo]),
+    ];
+    scenario_for_each(moves, async |s, (strategy, steps)| {
         let target = s.second_management().await?;
         target.start_controller().await?;
         s.cloud.hold_deletions();
-        // clusterctl refuses to move while a Machine has no Node.
-        let stage = s.stop_before(&[Step::Raise, Step::Mark, Step::Delete, Step::Lower, Step::Release]).await?;
+        let stage = s.stop_before(&strategy.at(steps)).await?;
 
         let once_paused = async {
             s.api.wait(CLUSTER, &stage.cluster.name, "is paused", |cluster| cluster["spec"]["paused"] == true).await?;
@@ -29,7 +35,8 @@ fn a_refresh_that_is_moved_goes_on_at_the_target() {
 
 #[test]
 fn a_move_during_the_drain_deletes_the_flagged_machine_and_repeats_no_request() {
-    scenario(async |s| {
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        s.choose(strategy).await?;
         let (target, pool) = tokio::try_join!(s.second_management(), s.pool_of(2))?;
         let old = &pool.originals[1];
         let pod = pool.cluster.pod_that_never_stops(&s.node_of(old).await?).await?;
@@ -44,6 +51,23 @@ fn a_move_during_the_drain_deletes_the_flagged_machine_and_repeats_no_request() 
         assert_eq!(target.api.get(MACHINE_REFRESH, old).await?["status"]["replacement"], new);
         target.condition_reaches(MACHINE_DEPLOYMENT, &pool.name, "Refreshed").await?;
         assert_eq!(target.api.get(POOL_REFRESH, &pool.name).await?["spec"]["machines"], json!([old]));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_detached_machine_that_is_moved_and_then_cancelled_goes_back_to_its_set() {
+    scenario(async |s| {
+        let target = s.second_management().await?;
+        let stage = s.stop_before(&[(Strategy::Detach, Step::Mark)]).await?;
+        let bed::Case { pool, old, .. } = &stage.cases[0];
+        stage.controller.kill();
+        s.move_to(&target).await?;
+
+        target.cancel(old).await?;
+        target.start_controller().await?;
+        target.refresh_reaches(old, "Cancelled").await?;
+        assert_eq!(pool.at(&target).settles_at(1).await?, pool.originals);
         Ok(())
     });
 }

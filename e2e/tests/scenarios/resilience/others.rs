@@ -1,7 +1,7 @@
 //! Someone else pauses, unpauses or deletes something during a refresh.
 
 use bed::prelude::*;
-use bed::{Case, Stage};
+use bed::{Case, Stage, Stop};
 
 /// The pool ends at its owner's count, without the flagged Machine and with its siblings.
 async fn ends_at_its_count(s: &Scenario, Case { pool, old, .. }: &Case) -> Result<()> {
@@ -12,14 +12,14 @@ async fn ends_at_its_count(s: &Scenario, Case { pool, old, .. }: &Case) -> Resul
 }
 
 /// The ordinary health check would have Cluster API delete a Machine as soon as it loses its Node.
-async fn stop_with_no_health_check(s: &Scenario, steps: &[Step]) -> Result<Stage> {
-    s.stop_pools_in(s.cluster("prod").without_health_check().create().await?, 1, steps).await
+async fn stop_with_no_health_check(s: &Scenario, stops: &[Stop]) -> Result<Stage> {
+    s.stop_pools_in(s.cluster("prod").without_health_check().create().await?, 1, stops).await
 }
 
 #[test]
 fn a_paused_cluster_has_nothing_scaled_or_deleted() {
-    scenario(async |s| {
-        let stage = s.stop_before(Step::KEY).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = s.stop_before(&strategy.mid_refresh()).await?;
         stage.cluster.set_paused(true).await?;
         let before = s.proxy.writes().len();
         stage.go_on();
@@ -37,8 +37,8 @@ fn a_paused_cluster_has_nothing_scaled_or_deleted() {
 
 #[test]
 fn a_pause_of_someone_elses_mid_refresh_stays_and_costs_no_attempt() {
-    scenario(async |s| {
-        let stage = s.stop_before(Step::KEY).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = s.stop_before(&strategy.mid_refresh()).await?;
         let pause = async |case: &Case| s.api.annotate(MACHINE_DEPLOYMENT, &case.pool.name, keys::PAUSED, "mine").await;
         stage.each(async |case| pause(case).await.map(drop)).await?;
         stage.go_on();
@@ -66,11 +66,42 @@ fn a_pause_of_someone_elses_mid_refresh_stays_and_costs_no_attempt() {
 }
 
 #[test]
-fn our_pause_lifted_mid_refresh_converges() {
+fn a_pause_of_someone_elses_on_the_machine_set_stays() {
     scenario(async |s| {
-        let stage = s.stop_before(&[Step::Raise, Step::Boot, Step::Delete, Step::Lower]).await?;
+        let stage = s.stop_before(&Strategy::Detach.at_each(Step::PauseSet..=Step::UnpauseSet)).await?;
+        let set_of = async |case: &Case| anyhow::Ok(case.pool.machine_set().await?.name().to_owned());
+        stage
+            .each(async |case| s.api.annotate(MACHINE_SET, &set_of(case).await?, keys::PAUSED, "mine").await.map(drop))
+            .await?;
+        stage.go_on();
+        stage
+            .each(async |case| {
+                s.refresh_waits_on(&case.old, "PoolPaused").await?;
+                ensure!(case.pool.machine_set().await?.annotation(keys::PAUSED) == Some("mine"), "it is lifted");
+                s.api.unannotate(MACHINE_SET, &set_of(case).await?, keys::PAUSED).await.map(drop)
+            })
+            .await?;
+        stage.all_end_cleanly().await
+    });
+}
+
+#[test]
+fn our_pause_lifted_mid_refresh_converges() {
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let steps = match strategy {
+            Strategy::Surge => &[Step::Raise, Step::Boot, Step::Delete, Step::Lower][..],
+            Strategy::Detach => &[Step::Detach, Step::UnpauseSet],
+        };
+        let stage = s.stop_before(&strategy.at(steps)).await?;
         stage
             .each(async |Case { pool, .. }| {
+                if strategy == Strategy::Detach {
+                    return s
+                        .api
+                        .unannotate(MACHINE_SET, pool.machine_set().await?.name(), keys::PAUSED)
+                        .await
+                        .map(drop);
+                }
                 // Cluster API now scales the set back, and picks the Machine itself.
                 s.promises.allow(Allow::DeletionsIn(pool.name.clone()));
                 s.api.unannotate(MACHINE_DEPLOYMENT, &pool.name, keys::PAUSED).await.map(drop)
@@ -95,6 +126,7 @@ fn a_tool_that_keeps_replacing_the_whole_pool_object_uses_up_the_attempts() {
         let pool = s.pool_of(1).await?;
         let old = &pool.originals[0];
         s.promises.allow(Allow::DeletionsIn(pool.name.clone()));
+        s.choose(Strategy::Surge).await?;
         s.controller().flag("--attempts=2").start().await?;
         s.cloud.hold_boots();
         s.flag(old).await?;
@@ -114,8 +146,8 @@ fn a_tool_that_keeps_replacing_the_whole_pool_object_uses_up_the_attempts() {
 
 #[test]
 fn the_flagged_machine_deleted_by_others_at_each_step_leaves_the_owners_count() {
-    scenario(async |s| {
-        let stage = s.stop_before(&Step::Claim.to(Step::Delete)).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = s.stop_before(&strategy.at_each(..=Step::Delete)).await?;
         // A Machine that vanishes from a raised set is replaced by Cluster API, before anyone can lower it.
         s.cloud.hold_deletions();
         stage.each(async |case| case.pool.delete_machine(&case.old).await).await?;
@@ -127,9 +159,9 @@ fn the_flagged_machine_deleted_by_others_at_each_step_leaves_the_owners_count() 
 }
 
 #[test]
-fn a_machine_that_vanishes_from_a_raised_set_leaves_the_owners_count() {
-    scenario(async |s| {
-        let stage = s.stop_pools_before(2, &[Step::Boot]).await?;
+fn a_machine_that_vanishes_while_we_are_down_leaves_the_owners_count() {
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = s.stop_pools_before(2, &strategy.at(&[Step::Boot])).await?;
         let case @ Case { pool, old, .. } = &stage.cases[0];
         stage.controller.kill();
         s.promises.allow(Allow::Rollout(pool.name.clone()));
@@ -137,19 +169,22 @@ fn a_machine_that_vanishes_from_a_raised_set_leaves_the_owners_count() {
         s.api.wait(MACHINE, case.spare.as_deref().context("no spare")?, "is serving", Object::is_serving).await?;
         s.cloud.never_boot_next(1);
         pool.delete_machine(old).await?;
-        until("its set has made another", async || Ok(pool.tally().await?.made.len() == 2)).await?;
+        s.api.wait_gone(MACHINE, old).await?;
+        let made = if strategy == Strategy::Surge { 2 } else { 1 };
+        until("only a raised set has made another", async || Ok(pool.tally().await?.made.len() == made)).await?;
 
         stage.controller.restart().await?;
         ends_at_its_count(s, case).await?;
         assert_eq!(s.api.get(MACHINE_REFRESH, old).await?.reason("Succeeded"), "DeletedByOthers");
+        assert_eq!(pool.tally().await?.made.len(), made);
         Ok(())
     });
 }
 
 #[test]
 fn the_spare_deleted_by_others_at_each_step_leaves_the_owners_count() {
-    scenario(async |s| {
-        let stage = s.stop_before(&Step::Boot.to(Step::Lower)).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = s.stop_before(&strategy.at_each(Step::Boot..=strategy.step_after_delete())).await?;
         stage.each(async |case| case.pool.delete_machine(case.spare.as_deref().context("no spare")?).await).await?;
         stage.go_on();
         stage.each(async |case| ends_at_its_count(s, case).await).await
@@ -158,8 +193,8 @@ fn the_spare_deleted_by_others_at_each_step_leaves_the_owners_count() {
 
 #[test]
 fn the_old_node_deleted_by_others_at_each_step_changes_nothing() {
-    scenario(async |s| {
-        let stage = stop_with_no_health_check(s, &Step::Claim.to(Step::Delete)).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = stop_with_no_health_check(s, &strategy.at_each(..=Step::Delete)).await?;
         stage.each(async |case| stage.cluster.workload.delete(NODE, &s.node_of(&case.old).await?).await).await?;
         stage.go_on();
         stage.each(async |case| case.pool.swaps(&[&case.old]).await.map(drop)).await
@@ -168,8 +203,8 @@ fn the_old_node_deleted_by_others_at_each_step_changes_nothing() {
 
 #[test]
 fn a_spare_whose_node_is_deleted_replaces_nothing() {
-    scenario(async |s| {
-        let stage = stop_with_no_health_check(s, &[Step::Mark, Step::Delete]).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = stop_with_no_health_check(s, &strategy.at(&[Step::Mark, Step::Delete])).await?;
         stage
             .each(async |case| {
                 let spare = case.spare.as_deref().context("no spare")?;

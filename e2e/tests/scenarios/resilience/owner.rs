@@ -6,8 +6,8 @@ use futures::future::try_join_all;
 
 #[test]
 fn a_scale_up_mid_refresh_keeps_the_spare() {
-    scenario(async |s| {
-        let stage = s.stop_before(Step::KEY).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = s.stop_before(&strategy.mid_refresh()).await?;
         stage.each(async |case| case.pool.scale(2).await).await?;
         stage.go_on();
         stage
@@ -25,8 +25,8 @@ fn a_scale_up_mid_refresh_keeps_the_spare() {
 
 #[test]
 fn a_scale_down_mid_refresh_ends_at_the_owners_count() {
-    scenario(async |s| {
-        let stage = s.stop_pools_before(2, Step::KEY).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = s.stop_pools_before(2, &strategy.mid_refresh()).await?;
         stage.each(async |case| case.pool.scale(1).await).await?;
         stage.go_on();
         stage
@@ -43,8 +43,8 @@ fn a_scale_down_mid_refresh_ends_at_the_owners_count() {
 
 #[test]
 fn a_rollout_at_each_step_completes() {
-    scenario(async |s| {
-        let stage = s.stop_before(Step::ALL).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = s.stop_before(&strategy.at_each(..)).await?;
         stage.each(async |case| case.pool.roll_out().await).await?;
         stage.go_on();
         stage
@@ -55,7 +55,9 @@ fn a_rollout_at_each_step_completes() {
                 s.refresh_reaches(old, "Succeeded").await?;
                 pool.settles_at(1).await?;
                 let tally = pool.tally().await?;
-                ensure!(tally.made.len() == 1 + spare.iter().len() && tally.least_ready == 1, "{tally:?}");
+                // Detach does not give way, so its set may make a spare before the rollout has lowered it.
+                let spares = if strategy == Strategy::Detach { 0..=1 } else { spare.iter().len()..=spare.iter().len() };
+                ensure!(spares.contains(&(tally.made.len() - 1)) && tally.least_ready == 1, "{tally:?}");
                 Ok(())
             })
             .await
@@ -64,7 +66,9 @@ fn a_rollout_at_each_step_completes() {
 
 #[test]
 fn no_change_of_the_owners_waits_for_a_spare_that_never_boots() {
-    scenario(async |s| {
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        // Cluster API refuses to upgrade a Cluster whose kubelets report another version than their Machines.
+        s.cloud.use_upstream_kubelets();
         let (plain, classy) =
             tokio::try_join!(s.cluster("plain").create(), s.cluster("classy").from_a_cluster_class().create())?;
         let (up, down, template, upgrade) = tokio::try_join!(
@@ -73,6 +77,7 @@ fn no_change_of_the_owners_waits_for_a_spare_that_never_boots() {
             plain.pool("template").create(),
             classy.pool("upgrade").create(),
         )?;
+        s.choose(strategy).await?;
         s.start_controller().await?;
         s.cloud.hold_boots();
         for pool in [&up, &down, &template, &upgrade] {
@@ -109,8 +114,8 @@ fn no_change_of_the_owners_waits_for_a_spare_that_never_boots() {
 
 #[test]
 fn gitops_applying_the_same_deployment_mid_surge_causes_no_churn() {
-    scenario(async |s| {
-        let stage = s.stop_before(&[Step::Boot, Step::Delete]).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = s.stop_before(&strategy.at(&[Step::Boot, Step::Delete])).await?;
         stage
             .each(async |Case { pool, .. }| {
                 let spec = &pool.deployment().await?["spec"];
@@ -125,8 +130,9 @@ fn gitops_applying_the_same_deployment_mid_surge_causes_no_churn() {
 
 #[test]
 fn deleting_the_pool_or_the_cluster_mid_refresh_releases_everything() {
-    scenario_for_each(["pool", "cluster"], async |s, what| {
-        let stage = s.stop_before(Step::KEY).await?;
+    let cases = Strategy::BOTH.map(|strategy| [(strategy, "pool"), (strategy, "cluster")]).concat();
+    scenario_for_each(cases, async |s, (strategy, what)| {
+        let stage = s.stop_before(&strategy.mid_refresh()).await?;
         match what {
             "pool" => stage.each(async |case| s.api.delete(MACHINE_DEPLOYMENT, &case.pool.name).await).await?,
             _ => stage.cluster.delete().await?,

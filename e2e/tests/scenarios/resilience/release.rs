@@ -11,8 +11,9 @@ async fn release(s: &Scenario, timeout: &str) -> Result<Output> {
 
 #[test]
 fn release_brings_each_refresh_to_a_safe_end_and_leaves_no_mark() {
-    scenario(async |s| {
-        let stage = s.stop_before(&[Step::Raise, Step::Boot, Step::Delete, Step::Lower, Step::LetGo]).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let steps = [Step::Raise, Step::Detach, Step::UnpauseSet, Step::Boot, Step::Delete, Step::Lower, Step::LetGo];
+        let stage = s.stop_before(&strategy.at(&steps)).await?;
         stage.controller.kill();
         stage.go_on();
         release(s, "100s").await?.success()?;
@@ -45,8 +46,8 @@ fn release_brings_each_refresh_to_a_safe_end_and_leaves_no_mark() {
 
 #[test]
 fn release_names_a_paused_cluster_that_it_may_not_touch() {
-    scenario(async |s| {
-        let stage = s.stop_before(&[Step::Boot]).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = s.stop_before(&strategy.at(&[Step::Boot])).await?;
         stage.controller.kill();
         stage.cluster.set_paused(true).await?;
         let output = release(s, "8s").await?;
@@ -61,8 +62,8 @@ fn release_names_a_paused_cluster_that_it_may_not_touch() {
 
 #[test]
 fn release_needs_none_of_our_crds() {
-    scenario(async |s| {
-        let stage = s.stop_before(&[Step::Boot]).await?;
+    scenario_for_each(Strategy::BOTH, async |s, strategy| {
+        let stage = s.stop_before(&strategy.at(&[Step::Boot])).await?;
         stage.controller.kill();
         // Other scenarios share the CRDs, so the proxy answers as an API server without them does.
         s.api.delete(MACHINE_REFRESH, &stage.cases[0].old).await?;

@@ -32,6 +32,63 @@ fn it_sees_a_written_spec_and_a_lifted_pause() {
 }
 
 #[test]
+fn it_sees_a_pause_under_detach_and_a_lifted_pause_of_a_machine_set() {
+    scenario(async |s| {
+        let (pool, controller) = (s.pool_of(1).await?, s.api_as_controller()?);
+        s.choose(Strategy::Detach).await?;
+        controller.annotate(MACHINE_DEPLOYMENT, &pool.name, keys::PAUSED, "ours").await?;
+        controller.unannotate(MACHINE_DEPLOYMENT, &pool.name, keys::PAUSED).await?;
+        assert!(broken(s).await?.contains("whose strategy is not Surge"));
+
+        let set = pool.machine_set().await?;
+        s.api.annotate(MACHINE_SET, set.name(), keys::PAUSED, "theirs").await?;
+        controller.unannotate(MACHINE_SET, set.name(), keys::PAUSED).await?;
+        assert!(broken(s).await?.contains(&format!("someone else's pause on {}", set.name())));
+        Ok(())
+    });
+}
+
+#[test]
+fn it_sees_a_machine_that_is_left_detached_or_put_back_with_other_labels() {
+    scenario(async |s| {
+        let (pool, controller) = (s.pool_of(1).await?, s.api_as_controller()?);
+        let (machine, set) = (s.api.get(MACHINE, &pool.originals[0]).await?, pool.machine_set().await?);
+        s.api.annotate(MACHINE_SET, set.name(), keys::PAUSED, "").await?;
+        s.api.wait(MACHINE_SET, set.name(), "is paused", |set| set.is("Paused")).await?;
+        let write = async |labels: Value, attempt: Option<&str>| {
+            let metadata = json!({"labels": labels, "annotations": {keys::ATTEMPT: attempt}});
+            controller.patch(MACHINE, machine.name(), json!({"metadata": metadata})).await
+        };
+        let (detached, mut labels) = (json!({keys::TEMPLATE_HASH: null}), machine["metadata"]["labels"].clone());
+        write(detached.clone(), Some("{}")).await?;
+        assert!(s.promises.leftovers().await?.contains(&format!("Machine {} has no MachineSet", machine.name())));
+        write(labels.clone(), None).await?;
+        assert_eq!(broken(s).await?, "");
+
+        write(detached, Some("{}")).await?;
+        labels["stray"] = json!("label");
+        write(labels, None).await?;
+        assert!(broken(s).await?.contains("before its attempt"));
+        Ok(())
+    });
+}
+
+#[test]
+fn it_allows_a_delete_with_no_spare_only_under_delete_first_and_within_the_budget() {
+    scenario(async |s| {
+        let (pool, controller) = (s.pool_of(2).await?, s.api_as_controller()?);
+        s.policy(json!({"strategy": "DeleteFirst"})).await?;
+        s.api.annotate(MACHINE_DEPLOYMENT, &pool.name, keys::REFRESH, "all").await?;
+        s.cloud.hold_deletions();
+        controller.delete(MACHINE, &pool.originals[0]).await?;
+        assert_eq!(broken(s).await?, "");
+        controller.delete(MACHINE, &pool.originals[1]).await?;
+        assert!(broken(s).await?.contains("2 missing, over its budget"));
+        Ok(())
+    });
+}
+
+#[test]
 fn no_allowance_excuses_the_controllers_own_deletion() {
     scenario(async |s| {
         let pool = s.pool_of(1).await?;

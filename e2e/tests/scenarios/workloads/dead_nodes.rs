@@ -120,6 +120,7 @@ fn the_drain_is_skipped_from_before_the_delete_and_only_while_the_node_is_dead()
 #[test]
 fn no_node_is_fenced_while_its_zone_is_dark() {
     scenario(async |s| {
+        s.cloud.report_zones();
         s.cloud.place_next_in(&["zone-a", "zone-a", "zone-b", "zone-b"]);
         let pool = s.pool_of(4).await?;
         let dark: Vec<_> = s.cloud.vms().into_iter().filter(|vm| vm.zone == "zone-a").map(|vm| vm.machine).collect();

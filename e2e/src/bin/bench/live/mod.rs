@@ -1,8 +1,10 @@
 //! The rows that run on the whole test bed, with the real Cluster API manager.
 
+pub mod incidents;
 pub mod many_pools;
 pub mod one_pool;
 mod script;
+pub mod uneven_pool;
 
 use bed::prelude::*;
 

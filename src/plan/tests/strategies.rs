@@ -271,3 +271,14 @@ fn a_machine_that_returns_just_as_a_new_template_takes_its_place_leaves_again() 
     assert_eq!(world.run(), ["detach Machine md-0", "resume MachineSet md"]);
     assert_eq!(world.reason_of("md-0"), "CannotGoBack");
 }
+
+#[test]
+fn the_deletion_of_one_machine_does_not_keep_the_set_paused_for_the_next() {
+    let mut world = detached();
+    world.policy(json!({"budget": {"perPool": 2}}));
+    world.add_spare("spare", true);
+    assert_eq!(deletes(&world.run()), ["md-0"]);
+    world.edit(Kind::Machine, "md-0", json!({"metadata": {"generation": 2}}));
+    world.flag("md-1");
+    assert!(world.run().contains(&"resume MachineSet md".to_owned()));
+}

@@ -30,7 +30,11 @@ pub fn pause_and_resume_sets(ctx: &Context, decision: &mut Decision) {
     for set in ctx.sets() {
         let is_going = ctx.pool_is_deleting() || set.meta.deleting;
         let has_answered = set.seen_paused.is_true() || ctx.settings.releasing;
-        let has_moved = |it: &Machine| it.readable_attempt().is_some_and(|it| it.target.set == set.meta.name);
+        // Its deletion is a change too, but the clock of its attempt runs only once the set has been resumed.
+        let has_moved = |machine: &Machine| {
+            let target = machine.readable_attempt().map(|it| &it.target).filter(|it| it.set == set.meta.name);
+            target.is_some_and(|target| !machine.is_deleting() || target.clock.stopped_at.is_some())
+        };
         let may_resume = || is_going || (has_answered && !ctx.machines().any(|it| it.is_unseen && has_moved(it)));
         let pause = |purpose| Some(Step::PauseSet { set: set.clone(), purpose });
         decision.steps.extend(match (set.pause, decision.sets_to_pause.get(&set.meta.name)) {

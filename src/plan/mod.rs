@@ -57,6 +57,7 @@ pub struct Plan {
 }
 
 #[derive(Debug, Default)]
+#[expect(clippy::large_enum_variant, reason = "one is made for each pass, and none is kept")]
 pub enum Next {
     /// Nothing but the reports, until something changes.
     #[default]

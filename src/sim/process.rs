@@ -31,9 +31,11 @@ pub struct Process {
     started_at: u64,
     pub world: Rc<RefCell<World>>,
     pub spawner: LocalSpawner,
-    /// Dropping the handle ends the task.
-    pub watchers: RefCell<BTreeMap<Subject, (Rc<Watcher>, RemoteHandle<()>)>>,
+    pub watchers: RefCell<BTreeMap<Subject, RunningWatcher>>,
 }
+
+/// Dropping the handle ends the task.
+type RunningWatcher = (Rc<Watcher>, RemoteHandle<()>);
 
 /// The I/O of one pass.
 pub struct Client {
@@ -102,7 +104,7 @@ impl Process {
             }
             let changed = pin!(self.state.queue.changed.notified());
             match self.state.next_alarm() {
-                Some(alarm) => drop(select(changed, pin!(self.sleep(millis(alarm) + 1 - millis(now)))).await),
+                Some(alarm) => _ = select(changed, pin!(self.sleep(millis(alarm) + 1 - millis(now)))).await,
                 None => changed.await,
             }
             let delay = self.world().pass_delay();

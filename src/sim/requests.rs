@@ -17,6 +17,7 @@ use crate::plan::{Drain, MachineMark, Report, Step, WorkloadAction, Written};
 use crate::runtime::api::Error;
 use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, Meta, Object, OurCondition, Owner, PoolRefresh};
 
+#[expect(clippy::large_enum_variant, reason = "only the few in flight are kept")]
 pub enum Request {
     Read(Read),
     Step(Step),

@@ -61,7 +61,7 @@ fn taints(node: &Node, others: &[&Node], spare: &Machine) -> Vec<Lack> {
         let tainted = others.iter().filter(|other| other.taints.iter().any(|taint| taint.key == *key)).count();
         let is_from_start_up = START_UP_TAINTS.iter().any(|part| key.contains(part)) || tainted * 2 < others.len();
         let text = format!("which still has the taint {}", quoted(key));
-        is_from_start_up.then(|| Lack { text, is_shared: tainted > 0 && tainted == others.len() })
+        is_from_start_up.then_some(Lack { text, is_shared: tainted > 0 && tainted == others.len() })
     };
     node.hard_taints()
         .map(|taint| &taint.key)

@@ -70,12 +70,12 @@ impl World {
             Strategy::DeleteFirst => self.may_go_first(pool, machine, sender),
         };
         // Whether a Node whose drain is skipped is dead is judged with the workloads.
-        if !keeps_capacity
-            && !self.is_given_up(machine)
-            && machine.skips_drain != SetBy::Us
-            && !self.lost_race(Race::LateLoss, pool_name, sender)
-            && !(pool.claim.is_none() && self.lost_race(Race::LateScaleUp, pool_name, sender))
-        {
+        let serves_nothing = self.is_given_up(machine) || machine.skips_drain == SetBy::Us;
+        let is_allowed = keeps_capacity
+            || serves_nothing
+            || self.lost_race(Race::LateLoss, pool_name, sender)
+            || (pool.claim.is_none() && self.lost_race(Race::LateScaleUp, pool_name, sender));
+        if !is_allowed {
             self.broke("capacity is lost", format!("we delete {name}, and nothing ready takes its place"));
         }
 

@@ -1,7 +1,7 @@
 //! Removes a finished scenario by force, so that it costs the others nothing.
 //!
-//! Its namespaces are deleted in etcd. Through the API server that took a tenth of the bed's CPU time: the namespace
-//! controller asks for every kind, and Cluster API reports each stage of each deletion.
+//! Its namespaces are deleted in etcd. Deleting them through the API server is costly: the namespace controller asks
+//! for every kind, and Cluster API reports each stage of each deletion.
 
 use std::sync::Weak;
 

@@ -2,7 +2,7 @@
 
 use super::workloads_safe;
 use crate::api::condition::{self, Condition, Truth, whole_seconds};
-use crate::api::ledger::Outcome;
+use crate::api::ledger::{Ledger, Outcome};
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::{
     ADMITTED, MACHINE_DELETED, MachineRefreshStatus, Phase, REPLACEMENT_READY, REPLICAS_RESTORED, SUCCEEDED,
@@ -86,14 +86,28 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
         }),
         conditions: safety.into_iter().chain(findings.iter().map(condition)).collect(),
     };
+    let failure = untold_failure(ledger, before, &status).filter(|why| why.reason != progress.note.reason).cloned();
     // A CRD from the first release drops the strategy, so that alone is no cause to write.
     (MachineRefreshStatus { strategy: record.status.strategy, ..status.clone() } != record.status).then(|| {
         Report::RecordStatus {
             record: (*record).clone(),
-            news: news(before, &findings, progress).into_iter().chain(warning).collect(),
+            news: failure.into_iter().chain(news(before, &findings, progress)).chain(warning).collect(),
             status,
         }
     })
+}
+
+/// Steps come before reports, so a rollback with nothing to wait for can be over before any status tells of it.
+fn untold_failure<'a>(
+    ledger: &'a Ledger,
+    before: &MachineRefreshStatus,
+    after: &MachineRefreshStatus,
+) -> Option<&'a Note> {
+    let attempts_over = |status: &MachineRefreshStatus| {
+        Some(status.attempts?.saturating_sub((status.phase == Some(Phase::Surging)).into()))
+    };
+    let is_untold = attempts_over(before)? < ledger.failures && ledger.failures <= attempts_over(after)?;
+    ledger.last_failure.as_ref().filter(|_| is_untold)
 }
 
 /// The steps that were completed since the last status, and then what it waits for now.

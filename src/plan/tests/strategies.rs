@@ -5,8 +5,10 @@ use serde_json::json;
 
 use super::fixture::World;
 use crate::api::keys::{self, capi};
+use crate::api::reason::Reason;
+use crate::api::refresh::Phase;
 use crate::api::strategy::StrategyChoice;
-use crate::plan::explain;
+use crate::plan::{Report, Subject, decide_and_report, explain};
 use crate::view::Kind;
 
 type Change = fn(&mut World);
@@ -39,6 +41,17 @@ fn detached() -> World {
 
 fn deletes(steps: &[String]) -> Vec<&str> {
     steps.iter().filter_map(|step| step.strip_prefix("delete Machine ")).collect()
+}
+
+/// How many Events with this reason go with the next status of a record.
+fn events(world: &mut World, reason: Reason) -> usize {
+    let snapshot = world.fleet.snapshot(&Subject::pool("ns", "md"));
+    let reports = decide_and_report(&snapshot, &world.fleet.settings, world.now).reports;
+    let news = reports.into_iter().flat_map(|report| match report {
+        Report::RecordStatus { news, .. } => news,
+        _ => Vec::new(),
+    });
+    news.filter(|note| note.reason == reason).count()
 }
 
 #[test]
@@ -100,6 +113,26 @@ fn where_the_autoscaler_would_remove_a_spare_after_15_minutes_we_give_up_after_1
         assert_eq!(world.run(), [""; 0]);
         world.pass(SignedDuration::from_secs(1));
         assert_eq!(deletes(&world.run()), ["spare"]);
+    }
+}
+
+#[test]
+fn a_failed_attempt_gets_one_event_whether_or_not_a_status_was_written_during_its_rollback() {
+    for (steps_with_no_status, phase) in [(1, Phase::RollingBack), (100, Phase::Retiring)] {
+        let mut world = detached();
+        world.add_spare("spare", false);
+        let surging = world.settle("md").snapshot.records["md-0"].status.clone();
+        let marked = json!({"metadata": {"annotations": {capi::DELETE_MACHINE: ""}}, "status": {"nodeRef": null}});
+        world.edit(Kind::Machine, "spare", marked);
+        scale(&mut world, 2);
+        std::iter::from_fn(|| world.take_step()).take(steps_with_no_status).for_each(drop);
+        world.settle("md");
+        world.edit_record("md-0", |record| record.status = surging);
+
+        assert_eq!(events(&mut world, Reason::SpareRemoved), 1, "{phase:?}");
+        assert_eq!(world.settle("md").snapshot.records["md-0"].status.phase, Some(phase));
+        world.edit_record("md-0", |record| record.status.message = None);
+        assert_eq!(events(&mut world, Reason::SpareRemoved), 0, "{phase:?}");
     }
 }
 

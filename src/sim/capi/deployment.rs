@@ -46,7 +46,11 @@ impl World {
         if pool.on_delete {
             for SetSize { set, replicas, machines, .. } in old.iter().filter(|set| set.machines < set.replicas) {
                 let name = set.as_ref().unwrap().meta.name.clone();
-                self.history(&pool.meta.name).lowered_early.insert(name, replicas - machines);
+                let missed = self.api.machines_in(&name).map(|it| it.name().to_owned());
+                let missed = Vec::from_iter(missed.filter(|it| !self.capi.cache.machines.contains_key(it)));
+                let history = self.history(&pool.meta.name);
+                history.missed.extend(missed);
+                history.lowered_early.insert(name, replicas - machines);
             }
             scale_old_sets_on_delete(pool, &new, &mut old);
         } else {

@@ -88,7 +88,7 @@ impl World {
     /// Whether it is new in an old set, which Cluster API has lowered for lack of it.
     fn is_in_lowered_set(&self, machine: &Machine) -> bool {
         let history = &self.judge.histories[machine.pool().unwrap()];
-        history.spares.contains(machine.name())
+        (history.spares.contains(machine.name()) || history.missed.contains(machine.name()))
             && machine.set().is_some_and(|it| history.lowered_early.get(it) > Some(&0))
     }
 

@@ -73,6 +73,8 @@ pub struct PoolHistory {
     revived: BTreeSet<String>,
     /// The old sets of an OnDelete pool in which Cluster API has missed Machines and taken them for deleted: how many.
     pub lowered_early: BTreeMap<String, u32>,
+    /// Those of the missed Machines that existed then.
+    pub missed: BTreeSet<String>,
     /// The version that the last claim made, and whether its set has been raised.
     claimed_at: u64,
     is_raised: bool,

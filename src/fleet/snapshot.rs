@@ -58,6 +58,12 @@ impl Store {
         snapshot
     }
 
+    /// Passes over other pools run meanwhile, and may have begun to remove Nodes that this one counts on.
+    pub fn add_leaving_neighbours(&self, snapshot: &mut Snapshot) {
+        let census = self.census_without(&snapshot.subject, snapshot.cluster_name().unwrap_or_default());
+        snapshot.neighbours.leaving.extend(census.leaving);
+    }
+
     pub fn policies_and_pools(&self, namespace: &str) -> (Vec<Arc<Policy>>, Vec<(&Cluster, &MachineDeployment)>) {
         let pools = (self.deployments.in_namespace(namespace))
             .filter_map(|pool| Some((self.clusters.get(namespace, &pool.cluster)?.as_ref(), pool.as_ref())));

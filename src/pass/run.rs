@@ -85,6 +85,7 @@ impl<I: Io> Pass<'_, I> {
         // The budgets count from the cache, which may lack a mark whose reply was lost.
         snapshot.retiring().for_each(|machine| self.state.take_in(Change::Replied(machine, lists)));
         self.io.await_workload_read(self.subject).await;
+        self.state.fleet().store.add_leaving_neighbours(snapshot);
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::oldest_baseline;
+use crate::api::marks::Retirement;
 use crate::view::{Machine, MachineDeployment};
 
 #[derive(Clone, Debug, Default)]
@@ -35,7 +36,8 @@ impl Census {
         let baseline = oldest_baseline(machines.iter().copied());
         for machine in machines {
             let is_in_attempt = machine.readable_attempt().is_some_and(|attempt| attempt.target.dropped.is_none());
-            if machine.is_deleting() || is_in_attempt || pool.replacing().any(|name| name == machine.name()) {
+            let is_retired = machine.is_deleting() || matches!(machine.retirement, Some(Retirement::SpareFor(_)));
+            if is_retired || is_in_attempt || pool.replacing().any(|name| name == machine.name()) {
                 self.leaving.extend(machine.node.clone());
             }
             // Also one with an attempt of its own, or to begin that could trip the brake, and to end it lift it.

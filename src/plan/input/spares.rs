@@ -10,6 +10,8 @@ use std::sync::Arc;
 use super::Context;
 use crate::api::attempt::{Attempt, Baseline};
 use crate::api::claim::Dropped;
+use crate::api::condition::whole_seconds;
+use crate::api::ledger::Ledger;
 use crate::api::marks::Retirement;
 use crate::view::{Machine, MachineSet};
 
@@ -56,7 +58,7 @@ impl<'a> Spares<'a> {
         let has_made_room = |name| ctx.machines().any(|spare| spare.is_deleting() && spare.is_spare_for(name));
         detached.sort_by_cached_key(|(machine, (_, its))| (!has_made_room(machine.name()), its.at));
 
-        let replacements = replacements(ctx);
+        let replacements = replacements(ctx, baseline);
         let has_a_place = |machine: &&Arc<Machine>| {
             machine.attempt.is_some()
                 || replacements.contains(machine.name())
@@ -133,16 +135,16 @@ impl<'a> Spares<'a> {
 }
 
 /// The Machines that have taken over from one that we have deleted.
-fn replacements<'a>(ctx: &Context<'a>) -> BTreeSet<&'a str> {
+fn replacements<'a>(ctx: &Context<'a>, baseline: &Baseline) -> BTreeSet<&'a str> {
     let by_mark = ctx.machines().filter(|old| old.is_deleting()).filter_map(|old| match &old.retirement {
         Some(Retirement::ReplacedBy(name)) => Some(name),
         _ => None,
     });
     let of_gone = ctx.snapshot.records.values().filter(|record| ctx.machine(record.machine()).is_none());
-    by_mark
-        .chain(of_gone.filter_map(|record| record.ledger.as_ref()?.replacement.as_ref()))
-        .map(String::as_str)
-        .collect()
+    // The replacement of a refresh that had ended by then is not new, but a new Machine may have its name.
+    let is_recent = |ledger: &&Ledger| ledger.ending.as_ref().is_none_or(|it| it.at >= whole_seconds(baseline.at));
+    let by_record = of_gone.filter_map(|record| record.ledger.as_ref().filter(is_recent)?.replacement.as_ref());
+    by_mark.chain(by_record).map(String::as_str).collect()
 }
 
 /// Gives each waiting Machine one of the spares: one in its own zone if there is one, else the next.

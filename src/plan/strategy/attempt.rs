@@ -206,7 +206,10 @@ impl<'a> Running<'a> {
     /// The last steps of a rollback, for a Machine that is in its set.
     pub fn end(&self) -> NextStep {
         let machine = self.machine.clone();
-        if self.has_its_own_marks() {
+        // An attempt that began from a stale cache may find a claim on its Machine. The marks are then the claim's.
+        let is_claimed =
+            self.ctx.claim.is_some_and(|claim| claim.targets.iter().any(|it| it.machine == machine.name()));
+        if self.has_its_own_marks() && !is_claimed {
             return Ok(Step::Unmark { machine });
         }
         self.await_record().map(|()| Step::EndAttempt { machine })

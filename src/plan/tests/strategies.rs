@@ -8,7 +8,7 @@ use crate::api::keys::{self, capi};
 use crate::api::reason::Reason;
 use crate::api::refresh::Phase;
 use crate::api::strategy::StrategyChoice;
-use crate::plan::{Report, Subject, decide_and_report, explain};
+use crate::plan::{Report, Step, Subject, decide_and_report, explain};
 use crate::view::Kind;
 
 type Change = fn(&mut World);
@@ -214,6 +214,50 @@ fn delete_first_waits_until_the_last_replacement_is_usable() {
     assert_eq!([world.reason_of("md-0"), world.reason_of("md-1")], ["ProvisionTimeout", "MachinesMissing"]);
     world.set_ready("new", true);
     assert_eq!(deletes(&world.run()), ["md-1"]);
+}
+
+#[test]
+fn a_replacement_with_the_name_of_the_deleted_machine_is_not_taken_for_it_after_a_move() {
+    let mut world = World::with_pool_of(2);
+    world.policy(json!({"strategy": "DeleteFirst"}));
+    world.edit(Kind::MachineRefresh, "md-0", json!({"spec": {"machineName": "md-0"}}));
+    assert_eq!(deletes(&world.run()), ["md-0"]);
+    world.delete(Kind::Machine, "md-0");
+    world.add_spare("md-0", true);
+    for (kind, name) in [(Kind::Cluster, "prod"), (Kind::Machine, "md-0")] {
+        world.edit(kind, name, json!({"metadata": {"uid": "moved"}}));
+    }
+    assert_eq!(deletes(&world.run()), [""; 0]);
+}
+
+#[test]
+fn a_spare_with_the_name_of_an_earlier_replacement_goes_in_a_rollback() {
+    let mut world = detached();
+    world.add_spare("reused", true);
+    assert_eq!(deletes(&world.run()), ["md-0"]);
+    world.delete(Kind::Machine, "md-0");
+    assert_eq!(world.reason_of("md-0"), "Refreshed");
+    world.delete(Kind::Machine, "reused");
+    world.add_spare("md-3", true);
+
+    world.pass(SignedDuration::from_secs(5));
+    world.flag("md-1");
+    world.run();
+    world.add_spare("reused", false);
+    world.edit_record("md-1", |record| record.spec.cancel = Some(true));
+    assert_eq!(deletes(&world.run()), ["reused"]);
+}
+
+#[test]
+fn an_attempt_that_began_beside_a_claim_ends_and_leaves_the_claims_marks() {
+    let mut stale = World::with_pool_of(3);
+    stale.policy(json!({"strategy": "Detach"}));
+    stale.flag("md-0");
+    let Some(Step::Begin { attempt, .. }) = stale.settle("md").step else { panic!("no attempt begins") };
+
+    let mut world = World::surging(3, true);
+    world.annotate(Kind::Machine, "md-0", keys::ATTEMPT, attempt.to_json());
+    assert_eq!(deletes(&world.run()), ["md-0"]);
 }
 
 #[test]

@@ -48,7 +48,9 @@ fn is_exposed(old: &NodeToDrain, app: &Deployment, here: &[&Arc<Pod>]) -> bool {
     }
     let is_surging = here.iter().any(|pod| pod.is_detached());
     if !is_surging && !old.view.may_depart_whole(app, old.node.name()) {
-        return ready_here >= app.ready;
+        // The status may still count those that are being deleted here.
+        let is_ending = |pod: &&Arc<Pod>| pod.meta.deleting && pod.ready.is_true() && is_member(old, app, pod);
+        return ready_here + old.view.pods_on(old.node.name()).filter(is_ending).count() >= app.ready;
     }
     // The Deployment's status counts pods that are about to go, so count the pods themselves.
     let is_available = |pod: &&Arc<Pod>| {
@@ -63,8 +65,11 @@ fn is_exposed(old: &NodeToDrain, app: &Deployment, here: &[&Arc<Pod>]) -> bool {
 
 /// Those that have been read, on any Node.
 fn ready_pods<'a>(old: &NodeToDrain<'a>, app: &Deployment) -> impl Iterator<Item = &'a Arc<Pod>> {
-    let is_member = |pod: &Pod| old.view.deployment_of(pod).is_some_and(|owner| owner.meta == app.meta);
-    old.view.pods.all().filter(move |pod| pod.is_active() && pod.ready.is_true() && is_member(pod))
+    old.view.pods.all().filter(move |pod| pod.is_active() && pod.ready.is_true() && is_member(old, app, pod))
+}
+
+fn is_member(old: &NodeToDrain, app: &Deployment, pod: &Pod) -> bool {
+    old.view.deployment_of(pod).is_some_and(|owner| owner.meta == app.meta)
 }
 
 fn method(old: &NodeToDrain, app: &Deployment, pods: &[&Arc<Pod>]) -> Result<Method, String> {

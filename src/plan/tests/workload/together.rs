@@ -55,12 +55,21 @@ fn ready_pods_on_another_departing_node_do_not_count_as_being_elsewhere() {
         both_move(cluster);
         cluster.web_pod("web-2", machine, json!({}));
     }
+    fn on_a_discarded_spare(cluster: &mut Cluster) {
+        let marked = json!({"deletionTimestamp": null, "annotations": {keys::RETIRING: "spare-for=other-1"}});
+        cluster.machine("other-0", json!({"metadata": marked}));
+    }
+    fn beside_a_deleted_pod(cluster: &mut Cluster) {
+        cluster.web_pod("web-1", "md-0", json!({"metadata": {"deletionTimestamp": cluster.world.now}}));
+    }
     let cases = Cases(|| in_one_pool("Surge"), Cluster::outcome);
     cases.check("both leave", |_| {}, MOVES);
     cases.check("a third pod stays", |c| c.web(&["md-0", "md-1", "md-2"], json!({})), RETIRES);
     let cases = Cases(|| in_two_pools("Surge"), Cluster::outcome);
     cases.check("both leave", |_| {}, MOVES);
     cases.check("the other pod stays", |c| c.web(&["md-0", "md-1"], json!({})), RETIRES);
+    cases.check("the other pod is on a spare that is about to be deleted", on_a_discarded_spare, MOVES);
+    cases.check("the status still counts a pod that is being deleted here", beside_a_deleted_pod, MOVES);
     cases.check("both move", both_move, MOVES);
     cases.check("a new pod is on the other departing Node", |c| new_pod_on(c, "other-0"), MOVES);
     cases.check("a new pod is on a Node that stays", |c| new_pod_on(c, "spare"), RETIRES);

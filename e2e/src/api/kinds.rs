@@ -81,6 +81,11 @@ kinds! {
     VALIDATING_WEBHOOKS = ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", GLOBAL;
 }
 
+/// Those that machine-refresh installs.
+pub fn our_kinds() -> impl Iterator<Item = Kind> {
+    ALL_KINDS.iter().copied().filter(|kind| kind.api_version == OURS)
+}
+
 impl Kind {
     pub fn group(self) -> &'static str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)

@@ -42,7 +42,7 @@ pub async fn install_product(api: &Api) -> Result<()> {
     for (flag, folder) in [("--filename", "crds"), ("--kustomize", "deploy")] {
         api.kubectl(&["apply", flag, &repository().join(folder).to_string_lossy()]).await?;
     }
-    for kind in ALL_KINDS.iter().filter(|kind| kind.api_version == MACHINE_REFRESH.api_version) {
+    for kind in our_kinds() {
         let name = format!("{}.{}", kind.plural, kind.group());
         api.wait(CRD, &name, "is established", |crd| crd.is("Established")).await?;
     }

@@ -24,6 +24,11 @@ fn each_path_of_the_install_page_is_a_whole_install() {
                 assert!(installed.label("clusterctl.cluster.x-k8s.io").is_some());
                 assert_eq!(installed["spec"]["versions"][0]["name"], crd["spec"]["versions"][0]["name"]);
             }
+            // A cluster's garbage collector lists every kind, but this server has none. If a CRD is deleted before its
+            // first list, the server can lose its own retry, and keeps the CRD until a resync minutes later.
+            for kind in our_kinds() {
+                until(&format!("{} is served", kind.name), async || Ok(api.list(kind).await?.is_empty())).await?;
+            }
             let deployment = api.get(DEPLOYMENT, "machine-refresh").await?;
             let budget = api.get(DISRUPTION_BUDGET, "machine-refresh").await?;
             assert_eq!(deployment.count("/spec/replicas"), 2);

@@ -207,8 +207,7 @@ impl<'a> Running<'a> {
     pub fn end(&self) -> NextStep {
         let machine = self.machine.clone();
         // An attempt that began from a stale cache may find a claim on its Machine. The marks are then the claim's.
-        let is_claimed =
-            self.ctx.claim.is_some_and(|claim| claim.targets.iter().any(|it| it.machine == machine.name()));
+        let is_claimed = self.ctx.claim.is_some_and(|claim| claim.target(machine.name()).is_some());
         if self.has_its_own_marks() && !is_claimed {
             return Ok(Step::Unmark { machine });
         }

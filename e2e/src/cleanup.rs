@@ -15,7 +15,9 @@ use crate::{Bed, keys};
 
 const ROUNDS: usize = 60;
 
-pub(crate) async fn remove(bed: Weak<Bed>, managements: Vec<Site>, workloads: Vec<Site>) {
+pub(crate) async fn remove(bed: Weak<Bed>, managements: Vec<Site>, mut workloads: Vec<Site>) {
+    // An in-memory workload cluster has nothing in etcd, and costs nothing once its Cluster is gone.
+    workloads.retain(Site::is_shared);
     // A request that was on its way can still create something.
     for _ in 0..ROUNDS {
         // A private bed stops with its scenario.

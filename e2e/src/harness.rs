@@ -13,7 +13,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::{OnceCell, Semaphore};
 
 use crate::host::tools::product;
-use crate::{Bed, Scenario, cleanup};
+use crate::{Bed, Providers, Scenario, cleanup};
 
 /// The shared bed outlives every test, so its tasks cannot live in a runtime of any one test's.
 static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(Runtime::new);
@@ -26,7 +26,7 @@ static TURNS: LazyLock<Semaphore> = LazyLock::new(|| {
 /// Runs a test in a namespace of its own on the shared bed, under the promise watcher.
 #[track_caller]
 pub fn scenario(test: impl AsyncFnOnce(&Scenario) -> Result<()>) {
-    run(play(&test_name(), shared_bed(), test));
+    run(play(&test_name(), shared_bed(Providers::Simulated), test));
 }
 
 /// The same on a bed of its own, for a test that restarts a server or changes something cluster-wide.
@@ -35,12 +35,36 @@ pub fn private_scenario(test: impl AsyncFnOnce(&Scenario) -> Result<()>) {
     run(play(&test_name(), Bed::start().map(|bed| bed.map(Arc::new)), test));
 }
 
+/// The same as [`scenario`] on the second bed, which has real providers.
+#[track_caller]
+pub fn provider_scenario(test: impl AsyncFnOnce(&Scenario) -> Result<()>) {
+    run(play(&test_name(), shared_bed(Providers::Real), test));
+}
+
 /// One scenario per case, side by side. Every case runs, and every failure is reported.
 #[track_caller]
 pub fn scenario_for_each<C: Debug>(cases: impl IntoIterator<Item = C>, test: impl AsyncFn(&Scenario, C) -> Result<()>) {
+    play_each(Providers::Simulated, cases, test);
+}
+
+/// The same on the second bed.
+#[track_caller]
+pub fn provider_scenario_for_each<C: Debug>(
+    cases: impl IntoIterator<Item = C>,
+    test: impl AsyncFn(&Scenario, C) -> Result<()>,
+) {
+    play_each(Providers::Real, cases, test);
+}
+
+#[track_caller]
+fn play_each<C: Debug>(
+    providers: Providers,
+    cases: impl IntoIterator<Item = C>,
+    test: impl AsyncFn(&Scenario, C) -> Result<()>,
+) {
     let plays = cases.into_iter().map(async |case| {
         let name = format!("{} {case:?}", test_name());
-        play(&name, shared_bed(), async |scenario| test(scenario, case).await)
+        play(&name, shared_bed(providers), async |scenario| test(scenario, case).await)
             .await
             .map_err(|error| format!("{name}: {error:#}"))
     });
@@ -69,9 +93,9 @@ fn test_name() -> String {
     std::thread::current().name().unwrap_or("test").to_owned()
 }
 
-async fn shared_bed() -> Result<Arc<Bed>> {
-    static BED: OnceCell<Result<Arc<Bed>>> = OnceCell::const_new();
-    let bed = BED.get_or_init(async || Bed::start().await.map(Arc::new)).await;
+async fn shared_bed(providers: Providers) -> Result<Arc<Bed>> {
+    static BEDS: [OnceCell<Result<Arc<Bed>>>; 2] = [const { OnceCell::const_new() }; 2];
+    let bed = BEDS[providers as usize].get_or_init(async || Bed::start_with(providers).await.map(Arc::new)).await;
     bed.as_ref().cloned().map_err(|error| anyhow!("the bed did not start: {error:#}"))
 }
 

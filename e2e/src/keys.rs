@@ -6,6 +6,13 @@ pub const DELETE_MACHINE: &str = "cluster.x-k8s.io/delete-machine";
 pub const REMEDIATE_MACHINE: &str = "cluster.x-k8s.io/remediate-machine";
 pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 pub const DEPLOYMENT_NAME: &str = "cluster.x-k8s.io/deployment-name";
+pub const SET_NAME: &str = "cluster.x-k8s.io/set-name";
+pub const POOL_NAME: &str = "cluster.x-k8s.io/pool-name";
+pub const CLONED_FROM_NAME: &str = "cluster.x-k8s.io/cloned-from-name";
+pub const SKIP_REMEDIATION: &str = "cluster.x-k8s.io/skip-remediation";
+pub const REMEDIATION_IN_PROGRESS: &str = "controlplane.cluster.x-k8s.io/remediation-in-progress";
+/// The prefix of every pre-drain hook.
+pub const PRE_DRAIN: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io/";
 pub const TEMPLATE_HASH: &str = "machine-template-hash";
 pub const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
 pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
@@ -16,11 +23,16 @@ pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const OURS: &str = "refresh.cluster.x-k8s.io/";
 pub const CLAIM: &str = "refresh.cluster.x-k8s.io/claim";
 pub const ATTEMPT: &str = "refresh.cluster.x-k8s.io/attempt";
+pub const HELD: &str = "refresh.cluster.x-k8s.io/held";
 pub const RETRY: &str = "refresh.cluster.x-k8s.io/retry";
 pub const DISMISSED: &str = "refresh.cluster.x-k8s.io/dismissed";
 pub const FIELD_MANAGER: &str = "machine-refresh";
 
 /// On Nodes and volumes: which Cluster's share of the one workload API server they belong to.
 pub const TENANT: &str = "bed.test/tenant";
+/// The label by which a stand-alone MachineSet selects its Machines, beside their Cluster's name.
+pub const MEMBER_OF: &str = "bed.test/member-of";
+/// An annotation that is changed only to have Cluster API look at an object again.
+pub const NUDGE: &str = "bed.test/nudge";
 /// The `NoSchedule` taint that every Node keeps, as those of a dedicated pool do.
 pub const DEDICATED: &str = "bed.test/dedicated";

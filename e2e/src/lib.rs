@@ -23,8 +23,8 @@ mod step;
 pub mod upgrade;
 pub mod wait;
 
-pub use harness::{private_scenario, run, scenario, scenario_for_each};
-pub use plane::Bed;
+pub use harness::{private_scenario, provider_scenario, provider_scenario_for_each, run, scenario, scenario_for_each};
+pub use plane::{Bed, Providers};
 pub use scenario::Scenario;
 pub use stage::{Case, Stage};
 pub use step::{Step, Stop, Strategy};
@@ -37,10 +37,13 @@ pub mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::api::{Api, Object, kinds::*};
-    pub use crate::fixtures::{Cluster, Pool};
+    pub use crate::fixtures::{Cluster, ControlPlane, Pool};
     pub use crate::promises::Allow;
     pub use crate::proxy::{Fault, Match};
     pub use crate::sim::Health;
     pub use crate::wait::{holds_for, secs, until, until_some, until_within};
-    pub use crate::{Scenario, Step, Strategy, keys, private_scenario, scenario, scenario_for_each};
+    pub use crate::{
+        Scenario, Step, Strategy, keys, private_scenario, provider_scenario, provider_scenario_for_each, scenario,
+        scenario_for_each,
+    };
 }

@@ -12,6 +12,9 @@ use crate::promises::Site;
 use crate::{Scenario, keys};
 
 const TAIL: usize = 30;
+/// The annotations that a summary shows, beside ours.
+const SHOWN: [&str; 5] =
+    [keys::REFRESH, keys::PAUSED, keys::DELETE_MACHINE, keys::CLONED_FROM_NAME, keys::REMEDIATION_IN_PROGRESS];
 
 impl Scenario {
     /// The objects, the controller's last writes and the end of its log.
@@ -56,6 +59,9 @@ async fn present_objects(scenario: &Scenario) -> Vec<(Kind, Object)> {
             CLUSTER,
             MACHINE_DEPLOYMENT,
             MACHINE_SET,
+            MACHINE_POOL,
+            KUBEADM_CONTROL_PLANE,
+            DEV_MACHINE,
             MACHINE,
             HEALTH_CHECK,
             REFRESH_POLICY,
@@ -66,9 +72,10 @@ async fn present_objects(scenario: &Scenario) -> Vec<(Kind, Object)> {
             lists.push((kind, api.list(kind).await));
         }
     }
-    for Site { api, .. } in scenario.promises.workloads() {
-        lists.push((NODE, api.list_labelled(NODE, &format!("{}={}", keys::TENANT, api.namespace())).await));
-        lists.push((POD, api.list(POD).await));
+    for site in scenario.promises.workloads() {
+        for kind in [NODE, POD] {
+            lists.push((kind, site.list(kind).await));
+        }
     }
     lists
         .into_iter()
@@ -84,7 +91,7 @@ fn summary(kind: Kind, object: &Object) -> String {
         words.extend(object.pointer(pointer).map(|value| format!("{label}={value}")));
     }
     for (key, value) in object["metadata"]["annotations"].as_object().into_iter().flatten() {
-        if key.starts_with(keys::OURS) || [keys::REFRESH, keys::PAUSED, keys::DELETE_MACHINE].contains(&key.as_str()) {
+        if key.starts_with(keys::OURS) || SHOWN.contains(&key.as_str()) {
             words.push(format!("{key}={}", value.as_str().unwrap_or_default()));
         }
     }
@@ -130,8 +137,11 @@ fn save(scenario: &Scenario, objects: &[(Kind, Object)]) -> Result<PathBuf> {
     for (index, controller) in scenario.controllers().iter().enumerate() {
         fs::write(dir.join(format!("controller-{index}.log")), controller.log())?;
     }
-    let manager = scenario.management().manager.process.log();
-    let mentions = manager.lines().filter(|line| line.contains(scenario.namespace()));
-    fs::write(dir.join("cluster-api.log"), mentions.collect::<Vec<_>>().join("\n"))?;
+    let management = scenario.management();
+    for manager in management.provider_managers.iter().chain([&management.manager]) {
+        let log = manager.process.log();
+        let mentions = log.lines().filter(|line| line.contains(scenario.namespace()));
+        fs::write(dir.join(format!("{}.log", manager.name)), mentions.collect::<Vec<_>>().join("\n"))?;
+    }
     Ok(dir)
 }

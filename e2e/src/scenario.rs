@@ -13,7 +13,7 @@ use crate::plane::Management;
 use crate::promises::{Promises, Site};
 use crate::proxy::Proxy;
 use crate::sim::{Cloud, start_provider};
-use crate::{Bed, keys};
+use crate::{Bed, Providers, keys};
 
 #[derive(Clone)]
 pub struct Scenario {
@@ -26,7 +26,8 @@ pub struct Scenario {
     pub promises: Arc<Promises>,
     management: Arc<Management>,
     controllers: Arc<Mutex<Vec<Controller>>>,
-    providers: Arc<Tasks>,
+    /// What is simulated or recorded for this scenario alone.
+    pub(crate) tasks: Arc<Tasks>,
 }
 
 impl Scenario {
@@ -36,10 +37,10 @@ impl Scenario {
         let scenario = Self {
             api: management.server.api.within(namespace),
             proxy: Proxy::start(&management.server).await?,
-            cloud: bed.workload.kubelets.new_cloud(),
-            promises: Arc::default(),
+            cloud: new_cloud(&bed),
+            promises: Arc::new(Promises::new(bed.providers)),
             controllers: Arc::default(),
-            providers: Arc::default(),
+            tasks: Arc::default(),
             management,
             bed,
         };
@@ -51,8 +52,8 @@ impl Scenario {
     pub async fn neighbour(&self, namespace: &str) -> Result<Self> {
         let neighbour = Self {
             api: self.api.within(namespace),
-            cloud: self.bed.workload.kubelets.new_cloud(),
-            promises: Arc::default(),
+            cloud: new_cloud(&self.bed),
+            promises: Arc::new(Promises::new(self.bed.providers)),
             ..self.clone()
         };
         neighbour.settle_in().await?;
@@ -70,7 +71,12 @@ impl Scenario {
     async fn settle_in(&self) -> Result<()> {
         self.api.create(json!({"kind": "Namespace", "metadata": {"name": self.namespace()}})).await?;
         self.promises.watch_management(Site { api: self.api.clone(), proxy: self.proxy.clone() }).await?;
-        start_provider(&self.api, &self.cloud, &self.bed.workload.kubelets, &self.providers).await
+        match self.bed.providers {
+            Providers::Simulated => {
+                start_provider(&self.api, &self.cloud, &self.bed.workload()?.kubelets, &self.tasks).await
+            }
+            Providers::Real => Ok(()),
+        }
     }
 
     pub fn namespace(&self) -> &str {
@@ -151,8 +157,14 @@ impl Scenario {
     /// Stops everything that acts for this scenario.
     pub fn stop(&self) {
         self.controllers().iter().for_each(|controller| controller.kill());
-        self.providers.stop();
+        self.tasks.stop();
         self.promises.stop();
-        self.bed.workload.kubelets.forget(&self.cloud);
+        if let Ok(workload) = self.bed.workload() {
+            workload.kubelets.forget(&self.cloud);
+        }
     }
+}
+
+fn new_cloud(bed: &Bed) -> Cloud {
+    bed.workload().map_or_else(|_| Cloud::new(Default::default()), |workload| workload.kubelets.new_cloud())
 }

@@ -23,6 +23,9 @@ const OURS: &str = "refresh.cluster.x-k8s.io/v1alpha1";
 const INFRA: &str = "infrastructure.cluster.x-k8s.io/v1alpha1";
 const CONTROL_PLANE: &str = "controlplane.cluster.x-k8s.io/v1alpha1";
 const BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io/v1alpha1";
+const DEV: &str = "infrastructure.cluster.x-k8s.io/v1beta2";
+const KUBEADM: &str = "controlplane.cluster.x-k8s.io/v1beta2";
+const KUBEADM_BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io/v1beta2";
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 
@@ -46,10 +49,19 @@ kinds! {
     SIM_CLUSTER_TEMPLATE = INFRA, "SimClusterTemplate", "simclustertemplates", NAMESPACED;
     SIM_MACHINE = INFRA, "SimMachine", "simmachines", NAMESPACED;
     SIM_MACHINE_TEMPLATE = INFRA, "SimMachineTemplate", "simmachinetemplates", NAMESPACED;
+    SIM_MACHINE_POOL = INFRA, "SimMachinePool", "simmachinepools", NAMESPACED;
     SIM_CONTROL_PLANE = CONTROL_PLANE, "SimControlPlane", "simcontrolplanes", NAMESPACED;
     SIM_CONTROL_PLANE_TEMPLATE = CONTROL_PLANE, "SimControlPlaneTemplate", "simcontrolplanetemplates", NAMESPACED;
     SIM_CONFIG = BOOTSTRAP, "SimConfig", "simconfigs", NAMESPACED;
     SIM_CONFIG_TEMPLATE = BOOTSTRAP, "SimConfigTemplate", "simconfigtemplates", NAMESPACED;
+
+    DEV_CLUSTER = DEV, "DevCluster", "devclusters", NAMESPACED;
+    DEV_CLUSTER_TEMPLATE = DEV, "DevClusterTemplate", "devclustertemplates", NAMESPACED;
+    DEV_MACHINE = DEV, "DevMachine", "devmachines", NAMESPACED;
+    DEV_MACHINE_TEMPLATE = DEV, "DevMachineTemplate", "devmachinetemplates", NAMESPACED;
+    KUBEADM_CONTROL_PLANE = KUBEADM, "KubeadmControlPlane", "kubeadmcontrolplanes", NAMESPACED;
+    KUBEADM_CONTROL_PLANE_TEMPLATE = KUBEADM, "KubeadmControlPlaneTemplate", "kubeadmcontrolplanetemplates", NAMESPACED;
+    KUBEADM_CONFIG_TEMPLATE = KUBEADM_BOOTSTRAP, "KubeadmConfigTemplate", "kubeadmconfigtemplates", NAMESPACED;
 
     NAMESPACE = "v1", "Namespace", "namespaces", GLOBAL;
     NODE = "v1", "Node", "nodes", GLOBAL;
@@ -80,6 +92,9 @@ kinds! {
     MUTATING_WEBHOOKS = ADMISSION, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", GLOBAL;
     VALIDATING_WEBHOOKS = ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", GLOBAL;
 }
+
+/// Those that keep a number of Machines. A MachineSet is a pool only if it stands alone.
+pub const POOL_KINDS: [Kind; 4] = [MACHINE_DEPLOYMENT, MACHINE_SET, MACHINE_POOL, KUBEADM_CONTROL_PLANE];
 
 /// Those that machine-refresh installs.
 pub fn our_kinds() -> impl Iterator<Item = Kind> {

@@ -12,7 +12,8 @@ use http::{Method, Request, StatusCode, header::CONTENT_TYPE};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use crate::host::{Output, output_of, tools};
+use crate::host::{Output, Port, output_of, tools};
+use crate::keys;
 use crate::wait::{DEADLINE, secs, until, until_some};
 use kinds::{ALL_KINDS, Kind};
 pub use object::Object;
@@ -53,6 +54,26 @@ impl Api {
         Self { client, kubeconfig, namespace: String::new() }
     }
 
+    /// The test provider's API server on this port. It checks no credentials, and its authority is not made yet.
+    pub(crate) fn in_memory(port: &Port) -> Result<Self> {
+        let url = format!("https://{}", port.address());
+        let kubeconfig = crate::host::scratch_dir("in-memory")?.join("kubeconfig");
+        let content = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "bed",
+            "clusters": [{"name": "bed", "cluster": {"server": url, "insecure-skip-tls-verify": true}}],
+            "users": [{"name": "bed", "user": {"token": "unchecked"}}],
+            "contexts": [{"name": "bed", "context": {"cluster": "bed", "user": "bed"}}],
+        });
+        std::fs::write(&kubeconfig, content.to_string())?;
+        let mut config = kube::Config::new(url.parse()?);
+        (config.accept_invalid_certs, config.default_retry) = (true, false);
+        Ok(Self::new(config.try_into()?, kubeconfig))
+    }
+
+    pub(crate) fn client(&self) -> kube::Client {
+        self.client.clone()
+    }
+
     /// The same server, in another namespace. The empty one means all.
     pub fn within(&self, namespace: &str) -> Self {
         Self { namespace: namespace.to_owned(), ..self.clone() }
@@ -91,10 +112,19 @@ impl Api {
     }
 
     /// A forced server-side apply, as a GitOps tool does it.
-    pub async fn apply(&self, manager: &str, mut object: Value) -> Result<Object> {
+    pub async fn apply(&self, manager: &str, object: Value) -> Result<Object> {
+        self.apply_to("", manager, object).await
+    }
+
+    /// The same for the status. Unlike a merge patch, it keeps the conditions that it does not name.
+    pub async fn apply_status(&self, manager: &str, object: Value) -> Result<Object> {
+        self.apply_to("/status", manager, object).await
+    }
+
+    async fn apply_to(&self, subresource: &str, manager: &str, mut object: Value) -> Result<Object> {
         let kind = complete(&mut object)?;
         let name = object["metadata"]["name"].as_str().unwrap_or_default();
-        let path = format!("{}?force=true&fieldManager={manager}", self.path(kind, name));
+        let path = format!("{}{subresource}?force=true&fieldManager={manager}", self.path(kind, name));
         Ok(self.send(Method::PATCH, &path, "application/apply-patch+yaml", &object).await?.into())
     }
 
@@ -114,6 +144,18 @@ impl Api {
 
     pub async fn unannotate(&self, kind: Kind, name: &str, key: &str) -> Result<Object> {
         self.patch(kind, name, json!({"metadata": {"annotations": {key: null}}})).await
+    }
+
+    /// Has Cluster API look at an object now, and not at its next requeue. It changes at most once a second.
+    pub async fn nudge(&self, kind: Kind, name: &str) -> Result<Object> {
+        self.annotate(kind, name, keys::NUDGE, &jiff::Timestamp::now().as_second().to_string()).await
+    }
+
+    /// Reads, edits and writes the whole object, status included, for a server that has no subresources.
+    pub async fn update(&self, kind: Kind, name: &str, edit: impl FnOnce(&mut Value)) -> Result<Object> {
+        let mut object = (*self.get(kind, name).await?).clone();
+        edit(&mut object);
+        Ok(self.request(Method::PUT, &self.path(kind, name), &object).await?.into())
     }
 
     /// Asks for deletion and does not wait for it. An object that is gone already is fine.

@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::kinds::{KUBEADM_CONTROL_PLANE, Kind, MACHINE_SET, POOL_KINDS};
+use crate::keys;
+
 /// Index it like the JSON it is: `machine["spec"]["providerID"]`. Cheap to clone.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Object(Arc<Value>);
@@ -98,6 +101,41 @@ impl Object {
     /// The Node of a Machine or a pod; empty if it has none.
     pub fn node(&self) -> &str {
         self["status"]["nodeRef"]["name"].as_str().unwrap_or_else(|| self.text("/spec/nodeName"))
+    }
+
+    /// The name of its owner of this kind, whether or not that is its controller.
+    pub fn owner(&self, kind: Kind) -> Option<&str> {
+        self.items("/metadata/ownerReferences").iter().find(|owner| owner["kind"] == kind.name)?["name"].as_str()
+    }
+
+    pub fn has_controller(&self) -> bool {
+        self.items("/metadata/ownerReferences").iter().any(|owner| owner["controller"] == true)
+    }
+
+    /// For a Machine, detached or not: its MachineDeployment, stand-alone MachineSet, MachinePool or control plane.
+    pub fn pool(&self) -> Option<&str> {
+        self.label(keys::DEPLOYMENT_NAME)
+            .or_else(|| POOL_KINDS.into_iter().find_map(|kind| self.owner(kind)))
+            .or_else(|| self.label(keys::SET_NAME))
+    }
+
+    /// Whether this object, of this kind, is what [`Self::pool`] names.
+    pub fn is_pool(&self, kind: Kind) -> bool {
+        POOL_KINDS.contains(&kind) && (kind != MACHINE_SET || self.label(keys::DEPLOYMENT_NAME).is_none())
+    }
+
+    /// For a Machine: whether it has been taken out of its MachineSet.
+    pub fn is_detached(&self) -> bool {
+        if self.label(keys::DEPLOYMENT_NAME).is_some() {
+            return self.label(keys::TEMPLATE_HASH).is_none();
+        }
+        self.owner(MACHINE_SET).or(self.label(keys::SET_NAME)).is_some()
+            && !(self.has_controller() && self.label(keys::MEMBER_OF).is_some())
+    }
+
+    /// For a Machine: whether it belongs to a KubeadmControlPlane.
+    pub fn runs_etcd(&self) -> bool {
+        self.owner(KUBEADM_CONTROL_PLANE).is_some()
     }
 
     /// For a Machine: whether it counts toward its pool's ready count.

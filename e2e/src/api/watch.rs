@@ -64,9 +64,7 @@ impl Watch {
         let Some(stream) = &mut self.stream else { return self.connect(revision).await };
         let frame = stream.frame().await.ok_or_else(|| anyhow::anyhow!("the watch ended"))??;
         self.unparsed.extend_from_slice(&frame.into_data().unwrap_or_default());
-        while let Some(end) = self.unparsed.iter().position(|&byte| byte == b'\n') {
-            let rest = self.unparsed.split_off(end + 1);
-            let mut event: Value = serde_json::from_slice(&std::mem::replace(&mut self.unparsed, rest))?;
+        while let Some(mut event) = self.take_event()? {
             let object = Object::from(event["object"].take());
             if event["type"] == "ERROR" {
                 self.revision = self.revision.filter(|_| object["code"] != 410);
@@ -78,6 +76,18 @@ impl Watch {
             }
         }
         Ok(())
+    }
+
+    /// The in-memory API server spreads an event over many lines, so a line break does not end one.
+    fn take_event(&mut self) -> Result<Option<Value>> {
+        let mut events = serde_json::Deserializer::from_slice(&self.unparsed).into_iter();
+        let event = match events.next().transpose() {
+            Err(error) if error.is_eof() => return Ok(None),
+            event => event?,
+        };
+        let end = events.byte_offset();
+        self.unparsed.drain(..end);
+        Ok(event)
     }
 
     async fn connect(&mut self, revision: u64) -> Result<()> {
@@ -95,7 +105,7 @@ impl Watch {
         let (objects, revision) = self.api.snapshot(self.kind, "").await?;
         let mut missing = self.known.clone();
         for object in objects {
-            if missing.remove(object.uid()).is_none_or(|known| known.revision() != object.revision()) {
+            if missing.remove(&identity(&object)).is_none_or(|known| known.revision() != object.revision()) {
                 self.push(object, false);
             }
         }
@@ -110,10 +120,15 @@ impl Watch {
 
     fn push(&mut self, object: Object, gone: bool) {
         if gone {
-            self.known.remove(object.uid());
+            self.known.remove(&identity(&object));
         } else {
-            self.known.insert(object.uid().to_owned(), object.clone());
+            self.known.insert(identity(&object), object.clone());
         }
         self.ready.push_back(Change { kind: self.kind, object, gone });
     }
+}
+
+/// The in-memory API server gives its objects no UID.
+fn identity(object: &Object) -> String {
+    format!("{}/{}/{}", object.namespace(), object.name(), object.uid())
 }

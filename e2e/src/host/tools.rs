@@ -26,6 +26,11 @@ pub fn cluster_api(path: &str) -> Result<PathBuf> {
     }
 }
 
+/// A path of Cluster API's test provider. One release of it serves every `BED_CAPI`, since they share a contract.
+pub fn test_provider(path: &str) -> Result<PathBuf> {
+    installed(repository().join(".tools").join(path), "hack/tools")
+}
+
 fn installed(path: PathBuf, remedy: &str) -> Result<PathBuf> {
     ensure!(path.exists(), "{} is missing. Run `{remedy}` to install it.", path.display());
     Ok(path)

@@ -23,7 +23,7 @@ impl Choices {
         }
     }
 
-    /// The policies that may govern a MachineDeployment. Only `matchLabels` rules one out.
+    /// The policies that may govern a pool. Only `matchLabels` rules one out.
     fn policies_of(&self, pool: &Object) -> impl Iterator<Item = &Object> {
         self.policies.values().filter(|policy| {
             let labels = policy["spec"]["machineDeploymentSelector"]["matchLabels"].as_object();

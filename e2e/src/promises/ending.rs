@@ -29,7 +29,9 @@ impl Promises {
         violations.retain(|violation| !lock(&self.expected).contains(violation));
         ensure!(violations.is_empty(), "{}", violations.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"));
 
-        if let Some(refused) = self.requests().iter().find(|request| request.code == Some(403)) {
+        if let Some(refused) =
+            self.requests().iter().find(|request| request.code == Some(403) && !request.denied_by_policy)
+        {
             ensure!(self.allows(&Allow::Forbidden), "the RBAC in deploy/ does not cover: {refused}");
         }
         Ok(())
@@ -75,24 +77,24 @@ impl Promises {
                 }
             }
             let writes = self.requests();
-            for kind in [CLUSTER, MACHINE_DEPLOYMENT, MACHINE_SET, MACHINE] {
+            let is_written = |kind: &Kind| writes.iter().any(|write| write.is_for(*kind) && write.is_write());
+            let others = [MACHINE_POOL, KUBEADM_CONTROL_PLANE, SIM_MACHINE, DEV_MACHINE].into_iter().filter(is_written);
+            for kind in [CLUSTER, MACHINE_DEPLOYMENT, MACHINE_SET, MACHINE].into_iter().chain(others) {
                 for object in api.list(kind).await? {
                     let mut marks = marks(kind, &object, &writes);
-                    if kind == MACHINE && marks.contains(&keys::DISMISSED) && is_dismissed(api, &object).await? {
+                    if kind == MACHINE && marks.contains(&keys::DISMISSED) && self.is_dismissed(api, &object).await? {
                         marks.retain(|&mark| mark != keys::DISMISSED);
                     }
                     left.extend(described(kind, &object, &marks));
                 }
             }
         }
-        for Site { api, proxy } in self.workloads() {
-            let writes = proxy.writes();
+        for site in self.workloads() {
+            let writes = site.proxy.writes();
             for kind in
                 [NODE, POD, DEPLOYMENT].into_iter().filter(|&kind| writes.iter().any(|write| write.is_for(kind)))
             {
-                let selector =
-                    if kind == NODE { format!("{}={}", keys::TENANT, api.namespace()) } else { String::new() };
-                for object in api.list_labelled(kind, &selector).await? {
+                for object in site.list(kind).await? {
                     left.extend(described(kind, &object, &marks(kind, &object, &writes)));
                 }
             }
@@ -103,20 +105,20 @@ impl Promises {
     fn requests(&self) -> Vec<Request> {
         self.managements().iter().chain(&self.workloads()).flat_map(|site| site.proxy.requests()).collect()
     }
-}
 
-/// Whether a request for this Machine stands, and has no record.
-async fn is_dismissed(api: &Api, machine: &Object) -> Result<bool> {
-    let has_record =
-        api.list(MACHINE_REFRESH).await?.iter().any(|record| record["spec"]["machineName"] == machine.name());
-    // `Flags` forgets no request, so it is shown only what is there now.
-    let mut standing = Flags::default();
-    for kind in [MACHINE, MACHINE_DEPLOYMENT, REMEDIATION, REFRESH_POLICY] {
-        for object in api.list(kind).await? {
-            standing.observe(&Change { kind, object, gone: false });
+    /// Whether a request for this Machine stands, and has no record.
+    async fn is_dismissed(&self, api: &Api, machine: &Object) -> Result<bool> {
+        let has_record =
+            api.list(MACHINE_REFRESH).await?.iter().any(|record| record["spec"]["machineName"] == machine.name());
+        // `Flags` forgets no request, so it is shown only what is there now.
+        let mut standing = Flags::default();
+        for &kind in self.watched.iter().filter(|&&kind| kind != MACHINE_REFRESH) {
+            for object in api.list(kind).await? {
+                standing.observe(&Change { kind, object, gone: false });
+            }
         }
+        Ok(!has_record && standing.covers(machine, Timestamp::now()))
     }
-    Ok(!has_record && standing.covers(machine, Timestamp::now()))
 }
 
 /// A key under our prefix that the controller never sent is a user's setting, and no mark.
@@ -133,12 +135,17 @@ fn marks<'a>(kind: Kind, object: &'a Object, writes: &[Request]) -> Vec<&'a str>
     let mut marks: Vec<_> =
         labels.chain(object.finalizers().into_iter().filter(|key| key.starts_with(keys::OURS))).collect();
 
-    if !object.is_deleting()
-        && object.annotation(keys::DELETE_MACHINE).is_some_and(|value| value.starts_with(keys::OURS))
-    {
-        marks.push(keys::DELETE_MACHINE);
+    // Cluster API's own keys, with our name as the value. On an object that is going, only a hook still has an effect.
+    for field in ["labels", "annotations"] {
+        for (key, value) in object["metadata"][field].as_object().into_iter().flatten() {
+            let is_ours = value.as_str().is_some_and(|value| value.starts_with(keys::OURS.trim_end_matches('/')));
+            let has_effect = !object.is_deleting() || key.contains(".hook.");
+            if is_ours && has_effect && !key.starts_with(keys::OURS) && key != keys::PAUSED {
+                marks.push(key);
+            }
+        }
     }
-    if kind == MACHINE && !object.is_deleting() && is_detached(object) {
+    if kind == MACHINE && !object.is_deleting() && object.is_detached() {
         marks.push("no MachineSet");
     }
     // The marks whose keys are not ours, and where in a merge patch each is set.
@@ -157,10 +164,6 @@ fn marks<'a>(kind: Kind, object: &'a Object, writes: &[Request]) -> Vec<&'a str>
         }
     }
     marks
-}
-
-fn is_detached(machine: &Object) -> bool {
-    machine.label(keys::DEPLOYMENT_NAME).is_some() && machine.label(keys::TEMPLATE_HASH).is_none()
 }
 
 fn described(kind: Kind, object: &Object, marks: &[&str]) -> Vec<String> {

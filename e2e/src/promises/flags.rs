@@ -31,9 +31,9 @@ impl Flags {
                 if object.annotation(keys::REFRESH).is_some_and(|value| !declines(value)) {
                     self.names.insert(name.clone());
                 }
-                self.pools.insert(name, object.label(keys::DEPLOYMENT_NAME).unwrap_or_default().to_owned());
+                self.pools.insert(name, object.pool().unwrap_or_default().to_owned());
             }
-            MACHINE_DEPLOYMENT => match object.annotation(keys::REFRESH) {
+            _ if object.is_pool(*kind) => match object.annotation(keys::REFRESH) {
                 Some(value) if self.pool_values.get(&name).is_none_or(|last| last != value) => {
                     self.observe_pool_value(&name, value.trim());
                     self.pool_values.insert(name, value.to_owned());
@@ -69,7 +69,7 @@ impl Flags {
     /// Whether the Machine counts as flagged at the time `now`.
     pub fn covers(&self, machine: &Object, now: Timestamp) -> bool {
         let made = time_at(machine, "/metadata/creationTimestamp").unwrap_or(now);
-        let cutoff = self.cutoffs.get(machine.label(keys::DEPLOYMENT_NAME).unwrap_or_default());
+        let cutoff = self.cutoffs.get(machine.pool().unwrap_or_default());
         self.names.contains(machine.name())
             || self.names.contains(machine.node())
             || cutoff.is_some_and(|&cutoff| made <= cutoff)

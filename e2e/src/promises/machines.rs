@@ -3,6 +3,9 @@
 //! A pool's oldest Machines, as many as its owner wants, are its members. Any more are spares. When a
 //! member goes, a spare takes its place; if the member was serving, so must that spare be. Under `DeleteFirst` it need
 //! not, as long as no more members are missing than the pool's budget.
+//!
+//! KubeadmControlPlane may delete a member too early, and a pre-drain hook then keeps it at work. So such a member
+//! goes when its last hook does.
 
 use std::collections::{HashMap, HashSet};
 
@@ -17,7 +20,7 @@ use crate::proxy::Request;
 
 #[derive(Default)]
 struct Pool {
-    deployment: Option<Object>,
+    owner: Option<Object>,
     /// The owner's count, but for a scale-up that does not count yet.
     wanted: usize,
     deleting: bool,
@@ -27,11 +30,11 @@ struct Pool {
 
 impl Pool {
     fn replicas(&self) -> usize {
-        self.deployment.as_ref().map_or(0, |deployment| deployment.count("/spec/replicas"))
+        self.owner.as_ref().map_or(0, |owner| owner.count("/spec/replicas"))
     }
 
     fn is_claimed(&self) -> bool {
-        self.deployment.as_ref().is_some_and(|deployment| deployment.annotation(keys::CLAIM).is_some())
+        self.owner.as_ref().is_some_and(|owner| owner.annotation(keys::CLAIM).is_some())
     }
 
     /// A scale-up under a claim or an attempt counts from its end. The controller may be past its last look, and a
@@ -73,7 +76,7 @@ pub(super) fn judge(history: &[Change], writes: &[Request], allowed: &[Allow]) -
         replay.choices.observe(change);
         match change.kind {
             MACHINE => replay.machine(change),
-            MACHINE_DEPLOYMENT => replay.deployment(change),
+            kind if change.object.is_pool(kind) => replay.owner(change),
             CLUSTER if change.gone || change.object.is_deleting() => {
                 replay.deleting_clusters.insert(change.object.name().to_owned());
             }
@@ -84,16 +87,19 @@ pub(super) fn judge(history: &[Change], writes: &[Request], allowed: &[Allow]) -
 }
 
 impl Replay<'_> {
-    fn deployment(&mut self, Change { object, gone, .. }: &Change) {
+    fn owner(&mut self, Change { object, gone, .. }: &Change) {
         let pool = self.pools.entry(object.name().to_owned()).or_default();
         let was_claimed = pool.is_claimed();
-        pool.deployment = Some(object.clone());
+        pool.owner = Some(object.clone());
         pool.deleting = *gone || object.is_deleting();
         pool.count_replicas(was_claimed && pool.is_claimed());
     }
 
     fn machine(&mut self, Change { object: machine, gone, .. }: &Change) {
         let name = machine.name();
+        if !gone && self.is_kept_by_hook(machine) {
+            return;
+        }
         if (*gone || machine.is_deleting()) && self.leaving.insert(name.to_owned()) {
             self.deletion(machine);
         }
@@ -102,13 +108,22 @@ impl Replay<'_> {
         } else if !self.leaving.contains(name) {
             self.presence(machine);
         }
-        if let Some(pool) = machine.label(keys::DEPLOYMENT_NAME).and_then(|pool| self.pools.get_mut(pool)) {
+        if let Some(pool) = machine.pool().and_then(|pool| self.pools.get_mut(pool)) {
             pool.count_replicas(pool.is_claimed());
         }
     }
 
+    fn is_kept_by_hook(&self, machine: &Object) -> bool {
+        let mut annotations = machine["metadata"]["annotations"].as_object().into_iter().flatten();
+        let pool = machine.pool().and_then(|pool| self.pools.get(pool));
+        machine.runs_etcd()
+            && machine.is_deleting()
+            && annotations.any(|(key, _)| key.starts_with(keys::PRE_DRAIN))
+            && pool.is_some_and(|pool| pool.members.iter().any(|member| member.name() == machine.name()))
+    }
+
     fn presence(&mut self, machine: &Object) {
-        let Some(pool_name) = machine.label(keys::DEPLOYMENT_NAME) else { return };
+        let Some(pool_name) = machine.pool() else { return };
         let pool = self.pools.entry(pool_name.to_owned()).or_default();
         if let Some(known) =
             pool.members.iter_mut().chain(&mut pool.spares).find(|known| known.name() == machine.name())
@@ -133,22 +148,24 @@ impl Replay<'_> {
     }
 
     fn deletion(&mut self, machine: &Object) {
-        let (name, pool_name) = (machine.name(), machine.label(keys::DEPLOYMENT_NAME).unwrap_or_default());
+        let (name, pool_name) = (machine.name(), machine.pool().unwrap_or_default());
         let by_controller = self.deleted_by_controller.contains(name);
         let mut broken = |promise, what| self.violations.push(Violation { promise, what });
         let pool = self.pools.get_mut(pool_name);
-        let Some((deployment, pool)) = pool.and_then(|pool| Some((pool.deployment.clone()?, pool))) else {
+        let Some((owner, pool)) = pool.and_then(|pool| Some((pool.owner.clone()?, pool))) else {
             if by_controller {
-                broken(2, format!("{name} was deleted, and has no MachineDeployment"));
+                broken(2, format!("{name} was deleted, and has no pool"));
             }
             return;
         };
         pool.spares.retain(|spare| spare.name() != name);
         let Some(index) = pool.members.iter().position(|member| member.name() == name) else { return };
-        let was_serving = pool.members.remove(index).is_serving();
-        let (scaling_down, covered) = (pool.members.len() >= pool.wanted, pool.spares.iter().any(Object::is_serving));
+        // A member that a hook kept may have failed since it was last looked at.
+        let was_serving = pool.members.remove(index).is_serving() && (!machine.runs_etcd() || machine.is("NodeReady"));
+        let covers = |spare: &Object| if spare.runs_etcd() { spare.is("NodeReady") } else { spare.is_serving() };
+        let (scaling_down, covered) = (pool.members.len() >= pool.wanted, pool.spares.iter().any(covers));
         // A set does not count a detached Machine, so a scale-down takes one of the others too.
-        if scaling_down && machine.label(keys::TEMPLATE_HASH).is_none() && !pool.spares.is_empty() {
+        if scaling_down && machine.is_detached() && !pool.spares.is_empty() {
             pool.members.push(pool.spares.remove(0));
         }
         pool.fill();
@@ -157,16 +174,16 @@ impl Replay<'_> {
             [Allow::DeletionOf(name.into()), Allow::DeletionsIn(pool_name.into()), Allow::Rollout(pool_name.into())];
         let owner_did_it = scaling_down
             || pool.deleting
-            || self.deleting_clusters.contains(deployment.text("/spec/clusterName"))
+            || self.deleting_clusters.contains(machine.text("/spec/clusterName"))
             || excuses.iter().any(|excuse| self.allowed.contains(excuse));
         if owner_did_it && !by_controller {
             return;
         }
         if was_serving && !covered && !scaling_down {
             let missing = pool.wanted.saturating_sub(pool.members.iter().filter(|member| member.is_serving()).count());
-            if !self.choices.allow_delete_first(&deployment, name) {
+            if machine.runs_etcd() || !self.choices.allow_delete_first(&owner, name) {
                 broken(1, format!("{name} was deleted while serving, and {pool_name} had no serving spare"));
-            } else if missing > self.choices.budget(&deployment) {
+            } else if missing > self.choices.budget(&owner) {
                 broken(
                     1,
                     format!("{name} was deleted first, and {pool_name} then had {missing} missing, over its budget"),

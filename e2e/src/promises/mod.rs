@@ -1,8 +1,10 @@
 //! The watcher that holds the controller to its promises, in every scenario.
 //!
 //! 1. A serving Machine is deleted only after its replacement is Available, or under `DeleteFirst` within the budget.
-//! 2. Only a flagged Machine or a spare is deleted, and there is at most one spare per flagged Machine.
-//! 3. `MachineDeployment.spec` is never written, someone else's pause is never lifted, and only `Surge` pauses a pool.
+//!    A control-plane Machine is drained only after its replacement's Node is Ready.
+//! 2. Only a flagged Machine or a spare is deleted, and there is at most one spare per flagged Machine. A control-plane
+//!    Machine is never detached, and is deleted only by its control plane.
+//! 3. The `spec` of a pool is never written, someone else's pause is never lifted, and only `Surge` pauses a pool.
 //! 4. Every refresh ends or says what it waits for; then no mark is left and nothing is written. A Machine that stays
 //!    has its old labels and owner.
 //!
@@ -12,6 +14,7 @@
 //! believes Cluster API's objects and the proxy's log, and nothing that the controller reports.
 
 mod choices;
+mod control_plane;
 mod ending;
 mod flags;
 mod machines;
@@ -25,14 +28,12 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
-use crate::api::{Api, Change, kinds::*};
+use crate::api::{Api, Change, Object, kinds::*};
 use crate::host::{Tasks, lock};
 use crate::proxy::{Proxy, Request};
 use crate::wait::until;
+use crate::{Providers, keys};
 pub use tally::Tally;
-
-const WATCHED: [Kind; 7] =
-    [MACHINE, MACHINE_SET, MACHINE_DEPLOYMENT, CLUSTER, MACHINE_REFRESH, REMEDIATION, REFRESH_POLICY];
 
 /// What the test itself causes. None excuses a deletion by the controller.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,8 +69,24 @@ pub(crate) struct Site {
     pub proxy: Proxy,
 }
 
+impl Site {
+    /// Whether a workload cluster is one Cluster's share of a server. An in-memory one is seen in all its namespaces.
+    pub fn is_shared(&self) -> bool {
+        !self.api.namespace().is_empty()
+    }
+
+    /// The objects of this kind that belong to a workload cluster.
+    pub async fn list(&self, kind: Kind) -> Result<Vec<Object>> {
+        if kind == NODE && self.is_shared() {
+            return self.api.list_labelled(NODE, &format!("{}={}", keys::TENANT, self.api.namespace())).await;
+        }
+        self.api.list(kind).await
+    }
+}
+
 #[derive(Default)]
 pub struct Promises {
+    watched: Vec<Kind>,
     changes: Arc<Mutex<Vec<Change>>>,
     allowed: Mutex<Vec<Allow>>,
     expected: Mutex<Vec<Violation>>,
@@ -80,6 +97,16 @@ pub struct Promises {
 }
 
 impl Promises {
+    pub(crate) fn new(providers: Providers) -> Self {
+        let mut watched =
+            vec![MACHINE, MACHINE_SET, MACHINE_DEPLOYMENT, CLUSTER, MACHINE_REFRESH, REMEDIATION, REFRESH_POLICY];
+        watched.push(match providers {
+            Providers::Simulated => MACHINE_POOL,
+            Providers::Real => KUBEADM_CONTROL_PLANE,
+        });
+        Self { watched, ..Self::default() }
+    }
+
     pub fn allow(&self, allowance: Allow) {
         lock(&self.allowed).push(allowance);
     }
@@ -94,8 +121,13 @@ impl Promises {
         self.catch_up().await?;
         let (history, allowed) = (self.history(), lock(&self.allowed).clone());
         let writes: Vec<Request> = self.managements().iter().flat_map(|site| site.proxy.writes()).collect();
-        Ok([machines::judge(&history, &writes, &allowed), owner::judge(&history, &writes), rollback::judge(&history)]
-            .concat())
+        Ok([
+            machines::judge(&history, &writes, &allowed),
+            owner::judge(&history, &writes),
+            rollback::judge(&history),
+            control_plane::judge(&history, &writes),
+        ]
+        .concat())
     }
 
     pub(crate) async fn tally(&self, pool: &str, since: u64) -> Result<Tally> {
@@ -111,7 +143,7 @@ impl Promises {
     }
 
     pub(crate) async fn watch_management(&self, site: Site) -> Result<()> {
-        for kind in WATCHED {
+        for &kind in &self.watched {
             let mut watch = site.api.watch(kind).await?;
             let changes = self.changes.clone();
             self.recorders.spawn(async move {
@@ -147,7 +179,7 @@ impl Promises {
 
     /// Waits until the record holds everything that had happened when this was called.
     async fn catch_up(&self) -> Result<()> {
-        for kind in WATCHED {
+        for &kind in &self.watched {
             let before = self.latest(kind);
             let mut present = HashMap::new();
             for site in self.managements() {

@@ -1,6 +1,6 @@
 //! Promise 3: the pool's owner wins.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -12,21 +12,23 @@ use crate::proxy::Request;
 
 pub(super) fn judge(history: &[Change], writes: &[Request]) -> Vec<Violation> {
     let mut broken = written_specs(history, writes);
-    broken.extend([MACHINE_DEPLOYMENT, MACHINE_SET].into_iter().flat_map(|kind| lifted_pauses(kind, history, writes)));
+    broken.extend(POOL_KINDS.into_iter().flat_map(|kind| lifted_pauses(kind, history, writes)));
     broken.extend(needless_pauses(history, writes));
     broken.into_iter().map(|what| Violation { promise: 3, what }).collect()
 }
 
 fn written_specs(history: &[Change], writes: &[Request]) -> BTreeSet<String> {
     let mut broken = BTreeSet::new();
-    for write in writes.iter().filter(|write| write.is_for(MACHINE_DEPLOYMENT)) {
+    let pools = || history.iter().filter(|change| change.object.is_pool(change.kind));
+    let names: HashSet<_> = pools().map(|pool| (pool.kind.plural, pool.object.name())).collect();
+    for write in writes.iter().filter(|write| names.contains(&(&write.resource, &write.name))) {
         let body: Value = serde_json::from_str(&write.body).unwrap_or_default();
         if write.subresource == "scale" || write.verb == "delete" || (write.verb == "patch" && !body["spec"].is_null())
         {
             broken.insert(format!("the controller tried to write the spec of {}", write.name));
         }
     }
-    for Change { object, .. } in history.iter().filter(|change| change.kind == MACHINE_DEPLOYMENT) {
+    for Change { object, .. } in pools() {
         let managers = object.items("/metadata/managedFields");
         if managers.iter().any(|it| it["manager"] == keys::FIELD_MANAGER && !it["fieldsV1"]["f:spec"].is_null()) {
             broken.insert(format!("{} manages fields in the spec of {}", keys::FIELD_MANAGER, object.name()));

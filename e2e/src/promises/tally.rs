@@ -19,8 +19,7 @@ impl Tally {
         let (mut made, mut deleted) = (Vec::new(), Vec::new());
         let (mut seen, mut serving) = (HashSet::new(), BTreeSet::new());
         let mut least_ready = 0;
-        let in_pool =
-            |change: &&Change| change.kind == MACHINE && change.object.label(keys::DEPLOYMENT_NAME) == Some(pool);
+        let in_pool = |change: &&Change| change.kind == MACHINE && change.object.pool() == Some(pool);
         for Change { object: machine, gone, .. } in history.iter().filter(in_pool) {
             if machine.annotation(keys::DELETE_FOR_MOVE).is_some() {
                 continue;

@@ -3,10 +3,12 @@
 //! A scenario has one between the controller and the management cluster, and one in each Cluster's
 //! kubeconfig Secret. Credentials pass through, so RBAC applies as usual.
 
+mod boot;
 mod request;
 mod rule;
 mod serve;
 mod stream;
+mod tunnel;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
@@ -15,10 +17,11 @@ use anyhow::Result;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-use crate::api::kinds::Kind;
-use crate::host::{Tasks, lock};
+use crate::api::{Api, kinds::Kind};
+use crate::host::{Pki, Port, Tasks, lock};
 use crate::plane::ApiServer;
-pub use request::Request;
+use boot::Boot;
+pub use request::{DRY_RUN_DELETE, Request};
 use rule::Rule;
 pub use rule::{Fault, Match, Trap};
 
@@ -33,6 +36,8 @@ struct Shared {
     upstream: kube::Client,
     /// A label selector that is added to every list and watch of Nodes.
     node_selector: Option<String>,
+    /// For a server that starts after its proxy.
+    boot: Option<Boot>,
     log: Mutex<Vec<Request>>,
     rules: Mutex<Vec<Rule>>,
     link: watch::Sender<Link>,
@@ -54,18 +59,32 @@ impl Proxy {
 
     /// Through this one, a workload API server that many Clusters share has only one Cluster's Nodes.
     pub(crate) async fn showing_nodes(server: &ApiServer, node_selector: Option<String>) -> Result<Self> {
+        Self::listen(&server.pki, server.pki.client(&server.url, None)?, node_selector, None).await
+    }
+
+    /// In front of the in-memory API server that will listen on this port, once its Cluster has a Machine.
+    pub(crate) async fn before_in_memory(port: Port, upstream: &Api, management: &ApiServer) -> Result<Self> {
+        Self::listen(&management.pki, upstream.client(), None, Some(Boot::new(port, management)?)).await
+    }
+
+    async fn listen(
+        pki: &Pki,
+        upstream: kube::Client,
+        node_selector: Option<String>,
+        boot: Option<Boot>,
+    ) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("https://{}", listener.local_addr()?);
-        let upstream = server.pki.client(&server.url, None)?;
         let shared = Arc::new(Shared {
             upstream,
             node_selector,
+            boot,
             log: Mutex::default(),
             rules: Mutex::default(),
             link: Default::default(),
         });
         let tasks = Tasks::default();
-        tasks.spawn(serve::accept(listener, server.pki.acceptor.clone(), shared.clone()));
+        tasks.spawn(serve::accept(listener, pki.acceptor.clone(), shared.clone()));
         Ok(Self { url, shared, _listener: Arc::new(tasks) })
     }
 

@@ -4,13 +4,17 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use http::{Method, header::USER_AGENT, request::Parts};
+use serde_json::Value;
 
 use crate::api::kinds::Kind;
+
+/// The verb of a DELETE that only asks whether it would be admitted.
+pub const DRY_RUN_DELETE: &str = "dry-run-delete";
 
 #[derive(Clone, Debug)]
 pub struct Request {
     pub at: Instant,
-    /// As in RBAC: `get`, `list`, `watch`, `create`, `update`, `patch` or `delete`.
+    /// As in RBAC: `get`, `list`, `watch`, `create`, `update`, `patch` or `delete`. Also [`DRY_RUN_DELETE`].
     pub verb: &'static str,
     /// The plural; empty for discovery and the like.
     pub resource: String,
@@ -20,11 +24,13 @@ pub struct Request {
     pub body: String,
     /// What the API server answered; none if the request has not reached it, or never did.
     pub code: Option<u16>,
+    /// An admission policy refused it, and not RBAC.
+    pub denied_by_policy: bool,
     /// How long the API server took to answer.
     pub took: Duration,
     /// The resource version that a write left.
     pub revision: Option<u64>,
-    /// Cluster API's manager uses the same way into a workload cluster as the controller.
+    /// Cluster API's managers use the same way into a workload cluster as the controller.
     pub(super) from_cluster_api: bool,
 }
 
@@ -40,12 +46,18 @@ impl Request {
             other => other,
         };
         let part = |index: usize| target.get(index).copied().unwrap_or_default().to_owned();
-        let watching =
-            head.uri.query().unwrap_or_default().split('&').any(|pair| matches!(pair, "watch=true" | "watch=1"));
+        let has = |wanted| head.uri.query().unwrap_or_default().split('&').any(|pair| pair == wanted);
+        let watching = has("watch=true") || has("watch=1");
+        // The API server reads the options of a DELETE from its query only if it has no body.
+        let is_dry_run = || match body {
+            [] => has("dryRun=All"),
+            _ => serde_json::from_slice::<Value>(body).is_ok_and(|options| options["dryRun"][0] == "All"),
+        };
         let verb = match head.method {
             Method::POST => "create",
             Method::PUT => "update",
             Method::PATCH => "patch",
+            Method::DELETE if is_dry_run() => DRY_RUN_DELETE,
             Method::DELETE => "delete",
             _ if watching => "watch",
             _ if target.len() == 1 => "list",
@@ -61,9 +73,10 @@ impl Request {
             uri: head.uri.to_string(),
             body: String::from_utf8_lossy(body).into_owned(),
             code: None,
+            denied_by_policy: false,
             took: Duration::ZERO,
             revision: None,
-            from_cluster_api: agent.starts_with("capi-manager"),
+            from_cluster_api: agent.starts_with("capi-"),
         }
     }
 
@@ -75,9 +88,12 @@ impl Request {
         matches!(self.verb, "get" | "list" | "watch")
     }
 
-    /// Whether it changes state that a refresh depends on. Leases, Events and access reviews do not.
+    /// Whether it changes state that a refresh depends on. Leases, Events, access reviews and dry runs do not.
     pub fn is_write(&self) -> bool {
-        !self.is_read() && !matches!(self.resource.as_str(), "leases" | "events") && !self.resource.ends_with("reviews")
+        !self.is_read()
+            && self.verb != DRY_RUN_DELETE
+            && !matches!(self.resource.as_str(), "leases" | "events")
+            && !self.resource.ends_with("reviews")
     }
 
     /// Whether the API server accepted it, whatever the sender was told.

@@ -7,14 +7,14 @@ use anyhow::{Result, bail};
 use bytes::Bytes;
 use http::{Response, StatusCode, header, request::Parts};
 use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
-use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn, upgrade::OnUpgrade};
 use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
-use super::{Fault, Request, Shared, stream};
+use super::{Fault, Request, Shared, stream, tunnel};
 use crate::api::{Object, kinds::NODE};
 use crate::host::lock;
 
@@ -37,6 +37,7 @@ async fn serve(socket: TcpStream, tls: TlsAcceptor, shared: Arc<Shared>) -> Resu
         let socket = TokioIo::new(tls.accept(socket).await?);
         Ok(http1::Builder::new()
             .serve_connection(socket, service_fn(|request| handle(shared.clone(), request)))
+            .with_upgrades()
             .await?)
     };
     tokio::select! {
@@ -52,6 +53,11 @@ async fn handle(shared: Arc<Shared>, request: http::Request<Incoming>) -> Result
     let (head, body) = request.into_parts();
     let body = body.collect().await?.to_bytes();
     let request = Request::parse(&head, &body);
+    if let Some(boot) = &shared.boot
+        && let Some(reply) = boot.answer(&head, &request).await?
+    {
+        return Ok(reply);
+    }
     let (entry, strike) = if request.from_cluster_api {
         (None, None)
     } else {
@@ -112,11 +118,15 @@ async fn forward(
     if let Some(selector) = shared.node_selector.as_ref().filter(|_| request.is_for(NODE) && request.name.is_empty()) {
         head.uri = narrowed(&head.uri, selector).parse()?;
     }
+    let upgrade = head.extensions.remove::<OnUpgrade>();
     let link = shared.link.subscribe();
     let (expiries, sent) = (link.borrow().expiries, Instant::now());
     let (mut head, body) = shared.upstream.send(http::Request::from_parts(head, body.into())).await?.into_parts();
     head.headers.remove(header::TRANSFER_ENCODING);
     request.code = Some(head.status.as_u16());
+    if let Some((client, server)) = upgrade.zip(head.extensions.remove()) {
+        tokio::spawn(tunnel::join(client, server));
+    }
 
     let body = if request.verb == "watch" && request.landed() {
         let is_json =
@@ -128,6 +138,8 @@ async fn forward(
             request.revision =
                 serde_json::from_slice::<Value>(&bytes).ok().map(|object| Object::from(object).revision());
         }
+        request.denied_by_policy =
+            !request.landed() && String::from_utf8_lossy(&bytes).contains("ValidatingAdmissionPolicy");
         whole(bytes)
     };
     request.took = sent.elapsed();
@@ -150,7 +162,7 @@ fn narrowed(uri: &http::Uri, selector: &str) -> String {
     )
 }
 
-fn whole(bytes: Bytes) -> UnsyncBoxBody<Bytes, anyhow::Error> {
+pub(super) fn whole(bytes: Bytes) -> UnsyncBoxBody<Bytes, anyhow::Error> {
     Full::new(bytes).map_err(anyhow::Error::from).boxed_unsync()
 }
 

@@ -4,6 +4,7 @@ use bytes::{Bytes, BytesMut};
 use http_body_util::{BodyExt, StreamBody, combinators::UnsyncBoxBody};
 use hyper::body::Frame;
 use kube::client::Body;
+use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::sync::watch;
 
@@ -60,11 +61,18 @@ impl Relay {
             if !self.is_json {
                 break self.partial.len();
             }
-            if let Some(newline) = self.partial.iter().rposition(|&byte| byte == b'\n') {
-                break newline + 1;
+            if let Some(end) = end_of_whole_events(&self.partial) {
+                break end;
             }
         };
         self.link.wait_for(|link| !link.hung && !link.frozen_resources.contains(self.resource.as_str())).await.ok()?;
         Some(self.partial.split_to(end).freeze())
     }
+}
+
+/// The in-memory API server spreads an event over many lines, and ends it with no line break.
+fn end_of_whole_events(json: &[u8]) -> Option<usize> {
+    let mut events = serde_json::Deserializer::from_slice(json).into_iter::<IgnoredAny>();
+    while let Some(Ok(_)) = events.next() {}
+    Some(events.byte_offset()).filter(|&end| end > 0)
 }

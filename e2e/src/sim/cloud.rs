@@ -23,7 +23,7 @@ pub enum Health {
 #[derive(Clone, Debug)]
 pub struct Vm {
     pub machine: String,
-    /// Empty for a Machine with no MachineDeployment.
+    /// Empty for a Machine with no pool.
     pub pool: String,
     /// The name that its Node has or will have.
     pub node: String,
@@ -35,6 +35,8 @@ pub struct Vm {
     pub(super) tenant: String,
     pub(super) kubelet_version: String,
     pub(super) broken: bool,
+    /// For an in-memory VM: the health that its Node and pods were last given.
+    pub(super) shown_health: Health,
     pub(super) delete_asked_at: Option<Instant>,
     /// By UID.
     pub(super) pods: BTreeMap<String, PodRun>,
@@ -62,6 +64,7 @@ impl Vm {
             tenant,
             kubelet_version: String::new(),
             broken: false,
+            shown_health: Health::Healthy,
             delete_asked_at: None,
             pods: BTreeMap::new(),
         }
@@ -84,6 +87,8 @@ pub(super) struct State {
     pub boots_held: bool,
     pub broken_next: usize,
     pub broken_pools: BTreeSet<String>,
+    pub next_health: Option<Health>,
+    pub refills_held: bool,
     pub deletion_delay: Duration,
     pub deletions_held: bool,
     pub next_zones: VecDeque<String>,
@@ -102,7 +107,21 @@ impl State {
         self.room.is_some_and(|room| self.vms.iter().filter(|vm| vm.destroyed_at.is_none()).count() >= room)
     }
 
-    pub fn boot_delay_of(&self, vm: &Vm) -> Duration {
+    /// Registers a new VM, with the fate that the knobs have in store for it.
+    pub fn add(&mut self, mut vm: Vm) -> Vm {
+        vm.broken = self.broken_next > 0 || self.broken_pools.contains(&vm.pool);
+        vm.health = self.next_health.take().unwrap_or(vm.health);
+        self.broken_next = self.broken_next.saturating_sub(1);
+        self.vms.push(vm.clone());
+        vm
+    }
+
+    /// How long until the VM's Node may join; none if it is broken or boots are held.
+    pub fn boot_time_left(&self, vm: &Vm) -> Option<Duration> {
+        (!vm.broken && !self.boots_held).then(|| self.boot_delay_of(vm).saturating_sub(vm.made_at.elapsed()))
+    }
+
+    fn boot_delay_of(&self, vm: &Vm) -> Duration {
         let turn = self.vms.iter().position(|other| other.node == vm.node).unwrap_or_default();
         self.boot_delays.iter().cycle().nth(turn).copied().unwrap_or_default()
     }
@@ -116,7 +135,7 @@ pub struct Cloud {
 }
 
 impl Cloud {
-    pub(super) fn new(changed: watch::Sender<()>) -> Self {
+    pub(crate) fn new(changed: watch::Sender<()>) -> Self {
         Self { state: Arc::default(), changed }
     }
 
@@ -152,6 +171,20 @@ impl Cloud {
     /// A bad image: this pool's new VMs never join.
     pub fn never_boot_in(&self, pool: &str) {
         self.change(|state| state.broken_pools.insert(pool.to_owned()));
+    }
+
+    /// The Node of the next VM has this health from its first moment, until [`Self::set_health`].
+    pub fn join_next_as(&self, health: Health) {
+        self.change(|state| state.next_health = Some(health));
+    }
+
+    /// The group of a MachinePool starts no VM until [`Self::release_refills`], so no Machine appears either.
+    pub fn hold_refills(&self) {
+        self.change(|state| state.refills_held = true);
+    }
+
+    pub fn release_refills(&self) {
+        self.change(|state| state.refills_held = false);
     }
 
     /// VMs made from now on join. Those made broken stay so.
@@ -236,6 +269,10 @@ impl Cloud {
     /// Every VM there has been, in the order they were made.
     pub fn vms(&self) -> Vec<Vm> {
         self.state().vms.clone()
+    }
+
+    pub(super) fn knobs(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {

@@ -1,7 +1,10 @@
 //! All that is simulated: an infrastructure provider with its VMs, their kubelets, and a CSI attacher.
+//! On the second bed, only what befalls the VMs of the test provider.
 
 mod cloud;
 mod crds;
+mod group;
+mod in_memory;
 mod keeper;
 mod kubelets;
 mod node;
@@ -10,6 +13,8 @@ mod provider;
 
 pub use cloud::{Cloud, Health, Vm};
 pub(crate) use crds::crds;
+pub(crate) use group::start_group;
+pub(crate) use in_memory::{held_at_boot, steer_in_memory_vms};
 pub(crate) use kubelets::Kubelets;
 pub(crate) use provider::start_provider;
 

@@ -1,6 +1,6 @@
 //! The simulated infrastructure, control plane and bootstrap providers, to Cluster API's v1beta2 contract.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -71,8 +71,7 @@ impl Provider {
     }
 
     async fn run_machine(&self, infra: &Object) -> Again {
-        let owner = infra.items("/metadata/ownerReferences").iter().find(|owner| owner["kind"] == "Machine");
-        let Some(owner) = owner.and_then(|owner| owner["name"].as_str()) else { return Ok(None) };
+        let Some(owner) = infra.owner(MACHINE) else { return Ok(None) };
         if !infra.finalizers().contains(&FINALIZER) {
             self.api.patch(SIM_MACHINE, infra.name(), json!({"metadata": {"finalizers": [FINALIZER]}})).await?;
         }
@@ -88,15 +87,12 @@ impl Provider {
         self.report(SIM_MACHINE, infra, json!({"initialization": {"provisioned": true}, "failureDomain": zone}))
             .await?;
 
-        let (held, delay, taint) = {
+        let (left, taint) = {
             let state = self.cloud.state();
-            (state.boots_held, state.boot_delay_of(&vm), state.startup_taint.clone())
+            (state.boot_time_left(&vm).filter(|_| vm.joined_at.is_none()), state.startup_taint.clone())
         };
-        if vm.joined_at.is_some() || vm.broken || held {
-            return Ok(None);
-        }
-        if let Some(left) = delay.checked_sub(vm.made_at.elapsed()) {
-            return Ok(Some(left));
+        if left != Some(Duration::ZERO) {
+            return Ok(left);
         }
         self.kubelets.join(&self.cloud, &vm, taint.as_deref()).await.map(|()| None)
     }
@@ -104,20 +100,18 @@ impl Provider {
     /// None if there is no room.
     fn make_vm(&self, infra: &Object, machine: &Object) -> Option<Vm> {
         let mut state = Some(self.cloud.state()).filter(|state| !state.is_full())?;
-        let pool = machine.label(keys::DEPLOYMENT_NAME).unwrap_or_default().to_owned();
+        let pool = machine.pool().unwrap_or_default().to_owned();
         let zone = match machine.text("/spec/failureDomain") {
             "" => state.next_zones.pop_front().unwrap_or_else(|| ZONES[0].to_owned()),
             pinned => pinned.to_owned(),
         };
-        let broken = state.broken_next > 0 || state.broken_pools.contains(&pool);
-        state.broken_next = state.broken_next.saturating_sub(1);
         let tenant = tenant(machine.namespace(), machine.text("/spec/clusterName"));
         let suffix = if state.upstream_kubelets { "" } else { VENDOR_SUFFIX };
-        let kubelet_version = format!("{}{suffix}", machine.text("/spec/version"));
-        let vm =
-            Vm { pool, broken, kubelet_version, ..Vm::new(infra.name(), self.kubelets.new_node_name(), zone, tenant) };
-        state.vms.push(vm.clone());
-        Some(vm)
+        // The Machine of a MachinePool learns its version from its Node.
+        let version = infra["spec"]["version"].as_str().unwrap_or(machine.text("/spec/version"));
+        let kubelet_version = format!("{version}{suffix}");
+        let node = self.kubelets.new_node_name();
+        Some(state.add(Vm { pool, kubelet_version, ..Vm::new(infra.name(), node, zone, tenant) }))
     }
 
     async fn delete_machine(&self, infra: &Object, gone: bool) -> Again {

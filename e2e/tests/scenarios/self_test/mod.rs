@@ -1,8 +1,10 @@
 //! Tests of the bed itself.
 
+mod control_planes;
 mod hygiene;
 mod launcher;
 mod machines;
+mod other_pools;
 mod proxy;
 mod watcher;
 mod workloads;

@@ -87,7 +87,7 @@ fn a_cluster_sees_only_its_own_nodes() {
         let nodes_through = async |cluster: &Cluster, query: &str| {
             let list = s
                 .bed
-                .workload
+                .workload()?
                 .server
                 .api_at(&cluster.relay.url)?
                 .request(Method::GET, &format!("/api/v1/nodes{query}"), &Value::Null)

@@ -2,7 +2,7 @@
 
 use bed::prelude::*;
 
-async fn broken(s: &Scenario) -> Result<String> {
+pub(super) async fn broken(s: &Scenario) -> Result<String> {
     let violations = s.promises.violations().await?;
     s.promises.expect_broken(violations.clone());
     Ok(violations.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))
@@ -118,7 +118,8 @@ fn it_sees_marks_that_are_left_and_not_a_users_own() {
     scenario(async |s| {
         let (pool, controller) = (s.pool_of(1).await?, s.api_as_controller()?);
         let (machine, mark) = (&pool.originals[0], format!("{}mark", keys::OURS));
-        let (node, in_workload) = (s.node_of(machine).await?, s.bed.workload.server.api_at(&pool.cluster.relay.url)?);
+        let (node, in_workload) =
+            (s.node_of(machine).await?, s.bed.workload()?.server.api_at(&pool.cluster.relay.url)?);
         s.api.annotate(MACHINE, machine, &format!("{}setting", keys::OURS), "a user's").await?;
         controller.annotate(MACHINE, machine, &mark, "").await?;
         controller.annotate(MACHINE_DEPLOYMENT, &pool.name, keys::PAUSED, "").await?;

@@ -60,7 +60,7 @@ fn a_secret_that_rotates_midway_is_followed_and_not_read_at_rest() {
         s.flag(&old).await?;
         pool.new_machine().await?;
 
-        let second = Proxy::start(&s.bed.workload.server).await?;
+        let second = Proxy::start(&s.bed.workload()?.server).await?;
         let mut rotated = pool.cluster.kubeconfig();
         rotated["clusters"][0]["cluster"]["server"] = json!(second.url);
         pool.cluster.set_kubeconfig(&rotated.to_string()).await?;

@@ -97,7 +97,8 @@ impl Site {
 
     async fn flag_all(&self, old: &[String]) -> Result<Run> {
         let management = self.hub.management();
-        let servers = [&management.server.process, &self.hub.bed.workload.server.process, &management.manager.process];
+        let servers =
+            [&management.server.process, &self.hub.bed.workload()?.server.process, &management.manager.process];
         let cpu_times = || servers.into_iter().map(cpu_time).collect::<Result<Vec<_>>>();
         let (start, before, idle_before) = (Instant::now(), cpu_times()?, idle_time()?);
         let gone = try_join_all(self.pools.iter().zip(old).map(async |((namespace, pool), old)| {

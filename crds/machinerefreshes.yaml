@@ -51,9 +51,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          MachineRefresh replaces one Machine of a MachineDeployment, new before old, and
-          records how it went. It is removed 7 days after it ends. Deleting it cancels the
-          refresh.
+          MachineRefresh replaces one Machine, new before old, and records how it went.
+          It is removed 7 days after it ends. Deleting it cancels the refresh.
         properties:
           spec:
             description: What to refresh.
@@ -189,6 +188,12 @@ spec:
                 - Failed
                 - Cancelled
                 - null
+                nullable: true
+                type: string
+              pool:
+                description: >-
+                  The kind and the name of the Machine's pool, such as MachineSet/gpu, if that is
+                  no MachineDeployment.
                 nullable: true
                 type: string
               replacement:

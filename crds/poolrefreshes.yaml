@@ -24,10 +24,10 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          PoolRefresh records which Machines the refresh annotation on a
-          MachineDeployment meant, so that the same value starts nothing new. The controller writes it,
-          names it after the MachineDeployment, and removes it when the annotation goes.
-          Deleting it makes the annotation count afresh.
+          PoolRefresh records which Machines the refresh annotation on a pool meant, so
+          that the same value starts nothing new. The controller writes it, names it after
+          the pool, and removes it when the annotation goes. Deleting it makes the
+          annotation count afresh.
         properties:
           spec:
             description: The annotation's value, and the Machines that it meant.

@@ -35,7 +35,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: "RefreshPolicy sets budgets, timeouts, windows and workload handling for MachineDeployments in its namespace. One policy applies to a pool: the highest priority, then the first name."
+        description: "RefreshPolicy sets budgets, timeouts, windows and workload handling for the pools in its namespace. One policy applies to a pool: the highest priority, then the first name."
         properties:
           spec:
             description: Which pools the policy governs, and how they are refreshed.
@@ -215,7 +215,9 @@ spec:
                 - Discard
                 type: string
               machineDeploymentSelector:
-                description: The labels of the MachineDeployments that it applies to. Empty selects all.
+                description: |-
+                  The labels of the pools that it applies to: MachineDeployments, and also stand-alone MachineSets, MachinePools and
+                  KubeadmControlPlanes. Empty selects all.
                 nullable: true
                 properties:
                   matchExpressions:
@@ -322,7 +324,8 @@ spec:
                 description: |-
                   How Machines are replaced. Surge pauses the pool and raises its MachineSet. Detach takes the Machine out of its
                   set, which makes another. DeleteFirst gives up capacity, where there is no room for one more VM. Auto takes
-                  Surge in a quiet pool, and Detach in any other.
+                  Surge in a quiet pool, and Detach in any other. A control plane always takes Surge, and a stand-alone MachineSet
+                  takes Detach for Surge. A MachinePool needs DeleteFirst.
                 enum:
                 - Auto
                 - Surge

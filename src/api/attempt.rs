@@ -1,4 +1,4 @@
-//! An attempt of `Detach` or `DeleteFirst`: all that recovery needs, kept on the flagged Machine itself.
+//! An attempt that needs no claim: all that recovery needs, kept on the flagged Machine itself.
 //!
 //! It is JSON in an annotation, and a stored format: add only fields that have a default.
 
@@ -19,19 +19,34 @@ pub struct Attempt {
     pub format: Format<2>,
     pub strategy: Strategy,
     pub since: Timestamp,
-    /// How long the spare has, from the moment that the Machine is detached.
+    /// How long the spare has, from the moment of the baseline.
     pub timeout: SignedDuration,
     pub target: Target,
-    /// Empty until the Machine is detached.
+    /// Empty until the Machine is detached, or held in its control plane.
     pub baseline: Option<Baseline>,
     pub reattached_at: Option<Timestamp>,
+    /// Only for the `Surge` of a control plane.
+    pub outdating: Option<Outdating>,
 }
 
-/// The pool at the moment that the Machine was detached.
+/// How far KubeadmControlPlane has followed us in taking the Machine for outdated, or for up to date again.
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Outdating {
+    /// Whether the Machine has had `UpToDate=False`.
+    pub seen: bool,
+    /// When a rollback found the template's name as it had been.
+    pub undone_at: Option<Timestamp>,
+    /// When we last changed the Machine, only to have KubeadmControlPlane look at it.
+    pub touched_at: Option<Timestamp>,
+}
+
+/// The pool at the moment that it was given cause to make the spare.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
     pub at: Timestamp,
-    /// The MachineDeployment's replicas.
+    /// The pool's replicas.
     pub replicas: u32,
     /// Its Machines, less those that were being deleted and the spares of other attempts. Any other is new.
     pub existing: BTreeSet<String>,
@@ -55,7 +70,7 @@ impl Attempt {
         let attempt: Self = serde_json::from_str(json).map_err(|error| error.to_string())?;
         let fault = if attempt.target.machine != machine {
             "it is about another Machine"
-        } else if attempt.strategy == Strategy::Surge {
+        } else if attempt.strategy == Strategy::Surge && attempt.outdating.is_none() {
             "its strategy is Surge, which uses a claim"
         } else if attempt.baseline.as_ref().is_some_and(|it| it.check != check(it.replicas, &it.existing)) {
             "its list of Machines has been edited"
@@ -86,6 +101,16 @@ mod tests {
     fn an_attempt_of_format_2_opens_whole() {
         let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
         assert_eq!(json(&Attempt::parse(FORMAT_2, "a").unwrap().to_json()), json(FORMAT_2));
+    }
+
+    #[test]
+    fn an_attempt_on_a_control_plane_opens_whole() {
+        let stored = serde_json::json!({
+            "format": 2, "strategy": "Surge", "since": "2026-01-05T10:00:00Z", "timeout": "PT20M",
+            "target": {"machine": "a", "uid": "u1", "set": "", "record": "a", "attempt": 1},
+            "outdating": {"seen": true, "undoneAt": "2026-01-05T10:21:00Z", "touchedAt": "2026-01-05T10:21:02Z"},
+        });
+        assert_eq!(serde_json::json!(Attempt::parse(&stored.to_string(), "a").unwrap()), stored);
     }
 
     #[test]

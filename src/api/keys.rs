@@ -3,7 +3,7 @@
 /// Every mark of ours starts with this: the key, or on a key of Cluster API's, the value.
 pub const OURS: &str = "refresh.cluster.x-k8s.io/";
 
-/// The user's request, on a Machine or a MachineDeployment. We never write it.
+/// The user's request, on a Machine or a pool. We never write it.
 pub const REFRESH: &str = "cluster.x-k8s.io/refresh";
 /// The user's request to run an ended MachineRefresh again.
 pub const RETRY: &str = "refresh.cluster.x-k8s.io/retry";
@@ -18,6 +18,19 @@ pub const SURGE: &str = "refresh.cluster.x-k8s.io/surge";
 pub const RETIRING: &str = "refresh.cluster.x-k8s.io/retiring";
 /// On a Machine: keeps it until its MachineSet would not replace it, and its record has the outcome.
 pub const FINALIZER: &str = "refresh.cluster.x-k8s.io/hold";
+/// On a control-plane Machine: its spare is not usable yet. Our ValidatingAdmissionPolicy denies its deletion.
+pub const HELD: &str = "refresh.cluster.x-k8s.io/held";
+/// Goes with [`HELD`], and holds the drain where that policy is not installed.
+pub const PRE_DRAIN_HOOK: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io/machine-refresh";
+/// The value of `skip-remediation` that goes with [`HELD`]. With its capital letter it names no MachineHealthCheck.
+pub const SKIPPED_WHILE_HELD: &str = "refresh.cluster.x-k8s.io/Held";
+/// On a Machine: we have asked its owner to remediate it.
+pub const HANDED_BACK: &str = "refresh.cluster.x-k8s.io/handed-back";
+/// The reason of the conditions by which we ask that.
+pub const BY_US: &str = "HandedBackByMachineRefresh";
+/// The `set-name` of a Machine that is detached from a set which selects by that label. With none at all, the Cluster
+/// would adopt the Machine, and it would outlive its set.
+pub const NO_SET: &str = "machine-refresh.detached";
 /// On a MachineRefresh: the [`Ledger`](super::ledger::Ledger).
 pub const LEDGER: &str = "refresh.cluster.x-k8s.io/ledger";
 /// On a Machine: the requests that are ignored, because a user deleted their MachineRefresh.
@@ -40,7 +53,7 @@ pub const SKIP_CHECKS: &str = "refresh.cluster.x-k8s.io/skip-workload-checks";
 /// The user's choice, on a Deployment, in place of the policy's `soleReplicas`.
 pub const SOLE_REPLICAS: &str = "refresh.cluster.x-k8s.io/sole-replicas";
 
-/// Our condition on Machines and MachineDeployments.
+/// Our condition on Machines and pools.
 pub const REFRESHING: &str = "Refreshing";
 
 /// Cluster API's own keys.
@@ -57,6 +70,11 @@ pub mod capi {
     pub const AUTOSCALER_MIN: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
     pub const AUTOSCALER_MAX: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
     pub const IN_PLACE_PREFIX: &str = "in-place-updates.internal.cluster.x-k8s.io/";
+    pub const CLONED_FROM_NAME: &str = "cluster.x-k8s.io/cloned-from-name";
+    pub const REMEDIATING: &str = "controlplane.cluster.x-k8s.io/remediation-in-progress";
+
+    pub const HEALTH_CHECK_SUCCEEDED: &str = "HealthCheckSucceeded";
+    pub const OWNER_REMEDIATED: &str = "OwnerRemediated";
 
     pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
     pub const DEPLOYMENT_NAME: &str = "cluster.x-k8s.io/deployment-name";
@@ -64,6 +82,7 @@ pub mod capi {
     pub const TEMPLATE_HASH: &str = "machine-template-hash";
     pub const MACHINE_POOL_NAME: &str = "cluster.x-k8s.io/pool-name";
     pub const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
+    pub const CONTROL_PLANE_NAME: &str = "cluster.x-k8s.io/control-plane-name";
     pub const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
 }
 

@@ -51,6 +51,7 @@ pub struct Ledger {
 #[serde(rename_all = "camelCase")]
 pub struct Binding {
     pub cluster: String,
+    /// Its [key](super::pool).
     pub pool: Option<String>,
     /// If the Cluster's UID differs, it was moved or restored, and the Machine's UID is new too.
     pub cluster_uid: Option<String>,

@@ -8,6 +8,7 @@ pub mod keys;
 pub mod ledger;
 pub mod marks;
 pub mod policy;
+pub mod pool;
 pub mod pool_refresh;
 pub mod quantity;
 pub mod reason;

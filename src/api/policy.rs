@@ -26,7 +26,7 @@ pub const VALID: &str = "Valid";
     category = "cluster-api",
     namespaced,
     status = "RefreshPolicyStatus",
-    doc = "RefreshPolicy sets budgets, timeouts, windows and workload handling for MachineDeployments in its \
+    doc = "RefreshPolicy sets budgets, timeouts, windows and workload handling for the pools in its \
            namespace. One policy applies to a pool: the highest priority, then the first name.",
     printcolumn = r#"{"name":"Priority","type":"integer","jsonPath":".spec.priority"}"#,
     printcolumn = r#"{"name":"Paused","type":"boolean","jsonPath":".spec.paused"}"#,
@@ -38,7 +38,8 @@ pub const VALID: &str = "Valid";
 pub struct RefreshPolicySpec {
     /// The labels of the Clusters that it applies to. Empty selects all.
     pub cluster_selector: Option<LabelSelector>,
-    /// The labels of the MachineDeployments that it applies to. Empty selects all.
+    /// The labels of the pools that it applies to: MachineDeployments, and also stand-alone MachineSets, MachinePools and
+    /// KubeadmControlPlanes. Empty selects all.
     pub machine_deployment_selector: Option<LabelSelector>,
     /// Where several policies select a pool, the highest priority wins, then the first name.
     pub priority: i32,
@@ -48,7 +49,8 @@ pub struct RefreshPolicySpec {
     pub budget: Budget,
     /// How Machines are replaced. Surge pauses the pool and raises its MachineSet. Detach takes the Machine out of its
     /// set, which makes another. DeleteFirst gives up capacity, where there is no room for one more VM. Auto takes
-    /// Surge in a quiet pool, and Detach in any other.
+    /// Surge in a quiet pool, and Detach in any other. A control plane always takes Surge, and a stand-alone MachineSet
+    /// takes Detach for Surge. A MachinePool needs DeleteFirst.
     pub strategy: StrategyChoice,
     /// How long a new Machine has to become ready. The default is the controller's --provision-timeout, or 12m in a pool
     /// with autoscaler bounds.

@@ -1,4 +1,4 @@
-//! `PoolRefresh`: how a MachineDeployment's annotation was read.
+//! `PoolRefresh`: how a pool's annotation was read.
 //!
 //! `all` means the Machines that the pool had when we first saw it. Nothing else could remember
 //! which those were: the annotation is the user's, records expire, and a move resets creation times.
@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
     kind = "PoolRefresh",
     plural = "poolrefreshes",
     namespaced,
-    doc = "PoolRefresh records which Machines the refresh annotation on a MachineDeployment meant, so that the \
-           same value starts nothing new. The controller writes it, names it after the MachineDeployment, and \
+    doc = "PoolRefresh records which Machines the refresh annotation on a pool meant, so that the \
+           same value starts nothing new. The controller writes it, names it after the pool, and \
            removes it when the annotation goes. Deleting it makes the annotation count afresh.",
     printcolumn = r#"{"name":"Value","type":"string","jsonPath":".spec.value"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#

@@ -60,15 +60,15 @@ reasons! {
     // Waiting to start.
     Normal Queued "Other Machines of the pool go first."
         => Itself "The end of the refreshes ahead. A repair passes one that has stood still for 30 s.",
-    Normal PoolSettling "One of the pool's Machines is being deleted, or `Surge` is asked for and the pool is scaling."
+    Normal PoolSettling "One of the pool's Machines is being deleted, or the pool is scaling and needs a `Surge`."
         => Itself "The end of that drain or scaling. A repair waits 30 s at most.",
     Normal RolloutInProgress "The pool is rolling out a new template, or updating Machines in place."
         => Itself "The rollout's end, or `provisionTimeout` with no progress. With `strategy: Surge`, only its end.",
     Normal ClusterPaused "The Cluster is paused. Nothing in it is scaled or deleted, and no timeout runs."
         => Person "Resuming the Cluster. Cluster API repairs nothing until then either.",
-    Normal PoolPaused "Someone else has paused the MachineDeployment, its MachineSet or the Machine."
+    Normal PoolPaused "Someone else has paused the pool, its MachineSet or the Machine."
         => Person "Lifting that pause. A sick Machine waits only for a pause on itself or its own set.",
-    Normal PoolDeleting "The MachineDeployment or its Cluster is being deleted, or does not exist."
+    Normal PoolDeleting "The pool or its Cluster is being deleted, or does not exist."
         => Itself "The deletion, which takes the Machine too.",
     Normal PolicyPaused "The pool's RefreshPolicy is paused."
         => Person "Unsetting the policy's `paused`.",
@@ -88,6 +88,12 @@ reasons! {
         => Itself "The end of those refreshes. A repair passes one that has stood still for 30 s.",
     Normal MachinesMissing "With `DeleteFirst`, the pool already lacks as many Machines as its budget allows."
         => Person "The missing Machines' Nodes turning Ready. If they do not, mending them, or a higher `budget.perPool`.",
+    Warning ControlPlaneBlocked "The control plane makes, deletes or remediates no Machine, to protect etcd or the API server."
+        => Person "Mending the Machine that the message names. Cluster API does no more until then either.",
+    Normal NodeMayReturn "The Machine can have no spare, and its Node has not been lost for long."
+        => Itself "`deadNode.after`, or `strategy: DeleteFirst`.",
+    Normal HandedBack "The Machine can have no spare, so its owner is asked to remediate it, as without our template."
+        => Itself "The owner's deletion of the Machine.",
     Warning PoolTooLarge "The names of the pool's Machines do not fit in an annotation."
         => Person "Splitting the pool, or `strategy: DeleteFirst`.",
     Warning ClaimUnreadable "The claim on the pool, or the attempt on the Machine, is damaged or missing, and we do not guess."
@@ -145,7 +151,7 @@ reasons! {
         => Itself "Cluster API's manager, in about a second.",
     Normal PausingPool "Cluster API has yet to acknowledge our pause."
         => Itself "Cluster API's manager, in about a second.",
-    Normal AddingMachine "The MachineSet has yet to create the new Machine."
+    Normal AddingMachine "The MachineSet or the control plane has yet to create the new Machine."
         => Itself "The new Machine, or `provisionTimeout`.",
     Normal CreationBlocked "A preflight check of the MachineSet fails, as in a control plane's upgrade. No attempt is used."
         => Itself "That check passing. Cluster API makes no Machine until then either.",
@@ -158,7 +164,7 @@ reasons! {
         => Itself "Cluster API's deletion of the spare.",
     Normal ReattachingMachine "The attempt is being rolled back, and the flagged Machine returns to its MachineSet."
         => Itself "Cluster API's manager, in about a second.",
-    Warning CannotGoBack "The attempt has failed or was cancelled, but the detached Machine's set has no place for it any more."
+    Warning CannotGoBack "The attempt has failed or was cancelled, but the Machine's set has no place for it any more, or its control plane has deleted it."
         => Person "A usable new Machine, after which the old one is deleted. If none comes, mending the template.",
     Normal RestoringReplicas "The MachineSet is going back to its count."
         => Itself "Cluster API's manager, in about a second.",
@@ -188,14 +194,15 @@ reasons! {
 
     // Refusals.
     Warning MachineNotFound "No Machine has that name.",
-    Warning ControlPlaneMachine "The Machine belongs to a control plane.",
-    Warning MachinePoolMachine "The Machine belongs to a MachinePool.",
-    Warning NoMachineDeployment "The Machine belongs to no MachineDeployment.",
+    Warning ControlPlaneMachine "The Machine belongs to a control plane that we do not surge: see [control planes](control-planes.md#refusals).",
+    Warning MachinePoolMachine "The Machine belongs to a MachinePool, serves, and `DeleteFirst` is not asked for.",
+    Warning SelectorTooBroad "The Machine's stand-alone MachineSet selects by the Cluster's name alone, so it cannot be detached.",
+    Warning NoMachineDeployment "The Machine belongs to no pool.",
     Warning AnnotationInTemplate "The annotation is in a Machine template, so each replacement would ask again.",
     Warning AlreadyRequested "Another MachineRefresh covers the Machine.",
     Warning RecordNameTaken "A MachineRefresh about another Machine has this Machine's name.",
     Warning TimeUnclear "The annotation looks like a time, but is not one that has a single meaning.",
-    Warning NameNotFound "A name in the MachineDeployment's annotation matches none of its Machines.",
+    Warning NameNotFound "A name in the pool's annotation matches none of its Machines.",
 
     // Policies.
     Normal Valid "The RefreshPolicy is valid.",

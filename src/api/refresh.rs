@@ -31,7 +31,7 @@ pub const WORKLOADS_SAFE: &str = "WorkloadsSafe";
     category = "cluster-api",
     namespaced,
     status = "MachineRefreshStatus",
-    doc = "MachineRefresh replaces one Machine of a MachineDeployment, new before old, and records how it went. \
+    doc = "MachineRefresh replaces one Machine, new before old, and records how it went. \
            It is removed 7 days after it ends. Deleting it cancels the refresh.",
     printcolumn = r#"{"name":"Cluster","type":"string","jsonPath":".status.clusterName"}"#,
     printcolumn = r#"{"name":"Machine","type":"string","jsonPath":".spec.machineName"}"#,
@@ -85,6 +85,8 @@ pub struct MachineRefreshStatus {
     pub cluster_name: Option<String>,
     /// The Machine's MachineDeployment.
     pub machine_deployment: Option<String>,
+    /// The kind and the name of the Machine's pool, such as MachineSet/gpu, if that is no MachineDeployment.
+    pub pool: Option<String>,
     /// The Machine's Node.
     pub node_name: Option<String>,
     /// The new Machine.

@@ -39,9 +39,13 @@ pub async fn run(connection: &Connection, options: Options) -> Result<()> {
     let is_missing =
         |kind: &Kind| kind.api_version() == API_VERSION && !served.iter().any(|name| name == kind.plural());
     scope.missing_kinds = Kind::ALL.iter().copied().filter(is_missing).collect();
+    for kind in [Kind::MachinePool, Kind::ControlPlane] {
+        let why_not = preflight::why_not_watched(&api, kind, scope.namespace.as_deref()).await?;
+        scope.missing_kinds.extend(why_not.map(|_| kind));
+    }
     preflight::permissions(&api, permissions::FLEET, scope.namespace.as_deref()).await?;
 
-    let fleet = Fleet::new(Settings { releasing: true, ..Settings::default() }, 0);
+    let fleet = Fleet::new(Settings { releasing: true, unwatched: scope.unwatched_pools(), ..Settings::default() }, 0);
     let controller = Controller::new(api, scope, fleet, options.workload_access);
     if let Err(unfinished) = controller::release(&controller, options.timeout.unsigned_abs()).await {
         let pools = unfinished.into_iter().map(|(subject, why)| format!("\n  {subject}: {}", harmless(&why)));

@@ -3,11 +3,11 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use clap::ArgAction;
 use jiff::SignedDuration;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::info;
+use tracing::{info, warn};
 
 use super::flags::{self, ScopeFlags};
 use crate::api::MANAGER;
@@ -15,12 +15,13 @@ use crate::api::quantity::parse_positive_duration;
 use crate::controller::{Controller, WatchScope};
 use crate::fleet::{self, Fleet};
 use crate::plan::Settings;
+use crate::runtime::api::Api;
 use crate::runtime::connect::Connection;
 use crate::runtime::health::{self, Address};
 use crate::runtime::leader::{Election, Timing};
 use crate::runtime::{logging, metrics, permissions, preflight};
 use crate::text::digest;
-use crate::view::parse_boot_id;
+use crate::view::{Kind, parse_boot_id};
 
 const ELECTION: &str = "Leader election";
 
@@ -44,6 +45,10 @@ pub struct Options {
     /// Use each Cluster's kubeconfig Secret to check and protect its workloads
     #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true", num_args = 0..=1, action = ArgAction::Set)]
     workload_access: bool,
+
+    /// Replace Machines of a KubeadmControlPlane too; needs the rights in deploy/control-planes
+    #[arg(long, value_name = "BOOL", default_value_t = false, default_missing_value = "true", num_args = 0..=1, action = ArgAction::Set)]
+    control_planes: bool,
 
     /// Log what would be done, and write nothing; needs only read permissions, and no Lease
     #[arg(long, alias = "dry-run")]
@@ -98,7 +103,7 @@ pub async fn run(connection: &Connection, options: Options) -> Result<()> {
 /// Returns only on failure.
 async fn serve(connection: &Connection, options: Options, election: &mut Option<Election>) -> Result<()> {
     let timing = options.timing.checked()?;
-    let scope = WatchScope::from(options.scope);
+    let mut scope = WatchScope::from(options.scope);
     let api = connection.open()?;
     let is_ready = Arc::new(AtomicBool::new(false));
     health::serve(health::routes(is_ready.clone()), options.health_addr, "--health-addr").await?;
@@ -115,6 +120,7 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
         (preflight::permissions(&api, permissions::WORKLOAD_ACCESS, scope.namespace.as_deref()).await)
             .map_err(|error| anyhow!("{error} Or run with --workload-access=false."))?;
     }
+    scope.missing_kinds = pools_left_out(&api, &scope, options.control_planes, options.observe_only).await?;
 
     if options.leader_elect && !options.observe_only {
         let namespace = options.leader_elect_namespace.as_deref().unwrap_or(api.client().default_namespace());
@@ -131,6 +137,7 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
         own_node: options.node_name,
         // A container shares its host's kernel, whose boot ID the kubelet reports.
         own_boot_id: std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().and_then(|id| parse_boot_id(&id)),
+        unwatched: scope.unwatched_pools(),
         releasing: false,
         started_at: None,
     };
@@ -152,6 +159,26 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
         },
         None => control.await,
     }
+}
+
+/// The kinds of pool that are not watched.
+async fn pools_left_out(api: &Api, scope: &WatchScope, control_planes: bool, observe_only: bool) -> Result<Vec<Kind>> {
+    let (namespace, mut kinds) = (scope.namespace.as_deref(), Vec::new());
+    if let Some(why) = preflight::why_not_watched(api, Kind::MachinePool, namespace).await? {
+        warn!("The Machines of MachinePools are refused, since {why}. Apply the RBAC in deploy/, and restart");
+        kinds.push(Kind::MachinePool);
+    }
+    let remedy = "Apply deploy/control-planes, or run without --control-planes.";
+    if !control_planes {
+        kinds.push(Kind::ControlPlane);
+    } else if let Some(why) = preflight::why_not_watched(api, Kind::ControlPlane, namespace).await? {
+        bail!("--control-planes is set, but {why}. It needs the kubeadm control-plane provider. {remedy}");
+    } else if !observe_only {
+        // A site may grant its own provider's kinds in place of all, so only a refresh can tell whether that is enough.
+        let needed = Vec::from_iter(permissions::CONTROL_PLANES.iter().copied().filter(|it| it.resources != ["*"]));
+        preflight::permissions(api, &needed, namespace).await.map_err(|error| anyhow!("{error} {remedy}"))?;
+    }
+    Ok(kinds)
 }
 
 /// Instances that look after different parts of the fleet each have a leader.

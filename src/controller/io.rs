@@ -6,12 +6,13 @@ use serde_json::Value;
 use tracing::{info, warn};
 
 use super::{Controller, measure, request, workload_request};
-use crate::api::keys::capi;
+use crate::api::keys;
+use crate::api::pool::{PoolKind, fits_a_label};
 use crate::api::reason::Severity;
 use crate::pass::{Io, Read};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
 use crate::runtime::api::{Error, Verb, Write};
-use crate::view::{Kind, Machine, MachineSet, Object, View};
+use crate::view::{InfrastructureMachine, InfrastructureRef, Kind, Machine, MachineSet, Object, View};
 
 #[derive(Deserialize)]
 struct List<V> {
@@ -38,8 +39,17 @@ impl Io for Controller {
         }
     }
 
+    async fn read_infrastructure(
+        &self,
+        namespace: &str,
+        of: &InfrastructureRef,
+    ) -> Result<InfrastructureMachine, Error> {
+        self.infrastructure_kinds.read(&self.api, namespace, of).await
+    }
+
     async fn step(&self, step: &Step) -> Result<Option<Object>, Error> {
-        self.write(step.object().0, &request::of_step(step)).await
+        let reply = self.write(step.object().0, &request::of_step(step)).await?;
+        Ok(reply.filter(|_| !matches!(step, Step::SetClonedFrom { .. })))
     }
 
     async fn report(&self, kind: Kind, report: &Report) -> Result<Option<Object>, Error> {
@@ -78,7 +88,13 @@ impl Io for Controller {
 
 impl Controller {
     async fn list<V: View>(&self, namespace: &str, pool: &str) -> Result<Vec<Object>, Error> {
-        let path = format!("{}?labelSelector={}%3D{pool}", V::KIND.path(namespace), capi::DEPLOYMENT_NAME);
+        let (kind, name) = PoolKind::of(pool);
+        let values = match kind {
+            _ if !fits_a_label(name) => String::new(),
+            PoolKind::MachineSet => format!("%20in%20({name},{})", keys::NO_SET),
+            _ => format!("%3D{name}"),
+        };
+        let path = format!("{}?labelSelector={}{values}", V::KIND.path(namespace), kind.label());
         Ok(self.api.get::<List<V>>(&path).await?.items.into_iter().map(V::into).collect())
     }
 

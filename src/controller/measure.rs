@@ -24,8 +24,10 @@ impl Controller {
                 let since = pool.readable_claim().map_or(pool.seen_paused.since, |claim| claim.since);
                 readings.longest_pause = readings.longest_pause.max(now.duration_since(since));
             }
-            let mut records = store.records.children(&pool.meta.namespace, &pool.meta.name);
-            readings.pools_held += i64::from(records.any(|record| held_template(record) == Some(&pool.template)));
+        }
+        for pool in store.pools() {
+            let mut records = store.records.children(&pool.meta().namespace, &pool.key());
+            readings.pools_held += i64::from(records.any(|record| held_template(record) == Some(pool.template())));
         }
         for record in store.records.all() {
             count(record, store, now, &mut readings);
@@ -35,8 +37,8 @@ impl Controller {
     }
 }
 
-fn held_template(record: &MachineRefresh) -> Option<&String> {
-    record.ledger.as_ref()?.ending.as_ref()?.holds_template.as_ref()
+fn held_template(record: &MachineRefresh) -> Option<&str> {
+    record.ledger.as_ref()?.ending.as_ref()?.holds_template.as_deref()
 }
 
 fn count(record: &MachineRefresh, store: &Store, now: Timestamp, readings: &mut Readings) -> Option<()> {

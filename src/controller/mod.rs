@@ -1,6 +1,7 @@
 //! The I/O around the [passes](crate::pass): watches, HTTP requests, timers and tasks.
 
 mod events;
+mod infrastructure;
 mod io;
 mod measure;
 mod observe;
@@ -18,6 +19,7 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use self::events::Events;
+use self::infrastructure::InfrastructureKinds;
 pub use self::release::release;
 pub use self::watch::WatchScope;
 use crate::fleet::{Change, Fleet};
@@ -37,6 +39,7 @@ pub struct Controller {
     state: State,
     report_slots: Semaphore,
     events: Events,
+    infrastructure_kinds: InfrastructureKinds,
     workloads: Workloads,
 }
 
@@ -47,6 +50,7 @@ impl Controller {
         Arc::new(Self {
             workloads: Workloads::new(workload_access.then(|| api.clone()), move |pool| queue.wake([pool])),
             events: Events::start(api.clone()),
+            infrastructure_kinds: InfrastructureKinds::default(),
             api,
             scope,
             state,

@@ -32,7 +32,7 @@ impl Controller {
 
             let lines = lines(&dry_run);
             let (namespace, cluster) = (&subject.namespace, dry_run.snapshot.cluster_name());
-            let pool = dry_run.snapshot.deployment.as_ref().map(|pool| &pool.meta.name);
+            let pool = subject.pool_key();
             for (machine, line) in lines.difference(&logged.remove(&subject).unwrap_or_default()) {
                 info!(namespace, cluster, pool, machine, "{line}");
             }

@@ -47,6 +47,8 @@ fn leftover(snapshot: &Snapshot) -> Option<String> {
         || snapshot.machines.values().any(|m| {
             m.attempt.is_some()
                 || m.is_marked()
+                || m.is_held
+                || m.is_handed_back
                 || m.has_our_finalizer()
                 || m.skipped_check().is_some()
                 || m.dismissed.is_some()

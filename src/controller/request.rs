@@ -1,16 +1,19 @@
 //! Each write of a plan, as the request that makes it.
 
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
 use crate::api::API_VERSION;
 use crate::api::attempt::Attempt;
+use crate::api::condition::{Truth, whole_seconds};
 use crate::api::keys::{self, capi};
 use crate::api::ledger::Ledger;
-use crate::api::marks::SetBy;
+use crate::api::marks::{Retirement, SetBy};
+use crate::api::pool::{PoolKind, fits_a_label};
 use crate::plan::{Drain, MachineMark, Report, Step};
 use crate::runtime::api::{Verb, Write};
-use crate::view::{Kind, Machine, Meta};
+use crate::view::{Kind, Machine, Meta, Object, Pool};
 
 const DELETE_MACHINE_VALUE: &str = keys::RETIRING;
 const PAUSE_VALUE: &str = keys::CLAIM;
@@ -32,8 +35,12 @@ pub fn of_step(step: &Step) -> Write {
         Step::PauseSet { purpose, .. } => annotate(json!({capi::PAUSED: purpose.to_string()})),
         Step::ResumeSet { .. } => annotate(json!({capi::PAUSED: null})),
         Step::Detach { machine, pool, attempt } => {
-            let owner = owner(Kind::MachineDeployment, &pool.meta.name, &pool.meta.uid);
-            let mut patch = change_owner(machine, owner, None, attempt.as_ref());
+            let key = match pool {
+                Object::MachineSet(set) => set.detach_label.as_ref().map(|(key, _)| key.as_str()),
+                _ => Some(capi::TEMPLATE_HASH),
+            };
+            let label = key.map(|key| (key, (key == capi::SET_NAME).then_some(keys::NO_SET)));
+            let mut patch = change_owner(machine, plain_owner(pool), label, attempt.as_ref());
             if attempt.is_some() {
                 patch["spec"] = json!({"minReadySeconds": machine.min_ready_seconds.map_or(0, |seconds| seconds + 1)});
             }
@@ -43,7 +50,8 @@ pub fn of_step(step: &Step) -> Write {
             let owner = owner(Kind::MachineSet, &set.meta.name, &set.meta.uid);
             let owner =
                 OwnerReference { controller: Some(true), block_owner_deletion: Some(*blocks_deletion), ..owner };
-            let mut patch = change_owner(machine, owner, Some(&set.template_hash), Some(attempt));
+            let label = set.detach_label.as_ref().map(|(key, value)| (key.as_str(), Some(value.as_str())));
+            let mut patch = change_owner(machine, owner, label, Some(attempt));
             patch["spec"] =
                 json!({"minReadySeconds": machine.min_ready_seconds.and_then(|seconds| seconds.checked_sub(1))});
             patch
@@ -51,10 +59,12 @@ pub fn of_step(step: &Step) -> Write {
         Step::Mark { machine, retirement, drain } => {
             let mut annotations = drain_marks(machine, *drain);
             annotations[keys::RETIRING] = retirement.to_string().into();
-            if machine.delete_mark == SetBy::Nobody {
+            if machine.takes_delete_mark() {
                 annotations[capi::DELETE_MACHINE] = DELETE_MACHINE_VALUE.into();
             }
-            let finalizers: Vec<&str> = others_finalizers(machine).chain([keys::FINALIZER]).collect();
+            // A control plane makes no Machine in the place of its spare, so nothing needs to keep that.
+            let ours = (!machine.is_in_control_plane()).then_some(keys::FINALIZER);
+            let finalizers: Vec<&str> = others_finalizers(machine).chain(ours).collect();
             json!({"metadata": {"annotations": annotations, "finalizers": finalizers}})
         }
         Step::Unmark { machine } => {
@@ -70,6 +80,19 @@ pub fn of_step(step: &Step) -> Write {
             json!({"metadata": {"finalizers": Vec::from_iter(others_finalizers(machine))}})
         }
         Step::Delete { .. } => return delete(kind, meta),
+        Step::Hold { machine, attempt } => hold(machine, attempt),
+        Step::LiftHold { machine, retirement } => lift_hold(machine, retirement.as_ref()),
+        Step::SetClonedFrom { infrastructure, name, .. } => {
+            let mut body = annotate(json!({capi::CLONED_FROM_NAME: name}));
+            body["metadata"]["resourceVersion"] = infrastructure.version.to_string().into();
+            return Write { verb: Verb::MergePatch, path: infrastructure.path.clone(), body };
+        }
+        Step::EndRemediation { .. } => annotate(json!({capi::REMEDIATING: null})),
+        Step::NoteHandBack { is_handed_back, .. } => {
+            annotate(json!({keys::HANDED_BACK: is_handed_back.then_some("true")}))
+        }
+        Step::HandBack { machine, at } => return patch_conditions(machine, hand_back(machine, *at)),
+        Step::TakeBack { machine } => return patch_conditions(machine, take_back(machine)),
     };
     merge(kind, meta, patch)
 }
@@ -94,13 +117,13 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
             replace_status(Kind::MachineRefresh, &record.meta, json!(status))
         }
         Report::DeleteRecord { record } => delete(Kind::MachineRefresh, &record.meta),
-        Report::PutPoolRefresh { pool, previous: None, spec } => {
+        Report::PutPoolRefresh { name, pool, previous: None, spec } => {
             let metadata = json!({
-                "name": pool.meta.name,
-                "labels": {capi::CLUSTER_NAME: pool.cluster},
-                "ownerReferences": [owner(Kind::MachineDeployment, &pool.meta.name, &pool.meta.uid)],
+                "name": name,
+                "labels": {capi::CLUSTER_NAME: Pool::of(pool).map(Pool::cluster)},
+                "ownerReferences": [plain_owner(pool)],
             });
-            create(Kind::PoolRefresh, &pool.meta.namespace, metadata, json!(spec), filter)
+            create(Kind::PoolRefresh, &pool.meta().namespace, metadata, json!(spec), filter)
         }
         Report::PutPoolRefresh { previous: Some(previous), spec, .. } => {
             let operations = json!([same_version(&previous.meta), {"op": "add", "path": "/spec", "value": spec}]);
@@ -133,9 +156,70 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
     }
 }
 
-fn change_owner(machine: &Machine, owner: OwnerReference, hash: Option<&str>, attempt: Option<&Attempt>) -> Value {
+fn hold(machine: &Machine, attempt: &Attempt) -> Value {
+    let mut annotations = json!({
+        keys::ATTEMPT: attempt.to_json(), keys::HELD: "true", keys::PRE_DRAIN_HOOK: keys::HELD, keys::RETIRING: null,
+    });
+    if machine.takes_delete_mark() {
+        annotations[capi::DELETE_MACHINE] = DELETE_MACHINE_VALUE.into();
+    }
+    if SetBy::of(machine.skip_remediation.as_deref()) != SetBy::Others {
+        annotations[capi::SKIP_REMEDIATION] = keys::SKIPPED_WHILE_HELD.into();
+    }
+    let finalizers: Vec<&str> = others_finalizers(machine).chain([keys::FINALIZER]).collect();
+    json!({"metadata": {"annotations": annotations, "finalizers": finalizers}})
+}
+
+fn lift_hold(machine: &Machine, retirement: Option<&Retirement>) -> Value {
+    let retiring = retirement.map(Retirement::to_string);
+    let mut annotations = json!({keys::HELD: null, keys::PRE_DRAIN_HOOK: null, keys::RETIRING: retiring});
+    if machine.skip_remediation.as_deref() == Some(keys::SKIPPED_WHILE_HELD) {
+        annotations[capi::SKIP_REMEDIATION] = Value::Null;
+    }
+    annotate(annotations)
+}
+
+/// Not by server-side apply, which would remove the `Refreshing` condition that we have applied.
+fn patch_conditions(machine: &Machine, operations: Vec<Value>) -> Write {
+    let operations = [same_version(&machine.meta)].into_iter().chain(operations).collect();
+    request(Kind::Machine, &machine.meta, "/status", Verb::JsonPatch, operations)
+}
+
+fn hand_back(machine: &Machine, at: Timestamp) -> Vec<Value> {
+    let set_false = |kind: &str, index: Option<usize>| {
+        let (op, place) = index.map_or(("add", "-".to_owned()), |index| ("replace", index.to_string()));
+        json!({"op": op, "path": format!("/status/conditions/{place}"), "value": {
+            "type": kind, "status": Truth::False, "reason": keys::BY_US, "lastTransitionTime": whole_seconds(at),
+            "message": "machine-refresh can get no spare for this Machine, and asks its owner to remediate it",
+            "observedGeneration": machine.meta.generation,
+        }})
+    };
+    let state = machine.owner_remediation.as_deref().cloned().unwrap_or_default();
+    let check = (machine.health_check != Truth::False).then(|| set_false(capi::HEALTH_CHECK_SUCCEEDED, state.check_at));
+    check
+        .into_iter()
+        .chain((!state.is_requested).then(|| set_false(capi::OWNER_REMEDIATED, state.request_at)))
+        .collect()
+}
+
+fn take_back(machine: &Machine) -> Vec<Value> {
+    let state = machine.owner_remediation.as_deref().cloned().unwrap_or_default();
+    let mut places = [state.check_at.filter(|_| state.check_is_ours), state.request_at.filter(|_| state.is_requested)];
+    // The later one first, so that the other keeps its place.
+    places.sort_unstable();
+    let remove = |index| json!({"op": "remove", "path": format!("/status/conditions/{index}")});
+    places.into_iter().rev().flatten().map(remove).collect()
+}
+
+/// `label` is the one that the set selects by, with the value that it gets.
+fn change_owner(
+    machine: &Machine,
+    owner: OwnerReference,
+    label: Option<(&str, Option<&str>)>,
+    attempt: Option<&Attempt>,
+) -> Value {
     let owners = Vec::from_iter([&owner].into_iter().chain(&machine.other_owners));
-    let mut metadata = json!({"labels": {capi::TEMPLATE_HASH: hash}, "ownerReferences": owners});
+    let mut metadata = json!({"labels": Value::from_iter(label), "ownerReferences": owners});
     if let Some(attempt) = attempt {
         metadata["annotations"] = json!({keys::ATTEMPT: attempt.to_json()});
     }
@@ -181,8 +265,8 @@ fn record_metadata(ledger: &Ledger, owners: &[OwnerReference]) -> Value {
     let mut metadata = json!({"annotations": {keys::LEDGER: ledger.to_json()}});
     let Some(binding) = &ledger.binding else { return metadata };
     metadata["labels"] = json!({capi::CLUSTER_NAME: binding.cluster});
-    if let Some(pool) = &binding.pool {
-        metadata["labels"][capi::DEPLOYMENT_NAME] = json!(pool);
+    if let Some((kind, name)) = binding.pool.as_deref().map(PoolKind::of).filter(|(_, name)| fits_a_label(name)) {
+        metadata["labels"][kind.label()] = json!(name);
     }
     if let Some(uid) = &binding.cluster_uid
         && !owners.iter().any(|owner| owner.kind == Kind::Cluster.name())
@@ -195,6 +279,10 @@ fn record_metadata(ledger: &Ledger, owners: &[OwnerReference]) -> Value {
 fn owner(kind: Kind, name: &str, uid: &str) -> OwnerReference {
     let (name, uid) = (name.to_owned(), uid.to_owned());
     OwnerReference { api_version: kind.api_version(), kind: kind.name().to_owned(), name, uid, ..Default::default() }
+}
+
+fn plain_owner(object: &Object) -> OwnerReference {
+    owner(object.kind(), &object.meta().name, &object.meta().uid)
 }
 
 fn annotate(annotations: Value) -> Value {

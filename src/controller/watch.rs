@@ -5,14 +5,16 @@ use futures::{Stream, StreamExt};
 use kube::Client;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
+use strum::IntoEnumIterator;
 
 use crate::api::keys::capi;
+use crate::api::pool::PoolKind;
 use crate::fleet::Change;
 use crate::runtime::api::Error;
 use crate::runtime::watch::watch;
 use crate::view::{
-    Cluster, HealthCheck, Kind, Machine, MachineDeployment, MachineRefresh, MachineSet, Object, Policy, PoolRefresh,
-    Remediation, View,
+    Cluster, ControlPlane, HealthCheck, Kind, Machine, MachineDeployment, MachinePool, MachineRefresh, MachineSet,
+    Object, Policy, PoolRefresh, Remediation, View,
 };
 
 /// Small, since kube holds two or three copies of a page (0.7 MB of Machines) while it parses it. Its streaming list
@@ -25,11 +27,15 @@ pub struct WatchScope {
     pub namespace: Option<String>,
     /// The value of the label `cluster.x-k8s.io/watch-filter`.
     pub filter: Option<String>,
-    /// The kinds whose CRD is not installed. They have no objects, and are not watched.
+    /// The kinds that are not watched, and count as having no objects.
     pub missing_kinds: Vec<Kind>,
 }
 
 impl WatchScope {
+    pub fn unwatched_pools(&self) -> Vec<PoolKind> {
+        PoolKind::iter().filter(|kind| self.missing_kinds.contains(&Kind::from(*kind))).collect()
+    }
+
     /// A policy or a health check counts whether it has the label or not: to miss one would loosen the rules.
     fn selector(&self, kind: Kind) -> Option<String> {
         let is_filtered = !matches!(kind, Kind::Policy | Kind::HealthCheck | Kind::Remediation);
@@ -43,6 +49,8 @@ pub fn all_kinds(client: &Client, scope: &WatchScope) -> impl Stream<Item = Chan
         one_kind::<Cluster>(client, scope),
         one_kind::<MachineDeployment>(client, scope),
         one_kind::<MachineSet>(client, scope),
+        one_kind::<MachinePool>(client, scope),
+        one_kind::<ControlPlane>(client, scope),
         one_kind::<Machine>(client, scope),
         one_kind::<HealthCheck>(client, scope),
         one_kind::<MachineRefresh>(client, scope),

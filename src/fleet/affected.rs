@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use strum::IntoEnumIterator;
+
 use super::Store;
+use crate::api::pool::PoolKind;
 use crate::plan::{Scope, Subject};
-use crate::view::{Cluster, Machine, MachineRefresh, Meta, Object};
+use crate::view::{Cluster, Machine, MachineRefresh, Meta, Object, Pool};
 
 impl Store {
     pub fn subjects(&self) -> BTreeSet<Subject> {
-        let pools = self.deployments.all().map(|pool| Subject::pool(&pool.meta.namespace, &pool.meta.name));
+        let pools = self.pools().map(Subject::of);
         let policies = self.policies.all().map(|policy| policies_of(&policy.meta.namespace));
         let mut subjects: BTreeSet<Subject> = pools.chain(policies).collect();
         // One by one: `collect` would first gather a subject for each of 10,000 Machines.
@@ -31,21 +34,15 @@ impl Store {
                 // A record may have outlived its pool.
                 subjects.extend(subjects_in(name, self.records.in_namespace(namespace)));
             }
-            (Object::MachineDeployment(pool), _) => {
-                let other = if let Some(Object::MachineDeployment(other)) = other { Some(other) } else { None };
-                subjects.insert(Subject::pool(namespace, name));
-                if other.is_none_or(|other| other.labels != pool.labels) {
-                    self.add_policies(namespace, subjects);
-                }
-                // The Cluster's budget may be a share of its replicas, and its count of Machines leaves out the spares.
-                let claim_changed = other.is_some_and(|other| {
-                    other.claim.is_some() != pool.claim.is_some() || !other.replacing().eq(pool.replacing())
-                });
-                if claim_changed || other.is_none_or(|other| other.replicas != pool.replicas) {
-                    self.add_cluster(namespace, &pool.cluster, subjects);
-                }
+            (Object::MachineSet(set), _) if !set.is_stand_alone() => {
+                subjects.insert(Subject::pool(namespace, &set.pool));
             }
-            (Object::MachineSet(set), _) => subjects.extend(set.pool.iter().map(|pool| Subject::pool(namespace, pool))),
+            (
+                Object::MachineDeployment(_) | Object::MachineSet(_) | Object::ControlPlane(_) | Object::MachinePool(_),
+                _,
+            ) => {
+                Pool::of(object).inspect(|pool| self.add_pool(*pool, other.and_then(Pool::of), subjects));
+            }
             (Object::Machine(machine), _) => {
                 subjects.insert(subject_of(machine));
                 if !matches!(other, Some(Object::Machine(other)) if health(other) == health(machine)) {
@@ -71,18 +68,38 @@ impl Store {
                 // Only the ledger names the pool.
                 subjects.extend(record.ledger_fault.as_ref().and_then(|_| subject_of_machine(record.machine())));
             }
-            (Object::PoolRefresh(_), _) => drop(subjects.insert(Subject::pool(namespace, name))),
+            (Object::PoolRefresh(_), _) => {
+                let pool_name = |kind: PoolKind| Some(kind.key(name.strip_suffix(&kind.pool_refresh_name(""))?));
+                subjects.extend(PoolKind::iter().filter_map(pool_name).map(|key| Subject::pool(namespace, &key)));
+            }
             (Object::Policy(_), _) => {
-                let pools = self.deployments.in_namespace(namespace);
-                subjects.extend(pools.map(|pool| Subject::pool(namespace, &pool.meta.name)));
+                subjects.extend(self.pools_in(namespace).map(Subject::of));
                 self.add_policies(namespace, subjects);
             }
         }
     }
 
+    fn add_pool(&self, pool: Pool, other: Option<Pool>, subjects: &mut BTreeSet<Subject>) {
+        let namespace = &pool.meta().namespace;
+        subjects.insert(Subject::of(pool));
+        if other.is_none_or(|other| other.labels() != pool.labels()) {
+            self.add_policies(namespace, subjects);
+        }
+        // The Cluster's budget may be a share of its replicas, and its count of Machines leaves out the spares.
+        let claim_changed = matches!((pool, other), (Pool::MachineDeployment(pool), Some(Pool::MachineDeployment(other)))
+            if other.claim.is_some() != pool.claim.is_some() || !other.replacing().eq(pool.replacing()));
+        if claim_changed || other.is_none_or(|other| other.replicas() != pool.replicas()) {
+            self.add_cluster(namespace, pool.cluster(), subjects);
+        }
+    }
+
     fn add_cluster(&self, namespace: &str, cluster: &str, subjects: &mut BTreeSet<Subject>) {
-        let pools = self.deployments.children(namespace, cluster);
-        subjects.extend(pools.map(|pool| Subject::pool(namespace, &pool.meta.name)));
+        subjects.extend(self.pools_of(namespace, cluster).map(Subject::of));
+        // A control plane that is not watched still has its health checks' requests handed back.
+        let asked_for =
+            self.remediations.in_namespace(namespace).filter_map(|it| self.machines.get(namespace, &it.meta.name));
+        subjects
+            .extend(asked_for.filter(|it| it.cluster == cluster && it.is_in_control_plane()).map(|it| subject_of(it)));
         // Outside the pools, only a Machine with a record has anything to decide.
         subjects.extend(subjects_in(cluster, self.records.children(namespace, "")));
     }

@@ -122,8 +122,7 @@ impl Budgets {
     /// For a pool that is gone, and for its Cluster if that has no other.
     pub fn forget_turns(&mut self, pool: &Subject, store: &Store) {
         if self.pool_turns.remove(pool).is_some() {
-            self.cluster_turns
-                .retain(|(namespace, name), _| store.deployments.children(namespace, name).next().is_some());
+            self.cluster_turns.retain(|(namespace, name), _| store.pools_of(namespace, name).next().is_some());
         }
     }
 

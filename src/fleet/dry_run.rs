@@ -63,8 +63,8 @@ fn apply_to_snapshot(report: Report, snapshot: &mut Snapshot, now: Timestamp) ->
             ..Arc::unwrap_or_clone(record)
         },
         Report::RecordStatus { record, status, .. } => MachineRefresh { status, ..Arc::unwrap_or_clone(record) },
-        Report::PutPoolRefresh { pool, spec, .. } => {
-            snapshot.absorb(PoolRefresh { meta: meta(&pool.meta.name), spec }.into());
+        Report::PutPoolRefresh { name, spec, .. } => {
+            snapshot.absorb(PoolRefresh { meta: meta(&name), spec }.into());
             return Some(());
         }
         _ => return None,

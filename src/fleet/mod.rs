@@ -4,6 +4,7 @@
 mod affected;
 mod budgets;
 mod dry_run;
+mod pools;
 mod snapshot;
 mod store;
 mod table;
@@ -121,7 +122,7 @@ impl Fleet {
         if matches!(plan.next, Next::Wait) && snapshot.cluster.as_ref().is_none_or(|cluster| !cluster.paused) {
             self.forget_deleted_records(snapshot, &plan);
         }
-        if matches!(snapshot.subject.scope, Scope::Pool(_)) && snapshot.deployment.is_none() {
+        if snapshot.subject.pool_key().is_some() && snapshot.pool().is_none() {
             self.budgets.forget_turns(&snapshot.subject, &self.store);
         }
         if snapshot.last_error.is_some() {

@@ -12,7 +12,7 @@ use crate::api::condition::Truth;
 use crate::api::reason::Reason;
 use crate::api::refresh::Trigger;
 use crate::plan::{Census, CheckLoad, Scope, Snapshot, Subject, in_flight, is_new_to, oldest_baseline};
-use crate::view::{Cluster, HealthCheck, Kind, Machine, MachineDeployment, MachineRefresh, Policy, View};
+use crate::view::{Cluster, HealthCheck, Kind, Machine, MachineRefresh, Policy, Pool, View};
 
 impl Store {
     pub fn snapshot(&self, subject: &Subject) -> Snapshot {
@@ -20,9 +20,9 @@ impl Store {
         let mut snapshot = Snapshot { subject: subject.clone(), ..Snapshot::default() };
         match &subject.scope {
             Scope::Pool(pool) => {
-                snapshot.deployment = self.deployments.get(namespace, pool).cloned();
-                snapshot.pool_refresh = self.pool_refreshes.get(namespace, pool).cloned();
+                snapshot.pool_refresh = self.pool_refreshes.get(namespace, &subject.pool_refresh_name()).cloned();
                 snapshot.sets = by_name(self.sets.children(namespace, pool));
+                self.pool(namespace, pool).inspect(|pool| snapshot.absorb(pool.to_object()));
                 snapshot.machines = by_name(self.machines.children(namespace, pool));
                 snapshot.records = by_name(self.records.children(namespace, pool));
                 let unreadable = self.records.children(namespace, "").filter(|record| record.ledger_fault.is_some());
@@ -64,9 +64,9 @@ impl Store {
         snapshot.neighbours.leaving.extend(census.leaving);
     }
 
-    pub fn policies_and_pools(&self, namespace: &str) -> (Vec<Arc<Policy>>, Vec<(&Cluster, &MachineDeployment)>) {
-        let pools = (self.deployments.in_namespace(namespace))
-            .filter_map(|pool| Some((self.clusters.get(namespace, &pool.cluster)?.as_ref(), pool.as_ref())));
+    pub fn policies_and_pools(&self, namespace: &str) -> (Vec<Arc<Policy>>, Vec<(&Cluster, Pool<'_>)>) {
+        let pools = (self.pools_in(namespace))
+            .filter_map(|pool| Some((self.clusters.get(namespace, pool.cluster())?.as_ref(), pool)));
         (self.policies.in_namespace(namespace).cloned().collect(), pools.collect())
     }
 
@@ -91,23 +91,23 @@ impl Store {
 
     pub(super) fn usage(&self, subject: &Subject) -> Option<Usage> {
         let Subject { namespace, scope: Scope::Pool(name) } = subject else { return None };
-        let pool = self.deployments.get(namespace, name)?;
+        let pool = self.pool(namespace, name)?;
         let flagged = in_flight(pool, self.machines.children(namespace, name), self.records.children(namespace, name));
         // Nothing moves in a Cluster that is paused or out of contact, and no timeout runs.
-        let runs = self.clusters.get(namespace, &pool.cluster).is_some_and(|cluster| cluster.running_since().is_some());
+        let runs =
+            self.clusters.get(namespace, pool.cluster()).is_some_and(|cluster| cluster.running_since().is_some());
         let machines = Vec::from_iter(flagged.into_iter().map(|(name, stands_still_at)| InFlight {
             zone: self.machines.get(namespace, name).and_then(|machine| machine.zone.clone()),
             stands_still_at: if runs { stands_still_at } else { Timestamp::MIN },
         }));
-        (!machines.is_empty()).then(|| Usage { cluster: pool.cluster.clone(), machines })
+        (!machines.is_empty()).then(|| Usage { cluster: pool.cluster().to_owned(), machines })
     }
 
     pub(super) fn census_without(&self, subject: &Subject, cluster: &str) -> Census {
         let mut census = Census::default();
-        for pool in
-            self.deployments.children(&subject.namespace, cluster).filter(|pool| pool.meta.name != subject.name())
-        {
-            let machines = self.machines.children(&subject.namespace, &pool.meta.name);
+        let pools = self.pools_of(&subject.namespace, cluster).map(|pool| (pool, pool.key()));
+        for (pool, key) in pools.filter(|(_, key)| Some(key.as_str()) != subject.pool_key()) {
+            let machines = self.machines.children(&subject.namespace, &key);
             census.count(pool, machines, |name| self.has_request(&subject.namespace, name));
         }
         census

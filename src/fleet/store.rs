@@ -8,8 +8,8 @@ use smart_default::SmartDefault;
 use super::table::{Replaced, Table};
 use crate::plan::Subject;
 use crate::view::{
-    Cluster, HealthCheck, Kind, Machine, MachineDeployment, MachineRefresh, MachineSet, Object, Policy, PoolRefresh,
-    Remediation,
+    Cluster, ControlPlane, HealthCheck, Kind, Machine, MachineDeployment, MachinePool, MachineRefresh, MachineSet,
+    Object, Policy, Pool, PoolRefresh, Remediation,
 };
 
 #[derive(Clone, Debug)]
@@ -59,7 +59,9 @@ macro_rules! tables {
 tables! {
     clusters: Cluster, by |_| None,
     deployments: MachineDeployment, by |pool| Some(&pool.cluster),
-    sets: MachineSet, by |set| set.pool.as_deref(),
+    sets: MachineSet, by |set| Some(&set.pool),
+    machine_pools: MachinePool, by |pool| Some(&pool.cluster),
+    control_planes: ControlPlane, by |pool| Some(&pool.cluster),
     machines: Machine, by Machine::pool,
     health_checks: HealthCheck, by |check| Some(&check.cluster),
     records: MachineRefresh, by MachineRefresh::pool,
@@ -85,10 +87,9 @@ impl Store {
             if old.as_ref().map(Object::meta) == new.as_ref().map(Object::meta) {
                 continue;
             }
-            may_change_busy |= matches!(
-                old.as_ref().or(new.as_ref()),
-                Some(Object::MachineDeployment(_) | Object::Machine(_))
-            ) || matches!(&old, Some(Object::MachineRefresh(record)) if record.ledger.as_ref().is_some_and(|it| it.vacancy.is_some()));
+            let object = old.as_ref().or(new.as_ref());
+            may_change_busy |= object.is_some_and(|it| it.kind() == Kind::Machine || Pool::of(it).is_some())
+                || matches!(&old, Some(Object::MachineRefresh(record)) if record.ledger.as_ref().is_some_and(|it| it.vacancy.is_some()));
             old.iter().for_each(|object| self.add_affected(object, new.as_ref(), &mut subjects));
             new.iter().for_each(|object| self.add_affected(object, old.as_ref(), &mut subjects));
             match (old, new) {

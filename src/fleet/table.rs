@@ -61,6 +61,15 @@ impl<V: View> Table<V> {
             .map(|row| &row.view)
     }
 
+    /// The children of every parent whose name starts so.
+    pub fn children_by_prefix(&self, namespace: &str, prefix: String) -> impl Iterator<Item = &Arc<V>> + use<'_, V> {
+        let found = self.namespaces.get(namespace).map(|all| {
+            let parents = all.by_parent.range(prefix.clone()..).take_while(move |(it, _)| it.starts_with(&prefix));
+            parents.flat_map(|(_, names)| names).filter_map(|name| all.rows.get(name))
+        });
+        found.into_iter().flatten().map(|row| &row.view)
+    }
+
     pub fn lists_ended(&self) -> u32 {
         self.lists_ended
     }
@@ -158,12 +167,12 @@ mod tests {
     use crate::view::{MachineSet, Meta};
 
     fn table() -> Table<MachineSet> {
-        Table::new(|set| set.pool.as_deref())
+        Table::new(|set| Some(&set.pool))
     }
 
     fn set(pool: &str, version: u64) -> Arc<MachineSet> {
         let meta = Meta { namespace: "ns".into(), name: "set".into(), version, ..Meta::default() };
-        Arc::new(MachineSet { meta, pool: Some(pool.into()), ..MachineSet::default() })
+        Arc::new(MachineSet { meta, pool: pool.into(), ..MachineSet::default() })
     }
 
     fn version(table: &Table<MachineSet>) -> Option<u64> {

@@ -4,6 +4,7 @@ use futures::future::try_join_all;
 use futures::try_join;
 
 use super::Io;
+use crate::api::pool::PoolKind;
 use crate::api::refresh::Trigger;
 use crate::plan::{Scope, Snapshot};
 use crate::runtime::api::Error;
@@ -15,23 +16,31 @@ pub enum Read {
     Get(Kind, String),
     /// By the label with the name of their MachineDeployment.
     SetsOf(String),
+    /// By the [key](crate::api::pool) of their pool. It may bring others too.
     MachinesOf(String),
 }
 
 /// Replaces all that a step depends on. Policies, other pools and queued records stay as cached.
-pub async fn read(io: &impl Io, cached: &Snapshot) -> Result<Snapshot, Error> {
+///
+/// `is_watched` says whether we may read the pool's own kind.
+pub async fn read(io: &impl Io, cached: &Snapshot, is_watched: bool) -> Result<Snapshot, Error> {
     let mut live = Snapshot { live_read_began: Some(io.now()), ..cached.clone() };
     let get = |kind, name: &str| Read::Get(kind, name.to_owned());
     match &cached.subject.scope {
         Scope::Pool(pool) => {
-            (live.cluster, live.deployment, live.sets, live.machines) = Default::default();
+            (live.cluster, live.sets, live.machines, live.infrastructure) = Default::default();
+            (live.deployment, live.control_plane, live.machine_pool) = Default::default();
+            let (kind, name) = PoolKind::of(pool);
             let cluster = cached.cluster_name().map(|name| get(Kind::Cluster, name));
-            let own = [get(Kind::MachineDeployment, pool), Read::SetsOf(pool.clone()), Read::MachinesOf(pool.clone())];
+            let sets = (kind == PoolKind::MachineDeployment).then(|| Read::SetsOf(pool.clone()));
+            let reads =
+                [cluster, is_watched.then(|| get(kind.into(), name)), sets, Some(Read::MachinesOf(pool.clone()))];
             let (found, ()) =
-                try_join!(all(io, cached, cluster.into_iter().chain(own)), requests_in_flight(io, cached, &mut live))?;
+                try_join!(all(io, cached, reads.into_iter().flatten()), requests_in_flight(io, cached, &mut live))?;
             found.for_each(|object| live.absorb(object));
-            live.sets.retain(|_, set| set.pool.is_some());
-            live.machines.retain(|_, machine| machine.pool().is_some());
+            live.sets.retain(|_, set| set.pool == *pool);
+            live.machines.retain(|_, machine| machine.pool() == Some(pool));
+            read_infrastructure(io, &mut live).await?;
             for name in missing_machines(cached, &live) {
                 all(io, cached, [get(Kind::Machine, name)]).await?.for_each(|object| live.absorb(object));
             }
@@ -55,6 +64,19 @@ pub async fn read(io: &impl Io, cached: &Snapshot) -> Result<Snapshot, Error> {
     }
     live.read_live_at = Some(io.now());
     Ok(live)
+}
+
+/// A refusal is part of the result: it must not keep us from lifting a hold.
+async fn read_infrastructure(io: &impl Io, live: &mut Snapshot) -> Result<(), Error> {
+    let in_attempt = live.machines.values().filter(|machine| machine.attempt.is_some() && !machine.is_deleting());
+    for (machine, member) in in_attempt.filter_map(|machine| Some((machine, machine.member.as_ref()?))) {
+        let found = match io.read_infrastructure(&live.subject.namespace, &member.infrastructure).await {
+            Err(error) if error.is_transient() => return Err(error),
+            found => found.map_err(|error| error.to_string()),
+        };
+        live.infrastructure.insert(machine.name().to_owned(), found);
+    }
+    Ok(())
 }
 
 /// Makes the requests side by side.

@@ -12,7 +12,7 @@ use super::backoff::Failure;
 use super::{Io, State, live, lock};
 use crate::api::strategy::Strategy;
 use crate::fleet::Change;
-use crate::plan::{Next, Report, Scope, Snapshot, Step, Subject, Written};
+use crate::plan::{Next, Report, Snapshot, Step, Subject, Written};
 use crate::runtime::api::Error;
 use crate::runtime::metrics::METRICS;
 use crate::view::{Kind, Object};
@@ -50,7 +50,7 @@ pub async fn run(io: &impl Io, state: &State, subject: Subject) -> Option<String
 impl<I: Io> Pass<'_, I> {
     async fn run(&mut self) {
         let snapshot = self.state.fleet().snapshot(self.subject);
-        let pool = matches!(self.subject.scope, Scope::Pool(_)).then(|| self.subject.name());
+        let pool = self.subject.pool_key();
         let span = info_span!("pass", namespace = self.subject.namespace, cluster = snapshot.cluster_name(), pool);
         self.decide_and_write(snapshot).instrument(span).await;
         self.state.wake_regranted(self.io.now());
@@ -81,7 +81,9 @@ impl<I: Io> Pass<'_, I> {
 
     async fn read_live(&self, snapshot: &mut Snapshot) -> Result<(), Failure> {
         let lists = self.state.fleet().store.lists_of(Kind::Machine);
-        *snapshot = self.attempt(&self.subject.to_string(), live::read(self.io, snapshot)).await?;
+        let is_watched =
+            self.subject.pool_kind().is_some_and(|kind| !self.state.fleet().settings.unwatched.contains(&kind));
+        *snapshot = self.attempt(&self.subject.to_string(), live::read(self.io, snapshot, is_watched)).await?;
         // The budgets count from the cache, which may lack a mark whose reply was lost.
         snapshot.retiring().for_each(|machine| self.state.take_in(Change::Replied(machine, lists)));
         self.io.await_workload_read(self.subject).await;
@@ -106,7 +108,16 @@ impl<I: Io> Pass<'_, I> {
             Step::Begin { attempt, .. } => METRICS.attempts_began(attempt.strategy, 1),
             _ => {}
         }
-        if step.starts() > 0 || matches!(step, Step::Scale { .. } | Step::Detach { .. } | Step::Delete { .. }) {
+        if step.starts() > 0
+            || matches!(
+                step,
+                Step::Scale { .. }
+                    | Step::Detach { .. }
+                    | Step::Delete { .. }
+                    | Step::Hold { .. }
+                    | Step::LiftHold { .. }
+            )
+        {
             // The next live read covers the request that a first step has acted on. And a change that one read has
             // missed can then cost one Machine at most.
             snapshot.read_live_at = None;

@@ -90,8 +90,8 @@ pub fn explain(snapshot: &Snapshot, settings: &Settings, now: Timestamp, machine
         let candidate = gate::Candidate::new(&ctx, &refreshes, refreshes.open_for(name)?)?;
         let chosen = ctx.pool.and_then(|pool| strategy::choose(&candidate, pool).ok());
         let strategy = candidate.strategy.or(chosen).unwrap_or_else(|| strategy::preferred(&candidate));
-        let may_lack_room =
-            snapshot.deployment.as_ref().is_some_and(|pool| pool.forbids_surge) || refreshes.holder.is_some();
+        let may_lack_room = snapshot.deployment.as_ref().is_some_and(|pool| pool.forbids_surge)
+            || (refreshes.holder.is_some() && !ctx.is_control_plane());
         Some(Explanation {
             strategy: Some(strategy),
             advice: (may_lack_room && strategy != Strategy::DeleteFirst).then(|| request::no_room_hint(&ctx)),

@@ -15,7 +15,10 @@ use crate::api::reason::Note;
 use crate::api::refresh::{MachineRefreshSpec, MachineRefreshStatus};
 use crate::plan::input::{StepId, Written};
 use crate::view::workload::{Attachment, Deployment, Node, Pod};
-use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, MachineSet, Meta, Policy, PoolRefresh};
+use crate::view::{
+    ControlPlane, InfrastructureMachine, Kind, Machine, MachineDeployment, MachineRefresh, MachineSet, Meta, Object,
+    Policy, PoolRefresh,
+};
 
 /// A write that changes a pool. It applies only to the very version of the object that it holds.
 #[derive(Clone, Debug, strum::IntoStaticStr)]
@@ -59,13 +62,13 @@ pub enum Step {
     ResumeSet {
         set: Arc<MachineSet>,
     },
-    /// Takes off the label by which its set selects it, and makes the MachineDeployment its plain owner, in one patch.
+    /// Takes off the label by which its set selects it, and makes the pool its plain owner, in one patch.
     ///
     /// With an attempt, it also raises `minReadySeconds` by one, or sets it to 0. That changes nothing but the
     /// generation, and Cluster API's answer to that shows that its cache has the patch.
     Detach {
         machine: Arc<Machine>,
-        pool: Arc<MachineDeployment>,
+        pool: Object,
         attempt: Option<Attempt>,
     },
     /// Undoes `Detach`.
@@ -94,6 +97,42 @@ pub enum Step {
     },
     /// Removes our finalizer.
     RemoveFinalizer {
+        machine: Arc<Machine>,
+    },
+    /// Makes a control-plane Machine the next to go, but not yet. It gets `delete-machine`, our finalizer,
+    /// `skip-remediation`, `held` and the pre-drain hook, and loses its retirement.
+    Hold {
+        machine: Arc<Machine>,
+        attempt: Attempt,
+    },
+    /// Removes `skip-remediation`, `held` and the hook. With a retirement, this is the point of no return.
+    LiftHold {
+        machine: Arc<Machine>,
+        retirement: Option<Retirement>,
+    },
+    /// Changes the template that a Machine's infrastructure machine says it was made from. It is that object's version
+    /// which counts.
+    SetClonedFrom {
+        machine: Arc<Machine>,
+        infrastructure: InfrastructureMachine,
+        name: String,
+    },
+    /// Removes `remediation-in-progress`.
+    EndRemediation {
+        control_plane: Arc<ControlPlane>,
+    },
+    /// Sets or removes our `handed-back` annotation.
+    NoteHandBack {
+        machine: Arc<Machine>,
+        is_handed_back: bool,
+    },
+    /// Sets the conditions on which the Machine's owner remediates it.
+    HandBack {
+        machine: Arc<Machine>,
+        at: Timestamp,
+    },
+    /// Undoes `HandBack`.
+    TakeBack {
         machine: Arc<Machine>,
     },
 }
@@ -132,14 +171,15 @@ pub enum Report {
     },
     /// Creates the pool's PoolRefresh, or replaces `previous`.
     PutPoolRefresh {
-        pool: Arc<MachineDeployment>,
+        name: String,
+        pool: Object,
         previous: Option<Arc<PoolRefresh>>,
         spec: PoolRefreshSpec,
     },
     DeletePoolRefresh {
         pool_refresh: Arc<PoolRefresh>,
     },
-    /// Sets the `Refreshing` condition on a Machine or a MachineDeployment.
+    /// Sets the `Refreshing` condition on a Machine or a pool.
     SetCondition {
         kind: Kind,
         on: Meta,
@@ -217,7 +257,7 @@ impl Report {
                 (Kind::MachineRefresh, &record.meta.name, false)
             }
             Self::RecordStatus { record, .. } => (Kind::MachineRefresh, &record.meta.name, true),
-            Self::PutPoolRefresh { pool, .. } => (Kind::PoolRefresh, &pool.meta.name, false),
+            Self::PutPoolRefresh { name, .. } => (Kind::PoolRefresh, name, false),
             Self::DeletePoolRefresh { pool_refresh } => (Kind::PoolRefresh, &pool_refresh.meta.name, false),
             Self::SetCondition { kind, on, .. } | Self::RemoveCondition { kind, on, .. } => (*kind, &on.name, true),
             Self::Dismiss { machine, .. }
@@ -238,7 +278,14 @@ impl Step {
             Self::Scale { set, .. } | Self::PauseSet { set, .. } | Self::ResumeSet { set } => {
                 (Kind::MachineSet, &set.meta)
             }
+            Self::EndRemediation { control_plane } => (Kind::ControlPlane, &control_plane.meta),
             Self::Begin { machine, .. }
+            | Self::Hold { machine, .. }
+            | Self::LiftHold { machine, .. }
+            | Self::SetClonedFrom { machine, .. }
+            | Self::NoteHandBack { machine, .. }
+            | Self::HandBack { machine, .. }
+            | Self::TakeBack { machine }
             | Self::AmendAttempt { machine, .. }
             | Self::EndAttempt { machine }
             | Self::Detach { machine, .. }
@@ -292,6 +339,20 @@ impl Step {
             Self::Unmark { .. } => format!("remove our marks from Machine {name}"),
             Self::Delete { .. } => format!("delete Machine {name}"),
             Self::RemoveFinalizer { .. } => format!("remove our finalizer from Machine {name}"),
+            Self::Hold { .. } => format!("hold Machine {name}"),
+            Self::LiftHold { retirement: None, .. } => format!("lift the hold on Machine {name}"),
+            Self::LiftHold { retirement: Some(why), .. } => {
+                format!("let the control plane delete Machine {name} ({why})")
+            }
+            Self::SetClonedFrom { infrastructure, .. } if infrastructure.original_name().is_some() => {
+                format!("restore the template's name on the infrastructure of Machine {name}")
+            }
+            Self::SetClonedFrom { .. } => format!("change the template's name on the infrastructure of Machine {name}"),
+            Self::EndRemediation { .. } => format!("let KubeadmControlPlane {name} remediate again"),
+            Self::NoteHandBack { is_handed_back: true, .. } => format!("note that Machine {name} is handed back"),
+            Self::NoteHandBack { .. } => format!("remove the note that Machine {name} is handed back"),
+            Self::HandBack { .. } => format!("ask the owner of Machine {name} to remediate it"),
+            Self::TakeBack { .. } => format!("ask the owner of Machine {name} not to remediate it"),
         }
     }
 }

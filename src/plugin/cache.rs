@@ -23,6 +23,7 @@ impl Session {
             self.fleet.store.apply(Change::ListBegan(kind));
             match list {
                 Ok(objects) => objects.into_iter().for_each(|object| self.put(object)),
+                Err(error) if error.is_not_found() && kind == Kind::ControlPlane => {}
                 Err(error) if error.code() == Some(403) && !required.contains(&kind) => self.forbidden.push(kind),
                 Err(error) => return Err(self.explain_failed_list(kind, &error).await),
             }
@@ -76,6 +77,8 @@ async fn list(session: &Session, kind: Kind) -> Result<Vec<Object>, Error> {
         Kind::Cluster => views::<view::Cluster>(session).await,
         Kind::MachineDeployment => views::<MachineDeployment>(session).await,
         Kind::MachineSet => views::<view::MachineSet>(session).await,
+        Kind::MachinePool => views::<view::MachinePool>(session).await,
+        Kind::ControlPlane => views::<view::ControlPlane>(session).await,
         Kind::Machine => views::<Machine>(session).await,
         Kind::HealthCheck => views::<view::HealthCheck>(session).await,
         Kind::MachineRefresh => views::<MachineRefresh>(session).await,

@@ -8,7 +8,7 @@ use kube::core::{Selector, SelectorExt};
 
 use super::rules::field;
 use crate::api::policy::RefreshPolicySpec;
-use crate::view::{Cluster, MachineDeployment, Policy};
+use crate::view::{Cluster, Policy, Pool};
 
 /// Which pools a policy applies to, and its priority where several do.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,8 +45,8 @@ fn selector(typed: Option<&LabelSelector>) -> Result<Selector, String> {
         .map_err(|_| "use the operator In or NotIn with values, or Exists or DoesNotExist without".to_owned())
 }
 
-pub fn governing<'a>(policies: &'a [Arc<Policy>], cluster: &Cluster, pool: &MachineDeployment) -> Option<&'a Policy> {
-    let selects = |it: &Selectors| it.clusters.matches(&cluster.labels) && it.pools.matches(&pool.labels);
+pub fn governing<'a>(policies: &'a [Arc<Policy>], cluster: &Cluster, pool: Pool) -> Option<&'a Policy> {
+    let selects = |it: &Selectors| it.clusters.matches(&cluster.labels) && it.pools.matches(pool.labels());
     let matching = policies.iter().filter(|policy| selects(&policy.selectors));
     matching.min_by_key(|policy| (Reverse(policy.selectors.priority), &policy.meta.name)).map(Arc::as_ref)
 }

@@ -4,6 +4,7 @@ use crate::api::GROUP;
 
 type Words = &'static [&'static str];
 
+#[derive(Clone, Copy)]
 pub struct Permission {
     pub group: &'static str,
     /// A subresource follows a slash.
@@ -42,6 +43,25 @@ pub const FLEET: &[Permission] = &[
         .purpose("To read the settings, and the health checks' requests."),
     allow(&["patch"], GROUP, &["machinerefreshes/status", "refreshpolicies/status"]).purpose("To report on them."),
     allow(&["create"], "events.k8s.io", &["events"]).purpose("To record each step."),
+];
+
+/// In the same namespaces. The first release did without them, so it starts without them too.
+pub const OTHER_POOLS: &[Permission] = &[
+    allow(READ, CAPI, &["machinepools"]).purpose("To see a MachinePool's replicas, pause and annotation."),
+    allow(&["patch"], CAPI, &["machinepools/status", "machinesets/status"])
+        .purpose("To write the Refreshing condition on a MachinePool or a stand-alone MachineSet."),
+];
+
+pub const CONTROL_PLANE: &str = "controlplane.cluster.x-k8s.io";
+
+/// In the same namespaces, with `--control-planes`.
+pub const CONTROL_PLANES: &[Permission] = &[
+    allow(&["get", "list", "watch", "patch"], CONTROL_PLANE, &["kubeadmcontrolplanes"])
+        .purpose("To see whether it is busy, and to remove a remediation-in-progress that our spare has caused."),
+    allow(&["patch"], CONTROL_PLANE, &["kubeadmcontrolplanes/status"]).purpose("To write the Refreshing condition."),
+    allow(&["get", "patch"], "infrastructure.cluster.x-k8s.io", &["*"]).purpose(
+        "To change the cloned-from-name of the flagged Machine's infrastructure machine, whose kind is the provider's.",
+    ),
 ];
 
 /// In its own namespace.

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use serde_json::{Value, json};
 
 use super::api::{Api, Error, Verb, Write, found, with_retries};
-use super::permissions::Permission;
+use super::permissions::{Permission, READ, allow};
 use crate::api::{API_VERSION, crds};
 use crate::text::listed;
 use crate::view::Kind;
@@ -26,8 +26,21 @@ pub async fn cluster_api(api: &Api) -> Result<()> {
 
 /// The plural names of those of our resources that the server has.
 pub async fn our_resources(api: &Api) -> Result<Vec<String>> {
-    let served = discover::<APIResourceList>(api, &format!("/apis/{API_VERSION}")).await?;
+    resources(api, API_VERSION).await
+}
+
+async fn resources(api: &Api, api_version: &str) -> Result<Vec<String>> {
+    let served = discover::<APIResourceList>(api, &format!("/apis/{api_version}")).await?;
     Ok(served.unwrap_or_default().resources.into_iter().map(|resource| resource.name).collect())
+}
+
+/// Why a kind that we can do without cannot be watched.
+pub async fn why_not_watched(api: &Api, kind: Kind, namespace: Option<&str>) -> Result<Option<String>> {
+    if !resources(api, &kind.api_version()).await?.iter().any(|name| name == kind.plural()) {
+        return Ok(Some(format!("{} does not serve {} in {}", api.server, kind.plural(), kind.api_version())));
+    }
+    let denied = denial(api, &allow(READ, kind.group(), &[]), kind.plural(), namespace).await?;
+    Ok(denied.map(|denied| format!("the controller cannot {denied}")))
 }
 
 pub async fn crds(api: &Api) -> Result<()> {

@@ -7,6 +7,7 @@ use clap::ValueEnum;
 
 use super::capi::set_condition;
 use super::faults::LONGEST_DELAY;
+use super::process::watched_kinds;
 use super::server::CAPI_KINDS;
 use super::stock::Deed;
 use super::world::Who::User;
@@ -91,7 +92,7 @@ impl World {
         self.faults.has_delayed = true;
         let lasts = self.rng.i64(SECOND..LONGEST_DELAY);
         let kinds = [Kind::MachineDeployment, Kind::MachineSet, Kind::Machine, Kind::MachineRefresh];
-        let kind = if self.one_in(4) { self.pick(Kind::ALL)? } else { self.pick(&kinds)? };
+        let kind = if self.one_in(4) { self.pick(&watched_kinds())? } else { self.pick(&kinds)? };
         match act {
             Act::OurCacheLags => self.stall(Who::Us(self.leader()?), kind, lasts),
             Act::CapiCacheLags => self.pick(&CAPI_KINDS).map(|kind| self.stall(Who::Capi, kind, lasts))?,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::fleet::Store;
 use crate::view::{
-    Cluster, HealthCheck, Kind, Machine, MachineDeployment, MachineRefresh, MachineSet, Meta, Object, Policy,
-    PoolRefresh, Remediation, View,
+    Cluster, ControlPlane, HealthCheck, Kind, Machine, MachineDeployment, MachinePool, MachineRefresh, MachineSet,
+    Meta, Object, Policy, PoolRefresh, Remediation, View,
 };
 
 pub const NAMESPACE: &str = "ns";
@@ -67,6 +67,8 @@ tables! {
     clusters: Cluster in clusters,
     pools: MachineDeployment in deployments,
     sets: MachineSet in sets,
+    machine_pools: MachinePool in machine_pools,
+    control_planes: ControlPlane in control_planes,
     machines: Machine in machines,
     checks: HealthCheck in health_checks,
     records: MachineRefresh in records,
@@ -77,7 +79,7 @@ tables! {
 
 impl Objects {
     pub fn sets_of<'a>(&'a self, pool: &'a str) -> impl Iterator<Item = &'a Arc<MachineSet>> {
-        self.sets.values().filter(move |set| set.pool.as_deref() == Some(pool))
+        self.sets.values().filter(move |set| set.pool == pool)
     }
 
     pub fn machines_of<'a>(&'a self, pool: &'a str) -> impl Iterator<Item = &'a Arc<Machine>> {

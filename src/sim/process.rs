@@ -22,7 +22,7 @@ use crate::fleet::{Change, Fleet};
 use crate::pass::{self, Io, Read, State};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
 use crate::runtime::api::Error;
-use crate::view::{Kind, Object};
+use crate::view::{InfrastructureMachine, InfrastructureRef, Kind, Object};
 
 pub struct Process {
     pub id: usize,
@@ -46,6 +46,11 @@ pub struct Client {
     sender: Cell<Sender>,
 }
 
+/// The kinds that a schedule has objects of.
+pub fn watched_kinds() -> Vec<Kind> {
+    Kind::ALL.iter().copied().filter(|kind| !matches!(kind, Kind::MachinePool | Kind::ControlPlane)).collect()
+}
+
 impl World {
     pub fn start_process(&mut self) {
         if self.is_stock {
@@ -60,7 +65,10 @@ impl World {
             Rc::new(Process { id, state, started_at: self.version, world, spawner, watchers: RefCell::default() });
         self.processes.push(Some(process.clone()));
         process.spawner.spawn_local(process.clone().run()).unwrap();
-        for &kind in Kind::ALL {
+        for kind in [Kind::MachinePool, Kind::ControlPlane] {
+            process.state.take_in(Change::ListEnded(kind));
+        }
+        for kind in watched_kinds() {
             let latency = self.latency();
             self.break_watch(id, kind, latency);
         }
@@ -165,6 +173,10 @@ impl Io for Client {
     async fn read(&self, _: &str, read: Read) -> Result<Vec<Object>, Error> {
         self.sender.update(|sender| Sender { read_from: self.decided_at.get(), ..sender });
         self.send(self.sender.get(), Request::Read(read)).await
+    }
+
+    async fn read_infrastructure(&self, _: &str, _: &InfrastructureRef) -> Result<InfrastructureMachine, Error> {
+        Err(super::requests::status(404))
     }
 
     async fn step(&self, step: &Step) -> Result<Option<Object>, Error> {

@@ -15,7 +15,9 @@ use crate::api::marks::SetBy;
 use crate::pass::Read;
 use crate::plan::{Drain, MachineMark, Report, Step, WorkloadAction, Written};
 use crate::runtime::api::Error;
-use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, Meta, Object, OurCondition, Owner, PoolRefresh};
+use crate::view::{
+    Kind, Machine, MachineDeployment, MachineRefresh, Meta, Object, OurCondition, Owner, Pool, PoolRefresh,
+};
 
 #[expect(clippy::large_enum_variant, reason = "only the few in flight are kept")]
 pub enum Request {
@@ -128,9 +130,9 @@ impl World {
             }
             Step::ResumeSet { set } => self.patch(who, set, |it| it.pause = SetBy::Nobody),
             Step::Detach { machine, pool, attempt } => {
-                let is_orphan = !self.exists(&**pool);
+                let is_orphan = !self.has_object(pool);
                 self.patch(who, machine, |it| {
-                    it.owner = Owner::Detached { deployment: pool.meta.name.clone(), is_owned: true };
+                    it.owner = Owner::Detached { pool: Pool::of(pool).unwrap().key(), is_owned: true };
                     it.attempt = attempt.as_ref().and_then(stored).or(it.attempt.take());
                     it.meta.deleting |= is_orphan;
                     attempt.iter().for_each(|_| change_spec(it));
@@ -139,7 +141,7 @@ impl World {
             Step::Reattach { machine, set, attempt, .. } => {
                 let is_orphan = !self.exists(&**set);
                 self.patch(who, machine, |it| {
-                    it.owner = Owner::Pool { deployment: set.pool.clone().unwrap(), set: set.meta.name.clone() };
+                    it.owner = Owner::Set { pool: set.pool.clone(), set: set.meta.name.clone() };
                     (it.attempt, it.meta.deleting) = (stored(attempt), it.meta.deleting || is_orphan);
                     change_spec(it);
                 });
@@ -161,6 +163,13 @@ impl World {
                 self.patch(who, machine, |it| set_finalizer(it, keys::FINALIZER, false));
             }
             Step::Delete { machine } => self.patch(who, machine, |it| it.meta.deleting = true),
+            Step::Hold { .. }
+            | Step::LiftHold { .. }
+            | Step::SetClonedFrom { .. }
+            | Step::EndRemediation { .. }
+            | Step::NoteHandBack { .. }
+            | Step::HandBack { .. }
+            | Step::TakeBack { .. } => self.broke("a worker gets a control plane's step", step.describe()),
         }
         // Removing the last finalizer answers with the object as it was.
         Ok(self.api.find(kind, &meta.name).or(Some(current)))
@@ -189,9 +198,9 @@ impl World {
             })?,
             Report::RecordStatus { record, status, .. } => self.update(who, record, |it| it.status = status.clone())?,
             Report::DeleteRecord { record } => self.delete_seen(who, record)?,
-            Report::PutPoolRefresh { previous: None, spec, pool } => {
+            Report::PutPoolRefresh { previous: None, spec, pool, .. } => {
                 self.create(who, PoolRefresh { meta: named(name), spec: spec.clone() });
-                if !self.exists(&**pool) {
+                if !self.has_object(pool) {
                     self.remove::<PoolRefresh>(Who::Capi, name);
                 }
             }

@@ -56,6 +56,10 @@ impl World {
         V::table(&self.api).get(&seen.meta().name).is_some_and(|it| it.meta().uid == seen.meta().uid)
     }
 
+    pub fn has_object(&self, seen: &Object) -> bool {
+        self.api.find(seen.kind(), &seen.meta().name).is_some_and(|it| it.meta().uid == seen.meta().uid)
+    }
+
     pub fn delete<V: Stored>(&mut self, who: Who, name: &str) {
         self.edit(who, name, |view: &mut V| view.meta_mut().deleting = true);
     }

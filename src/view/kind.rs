@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::{
-    Cluster, HealthCheck, Machine, MachineDeployment, MachineRefresh, MachineSet, Meta, Policy, PoolRefresh,
-    Remediation,
+    Cluster, ControlPlane, HealthCheck, Machine, MachineDeployment, MachinePool, MachineRefresh, MachineSet, Meta,
+    Policy, PoolRefresh, Remediation,
 };
 use crate::api;
 
@@ -19,6 +19,7 @@ pub trait View: DeserializeOwned + Clone + Debug + PartialEq + Into<Object> + Se
 }
 
 const CAPI: (&str, &str) = ("cluster.x-k8s.io", "v1beta2");
+const CONTROL_PLANE: (&str, &str) = ("controlplane.cluster.x-k8s.io", "v1beta2");
 const OURS: (&str, &str) = (api::GROUP, api::VERSION);
 
 macro_rules! kinds {
@@ -55,6 +56,10 @@ macro_rules! kinds {
         }
 
         impl Object {
+            pub fn kind(&self) -> Kind {
+                match self { $(Self::$view(_) => Kind::$view,)* }
+            }
+
             pub fn meta(&self) -> &Meta {
                 match self { $(Self::$view(view) => &view.meta,)* }
             }
@@ -86,6 +91,8 @@ kinds! {
     Cluster: CAPI "Cluster" "clusters",
     MachineDeployment: CAPI "MachineDeployment" "machinedeployments",
     MachineSet: CAPI "MachineSet" "machinesets",
+    MachinePool: CAPI "MachinePool" "machinepools",
+    ControlPlane: CONTROL_PLANE "KubeadmControlPlane" "kubeadmcontrolplanes",
     Machine: CAPI "Machine" "machines",
     HealthCheck: CAPI "MachineHealthCheck" "machinehealthchecks",
     MachineRefresh: OURS "MachineRefresh" "machinerefreshes",

@@ -5,8 +5,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::raw::{Conditions, Raw, RawMeta, elements, read};
-use super::{ConditionStatus, Meta, OurCondition};
+use super::raw::{Conditions, Raw, elements, read};
+use super::{ConditionStatus, Fault, Member, Meta, OurCondition, Owner, OwnerRemediation};
 use crate::api::attempt::Attempt;
 use crate::api::condition::Truth;
 use crate::api::keys::{self, capi};
@@ -77,24 +77,13 @@ pub struct Machine {
     /// What its deletion waits for, or else why it fails its health check, in Cluster API's words.
     pub detail: String,
     pub refreshing: Option<Box<OurCondition>>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Owner {
-    Pool {
-        deployment: String,
-        set: String,
-    },
-    /// We have taken it out of its MachineSet.
-    Detached {
-        deployment: String,
-        /// Whether it has its reference to the MachineDeployment, which a restore drops.
-        is_owned: bool,
-    },
-    ControlPlane,
-    MachinePool,
-    #[default]
-    Other,
+    /// Only in a KubeadmControlPlane.
+    pub member: Option<Box<Member>>,
+    /// Whether it has our `held` annotation or our pre-drain hook.
+    pub is_held: bool,
+    /// Only where we may ask its owner for a remediation: outside MachineDeployments and MachinePools.
+    pub owner_remediation: Option<Box<OwnerRemediation>>,
+    pub is_handed_back: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -111,16 +100,20 @@ impl Machine {
         &self.meta.name
     }
 
+    /// The [key](crate::api::pool) of its pool.
     pub fn pool(&self) -> Option<&str> {
         match &self.owner {
-            Owner::Pool { deployment, .. } | Owner::Detached { deployment, .. } => Some(deployment),
-            _ => None,
+            Owner::Set { pool, .. }
+            | Owner::Detached { pool, .. }
+            | Owner::ControlPlane { pool }
+            | Owner::MachinePool { pool } => Some(pool),
+            Owner::OtherControlPlane { .. } | Owner::Other => None,
         }
     }
 
     pub fn set(&self) -> Option<&str> {
         match &self.owner {
-            Owner::Pool { set, .. } => Some(set),
+            Owner::Set { set, .. } => Some(set),
             _ => None,
         }
     }
@@ -129,12 +122,33 @@ impl Machine {
         matches!(self.owner, Owner::Detached { .. })
     }
 
+    /// Of any kind.
+    pub fn is_in_control_plane(&self) -> bool {
+        matches!(self.owner, Owner::ControlPlane { .. } | Owner::OtherControlPlane { .. })
+    }
+
+    /// What keeps its KubeadmControlPlane from making or deleting any other Machine.
+    pub fn fault(&self) -> Option<&Fault> {
+        self.member.as_ref()?.fault.as_ref()
+    }
+
+    /// Whether it should have `delete-machine` when we retire it. Some providers of MachinePools delete such a Machine
+    /// at once, and the others ignore the mark.
+    pub fn takes_delete_mark(&self) -> bool {
+        self.delete_mark == SetBy::Nobody && !matches!(self.owner, Owner::MachinePool { .. })
+    }
+
     pub fn readable_attempt(&self) -> Option<&Attempt> {
         self.attempt.as_deref()?.as_ref().ok()
     }
 
     pub fn is_deleting(&self) -> bool {
         self.meta.deleting
+    }
+
+    /// A Machine that is held has its pods until we let go, even if its control plane has deleted it.
+    pub fn may_be_draining(&self) -> bool {
+        self.is_deleting() && !self.is_held
     }
 
     pub fn has_our_finalizer(&self) -> bool {
@@ -193,7 +207,7 @@ impl Machine {
 
     /// The MachineHealthCheck that is named in its `skip-remediation`, if we set that annotation.
     pub fn skipped_check(&self) -> Option<&str> {
-        self.skip_remediation.as_deref()?.strip_prefix(keys::OURS)
+        self.skip_remediation.as_deref().filter(|value| *value != keys::SKIPPED_WHILE_HELD)?.strip_prefix(keys::OURS)
     }
 }
 
@@ -211,27 +225,6 @@ pub fn parse_boot_id(uuid: &str) -> Option<u128> {
     u128::from_str_radix(&uuid.trim().replace('-', ""), 16).ok()
 }
 
-fn owner(metadata: &RawMeta) -> Owner {
-    if metadata.labels.contains_key(capi::CONTROL_PLANE) {
-        return Owner::ControlPlane;
-    }
-    if metadata.labels.contains_key(capi::MACHINE_POOL_NAME) || metadata.owner("MachinePool").is_some() {
-        return Owner::MachinePool;
-    }
-    // A restore drops owner references. The set adopts the Machine again, as long as it has the labels to match.
-    let is_adoptable = metadata.labels.contains_key(capi::TEMPLATE_HASH) && !metadata.has_controller();
-    let adopting = || metadata.label(capi::SET_NAME).filter(|_| is_adoptable);
-    let is_owned = metadata.owner("MachineDeployment").is_some();
-    let is_ours = metadata.has_annotation(keys::ATTEMPT)
-        || metadata.has_annotation(keys::RETIRING)
-        || (is_owned && metadata.meta().deleting);
-    match (metadata.label(capi::DEPLOYMENT_NAME), metadata.owner("MachineSet").map(str::to_owned).or_else(adopting)) {
-        (Some(deployment), Some(set)) => Owner::Pool { deployment, set },
-        (Some(deployment), None) if is_ours && !metadata.has_controller() => Owner::Detached { deployment, is_owned },
-        _ => Owner::Other,
-    }
-}
-
 impl From<Raw<Value, Status>> for Machine {
     fn from(Raw { metadata, spec, status }: Raw<Value, Status>) -> Self {
         let conditions = &status.conditions;
@@ -239,9 +232,21 @@ impl From<Raw<Value, Status>> for Machine {
         let lasting_taints = elements(&spec["taints"]).filter(|taint| taint["propagation"] == "Always");
         let is_pool = |owner: &&OwnerReference| matches!(owner.kind.as_str(), "MachineSet" | "MachineDeployment");
         let meta = metadata.meta();
+        let attempt = metadata.annotation(keys::ATTEMPT).map(|json| Arc::new(Attempt::parse(json, &meta.name)));
+        let owner = Owner::of(&metadata, &spec, attempt.as_deref().and_then(|attempt| attempt.as_ref().ok()));
+        let member = || Member { infrastructure: read(&spec["infrastructureRef"]), fault: Fault::worst_of(conditions) };
+        let may_be_handed_back = match owner {
+            Owner::Set { .. } => !metadata.labels.contains_key(capi::DEPLOYMENT_NAME),
+            Owner::ControlPlane { .. } | Owner::OtherControlPlane { .. } => true,
+            Owner::Detached { .. } | Owner::MachinePool { .. } | Owner::Other => false,
+        };
         Self {
             cluster: read(&spec["clusterName"]),
-            owner: owner(&metadata),
+            member: matches!(owner, Owner::ControlPlane { .. }).then(|| Box::new(member())),
+            is_held: metadata.has_annotation(keys::HELD) || metadata.has_annotation(keys::PRE_DRAIN_HOOK),
+            owner_remediation: may_be_handed_back.then(|| Box::new(OwnerRemediation::of(conditions))),
+            is_handed_back: metadata.has_annotation(keys::HANDED_BACK),
+            owner,
             other_owners: metadata.owner_references.iter().filter(|owner| !is_pool(owner)).cloned().collect(),
             zone: status.failure_domain.or(read(&spec["failureDomain"])).filter(|zone| !zone.is_empty()),
             infrastructure_kind: read(&spec["infrastructureRef"]["kind"]),
@@ -256,7 +261,7 @@ impl From<Raw<Value, Status>> for Machine {
             updating_in_place: metadata.has_in_place_mark(&["pending-acknowledge-move", "update-in-progress"]),
             delete_mark: metadata.set_by(capi::DELETE_MACHINE),
             retirement: metadata.annotation(keys::RETIRING).and_then(Retirement::parse),
-            attempt: metadata.annotation(keys::ATTEMPT).map(|json| Arc::new(Attempt::parse(json, &meta.name))),
+            attempt,
             skip_remediation: metadata.annotation(capi::SKIP_REMEDIATION).map(str::to_owned),
             remediation_forced: metadata.has_annotation(capi::REMEDIATE_MACHINE),
             skips_checks: metadata.annotation(keys::SKIP_CHECKS).is_some_and(is_request),
@@ -274,10 +279,10 @@ impl From<Raw<Value, Status>> for Machine {
             node_unhealthy: conditions.status_of("NodeHealthy").is_false(),
             available: conditions.status_of("Available").is_true(),
             outdated: conditions.get("UpToDate").is_some_and(|c| c.status == Truth::False && c.reason != "Updating"),
-            health_check: conditions.status_of("HealthCheckSucceeded").status,
+            health_check: conditions.status_of(capi::HEALTH_CHECK_SUCCEEDED).status,
             deletion_stage: deletion.map(|condition| condition.reason.clone()),
             deleting_since: metadata.deletion_timestamp.as_ref().and_then(|time| time.parse().ok()),
-            detail: relayed(deletion.map_or(conditions.message("HealthCheckSucceeded"), |c| &c.message)),
+            detail: relayed(deletion.map_or(conditions.message(capi::HEALTH_CHECK_SUCCEEDED), |c| &c.message)),
             refreshing: conditions.refreshing(),
             node: read(&status.node_ref["name"]),
             boot_id: status.node_info["bootID"].as_str().and_then(parse_boot_id),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::raw::{Raw, read, template_asks};
+use super::raw::{Raw, read, template_asks, template_zone};
 use super::{ConditionStatus, Meta, OurCondition};
 use crate::api::claim::Claim;
 use crate::api::keys::{self, capi};
@@ -73,9 +73,9 @@ impl From<Raw> for MachineDeployment {
             spec: digest(&spec.to_string()),
             template: digest(&spec["template"].to_string()),
             template_asks: template_asks(&spec["template"]),
-            zone: spec["template"]["spec"]["failureDomain"].as_str().filter(|zone| !zone.is_empty()).map(str::to_owned),
+            zone: template_zone(&spec["template"]),
             on_delete: spec["rollout"]["strategy"]["type"] == "OnDelete",
-            autoscaled: metadata.has_annotation(capi::AUTOSCALER_MIN) && metadata.has_annotation(capi::AUTOSCALER_MAX),
+            autoscaled: metadata.is_autoscaled(),
             forbids_surge: max_surge == 0 || max_surge == "0%",
             rollout_after: read(&spec["rollout"]["after"]),
             rollouts_paused: spec["paused"] == true,

@@ -4,12 +4,16 @@
 //! every write is a patch.
 
 mod cluster;
+mod control_plane;
 mod health_check;
 mod kind;
 mod machine;
 mod machine_deployment;
+mod machine_pool;
 mod machine_set;
+mod owner;
 mod policy;
+mod pool;
 mod raw;
 mod refresh;
 pub mod workload;
@@ -17,12 +21,18 @@ pub mod workload;
 use jiff::Timestamp;
 
 pub use self::cluster::Cluster;
+pub use self::control_plane::{
+    ControlPlane, Fault, InfrastructureMachine, InfrastructureRef, Member, OwnerRemediation,
+};
 pub use self::health_check::{HealthCheck, Remediation};
 pub use self::kind::{Kind, Object, View};
-pub use self::machine::{Machine, NodeLoss, Owner, parse_boot_id};
+pub use self::machine::{Machine, NodeLoss, parse_boot_id};
 pub use self::machine_deployment::MachineDeployment;
+pub use self::machine_pool::MachinePool;
 pub use self::machine_set::MachineSet;
+pub use self::owner::Owner;
 pub use self::policy::Policy;
+pub use self::pool::Pool;
 pub use self::refresh::{MachineRefresh, PoolRefresh};
 use crate::api::condition::{Condition, Truth};
 

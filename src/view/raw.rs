@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -15,6 +16,7 @@ use crate::api::condition::{Condition, Truth};
 use crate::api::keys;
 use crate::api::marks::SetBy;
 use crate::api::request::is_request;
+use crate::text::relayed;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -47,7 +49,7 @@ pub struct RawMeta {
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
     pub finalizers: Vec<String>,
-    pub owner_references: Vec<k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference>,
+    pub owner_references: Vec<OwnerReference>,
 }
 
 impl RawMeta {
@@ -88,8 +90,13 @@ impl RawMeta {
         self.owner_references.iter().find(|owner| owner.kind == kind).map(|owner| owner.name.as_str())
     }
 
-    pub fn has_controller(&self) -> bool {
-        self.owner_references.iter().any(|owner| owner.controller == Some(true))
+    pub fn controller(&self) -> Option<&OwnerReference> {
+        self.owner_references.iter().find(|owner| owner.controller == Some(true))
+    }
+
+    /// Whether it has the bounds that give a pool to cluster-autoscaler.
+    pub fn is_autoscaled(&self) -> bool {
+        self.has_annotation(keys::capi::AUTOSCALER_MIN) && self.has_annotation(keys::capi::AUTOSCALER_MAX)
     }
 
     pub fn has_in_place_mark(&self, names: &[&str]) -> bool {
@@ -121,6 +128,15 @@ impl Conditions {
         self.0.iter().find(|condition| condition.kind == kind)
     }
 
+    pub fn position(&self, kind: &str) -> Option<usize> {
+        self.0.iter().position(|condition| condition.kind == kind)
+    }
+
+    /// What a condition such as `ScalingUp` says is in the way, to be relayed.
+    pub fn obstacle_to(&self, kind: &str) -> Option<String> {
+        self.message(kind).split_once("blocked").map(|(_, cause)| relayed(&format!("It is blocked{cause}")))
+    }
+
     /// A missing condition is Unknown.
     pub fn status_of(&self, kind: &str) -> ConditionStatus {
         self.get(kind).map(|c| ConditionStatus { status: c.status, since: c.last_transition_time }).unwrap_or_default()
@@ -144,7 +160,12 @@ impl Conditions {
     }
 }
 
-/// Whether a MachineDeployment's or MachineSet's `spec.template` gives each new Machine the annotation.
+/// The failure domain that a pool's template names.
+pub fn template_zone(template: &Value) -> Option<String> {
+    template["spec"]["failureDomain"].as_str().filter(|zone| !zone.is_empty()).map(str::to_owned)
+}
+
+/// Whether a pool's template gives each new Machine the annotation.
 pub fn template_asks(template: &Value) -> bool {
     template["metadata"]["annotations"][keys::REFRESH].as_str().is_some_and(is_request)
 }

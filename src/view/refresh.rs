@@ -28,6 +28,7 @@ impl MachineRefresh {
         &self.spec.machine_name
     }
 
+    /// The [key](crate::api::pool) of its Machine's pool.
     pub fn pool(&self) -> Option<&str> {
         self.ledger.as_ref()?.pool()
     }

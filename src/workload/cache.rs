@@ -30,6 +30,8 @@ pub struct WorkloadCache<'a> {
 pub struct List {
     /// By namespace and name.
     items: BTreeMap<(String, String), (Item, Reservation)>,
+    /// The kind's name, if the API does not have it. Then there is no watch.
+    not_served: Option<&'static str>,
     /// The watch begins only when this is polled, so a list that is read once costs none.
     events: BoxStream<'static, watcher::Result<Event<Item>>>,
 }
@@ -66,6 +68,7 @@ impl WorkloadCache<'_> {
             let is_listed_by_name = |item: &&Item| {
                 *query == Query::AllNodes && self.lists.contains_key(&Query::Node(item.meta().name.clone()))
             };
+            view.not_served.extend(list.not_served);
             let items = list.items.values().map(|(item, _)| item);
             items.filter(|item| !is_listed_by_name(item)).for_each(|item| view.put(item));
         }
@@ -105,13 +108,20 @@ impl WorkloadCache<'_> {
 
 impl List {
     async fn read(api: &Api, home: &str, query: Query, quota: &MemoryQuota) -> Result<(Query, Self), Error> {
-        let mut list = Self { items: BTreeMap::new(), events: query.watch(api.client(), home) };
+        let mut list = Self { items: BTreeMap::new(), not_served: None, events: query.watch(api.client(), home) };
         // Only a workload cluster's client has a deadline of its own for each page.
         let limit = if query.is_for_management() { DEADLINE } else { Duration::MAX };
         loop {
-            match timeout(limit, list.events.try_next()).await.or(Err(Error::Timeout(DEADLINE)))?? {
-                Some(Event::InitDone) | None => return Ok((query, list)),
-                Some(event) => list.apply(event, quota)?,
+            let event = timeout(limit, list.events.try_next()).await.or(Err(Error::Timeout(DEADLINE)))?;
+            match event.map_err(Error::from) {
+                Ok(Some(Event::InitDone) | None) => return Ok((query, list)),
+                Ok(Some(event)) => list.apply(event, quota)?,
+                // A list is never "not found" because it is empty.
+                Err(error) if error.is_not_found() && query.optional_kind().is_some() => {
+                    (list.not_served, list.events) = (query.optional_kind(), stream::pending().boxed());
+                    return Ok((query, list));
+                }
+                Err(error) => return Err(error),
             }
         }
     }

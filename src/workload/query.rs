@@ -102,6 +102,24 @@ impl Query {
         }
     }
 
+    /// The plural name of its kind, if a workload API may lack that, as a virtual cluster's or a test provider's does.
+    pub fn optional_kind(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::BudgetsIn(_) => "poddisruptionbudgets",
+            Self::DeploymentsIn(_) => "deployments",
+            Self::StatefulSet { .. } => "statefulsets",
+            Self::DaemonSets => "daemonsets",
+            Self::Claim { .. } => "persistentvolumeclaims",
+            Self::Volume(_) | Self::AllVolumes => "persistentvolumes",
+            Self::Attachments => "volumeattachments",
+            // Without Nodes and pods it is not the cluster that we look for.
+            Self::Node(_) | Self::AllNodes | Self::PodsOn(_) | Self::PodsLike { .. } | Self::Namespace(_) => {
+                return None;
+            }
+            Self::DrainRules | Self::Machine(_) => return None,
+        })
+    }
+
     pub fn is_for_management(&self) -> bool {
         matches!(self, Self::DrainRules | Self::Machine(_))
     }

@@ -176,3 +176,19 @@ async fn a_watch_that_ends_at_once_is_not_reopened_at_once() {
     let pause = pause_after("watch=true", || reply(200, "")).await;
     assert!(pause >= Duration::from_millis(500), "{pause:?}");
 }
+
+#[tokio::test]
+async fn a_kind_that_is_not_served_has_no_objects_unless_it_is_nodes_or_pods() {
+    let fixture = Fixture::new(|_| reply(404, "404 page not found")).await;
+    let subject = Subject::pool("demo", "md-0");
+    while !matches!(fixture.workloads.access(&subject), Access::Open(view) if view.not_served.contains("volumeattachments"))
+    {
+        fixture.watch("prod", "md-0", |count| count == 0).await.unwrap();
+    }
+
+    let machines =
+        [("m".into(), Arc::new(Machine { cluster: "prod".into(), node: Some("n".into()), ..Machine::default() }))];
+    let mut snapshot = Snapshot { subject, machines: machines.into(), ..Snapshot::default() };
+    super::inspect(fixture.workloads.management.as_ref().unwrap(), &mut snapshot, &["m"]).await;
+    assert!(matches!(snapshot.workload, Access::Lost(why) if why.reason == Reason::WorkloadUnreachable));
+}

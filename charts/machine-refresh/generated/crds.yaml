@@ -51,9 +51,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          MachineRefresh replaces one Machine of a MachineDeployment, new before old, and
-          records how it went. It is removed 7 days after it ends. Deleting it cancels the
-          refresh.
+          MachineRefresh replaces one Machine, new before old, and records how it went.
+          It is removed 7 days after it ends. Deleting it cancels the refresh.
         properties:
           spec:
             description: What to refresh.
@@ -191,6 +190,12 @@ spec:
                 - null
                 nullable: true
                 type: string
+              pool:
+                description: >-
+                  The kind and the name of the Machine's pool, such as MachineSet/gpu, if that is
+                  no MachineDeployment.
+                nullable: true
+                type: string
               replacement:
                 description: The new Machine.
                 nullable: true
@@ -265,10 +270,10 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          PoolRefresh records which Machines the refresh annotation on a
-          MachineDeployment meant, so that the same value starts nothing new. The controller writes it,
-          names it after the MachineDeployment, and removes it when the annotation goes.
-          Deleting it makes the annotation count afresh.
+          PoolRefresh records which Machines the refresh annotation on a pool meant, so
+          that the same value starts nothing new. The controller writes it, names it after
+          the pool, and removes it when the annotation goes. Deleting it makes the
+          annotation count afresh.
         properties:
           spec:
             description: The annotation's value, and the Machines that it meant.
@@ -339,7 +344,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: "RefreshPolicy sets budgets, timeouts, windows and workload handling for MachineDeployments in its namespace. One policy applies to a pool: the highest priority, then the first name."
+        description: "RefreshPolicy sets budgets, timeouts, windows and workload handling for the pools in its namespace. One policy applies to a pool: the highest priority, then the first name."
         properties:
           spec:
             description: Which pools the policy governs, and how they are refreshed.
@@ -519,7 +524,9 @@ spec:
                 - Discard
                 type: string
               machineDeploymentSelector:
-                description: The labels of the MachineDeployments that it applies to. Empty selects all.
+                description: |-
+                  The labels of the pools that it applies to: MachineDeployments, and also stand-alone MachineSets, MachinePools and
+                  KubeadmControlPlanes. Empty selects all.
                 nullable: true
                 properties:
                   matchExpressions:
@@ -626,7 +633,8 @@ spec:
                 description: |-
                   How Machines are replaced. Surge pauses the pool and raises its MachineSet. Detach takes the Machine out of its
                   set, which makes another. DeleteFirst gives up capacity, where there is no room for one more VM. Auto takes
-                  Surge in a quiet pool, and Detach in any other.
+                  Surge in a quiet pool, and Detach in any other. A control plane always takes Surge, and a stand-alone MachineSet
+                  takes Detach for Surge. A MachinePool needs DeleteFirst.
                 enum:
                 - Auto
                 - Surge

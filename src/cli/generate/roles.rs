@@ -2,25 +2,32 @@
 
 use super::markdown::{code, table};
 use crate::api::{GROUP, MANAGER};
-use crate::runtime::permissions::{CAPI, FLEET, LEADER_ELECTION, Permission, READ, WORKLOAD_ACCESS, allow};
+use crate::runtime::permissions::{
+    CAPI, CONTROL_PLANE, CONTROL_PLANES, FLEET, LEADER_ELECTION, OTHER_POOLS, Permission, READ, WORKLOAD_ACCESS, allow,
+};
 
 /// A role: the name of its file in the chart, who has it, and its permissions.
-pub struct Role(pub &'static str, &'static str, &'static [Permission]);
+pub struct Role(pub &'static str, &'static str, &'static [&'static [Permission]]);
 
 pub const ALL: &[Role] = &[
-    Role("fleet", "The controller has it in every namespace that it looks after.", FLEET),
+    Role("fleet", "The controller has it in every namespace that it looks after.", &[FLEET, OTHER_POOLS]),
     Role(
         "workload-access",
         "The controller has it in the same namespaces, unless it is installed without workload access.",
-        WORKLOAD_ACCESS,
+        &[WORKLOAD_ACCESS],
     ),
-    Role("leader-election", "The controller has it in its own namespace.", LEADER_ELECTION),
-    Role("health-checks", "Cluster API's manager has it, by aggregation.", HEALTH_CHECKS),
-    Role("view", "For people who follow refreshes. Nobody has it until you bind it.", VIEW),
+    Role(
+        "control-planes",
+        "The controller has it in the same namespaces, if it is installed with control planes.",
+        &[CONTROL_PLANES],
+    ),
+    Role("leader-election", "The controller has it in its own namespace.", &[LEADER_ELECTION]),
+    Role("health-checks", "Cluster API's manager has it, by aggregation.", &[HEALTH_CHECKS]),
+    Role("view", "For people who follow refreshes. Nobody has it until you bind it.", &[VIEW]),
     Role(
         "edit",
         "For people who ask for refreshes: all of the view role, and these. Nobody has it until you bind it.",
-        EDIT,
+        &[EDIT],
     ),
 ];
 
@@ -33,11 +40,19 @@ const HEALTH_CHECKS: &[Permission] = &[
 
 const OURS: &[&str] =
     &["machinerefreshes", "poolrefreshes", "refreshpolicies", "refreshremediations", "refreshremediationtemplates"];
-const CLUSTER_APIS: &[&str] =
-    &["clusters", "machinedeployments", "machinesets", "machines", "machinehealthchecks", "machinedrainrules"];
+const CLUSTER_APIS: &[&str] = &[
+    "clusters",
+    "machinedeployments",
+    "machinesets",
+    "machinepools",
+    "machines",
+    "machinehealthchecks",
+    "machinedrainrules",
+];
 const VIEW: &[Permission] = &[
     allow(READ, GROUP, OURS).purpose("To see the records and the settings."),
     allow(READ, CAPI, CLUSTER_APIS).purpose("To find a Node's Machine, and to plan a dry run."),
+    allow(READ, CONTROL_PLANE, &["kubeadmcontrolplanes"]).purpose("To plan a dry run for a control plane."),
 ];
 
 const WRITE: &[&str] = &["create", "update", "patch", "delete"];
@@ -48,16 +63,16 @@ const EDIT: &[Permission] =
 /// The `rules` of a Role or a ClusterRole, in YAML.
 pub fn rules(Role(id, _, permissions): &Role) -> String {
     let rule = |Permission { group, resources, verbs, purpose }: &Permission| {
-        let (resources, verbs) = (resources.join(", "), verbs.join(", "));
+        let (resources, verbs) = (resources.join(", ").replace('*', "\"*\""), verbs.join(", "));
         format!("# {purpose}\n- apiGroups: [{group:?}]\n  resources: [{resources}]\n  verbs: [{verbs}]\n")
     };
     let included = if *id == "edit" { VIEW } else { &[] };
-    included.iter().chain(*permissions).map(rule).collect()
+    included.iter().chain(permissions.iter().copied().flatten()).map(rule).collect()
 }
 
 /// The role's section of the security page.
 pub fn section(Role(id, about, permissions): &Role) -> String {
-    let rows = permissions.iter().map(|permission| {
+    let rows = permissions.iter().copied().flatten().map(|permission| {
         let group = if permission.group.is_empty() { "core".to_owned() } else { code([permission.group]) };
         [group, code(permission.resources), permission.verbs.join(", "), permission.purpose.to_owned()]
     });

@@ -5,7 +5,7 @@ use super::{Candidate, Verdict};
 use crate::api::keys::{self, capi};
 use crate::api::marks::SetBy;
 use crate::api::reason::{Note, Reason};
-use crate::plan::input::{Context, Pool};
+use crate::plan::input::Context;
 use crate::text::relayed;
 use crate::view::Machine;
 
@@ -14,7 +14,7 @@ pub fn check(Candidate { ctx, .. }: &Candidate) -> Verdict {
 }
 
 pub fn fault(ctx: &Context) -> Option<Note> {
-    let Pool::MachineDeployment(pool) = ctx.pool.filter(|_| ctx.claim.is_none() && !ctx.pool_is_deleting())?;
+    let pool = ctx.snapshot.deployment.as_ref().filter(|_| ctx.claim.is_none() && !ctx.pool_is_deleting())?;
     let fault = match &ctx.claim_fault {
         Some(why) => format!("cannot be read: {}", relayed(why)),
         None if pool.pause == SetBy::Us && ctx.sets().any(|set| set.surge.is_some()) => "is missing.".to_owned(),

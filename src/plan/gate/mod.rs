@@ -2,6 +2,7 @@
 
 mod cluster_paused;
 mod contact;
+mod control_plane;
 mod cooldown;
 mod creation_blocked;
 mod damaged_claim;
@@ -12,6 +13,7 @@ mod live_read;
 mod local_volumes;
 mod machines_missing;
 mod new_node;
+mod no_spare;
 mod node_marks;
 mod other_zone;
 mod outage;
@@ -33,6 +35,7 @@ mod zonal_volumes;
 
 use self::Asked::{Machine, Next, Node, Pool};
 use self::Binds::{All, Automatic, Healthy, Remediation, Routine, Serving};
+pub use self::control_plane::obstacle as control_plane_obstacle;
 pub use self::damaged_claim::{attempt_fault as damaged_attempt, fault as damaged_claim};
 pub use self::disruption_budgets::warnings as budget_warnings;
 pub use self::machines_missing::before_a_start as machines_missing;
@@ -59,11 +62,13 @@ const BEFORE_A_VM: &[(Asked, Gate)] = &[
     (Machine, gate!(All, damaged_claim::attempt)),
     (Machine, gate!(All, paused::machine)),
     (Machine, gate!(Healthy, rollout::in_place)),
+    (Machine, gate!(All, control_plane::check)),
     (Machine, gate!(Automatic, outage::check)),
     (Machine, gate!(Healthy, other_zone::check)),
     (Machine, gate!(Routine, window::check)),
     (Machine, gate!(Remediation, health_check::check)),
     (Machine, gate!(Remediation, cooldown::check)),
+    (Machine, gate!(Serving, no_spare::check)),
     (Next, gate!(All, workload_access::before_a_vm)),
     (Node, gate!(All, local_volumes::check)),
     (Node, gate!(All, disruption_budgets::check)),

@@ -5,16 +5,16 @@ use crate::api::keys::capi;
 use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
 use crate::api::strategy::Strategy;
-use crate::plan::input::{Context, Pool};
-use crate::view::Machine;
+use crate::plan::input::Context;
+use crate::view::{Machine, Pool};
 
 pub fn pool(Candidate { ctx, .. }: &Candidate) -> Verdict {
-    let (Some(Pool::MachineDeployment(pool)), name) = (ctx.pool, ctx.pool_name()) else { return Verdict::Pass };
-    if pool.rollouts_paused {
+    let (Some(pool), name) = (ctx.pool, ctx.pool_name()) else { return Verdict::Pass };
+    if matches!(pool, Pool::MachineDeployment(it) if it.rollouts_paused) {
         return Verdict::give_way(Reason::PoolPaused.note(format!("{name} has spec.paused. Unset it to go on.")));
     }
     match ctx.paused_set() {
-        _ if pool.pause == SetBy::Others => by_annotation(name),
+        _ if pool.pause() == SetBy::Others => by_annotation(name),
         Some(set) => by_annotation(format!("MachineSet {}", set.meta.name)),
         None => Verdict::Pass,
     }
@@ -29,6 +29,9 @@ pub fn on_machine_or_set(ctx: &Context, machine: &Machine) -> Verdict {
     match machine.set().and_then(|set| ctx.snapshot.sets.get(set)) {
         _ if machine.paused => by_annotation(format!("Machine {}", machine.name())),
         Some(set) if set.pause == SetBy::Others => by_annotation(format!("MachineSet {}", set.meta.name)),
+        _ if matches!(ctx.pool, Some(Pool::ControlPlane(it)) if it.pause == SetBy::Others) => {
+            by_annotation(ctx.pool_name())
+        }
         _ => Verdict::Pass,
     }
 }

@@ -4,7 +4,7 @@ use super::{Candidate, Verdict};
 use crate::api::claim::Claim;
 use crate::api::reason::Reason;
 use crate::api::strategy::Strategy;
-use crate::plan::input::{Context, Pool};
+use crate::plan::input::Context;
 
 pub fn check(Candidate { ctx, strategy, .. }: &Candidate) -> Verdict {
     let Some(claim) = ctx.claim.filter(|_| *strategy == Some(Strategy::Surge)) else { return Verdict::Pass };
@@ -13,7 +13,7 @@ pub fn check(Candidate { ctx, strategy, .. }: &Candidate) -> Verdict {
 }
 
 pub fn by_owner(ctx: &Context, claim: &Claim) -> Option<String> {
-    let (Pool::MachineDeployment(pool), name) = (ctx.pool?, ctx.pool_name());
+    let (pool, name) = (ctx.snapshot.deployment.as_ref()?, ctx.pool_name());
     if pool.replicas != claim.replicas {
         Some(format!("{name} was scaled from {} to {}", claim.replicas, pool.replicas))
     } else if pool.spec != claim.spec {

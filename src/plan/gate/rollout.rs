@@ -2,7 +2,7 @@
 
 use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
-use crate::plan::input::Pool;
+use crate::view::Pool;
 
 pub fn check(Candidate { ctx, .. }: &Candidate) -> Verdict {
     // Under OnDelete a rollout lasts until someone deletes the old Machines, which may be up to us.

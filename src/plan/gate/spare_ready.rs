@@ -21,7 +21,10 @@ pub fn check(Candidate { ctx, machine, needs_spare, spare, .. }: &Candidate) -> 
             Some(set) => {
                 format!("MachineSet {} has not made the new Machine. {}", set.meta.name, set.scaling_up_detail)
             }
-            None => format!("{} has not made the new Machine.", ctx.pool_name()),
+            None => {
+                let obstacle = ctx.snapshot.control_plane.as_ref().map_or("", |it| &it.obstacle);
+                format!("{} has not made the new Machine. {obstacle}", ctx.pool_name())
+            }
         };
         return Verdict::timed(Reason::AddingMachine.note(message.trim_end()), Timeout::Spare);
     };

@@ -128,7 +128,9 @@ impl<'a> Candidate<'a> {
     }
 
     pub fn of(ctx: &'a Context, refreshes: &'a Refreshes, refresh: &'a Refresh, machine: &'a Arc<Machine>) -> Self {
-        let serves_nothing = ctx.serves_nothing(machine, refresh.ledger.failures > 0 || refreshes.holder.is_some());
+        let spare_has_failed = refresh.ledger.failures > 0 || refreshes.holder.is_some();
+        // We never delete a control-plane Machine. One that serves nothing is handed back.
+        let serves_nothing = ctx.serves_nothing(machine, spare_has_failed) && !machine.is_in_control_plane();
         let (strategy, view) = (ctx.started(machine.name()).map(|it| it.strategy), watch_list::of_drain(ctx, machine));
         Self { ctx, refreshes, refresh, machine, serves_nothing, strategy, needs_spare: true, spare: None, view }
     }

@@ -9,7 +9,7 @@ pub fn check(Candidate { ctx, refresh, machine, .. }: &Candidate) -> Verdict {
 
 /// A new value of the pool's annotation may no longer mean this Machine.
 pub fn unread(Candidate { ctx, refreshes, refresh, .. }: &Candidate) -> Verdict {
-    match ctx.refusal(Kind::PoolRefresh, ctx.snapshot.subject.name()) {
+    match ctx.refusal(Kind::PoolRefresh, &ctx.snapshot.subject.pool_refresh_name()) {
         _ if !refresh.may_be_withdrawn(&refreshes.pool_annotation) => Verdict::Pass,
         Some(why) => Verdict::timed(why, Timeout::RollsBack { counts: false }),
         None => Verdict::Unknown(Need::Report),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::oldest_baseline;
 use crate::api::marks::Retirement;
-use crate::view::{Machine, MachineDeployment};
+use crate::view::{Machine, Pool};
 
 #[derive(Clone, Debug, Default)]
 pub struct Census {
@@ -22,28 +22,32 @@ pub struct NodeCount {
 }
 
 impl Census {
-    /// Adds a pool. Its spares are left out: they would make an outage look smaller.
+    /// Adds a pool. Its spares are left out: they would make an outage look smaller. Of a control plane only the
+    /// Nodes that leave count.
     ///
     /// A Machine that a health check asks for counts as sick, also if another check has called it well.
     pub fn count<'a>(
         &mut self,
-        pool: &MachineDeployment,
+        pool: Pool,
         machines: impl IntoIterator<Item = &'a Arc<Machine>>,
         has_request: impl Fn(&str) -> bool,
     ) {
-        self.replicas += pool.replicas as usize;
+        let is_of_workers = !matches!(pool, Pool::ControlPlane(_));
+        self.replicas += if is_of_workers { pool.replicas() as usize } else { 0 };
+        let claim = pool.readable_claim();
         let machines = Vec::from_iter(machines);
         let baseline = oldest_baseline(machines.iter().copied());
         for machine in machines {
-            let is_in_attempt = machine.readable_attempt().is_some_and(|attempt| attempt.target.dropped.is_none());
+            let own = machine.readable_attempt().map(|attempt| &attempt.target);
+            let mut targets = own.into_iter().chain(claim.and_then(|claim| claim.target(machine.name())));
             let is_retired = machine.is_deleting() || matches!(machine.retirement, Some(Retirement::SpareFor(_)));
-            if is_retired || is_in_attempt || pool.replacing().any(|name| name == machine.name()) {
+            if is_retired || targets.any(|target| target.dropped.is_none()) {
                 self.leaving.extend(machine.node.clone());
             }
             // Also one with an attempt of its own, or to begin that could trip the brake, and to end it lift it.
             let is_new = baseline.is_some_and(|baseline| !baseline.existing.contains(machine.name()));
-            let is_spare = pool.has_spare(machine.name()) || is_new;
-            if !machine.is_deleting() && machine.node.is_some() && !is_spare {
+            let is_spare = is_new || claim.is_some_and(|claim| !claim.existing.contains(machine.name()));
+            if is_of_workers && !machine.is_deleting() && machine.node.is_some() && !is_spare {
                 let tally = self.zones.entry(machine.zone.clone()).or_default();
                 tally.nodes += 1;
                 tally.sick +=

@@ -7,14 +7,15 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::spares::Spares;
 use super::stored::{self, MAX_CLOCK_SKEW};
-use super::{Access, Census, FailedStep, Place, Pool, Snapshot, StepId, Written};
+use super::{Access, Census, FailedStep, Place, Snapshot, StepId, Written};
 use crate::api::claim::{Claim, Target};
 use crate::api::marks::SetBy;
+use crate::api::pool::{self, PoolKind};
 use crate::api::reason::{Note, Reason};
 use crate::api::strategy::Strategy;
 use crate::policy::{Rules, governing};
 use crate::view::workload::Workload;
-use crate::view::{Kind, Machine, MachineSet, Policy};
+use crate::view::{Kind, Machine, MachineSet, Policy, Pool};
 
 /// How long after a live read a step may rest on it.
 const LIVE_FOR: SignedDuration = SignedDuration::from_secs(2);
@@ -32,6 +33,8 @@ pub struct Settings {
     pub own_node: Option<String>,
     /// That Node's boot ID, which tells it from a Node of the same name in another cluster.
     pub own_boot_id: Option<u128>,
+    /// The kinds of pool that are not watched: control planes without their flag, and any that we may not list.
+    pub unwatched: Vec<PoolKind>,
     /// Ends every refresh and starts none, for `machine-refresh release`.
     pub releasing: bool,
     /// When this controller began to work.
@@ -40,8 +43,15 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let provision_timeout = PROVISION_TIMEOUT;
-        Self { provision_timeout, attempts: 3, own_node: None, own_boot_id: None, releasing: false, started_at: None }
+        Self {
+            provision_timeout: PROVISION_TIMEOUT,
+            attempts: 3,
+            own_node: None,
+            own_boot_id: None,
+            unwatched: Vec::new(),
+            releasing: false,
+            started_at: None,
+        }
     }
 }
 
@@ -68,7 +78,7 @@ pub struct Context<'a> {
     pub rules: Cow<'a, Rules>,
     /// The worker Nodes of the whole Cluster.
     pub census: Census,
-    /// Those of the detached Machines.
+    /// Those of the Machines that are detached, or held in a control plane.
     pub spares: Spares<'a>,
 }
 
@@ -83,19 +93,19 @@ pub struct Started<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(snapshot: &'a Snapshot, settings: &'a Settings, now: Timestamp) -> Self {
-        let deployment = snapshot.deployment.as_ref();
-        let policy = snapshot.cluster.as_ref().zip(deployment).and_then(|(c, d)| governing(&snapshot.policies, c, d));
+        let (pool, deployment) = (snapshot.pool(), snapshot.deployment.as_ref());
+        let policy = snapshot.cluster.as_ref().zip(pool).and_then(|(c, d)| governing(&snapshot.policies, c, d));
         let claim_fault = deployment.and_then(|pool| stored::claim_fault(snapshot, pool));
         let mut census = snapshot.neighbours.clone();
-        deployment.inspect(|pool| {
-            census.count(pool, snapshot.machines.values(), |name| snapshot.remediations.contains(name))
+        pool.inspect(|pool| {
+            census.count(*pool, snapshot.machines.values(), |name| snapshot.remediations.contains(name))
         });
         let ctx = Self {
             snapshot,
             settings,
             now,
             is_live: snapshot.read_live_at.is_some_and(|read| now.duration_since(read) <= LIVE_FOR),
-            pool: deployment.map(Pool::MachineDeployment),
+            pool,
             claim: deployment.and_then(|deployment| deployment.readable_claim()).filter(|_| claim_fault.is_none()),
             claim_fault,
             policy,
@@ -121,7 +131,30 @@ impl<'a> Context<'a> {
 
     /// "MachineDeployment md-0", for a message.
     pub fn pool_name(&self) -> String {
-        format!("MachineDeployment {}", self.snapshot.subject.name())
+        self.snapshot.subject.pool_key().map_or("its control plane".to_owned(), pool::title)
+    }
+
+    /// Also empty if its claim cannot be read.
+    pub fn pool_without_claim(&self) -> Option<Pool<'a>> {
+        self.pool.filter(|pool| !matches!(pool, Pool::MachineDeployment(it) if it.claim.is_some()))
+    }
+
+    pub fn is_control_plane(&self) -> bool {
+        self.snapshot.subject.pool_kind() == Some(PoolKind::KubeadmControlPlane)
+    }
+
+    pub fn is_pool_unwatched(&self) -> bool {
+        self.snapshot.subject.pool_kind().is_some_and(|kind| self.settings.unwatched.contains(&kind))
+    }
+
+    /// Whether the pool can be made to add a Machine before it loses one.
+    pub fn can_make_spares(&self) -> bool {
+        self.pool.is_some_and(|pool| match pool {
+            Pool::MachineDeployment(_) => true,
+            Pool::MachineSet(set) => set.detach_label.is_some(),
+            Pool::ControlPlane(control_plane) => !control_plane.forbids_surge,
+            Pool::MachinePool(_) => false,
+        })
     }
 
     pub fn cluster_name(&self) -> &'a str {
@@ -142,13 +175,13 @@ impl<'a> Context<'a> {
     }
 
     pub fn provision_timeout(&self) -> SignedDuration {
-        let is_autoscaled = self.snapshot.deployment.as_ref().is_some_and(|pool| pool.autoscaled);
-        self.settings.provision_timeout_for(&self.rules, is_autoscaled)
+        self.settings.provision_timeout_for(&self.rules, self.pool.is_some_and(Pool::is_autoscaled))
     }
 
-    /// How many of the pool's Machines may be in flight.
+    /// How many of the pool's Machines may be in flight. Of a control plane that is never more than one.
     pub fn budget(&self) -> usize {
-        self.pool.map_or(0, |pool| self.rules.per_pool.of(pool.replicas().max(1) as usize))
+        let budget = self.pool.map_or(0, |pool| self.rules.per_pool.of(pool.replicas().max(1) as usize));
+        if self.is_control_plane() { budget.min(1) } else { budget }
     }
 
     /// `clusterctl move` and restores work on a paused Cluster, so its objects may be half there.
@@ -172,7 +205,7 @@ impl<'a> Context<'a> {
 
     /// Also if it is gone, or its Cluster is being deleted.
     pub fn pool_is_deleting(&self) -> bool {
-        self.cluster_is_deleting() || self.pool.is_none_or(|pool| pool.object().1.deleting)
+        self.cluster_is_deleting() || self.pool.is_none_or(|pool| pool.meta().deleting)
     }
 
     pub fn machine(&self, name: &str) -> Option<&'a Arc<Machine>> {
@@ -228,12 +261,14 @@ impl<'a> Context<'a> {
         self.target(machine.name()).is_some_and(|target| target.dropped.is_none()) || self.cannot_go_back(machine)
     }
 
-    /// Whether it is detached, and has to go although its attempt has failed or was cancelled.
+    /// Whether it has to go even if its attempt fails or is cancelled: it is detached and has lost its place, or its
+    /// control plane is going to delete it whatever we do.
     pub fn cannot_go_back(&self, machine: &Machine) -> bool {
-        matches!(self.spares.place_of(machine.name()), Some(Place::None)) && !self.settings.releasing
+        let has_no_place = matches!(self.spares.place_of(machine.name()), Some(Place::None));
+        (has_no_place && !self.settings.releasing) || (machine.is_held && machine.is_deleting())
     }
 
-    /// Whether it was made under the claim, or for a detached Machine.
+    /// Whether it was made under the claim, or for a Machine that is detached or held.
     pub fn is_spare(&self, machine: &Machine) -> bool {
         self.snapshot.deployment.as_ref().is_some_and(|pool| pool.has_spare(machine.name()))
             || self.spares.made_for(machine.name()).is_some()
@@ -271,8 +306,11 @@ impl<'a> Context<'a> {
         self.machines().find(|spare| spare.is_spare_for(machine))
     }
 
-    /// Whether the Machine's set has more Machines than it wants.
+    /// Whether the Machine's set, or its control plane, has more Machines than it wants.
     pub fn is_set_overfull(&self, machine: &Machine) -> bool {
+        if let Some(Pool::ControlPlane(control_plane)) = self.pool {
+            return self.machines().filter(|it| !it.is_deleting()).count() > control_plane.replicas as usize;
+        }
         let Some(set) = machine.set().and_then(|set| self.snapshot.sets.get(set)) else { return false };
         self.size_of(&set.meta.name) > set.replicas as usize
     }

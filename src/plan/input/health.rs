@@ -6,10 +6,12 @@ use super::census::NodeCount;
 use super::{Context, after};
 use crate::api::condition::Truth;
 use crate::api::reason::Reason;
-use crate::view::{Machine, NodeLoss};
+use crate::view::{Machine, NodeLoss, Pool};
 
 /// After a move or a restore, a Machine names no Node until Cluster API has found that again.
 const TO_FIND_NODE: SignedDuration = SignedDuration::from_mins(1);
+/// A static pod that restarts, or an etcd member that another is joining, is back within this time.
+const TO_RESTART_A_COMPONENT: SignedDuration = SignedDuration::from_secs(30);
 
 impl Context<'_> {
     /// Whether its Node fails, or a health check asks for it. Another check may find it well all the same.
@@ -29,7 +31,8 @@ impl Context<'_> {
         is_outage(&self.census.total()).then_some(Reason::ClusterUnhealthy).or(in_zone.then_some(Reason::ZoneUnhealthy))
     }
 
-    /// Whether it has no capacity to protect. Once a spare has failed, any Node that is not Ready is given up.
+    /// Whether it has no capacity to protect. Once a spare has failed, or where there can be none, a Node that is not
+    /// Ready is given up too.
     pub fn serves_nothing(&self, machine: &Machine, spare_has_failed: bool) -> bool {
         let is_failing = machine.health_check == Truth::False && !machine.remediation_forced;
         let is_long_lost = || self.dead_at(machine).is_some_and(|time| time <= self.now);
@@ -43,9 +46,28 @@ impl Context<'_> {
             None => return false,
             Some(NodeLoss::Deleted) => return true,
             Some(NodeLoss::Unreachable) => is_long_lost() || (spare_has_failed && fails_check),
+            Some(NodeLoss::NotReady) if !self.can_make_spares() => is_long_lost(),
             Some(NodeLoss::NotReady) => spare_has_failed && (fails_check || is_long_lost()),
         };
         is_given_up && self.brake_on_giving_up(machine).is_none()
+    }
+
+    /// Whether its owner's own remediation is what is left when we get no spare for it.
+    pub fn may_hand_back(&self, machine: &Machine) -> bool {
+        machine.is_in_control_plane() || (matches!(self.pool, Some(Pool::MachineSet(_))) && !self.can_make_spares())
+    }
+
+    /// When a control-plane Machine counts as down: its control plane then makes no spare, and can only remediate it.
+    pub fn down_at(&self, machine: &Machine) -> Option<Timestamp> {
+        let (fault, running_since) = (machine.fault()?, self.running_since()?);
+        match machine.node_loss {
+            Some(_) => Some(self.now),
+            None => Some(after(fault.down_since?.max(running_since), TO_RESTART_A_COMPONENT)),
+        }
+    }
+
+    pub fn is_down(&self, machine: &Machine) -> bool {
+        self.down_at(machine).is_some_and(|time| time <= self.now)
     }
 
     /// Many lost Nodes may be a network split, and an invalid policy does not say how long to wait.

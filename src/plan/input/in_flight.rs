@@ -9,14 +9,14 @@ use jiff::{SignedDuration, Timestamp};
 use super::after;
 use crate::api::claim::Target;
 use crate::api::marks::Retirement;
-use crate::view::{Machine, MachineDeployment, MachineRefresh};
+use crate::view::{Machine, MachineRefresh, Pool};
 
 /// A drain that lasts this long may be waiting for a repair, or for a scale-up. From then on it holds up neither.
 pub const LONG_DRAIN: SignedDuration = SignedDuration::from_secs(30);
 
 /// By the name of the flagged Machine: the time from which it stands still, and no repair waits for it.
 pub fn in_flight<'a>(
-    pool: &'a MachineDeployment,
+    pool: Pool<'a>,
     machines: impl IntoIterator<Item = &'a Arc<Machine>>,
     records: impl IntoIterator<Item = &'a Arc<MachineRefresh>>,
 ) -> BTreeMap<&'a str, Timestamp> {

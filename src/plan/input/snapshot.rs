@@ -7,10 +7,12 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Census;
+use crate::api::pool::PoolKind;
 use crate::api::reason::{Note, Reason};
 use crate::view::workload::Workload;
 use crate::view::{
-    Cluster, HealthCheck, Kind, Machine, MachineDeployment, MachineRefresh, MachineSet, Object, Policy, PoolRefresh,
+    Cluster, ControlPlane, HealthCheck, InfrastructureMachine, Kind, Machine, MachineDeployment, MachinePool,
+    MachineRefresh, MachineSet, Object, Policy, Pool, PoolRefresh,
 };
 
 /// What one decision is about. No two decisions about one subject run at once.
@@ -22,7 +24,7 @@ pub struct Subject {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Scope {
-    /// A MachineDeployment, with its sets, Machines and records.
+    /// A pool, by its [key](crate::api::pool), with its sets, Machines and records.
     Pool(String),
     /// A Machine outside any pool, or the name of one in a record that no pool has taken up.
     Machine(String),
@@ -36,8 +38,13 @@ pub struct Snapshot {
     pub subject: Subject,
     pub cluster: Option<Arc<Cluster>>,
     pub deployment: Option<Arc<MachineDeployment>>,
+    pub control_plane: Option<Arc<ControlPlane>>,
+    pub machine_pool: Option<Arc<MachinePool>>,
     pub sets: BTreeMap<String, Arc<MachineSet>>,
     pub machines: BTreeMap<String, Arc<Machine>>,
+    /// By the name of a control-plane Machine with an attempt: its infrastructure machine, or why the API server does not
+    /// give us that. Only a live read has them.
+    pub infrastructure: BTreeMap<String, Result<InfrastructureMachine, String>>,
     pub records: BTreeMap<String, Arc<MachineRefresh>>,
     /// By Machine: records that were deleted a moment ago.
     pub deleted_records: BTreeMap<String, Arc<MachineRefresh>>,
@@ -128,12 +135,24 @@ pub struct Written {
 }
 
 impl Snapshot {
+    /// Empty if it does not exist, or its kind is not watched.
+    pub fn pool(&self) -> Option<Pool<'_>> {
+        match self.subject.pool_kind()? {
+            PoolKind::MachineDeployment => self.deployment.as_ref().map(Pool::MachineDeployment),
+            PoolKind::MachineSet => self.sets.get(self.subject.name()).map(Pool::MachineSet),
+            PoolKind::KubeadmControlPlane => self.control_plane.as_ref().map(Pool::ControlPlane),
+            PoolKind::MachinePool => self.machine_pool.as_ref().map(Pool::MachinePool),
+        }
+    }
+
     /// Takes in the reply to a write or a live read, so that the next decision follows from it.
     pub fn absorb(&mut self, object: Object) {
         let name = object.meta().name.clone();
         match object {
             Object::Cluster(cluster) => self.cluster = Some(cluster),
             Object::MachineDeployment(deployment) => self.deployment = Some(deployment),
+            Object::ControlPlane(control_plane) => self.control_plane = Some(control_plane),
+            Object::MachinePool(pool) => self.machine_pool = Some(pool),
             Object::PoolRefresh(pool_refresh) => self.pool_refresh = Some(pool_refresh),
             Object::MachineSet(set) => drop(self.sets.insert(name, set)),
             Object::Machine(machine) => drop(self.machines.insert(name, machine)),
@@ -157,20 +176,37 @@ impl Snapshot {
 
     /// The Cluster that the subject belongs to, even when most of its objects are gone.
     pub fn cluster_name(&self) -> Option<&str> {
-        let of_pool = self.deployment.as_ref().map(|deployment| deployment.cluster.as_str());
+        let of_pool = self.pool().map(Pool::cluster).filter(|cluster| !cluster.is_empty());
         let of_machine = || self.machines.values().next().map(|machine| machine.cluster.as_str());
         of_pool.or_else(of_machine).or_else(|| self.records.values().find_map(|record| record.cluster()))
     }
 }
 
 impl Subject {
-    pub fn pool(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.to_owned(), scope: Scope::Pool(name.to_owned()) }
+    pub fn pool(namespace: &str, key: &str) -> Self {
+        Self { namespace: namespace.to_owned(), scope: Scope::Pool(key.to_owned()) }
+    }
+
+    pub fn of(pool: Pool) -> Self {
+        Self { namespace: pool.meta().namespace.clone(), scope: Scope::Pool(pool.key()) }
+    }
+
+    pub fn pool_key(&self) -> Option<&str> {
+        if let Scope::Pool(key) = &self.scope { Some(key) } else { None }
+    }
+
+    pub fn pool_kind(&self) -> Option<PoolKind> {
+        Some(PoolKind::of(self.pool_key()?).0)
+    }
+
+    pub fn pool_refresh_name(&self) -> String {
+        self.pool_kind().map(|kind| kind.pool_refresh_name(self.name())).unwrap_or_default()
     }
 
     pub fn name(&self) -> &str {
         match &self.scope {
-            Scope::Pool(name) | Scope::Machine(name) => name,
+            Scope::Pool(key) => PoolKind::of(key).1,
+            Scope::Machine(name) => name,
             Scope::Policies => "",
         }
     }
@@ -179,7 +215,7 @@ impl Subject {
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.scope {
-            Scope::Pool(name) => write!(f, "MachineDeployment {}/{name}", self.namespace),
+            Scope::Pool(key) => write!(f, "{} {}/{}", PoolKind::of(key).0, self.namespace, self.name()),
             Scope::Machine(name) => write!(f, "Machine {}/{name}", self.namespace),
             Scope::Policies => write!(f, "the RefreshPolicies of {}", self.namespace),
         }

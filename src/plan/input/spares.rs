@@ -1,4 +1,4 @@
-//! Which new Machine is the spare of which detached one.
+//! Which new Machine is the spare of which flagged one.
 //!
 //! Nothing on a Machine says why its set has made it, so we count. Say that a pool had A, B and C when A was detached.
 //! Since then someone has deleted B, and X and Y are new. The better of the two takes B's place, and the other is A's.
@@ -17,10 +17,10 @@ use crate::view::{Machine, MachineSet};
 
 #[derive(Default)]
 pub struct Spares<'a> {
-    /// By the name of the detached Machine.
+    /// By the name of the flagged Machine.
     assigned: BTreeMap<&'a str, &'a Arc<Machine>>,
     places: BTreeMap<&'a str, Place<'a>>,
-    /// By the name of the spare: the detached Machine that it is assigned to, or whose place it has.
+    /// By the name of the spare: the flagged Machine that it is assigned to, or whose place it has.
     made_for: BTreeMap<&'a str, &'a str>,
 }
 
@@ -51,6 +51,9 @@ fn detachment(machine: &Machine) -> Option<(&Attempt, &Baseline)> {
 
 impl<'a> Spares<'a> {
     pub(super) fn of(ctx: &Context<'a>) -> Self {
+        if ctx.is_control_plane() {
+            return Self::in_control_plane(ctx).unwrap_or_default();
+        }
         let mut spares = Self::default();
         let Some((baseline, pool)) = oldest_baseline(ctx.machines()).zip(ctx.pool) else { return spares };
         let mut detached: Vec<_> = ctx.machines().filter_map(|m| Some((m, detachment(m)?))).collect();
@@ -92,6 +95,22 @@ impl<'a> Spares<'a> {
             spares.made_for.extend(spare.map(|spare| (spare.name(), machine.name())));
         }
         spares
+    }
+
+    /// A control plane has one attempt at a time, and deletes the flagged Machine only when it has all the others that
+    /// it wants. Of several new Machines the least ready is the spare, so that all are waited for.
+    fn in_control_plane(ctx: &Context<'a>) -> Option<Self> {
+        let in_attempt = |it: &'a Arc<Machine>| Some((it, it.readable_attempt()?.baseline.as_ref()?));
+        let (flagged, baseline) = ctx.machines().filter(|it| !it.may_be_draining()).find_map(in_attempt)?;
+        let others = Vec::from_iter(ctx.machines().filter(|it| !it.is_deleting() && it.name() != flagged.name()));
+        let new = || others.iter().copied().filter(|it| !baseline.existing.contains(it.name()));
+        let is_complete = others.len() >= ctx.pool.map_or(baseline.replicas, |pool| pool.replicas()) as usize;
+        let spare = new().max_by_key(|it| (!it.could_serve(), it.meta.created)).filter(|_| is_complete);
+        Some(Self {
+            assigned: spare.map(|spare| (flagged.name(), spare)).into_iter().collect(),
+            made_for: new().map(|spare| (spare.name(), flagged.name())).collect(),
+            places: BTreeMap::new(),
+        })
     }
 
     /// `free` has the most useful spares first, and loses the one that is to go.

@@ -63,7 +63,7 @@ impl Demand {
     pub(super) fn of(ctx: &Context, next: &[Candidate]) -> Self {
         Self {
             cluster: ctx.cluster_name().to_owned(),
-            cluster_budget: ctx.rules.per_cluster.of(ctx.census.replicas),
+            cluster_budget: ctx.rules.per_cluster.of(ctx.census.replicas.max(1)),
             first: next.first().map(|head| head.machine.name().to_owned()).unwrap_or_default(),
             classes: next.iter().map(Class::of).collect(),
             since: next.first().map_or(ctx.now, |head| head.refresh.ledger.requested),

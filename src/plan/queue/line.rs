@@ -67,7 +67,7 @@ impl<'a> Line<'a> {
     /// Tells all the others why they wait.
     pub fn of(ctx: &'a Context<'a>, waiting: Vec<Candidate<'a>>, decision: &mut Decision) -> Self {
         let mut line = Self::default();
-        if let Some(pool) = &ctx.snapshot.deployment {
+        if let Some(pool) = ctx.pool {
             line.in_flight = in_flight(pool, ctx.machines(), ctx.snapshot.records.values());
             line.moving = line.in_flight.values().filter(|time| **time > ctx.now).count();
             // Repairs in other pools wait for these times too.

@@ -12,9 +12,10 @@ use self::line::Line;
 use crate::api::reason::{Note, Reason};
 use crate::api::strategy::Strategy;
 use crate::plan::gate::{self, Asked, Candidate, Verdict};
-use crate::plan::input::{Context, Pool};
+use crate::plan::input::Context;
 use crate::plan::request::Refreshes;
 use crate::plan::strategy::{self, Decision, Progress, Stage};
+use crate::view::Pool;
 
 /// The open records that nothing is being done for, in the order in which they go.
 pub fn waiting<'a>(ctx: &'a Context<'a>, refreshes: &'a Refreshes<'a>) -> Vec<Candidate<'a>> {
@@ -35,7 +36,9 @@ pub fn waiting<'a>(ctx: &'a Context<'a>, refreshes: &'a Refreshes<'a>) -> Vec<Ca
 
 /// Tells each waiting refresh why it waits, and starts those that need not. Returns what the pool asks of the budgets.
 pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) -> Option<Demand> {
-    let Line { at_once, next, .. } = Line::of(ctx, waiting(ctx, refreshes), decision);
+    let mut waiting = waiting(ctx, refreshes);
+    waiting.retain(|candidate| !decision.handed_back.contains(candidate.machine.name()));
+    let Line { at_once, next, .. } = Line::of(ctx, waiting, decision);
     let pool = ctx.pool?;
     for candidate in at_once {
         // One by one, so that a Node that cannot be read holds up no other.
@@ -62,7 +65,7 @@ fn start(pool: Pool, admitted: &[Candidate], decision: &mut Decision) -> Result<
     let Some(first @ &Candidate { ctx, strategy: Some(strategy), .. }) = admitted.first() else { return Ok(()) };
     wait(decision, admitted, &queued(ctx));
     let alike = Vec::from_iter(admitted.iter().copied().filter(|it| it.strategy == first.strategy));
-    if strategy == Strategy::Surge {
+    if strategy == Strategy::Surge && !ctx.is_control_plane() {
         if !decision.steps.is_empty() {
             return Err(queued(ctx));
         }

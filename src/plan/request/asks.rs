@@ -6,6 +6,7 @@ use crate::api::quantity::show_duration;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::{MAX_REASON_CHARS, Trigger};
 use crate::api::request::Due;
+use crate::api::strategy::StrategyChoice;
 use crate::plan::input::{Context, after};
 use crate::text::{clipped, digest, quoted};
 use crate::view::Machine;
@@ -71,7 +72,10 @@ pub fn possible(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machi
 /// The request is identified by the time of creation, and so keeps it when `clusterctl move` resets it.
 fn birth_if_too_old(ctx: &Context, machine: &Machine, known: &Asks) -> Option<String> {
     let born = known.get(&Trigger::MaxAge).and_then(|time| time.parse().ok()).unwrap_or(machine.meta.created);
-    (after(born, ctx.rules.max_machine_age?) <= ctx.now).then(|| born.to_string())
+    // A policy may select a pool for which each such request would only be refused.
+    let can_be_met =
+        ctx.can_make_spares() || (ctx.rules.strategy == StrategyChoice::DeleteFirst && !ctx.is_control_plane());
+    (after(born, ctx.rules.max_machine_age?) <= ctx.now && can_be_met).then(|| born.to_string())
 }
 
 pub fn health_check_of(ctx: &Context, machine: &Machine) -> Option<String> {

@@ -1,14 +1,13 @@
 //! When a refresh is over, and why.
 
-use super::{Refresh, vacancy};
+use super::{Refresh, refusal, vacancy};
 use crate::api::condition::whole_seconds;
-use crate::api::keys;
 use crate::api::ledger::{Ending, Ledger, Outcome};
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Trigger;
 use crate::api::strategy::StrategyChoice;
 use crate::plan::input::Context;
-use crate::view::{Machine, Owner};
+use crate::view::Machine;
 
 pub fn reached(ctx: &Context, refresh: &mut Refresh) -> Option<Ending> {
     let (outcome, why) = outcome(ctx, refresh)?;
@@ -45,7 +44,7 @@ fn outcome(ctx: &Context, refresh: &mut Refresh) -> Option<(Outcome, Note)> {
     if let Some(why) = withdrawal(ctx, refresh) {
         return Some((Outcome::Cancelled, why));
     }
-    exhaustion(ctx, machine, refresh).or_else(|| refusal(ctx, machine, refresh)).map(|why| (Outcome::Failed, why))
+    exhaustion(ctx, machine, refresh).or_else(|| refusal::of(ctx, machine, refresh)).map(|why| (Outcome::Failed, why))
 }
 
 fn absence(ctx: &Context, refresh: &Refresh) -> (Outcome, Note) {
@@ -88,11 +87,12 @@ pub fn withdrawal(ctx: &Context, refresh: &Refresh) -> Option<Note> {
 fn exhaustion(ctx: &Context, machine: &Machine, refresh: &Refresh) -> Option<Note> {
     // A Machine whose Node is lost needs no further spare. Under an invalid policy it waits, and says so.
     let needs_none = ctx.serves_nothing(machine, true) || (ctx.has_invalid_policy() && machine.node_loss.is_some());
-    let is_over = refresh.ledger.failures >= ctx.attempts() && !needs_none;
+    let is_over = refresh.ledger.failures >= ctx.attempts() && !needs_none && !refresh.may_be_handed_back(ctx, machine);
     let last = refresh.ledger.last_failure.as_ref().filter(|_| is_over)?;
     let record = &refresh.record.meta.name;
-    let may_lack_room =
-        last.reason == Reason::ProvisionTimeout && refresh.wanted_strategy(ctx) != StrategyChoice::DeleteFirst;
+    let may_lack_room = last.reason == Reason::ProvisionTimeout
+        && !ctx.is_control_plane()
+        && refresh.wanted_strategy(ctx) != StrategyChoice::DeleteFirst;
     Some(Reason::AttemptsExhausted.note(format!(
         "Gave up after attempt {}, and Machine {} stays. {} {}Mend the cause, then: kubectl refresh retry {record}",
         refresh.ledger.failures,
@@ -108,43 +108,4 @@ pub fn no_room_hint(ctx: &Context) -> String {
         "{}If there is no room for one more VM, the strategy DeleteFirst deletes the old Machine before its replacement is made.",
         if forbids_surge { "The pool has a maxSurge of 0. " } else { "" }
     )
-}
-
-fn refusal(ctx: &Context, machine: &Machine, refresh: &mut Refresh) -> Option<Note> {
-    let name = machine.name();
-    match machine.owner {
-        Owner::ControlPlane => Some(Reason::ControlPlaneMachine.note(format!(
-            "Machine {name} belongs to a control plane, whose provider must guard its quorum. Have that replace it: \
-             set the control plane's spec.rollout.after, or use a MachineHealthCheck without our template."
-        ))),
-        Owner::MachinePool => Some(Reason::MachinePoolMachine.note(format!(
-            "Machine {name} belongs to a MachinePool, which its provider scales. Raise the MachinePool's replicas, \
-             delete the Machine, and lower them again."
-        ))),
-        Owner::Pool { .. } if ctx.pool.is_some() => {
-            let only_annotated = refresh.ledger.asks.keys().eq([&Trigger::MachineAnnotation]);
-            let set_asks =
-                machine.set().and_then(|set| ctx.snapshot.sets.get(set)).is_some_and(|set| set.template_asks);
-            let pool_asks = ctx.pool.is_some_and(|pool| pool.template_asks());
-            (only_annotated && (set_asks || pool_asks)).then(|| template_refusal(ctx))
-        }
-        // The cache may not have the owner yet, or a move may not have brought it.
-        Owner::Pool { .. } | Owner::Detached { .. } | Owner::Other => {
-            (!ctx.cluster_is_paused() && refresh.confirm(ctx)).then(|| {
-                Reason::NoMachineDeployment.note(format!(
-                    "Machine {name} belongs to no MachineDeployment, so nothing can make its replacement. \
-                 Add a Machine yourself, then delete this one."
-                ))
-            })
-        }
-    }
-}
-
-pub fn template_refusal(ctx: &Context) -> Note {
-    Reason::AnnotationInTemplate.note(format!(
-        "The Machine template of {} has the annotation {}, so each replacement would ask for \
-         another. Remove it from spec.template.metadata, and annotate a Machine or the MachineDeployment itself.",
-        ctx.pool_name(),
-        keys::REFRESH,
-    ))
 }

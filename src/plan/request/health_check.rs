@@ -7,12 +7,13 @@
 use std::sync::Arc;
 
 use crate::api::condition::Truth;
+use crate::api::marks::SetBy;
 use crate::plan::input::{CheckLoad, Context};
 use crate::plan::write::Report;
 use crate::view::Machine;
 
 pub fn asks_for(ctx: &Context, machine: &Machine) -> bool {
-    let exempted_by_user = machine.skip_remediation.is_some() && machine.skipped_check().is_none();
+    let exempted_by_user = SetBy::of(machine.skip_remediation.as_deref()) == SetBy::Others;
     ctx.snapshot.remediations.contains(machine.name()) && !exempted_by_user && !has_recovered(ctx, machine)
 }
 
@@ -26,7 +27,8 @@ fn has_recovered(ctx: &Context, machine: &Machine) -> bool {
         // We may just have removed our `skip-remediation`, and the check has yet to list the Machine again.
         None => checks.is_empty() || (!machine.is_sick() && ctx.target(machine.name()).is_none()),
     };
-    machine.health_check == Truth::True && machine.skipped_check().is_none() && is_agreed
+    let is_skipped = SetBy::of(machine.skip_remediation.as_deref()) == SetBy::Us;
+    machine.health_check == Truth::True && !is_skipped && is_agreed
 }
 
 /// The write that sets or removes our `skip-remediation`, if one is due.

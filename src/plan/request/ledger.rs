@@ -4,7 +4,7 @@ use strum::IntoEnumIterator;
 
 use std::sync::Arc;
 
-use super::{PoolAnnotation, Refresh, asks, ending, expiry};
+use super::{PoolAnnotation, Refresh, asks, ending, expiry, refusal};
 use crate::api::condition::whole_seconds;
 use crate::api::ledger::{Asks, Binding, Ending, Flaps, Ledger, Outcome, Vacancy};
 use crate::api::marks::{Retirement, SetBy};
@@ -158,7 +158,7 @@ fn update_asks(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machin
         reopen(ctx, machine, asks, refresh);
     } else if refresh.is_primary()
         && asks.contains_key(&Trigger::HealthCheck)
-        && has_died(ctx, machine, &refresh.ledger)
+        && can_be_repaired_now(ctx, machine, &refresh.ledger)
     {
         let Ledger { failures, last_failure, .. } = refresh.ledger.clone();
         asks.remove(&Trigger::Direct);
@@ -173,10 +173,16 @@ fn update_asks(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machin
     }
 }
 
-/// Whether we gave up for want of a spare, and the Machine no longer needs one.
-fn has_died(ctx: &Context, machine: &Machine, ledger: &Ledger) -> bool {
-    let gave_up = ledger.ending.as_ref().is_some_and(|ending| ending.why.reason == Reason::AttemptsExhausted);
-    gave_up && !ledger.cancel_seen && ctx.serves_nothing(machine, true)
+/// Whether we gave up for want of a spare, or refused the Machine, and that no longer stands in the way.
+fn can_be_repaired_now(ctx: &Context, machine: &Machine, ledger: &Ledger) -> bool {
+    match ledger.ending.as_ref().filter(|_| !ledger.cancel_seen).map(|ending| ending.why.reason) {
+        Some(Reason::AttemptsExhausted) => ctx.serves_nothing(machine, true) || ctx.may_hand_back(machine),
+        Some(reason) if refusal::is_about_the_owner(reason) => {
+            ctx.may_hand_back(machine)
+                || (ctx.pool.is_some() && refusal::by_pool(ctx, machine, ctx.rules.strategy).is_none())
+        }
+        _ => false,
+    }
 }
 
 /// Whether an ask is one that the ended record has not answered.
@@ -241,7 +247,9 @@ fn note_progress(ctx: &Context, refresh: &mut Refresh) {
         note_settings(ctx, ledger);
     }
     let started = ctx.started(refresh.record.machine());
-    if let Some(machine) = refresh.machine.filter(|machine| machine.is_deleting() && machine.is_marked_as_flagged()) {
+    if let Some(machine) =
+        refresh.machine.filter(|it| it.may_be_draining() && (it.is_marked_as_flagged() || it.is_handed_back))
+    {
         let since = whole_seconds(started.map_or(ctx.now, |it| it.since));
         (ledger.replacement, ledger.vacancy) = match &machine.retirement {
             Some(Retirement::ReplacedBy(replacement)) => (Some(replacement.clone()), None),

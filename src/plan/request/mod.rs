@@ -6,6 +6,7 @@ mod ending;
 mod health_check;
 mod ledger;
 mod pool_annotation;
+mod refusal;
 mod vacancy;
 
 use std::collections::BTreeMap;
@@ -14,9 +15,10 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 pub use self::asks::not_due;
-pub use self::ending::{holds_pool, no_room_hint, template_refusal};
-pub use self::health_check::skip_remediation;
+pub use self::ending::{holds_pool, no_room_hint};
+pub use self::health_check::{asks_for as health_check_asks, skip_remediation};
 pub use self::pool_annotation::PoolAnnotation;
+pub use self::refusal::template_refusal;
 use crate::api::keys;
 use crate::api::ledger::{Asks, Ledger};
 use crate::api::reason::{Note, Reason};
@@ -113,6 +115,11 @@ impl<'a> Refreshes<'a> {
         self.all.get(index.ok()?)
     }
 
+    /// The one that counts for this Machine, whether it is open or has ended.
+    pub fn primary_for(&self, machine: &str) -> Option<&Refresh<'a>> {
+        self.all.iter().find(|it| it.is_primary() && it.machine.is_some_and(|it| it.name() == machine))
+    }
+
     pub fn open_for(&self, machine: &str) -> Option<&Refresh<'a>> {
         self.all
             .iter()
@@ -142,8 +149,15 @@ impl Refresh<'_> {
         self.superseded_by.is_none()
     }
 
+    /// A policy's strategy is for workers: none has a control plane give up an etcd member.
     pub fn wanted_strategy(&self, ctx: &Context) -> StrategyChoice {
-        self.reopen.as_ref().unwrap_or(&self.record.spec).strategy.unwrap_or(ctx.rules.strategy)
+        let of_policy = if ctx.is_control_plane() { StrategyChoice::Auto } else { ctx.rules.strategy };
+        self.reopen.as_ref().unwrap_or(&self.record.spec).strategy.unwrap_or(of_policy)
+    }
+
+    /// Whether a health check asks, and the Machine's owner remediates it if we cannot. Such a refresh never fails.
+    fn may_be_handed_back(&self, ctx: &Context, machine: &Machine) -> bool {
+        self.ledger.asks.contains_key(&Trigger::HealthCheck) && ctx.may_hand_back(machine)
     }
 
     /// Whether the record holds what it should.

@@ -1,4 +1,4 @@
-//! The annotation on a MachineDeployment. Each value is read once, into a PoolRefresh.
+//! The annotation on a pool. Each value is read once, into a PoolRefresh.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,7 +9,7 @@ use crate::api::pool_refresh::PoolRefreshSpec;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Trigger;
 use crate::api::request::Due;
-use crate::plan::input::{Context, Pool};
+use crate::plan::input::Context;
 use crate::plan::write::Report;
 use crate::text::{clipped, digest};
 
@@ -39,11 +39,11 @@ enum Selection<'a> {
 impl<'a> PoolAnnotation<'a> {
     /// Also returns the write that brings the PoolRefresh up to date, which is only as good as the list of Machines.
     pub fn read(ctx: &Context<'a>) -> (Self, Option<Report>) {
-        let Some(Pool::MachineDeployment(pool)) = ctx.pool else { return (Self::Unread, None) };
+        let Some(pool) = ctx.pool else { return (Self::Unread, None) };
         let pool_refresh = ctx.snapshot.pool_refresh.as_ref();
         let may_write = !ctx.cluster_is_paused() && !ctx.pool_is_deleting() && !ctx.settings.releasing;
 
-        let idle = match pool.request.as_deref().map(|value| (value, Selection::parse(value))) {
+        let idle = match pool.request().map(|value| (value, Selection::parse(value))) {
             None => Self::None,
             Some((_, Selection::CreatedBefore(time))) if time > ctx.now => Self::NotDue(
                 Reason::Scheduled.note(format!("At {time}, every Machine created before then is refreshed.")),
@@ -61,7 +61,9 @@ impl<'a> PoolAnnotation<'a> {
                     );
                 }
                 let spec = PoolRefreshSpec { value: value.to_owned(), ..selection.resolve(ctx) };
-                let write = Report::PutPoolRefresh { pool: pool.clone(), previous: pool_refresh.cloned(), spec };
+                let name = ctx.snapshot.subject.pool_refresh_name();
+                let write =
+                    Report::PutPoolRefresh { name, pool: pool.to_object(), previous: pool_refresh.cloned(), spec };
                 return (Self::Unread, may_write.then_some(write));
             }
         };

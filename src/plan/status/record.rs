@@ -3,6 +3,7 @@
 use super::workloads_safe;
 use crate::api::condition::{self, Condition, Truth, whole_seconds};
 use crate::api::ledger::{Ledger, Outcome};
+use crate::api::pool::PoolKind;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::{
     ADMITTED, MACHINE_DELETED, MachineRefreshStatus, Phase, REPLACEMENT_READY, REPLICAS_RESTORED, SUCCEEDED,
@@ -23,6 +24,8 @@ struct Steps<'a> {
     /// Whether we have deleted the Machine with no spare.
     has_vacancy: bool,
     is_gone: bool,
+    /// Whether the attempt raises a MachineSet, or may.
+    scales: bool,
 }
 
 type Finding = (Truth, Note);
@@ -51,7 +54,10 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
     let pool = ctx.pool_name();
     let has_vacancy = ledger.vacancy.is_some();
     let is_gone = has_vacancy && refresh.machine.is_none();
-    let steps = Steps { machine: record.machine(), pool: &pool, progress, has_started, strategy, has_vacancy, is_gone };
+    let scales = matches!(strategy, Some(Strategy::Surge) | None)
+        && ctx.snapshot.subject.pool_kind() == Some(PoolKind::MachineDeployment);
+    let steps =
+        Steps { machine: record.machine(), pool: &pool, progress, has_started, strategy, has_vacancy, is_gone, scales };
     let findings = [
         (ADMITTED, steps.admitted()),
         (REPLACEMENT_READY, steps.replacement_ready()),
@@ -65,6 +71,7 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
     };
     let (safety, warning) = workloads_safe::condition(ctx, refresh, progress.stage, before);
     let phase = progress.stage.phase();
+    let is_deployment = |key: &&str| PoolKind::of(key).0 == PoolKind::MachineDeployment;
     let status = MachineRefreshStatus {
         phase: Some(phase),
         waiting_on: (!phase.has_ended()).then(|| progress.note.reason.to_string()),
@@ -73,7 +80,8 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
         strategy,
         health_check: ledger.health_check.clone(),
         cluster_name: ledger.binding.as_ref().map(|binding| binding.cluster.clone()),
-        machine_deployment: ledger.pool().map(str::to_owned),
+        machine_deployment: ledger.pool().filter(is_deployment).map(str::to_owned),
+        pool: ledger.pool().filter(|key| !is_deployment(key)).map(str::to_owned),
         node_name: refresh.machine.and_then(|machine| machine.node.clone()).or(before.node_name.clone()),
         replacement: progress.replacement.clone(),
         attempts: Some(attempts),
@@ -87,13 +95,12 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
         conditions: safety.into_iter().chain(findings.iter().map(condition)).collect(),
     };
     let failure = untold_failure(ledger, before, &status).filter(|why| why.reason != progress.note.reason).cloned();
-    // A CRD from the first release drops the strategy, so that alone is no cause to write.
-    (MachineRefreshStatus { strategy: record.status.strategy, ..status.clone() } != record.status).then(|| {
-        Report::RecordStatus {
-            record: (*record).clone(),
-            news: failure.into_iter().chain(news(before, &findings, progress)).chain(warning).collect(),
-            status,
-        }
+    // A CRD from the first release drops these fields, so they alone are no cause to write.
+    let (strategy, pool) = (record.status.strategy, record.status.pool.clone());
+    (MachineRefreshStatus { strategy, pool, ..status.clone() } != record.status).then(|| Report::RecordStatus {
+        record: (*record).clone(),
+        news: failure.into_iter().chain(news(before, &findings, progress)).chain(warning).collect(),
+        status,
     })
 }
 
@@ -170,8 +177,7 @@ impl Steps<'_> {
     }
 
     fn replicas_restored(&self) -> Finding {
-        let Self { machine, pool, .. } = self;
-        let scales = matches!(self.strategy, Some(Strategy::Surge) | None);
+        let Self { machine, pool, scales, .. } = self;
         match self.progress.stage {
             Stage::Pending => later(format!("{pool} is scaled only once this is admitted.")),
             Stage::Surging if !scales => later(format!("{pool} is done with Machine {machine} once that is deleting.")),

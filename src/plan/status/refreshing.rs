@@ -1,4 +1,4 @@
-//! The `Refreshing` condition on Machines and MachineDeployments.
+//! The `Refreshing` condition on Machines and pools.
 //!
 //! It is true while a refresh is wanted, false while a request stands that nothing will come of,
 //! and absent otherwise.
@@ -94,8 +94,7 @@ pub fn on_pool(
             _ => (false, Reason::NameNotFound.note(complaint)),
         });
     }
-    let (kind, meta, refreshing) = pool.object();
-    change(ctx, kind, meta, refreshing, state)
+    change(ctx, pool.kind().into(), pool.meta(), pool.refreshing(), state)
 }
 
 /// What there is to say of the pool's annotation while no record is open.
@@ -103,7 +102,9 @@ fn idle_request(ctx: &Context, request: &PoolAnnotation, progresses: &[(&Refresh
     match request {
         PoolAnnotation::None => None,
         PoolAnnotation::Unread if ctx.cluster_is_paused() => Some((true, ctx.cluster_paused_note())),
-        PoolAnnotation::Unread => Some((true, reading(ctx, Kind::PoolRefresh, ctx.snapshot.subject.name()))),
+        PoolAnnotation::Unread => {
+            Some((true, reading(ctx, Kind::PoolRefresh, &ctx.snapshot.subject.pool_refresh_name())))
+        }
         PoolAnnotation::NotDue(why) => Some((false, why.clone())),
         PoolAnnotation::Standing { pool_refresh, .. } => Some(summary(ctx, pool_refresh, progresses)),
     }

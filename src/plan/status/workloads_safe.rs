@@ -10,6 +10,8 @@ use crate::plan::input::Context;
 use crate::plan::request::Refresh;
 use crate::plan::strategy::Stage;
 use crate::plan::workload::{NodeToDrain, fence, sole_replicas, volumes, watch_list};
+use crate::text::listed;
+use crate::view::workload::Workload;
 
 /// How many budgets the condition tells of, and how many Deployments.
 const MAX_WARNINGS: usize = 3;
@@ -77,10 +79,17 @@ fn finding(ctx: &Context, refresh: &Refresh, stage: Stage, previous: Option<&Con
         warnings.extend(shortened(gate::budget_warnings(old)));
         warnings.extend(shortened(outages.collect()));
     }
-    Some(match warnings.first() {
-        None => Reason::WorkloadsChecked.note(format!("The drain waits for the checks of {CHECKS}.")),
-        Some(first) => first.reason.note(Vec::from_iter(warnings.iter().map(|note| note.message.as_str())).join(" ")),
-    })
+    if warnings.is_empty() {
+        warnings.push(Reason::WorkloadsChecked.note(format!("The drain waits for the checks of {CHECKS}.")));
+    }
+    warnings.extend(view.and_then(not_served));
+    Some(warnings[0].reason.note(Vec::from_iter(warnings.iter().map(|note| note.message.as_str())).join(" ")))
+}
+
+fn not_served(view: &Workload) -> Option<Note> {
+    let kinds = listed(&view.not_served);
+    let message = format!("The workload cluster does not serve {kinds}, so it has none to check.");
+    (!kinds.is_empty()).then(|| Reason::WorkloadsChecked.note(message))
 }
 
 /// All that a dry run can say of the pods, with what holds the refresh first. Or why that is not known.
@@ -97,6 +106,7 @@ pub fn findings(candidate @ Candidate { ctx, .. }: &Candidate) -> Vec<Note> {
     notes.extend(gate::budget_warnings(&old));
     notes.extend(sole_replicas::all(&old).iter().map(|sole| sole.forecast(&old)));
     notes.extend(fence::is_due(&old).then(|| fence::announcement(&old)).or(fence::refusal(&old)));
+    notes.extend(not_served(old.view));
     notes
 }
 

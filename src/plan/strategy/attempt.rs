@@ -1,4 +1,4 @@
-//! What `Detach` and `DeleteFirst` share: an attempt that is stored on its own Machine, and goes its own way.
+//! What `Detach`, `DeleteFirst` and control planes share: an attempt that is stored on its own Machine.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::timer::{self, Timer};
 use super::{Decision, NextStep, Progress, Stage, retire};
-use crate::api::attempt::{Attempt, Baseline};
+use crate::api::attempt::{Attempt, Baseline, Outdating};
 use crate::api::claim::{Dropped, Format, MAX_BYTES, Target};
 use crate::api::marks::Retirement;
 use crate::api::reason::{Note, Reason};
@@ -26,6 +26,7 @@ pub fn begin(candidate @ &Candidate { ctx, machine, .. }: &Candidate, strategy: 
         target: retire::target(candidate),
         baseline: None,
         reattached_at: None,
+        outdating: ctx.is_control_plane().then(Outdating::default),
     };
     let when_detached = Attempt { baseline: Some(baseline(ctx)), ..attempt.clone() };
     match strategy == Strategy::Detach && when_detached.to_json().len() > MAX_BYTES {
@@ -53,7 +54,7 @@ pub struct Running<'a> {
     refreshes: &'a Refreshes<'a>,
     pub machine: &'a Arc<Machine>,
     pub stored: &'a Attempt,
-    refresh: Option<&'a Refresh<'a>>,
+    pub refresh: Option<&'a Refresh<'a>>,
 }
 
 impl<'a> Running<'a> {
@@ -71,7 +72,9 @@ impl<'a> Running<'a> {
         // A restore brings the objects back one by one.
         let restored_by = ctx.deadline(machine.meta.created, stored.timeout);
         let is_being_restored = stored.target.uid != machine.meta.uid
-            && (ctx.pool.is_none() || set.is_none() || ctx.snapshot.cluster.is_none())
+            && (ctx.pool.is_none()
+                || (set.is_none() && !stored.target.set.is_empty())
+                || ctx.snapshot.cluster.is_none())
             && restored_by > ctx.now
             && !ctx.settings.releasing;
         let is_kept_out = machine.is_detached() && !machine.is_marked() && !ctx.settings.releasing;
@@ -115,7 +118,7 @@ impl<'a> Running<'a> {
     }
 
     /// For a Machine that is being deleted. Our finalizer keeps the marks until the record has what they say.
-    fn let_go(&self) -> Option<Step> {
+    pub fn let_go(&self) -> Option<Step> {
         let machine = self.machine.clone();
         // A raised set would replace it, on top of the spare.
         let is_counted_on = self.ctx.claim.is_some() && machine.set().is_some() && !self.ctx.settings.releasing;
@@ -188,7 +191,7 @@ impl<'a> Running<'a> {
         decision.progress.insert(machine.name().to_owned(), Progress { stage, note, replacement });
     }
 
-    fn amend(&self, target: Target) -> Step {
+    pub fn amend(&self, target: Target) -> Step {
         Step::AmendAttempt { machine: self.machine.clone(), attempt: Attempt { target, ..self.stored.clone() } }
     }
 

@@ -6,17 +6,20 @@ use super::surge;
 use crate::api::marks::SetBy;
 use crate::api::strategy::{Strategy, StrategyChoice};
 use crate::plan::gate::{self, Candidate, Verdict};
-use crate::plan::input::Pool;
+use crate::view::Pool;
 
 /// How long `Auto` gives Cluster API to acknowledge a change, before it takes the pool for busy.
 const TO_ACKNOWLEDGE: SignedDuration = SignedDuration::from_secs(10);
 
 /// The strategy that it takes in a quiet pool.
 pub fn preferred(Candidate { ctx, refresh, serves_nothing, .. }: &Candidate) -> Strategy {
-    let is_autoscaled = ctx.snapshot.deployment.as_ref().is_some_and(|pool| pool.autoscaled);
+    let is_autoscaled = ctx.pool.is_some_and(Pool::is_autoscaled);
     match refresh.wanted_strategy(ctx) {
-        _ if *serves_nothing => Strategy::DeleteFirst,
+        _ if ctx.is_control_plane() => Strategy::Surge,
+        _ if *serves_nothing || (ctx.pool.is_some() && !ctx.can_make_spares()) => Strategy::DeleteFirst,
         StrategyChoice::DeleteFirst => Strategy::DeleteFirst,
+        // Its replicas are its owner's.
+        _ if matches!(ctx.pool, Some(Pool::MachineSet(_))) => Strategy::Detach,
         StrategyChoice::Surge => Strategy::Surge,
         StrategyChoice::Auto if !is_autoscaled && ctx.budget() == 1 && !refresh.ledger.gave_way => Strategy::Surge,
         StrategyChoice::Auto | StrategyChoice::Detach => Strategy::Detach,
@@ -25,17 +28,16 @@ pub fn preferred(Candidate { ctx, refresh, serves_nothing, .. }: &Candidate) -> 
 
 /// The strategy for an attempt that starts now, or what the pool must finish first.
 pub fn choose(candidate @ Candidate { ctx, refresh, .. }: &Candidate, pool: Pool) -> Result<Strategy, Verdict> {
-    let Pool::MachineDeployment(pool) = pool;
-    let why_not = match preferred(candidate) {
-        Strategy::Surge => match surge::await_quiet(ctx, pool) {
+    let (pool, why_not) = match (preferred(candidate), pool) {
+        (Strategy::Surge, Pool::MachineDeployment(pool)) => match surge::await_quiet(ctx, pool) {
             Ok(()) => return Ok(Strategy::Surge),
-            Err(why) => why,
+            Err(why) => (pool, why),
         },
-        Strategy::DeleteFirst if !candidate.serves_nothing => {
+        (Strategy::DeleteFirst, _) if !candidate.serves_nothing => {
             let verdict = gate::machines_missing(candidate);
             return if matches!(verdict, Verdict::Pass) { Ok(Strategy::DeleteFirst) } else { Err(verdict) };
         }
-        strategy => return Ok(strategy),
+        (strategy, _) => return Ok(strategy),
     };
     // A repair never waits for a quiet pool: what the pool is busy with may be waiting for this very Machine.
     if refresh.wanted_strategy(ctx) == StrategyChoice::Surge && candidate.is_healthy() {

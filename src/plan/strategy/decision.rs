@@ -1,6 +1,6 @@
 //! What a pool does next, and where each of its refreshes stands.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
@@ -38,6 +38,8 @@ pub struct Decision {
     pub sets_to_pause: BTreeMap<String, Pause>,
     /// By the name of the flagged Machine.
     pub progress: BTreeMap<String, Progress>,
+    /// The Machines that are left to their owner's remediation, and so are in no queue.
+    pub handed_back: BTreeSet<String>,
     /// What is wrong with the pool as a whole, if only a person can mend it.
     pub stuck: Option<Note>,
     pub reads: Reads,

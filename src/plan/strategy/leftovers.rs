@@ -23,6 +23,9 @@ fn next_step(ctx: &Context) -> Option<Step> {
         return Some(Step::Release { pool: pool.clone() });
     }
     let machines = || ctx.machines().filter(|machine| !is_in_use(ctx, machine));
+    if let Some(machine) = machines().find(|machine| machine.is_held) {
+        return Some(Step::LiftHold { machine: machine.clone(), retirement: None });
+    }
     if let Some(machine) = machines().find(|machine| machine.has_our_finalizer()) {
         return (!would_be_replaced(ctx, machine)).then(|| Step::RemoveFinalizer { machine: machine.clone() });
     }
@@ -42,6 +45,7 @@ fn is_in_use(ctx: &Context, machine: &Machine) -> bool {
     };
     let place = ctx.spares.place_of(flagged);
     match ctx.machine(flagged).filter(|old| !old.is_deleting()).and_then(|old| old.readable_attempt()) {
+        Some(attempt) if machine.is_in_control_plane() => attempt.target.dropped.is_some(),
         Some(attempt) if machine.is_deleting() => {
             attempt.target.dropped.is_some() && !matches!(place, Some(Place::None))
         }

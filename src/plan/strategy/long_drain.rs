@@ -9,7 +9,8 @@ use crate::plan::write::Step;
 
 pub fn free_places(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
     // A `Surge` counts on its deleting Machines, and then gives way by itself.
-    let Some(pool) = ctx.snapshot.deployment.as_ref().filter(|pool| pool.claim.is_none()) else { return };
+    let Some(pool) = ctx.pool_without_claim().filter(|_| ctx.can_make_spares()) else { return };
+    let is_on_delete = ctx.snapshot.deployment.as_ref().is_some_and(|pool| pool.on_delete);
     if ctx.pool_is_deleting() || ctx.settings.releasing {
         return;
     }
@@ -19,13 +20,13 @@ pub fn free_places(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision
         let has_no_room = wanted == StrategyChoice::DeleteFirst;
         let is_held_for_rollback = machine.has_our_finalizer() && !machine.is_marked_as_flagged();
         let is_in_the_way =
-            ctx.size_of(&set.meta.name) < set.replicas as usize || (!pool.on_delete && ctx.is_rolling_out());
+            ctx.size_of(&set.meta.name) < set.replicas as usize || (!is_on_delete && ctx.is_rolling_out());
         if has_no_room || is_held_for_rollback || !is_in_the_way {
             continue;
         }
         let served_nothing = machine.readable_attempt().is_some_and(|it| it.strategy == Strategy::DeleteFirst);
         if served_nothing || machine.deleting_since.is_some_and(|since| ctx.is_over(since, LONG_DRAIN)) {
-            decision.steps.push(Step::Detach { machine: machine.clone(), pool: pool.clone(), attempt: None });
+            decision.steps.push(Step::Detach { machine: machine.clone(), pool: pool.to_object(), attempt: None });
         }
     }
 }

@@ -2,9 +2,11 @@
 
 mod attempt;
 mod choice;
+mod control_plane;
 mod decision;
 mod delete_first;
 mod detach;
+mod hand_back;
 mod leftovers;
 mod long_drain;
 mod retire;
@@ -20,9 +22,10 @@ pub use self::retire::awaits;
 use crate::api::reason::Note;
 use crate::api::strategy::Strategy;
 use crate::plan::gate::Candidate;
-use crate::plan::input::{Context, Pool};
+use crate::plan::input::Context;
 use crate::plan::request::Refreshes;
 use crate::plan::write::Step;
+use crate::view::Pool;
 
 /// By then Cluster API's cache has a write of ours, even if nothing says so.
 const CACHED_WITHIN: SignedDuration = SignedDuration::from_secs(30);
@@ -34,24 +37,27 @@ type NextStep = Result<Step, Note>;
 pub fn start(pool: Pool, first: &Candidate, strategy: Strategy, all: &[Candidate]) -> NextStep {
     match (strategy, pool) {
         (Strategy::Surge, Pool::MachineDeployment(deployment)) => surge::claim(first.ctx, deployment, all),
-        (Strategy::Detach | Strategy::DeleteFirst, _) => attempt::begin(first, strategy),
+        _ => attempt::begin(first, strategy),
     }
 }
 
 /// The next step of each attempt in flight, and the next that removes what an earlier one has left.
 pub fn advance(ctx: &Context, refreshes: &Refreshes) -> Decision {
-    let mut decision = match ctx.claim.zip(ctx.pool) {
-        Some((claim, Pool::MachineDeployment(deployment))) => surge::advance(ctx, refreshes, deployment, claim),
+    let mut decision = match ctx.claim.zip(ctx.snapshot.deployment.as_ref()) {
+        Some((claim, deployment)) => surge::advance(ctx, refreshes, deployment, claim),
         None => leftovers::remove(ctx, refreshes),
     };
     for running in ctx.machines().filter_map(|machine| Running::on(ctx, refreshes, machine)) {
         match running.stored.strategy {
+            _ if running.machine.is_in_control_plane() => control_plane::advance(&running, &mut decision),
             _ if running.is_past_its_strategy(&mut decision) => {}
             Strategy::DeleteFirst => delete_first::advance(&running, &mut decision),
             Strategy::Detach | Strategy::Surge => detach::advance(&running, &mut decision),
         }
     }
+    hand_back::advance(ctx, refreshes, &mut decision);
     if !ctx.cluster_is_paused() {
+        decision.steps.extend(control_plane::end_remediation(ctx));
         detach::pause_and_resume_sets(ctx, &mut decision);
         long_drain::free_places(ctx, refreshes, &mut decision);
     }

@@ -65,7 +65,7 @@ pub fn spare(spare: &Arc<Machine>, made_for: &str) -> Step {
 /// make another.
 fn mark_or_delete(machine: &Arc<Machine>, retirement: Retirement, drain: Drain) -> Step {
     let is_prepared = machine.has_our_finalizer()
-        && machine.delete_mark != SetBy::Nobody
+        && !machine.takes_delete_mark()
         && machine.retirement.as_ref() == Some(&retirement)
         && (machine.skips_drain == SetBy::Us) == (drain == Drain::Skipped);
     let machine = machine.clone();

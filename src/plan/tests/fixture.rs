@@ -14,13 +14,17 @@ use crate::controller::request;
 use crate::fleet::{Change, DryRun, Fleet};
 use crate::plan::{Next, Plan, Report, Settings, Step, Subject};
 use crate::runtime::api::Verb;
-use crate::view::{Kind, MachineRefresh, Object};
+use crate::view::{InfrastructureMachine, Kind, MachineRefresh, Object};
 
 pub const LONG_AGO: &str = "2026-01-01T00:00:00Z";
 
 pub struct World {
     pub fleet: Fleet,
     pub now: Timestamp,
+    /// The key of the pool that the helpers with no such argument are about.
+    pub pool: String,
+    /// The `cloned-from-name` of every infrastructure machine.
+    pub cloned_from: Option<String>,
     objects: BTreeMap<(Kind, String), Value>,
     version: u64,
 }
@@ -41,7 +45,14 @@ impl World {
     /// A Cluster `prod` in contact, with no pools.
     pub fn with_fleet_budget(budget: usize) -> Self {
         let (fleet, now) = (Fleet::new(Settings::default(), budget), "2026-02-01T00:00:00Z".parse().unwrap());
-        let mut world = Self { fleet, now, objects: BTreeMap::new(), version: 0 };
+        let mut world = Self {
+            fleet,
+            now,
+            pool: "md".into(),
+            cloned_from: Some("image".into()),
+            objects: BTreeMap::new(),
+            version: 0,
+        };
         for &kind in Kind::ALL {
             world.fleet.store.apply(Change::ListEnded(kind));
         }
@@ -159,6 +170,8 @@ impl World {
     pub fn plan(&mut self, pool: &str) -> Plan {
         let mut snapshot = self.fleet.snapshot(&Subject::pool("ns", pool));
         snapshot.read_live_at = Some(self.now);
+        let infrastructure = InfrastructureMachine { cloned_from: self.cloned_from.clone(), ..Default::default() };
+        snapshot.infrastructure = snapshot.machines.keys().map(|it| (it.clone(), Ok(infrastructure.clone()))).collect();
         self.fleet.plan(&mut snapshot, self.now)
     }
 
@@ -242,9 +255,9 @@ impl World {
         self.edit(Kind::Policy, "policy", json!({"spec": spec}));
     }
 
-    /// The strategy with which this Machine of `md` starts now, or else the reason for which it waits.
+    /// The strategy with which this Machine starts now, or else the reason for which it waits.
     pub fn start_of(&mut self, machine: &str) -> String {
-        let dry_run = self.settle("md");
+        let dry_run = self.settle(&self.pool.clone());
         match dry_run.step {
             Some(Step::Claim { claim, .. }) if claim.target(machine).is_some() => "Surge".to_owned(),
             Some(Step::Begin { attempt, .. }) if attempt.target.machine == machine => attempt.strategy.to_string(),
@@ -252,18 +265,53 @@ impl World {
         }
     }
 
-    /// Takes the planner's next step in `md`, as an API server would. Cluster API only acknowledges pauses.
+    /// Takes the planner's next step, as an API server would. Cluster API only acknowledges pauses.
     pub fn take_step(&mut self) -> Option<String> {
-        let step = self.settle("md").step?;
+        let pool = self.pool.clone();
+        self.settle(&pool);
+        let Next::Step(step) = self.plan(&pool).next else { return None };
         let ((kind, meta), write) = (step.object(), request::of_step(&step));
-        let is_delete = matches!(write.verb, Verb::Delete);
-        let patch = if is_delete { json!({"metadata": {"deletionTimestamp": self.now}}) } else { write.body };
+        let patch = match (&step, write.verb) {
+            (Step::SetClonedFrom { name, .. }, _) => {
+                self.cloned_from = Some(name.clone());
+                return Some(step.describe());
+            }
+            (_, Verb::Delete) => json!({"metadata": {"deletionTimestamp": self.now}}),
+            (_, Verb::JsonPatch) => self.patched_conditions(&meta.name, &write.body),
+            _ => write.body,
+        };
         self.edit(kind, &meta.name, patch);
         if let Step::PauseSet { .. } | Step::ResumeSet { .. } = step {
             let status = if matches!(step, Step::PauseSet { .. }) { "True" } else { "False" };
             self.edit(kind, &meta.name, json!({"status": conditions(&[("Paused", status)])}));
         }
         Some(step.describe())
+    }
+
+    pub fn machine(&self, name: &str) -> &Value {
+        &self.objects[&(Kind::Machine, name.to_owned())]
+    }
+
+    /// Applies a JSON patch whose first operation is the precondition.
+    fn patched_conditions(&self, machine: &str, operations: &Value) -> Value {
+        let mut all = self.machine(machine)["status"]["conditions"].as_array().unwrap().clone();
+        for operation in &operations.as_array().unwrap()[1..] {
+            let place = operation["path"].as_str().unwrap().strip_prefix("/status/conditions/").unwrap();
+            match (operation["op"].as_str().unwrap(), place.parse::<usize>()) {
+                ("remove", Ok(index)) => drop(all.remove(index)),
+                ("replace", Ok(index)) => all[index] = operation["value"].clone(),
+                _ => all.push(operation["value"].clone()),
+            }
+        }
+        json!({"status": {"conditions": all}})
+    }
+
+    /// Sets one of a Machine's conditions as of now, and leaves the others.
+    pub fn set_condition(&mut self, machine: &str, kind: &str, status: &str, reason: &str) {
+        let mut all = self.machine(machine)["status"]["conditions"].as_array().unwrap().clone();
+        all.retain(|condition| condition["type"] != kind);
+        all.push(json!({"type": kind, "status": status, "reason": reason, "lastTransitionTime": self.now}));
+        self.edit(Kind::Machine, machine, json!({"status": {"conditions": all}}));
     }
 
     /// Takes steps until the planner waits.
@@ -283,7 +331,11 @@ impl World {
 
     /// The reason of the record's `Succeeded` condition, once it is settled.
     pub fn reason_of(&mut self, record: &str) -> String {
-        self.settle("md").snapshot.records[record].status.conditions.last().unwrap().reason.clone()
+        self.settle(&self.pool.clone()).snapshot.records[record].status.conditions.last().unwrap().reason.clone()
+    }
+
+    pub fn message_of(&mut self, record: &str) -> String {
+        self.settle(&self.pool.clone()).snapshot.records[record].status.message.clone().unwrap()
     }
 }
 

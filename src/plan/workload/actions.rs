@@ -58,7 +58,7 @@ pub fn due(ctx: &Context, refreshes: &Refreshes, is_moving_pods: impl Fn(&str) -
     let mut due = Due::default();
     for machine in ctx.machines().filter(|_| !ctx.cluster_is_paused()) {
         let ledger = || refreshes.open_for(machine.name()).map(|refresh| &refresh.ledger);
-        let task = match !machine.is_deleting() {
+        let task = match !machine.may_be_draining() {
             // What is on its Node goes with the Node.
             false if machine.node_marked && ctx.settings.releasing => Task::Mark(MachineMark::NodeMarked(false)),
             false => fence::task(ctx, machine, ledger().is_some()),

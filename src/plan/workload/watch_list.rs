@@ -41,7 +41,7 @@ impl WatchList {
         let mut focus = Focus::default();
         let has_spares = ctx.machines().any(|machine| ctx.is_spare(machine));
         for machine in ctx.machines() {
-            if ctx.is_being_replaced(machine) && !machine.is_deleting() {
+            if ctx.is_being_replaced(machine) && !machine.may_be_draining() {
                 focus.departing = departing(ctx);
                 if has_spares {
                     focus.others.extend(peers(ctx, machine).iter().filter_map(|peer| peer.node.clone()));

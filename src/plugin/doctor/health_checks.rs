@@ -76,7 +76,7 @@ fn bad_template_ref(check: &HealthCheck, json: &Value, templates: &[Value]) -> O
 
 fn ineffective(session: &Session, check: &HealthCheck) -> Option<Finding> {
     let targets = check.targets.iter().filter_map(|name| session.fleet.store.machines.get(&check.meta.namespace, name));
-    let outsiders = listed(targets.filter(|m| !matches!(m.owner, Owner::Pool { .. })).map(|machine| machine.name()));
+    let outsiders = listed(targets.filter(|m| !matches!(m.owner, Owner::Set { .. })).map(|machine| machine.name()));
     let problem = if !outsiders.is_empty() {
         &format!(
             "watches Machines outside any MachineDeployment, which are never refreshed: {outsiders}. Narrow its selector."

@@ -11,7 +11,7 @@ use crate::fleet::DryRun;
 use crate::plan::{self, Answer, Explanation, Settings, Snapshot, Step};
 use crate::plugin::screen::count;
 use crate::policy::{Opening, Rules, governing};
-use crate::view::{MachineDeployment, MachineRefresh};
+use crate::view::{MachineRefresh, Pool};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -122,7 +122,7 @@ impl MachinePreview {
 impl PoolPreview {
     fn of(dry_run: &DryRun, strategy: Strategy, settings: &Settings, now: Timestamp) -> Option<Self> {
         let snapshot = &dry_run.snapshot;
-        let pool = snapshot.deployment.as_ref()?;
+        let pool = snapshot.pool()?;
         let policy = snapshot.cluster.as_ref().and_then(|cluster| governing(&snapshot.policies, cluster, pool));
         let name = policy.map(|policy| policy.meta.name.clone());
         let source = name.as_ref().map_or("None, so the defaults".to_owned(), |name| format!("RefreshPolicy {name}"));
@@ -131,8 +131,8 @@ impl PoolPreview {
             Err(why) => format!("invalid at {why}"),
         };
         Some(Self {
-            name: pool.meta.name.clone(),
-            replicas: pool.replicas,
+            name: pool.key(),
+            replicas: pool.replicas(),
             policy: name,
             policy_in_words: format!("{source}: {terms}."),
             steps: steps(strategy, dry_run.step.as_ref(), pool),
@@ -141,10 +141,10 @@ impl PoolPreview {
     }
 }
 
-fn describe_rules(rules: &Rules, pool: &MachineDeployment, settings: &Settings, now: Timestamp) -> String {
-    let at_a_time = count(rules.per_pool.of(pool.replicas.max(1) as usize), "Machine");
+fn describe_rules(rules: &Rules, pool: Pool, settings: &Settings, now: Timestamp) -> String {
+    let at_a_time = count(rules.per_pool.of(pool.replicas().max(1) as usize), "Machine");
     let attempts = count(rules.attempts.unwrap_or(settings.attempts) as usize, "attempt");
-    let timeout = show_duration(settings.provision_timeout_for(rules, pool.autoscaled));
+    let timeout = show_duration(settings.provision_timeout_for(rules, pool.is_autoscaled()));
     let is_left_to_flags = rules.attempts.is_none() || rules.provision_timeout.is_none();
     let caveat = if is_left_to_flags { " (unless the controller's flags differ)" } else { "" };
     let window = match rules.opening(now) {
@@ -156,11 +156,11 @@ fn describe_rules(rules: &Rules, pool: &MachineDeployment, settings: &Settings, 
 }
 
 /// The MachineSet and its counts are given only if the refresh would start now, since later they may differ.
-fn steps(strategy: Strategy, first: Option<&Step>, pool: &MachineDeployment) -> Vec<String> {
+fn steps(strategy: Strategy, first: Option<&Step>, pool: Pool) -> Vec<String> {
     const WAIT: &str = "Wait until the new Machine is Available.";
     const DELETE: &str = "Delete the old Machine: the point of no return.";
     const DRAIN: &str = "Cluster API drains the old Node, and removes it.";
-    let pause = format!("Pause MachineDeployment {}.", pool.meta.name);
+    let pause = format!("Pause MachineDeployment {}.", pool.meta().name);
     let raise = match first {
         Some(Step::Claim { claim, .. }) => {
             let from = claim.sets.get(&claim.set).copied().unwrap_or_default() as usize;
@@ -168,7 +168,7 @@ fn steps(strategy: Strategy, first: Option<&Step>, pool: &MachineDeployment) -> 
         }
         _ => "Scale its newest MachineSet up.".to_owned(),
     };
-    let lower = format!("Scale back to {}, and lift the pause.", count(pool.replicas as usize, "Machine"));
+    let lower = format!("Scale back to {}, and lift the pause.", count(pool.replicas() as usize, "Machine"));
     let steps: &[&str] = match strategy {
         Strategy::Surge => &[&pause, &raise, WAIT, DELETE, &lower, DRAIN],
         Strategy::Detach => &["Take the old Machine out of its MachineSet, which makes another.", WAIT, DELETE, DRAIN],

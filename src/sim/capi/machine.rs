@@ -12,7 +12,7 @@ pub const FINALIZER: &str = "machine.cluster.x-k8s.io";
 impl World {
     /// A Machine of the set, and its VM. The caller stores it.
     pub fn new_machine(&mut self, set: &MachineSet) -> Machine {
-        let pool = set.pool.clone().unwrap();
+        let pool = set.pool.clone();
         let claim = self.api.pools.get(&pool).and_then(|pool| pool.readable_claim());
         // A claim knows the UIDs of its targets only.
         let baselines = || self.api.machines_of(&pool).filter_map(|it| it.readable_attempt()?.baseline.as_ref());
@@ -30,7 +30,7 @@ impl World {
         Machine {
             meta: named(&name),
             cluster: cluster_of(&pool).to_owned(),
-            owner: Owner::Pool { deployment: pool, set: set.meta.name.clone() },
+            owner: Owner::Set { pool, set: set.meta.name.clone() },
             zone: self.limits.has_zones.then(|| if self.rng.bool() { "east" } else { "west" }.to_owned()),
             finalizers: vec![FINALIZER.to_owned()],
             ..Machine::default()

@@ -66,7 +66,7 @@ impl World {
             (Object::MachineDeployment(pool), Some(Object::MachineDeployment(old)))
                 if pool.template == old.template => {}
             (Object::MachineDeployment(_), _) => self.wake_all(),
-            (Object::MachineSet(set), _) => self.wake(Kind::MachineDeployment, set.pool.as_deref().unwrap()),
+            (Object::MachineSet(set), _) => self.wake(Kind::MachineDeployment, &set.pool),
             (Object::Machine(machine), _) => {
                 let former = if let Some(Object::Machine(old)) = &before { old.set() } else { None };
                 machine.set().or(former).inspect(|set| self.wake(Kind::MachineSet, set));

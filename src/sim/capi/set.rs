@@ -5,19 +5,21 @@ use std::sync::Arc;
 use super::{Write, on, patch, set_condition};
 use crate::api::condition::Truth;
 use crate::api::keys;
+use crate::api::keys::capi;
 use crate::api::marks::SetBy;
 use crate::sim::{Who, World, named, set_finalizer};
 use crate::view::{Kind, Machine, MachineDeployment, MachineSet};
 
 pub fn new_set(pool: &MachineDeployment, revision: u64, replicas: u32) -> MachineSet {
     let meta = named(&format!("{}-r{revision}", pool.meta.name));
-    MachineSet { meta, pool: Some(pool.meta.name.clone()), revision, replicas, ..MachineSet::default() }
+    let detach_label = Some((capi::TEMPLATE_HASH.to_owned(), revision.to_string()));
+    MachineSet { meta, pool: pool.meta.name.clone(), detach_label, revision, replicas, ..MachineSet::default() }
 }
 
 impl World {
     pub(super) fn reconcile_set(&mut self, set: &Arc<MachineSet>) -> Vec<Write> {
         let cache = &self.capi.cache;
-        let Some(pool) = cache.pools.get(set.pool.as_deref().unwrap()).cloned() else { return Vec::new() };
+        let Some(pool) = cache.pools.get(&set.pool).cloned() else { return Vec::new() };
         let is_paused = set.pause != SetBy::Nobody || cache.is_paused(&pool.cluster);
         if set.seen_paused.status != Truth::from(is_paused) {
             return self.acknowledge_pause(set, is_paused, |set| &mut set.seen_paused);

@@ -8,7 +8,7 @@ use crate::view::{Machine, MachineDeployment, MachineSet};
 impl World {
     /// `seen` is the last version of a Machine that the set's cache had.
     pub fn judge_creation(&mut self, set: &MachineSet, machine: &str, seen: u64) {
-        let pool = set.pool.as_deref().unwrap();
+        let pool = set.pool.as_str();
         if self.api.pools.get(pool).is_none_or(|pool| pool.meta.deleting) {
             return;
         }

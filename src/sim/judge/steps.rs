@@ -73,7 +73,7 @@ impl World {
     }
 
     fn judge_scale(&mut self, set: &MachineSet, replicas: u32, is_raise: bool, sender: Sender) {
-        let name = set.pool.as_deref().unwrap();
+        let name = set.pool.as_str();
         if replicas != set.replicas && self.ignores_stop(name, false, sender) {
             self.broke("a paused Cluster is touched", format!("{} is scaled", set.meta.name));
         }

@@ -64,6 +64,8 @@ pub struct Workload {
     pub drain_rules: ByName<DrainRule>,
     /// The labels of Machines, by namespace and name, and of the workload cluster's Namespaces, by name alone.
     pub labelled: ByName<Labelled>,
+    /// The plural names of the kinds that were asked for, and that its API does not have.
+    pub not_served: BTreeSet<&'static str>,
     /// When it was last read from the API server itself, with no write of ours on its way.
     pub read_live_at: Option<Timestamp>,
     /// The error with which the last write was refused.

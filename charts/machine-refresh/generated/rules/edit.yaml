@@ -4,7 +4,11 @@
   verbs: [get, list, watch]
 # To find a Node's Machine, and to plan a dry run.
 - apiGroups: ["cluster.x-k8s.io"]
-  resources: [clusters, machinedeployments, machinesets, machines, machinehealthchecks, machinedrainrules]
+  resources: [clusters, machinedeployments, machinesets, machinepools, machines, machinehealthchecks, machinedrainrules]
+  verbs: [get, list, watch]
+# To plan a dry run for a control plane.
+- apiGroups: ["controlplane.cluster.x-k8s.io"]
+  resources: [kubeadmcontrolplanes]
   verbs: [get, list, watch]
 # To ask for, cancel and retry refreshes, and to change the settings.
 - apiGroups: ["refresh.cluster.x-k8s.io"]

@@ -34,3 +34,11 @@
 - apiGroups: ["events.k8s.io"]
   resources: [events]
   verbs: [create]
+# To see a MachinePool's replicas, pause and annotation.
+- apiGroups: ["cluster.x-k8s.io"]
+  resources: [machinepools]
+  verbs: [get, list, watch]
+# To write the Refreshing condition on a MachinePool or a stand-alone MachineSet.
+- apiGroups: ["cluster.x-k8s.io"]
+  resources: [machinepools/status, machinesets/status]
+  verbs: [patch]

@@ -5,7 +5,7 @@
 //!                                                 └─▶ a gate aborts ──▶ retire the spare ─▶ reattach V ─▶ end
 //! ```
 //!
-//! The MachineDeployment is never written, so its owner scales and rolls out as ever. Each attempt goes its own way: V
+//! The pool's `spec` is never written, so its owner scales and rolls out as ever. Each attempt goes its own way: V
 //! is retired when its own spare is usable. Which spare that is, `input::spares` works out.
 
 mod pause;
@@ -23,9 +23,9 @@ use crate::plan::write::Step;
 use crate::view::{Machine, Owner};
 
 pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
-    if let (Owner::Detached { is_owned: false, .. }, Some(pool)) = (&machine.owner, &ctx.snapshot.deployment) {
+    if let (Owner::Detached { is_owned: false, .. }, Some(pool)) = (&machine.owner, ctx.pool) {
         // A restore has dropped its owner, and it would outlive its pool.
-        decision.steps.push(Step::Detach { machine: machine.clone(), pool: pool.clone(), attempt: None });
+        decision.steps.push(Step::Detach { machine: machine.clone(), pool: pool.to_object(), attempt: None });
     }
     if let Some(step) = roll_back::hand_to_rollout(running) {
         return running.report(decision, Ok(step));

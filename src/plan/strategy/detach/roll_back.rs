@@ -14,7 +14,7 @@ use crate::plan::input::{Context, Place, StepId};
 use crate::plan::strategy::attempt::Running;
 use crate::plan::strategy::{CACHED_WITHIN, Decision, NextStep, retire};
 use crate::plan::write::Step;
-use crate::view::{Machine, MachineSet};
+use crate::view::{Machine, MachineSet, Object};
 
 pub fn next_step(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) -> NextStep {
     let name = machine.name();
@@ -43,7 +43,7 @@ fn leave_again(&Running { ctx, machine, stored, .. }: &Running, decision: &mut D
     (stored.reattached_at.is_some() && ctx.is_set_overfull(machine)).then(|| {
         let attempt = Some(Attempt { reattached_at: None, ..stored.clone() });
         await_pause(set, Pause::ToDetach, decision)?;
-        Ok(Step::Detach { machine: machine.clone(), pool: pool.clone(), attempt })
+        Ok(Step::Detach { machine: machine.clone(), pool: Object::MachineDeployment(pool.clone()), attempt })
     })
 }
 

@@ -19,7 +19,7 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     // The attempt began from the cache. Nothing has been spent yet, so any doubt ends it.
     let awaits_spare = matches!(verdict, Verdict::Wait(Wait { timeout: Timeout::Spare, .. }));
     let set = ctx.snapshot.sets.get(&stored.target.set).filter(|set| machine.set() == Some(&set.meta.name));
-    let pool = ctx.snapshot.deployment.as_ref().filter(|pool| pool.claim.is_none());
+    let pool = ctx.pool_without_claim().filter(|_| ctx.can_make_spares());
     let (Some(set), Some(pool), true) = (set, pool, awaits_spare) else {
         return running.report(decision, running.end());
     };
@@ -27,7 +27,7 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     // The clock starts once the set is resumed.
     let target = Target { clock: stored.target.clock.stopped(ctx.now), ..stored.target.clone() };
     let attempt = Some(Attempt { baseline: Some(baseline(ctx)), target, ..stored.clone() });
-    let detach = Step::Detach { machine: machine.clone(), pool: pool.clone(), attempt };
+    let detach = Step::Detach { machine: machine.clone(), pool: pool.to_object(), attempt };
     // The set must not stay paused until the deadline for a write that keeps failing.
     if let Some(failed) = ctx.keeps_failing(&detach.id()).filter(|failed| failed.last >= stored.since) {
         return running.obey(&Verdict::fail(Reason::WriteFailed.note(&failed.message)), None, decision);

@@ -1,0 +1,106 @@
+//! The Machines that we do not replace, each with what to do instead.
+
+use super::Refresh;
+use crate::api::keys::{self, capi};
+use crate::api::reason::{Note, Reason};
+use crate::api::refresh::Trigger;
+use crate::api::strategy::StrategyChoice;
+use crate::plan::input::Context;
+use crate::text::quoted;
+use crate::view::{Machine, Owner, Pool};
+
+const ROLL_OUT: &str = "To have it replace all of its Machines, set its spec.rollout.after.";
+const DELETE_FIRST: &str = "The strategy DeleteFirst drains and deletes it, and the pool lacks its capacity until the \
+                            replacement is ready. To accept that, set it in the pool's RefreshPolicy, or:";
+
+pub fn of(ctx: &Context, machine: &Machine, refresh: &mut Refresh) -> Option<Note> {
+    if refresh.may_be_handed_back(ctx, machine) {
+        return None;
+    }
+    if ctx.pool.is_none() {
+        // The cache may not have the owner yet, or a move may not have brought it.
+        let is_sure = ctx.is_pool_unwatched() || (!ctx.cluster_is_paused() && refresh.confirm(ctx));
+        return is_sure.then(|| without_pool(ctx, machine));
+    }
+    let only_annotated = refresh.ledger.asks.keys().eq([&Trigger::MachineAnnotation]);
+    let set_asks = machine.set().and_then(|set| ctx.snapshot.sets.get(set)).is_some_and(|set| set.template_asks);
+    if only_annotated && (set_asks || ctx.pool.is_some_and(Pool::template_asks)) {
+        return Some(template_refusal(ctx));
+    }
+    by_pool(ctx, machine, refresh.wanted_strategy(ctx))
+}
+
+/// Whether it is the reason of a refusal that follows from what owns the Machine.
+pub fn is_about_the_owner(reason: Reason) -> bool {
+    use Reason::{ControlPlaneMachine, MachinePoolMachine, NoMachineDeployment, SelectorTooBroad};
+    matches!(reason, ControlPlaneMachine | MachinePoolMachine | NoMachineDeployment | SelectorTooBroad)
+}
+
+fn without_pool(ctx: &Context, machine: &Machine) -> Note {
+    let (name, pool) = (machine.name(), ctx.pool_name());
+    match &machine.owner {
+        Owner::ControlPlane { .. } if ctx.is_pool_unwatched() => Reason::ControlPlaneMachine.note(format!(
+            "Machine {name} belongs to {pool}, and the controller runs without --control-planes. Install it with that \
+             option, and retry. {ROLL_OUT}"
+        )),
+        Owner::ControlPlane { .. } => {
+            Reason::ControlPlaneMachine.note(format!("Machine {name} belongs to {pool}, which does not exist."))
+        }
+        Owner::OtherControlPlane { kind } => Reason::ControlPlaneMachine.note(format!(
+            "Machine {name} belongs to a control plane of {}, and only a KubeadmControlPlane is known to replace one \
+             chosen Machine safely. Have its provider replace the Machine, as by a rollout or a MachineHealthCheck.",
+            kind.as_ref().map_or("no known kind".to_owned(), |kind| format!("the kind {}", quoted(kind)))
+        )),
+        Owner::MachinePool { .. } if ctx.is_pool_unwatched() => Reason::MachinePoolMachine.note(format!(
+            "Machine {name} belongs to {pool}, and the controller may not watch MachinePools. Give it this release's \
+             RBAC, restart it, and retry."
+        )),
+        Owner::MachinePool { .. } => {
+            Reason::MachinePoolMachine.note(format!("Machine {name} belongs to {pool}, which does not exist."))
+        }
+        Owner::Set { .. } | Owner::Detached { .. } | Owner::Other => Reason::NoMachineDeployment.note(format!(
+            "Machine {name} belongs to no MachineDeployment or other pool, so nothing can make its replacement. \
+             Add a Machine yourself, then delete this one."
+        )),
+    }
+}
+
+/// Why the pool cannot replace the Machine in the way that is wanted.
+pub fn by_pool(ctx: &Context, machine: &Machine, wanted: StrategyChoice) -> Option<Note> {
+    let (name, pool, deletes_first) = (machine.name(), ctx.pool_name(), wanted == StrategyChoice::DeleteFirst);
+    let command = format!("kubectl refresh machine {name} --strategy DeleteFirst");
+    // It serves nothing, or will if it does not come back.
+    let is_lost = machine.node_loss.is_some() || (machine.node.is_none() && ctx.is_sick(machine));
+    match ctx.pool? {
+        // Its control plane is asked to remediate it.
+        Pool::ControlPlane(_) if machine.fault().is_some() && (deletes_first || is_lost) => None,
+        Pool::ControlPlane(_) if deletes_first => Some(Reason::ControlPlaneMachine.note(format!(
+            "Machine {name} is a healthy member of {pool}, and DeleteFirst would cost that an etcd member. Ask again \
+             with the strategy Auto."
+        ))),
+        _ if ctx.can_make_spares() => None,
+        Pool::ControlPlane(_) => Some(Reason::ControlPlaneMachine.note(format!(
+            "{pool} has a maxSurge of 0, so it would delete Machine {name} before it makes the next. Set \
+             spec.rollout.strategy.rollingUpdate.maxSurge to 1, and retry."
+        ))),
+        _ if deletes_first || is_lost || ctx.serves_nothing(machine, false) => None,
+        Pool::MachinePool(_) => Some(Reason::MachinePoolMachine.note(format!(
+            "Machine {name} belongs to {pool}, whose provider cannot be made to add a Machine and then remove this one. \
+             {DELETE_FIRST} {command}"
+        ))),
+        _ => Some(Reason::SelectorTooBroad.note(format!(
+            "{pool} selects its Machines by {} alone, so Machine {name} cannot be taken out of it. {DELETE_FIRST} {command}",
+            capi::CLUSTER_NAME
+        ))),
+    }
+}
+
+pub fn template_refusal(ctx: &Context) -> Note {
+    let template = if ctx.is_control_plane() { "machineTemplate" } else { "template" };
+    Reason::AnnotationInTemplate.note(format!(
+        "The Machine template of {} has the annotation {}, so each replacement would ask for \
+         another. Remove it from spec.{template}.metadata, and annotate a Machine or the pool itself.",
+        ctx.pool_name(),
+        keys::REFRESH,
+    ))
+}

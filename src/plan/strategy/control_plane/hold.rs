@@ -1,0 +1,150 @@
+//! V is held for as long as a gate objects. Until its control plane has deleted it, a hold that was lifted can return.
+
+use std::sync::Arc;
+
+use super::{outdate, report};
+use crate::api::attempt::Attempt;
+use crate::api::claim::{Dropped, Target};
+use crate::api::keys;
+use crate::api::marks::Retirement;
+use crate::api::reason::{Note, Reason};
+use crate::plan::gate::{self, Candidate, Timeout, Verdict, Wait};
+use crate::plan::strategy::attempt::{Running, baseline};
+use crate::plan::strategy::{Decision, Progress, Stage, retire, timer};
+use crate::plan::write::Step;
+use crate::view::Machine;
+
+/// The attempt began from the cache. Nothing has been spent yet, so any doubt ends it.
+pub fn begin(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
+    let candidate = running.candidate().map(|candidate| candidate.with_spare(None));
+    let verdict = running.timer(None).apply(ctx, running.ask_gates(candidate.as_ref()));
+    let awaits_spare = matches!(verdict, Verdict::Wait(Wait { timeout: Timeout::Spare, .. }));
+    let is_quiet = ctx.can_make_spares() && matches!(gate::control_plane_obstacle(ctx, machine), Verdict::Pass);
+    let next = match (verdict, outdate::obstacle(running)) {
+        _ if stored.target.dropped.is_some() => running.end(),
+        (Verdict::Abort(dropped), _) if dropped.failed => Ok(drop_attempt(running, dropped)),
+        _ if !awaits_spare || !is_quiet => running.end(),
+        (_, Some(why)) => Ok(drop_attempt(running, Dropped { failed: true, why, spare: None })),
+        (_, None) => {
+            let attempt = Attempt { baseline: Some(baseline(ctx)), ..stored.clone() };
+            Ok(Step::Hold { machine: machine.clone(), attempt })
+        }
+    };
+    report(running, decision, next);
+}
+
+pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
+    let spare = ctx.spares.assigned_to(machine.name());
+    let verdict = verdict(running, spare, decision);
+    decision.follow_up(&verdict);
+    decision.alarms.extend(ctx.down_at(machine));
+
+    let retirement = spare.map_or(Retirement::NoSpare, |spare| Retirement::ReplacedBy(spare.name().to_owned()));
+    let clock = timer::next(stored.target.clock, &verdict, ctx.now);
+    let step = match &verdict {
+        Verdict::Pass if machine.is_held || machine.retirement.as_ref() != Some(&retirement) => {
+            Some(Step::LiftHold { machine: machine.clone(), retirement: Some(retirement) })
+        }
+        Verdict::Pass | Verdict::Unknown(_) => None,
+        _ if !machine.is_held => Some(Step::Hold { machine: machine.clone(), attempt: stored.clone() }),
+        Verdict::Abort(dropped) => Some(drop_attempt(running, dropped.clone())),
+        Verdict::Wait(_) if machine.is_deleting() => None,
+        Verdict::Wait(_) => {
+            (clock != stored.target.clock).then(|| running.amend(Target { clock, ..stored.target.clone() }))
+        }
+    };
+    let mut note = match verdict {
+        Verdict::Pass | Verdict::Unknown(_) if !machine.is_held => awaits_deletion(running, decision),
+        _ => retire::note(machine.name(), &verdict),
+    };
+    let is_wanted = stored.target.dropped.is_none() && !machine.is_deleting() && !matches!(verdict, Verdict::Abort(_));
+    decision.steps.extend(step.or_else(|| {
+        is_wanted.then(|| outdate::next_step(running, &mut decision.reads, &mut decision.alarms)).flatten()
+    }));
+    if note.reason == Reason::AddingMachine && !machine.outdated {
+        note.message = format!("{} {}", outdate::not_yet(running), note.message);
+    }
+    let replacement = spare.map(|spare| spare.name().to_owned());
+    decision.progress.insert(machine.name().to_owned(), Progress { stage: Stage::Surging, note, replacement });
+}
+
+fn verdict(
+    running @ &Running { ctx, machine, stored, refresh, .. }: &Running,
+    spare: Option<&Arc<Machine>>,
+    decision: &mut Decision,
+) -> Verdict {
+    let name = machine.name();
+    // A move has lost its deletion time, but the drain has begun.
+    let was_deleted = !machine.is_held && refresh.is_some_and(|it| it.ledger.has_deleted());
+    let is_wanted = refresh.is_some_and(|it| it.withdrawal(ctx).is_none());
+    match spare {
+        _ if was_deleted => Verdict::Pass,
+        // While a Machine is being deleted, its control plane makes no other. So a person has deleted this one.
+        None if machine.is_deleting() => Verdict::Pass,
+        // It has nothing left to protect, and the hold would block its remediation.
+        Some(_) if ctx.is_down(machine) && (is_wanted || machine.is_deleting()) => Verdict::Pass,
+        None if ctx.is_down(machine) => {
+            Verdict::give_way(Reason::PoolChanged.note(format!("Machine {name} is down, so it can have no spare.")))
+        }
+        Some(spare) if machine.is_deleting() || stored.target.dropped.is_some() => regardless(running, spare),
+        _ if ctx.is_pool_unwatched() => {
+            Verdict::give_way(Reason::ControlPlaneMachine.note("The controller now runs without --control-planes."))
+        }
+        _ => {
+            let timer = running.timer(stored.baseline.as_ref().map(|baseline| baseline.at));
+            decision.alarms.extend(timer.alarm(ctx));
+            let verdict = running.ask_gates(with_its_spare(running, spare).as_ref());
+            match timer.apply(ctx, outdate::refused(running).map_or(verdict, Verdict::fail)) {
+                Verdict::Abort(mut dropped) if dropped.why.reason == Reason::ProvisionTimeout && !machine.outdated => {
+                    dropped.why.message += &format!(" {}", outdate::not_yet(running));
+                    Verdict::Abort(dropped)
+                }
+                verdict => verdict,
+            }
+        }
+    }
+}
+
+/// After a scale-down the control plane has all that it wants without V, and makes no spare.
+fn with_its_spare<'a>(running: &Running<'a>, spare: Option<&'a Arc<Machine>>) -> Option<Candidate<'a>> {
+    let candidate = running.candidate()?;
+    Some(if spare.is_none() && running.ctx.pool_is_whole() {
+        candidate.without_spare()
+    } else {
+        candidate.with_spare(spare)
+    })
+}
+
+/// V cannot be kept, so no time runs out, and what would abort the attempt is waited for.
+fn regardless(running @ &Running { ctx, machine, stored, .. }: &Running, spare: &Arc<Machine>) -> Verdict {
+    let candidate =
+        with_its_spare(running, Some(spare)).filter(|_| ctx.cannot_go_back(machine) && !ctx.settings.releasing);
+    let why = match candidate.map(|candidate| running.ask_gates(Some(&candidate))) {
+        Some(Verdict::Wait(Wait { why, .. }) | Verdict::Abort(Dropped { why, .. })) => why,
+        Some(verdict) => return verdict,
+        None if spare.could_serve() => return Verdict::Pass,
+        None => Reason::WaitingForReplacement.note(format!("The new Machine {} is not Available.", spare.name())),
+    };
+    let late_at = ctx.deadline(stored.since, stored.timeout);
+    let reason = if why.reason.waits_for_a_person() || late_at > ctx.now { why.reason } else { Reason::CannotGoBack };
+    Verdict::wait_until(Some(late_at), reason.note(format!(
+        "{} Machine {} can no longer be kept, but is not drained until that is over. To have it drained now, remove \
+         its annotations {} and {}.",
+        why.message,
+        machine.name(),
+        keys::HELD,
+        keys::PRE_DRAIN_HOOK,
+    )))
+}
+
+fn drop_attempt(running: &Running, dropped: Dropped) -> Step {
+    running.amend(Target { dropped: Some(dropped), ..running.stored.target.clone() })
+}
+
+fn awaits_deletion(&Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) -> Note {
+    let late_at = ctx.deadline(stored.since, stored.timeout);
+    decision.alarms.push(late_at);
+    let obstacle = ctx.snapshot.control_plane.as_ref().map_or("", |it| &it.obstacle);
+    let reason = if late_at > ctx.now { Reason::DeletingMachine } else { Reason::ControlPlaneBlocked };
+    reason.note(format!("Waits for {} to delete Machine {}. {obstacle}", ctx.pool_name(), machine.name()).trim_end())
+}

@@ -1,0 +1,92 @@
+//! KubeadmControlPlane takes a Machine for outdated if the `cloned-from-name` of its infrastructure machine is not the
+//! name of the template. That is no documented contract, so each change waits for the Machine's `UpToDate` to follow.
+//!
+//! It does not watch infrastructure machines, so we also change the Machine, until it has looked.
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::api::attempt::{Attempt, Outdating};
+use crate::api::keys::{self, capi};
+use crate::api::reason::{Note, Reason};
+use crate::plan::input::StepId;
+use crate::plan::strategy::attempt::Running;
+use crate::plan::workload::Reads;
+use crate::plan::write::Step;
+use crate::view::InfrastructureMachine;
+
+const FIRST_TOUCH_AFTER: SignedDuration = SignedDuration::from_secs(1);
+
+/// Empty until a live read has it.
+pub fn infrastructure<'a>(
+    Running { ctx, machine, .. }: &Running<'a>,
+) -> Option<Result<&'a InfrastructureMachine, &'a String>> {
+    ctx.snapshot.infrastructure.get(machine.name()).filter(|_| ctx.is_live).map(Result::as_ref)
+}
+
+/// Why V cannot be outdated at all.
+pub fn obstacle(running @ Running { ctx, machine, .. }: &Running) -> Option<Note> {
+    let name = machine.name();
+    match infrastructure(running)? {
+        Ok(it) if it.cloned_from.is_some() => None,
+        Ok(_) => Some(Reason::ControlPlaneMachine.note(format!(
+            "The infrastructure machine of Machine {name} has no annotation {}, so {} never takes it for outdated. \
+             Give it the two cloned-from annotations of a Machine that was made from the template.",
+            capi::CLONED_FROM_NAME,
+            ctx.pool_name()
+        ))),
+        Err(why) => Some(
+            Reason::WriteFailed.note(format!("The infrastructure machine of Machine {name} cannot be read: {why}")),
+        ),
+    }
+}
+
+/// Set if the API server keeps refusing our change to the name.
+pub fn refused(Running { ctx, machine, stored, .. }: &Running) -> Option<Note> {
+    let failed = ctx.keeps_failing(&StepId { object: machine.name().to_owned(), step: "SetClonedFrom" })?;
+    (failed.last >= stored.since).then(|| Reason::WriteFailed.note(&failed.message))
+}
+
+pub fn not_yet(Running { ctx, machine, .. }: &Running) -> String {
+    format!("{} has not taken Machine {} for outdated.", ctx.pool_name(), machine.name())
+}
+
+/// Empty once V is outdated, or while the next touch is not due.
+pub fn next_step(
+    running @ &Running { ctx, machine, stored, .. }: &Running,
+    reads: &mut Reads,
+    alarms: &mut Vec<Timestamp>,
+) -> Option<Step> {
+    let outdating = stored.outdating?;
+    if machine.outdated {
+        return (!outdating.seen).then(|| store(running, Outdating { seen: true, ..outdating }));
+    }
+    let touch = touch(running, stored.baseline.as_ref()?.at, alarms)?;
+    let Some(infrastructure) = infrastructure(running) else {
+        reads.pool_live |= !ctx.is_live;
+        return None;
+    };
+    Some(match infrastructure.ok().filter(|it| it.original_name().is_none()) {
+        Some(it) => set_name(running, it, format!("{}{}", keys::OURS, it.cloned_from.as_ref()?)),
+        None => touch,
+    })
+}
+
+/// Empty until it is due. The gaps double, so a control plane that never follows costs a dozen writes.
+pub fn touch(
+    running @ &Running { ctx, stored, .. }: &Running,
+    since: Timestamp,
+    alarms: &mut Vec<Timestamp>,
+) -> Option<Step> {
+    let outdating = stored.outdating?;
+    let due = outdating.touched_at.map(|last| ctx.deadline(last, last.duration_since(since).max(FIRST_TOUCH_AFTER)));
+    alarms.extend(due);
+    due.is_none_or(|time| time <= ctx.now).then(|| store(running, Outdating { touched_at: Some(ctx.now), ..outdating }))
+}
+
+pub fn set_name(running: &Running, infrastructure: &InfrastructureMachine, name: String) -> Step {
+    Step::SetClonedFrom { machine: running.machine.clone(), infrastructure: infrastructure.clone(), name }
+}
+
+pub fn store(&Running { machine, stored, .. }: &Running, outdating: Outdating) -> Step {
+    Step::AmendAttempt { machine: machine.clone(), attempt: Attempt { outdating: Some(outdating), ..stored.clone() } }
+}

@@ -1,0 +1,22 @@
+//! After a remediation, KubeadmControlPlane remediates no other Machine until it has made a new one. If it has
+//! remediated one of four, because we had it make a spare, it never will.
+
+use crate::api::condition::whole_seconds;
+use crate::plan::input::Context;
+use crate::plan::write::Step;
+
+pub fn end_remediation(ctx: &Context) -> Option<Step> {
+    let control_plane = ctx.snapshot.control_plane.as_ref()?;
+    let last = control_plane.remediating.as_ref()?;
+    let staying = || ctx.machines().filter(|machine| !machine.is_deleting() && machine.name() != last.machine);
+    let makes_no_other = staying().count() >= control_plane.replicas as usize && !staying().any(|it| it.outdated);
+
+    let mut attempts = ctx.machines().filter_map(|machine| machine.readable_attempt());
+    let mut statuses = ctx.snapshot.records.values().map(|record| &record.status);
+    let was_in_a_refresh = attempts.any(|attempt| whole_seconds(attempt.since) <= last.timestamp)
+        || statuses.any(|status| {
+            status.start_time.is_some_and(|start| start <= last.timestamp)
+                && status.end_time.is_none_or(|end| last.timestamp <= end)
+        });
+    (makes_no_other && was_in_a_refresh).then(|| Step::EndRemediation { control_plane: control_plane.clone() })
+}

@@ -1,0 +1,106 @@
+//! Roll back: have the control plane take V for up to date again, and delete the spare in its place.
+//!
+//! With one Machine too many and none marked, it would delete its oldest. So V keeps `delete-machine` until the spare
+//! has it, and keeps its hold until the spare is being deleted.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+
+use super::{hold, outdate, report};
+use crate::api::attempt::Outdating;
+use crate::api::claim::{Dropped, Target};
+use crate::api::marks::Retirement;
+use crate::api::reason::{Note, Reason};
+use crate::plan::strategy::attempt::Running;
+use crate::plan::strategy::{CACHED_WITHIN, Decision, NextStep};
+use crate::plan::write::{Drain, Step};
+use crate::view::Machine;
+
+/// How long V may stay the only outdated Machine before we take it that it has a cause of its own, like a certificate.
+const OUTDATED_BY_ITSELF_AFTER: SignedDuration = SignedDuration::from_mins(5);
+
+pub fn advance(running @ &Running { ctx, machine, .. }: &Running, decision: &mut Decision) {
+    let may_not_undo =
+        outdate::refused(running).is_some() || outdate::infrastructure(running).is_some_and(|it| it.is_err());
+    if may_not_undo && machine.outdated && ctx.spares.assigned_to(machine.name()).is_some() {
+        // The control plane goes on, and all we can do is to hold V until its spare is ready.
+        return hold::advance(running, decision);
+    }
+    decision.alarms.extend(ctx.down_at(machine));
+    let next = match machine.is_held && ctx.is_down(machine) {
+        // The hold would block its remediation.
+        true => Ok(Step::LiftHold { machine: machine.clone(), retirement: None }),
+        false => undo_outdating(running, decision).unwrap_or_else(|| remove_spare(running, decision)),
+    };
+    report(running, decision, next);
+}
+
+/// Empty once the control plane has seen the name as it was. It has then made any spare that it will make.
+fn undo_outdating(
+    running @ &Running { ctx, machine, stored, .. }: &Running,
+    decision: &mut Decision,
+) -> Option<NextStep> {
+    let outdating = stored.outdating?;
+    // Also once it is undone: a change that we had given up on may have landed late.
+    if let Some(Ok(infrastructure)) = outdate::infrastructure(running)
+        && let Some(name) = infrastructure.original_name()
+    {
+        return Some(Ok(match outdating.undone_at {
+            Some(_) => outdate::store(running, Outdating { seen: false, undone_at: None, ..outdating }),
+            None => outdate::set_name(running, infrastructure, name.to_owned()),
+        }));
+    }
+    let seen = outdating.seen || machine.outdated;
+    let Some(undone_at) = outdating.undone_at.filter(|_| seen == outdating.seen) else {
+        let undone_at = outdating.undone_at.or(Some(ctx.now));
+        return Some(Ok(outdate::store(running, Outdating { seen, undone_at, touched_at: Some(ctx.now) })));
+    };
+
+    // If it never showed the change, it may yet act on it from its cache. If others are outdated too, a rollout is on.
+    let is_alone = machine.outdated && ctx.machines().filter(|it| it.outdated).count() == 1;
+    let start = ctx.running_since().map_or(undone_at, |since| since.max(undone_at));
+    let deadline = ctx.deadline(start, if is_alone { OUTDATED_BY_ITSELF_AFTER } else { CACHED_WITHIN });
+    if (seen && !machine.outdated) || deadline <= ctx.now {
+        return None;
+    }
+    decision.alarms.push(deadline);
+    let (pool, name) = (ctx.pool_name(), machine.name());
+    let why = Reason::RemovingSpare.note(format!("Waits for {pool} to take Machine {name} for up to date."));
+    Some(outdate::touch(running, undone_at, &mut decision.alarms).filter(|_| machine.outdated).ok_or(why))
+}
+
+fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) -> NextStep {
+    let name = machine.name();
+    let chosen = stored.target.dropped.as_ref().and_then(|dropped| dropped.spare.as_deref());
+    // It is stored, and only that one goes: any that a rollout makes next is the owner's.
+    if let (None, Some(spare), Some(dropped)) = (chosen, ctx.spares.assigned_to(name), &stored.target.dropped) {
+        let dropped = Some(Dropped { spare: Some(spare.name().to_owned()), ..dropped.clone() });
+        return Ok(running.amend(Target { dropped, ..stored.target.clone() }));
+    }
+    // After a scale-up the control plane wants the spare too.
+    let is_surplus = ctx.spares.assigned_to(name).is_some();
+    let spare = chosen.and_then(|spare| ctx.machine(spare)).filter(|spare| spare.is_deleting() || is_surplus);
+    match spare {
+        Some(spare) if !spare.is_deleting() && !spare.is_spare_for(name) => {
+            let retirement = Retirement::SpareFor(name.to_owned());
+            Ok(Step::Mark { machine: spare.clone(), retirement, drain: Drain::Usual })
+        }
+        _ if machine.is_marked() || machine.has_our_finalizer() => Ok(Step::Unmark { machine: machine.clone() }),
+        Some(spare) if !spare.is_deleting() => Err(awaits(running, spare, decision)),
+        _ if machine.is_held => Ok(Step::LiftHold { machine: machine.clone(), retirement: None }),
+        // The attempt stays, as the proof that a remediation of the spare is our doing.
+        Some(spare) => Err(awaits(running, spare, decision)),
+        None => super::end_remediation(ctx).map_or_else(|| running.end(), Ok),
+    }
+}
+
+fn awaits(&Running { ctx, stored, .. }: &Running, spare: &Arc<Machine>, decision: &mut Decision) -> Note {
+    let late_at = stored.outdating.and_then(|it| it.undone_at).map(|time| ctx.deadline(time, stored.timeout));
+    decision.alarms.extend(late_at);
+    let is_late = !spare.is_deleting() && late_at.is_some_and(|time| time <= ctx.now);
+    let reason = if is_late { Reason::ControlPlaneBlocked } else { Reason::RemovingSpare };
+    let obstacle = ctx.snapshot.control_plane.as_ref().map_or("", |it| &it.obstacle);
+    let detail = if spare.is_deleting() { &spare.detail } else { obstacle };
+    reason.note(format!("Waits for {} to delete Machine {}. {detail}", ctx.pool_name(), spare.name()).trim_end())
+}

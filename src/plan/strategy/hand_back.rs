@@ -1,0 +1,167 @@
+//! A health check that uses our template asks nobody else. So where we can get no spare for its Machine, we ask the
+//! Machine's owner in the way that the check would have: `HealthCheckSucceeded` and `OwnerRemediated` are both `False`.
+//!
+//! The owner then deletes the Machine and makes another, unless that would cost etcd its quorum. Our `handed-back`
+//! annotation goes on first and comes off last, so that we never remove the conditions of another health check.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+
+use super::{Decision, Progress, Stage};
+use crate::api::condition::Truth;
+use crate::api::reason::{Note, Reason};
+use crate::api::strategy::StrategyChoice;
+use crate::plan::gate::{self, Asked, Candidate, Verdict};
+use crate::plan::input::Context;
+use crate::plan::request::{Refresh, Refreshes, health_check_asks};
+use crate::plan::write::Step;
+use crate::view::{Machine, OwnerRemediation};
+
+/// How long a repair waits for a control plane that is busy with something of its own.
+const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
+
+pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
+    for machine in ctx.machines().filter(|it| it.is_handed_back || ctx.may_hand_back(it)) {
+        let Some(state) = machine.owner_remediation.as_deref() else { continue };
+        if ctx.cluster_is_paused() && ctx.pool.is_none() && !machine.is_deleting() {
+            tell(decision, machine, ctx.cluster_paused_note());
+        }
+        if ctx.cluster_is_paused() || (machine.is_deleting() && !ctx.settings.releasing) {
+            continue;
+        }
+        match cause(ctx, refreshes, machine, decision) {
+            Some(cause) => {
+                decision.steps.extend(hand_back(ctx, machine, state));
+                tell(decision, machine, note(ctx, machine, state, &cause));
+            }
+            None if machine.is_handed_back => {
+                decision.steps.push(take_back(machine, state));
+                decision.handed_back.insert(machine.name().to_owned());
+            }
+            None => {}
+        }
+    }
+}
+
+/// Why the Machine is to be left to its owner now.
+fn cause(ctx: &Context, refreshes: &Refreshes, machine: &Arc<Machine>, decision: &mut Decision) -> Option<String> {
+    let (name, refresh) = (machine.name(), refreshes.primary_for(machine.name()));
+    // It needs no record, which the API server may refuse to store. But to delete a record cancels it.
+    let is_dismissed = machine.dismissed.is_some() || ctx.snapshot.deleted_records.contains_key(name);
+    let is_cancelled = refresh.map_or(is_dismissed, |refresh| refresh.record.is_cancelled());
+    let is_paused = ctx.rules.paused && !ctx.has_invalid_policy();
+    if is_cancelled || is_paused || ctx.settings.releasing || !ctx.may_hand_back(machine) {
+        return None;
+    }
+    if let Some(why) = gate::paused_machine(ctx, machine).why() {
+        // With no pool there is no queue to say so.
+        ctx.pool.is_none().then(|| tell(decision, machine, why.clone()));
+        return None;
+    }
+    let candidate = refresh.filter(|it| it.ledger.is_open()).map(|it| Candidate::of(ctx, refreshes, it, machine));
+    match candidate {
+        _ if health_check_asks(ctx, machine) => no_spare_for_repair(ctx, refreshes, machine, refresh, decision),
+        Some(candidate) if machine.is_in_control_plane() && ctx.pool.is_some() => given_up(&candidate, decision),
+        _ => None,
+    }
+}
+
+fn no_spare_for_repair(
+    ctx: &Context,
+    refreshes: &Refreshes,
+    machine: &Machine,
+    refresh: Option<&Refresh>,
+    decision: &mut Decision,
+) -> Option<String> {
+    let (pool, failures) = (ctx.pool_name(), refresh.map_or(0, |refresh| refresh.ledger.failures));
+    if ctx.is_pool_unwatched() {
+        return Some("The controller runs without --control-planes.".to_owned());
+    }
+    if !ctx.can_make_spares() {
+        // We can delete a worker ourselves, and free the pods of its dead Node.
+        let is_ours = !machine.is_in_control_plane()
+            && (machine.attempt.is_some()
+                || ctx.serves_nothing(machine, false)
+                || refresh.is_some_and(|it| it.wanted_strategy(ctx) == StrategyChoice::DeleteFirst));
+        return (!is_ours).then(|| format!("We cannot have {pool} make a spare."));
+    }
+    decision.alarms.extend(ctx.down_at(machine));
+    if ctx.is_down(machine) || ctx.serves_nothing(machine, failures > 0) {
+        return Some(format!("{pool} makes no spare for a Machine that is down."));
+    }
+    // An attempt has its own deadline.
+    if ctx.machines().any(|it| it.attempt.is_some()) {
+        return None;
+    }
+    if failures >= ctx.attempts() || refreshes.holder.is_some() {
+        return Some(format!("The spares of {pool} keep failing."));
+    }
+    let obstacle = gate::control_plane_obstacle(ctx, machine);
+    let patience = ctx.deadline(refresh.map_or(machine.meta.created, |it| it.ledger.requested), PATIENCE);
+    decision.alarms.push(patience);
+    (obstacle.why().is_some() && patience <= ctx.now).then(|| format!("{pool} can make no spare now."))
+}
+
+/// With no health check to ask, a Machine goes with no spare only if it serves nothing or the user has chosen that.
+fn given_up(
+    candidate @ &Candidate { ctx, refresh, machine, .. }: &Candidate,
+    decision: &mut Decision,
+) -> Option<String> {
+    let is_chosen = refresh.wanted_strategy(ctx) == StrategyChoice::DeleteFirst;
+    let is_lost = machine.node_loss.is_some() && ctx.serves_nothing(machine, true);
+    if machine.fault().is_none() || !(is_chosen || is_lost) || refresh.withdrawal(ctx).is_some() {
+        return None;
+    }
+    // The queue would look at its Node, for data that would go with it.
+    if candidate.needs_workload_checks() && !machine.is_handed_back {
+        decision.reads.queued.insert(machine.name().to_owned());
+        let verdict = match gate::before_a_vm(Asked::Next, candidate) {
+            Verdict::Pass => gate::before_a_vm(Asked::Node, candidate),
+            verdict => verdict,
+        };
+        decision.is_about_to_know |= candidate.view.is_none() && verdict.why().is_none();
+        verdict.why().inspect(|why| tell(decision, machine, (*why).clone()));
+        if verdict.why().is_some() || candidate.view.is_none() {
+            return None;
+        }
+    }
+    Some(format!("{} makes no spare for a Machine that is down.", ctx.pool_name()))
+}
+
+fn hand_back(ctx: &Context, machine: &Arc<Machine>, state: &OwnerRemediation) -> Option<Step> {
+    let machine = machine.clone();
+    match state.is_requested && machine.health_check == Truth::False {
+        // Another health check has asked already.
+        true => None,
+        false if machine.is_handed_back => Some(Step::HandBack { machine, at: ctx.now }),
+        false => Some(Step::NoteHandBack { machine, is_handed_back: true }),
+    }
+}
+
+fn take_back(machine: &Arc<Machine>, state: &OwnerRemediation) -> Step {
+    let machine = machine.clone();
+    match (state.is_requested || state.check_is_ours) && !machine.is_deleting() {
+        true => Step::TakeBack { machine },
+        false => Step::NoteHandBack { machine, is_handed_back: false },
+    }
+}
+
+fn note(ctx: &Context, machine: &Machine, state: &OwnerRemediation, cause: &str) -> Note {
+    let (name, pool, answer) = (machine.name(), ctx.pool_name(), &state.answer);
+    if state.is_refused {
+        return Reason::ControlPlaneBlocked.note(format!(
+            "{cause} Nor does {pool} remediate Machine {name}: {answer} Mend the Machine, or those that etcd needs."
+        ));
+    }
+    let message = format!("{cause} So Machine {name} is left to {pool}, which deletes it and makes another. {answer}");
+    Reason::HandedBack.note(message.trim_end())
+}
+
+/// An attempt that is in flight keeps its stage.
+fn tell(decision: &mut Decision, machine: &Machine, note: Note) {
+    let name = machine.name().to_owned();
+    let progress = decision.progress.entry(name.clone()).or_insert_with(|| Progress::new(Stage::Pending, note.clone()));
+    progress.note = note;
+    decision.handed_back.insert(name);
+}

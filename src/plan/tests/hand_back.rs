@@ -1,0 +1,141 @@
+//! Machines that can have no spare, and are left to their owner's remediation.
+
+use serde_json::json;
+
+use super::control_planes::SECOND;
+use super::fixture::World;
+use crate::api::keys::{self, capi};
+use crate::api::pool::PoolKind;
+use crate::api::strategy::StrategyChoice;
+use crate::plan::{Next, Scope, Step, Subject};
+use crate::view::Kind;
+
+impl World {
+    pub fn fail_health_check(&mut self, machine: &str) {
+        self.set_condition(machine, capi::HEALTH_CHECK_SUCCEEDED, "False", "UnhealthyNode");
+        self.edit(Kind::Remediation, machine, json!({}));
+    }
+
+    /// Whether it has both conditions on which Cluster API's owners act.
+    pub fn is_left_to_its_owner(&self, machine: &str) -> bool {
+        let all = self.machine(machine)["status"]["conditions"].as_array().unwrap();
+        let is_false = |kind: &&str| all.iter().any(|it| it["type"] == *kind && it["status"] == "False");
+        [capi::HEALTH_CHECK_SUCCEEDED, capi::OWNER_REMEDIATED].iter().all(is_false)
+    }
+
+    fn run_for(&mut self, seconds: i32) {
+        self.run();
+        self.pass(SECOND * seconds);
+        self.run();
+    }
+}
+
+#[test]
+fn a_health_check_gets_a_surge_where_there_can_be_one_and_the_usual_remediation_elsewhere() {
+    type Change = fn(&mut World);
+    let no_flag = |world: &mut World| {
+        world.fleet.settings.unwatched = vec![PoolKind::KubeadmControlPlane];
+        world.delete(Kind::ControlPlane, "cp");
+    };
+    let no_surge = |world: &mut World| {
+        world.edit_control_plane(json!({"spec": {"rollout": {"strategy": {"rollingUpdate": {"maxSurge": 0}}}}}));
+    };
+    let cases: [(Change, i32, &str); 8] = [
+        (|_| {}, 5, "AddingMachine"),
+        (no_flag, 0, "HandedBack"),
+        (no_surge, 0, "HandedBack"),
+        (|world| world.kill("cp-0"), 0, "HandedBack"),
+        (|world| world.kill("cp-1"), 29, "ControlPlaneBlocked"),
+        (|world| world.kill("cp-1"), 30, "HandedBack"),
+        (|world| world.set_condition("cp-1", "UpToDate", "False", "NotUpToDate"), 30, "HandedBack"),
+        (|world| world.policy(json!({"paused": true})), 60, "PolicyPaused"),
+    ];
+    for (index, (change, seconds, expected)) in cases.into_iter().enumerate() {
+        let mut world = World::with_control_plane_of(3);
+        change(&mut world);
+        world.fail_health_check("cp-0");
+        world.run_for(seconds);
+        assert_eq!(world.reason_of("cp-0"), expected, "case {index}");
+        assert_eq!(world.is_left_to_its_owner("cp-0"), expected == "HandedBack", "case {index}");
+    }
+}
+
+#[test]
+fn a_repair_whose_spares_keep_failing_is_handed_back_and_ends_when_the_machine_is_gone() {
+    let mut world = World::with_control_plane_of(3);
+    world.fail_health_check("cp-0");
+    (0..70).for_each(|_| world.run_for(60));
+    assert!(world.is_left_to_its_owner("cp-0") && world.message_of("cp-0").contains("keep failing"));
+    world.drain("cp-0");
+    world.run();
+    world.delete(Kind::Machine, "cp-0");
+    assert_eq!(world.reason_of("cp-0"), "Refreshed");
+}
+
+#[test]
+fn another_kind_of_control_plane_is_refused_by_name_and_its_repairs_are_handed_back() {
+    let mut world = World::with_control_plane_of(1);
+    let owner = json!({"apiVersion": "", "kind": "TalosControlPlane", "name": "cp", "uid": "", "controller": true});
+    world.edit(Kind::Machine, "cp-0", json!({"metadata": {"ownerReferences": [owner]}}));
+    world.flag("cp-0");
+    let subject = Subject { namespace: "ns".into(), scope: Scope::Machine("cp-0".into()) };
+    let dry_run = world.fleet.dry_run(&subject, world.now);
+    assert!(dry_run.snapshot.records["cp-0"].status.message.as_ref().unwrap().contains("TalosControlPlane"));
+    assert!(dry_run.step.is_none());
+
+    world.fail_health_check("cp-0");
+    assert!(matches!(world.fleet.dry_run(&subject, world.now).step, Some(Step::NoteHandBack { .. })));
+}
+
+#[test]
+fn a_dead_machine_that_a_person_has_flagged_is_handed_back_once_it_serves_nothing_or_they_choose_that() {
+    for (seconds, strategy, is_handed_back) in
+        [(299, None, false), (300, None, true), (0, Some(StrategyChoice::DeleteFirst), true)]
+    {
+        let mut world = World::with_control_plane_of(3);
+        world.kill("cp-0");
+        world.flag("cp-0");
+        world.run();
+        world.edit_record("cp-0", |record| record.spec.strategy = strategy);
+        world.run_for(seconds);
+        assert_eq!(world.is_left_to_its_owner("cp-0"), is_handed_back, "{seconds} s, {strategy:?}");
+    }
+}
+
+#[test]
+fn a_cancel_takes_back_only_what_we_wrote() {
+    for has_health_check in [false, true] {
+        let mut world = World::with_control_plane_of(3);
+        world.kill("cp-0");
+        if has_health_check {
+            world.fail_health_check("cp-0")
+        } else {
+            world.flag("cp-0")
+        }
+        let before = world.machine("cp-0")["status"].clone();
+        world.run_for(300);
+        assert_eq!(world.marks_on("cp-0"), [keys::HANDED_BACK]);
+        world.edit_record("cp-0", |record| record.spec.cancel = Some(true));
+        world.run();
+        assert_eq!((&world.machine("cp-0")["status"], world.marks_on("cp-0")), (&before, vec![]));
+    }
+
+    let mut world = World::with_control_plane_of(3);
+    world.kill("cp-0");
+    world.fail_health_check("cp-0");
+    world.set_condition("cp-0", capi::OWNER_REMEDIATED, "False", "WaitingForRemediation");
+    world.run();
+    world.edit_record("cp-0", |record| record.spec.cancel = Some(true));
+    assert!(matches!(world.plan(&world.pool.clone()).next, Next::Wait), "another health check has asked");
+}
+
+#[test]
+fn a_control_plane_that_refuses_to_remediate_is_a_stop_for_a_person() {
+    let mut world = World::with_control_plane_of(1);
+    world.kill("cp-0");
+    world.fail_health_check("cp-0");
+    world.run();
+    world.set_condition("cp-0", capi::OWNER_REMEDIATED, "False", "CannotBeRemediated");
+    assert_eq!(world.reason_of("cp-0"), "ControlPlaneBlocked");
+    assert!(world.fleet.store.stop_of_repair(world.fleet.store.records.get("ns", "cp-0").unwrap()).is_some());
+}

@@ -1,0 +1,133 @@
+//! Stand-alone MachineSets and MachinePools.
+
+use serde_json::{Value, json};
+
+use super::control_planes::SECOND;
+use super::fixture::{World, conditions};
+use crate::api::keys::{self, capi};
+use crate::api::pool::PoolKind;
+use crate::view::Kind;
+
+/// A pool `p` of this kind, whose Machines are `p-0` and `p-1`.
+fn with_pool(kind: PoolKind, selector: &Value) -> World {
+    let mut world = World::default();
+    world.pool = kind.key("p");
+    let spec = json!({"clusterName": "prod", "replicas": 2, "selector": {"matchLabels": selector}});
+    world.edit(kind.into(), "p", json!({"spec": spec, "status": conditions(&[("Paused", "False")])}));
+    ["p-0", "p-1"].into_iter().for_each(|name| add_machine(&mut world, kind, name, selector));
+    world
+}
+
+fn add_machine(world: &mut World, kind: PoolKind, name: &str, selector: &Value) {
+    let owner = json!({"apiVersion": "", "kind": kind.to_string(), "name": "p", "uid": "", "controller": true});
+    let mut status = conditions(&[("NodeReady", "True"), ("Available", "True")]);
+    status["nodeRef"] = json!({"name": format!("node-{name}")});
+    let metadata = json!({"labels": selector, "ownerReferences": [owner]});
+    world.edit(Kind::Machine, name, json!({"metadata": metadata, "spec": {"clusterName": "prod"}, "status": status}));
+    world.edit(Kind::Machine, name, json!({"metadata": {"labels": {kind.label(): "p"}}}));
+}
+
+#[test]
+fn a_machine_leaves_a_stand_alone_set_by_one_label_and_gets_it_back_on_a_cancel() {
+    let cases = [
+        (json!({capi::SET_NAME: "p"}), json!({capi::SET_NAME: keys::NO_SET})),
+        (json!({"app": "gpu", capi::CLUSTER_NAME: "prod"}), json!({capi::SET_NAME: "p", capi::CLUSTER_NAME: "prod"})),
+    ];
+    for (selector, while_detached) in cases {
+        for is_restored in [false, true] {
+            let mut world = with_pool(PoolKind::MachineSet, &selector);
+            let labels = |world: &World| world.machine("p-0")["metadata"]["labels"].clone();
+            let before = labels(&world);
+            world.policy(json!({"strategy": "Surge"}));
+            world.flag("p-0");
+            assert_eq!(world.run()[..3], ["begin Detach on Machine p-0", "pause MachineSet p", "detach Machine p-0"]);
+            assert_eq!(labels(&world), while_detached);
+            if is_restored {
+                world.edit(Kind::Machine, "p-0", json!({"metadata": {"ownerReferences": []}}));
+                assert_eq!(world.run(), ["detach Machine p-0"]);
+            }
+
+            world.edit_record("p-0", |record| record.spec.cancel = Some(true));
+            world.run();
+            assert_eq!((labels(&world), world.marks_on("p-0")), (before, vec![]));
+        }
+    }
+}
+
+#[test]
+fn a_machine_of_a_stand_alone_set_goes_when_its_spare_is_ready() {
+    let selector = json!({"app": "gpu"});
+    let mut world = with_pool(PoolKind::MachineSet, &selector);
+    world.flag("p-0");
+    assert!(!world.run().iter().any(|step| step.starts_with("delete")));
+    add_machine(&mut world, PoolKind::MachineSet, "spare", &selector);
+    assert_eq!(world.run()[..2], ["mark Machine p-0 for deletion (replaced-by=spare)", "delete Machine p-0"]);
+}
+
+#[test]
+fn a_set_that_selects_by_the_cluster_alone_is_refused_and_its_repairs_are_handed_back() {
+    let mut world = with_pool(PoolKind::MachineSet, &json!({capi::CLUSTER_NAME: "prod"}));
+    world.flag("p-0");
+    assert_eq!((world.run(), world.reason_of("p-0").as_str()), (vec![], "SelectorTooBroad"));
+    world.fail_health_check("p-0");
+    world.run();
+    assert_eq!((world.reason_of("p-0").as_str(), world.is_left_to_its_owner("p-0")), ("HandedBack", true));
+}
+
+#[test]
+fn a_machine_of_a_machine_pool_is_deleted_only_if_that_is_chosen_and_never_gets_the_delete_mark() {
+    let mut world = with_pool(PoolKind::MachinePool, &json!({}));
+    world.flag("p-0");
+    assert_eq!((world.run(), world.reason_of("p-0").as_str()), (vec![], "MachinePoolMachine"));
+    assert!(world.message_of("p-0").contains("--strategy DeleteFirst") && world.message_of("p-0").contains("capacity"));
+
+    world.policy(json!({"strategy": "DeleteFirst"}));
+    assert_eq!(world.run(), [""; 0], "a person's request that was refused needs a retry");
+    world.edit_record("p-0", |record| record.retry = true);
+    assert!(world.run().contains(&"delete Machine p-0".to_owned()));
+    assert!(!world.marks_on("p-0").contains(&capi::DELETE_MACHINE.to_owned()));
+}
+
+#[test]
+fn a_refused_repair_in_a_machine_pool_goes_ahead_once_the_node_has_been_lost_for_long() {
+    for (status, why) in [("Unknown", "NodeReadyUnknown"), ("False", "NodeNotReady")] {
+        let mut world = with_pool(PoolKind::MachinePool, &json!({}));
+        world.fail_health_check("p-0");
+        assert_eq!((world.run(), world.reason_of("p-0").as_str()), (vec![], "MachinePoolMachine"));
+        world.set_condition("p-0", "NodeReady", status, why);
+        world.run();
+        world.pass(SECOND * 299);
+        assert_eq!(world.start_of("p-0"), "NodeMayReturn", "{why}");
+        world.pass(SECOND);
+        assert_eq!(world.start_of("p-0"), "DeleteFirst", "{why}");
+    }
+}
+
+#[test]
+fn an_age_limit_asks_only_where_it_would_not_be_refused() {
+    let cases = [
+        (PoolKind::MachineSet, "Auto", 2),
+        (PoolKind::MachinePool, "Auto", 0),
+        (PoolKind::MachinePool, "DeleteFirst", 2),
+    ];
+    for (kind, strategy, records) in cases {
+        let mut world = with_pool(kind, &json!({"app": "gpu"}));
+        world.policy(json!({"maxMachineAge": "24h", "strategy": strategy}));
+        assert_eq!(world.settle(&kind.key("p")).snapshot.records.len(), records, "{kind} {strategy}");
+    }
+}
+
+#[test]
+fn pools_of_every_kind_share_the_clusters_budget_even_if_they_have_one_name() {
+    let mut world = with_pool(PoolKind::MachineSet, &json!({"app": "gpu"}));
+    world.policy(json!({"budget": {"perCluster": 1}}));
+    world.add_pool("md", vec!["md-0".into()]);
+    world.edit(Kind::MachineDeployment, "p", json!({"spec": {"clusterName": "prod", "replicas": 0}}));
+    world.annotate(Kind::MachineSet, "p", keys::REFRESH, "p-0");
+    assert_eq!(world.run()[0], "begin Detach on Machine p-0");
+    assert!(world.settle("p").snapshot.records.is_empty() && world.plan("p").reports.is_empty());
+
+    world.flag("md-0");
+    world.pool = "md".into();
+    assert_eq!(world.start_of("md-0"), "ClusterBudget");
+}

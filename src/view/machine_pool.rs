@@ -1,0 +1,40 @@
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::raw::{Raw, read, template_asks};
+use super::{Meta, OurCondition};
+use crate::api::keys::capi;
+use crate::api::marks::SetBy;
+use crate::text::digest;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Raw")]
+pub struct MachinePool {
+    pub meta: Meta,
+    pub labels: BTreeMap<String, String>,
+    pub cluster: String,
+    pub replicas: u32,
+    pub template: String,
+    pub template_asks: bool,
+    pub pause: SetBy,
+    pub request: Option<String>,
+    pub refreshing: Option<Box<OurCondition>>,
+}
+
+impl From<Raw> for MachinePool {
+    fn from(Raw { metadata, mut spec, status }: Raw) -> Self {
+        spec.sort_all_objects();
+        Self {
+            meta: metadata.meta(),
+            cluster: read(&spec["clusterName"]),
+            replicas: read(&spec["replicas"]),
+            template: digest(&spec["template"].to_string()),
+            template_asks: template_asks(&spec["template"]),
+            pause: metadata.set_by(capi::PAUSED),
+            request: metadata.request().map(str::to_owned),
+            refreshing: status.conditions.refreshing(),
+            labels: metadata.labels,
+        }
+    }
+}

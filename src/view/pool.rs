@@ -1,0 +1,137 @@
+//! The kinds of object that own Machines, and what is read of any of them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{ControlPlane, Kind, MachineDeployment, MachinePool, MachineSet, Meta, Object, OurCondition};
+use crate::api::claim::Claim;
+use crate::api::marks::SetBy;
+use crate::api::pool::PoolKind;
+
+#[derive(Clone, Copy, Debug)]
+#[expect(clippy::enum_variant_names, reason = "kinds go by their own names")]
+pub enum Pool<'a> {
+    MachineDeployment(&'a Arc<MachineDeployment>),
+    /// One that belongs to no MachineDeployment.
+    MachineSet(&'a Arc<MachineSet>),
+    ControlPlane(&'a Arc<ControlPlane>),
+    MachinePool(&'a Arc<MachinePool>),
+}
+
+/// A field that the views of all four kinds have.
+macro_rules! field {
+    ($pool:ident.$name:ident) => {
+        match $pool {
+            Pool::MachineDeployment(it) => &it.$name,
+            Pool::MachineSet(it) => &it.$name,
+            Pool::ControlPlane(it) => &it.$name,
+            Pool::MachinePool(it) => &it.$name,
+        }
+    };
+}
+
+impl<'a> Pool<'a> {
+    pub fn of(object: &'a Object) -> Option<Self> {
+        match object {
+            Object::MachineDeployment(it) => Some(Self::MachineDeployment(it)),
+            Object::MachineSet(it) if it.is_stand_alone() => Some(Self::MachineSet(it)),
+            Object::ControlPlane(it) => Some(Self::ControlPlane(it)),
+            Object::MachinePool(it) => Some(Self::MachinePool(it)),
+            _ => None,
+        }
+    }
+
+    pub fn to_object(self) -> Object {
+        match self {
+            Self::MachineDeployment(it) => Object::MachineDeployment(it.clone()),
+            Self::MachineSet(it) => Object::MachineSet(it.clone()),
+            Self::ControlPlane(it) => Object::ControlPlane(it.clone()),
+            Self::MachinePool(it) => Object::MachinePool(it.clone()),
+        }
+    }
+
+    pub fn kind(self) -> PoolKind {
+        match self {
+            Self::MachineDeployment(_) => PoolKind::MachineDeployment,
+            Self::MachineSet(_) => PoolKind::MachineSet,
+            Self::ControlPlane(_) => PoolKind::KubeadmControlPlane,
+            Self::MachinePool(_) => PoolKind::MachinePool,
+        }
+    }
+
+    pub fn key(self) -> String {
+        self.kind().key(&self.meta().name)
+    }
+
+    pub fn meta(self) -> &'a Meta {
+        field!(self.meta)
+    }
+
+    pub fn labels(self) -> &'a BTreeMap<String, String> {
+        field!(self.labels)
+    }
+
+    pub fn cluster(self) -> &'a str {
+        field!(self.cluster)
+    }
+
+    pub fn replicas(self) -> u32 {
+        *field!(self.replicas)
+    }
+
+    pub fn pause(self) -> SetBy {
+        *field!(self.pause)
+    }
+
+    /// The value of its `refresh` annotation.
+    pub fn request(self) -> Option<&'a str> {
+        field!(self.request).as_deref()
+    }
+
+    /// A digest of what new Machines are made from.
+    pub fn template(self) -> &'a str {
+        field!(self.template)
+    }
+
+    /// Whether each new Machine gets the `refresh` annotation.
+    pub fn template_asks(self) -> bool {
+        *field!(self.template_asks)
+    }
+
+    pub fn refreshing(self) -> Option<&'a OurCondition> {
+        field!(self.refreshing).as_deref()
+    }
+
+    /// The failure domain of new Machines. Empty if the provider or the control plane picks it.
+    pub fn zone(self) -> Option<&'a str> {
+        match self {
+            Self::MachineDeployment(it) => it.zone.as_deref(),
+            Self::MachineSet(it) => it.zone.as_deref(),
+            Self::ControlPlane(_) | Self::MachinePool(_) => None,
+        }
+    }
+
+    /// Whether it has the bounds that give it to cluster-autoscaler, and makes spares.
+    pub fn is_autoscaled(self) -> bool {
+        match self {
+            Self::MachineDeployment(it) => it.autoscaled,
+            Self::MachineSet(it) => it.autoscaled,
+            Self::ControlPlane(_) | Self::MachinePool(_) => false,
+        }
+    }
+
+    pub fn readable_claim(self) -> Option<&'a Claim> {
+        if let Self::MachineDeployment(it) = self { it.readable_claim() } else { None }
+    }
+}
+
+impl From<PoolKind> for Kind {
+    fn from(kind: PoolKind) -> Self {
+        match kind {
+            PoolKind::MachineDeployment => Self::MachineDeployment,
+            PoolKind::MachineSet => Self::MachineSet,
+            PoolKind::KubeadmControlPlane => Self::ControlPlane,
+            PoolKind::MachinePool => Self::MachinePool,
+        }
+    }
+}

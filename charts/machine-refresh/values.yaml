@@ -16,6 +16,8 @@ watchNamespace: ""
 watchFilter: ""
 # False grants no permission on Secrets, and leaves out every check inside the workload clusters.
 workloadAccess: true
+# True also replaces Machines of KubeadmControlPlanes, and adds a role and an admission policy: see docs/control-planes.md.
+controlPlanes: false
 # More flags of `machine-refresh run`, such as --observe-only or --logging-format=json.
 extraArgs: []
 extraEnv: []

@@ -44,6 +44,9 @@ spec:
             {{- if not .Values.workloadAccess }}
             - --workload-access=false
             {{- end }}
+            {{- if .Values.controlPlanes }}
+            - --control-planes
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -11,8 +11,8 @@ use crate::api::{Api, kinds::*};
 use crate::host::{Pki, Process, tools::repository};
 use crate::sim;
 
-/// The kustomizations that the second bed applies after `deploy`, as a user of `--control-planes` does.
-const FOR_CONTROL_PLANES: &[&str] = &[];
+/// What the second bed applies after `deploy`, as a user of `--control-planes` does.
+const FOR_CONTROL_PLANES: &[&str] = &["deploy/control-planes/rbac.yaml", "deploy/control-planes/admission-policy.yaml"];
 
 pub struct Management {
     pub server: ApiServer,
@@ -36,8 +36,8 @@ impl Management {
             install_crds(api, provider_crds),
             install_rbac(api),
         )?;
-        for folder in options {
-            api.kubectl(&["apply", "--kustomize", &repository().join(folder).to_string_lossy()]).await?;
+        for file in options {
+            api.kubectl(&["apply", "--filename", &repository().join(file).to_string_lossy()]).await?;
         }
         // After the CRDs, because the garbage collector looks for new kinds only every 30 s.
         let controllers = server.attach(

@@ -52,7 +52,13 @@ fn a_spare_whose_node_is_not_ready_does_not_keep_the_old_machine_and_a_hook_does
     provider_scenario(async |s| {
         let (plane, controller) = (s.control_plane_of(1).await?, s.api_as_controller()?);
         let old = &plane.originals[0];
-        controller.delete_with(MACHINE, old, json!({"dryRun": ["All"]})).await?;
+        // The watcher takes a dry run for no delete, and the shipped policy's refusal for no lack of rights.
+        let try_delete = async || controller.delete_with(MACHINE, old, json!({"dryRun": ["All"]})).await;
+        s.api.annotate(MACHINE, old, keys::HELD, "").await?;
+        assert!(try_delete().await.is_err_and(|error| format!("{error:#}").contains("ValidatingAdmissionPolicy")));
+        s.api.unannotate(MACHINE, old, keys::HELD).await?;
+        try_delete().await?;
+
         s.flag(old).await?;
         s.hold_drain(old).await?;
         s.cloud.join_next_as(Health::NotReady);

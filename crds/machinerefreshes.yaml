@@ -43,6 +43,10 @@ spec:
       name: Strategy
       priority: 1
       type: string
+    - jsonPath: .spec.requestedBy
+      name: Requested By
+      priority: 1
+      type: string
     - jsonPath: .status.message
       name: Message
       priority: 1
@@ -57,10 +61,66 @@ spec:
           spec:
             description: What to refresh.
             properties:
+              avoid:
+                description: A new Machine whose Node has these labels is discarded. That uses up an attempt.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
               cancel:
                 description: >-
                   Set to true to keep the Machine and remove its spare. It has no effect once the
                   Machine is being deleted.
+                nullable: true
+                type: boolean
+              cordon:
+                description: |-
+                  Set to true to cordon the Node now, so that no new pod lands on it while it waits. If the Machine stays, our
+                  cordon is undone. A new request that reopens the record clears it, as it does keep and avoid.
+                nullable: true
+                type: boolean
+              keep:
+                description: >-
+                  Set to true to drain the Machine and free its place in the pool, but keep its
+                  VM until `kubectl refresh discard`.
                 nullable: true
                 type: boolean
               machineName:
@@ -75,6 +135,11 @@ spec:
               reason:
                 description: Why, for the people who read this later.
                 maxLength: 1024
+                nullable: true
+                type: string
+              requestedBy:
+                description: "Who has asked, for the people who read this later. It is their own word: the audit log has the proof."
+                maxLength: 256
                 nullable: true
                 type: string
               strategy:
@@ -200,6 +265,10 @@ spec:
                 description: The new Machine.
                 nullable: true
                 type: string
+              replacementNodeName:
+                description: The new Machine's Node.
+                nullable: true
+                type: string
               requestTime:
                 description: When it was asked for, or last retried.
                 format: date-time
@@ -223,9 +292,11 @@ spec:
                 description: What asked for it. Where several did, the most urgent.
                 enum:
                 - HealthCheck
+                - GuardedDelete
                 - Direct
                 - MachineAnnotation
                 - DeploymentAnnotation
+                - Campaign
                 - WholePool
                 - MaxAge
                 - null

@@ -205,6 +205,12 @@ spec:
                 - Node
                 - Zone
                 type: string
+              guardDeletes:
+                default: false
+                description: |-
+                  With true, a Machine that a person deletes is drained only once its replacement is usable. Each Machine gets a
+                  pre-drain hook for that, so none is drained while the controller is down.
+                type: boolean
               localVolumes:
                 default: Block
                 description: >-
@@ -285,6 +291,18 @@ spec:
                   name.
                 format: int32
                 type: integer
+              protectedPodsTimeout:
+                default: 24h
+                description: >-
+                  How long a refresh waits for pods that ask not to be disrupted, from when it
+                  first finds one. A repair never waits.
+                maxLength: 32
+                minLength: 2
+                type: string
+                x-kubernetes-validations:
+                - message: write a duration like 90s, 1h30m or 30d
+                  rule: >-
+                    self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
               provisionTimeout:
                 description: |-
                   How long a new Machine has to become ready. The default is the controller's --provision-timeout, or 12m in a pool
@@ -420,7 +438,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               poolCount:
-                description: How many MachineDeployments it governs.
+                description: How many pools it governs.
                 format: int32
                 nullable: true
                 type: integer

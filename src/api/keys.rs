@@ -7,6 +7,18 @@ pub const OURS: &str = "refresh.cluster.x-k8s.io/";
 pub const REFRESH: &str = "cluster.x-k8s.io/refresh";
 /// The user's request to run an ended MachineRefresh again.
 pub const RETRY: &str = "refresh.cluster.x-k8s.io/retry";
+/// The value of [`RETRY`] that asks for the Machine by name, so that no window or brake holds it.
+pub const BY_NAME: &str = "by-name";
+/// Beside [`REFRESH`]: the [`Details`](super::request::Details) of that request.
+pub const REQUEST_DETAILS: &str = "refresh.cluster.x-k8s.io/request-details";
+/// The prefix of an annotation that closes a gate. Its value says why.
+pub const GATE: &str = "gate.refresh.cluster.x-k8s.io/";
+/// The name of the gate by which a campaign holds its own MachineRefreshes.
+pub const CAMPAIGN_GATE: &str = "campaign";
+/// A label on a MachineRefresh: the RefreshCampaign that has made it.
+pub const CAMPAIGN: &str = "refresh.cluster.x-k8s.io/campaign";
+/// On such a MachineRefresh: the campaign no longer asks. It goes on if others do.
+pub const WITHDRAWN: &str = "refresh.cluster.x-k8s.io/withdrawn";
 
 /// On a MachineDeployment: the [`Claim`](super::claim::Claim).
 pub const CLAIM: &str = "refresh.cluster.x-k8s.io/claim";
@@ -24,6 +36,14 @@ pub const HELD: &str = "refresh.cluster.x-k8s.io/held";
 pub const PRE_DRAIN_HOOK: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io/machine-refresh";
 /// The value of `skip-remediation` that goes with [`HELD`]. With its capital letter it names no MachineHealthCheck.
 pub const SKIPPED_WHILE_HELD: &str = "refresh.cluster.x-k8s.io/Held";
+/// On each Machine under `guardDeletes`.
+pub const GUARD_HOOK: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io/machine-refresh-guard";
+/// On a Machine whose VM is to stay. To remove it discards the VM.
+pub const KEEP_HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/machine-refresh-keep";
+/// On such a Machine: since when it is drained, and out of its pool.
+pub const KEPT: &str = "refresh.cluster.x-k8s.io/kept";
+/// The value of `skip-remediation` that goes with [`KEPT`].
+pub const SKIPPED_WHILE_KEPT: &str = "refresh.cluster.x-k8s.io/Kept";
 /// On a Machine: we have asked its owner to remediate it.
 pub const HANDED_BACK: &str = "refresh.cluster.x-k8s.io/handed-back";
 /// The reason of the conditions by which we ask that.
@@ -37,6 +57,8 @@ pub const LEDGER: &str = "refresh.cluster.x-k8s.io/ledger";
 pub const DISMISSED: &str = "refresh.cluster.x-k8s.io/dismissed";
 /// On a Machine: its Node, or a pod on it, may have marks of ours.
 pub const NODE_MARKED: &str = "refresh.cluster.x-k8s.io/node-marked";
+/// The value of [`NODE_MARKED`] once the Node is cordoned for `spec.cordon`, and need not be watched any more.
+pub const NODE_IS_CORDONED: &str = "cordoned";
 /// On a Machine and its unreachable Node: the finalizer that keeps them until their pods are freed.
 pub const FENCE: &str = "refresh.cluster.x-k8s.io/fence";
 /// On a new Node: its `scale-down-disabled` is ours.
@@ -50,6 +72,8 @@ pub const DETACHED: &str = "refresh.cluster.x-k8s.io/detached-from";
 
 /// The user's instruction, on a Machine, to go on whatever the workloads say.
 pub const SKIP_CHECKS: &str = "refresh.cluster.x-k8s.io/skip-workload-checks";
+/// The user's request, on a pod, to let it end before its Node is drained.
+pub const DO_NOT_DISRUPT: &str = "refresh.cluster.x-k8s.io/do-not-disrupt";
 /// The user's choice, on a Deployment, in place of the policy's `soleReplicas`.
 pub const SOLE_REPLICAS: &str = "refresh.cluster.x-k8s.io/sole-replicas";
 
@@ -92,5 +116,7 @@ pub mod kubernetes {
     pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
     pub const TEMPLATE_HASH: &str = "pod-template-hash";
     pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+    pub const KARPENTER_DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+    pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
     pub const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 }

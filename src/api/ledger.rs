@@ -37,6 +37,11 @@ pub struct Ledger {
     /// Whether a `Surge` has had to give way to the pool's owner.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub gave_way: bool,
+    /// Whether the Machine was deleted with the hook that keeps its VM.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub kept: bool,
+    /// When we first found a pod on its Node that asks not to be disrupted.
+    pub protected_since: Option<Timestamp>,
     pub flaps: Option<Flaps>,
     pub ending: Option<Ending>,
     /// Whether `asks` has every request that existed when `spec.cancel` was set. Only a later one reopens the refresh.
@@ -128,7 +133,7 @@ impl Ledger {
 
     /// Whether nobody has named this Machine: only such a refresh waits for a maintenance window.
     pub fn is_routine(&self) -> bool {
-        self.asks.keys().all(|trigger| matches!(trigger, Trigger::WholePool | Trigger::MaxAge))
+        self.asks.keys().all(|trigger| matches!(trigger, Trigger::Campaign | Trigger::WholePool | Trigger::MaxAge))
     }
 
     pub fn to_json(&self) -> String {

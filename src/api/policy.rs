@@ -74,6 +74,12 @@ pub struct RefreshPolicySpec {
     /// What to do when a PodDisruptionBudget allows no eviction. Auto waits only where nothing is likely to open the
     /// budget, Wait always waits, and Drain never does.
     pub blocked_drains: BlockedDrains,
+    /// How long a refresh waits for pods that ask not to be disrupted, from when it first finds one. A repair never waits.
+    #[default("24h")]
+    pub protected_pods_timeout: DurationText,
+    /// With true, a Machine that a person deletes is drained only once its replacement is usable. Each Machine gets a
+    /// pre-drain hook for that, so none is drained while the controller is down.
+    pub guard_deletes: bool,
     /// Machines older than this are refreshed, oldest first. By default, age does not matter.
     #[schemars(transform = above_zero)]
     pub max_machine_age: Option<DurationText>,
@@ -181,7 +187,7 @@ pub enum BlockedDrains {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RefreshPolicyStatus {
-    /// How many MachineDeployments it governs.
+    /// How many pools it governs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pool_count: Option<i32>,
     /// The first 100 of their names.

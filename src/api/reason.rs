@@ -76,6 +76,8 @@ reasons! {
         => Person "Mending the policy. A Machine with no Node does not wait.",
     Normal OutsideWindow "No maintenance window is open."
         => Itself "The next window, or a request by name.",
+    Normal GateClosed "An annotation closes a gate, or the refresh's campaign holds it."
+        => Person "Removing the annotation, or the campaign's next step. A repair does not wait.",
     Normal Scheduled "The time in the annotation has not come."
         => Itself "That time.",
     Normal PoolBudget "The pool's budget is zero."
@@ -131,6 +133,9 @@ reasons! {
         => Person "Moving the data, `localVolumes: Discard`, or `skip-workload-checks`.",
     Warning VolumeStranded "No other Node can take a pod together with its zonal volume."
         => Person "A Node in that zone, or `skip-workload-checks`.",
+    Normal ProtectedPod "A pod on the Node asks not to be disrupted."
+        => Itself "The pod's end, or `protectedPodsTimeout`. A repair does not wait.",
+    Warning ProtectedPodEvicted "Such a pod is evicted, since the time has run out or the Machine is sick.",
     Normal NewNodeNotReady "The new Node is cordoned, has a start-up taint, or waits for a DaemonSet pod."
         => Itself "The Node's start-up, or `provisionTimeout`.",
     Normal PreparingDrain "The workload cluster is being read and marked, before the point of no return."
@@ -179,12 +184,14 @@ reasons! {
     // Why an attempt is rolled back.
     Warning ProvisionTimeout "The new Machine was not ready in time. This uses up an attempt.",
     Warning WrongZone "The new Machine is in a zone where it cannot take over. This uses up an attempt.",
+    Warning AvoidedNode "The new Machine's Node matches `spec.avoid`. This uses up an attempt.",
     Warning PauseLifted "Someone lifted our pause. This uses up an attempt.",
     Warning SpareRemoved "The autoscaler removed the new Machine before it had a Node. This uses up an attempt.",
     Normal PoolChanged "The pool's owner changed it during a Surge. The refresh starts again, by Detach unless Surge is asked for.",
 
     // Endings.
     Normal Refreshed "The Machine has been replaced.",
+    Normal Kept "The Machine is drained and has left its pool. Its VM stays until it is discarded.",
     Normal DeletedByOthers "Someone else deleted the Machine.",
     Normal Cancelled "A user cancelled the refresh, or withdrew the request.",
     Normal Recovered "The Machine became healthy before the point of no return.",
@@ -198,6 +205,7 @@ reasons! {
     Warning MachinePoolMachine "The Machine belongs to a MachinePool, serves, and `DeleteFirst` is not asked for.",
     Warning SelectorTooBroad "The Machine's stand-alone MachineSet selects by the Cluster's name alone, so it cannot be detached.",
     Warning NoMachineDeployment "The Machine belongs to no pool.",
+    Warning SpecUnusable "The record asks for `keep` or `avoid`, and that cannot be done for this Machine.",
     Warning AnnotationInTemplate "The annotation is in a Machine template, so each replacement would ask again.",
     Warning AlreadyRequested "Another MachineRefresh covers the Machine.",
     Warning RecordNameTaken "A MachineRefresh about another Machine has this Machine's name.",

@@ -1,7 +1,9 @@
 //! `MachineRefresh`: the request for one Machine, and the record of what became of it.
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;
+use kube::core::{ParseExpressionError, Selector};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -11,6 +13,7 @@ use super::condition::Condition;
 use super::strategy::{Strategy, StrategyChoice};
 
 pub const MAX_REASON_CHARS: usize = 1024;
+pub const MAX_REQUESTER_CHARS: usize = 256;
 
 pub const ADMITTED: &str = "Admitted";
 pub const REPLACEMENT_READY: &str = "ReplacementReady";
@@ -41,6 +44,7 @@ pub const WORKLOADS_SAFE: &str = "WorkloadsSafe";
     printcolumn = r#"{"name":"Waiting On","type":"string","jsonPath":".status.waitingOn"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
     printcolumn = r#"{"name":"Strategy","type":"string","jsonPath":".status.strategy","priority":1}"#,
+    printcolumn = r#"{"name":"Requested By","type":"string","jsonPath":".spec.requestedBy","priority":1}"#,
     printcolumn = r#"{"name":"Message","type":"string","jsonPath":".status.message","priority":1}"#
 )]
 #[serde(rename_all = "camelCase")]
@@ -62,6 +66,27 @@ pub struct MachineRefreshSpec {
     pub cancel: Option<bool>,
     /// How to replace the Machine, in place of the policy's strategy. A new request that reopens the record clears it.
     pub strategy: Option<StrategyChoice>,
+    /// Set to true to cordon the Node now, so that no new pod lands on it while it waits. If the Machine stays, our
+    /// cordon is undone. A new request that reopens the record clears it, as it does keep and avoid.
+    pub cordon: Option<bool>,
+    /// Set to true to drain the Machine and free its place in the pool, but keep its VM until `kubectl refresh discard`.
+    pub keep: Option<bool>,
+    /// A new Machine whose Node has these labels is discarded. That uses up an attempt.
+    pub avoid: Option<LabelSelector>,
+    /// Who has asked, for the people who read this later. It is their own word: the audit log has the proof.
+    #[schemars(length(max = MAX_REQUESTER_CHARS))]
+    pub requested_by: Option<String>,
+}
+
+impl MachineRefreshSpec {
+    pub fn keeps(&self) -> bool {
+        self.keep == Some(true)
+    }
+
+    /// An empty selector would match every Node, so it counts as none.
+    pub fn avoided(&self) -> Result<Option<Selector>, ParseExpressionError> {
+        Ok(Some(Selector::try_from(self.avoid.clone().unwrap_or_default())?).filter(|it| !it.selects_all()))
+    }
 }
 
 /// How far the refresh has come.
@@ -91,6 +116,8 @@ pub struct MachineRefreshStatus {
     pub node_name: Option<String>,
     /// The new Machine.
     pub replacement: Option<String>,
+    /// The new Machine's Node.
+    pub replacement_node_name: Option<String>,
     /// The attempts so far, with the one in flight. One that gave way to the pool's owner is not counted.
     #[schemars(with = "Option<i32>")]
     pub attempts: Option<u32>,
@@ -147,10 +174,19 @@ impl Phase {
 )]
 pub enum Trigger {
     HealthCheck,
+    GuardedDelete,
     #[default]
     Direct,
     MachineAnnotation,
     DeploymentAnnotation,
+    Campaign,
     WholePool,
     MaxAge,
+}
+
+impl Trigger {
+    /// Whether the request is the record itself, so that nothing of it stands once the record has ended.
+    pub fn is_the_records_own(self) -> bool {
+        matches!(self, Self::GuardedDelete | Self::Direct | Self::Campaign)
+    }
 }

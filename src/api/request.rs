@@ -2,10 +2,22 @@
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime, civil};
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 /// Whether a value asks for something.
 pub fn is_request(value: &str) -> bool {
     !["false", "no", "off", "0", "never", "none", "disabled"].iter().any(|word| value.trim().eq_ignore_ascii_case(word))
+}
+
+/// Who has set the annotation, and why. It is JSON in another annotation, and counts only beside the value that it has.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Details {
+    pub value: String,
+    pub reason: Option<String>,
+    pub requested_by: Option<String>,
 }
 
 /// When a request is due.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use crate::api::reason::Note;
+use crate::api::reason::{Note, Reason};
 use crate::api::{API_VERSION, MANAGER};
 use crate::runtime::api::{Api, Verb, Write};
 use crate::text::{clipped, harmless};
@@ -16,6 +16,8 @@ use crate::view::{Kind, MachineRefresh};
 /// Events beyond this are dropped. The conditions and the log still have the same facts.
 const BACKLOG: usize = 1024;
 const MAX_NOTE_BYTES: usize = 1024;
+/// Leaves most of that for the message.
+const MAX_ATTRIBUTION_CHARS: usize = 160;
 /// Leaves room in a name for the time.
 const MAX_NAME_CHARS: usize = 200;
 
@@ -37,7 +39,7 @@ impl Events {
 
     pub fn publish(&self, record: &MachineRefresh, note: &Note) {
         let (meta, now) = (&record.meta, Timestamp::now());
-        let message = clipped(&harmless(&note.message), MAX_NOTE_BYTES - '…'.len_utf8());
+        let message = clipped(&harmless(&(who_and_why(record, note) + &note.message)), MAX_NOTE_BYTES - '…'.len_utf8());
         let stem: String = meta.name.chars().take(MAX_NAME_CHARS).collect();
         let body = json!({
             "apiVersion": "events.k8s.io/v1",
@@ -65,10 +67,29 @@ impl Events {
     }
 }
 
+/// For the Events at the start and the end of a refresh, which outlast a record that is deleted.
+fn who_and_why(MachineRefresh { spec, .. }: &MachineRefresh, note: &Note) -> String {
+    use Reason::{Admitted, AttemptsExhausted, Cancelled, Kept, Refreshed};
+    let is_due = matches!(note.reason, Admitted | Refreshed | Kept | Cancelled | AttemptsExhausted);
+    let short = |text: &str| format!("{:?}", clipped(text, MAX_ATTRIBUTION_CHARS));
+    let who = spec.requested_by.as_deref().map(|who| format!("Requested by {}. ", short(who)));
+    let why = spec.reason.as_deref().filter(|why| !why.is_empty()).map(|why| format!("Reason: {}. ", short(why)));
+    who.into_iter().chain(why).filter(|_| is_due).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::reason::Reason;
+
+    #[test]
+    fn the_first_and_the_last_event_say_who_has_asked_and_why() {
+        let (sender, mut backlog) = mpsc::channel(2);
+        let (events, mut record) = (Events(sender), MachineRefresh::default());
+        (record.spec.requested_by, record.spec.reason) = (Some("on-call".into()), Some("bad\nNIC".into()));
+        [Reason::Refreshed, Reason::Draining].iter().for_each(|reason| events.publish(&record, &reason.note("Done.")));
+        assert_eq!(backlog.try_recv().unwrap().body["note"], r#"Requested by "on-call". Reason: "bad\nNIC". Done."#);
+        assert_eq!(backlog.try_recv().unwrap().body["note"], "Done.");
+    }
 
     #[test]
     fn a_stored_message_stays_one_line_of_text() {

@@ -12,6 +12,7 @@ use crate::api::reason::Severity;
 use crate::pass::{Io, Read};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
 use crate::runtime::api::{Error, Verb, Write};
+use crate::text::harmless;
 use crate::view::{InfrastructureMachine, InfrastructureRef, Kind, Machine, MachineSet, Object, View};
 
 #[derive(Deserialize)]
@@ -59,9 +60,11 @@ impl Io for Controller {
             measure::progress(&record.status, status);
             for note in news {
                 let (machine, reason) = (record.machine(), note.reason.as_str());
+                let [requested_by, why] =
+                    [&record.spec.requested_by, &record.spec.reason].map(|it| it.as_deref().map(harmless));
                 match note.reason.severity() {
-                    Severity::Normal => info!(machine, reason, "{}", note.message),
-                    Severity::Warning => warn!(machine, reason, "{}", note.message),
+                    Severity::Normal => info!(machine, reason, requested_by, why, "{}", note.message),
+                    Severity::Warning => warn!(machine, reason, requested_by, why, "{}", note.message),
                 }
                 self.events.publish(record, note);
             }

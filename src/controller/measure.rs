@@ -33,6 +33,8 @@ impl Controller {
             count(record, store, now, &mut readings);
         }
         readings.detached = store.machines.all().filter(|it| it.is_detached() && !it.is_deleting()).count() as i64;
+        readings.kept = store.machines.all().filter(|it| it.is_kept()).count() as i64;
+        readings.repairs_abandoned = store.abandoned_repairs().count() as i64;
         readings
     }
 }

@@ -48,6 +48,7 @@ fn leftover(snapshot: &Snapshot) -> Option<String> {
             m.attempt.is_some()
                 || m.is_marked()
                 || m.is_held
+                || m.has_guard
                 || m.is_handed_back
                 || m.has_our_finalizer()
                 || m.skipped_check().is_some()

@@ -56,8 +56,10 @@ pub fn of_step(step: &Step) -> Write {
                 json!({"minReadySeconds": machine.min_ready_seconds.and_then(|seconds| seconds.checked_sub(1))});
             patch
         }
-        Step::Mark { machine, retirement, drain } => {
+        Step::Mark { machine, retirement, drain, keep } => {
             let mut annotations = drain_marks(machine, *drain);
+            annotations[keys::KEEP_HOOK] = json!(keep.then_some(keys::KEPT));
+            annotations[keys::GUARD_HOOK] = Value::Null;
             annotations[keys::RETIRING] = retirement.to_string().into();
             if machine.takes_delete_mark() {
                 annotations[capi::DELETE_MACHINE] = DELETE_MACHINE_VALUE.into();
@@ -71,6 +73,9 @@ pub fn of_step(step: &Step) -> Write {
             // A Machine that is being deleted keeps skipping its drain, which would hang on a dead Node.
             let mut annotations = if machine.is_deleting() { json!({}) } else { drain_marks(machine, Drain::Usual) };
             annotations[keys::RETIRING] = Value::Null;
+            if !machine.is_deleting() {
+                annotations[keys::KEEP_HOOK] = Value::Null;
+            }
             if machine.delete_mark == SetBy::Us {
                 annotations[capi::DELETE_MACHINE] = Value::Null;
             }
@@ -80,6 +85,12 @@ pub fn of_step(step: &Step) -> Write {
             json!({"metadata": {"finalizers": Vec::from_iter(others_finalizers(machine))}})
         }
         Step::Delete { .. } => return delete(kind, meta),
+        Step::LiftGuard { retirement: None, .. } => annotate(json!({keys::GUARD_HOOK: null})),
+        Step::LiftGuard { retirement: Some(retirement), keep, .. } => annotate(json!({
+            keys::GUARD_HOOK: null, keys::RETIRING: retirement.to_string(), keys::KEEP_HOOK: keep.then_some(keys::KEPT),
+        })),
+        Step::NoteKept { machine, at } => note_kept(machine, *at),
+        Step::Discard { .. } => annotate(json!({keys::KEEP_HOOK: null})),
         Step::Hold { machine, attempt } => hold(machine, attempt),
         Step::LiftHold { machine, retirement } => lift_hold(machine, retirement.as_ref()),
         Step::SetClonedFrom { infrastructure, name, .. } => {
@@ -109,7 +120,7 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
             let mut patch = json!({"metadata": record_metadata(ledger, &record.owners)});
             if let Some(spec) = reopen {
                 patch["metadata"]["annotations"][keys::RETRY] = Value::Null;
-                patch["spec"] = json!({"reason": spec.reason, "cancel": null, "strategy": spec.strategy});
+                patch["spec"] = replacement_patch(json!(record.spec), json!(spec));
             }
             merge(Kind::MachineRefresh, &record.meta, patch)
         }
@@ -154,6 +165,31 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
         Report::MarkMachine { machine, mark } => mark_machine(machine, *mark),
         Report::PolicyStatus { policy, status } => replace_status(Kind::Policy, &policy.meta, json!(status)),
     }
+}
+
+/// The merge patch that turns one value into the other.
+fn replacement_patch(old: Value, mut new: Value) -> Value {
+    if let (Value::Object(old), Value::Object(fields)) = (old, &mut new) {
+        for (key, before) in old {
+            let after = fields.remove(&key).unwrap_or_default();
+            fields.insert(key, replacement_patch(before, after));
+        }
+    }
+    new
+}
+
+fn note_kept(machine: &Machine, at: Timestamp) -> Value {
+    let mut annotations = json!({
+        keys::KEPT: whole_seconds(at), keys::ATTEMPT: null, keys::RETIRING: null, keys::NODE_MARKED: null,
+    });
+    if machine.delete_mark == SetBy::Us {
+        annotations[capi::DELETE_MACHINE] = Value::Null;
+    }
+    // A health check would count it against its threshold for as long as it stays.
+    if SetBy::of(machine.skip_remediation.as_deref()) != SetBy::Others {
+        annotations[capi::SKIP_REMEDIATION] = keys::SKIPPED_WHILE_KEPT.into();
+    }
+    annotate(annotations)
 }
 
 fn hold(machine: &Machine, attempt: &Attempt) -> Value {
@@ -229,6 +265,8 @@ fn change_owner(
 fn mark_machine(machine: &Machine, mark: MachineMark) -> Write {
     let mut metadata = match mark {
         MachineMark::NodeMarked(on) => json!({"annotations": {keys::NODE_MARKED: on.then_some("true")}}),
+        MachineMark::NodeCordoned => json!({"annotations": {keys::NODE_MARKED: keys::NODE_IS_CORDONED}}),
+        MachineMark::Guard(on) => json!({"annotations": {keys::GUARD_HOOK: on.then_some("guardDeletes")}}),
         MachineMark::Fence(on) => json!({"finalizers": with_fence(&machine.finalizers, on)}),
         MachineMark::Drain(drain) => json!({"annotations": drain_marks(machine, drain)}),
     };

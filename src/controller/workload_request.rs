@@ -49,8 +49,13 @@ fn on_node(node: &Node, mark: NodeMark) -> WorkloadWrite {
         NodeMark::StartMoving(now) => {
             ("cordon", cordon(json!({keys::MOVING: now, keys::CORDONED: "true"}), true.into()))
         }
-        NodeMark::StopMoving if !node.cordoned => ("unmark", annotate(json!({keys::MOVING: null}))),
-        NodeMark::StopMoving => ("uncordon", cordon(json!({keys::MOVING: null, keys::CORDONED: null}), Value::Null)),
+        NodeMark::StopMoving { keeps_cordon } if keeps_cordon || !node.cordoned => {
+            ("unmark", annotate(json!({keys::MOVING: null})))
+        }
+        NodeMark::Cordon(true) => ("cordon", cordon(json!({keys::CORDONED: "true"}), true.into())),
+        NodeMark::StopMoving { .. } | NodeMark::Cordon(false) => {
+            ("uncordon", cordon(json!({keys::MOVING: null, keys::CORDONED: null}), Value::Null))
+        }
         NodeMark::Fence(on) => {
             let patch = json!({"metadata": {"finalizers": with_fence(&node.finalizers, on)}});
             (if on { "add our finalizer to" } else { "remove our finalizer from" }, patch)

@@ -100,7 +100,9 @@ impl Store {
             self.remediations.in_namespace(namespace).filter_map(|it| self.machines.get(namespace, &it.meta.name));
         subjects
             .extend(asked_for.filter(|it| it.cluster == cluster && it.is_in_control_plane()).map(|it| subject_of(it)));
-        // Outside the pools, only a Machine with a record has anything to decide.
+        let kept = self.machines.children(namespace, "").filter(|it| it.has_keep_hook && it.cluster == cluster);
+        subjects.extend(kept.map(|it| subject_of(it)));
+        // Of the other Machines outside the pools, only one with a record has anything to decide.
         subjects.extend(subjects_in(cluster, self.records.children(namespace, "")));
     }
 
@@ -111,8 +113,8 @@ impl Store {
 
 /// What decisions read of a Cluster.
 fn state(cluster: &Cluster) -> impl PartialEq {
-    let Cluster { meta, labels, paused, seen_paused, contact } = cluster;
-    (&meta.uid, meta.deleting, labels, paused, seen_paused, contact)
+    let Cluster { meta, labels, paused, gates, seen_paused, contact } = cluster;
+    (&meta.uid, meta.deleting, labels, paused, gates, seen_paused, contact)
 }
 
 /// What the other pools of its Cluster read of a Machine.

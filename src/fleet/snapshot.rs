@@ -77,6 +77,17 @@ impl Store {
         Reason::named(record.status.waiting_on.as_ref()?).filter(|reason| is_sick && reason.waits_for_a_person())
     }
 
+    /// The Machines that a health check asks for, and whose refresh was cancelled, has failed, or was deleted.
+    pub fn abandoned_repairs(&self) -> impl Iterator<Item = &Arc<Machine>> {
+        let asked_for = self.remediations.all().filter_map(|it| self.machines.get(&it.meta.namespace, &it.meta.name));
+        asked_for.filter(|machine| {
+            let siblings = self.records.children(&machine.meta.namespace, machine.pool().unwrap_or_default());
+            let own = Vec::from_iter(siblings.filter(|record| record.machine() == machine.name()));
+            let is_given_up = (machine.dismissed.is_some() || !own.is_empty()) && !own.iter().any(|it| it.is_open());
+            is_given_up && !machine.is_deleting() && machine.health_check != Truth::True && !machine.is_handed_back
+        })
+    }
+
     /// Of a MachineDeployment or a Machine.
     pub(super) fn version_of(&self, kind: Kind, namespace: &str, name: &str) -> Option<u64> {
         match kind {

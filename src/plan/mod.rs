@@ -156,6 +156,7 @@ fn plan(ctx: &Context, always_report: bool) -> Plan {
         if !is_about_to_know || ctx.cluster_is_paused() {
             plan.reports.extend(status::all(ctx, &refreshes, &decision));
         }
+        plan.reports.extend(strategy::guard_marks(ctx));
     }
     plan.watch = WatchList::of(ctx, &refreshes, &decision.reads);
     let alarms = [decision.alarms, refreshes.alarms(ctx), workload::alarms(ctx), status::alarms(&refreshes)];

@@ -86,6 +86,8 @@ pub enum Step {
         machine: Arc<Machine>,
         retirement: Retirement,
         drain: Drain,
+        /// Whether it gets the hook that keeps its VM.
+        keep: bool,
     },
     /// Undoes `Mark`.
     Unmark {
@@ -97,6 +99,21 @@ pub enum Step {
     },
     /// Removes our finalizer.
     RemoveFinalizer {
+        machine: Arc<Machine>,
+    },
+    /// Removes the hook of `guardDeletes` from a Machine that is being deleted.
+    LiftGuard {
+        machine: Arc<Machine>,
+        retirement: Option<Retirement>,
+        keep: bool,
+    },
+    /// Replaces our marks with `kept` and `skip-remediation`.
+    NoteKept {
+        machine: Arc<Machine>,
+        at: Timestamp,
+    },
+    /// Removes the hook that keeps its VM.
+    Discard {
         machine: Arc<Machine>,
     },
     /// Makes a control-plane Machine the next to go, but not yet. It gets `delete-machine`, our finalizer,
@@ -205,7 +222,7 @@ pub enum Report {
         policy: Arc<Policy>,
         status: RefreshPolicyStatus,
     },
-    /// Sets or removes one of the marks that go with our work in the workload cluster.
+    /// Sets or removes the hook of `guardDeletes`, or a mark that goes with our work in the workload cluster.
     MarkMachine {
         machine: Arc<Machine>,
         mark: MachineMark,
@@ -234,6 +251,9 @@ pub enum WorkloadAction {
 #[derive(Clone, Copy, Debug)]
 pub enum MachineMark {
     NodeMarked(bool),
+    /// `NodeMarked`, with the note that the Node is cordoned.
+    NodeCordoned,
+    Guard(bool),
     Fence(bool),
     Drain(Drain),
 }
@@ -244,7 +264,11 @@ pub enum NodeMark {
     Shield(bool),
     /// Cordons it, unless someone else has, and notes when.
     StartMoving(Timestamp),
-    StopMoving,
+    /// Undoes that. The cordon stays if it is someone else's, or still wanted.
+    StopMoving {
+        keeps_cordon: bool,
+    },
+    Cordon(bool),
     Fence(bool),
     OutOfService(Timestamp),
 }
@@ -280,6 +304,9 @@ impl Step {
             }
             Self::EndRemediation { control_plane } => (Kind::ControlPlane, &control_plane.meta),
             Self::Begin { machine, .. }
+            | Self::LiftGuard { machine, .. }
+            | Self::NoteKept { machine, .. }
+            | Self::Discard { machine }
             | Self::Hold { machine, .. }
             | Self::LiftHold { machine, .. }
             | Self::SetClonedFrom { machine, .. }
@@ -324,6 +351,9 @@ impl Step {
             Self::Release { .. } => format!("release MachineDeployment {name}"),
             Self::Scale { set, replicas, .. } => format!("scale MachineSet {name} from {} to {replicas}", set.replicas),
             Self::Begin { attempt, .. } => format!("begin {} on Machine {name}", attempt.strategy),
+            Self::AmendAttempt { machine, .. } if machine.attempt.is_none() => {
+                format!("guard the deletion of Machine {name}")
+            }
             Self::AmendAttempt { machine, attempt } => {
                 let was_dropped = machine.readable_attempt().is_some_and(|stored| stored.target.dropped.is_some());
                 let what =
@@ -339,6 +369,10 @@ impl Step {
             Self::Unmark { .. } => format!("remove our marks from Machine {name}"),
             Self::Delete { .. } => format!("delete Machine {name}"),
             Self::RemoveFinalizer { .. } => format!("remove our finalizer from Machine {name}"),
+            Self::LiftGuard { retirement: None, .. } => format!("let the deletion of Machine {name} pass the guard"),
+            Self::LiftGuard { retirement: Some(why), .. } => format!("let the drain of Machine {name} begin ({why})"),
+            Self::NoteKept { .. } => format!("note that Machine {name} is kept"),
+            Self::Discard { .. } => format!("discard the kept Machine {name}"),
             Self::Hold { .. } => format!("hold Machine {name}"),
             Self::LiftHold { retirement: None, .. } => format!("lift the hold on Machine {name}"),
             Self::LiftHold { retirement: Some(why), .. } => {

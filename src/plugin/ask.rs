@@ -120,7 +120,7 @@ impl Ask {
 
     fn spec(&self) -> MachineRefreshSpec {
         let (machine_name, reason) = (self.machine.name().to_owned(), self.reason.clone());
-        MachineRefreshSpec { machine_name, reason, strategy: self.strategy, cancel: None }
+        MachineRefreshSpec { machine_name, reason, strategy: self.strategy, ..MachineRefreshSpec::default() }
     }
 
     /// The annotation's value: the reason, unless the controller would read that as "no" or as a time.

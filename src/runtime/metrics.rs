@@ -45,7 +45,10 @@ pub struct Readings {
     pub waiting_on: BTreeMap<String, i64>,
     /// The sick Machines that wait for a person.
     pub repairs_stopped: BTreeMap<Reason, i64>,
+    /// The Machines that a health check asks for, and whose refresh has ended or was deleted.
+    pub repairs_abandoned: i64,
     pub detached: i64,
+    pub kept: i64,
     pub pools_paused: i64,
     pub longest_pause: SignedDuration,
     pub longest_drain: SignedDuration,
@@ -117,6 +120,8 @@ impl Metrics {
         let mut gauge = |name, help, value: i64| all.register(name, help, ConstGauge::new(value));
         let (pause, drain) = (readings.longest_pause.as_secs(), readings.longest_drain.as_secs());
         gauge("machines_detached", "Machines that are out of their MachineSet, and not yet deleted", readings.detached);
+        gauge("machines_kept", "Machines whose VM stays until it is discarded", readings.kept);
+        gauge("repairs_abandoned", "Sick Machines that nobody will repair", readings.repairs_abandoned);
         gauge("pools_paused", "Pools that have our pause", readings.pools_paused);
         gauge("pool_paused_seconds", "The age of our oldest pause", pause);
         gauge("drain_seconds", "How long the oldest Machine that we deleted has been leaving", drain);

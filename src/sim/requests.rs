@@ -146,7 +146,7 @@ impl World {
                     change_spec(it);
                 });
             }
-            Step::Mark { machine, retirement, drain } => self.patch(who, machine, |it| {
+            Step::Mark { machine, retirement, drain, .. } => self.patch(who, machine, |it| {
                 set_drain(it, *drain);
                 set_finalizer(it, keys::FINALIZER, true);
                 it.retirement = Some(retirement.clone());
@@ -163,6 +163,9 @@ impl World {
                 self.patch(who, machine, |it| set_finalizer(it, keys::FINALIZER, false));
             }
             Step::Delete { machine } => self.patch(who, machine, |it| it.meta.deleting = true),
+            Step::LiftGuard { .. } | Step::NoteKept { .. } | Step::Discard { .. } => {
+                self.broke("a Machine is guarded or kept, though nobody has asked", step.describe());
+            }
             Step::Hold { .. }
             | Step::LiftHold { .. }
             | Step::SetClonedFrom { .. }
@@ -221,6 +224,8 @@ impl World {
                 self.judge_mark(machine, *mark, sender);
                 self.patch(who, machine, |it| match *mark {
                     MachineMark::NodeMarked(on) => it.node_marked = on,
+                    MachineMark::NodeCordoned => (it.node_marked, it.node_cordoned) = (true, true),
+                    MachineMark::Guard(on) => it.has_guard = on,
                     MachineMark::Drain(drain) => set_drain(it, drain),
                     MachineMark::Fence(on) => set_finalizer(it, keys::FENCE, on),
                 });

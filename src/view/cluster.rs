@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::raw::Raw;
-use super::{ConditionStatus, Meta};
+use super::{ClosedGate, ConditionStatus, Meta};
 use crate::api::keys::capi;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -13,6 +13,7 @@ pub struct Cluster {
     pub meta: Meta,
     pub labels: BTreeMap<String, String>,
     pub paused: bool,
+    pub gates: Vec<ClosedGate>,
     /// Cluster API's `Paused` condition.
     pub seen_paused: ConditionStatus,
     /// `RemoteConnectionProbe`. Without contact, the Node conditions on Machines are stale.
@@ -34,6 +35,7 @@ impl From<Raw> for Cluster {
             paused: spec["paused"] == true || metadata.has_annotation(capi::PAUSED),
             seen_paused: status.conditions.status_of("Paused"),
             contact: status.conditions.status_of("RemoteConnectionProbe"),
+            gates: metadata.closed_gates(),
             labels: metadata.labels,
         }
     }

@@ -7,10 +7,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::raw::{Conditions, Raw, read, template_asks};
-use super::{Meta, OurCondition};
+use super::{ClosedGate, Meta, OurCondition};
 use crate::api::condition::Truth;
 use crate::api::keys::{self, capi};
 use crate::api::marks::SetBy;
+use crate::api::request::Details;
 use crate::text::{digest, relayed};
 
 /// What KubeadmControlPlane wants of every other Machine before it makes or deletes one.
@@ -31,6 +32,8 @@ pub struct ControlPlane {
     pub forbids_surge: bool,
     pub pause: SetBy,
     pub request: Option<String>,
+    pub request_details: Option<Box<Details>>,
+    pub gates: Vec<ClosedGate>,
     /// Whether its controller has acted on the present spec.
     pub acknowledged: bool,
     /// Its last remediation, until it has made a Machine in that one's place. Meanwhile it remediates no other.
@@ -61,6 +64,8 @@ impl From<Raw> for ControlPlane {
             forbids_surge: max_surge == 0 || max_surge == "0",
             pause: metadata.set_by(capi::PAUSED),
             request: metadata.request().map(str::to_owned),
+            request_details: metadata.request_details(),
+            gates: metadata.closed_gates(),
             acknowledged: status.observed_generation >= meta.generation,
             remediating: metadata.annotation(capi::REMEDIATING).and_then(|json| serde_json::from_str(json).ok()),
             obstacle: conditions.obstacle_to("ScalingUp").or(conditions.obstacle_to("ScalingDown")).unwrap_or_default(),

@@ -6,13 +6,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::raw::{Conditions, Raw, elements, read};
-use super::{ConditionStatus, Fault, Member, Meta, OurCondition, Owner, OwnerRemediation};
+use super::{ClosedGate, ConditionStatus, Fault, Member, Meta, OurCondition, Owner, OwnerRemediation};
 use crate::api::attempt::Attempt;
 use crate::api::condition::Truth;
 use crate::api::keys::{self, capi};
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::refresh::MAX_REASON_CHARS;
-use crate::api::request::is_request;
+use crate::api::request::{Details, is_request};
 use crate::text::{clipped, relayed};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -37,6 +37,8 @@ pub struct Machine {
     pub seen_paused: ConditionStatus,
     pub finalizers: Vec<String>,
     pub request: Option<String>,
+    pub request_details: Option<Box<Details>>,
+    pub gates: Vec<ClosedGate>,
     /// The value of our `dismissed` annotation.
     pub dismissed: Option<String>,
     pub paused: bool,
@@ -57,6 +59,8 @@ pub struct Machine {
     pub skips_volume_wait: SetBy,
     /// Whether its Node, or a pod on it, may have marks of ours.
     pub node_marked: bool,
+    /// Whether we have seen its Node cordoned, for a record that asks for that.
+    pub node_cordoned: bool,
     /// The keys of the taints that Cluster API keeps on its Node.
     pub lasting_taints: Vec<String>,
     pub node_ready: ConditionStatus,
@@ -84,6 +88,12 @@ pub struct Machine {
     /// Only where we may ask its owner for a remediation: outside MachineDeployments and MachinePools.
     pub owner_remediation: Option<Box<OwnerRemediation>>,
     pub is_handed_back: bool,
+    /// Whether it has the pre-drain hook of `guardDeletes`.
+    pub has_guard: bool,
+    /// Whether it has the pre-terminate hook of `keep`.
+    pub has_keep_hook: bool,
+    /// Until it has a Node: what its infrastructure or bootstrap provider says that it waits for.
+    pub provisioning: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -107,7 +117,7 @@ impl Machine {
             | Owner::Detached { pool, .. }
             | Owner::ControlPlane { pool }
             | Owner::MachinePool { pool } => Some(pool),
-            Owner::OtherControlPlane { .. } | Owner::Other => None,
+            Owner::OtherControlPlane { .. } | Owner::Kept | Owner::Other => None,
         }
     }
 
@@ -146,9 +156,24 @@ impl Machine {
         self.meta.deleting
     }
 
-    /// A Machine that is held has its pods until we let go, even if its control plane has deleted it.
+    /// A Machine that is held or guarded has its pods until we let go, even if someone has deleted it.
     pub fn may_be_draining(&self) -> bool {
-        self.is_deleting() && !self.is_held
+        self.is_deleting() && !self.is_held && !self.is_guarded()
+    }
+
+    /// Whether a person has deleted it, and its drain waits for its replacement.
+    pub fn is_guarded(&self) -> bool {
+        self.is_deleting() && self.has_guard && self.readable_attempt().is_some() && self.retirement.is_none()
+    }
+
+    /// Whether only pre-terminate hooks stand between it and the end of its VM.
+    pub fn is_drained(&self) -> bool {
+        self.deletion_stage.as_deref() == Some("WaitingForPreTerminateHook")
+    }
+
+    /// Whether its VM stays until it is discarded.
+    pub fn is_kept(&self) -> bool {
+        self.has_keep_hook && (self.owner == Owner::Kept || self.is_drained())
     }
 
     pub fn has_our_finalizer(&self) -> bool {
@@ -207,7 +232,8 @@ impl Machine {
 
     /// The MachineHealthCheck that is named in its `skip-remediation`, if we set that annotation.
     pub fn skipped_check(&self) -> Option<&str> {
-        self.skip_remediation.as_deref().filter(|value| *value != keys::SKIPPED_WHILE_HELD)?.strip_prefix(keys::OURS)
+        let is_for_a_check = |value: &&str| ![keys::SKIPPED_WHILE_HELD, keys::SKIPPED_WHILE_KEPT].contains(value);
+        self.skip_remediation.as_deref().filter(is_for_a_check)?.strip_prefix(keys::OURS)
     }
 }
 
@@ -225,6 +251,15 @@ pub fn parse_boot_id(uuid: &str) -> Option<u128> {
     u128::from_str_radix(&uuid.trim().replace('-', ""), 16).ok()
 }
 
+/// Cluster API copies these two conditions from the providers' own objects. No VM is made before the first holds.
+fn provisioning(conditions: &Conditions) -> String {
+    let unmet = ["BootstrapConfigReady", "InfrastructureReady"].into_iter().find_map(|kind| {
+        let condition = conditions.get(kind).filter(|it| it.status != Truth::True && !it.message.is_empty())?;
+        Some(relayed(&format!("Its {kind} says: {}", condition.message)))
+    });
+    unmet.unwrap_or_default()
+}
+
 impl From<Raw<Value, Status>> for Machine {
     fn from(Raw { metadata, spec, status }: Raw<Value, Status>) -> Self {
         let conditions = &status.conditions;
@@ -238,7 +273,7 @@ impl From<Raw<Value, Status>> for Machine {
         let may_be_handed_back = match owner {
             Owner::Set { .. } => !metadata.labels.contains_key(capi::DEPLOYMENT_NAME),
             Owner::ControlPlane { .. } | Owner::OtherControlPlane { .. } => true,
-            Owner::Detached { .. } | Owner::MachinePool { .. } | Owner::Other => false,
+            Owner::Detached { .. } | Owner::MachinePool { .. } | Owner::Kept | Owner::Other => false,
         };
         Self {
             cluster: read(&spec["clusterName"]),
@@ -246,6 +281,9 @@ impl From<Raw<Value, Status>> for Machine {
             is_held: metadata.has_annotation(keys::HELD) || metadata.has_annotation(keys::PRE_DRAIN_HOOK),
             owner_remediation: may_be_handed_back.then(|| Box::new(OwnerRemediation::of(conditions))),
             is_handed_back: metadata.has_annotation(keys::HANDED_BACK),
+            has_guard: metadata.has_annotation(keys::GUARD_HOOK),
+            has_keep_hook: metadata.has_annotation(keys::KEEP_HOOK),
+            provisioning: if status.node_ref["name"].is_string() { String::new() } else { provisioning(conditions) },
             owner,
             other_owners: metadata.owner_references.iter().filter(|owner| !is_pool(owner)).cloned().collect(),
             zone: status.failure_domain.or(read(&spec["failureDomain"])).filter(|zone| !zone.is_empty()),
@@ -256,6 +294,8 @@ impl From<Raw<Value, Status>> for Machine {
             is_unseen: conditions.get("Paused").map_or(0, |condition| condition.observed_generation) < meta.generation,
             seen_paused: conditions.status_of("Paused"),
             request: metadata.request().map(|reason| clipped(reason, MAX_REASON_CHARS)),
+            request_details: metadata.request_details(),
+            gates: metadata.closed_gates(),
             dismissed: metadata.annotation(keys::DISMISSED).map(str::to_owned),
             paused: metadata.has_annotation(capi::PAUSED),
             updating_in_place: metadata.has_in_place_mark(&["pending-acknowledge-move", "update-in-progress"]),
@@ -268,6 +308,7 @@ impl From<Raw<Value, Status>> for Machine {
             skips_drain: metadata.set_by(capi::EXCLUDE_DRAINING),
             skips_volume_wait: metadata.set_by(capi::EXCLUDE_VOLUME_WAIT),
             node_marked: metadata.has_annotation(keys::NODE_MARKED),
+            node_cordoned: metadata.annotation(keys::NODE_MARKED) == Some(keys::NODE_IS_CORDONED),
             lasting_taints: lasting_taints.map(|taint| read(&taint["key"])).collect(),
             node_ready: conditions.status_of("NodeReady"),
             node_loss: match conditions.get("NodeReady").map(|condition| condition.reason.as_str()) {

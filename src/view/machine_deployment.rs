@@ -5,10 +5,11 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::raw::{Raw, read, template_asks, template_zone};
-use super::{ConditionStatus, Meta, OurCondition};
+use super::{ClosedGate, ConditionStatus, Meta, OurCondition};
 use crate::api::claim::Claim;
 use crate::api::keys::{self, capi};
 use crate::api::marks::SetBy;
+use crate::api::request::Details;
 use crate::text::digest;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -38,6 +39,8 @@ pub struct MachineDeployment {
     /// The claim, or why it cannot be read.
     pub claim: Option<Result<Arc<Claim>, String>>,
     pub request: Option<String>,
+    pub request_details: Option<Box<Details>>,
+    pub gates: Vec<ClosedGate>,
     pub observed_generation: i64,
     /// Cluster API's `Paused` condition.
     pub seen_paused: ConditionStatus,
@@ -82,6 +85,8 @@ impl From<Raw> for MachineDeployment {
             pause: metadata.set_by(capi::PAUSED),
             claim: metadata.annotation(keys::CLAIM).map(|json| Claim::parse(json).map(Arc::new)),
             request: metadata.request().map(str::to_owned),
+            request_details: metadata.request_details(),
+            gates: metadata.closed_gates(),
             observed_generation: status.observed_generation,
             seen_paused: status.conditions.status_of("Paused"),
             refreshing: status.conditions.refreshing(),

@@ -3,9 +3,10 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::raw::{Raw, read, template_asks};
-use super::{Meta, OurCondition};
+use super::{ClosedGate, Meta, OurCondition};
 use crate::api::keys::capi;
 use crate::api::marks::SetBy;
+use crate::api::request::Details;
 use crate::text::digest;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -19,6 +20,8 @@ pub struct MachinePool {
     pub template_asks: bool,
     pub pause: SetBy,
     pub request: Option<String>,
+    pub request_details: Option<Box<Details>>,
+    pub gates: Vec<ClosedGate>,
     pub refreshing: Option<Box<OurCondition>>,
 }
 
@@ -33,6 +36,8 @@ impl From<Raw> for MachinePool {
             template_asks: template_asks(&spec["template"]),
             pause: metadata.set_by(capi::PAUSED),
             request: metadata.request().map(str::to_owned),
+            request_details: metadata.request_details(),
+            gates: metadata.closed_gates(),
             refreshing: status.conditions.refreshing(),
             labels: metadata.labels,
         }

@@ -5,10 +5,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::raw::{Conditions, Raw, elements, read, template_asks, template_zone};
-use super::{ConditionStatus, Meta, OurCondition};
+use super::{ClosedGate, ConditionStatus, Meta, OurCondition};
 use crate::api::keys::{self, capi};
 use crate::api::marks::{Pause, SetBy};
 use crate::api::pool::PoolKind;
+use crate::api::request::Details;
 use crate::text::digest;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -49,6 +50,8 @@ pub struct MachineSet {
     pub zone: Option<String>,
     pub autoscaled: bool,
     pub request: Option<String>,
+    pub request_details: Option<Box<Details>>,
+    pub gates: Vec<ClosedGate>,
     pub refreshing: Option<Box<OurCondition>>,
 }
 
@@ -113,6 +116,8 @@ impl From<Raw<Value, Value>> for MachineSet {
             zone: template_zone(&spec["template"]),
             autoscaled: metadata.is_autoscaled(),
             request: metadata.request().map(str::to_owned),
+            request_details: metadata.request_details(),
+            gates: metadata.closed_gates(),
             refreshing: conditions.refreshing(),
             labels: metadata.labels,
             ..set

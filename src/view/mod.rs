@@ -66,6 +66,13 @@ impl ConditionStatus {
     }
 }
 
+/// An annotation that closes a gate.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClosedGate {
+    pub name: String,
+    pub why: String,
+}
+
 /// Our `Refreshing` condition on one of Cluster API's objects.
 #[derive(Clone, Debug, PartialEq)]
 pub struct OurCondition {

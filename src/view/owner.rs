@@ -33,6 +33,8 @@ pub enum Owner {
     MachinePool {
         pool: String,
     },
+    /// It has left its pool, and its VM stays until it is discarded.
+    Kept,
     #[default]
     Other,
 }
@@ -43,6 +45,9 @@ impl Owner {
             let owner = metadata.owner(&kind.to_string()).map(str::to_owned);
             owner.or_else(|| metadata.label(kind.label())).map(|name| kind.key(&name))
         };
+        if metadata.has_annotation(keys::KEPT) && metadata.controller().is_none() && was_retired(metadata) {
+            return Self::Kept;
+        }
         if metadata.labels.contains_key(capi::CONTROL_PLANE) {
             let kind = metadata.controller().map(|owner| owner.kind.clone());
             let is_adoptable = spec["bootstrap"]["configRef"]["kind"] == "KubeadmConfig";
@@ -58,6 +63,11 @@ impl Owner {
             None => in_stand_alone_set(metadata, attempt).unwrap_or_default(),
         }
     }
+}
+
+/// The annotation alone, copied to a Machine that serves, must not have that deleted.
+fn was_retired(metadata: &RawMeta) -> bool {
+    metadata.has_annotation(keys::KEEP_HOOK) || metadata.deletion_timestamp.is_some()
 }
 
 fn in_deployment(metadata: &RawMeta, pool: String) -> Owner {

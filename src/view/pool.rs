@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{ControlPlane, Kind, MachineDeployment, MachinePool, MachineSet, Meta, Object, OurCondition};
+use super::{ClosedGate, ControlPlane, Kind, MachineDeployment, MachinePool, MachineSet, Meta, Object, OurCondition};
 use crate::api::claim::Claim;
 use crate::api::marks::SetBy;
 use crate::api::pool::PoolKind;
+use crate::api::request::Details;
 
 #[derive(Clone, Copy, Debug)]
 #[expect(clippy::enum_variant_names, reason = "kinds go by their own names")]
@@ -86,6 +87,14 @@ impl<'a> Pool<'a> {
     /// The value of its `refresh` annotation.
     pub fn request(self) -> Option<&'a str> {
         field!(self.request).as_deref()
+    }
+
+    pub fn request_details(self) -> Option<&'a Details> {
+        field!(self.request_details).as_deref()
+    }
+
+    pub fn gates(self) -> &'a [ClosedGate] {
+        field!(self.gates)
     }
 
     /// A digest of what new Machines are made from.

@@ -11,12 +11,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::{ConditionStatus, Meta, OurCondition};
+use super::{ClosedGate, ConditionStatus, Meta, OurCondition};
 use crate::api::condition::{Condition, Truth};
 use crate::api::keys;
 use crate::api::marks::SetBy;
-use crate::api::request::is_request;
-use crate::text::relayed;
+use crate::api::refresh::MAX_REASON_CHARS;
+use crate::api::request::{Details, is_request};
+use crate::text::{clipped, relayed};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -31,6 +32,8 @@ pub struct Raw<Spec: Default = Value, Status: Default = RawStatus> {
 pub struct RawStatus {
     pub observed_generation: i64,
     pub phase: String,
+    #[serde(deserialize_with = "or_default")]
+    pub start_time: Option<Timestamp>,
     pub conditions: Conditions,
 }
 
@@ -84,6 +87,18 @@ impl RawMeta {
     /// The value of the `refresh` annotation, unless it says no.
     pub fn request(&self) -> Option<&str> {
         self.annotation(keys::REFRESH).filter(|value| is_request(value))
+    }
+
+    pub fn request_details(&self) -> Option<Box<Details>> {
+        let details: Details = serde_json::from_str(self.annotation(keys::REQUEST_DETAILS)?).ok()?;
+        (self.request()? == details.value).then(|| Box::new(details))
+    }
+
+    pub fn closed_gates(&self) -> Vec<ClosedGate> {
+        let gate = |(key, why): (&String, &String)| {
+            Some(ClosedGate { name: key.strip_prefix(keys::GATE)?.to_owned(), why: clipped(why, MAX_REASON_CHARS) })
+        };
+        self.annotations.iter().filter_map(gate).collect()
     }
 
     pub fn owner(&self, kind: &str) -> Option<&str> {

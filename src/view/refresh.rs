@@ -2,8 +2,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Meta;
 use super::raw::{Raw, read};
+use super::{ClosedGate, Meta};
 use crate::api::keys;
 use crate::api::ledger::Ledger;
 use crate::api::pool_refresh::PoolRefreshSpec;
@@ -21,6 +21,13 @@ pub struct MachineRefresh {
     /// Why the ledger that it has cannot be read.
     pub ledger_fault: Option<String>,
     pub retry: bool,
+    /// Whether that retry asks for the Machine by name.
+    pub by_name: bool,
+    pub gates: Vec<ClosedGate>,
+    /// The RefreshCampaign that has made it.
+    pub campaign: Option<String>,
+    /// Whether that has withdrawn its request.
+    pub is_withdrawn: bool,
 }
 
 impl MachineRefresh {
@@ -57,6 +64,10 @@ impl From<Raw<Value, Value>> for MachineRefresh {
             ledger_fault: ledger.as_ref().err().map(ToString::to_string),
             ledger: ledger.unwrap_or_default(),
             retry: metadata.has_annotation(keys::RETRY),
+            by_name: metadata.annotation(keys::RETRY).is_some_and(|it| it.trim().eq_ignore_ascii_case(keys::BY_NAME)),
+            gates: metadata.closed_gates(),
+            campaign: metadata.label(keys::CAMPAIGN),
+            is_withdrawn: metadata.has_annotation(keys::WITHDRAWN),
             owners: metadata.owner_references,
         }
     }

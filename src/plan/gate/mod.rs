@@ -1,5 +1,7 @@
-//! Whether a refresh may go on. Each gate is one rule, in a file of its own, and these two lists put them in order.
+//! Whether a refresh may go on. Each gate is one rule, in a file of its own, and these lists put them in order.
 
+mod avoid;
+mod closed;
 mod cluster_paused;
 mod contact;
 mod control_plane;
@@ -21,6 +23,7 @@ mod paused;
 mod policy;
 mod pool_changed;
 mod pool_deleting;
+mod protected_pods;
 mod rollout;
 mod serves_nothing;
 mod sole_replicas;
@@ -34,13 +37,14 @@ mod workload_access;
 mod zonal_volumes;
 
 use self::Asked::{Machine, Next, Node, Pool};
-use self::Binds::{All, Automatic, Healthy, Remediation, Routine, Serving};
+use self::Binds::{All, Automatic, Healthy, Planned, Remediation, Routine, Serving};
 pub use self::control_plane::obstacle as control_plane_obstacle;
 pub use self::damaged_claim::{attempt_fault as damaged_attempt, fault as damaged_claim};
 pub use self::disruption_budgets::warnings as budget_warnings;
 pub use self::machines_missing::before_a_start as machines_missing;
 pub use self::paused::on_machine_or_set as paused_machine;
 pub use self::pool_changed::by_owner as pool_changed_by_owner;
+pub use self::protected_pods::warning as protected_pods_warning;
 pub use self::verdict::{Answer, Asked, Candidate, Need, Timeout, Verdict, Wait};
 use self::verdict::{Binds, Gate, first_objection};
 
@@ -61,6 +65,7 @@ const BEFORE_A_VM: &[(Asked, Gate)] = &[
     (Pool, gate!(All, contact::check)),
     (Machine, gate!(All, damaged_claim::attempt)),
     (Machine, gate!(All, paused::machine)),
+    (Machine, gate!(Planned, closed::check)),
     (Machine, gate!(Healthy, rollout::in_place)),
     (Machine, gate!(All, control_plane::check)),
     (Machine, gate!(Automatic, outage::check)),
@@ -73,6 +78,7 @@ const BEFORE_A_VM: &[(Asked, Gate)] = &[
     (Node, gate!(All, local_volumes::check)),
     (Node, gate!(All, disruption_budgets::check)),
     (Node, gate!(Serving, zonal_volumes::check)),
+    (Node, gate!(Planned, protected_pods::check)),
 ];
 
 const BEFORE_THE_DELETE: &[Gate] = &[
@@ -90,14 +96,27 @@ const BEFORE_THE_DELETE: &[Gate] = &[
     gate!(Serving, creation_blocked::check),
     gate!(All, workload_access::before_the_delete),
     gate!(Serving, spare_zone::check),
+    gate!(Serving, avoid::check),
     gate!(Serving, spare_ready::check),
     gate!(Serving, new_node::check),
+    gate!(Planned, closed::check),
+    gate!(Planned, protected_pods::check),
     gate!(All, local_volumes::check),
     gate!(All, disruption_budgets::check),
     gate!(Serving, zonal_volumes::check),
     gate!(Serving, sole_replicas::check),
     gate!(All, node_marks::check),
     gate!(All, withdrawn::unread),
+    gate!(All, live_read::check),
+];
+
+/// A person has deleted the Machine, so nothing is asked but whether its pods have somewhere to go.
+const BEFORE_A_GUARDED_DRAIN: &[Gate] = &[
+    gate!(All, contact::check),
+    gate!(All, workload_access::before_the_delete),
+    gate!(Serving, spare_ready::check),
+    gate!(Serving, new_node::check),
+    gate!(Serving, sole_replicas::check),
     gate!(All, live_read::check),
 ];
 
@@ -109,6 +128,10 @@ pub fn before_a_vm(asked: Asked, candidate: &Candidate) -> Verdict {
 /// Whether the old Machine may be deleted: the point of no return.
 pub fn before_the_delete(candidate: &Candidate) -> Verdict {
     first_objection(BEFORE_THE_DELETE.iter(), candidate)
+}
+
+pub fn before_a_guarded_drain(candidate: &Candidate) -> Verdict {
+    first_objection(BEFORE_A_GUARDED_DRAIN.iter(), candidate)
 }
 
 /// The answer of every gate before a VM that binds this refresh, for a dry run.

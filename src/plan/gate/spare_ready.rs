@@ -36,6 +36,6 @@ pub fn check(Candidate { ctx, machine, needs_spare, spare, .. }: &Candidate) -> 
         Some(node) if !spare.node_ready.is_true() => format!("has Node {node}, which is not Ready"),
         Some(_) => "is not Available".to_owned(),
     };
-    let message = format!("The new Machine {} {lack}.", spare.name());
-    Verdict::timed(Reason::WaitingForReplacement.note(message), Timeout::Spare)
+    let message = format!("The new Machine {} {lack}. {}", spare.name(), spare.provisioning);
+    Verdict::timed(Reason::WaitingForReplacement.note(message.trim_end()), Timeout::Spare)
 }

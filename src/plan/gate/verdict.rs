@@ -97,11 +97,13 @@ pub enum Binds {
     Serving,
     /// Those whose Machine is not sick.
     Healthy,
+    /// Those of `Healthy` that no health check has asked for: all but repairs.
+    Planned,
     /// Those of `Serving` that no person has asked for: health checks and age.
     Automatic,
     /// Those of a health check, unless a person has asked too.
     Remediation,
-    /// Those of `Serving` for which nobody has named the Machine: whole pools and age.
+    /// Those of `Serving` for which nobody has named the Machine: campaigns, whole pools and age.
     Routine,
 }
 
@@ -156,6 +158,10 @@ impl<'a> Candidate<'a> {
         !self.serves_nothing && !self.ctx.is_sick(self.machine)
     }
 
+    pub fn is_planned(&self) -> bool {
+        self.is_healthy() && self.refresh.ledger.trigger != Trigger::HealthCheck
+    }
+
     pub fn node(&self) -> Option<NodeToDrain<'a>> {
         NodeToDrain::of(self.ctx, self.view?, self.machine)
     }
@@ -182,6 +188,24 @@ impl Verdict {
 
     pub fn wait_until(time: Option<Timestamp>, why: Note) -> Self {
         Self::Wait(Wait { why, timeout: Timeout::Stopped, until: time, findings: Vec::new() })
+    }
+
+    /// A wait that may last for hours. An attempt is not kept open for that long, with its spare and its pause, nor at
+    /// all if a repair waits behind it. The same gate then holds the next one before it spends a VM.
+    pub fn long_wait(
+        Candidate { ctx, refreshes, machine, strategy, .. }: &Candidate,
+        until: Option<Timestamp>,
+        why: Note,
+    ) -> Self {
+        let Some(started) = ctx.started(machine.name()) else { return Self::wait_until(until, why) };
+        let limit = started.target.clock.stopped_at.map(|time| ctx.deadline(time, started.timeout));
+        let is_repair =
+            |it: &Refresh| it.ledger.is_open() && it.machine.is_some_and(|it| ctx.is_sick(it) && !it.is_deleting());
+        let is_in_the_way = *strategy == Some(Strategy::Surge) && refreshes.all.iter().any(is_repair);
+        match is_in_the_way || limit.is_some_and(|time| time <= ctx.now) {
+            true => Self::give_way(why),
+            false => Self::wait_until(until.into_iter().chain(limit).min(), why),
+        }
     }
 
     pub fn timed(why: Note, timeout: Timeout) -> Self {
@@ -224,6 +248,7 @@ impl Gate {
             _ if candidate.serves_nothing => false,
             Binds::Serving => true,
             Binds::Healthy => candidate.is_healthy(),
+            Binds::Planned => candidate.is_planned(),
             Binds::Automatic => ledger.is_automatic(),
             Binds::Routine => ledger.is_routine(),
         };

@@ -262,10 +262,16 @@ impl<'a> Context<'a> {
     }
 
     /// Whether it has to go even if its attempt fails or is cancelled: it is detached and has lost its place, or its
-    /// control plane is going to delete it whatever we do.
+    /// deletion has begun, and only its drain is held.
     pub fn cannot_go_back(&self, machine: &Machine) -> bool {
         let has_no_place = matches!(self.spares.place_of(machine.name()), Some(Place::None));
-        (has_no_place && !self.settings.releasing) || (machine.is_held && machine.is_deleting())
+        (has_no_place && !self.settings.releasing) || (machine.is_deleting() && !machine.may_be_draining())
+    }
+
+    /// Whether its VM is to stay when it is deleted.
+    pub fn is_to_be_kept(&self, machine: &Machine) -> bool {
+        let record = || self.snapshot.records.get(&self.target(machine.name())?.record);
+        if machine.may_be_draining() { machine.has_keep_hook } else { record().is_some_and(|it| it.spec.keeps()) }
     }
 
     /// Whether it was made under the claim, or for a Machine that is detached or held.

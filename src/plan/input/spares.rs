@@ -45,7 +45,7 @@ pub fn is_new_to(baseline: Option<&Baseline>, machine: &Machine) -> bool {
 }
 
 fn detachment(machine: &Machine) -> Option<(&Attempt, &Baseline)> {
-    let attempt = machine.readable_attempt().filter(|_| machine.is_detached() && !machine.is_deleting())?;
+    let attempt = machine.readable_attempt().filter(|_| machine.is_detached() && !machine.may_be_draining())?;
     Some((attempt, attempt.baseline.as_ref()?))
 }
 
@@ -74,7 +74,8 @@ impl<'a> Spares<'a> {
 
         let mut waiting = Vec::new();
         for &(machine, (attempt, _)) in &detached {
-            let place = attempt.target.dropped.as_ref().map(|why| spares.find_place(ctx, attempt, why, &mut free));
+            let dropped = attempt.target.dropped.as_ref().filter(|_| !machine.is_deleting());
+            let place = dropped.map(|why| spares.find_place(ctx, attempt, why, &mut free));
             spares.places.extend(place.map(|place| (machine.name(), place)));
             match place {
                 Some(Place::TakenBy(spare)) => drop(spares.made_for.insert(spare.name(), machine.name())),
@@ -84,7 +85,7 @@ impl<'a> Spares<'a> {
         }
 
         // A Machine that is being deleted keeps its place for as long as its set counts it.
-        let has_left = |name: &&String| ctx.machine(name).is_none_or(|it| it.is_deleting() && it.is_detached());
+        let has_left = |name: &&String| ctx.machine(name).is_none_or(|it| it.may_be_draining() && it.is_detached());
         let scaled_down_by = baseline.replicas.saturating_sub(pool.replicas()) as usize;
         let vacancies = baseline.existing.iter().filter(has_left).count().saturating_sub(scaled_down_by + placed.len());
         let mut best: Vec<_> = free.into_iter().skip(vacancies).take(waiting.len()).collect();

@@ -12,7 +12,8 @@ use crate::plan::gate::{self, Asked, Candidate};
 use crate::plan::input::Context;
 use crate::plan::strategy::Decision;
 
-const REASONS: [Reason; 3] = [Reason::BudgetBlocksDrain, Reason::LocalVolume, Reason::VolumeStranded];
+const REASONS: [Reason; 4] =
+    [Reason::BudgetBlocksDrain, Reason::ProtectedPod, Reason::LocalVolume, Reason::VolumeStranded];
 const WATCHED_AT_A_TIME: usize = 8;
 const TURN_SECONDS: i64 = 30;
 
@@ -32,10 +33,15 @@ impl<'a> Blocked<'a> {
     /// Why it is blocked, as far as is known. Empty if it never was, or its Node shows that it no longer is.
     pub fn still(&self, candidate: &Candidate, decision: &mut Decision) -> Option<Note> {
         let known = last_answer(candidate).filter(|_| candidate.needs_workload_checks())?;
+        if known.reason == Reason::ProtectedPod && !candidate.is_planned() {
+            return None;
+        }
         if self.0.contains(candidate.machine.name()) {
             decision.reads.queued.insert(candidate.machine.name().to_owned());
             if candidate.view.is_some() {
-                return gate::before_a_vm(Asked::Node, candidate).why().cloned();
+                let verdict = gate::before_a_vm(Asked::Node, candidate);
+                decision.follow_up(&verdict);
+                return verdict.why().cloned();
             }
         }
         Some(known)

@@ -47,8 +47,10 @@ impl Class {
             }
             _ if is_sick => Self::Sick,
             Trigger::HealthCheck => Self::Sick,
-            Trigger::Direct | Trigger::MachineAnnotation | Trigger::DeploymentAnnotation => Self::Named,
-            Trigger::WholePool => Self::WholePool,
+            Trigger::GuardedDelete | Trigger::Direct | Trigger::MachineAnnotation | Trigger::DeploymentAnnotation => {
+                Self::Named
+            }
+            Trigger::Campaign | Trigger::WholePool => Self::WholePool,
             Trigger::MaxAge => Self::Aged,
         }
     }

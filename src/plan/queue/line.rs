@@ -96,7 +96,7 @@ impl<'a> Line<'a> {
 
     fn join(&mut self, candidate: Candidate<'a>, decision: &mut Decision) -> Result<(), Note> {
         let Candidate { ctx, refreshes, refresh, machine, .. } = candidate;
-        let is_settled = refresh.is_written() && !refresh.may_be_withdrawn(&refreshes.pool_annotation);
+        let is_settled = refresh.is_written_before_its_turn() && !refresh.may_be_withdrawn(&refreshes.pool_annotation);
         let Some(pool) = ctx.pool.filter(|_| is_settled && !self.held_back.contains(&Kind::of(&candidate))) else {
             return Err(queued(ctx));
         };

@@ -4,8 +4,8 @@ use super::{PoolAnnotation, health_check};
 use crate::api::ledger::Asks;
 use crate::api::quantity::show_duration;
 use crate::api::reason::{Note, Reason};
-use crate::api::refresh::{MAX_REASON_CHARS, Trigger};
-use crate::api::request::Due;
+use crate::api::refresh::{MAX_REASON_CHARS, MAX_REQUESTER_CHARS, Trigger};
+use crate::api::request::{Details, Due};
 use crate::api::strategy::StrategyChoice;
 use crate::plan::input::{Context, after};
 use crate::text::{clipped, digest, quoted};
@@ -83,10 +83,31 @@ pub fn health_check_of(ctx: &Context, machine: &Machine) -> Option<String> {
     watching.map(|load| load.check.meta.name.as_str()).or(machine.skipped_check()).map(str::to_owned)
 }
 
+fn details<'a>(ctx: &Context<'a>, machine: &'a Machine, trigger: Trigger) -> Option<&'a Details> {
+    match trigger {
+        Trigger::MachineAnnotation => machine.request_details.as_deref(),
+        Trigger::DeploymentAnnotation | Trigger::WholePool => ctx.pool?.request_details(),
+        _ => None,
+    }
+}
+
+/// The record's `spec.requestedBy`.
+pub fn requester(ctx: &Context, machine: &Machine, trigger: Trigger) -> Option<String> {
+    let requester = match trigger {
+        Trigger::HealthCheck => format!("MachineHealthCheck {}", health_check_of(ctx, machine)?),
+        Trigger::MaxAge => ctx.policy_name(),
+        _ => details(ctx, machine, trigger)?.requested_by.clone()?,
+    };
+    Some(clipped(&requester, MAX_REQUESTER_CHARS))
+}
+
 /// The record's `spec.reason`.
 pub fn reason(ctx: &Context, machine: &Machine, trigger: Trigger) -> Option<String> {
+    let given = details(ctx, machine, trigger).and_then(|details| details.reason.clone());
     let reason = match trigger {
-        Trigger::Direct => return None,
+        _ if given.is_some() => given?,
+        Trigger::Direct | Trigger::Campaign => return None,
+        Trigger::GuardedDelete => "Someone has deleted the Machine.".to_owned(),
         Trigger::MachineAnnotation => machine.request.clone()?,
         Trigger::DeploymentAnnotation => format!("Named in the annotation on {}.", ctx.pool_name()),
         Trigger::WholePool => format!("{} is annotated as a whole.", ctx.pool_name()),

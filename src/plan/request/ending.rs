@@ -31,11 +31,12 @@ fn outcome(ctx: &Context, refresh: &mut Refresh) -> Option<(Outcome, Note)> {
     }
     let target = ctx.target(refresh.record.machine());
     let Some(machine) = refresh.machine else {
-        return match refresh.ledger.vacancy {
+        let (outcome, why) = match refresh.ledger.vacancy {
             _ if target.is_some() || ctx.cluster_is_paused() => None,
             Some(_) => vacancy::outcome(ctx, refresh),
             None => refresh.confirm(ctx).then(|| absence(ctx, refresh)),
-        };
+        }?;
+        return Some((outcome, if refresh.ledger.kept && outcome == Outcome::Succeeded { kept(refresh) } else { why }));
     };
     // Until its attempt is rolled back, the next step may be the Machine's deletion.
     if machine.is_deleting() || machine.is_marked() || machine.is_detached() || ctx.is_being_replaced(machine) {
@@ -45,6 +46,14 @@ fn outcome(ctx: &Context, refresh: &mut Refresh) -> Option<(Outcome, Note)> {
         return Some((Outcome::Cancelled, why));
     }
     exhaustion(ctx, machine, refresh).or_else(|| refusal::of(ctx, machine, refresh)).map(|why| (Outcome::Failed, why))
+}
+
+fn kept(Refresh { record, ledger, .. }: &Refresh) -> Note {
+    let name = record.machine();
+    let by = ledger.replacement.as_ref().map(|new| format!(" Machine {new} has replaced it.")).unwrap_or_default();
+    Reason::Kept.note(format!(
+        "Machine {name} is drained, and has left its pool.{by} Its VM stays until: kubectl refresh discard {name}"
+    ))
 }
 
 fn absence(ctx: &Context, refresh: &Refresh) -> (Outcome, Note) {

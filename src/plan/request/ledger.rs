@@ -4,7 +4,7 @@ use strum::IntoEnumIterator;
 
 use std::sync::Arc;
 
-use super::{PoolAnnotation, Refresh, asks, ending, expiry, refusal};
+use super::{PoolAnnotation, Refresh, asks, ending, expiry, refusal, vacancy};
 use crate::api::condition::whole_seconds;
 use crate::api::ledger::{Asks, Binding, Ending, Flaps, Ledger, Outcome, Vacancy};
 use crate::api::marks::{Retirement, SetBy};
@@ -18,7 +18,8 @@ pub fn open(ctx: &Context, machine: &Machine, asks: Asks) -> (MachineRefreshSpec
     note_health_check(ctx, machine, &mut ledger);
     note_settings(ctx, &mut ledger);
     let reason = asks::reason(ctx, machine, ledger.trigger);
-    (MachineRefreshSpec { machine_name: machine.name().to_owned(), reason, ..Default::default() }, ledger)
+    let requested_by = asks::requester(ctx, machine, ledger.trigger);
+    (MachineRefreshSpec { machine_name: machine.name().to_owned(), reason, requested_by, ..Default::default() }, ledger)
 }
 
 /// The record's ledger. It has none if a user created it, or replaced it whole; then an ending stays an ending.
@@ -36,11 +37,12 @@ pub fn ledger_of(record: &MachineRefresh) -> Ledger {
                 .note(record.status.message.clone().unwrap_or_default()),
             holds_template: None,
         });
-        let asks = Asks::from([(record.status.trigger.unwrap_or_default(), String::new())]);
+        let first = if record.campaign.is_some() { Trigger::Campaign } else { Trigger::Direct };
+        let asks = Asks::from([(record.status.trigger.unwrap_or(first), String::new())]);
         let mut ledger = Ledger { ending, ..Ledger::new(asks, record.meta.created) };
         if outcome == Some(Outcome::Cancelled) {
             // We no longer know which requests were cancelled. An empty id is filled in with that of the request that stands.
-            let others = Trigger::iter().filter(|trigger| *trigger != Trigger::Direct);
+            let others = Trigger::iter().filter(|trigger| !trigger.is_the_records_own());
             ledger.asks.extend(others.map(|trigger| (trigger, String::new())));
         }
         ledger
@@ -84,6 +86,7 @@ pub fn review<'a>(
     if refresh.ledger.is_open() && refresh.reopen.is_none() {
         refresh.ledger.ending = ending::reached(ctx, &mut refresh);
     }
+    vacancy::name_late_replacement(ctx, &mut refresh);
     // A value that is yet to be read may hold a request from before the cancel.
     let is_unread = matches!(pool_annotation, PoolAnnotation::Unread) && ctx.pool.is_some();
     let is_cancelled = record.is_cancelled() && !refresh.ledger.is_open();
@@ -123,10 +126,19 @@ fn rebind(ctx: &Context, machine: &Machine, refresh: &mut Refresh) {
 }
 
 fn update_asks(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machine, refresh: &mut Refresh) {
+    if machine.is_guarded() && refresh.is_primary() && !refresh.ledger.is_open() && !refresh.record.meta.deleting {
+        return reopen(ctx, machine, Asks::from([(Trigger::GuardedDelete, String::new())]), refresh);
+    }
     if machine.is_deleting() {
         return;
     }
     let mut asks = asks::standing(ctx, pool_annotation, machine, &refresh.ledger.asks);
+    if refresh.record.is_withdrawn {
+        asks.remove(&Trigger::Campaign);
+    }
+    if refresh.record.by_name {
+        asks.insert(Trigger::Direct, String::new());
+    }
     if refresh.ledger.is_open() {
         if refresh.is_primary() {
             refresh.ledger.set_asks(asks);
@@ -161,13 +173,13 @@ fn update_asks(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machin
         && can_be_repaired_now(ctx, machine, &refresh.ledger)
     {
         let Ledger { failures, last_failure, .. } = refresh.ledger.clone();
-        asks.remove(&Trigger::Direct);
+        asks.retain(|trigger, _| !trigger.is_the_records_own());
         reopen(ctx, machine, asks, refresh);
         (refresh.ledger.failures, refresh.ledger.last_failure) = (failures, last_failure);
     } else if refresh.is_primary() && asks.iter().any(|(trigger, id)| is_unanswered(ctx, &refresh.ledger, *trigger, id))
     {
         let flaps = refresh.ledger.flaps;
-        asks.remove(&Trigger::Direct);
+        asks.retain(|trigger, _| !trigger.is_the_records_own());
         reopen(ctx, machine, asks, refresh);
         refresh.ledger.flaps = flaps;
     }
@@ -219,9 +231,11 @@ fn reopen(ctx: &Context, machine: &Machine, mut asks: Asks, refresh: &mut Refres
     let (spec, ledger) = open(ctx, machine, asks);
     refresh.ledger = ledger;
     let before = &refresh.record.spec;
-    // Whoever chose `DeleteFirst` for one request has not chosen it for the next.
-    let strategy = before.strategy.filter(|_| refresh.record.retry);
-    refresh.reopen = Some(MachineRefreshSpec { reason: spec.reason.or(before.reason.clone()), strategy, ..spec });
+    refresh.reopen = Some(match refresh.record.retry {
+        true => MachineRefreshSpec { reason: spec.reason.or(before.reason.clone()), cancel: None, ..before.clone() },
+        // Whoever chose `DeleteFirst` or `keep` for one request has not chosen it for the next.
+        false => MachineRefreshSpec { reason: spec.reason.or(before.reason.clone()), ..spec },
+    });
 }
 
 fn note_health_check(ctx: &Context, machine: &Machine, ledger: &mut Ledger) {
@@ -246,6 +260,9 @@ fn note_progress(ctx: &Context, refresh: &mut Refresh) {
     if is_in_flight(ctx.snapshot, refresh.record) {
         note_settings(ctx, ledger);
     }
+    if ledger.is_open() && refresh.machine.is_some_and(|machine| has_protected_pod(ctx, machine)) {
+        ledger.protected_since.get_or_insert(whole_seconds(ctx.now));
+    }
     let started = ctx.started(refresh.record.machine());
     if let Some(machine) =
         refresh.machine.filter(|it| it.may_be_draining() && (it.is_marked_as_flagged() || it.is_handed_back))
@@ -255,6 +272,7 @@ fn note_progress(ctx: &Context, refresh: &mut Refresh) {
             Some(Retirement::ReplacedBy(replacement)) => (Some(replacement.clone()), None),
             _ => (None, ledger.vacancy.or(Some(Vacancy { since, gone_at: None }))),
         };
+        ledger.kept = machine.has_keep_hook;
         // A cancel that came after the point of no return.
         ledger.ending = None;
     }
@@ -278,6 +296,12 @@ fn note_progress(ctx: &Context, refresh: &mut Refresh) {
         let count = ledger.flaps.map_or(0, |flaps| flaps.count).saturating_add(1);
         ledger.flaps = Some(Flaps { count, last: ctx.now.max(since) });
     }
+}
+
+/// Only once its turn has come: until then its Node is read, if at all, to be compared with another.
+fn has_protected_pod(ctx: &Context, machine: &Machine) -> bool {
+    let read = ctx.workload().zip(machine.node.as_ref()).filter(|(view, node)| view.focus.leaving.contains_key(*node));
+    !machine.is_deleting() && read.is_some_and(|(view, node)| view.pods_on(node).any(|pod| pod.is_protected(ctx.now)))
 }
 
 /// A tool that replaces whole objects removes the claim with the pause. The set's mark still shows that an attempt

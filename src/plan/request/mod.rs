@@ -9,7 +9,7 @@ mod pool_annotation;
 mod refusal;
 mod vacancy;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -72,15 +72,16 @@ impl<'a> Refreshes<'a> {
 
         let mut unrecorded = BTreeMap::new();
         let mut fresh = Vec::new();
-        for machine in ctx.machines().filter(|machine| !machine.is_deleting()) {
+        for machine in ctx.machines().filter(|machine| !machine.is_deleting() || machine.is_guarded()) {
             let name = machine.name();
             let mut dismissed = None;
             if let Some(primary) = primaries.get(name) {
                 unrecorded.extend(unreadable(&ctx.snapshot.records[*primary]).map(|note| (name, Some(note))));
             } else if ctx.cannot_go_back(machine) && name_taken(ctx, machine).is_none() {
                 // To delete its record has not cancelled it, and the gates need one.
-                fresh.push((machine, ledger::open(ctx, machine, Asks::from([(Trigger::Direct, String::new())]))));
-            } else if !ctx.settings.releasing {
+                let trigger = if machine.is_guarded() { Trigger::GuardedDelete } else { Trigger::Direct };
+                fresh.push((machine, ledger::open(ctx, machine, Asks::from([(trigger, String::new())]))));
+            } else if !ctx.settings.releasing && !machine.is_deleting() {
                 let asks = asks::standing(ctx, &pool_annotation, machine, &Asks::new());
                 dismissed = dismissal::of(ctx, &pool_annotation, machine, &asks);
                 if dismissed.is_some() {
@@ -113,6 +114,13 @@ impl<'a> Refreshes<'a> {
     pub fn get(&self, record: &str) -> Option<&Refresh<'a>> {
         let index = self.all.binary_search_by_key(&record, |refresh| &refresh.record.meta.name);
         self.all.get(index.ok()?)
+    }
+
+    /// The Machines whose Nodes are to be cordoned while they wait.
+    pub fn cordons(&self) -> BTreeSet<&'a str> {
+        let asking =
+            self.all.iter().filter(|it| it.ledger.is_open() && it.is_primary() && it.spec().cordon == Some(true));
+        asking.filter_map(|refresh| Some(refresh.machine?.name())).collect()
     }
 
     /// The one that counts for this Machine, whether it is open or has ended.
@@ -152,7 +160,11 @@ impl Refresh<'_> {
     /// A policy's strategy is for workers: none has a control plane give up an etcd member.
     pub fn wanted_strategy(&self, ctx: &Context) -> StrategyChoice {
         let of_policy = if ctx.is_control_plane() { StrategyChoice::Auto } else { ctx.rules.strategy };
-        self.reopen.as_ref().unwrap_or(&self.record.spec).strategy.unwrap_or(of_policy)
+        self.spec().strategy.unwrap_or(of_policy)
+    }
+
+    pub fn spec(&self) -> &MachineRefreshSpec {
+        self.reopen.as_ref().unwrap_or(&self.record.spec)
     }
 
     /// Whether a health check asks, and the Machine's owner remediates it if we cannot. Such a refresh never fails.
@@ -163,6 +175,12 @@ impl Refresh<'_> {
     /// Whether the record holds what it should.
     pub fn is_written(&self) -> bool {
         self.record.ledger.as_ref() == Some(&self.ledger) && self.reopen.is_none()
+    }
+
+    /// The same, but for what the look at its Node has added. That look must not end for it.
+    pub fn is_written_before_its_turn(&self) -> bool {
+        let before = |stored: &Ledger| *stored == Ledger { protected_since: None, ..self.ledger.clone() };
+        self.is_written() || (self.reopen.is_none() && self.record.ledger.as_ref().is_some_and(before))
     }
 
     /// Why the refresh is no longer wanted, if it is not.

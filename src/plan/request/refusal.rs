@@ -3,7 +3,7 @@
 use super::Refresh;
 use crate::api::keys::{self, capi};
 use crate::api::reason::{Note, Reason};
-use crate::api::refresh::Trigger;
+use crate::api::refresh::{MachineRefreshSpec, Trigger};
 use crate::api::strategy::StrategyChoice;
 use crate::plan::input::Context;
 use crate::text::quoted;
@@ -27,13 +27,27 @@ pub fn of(ctx: &Context, machine: &Machine, refresh: &mut Refresh) -> Option<Not
     if only_annotated && (set_asks || ctx.pool.is_some_and(Pool::template_asks)) {
         return Some(template_refusal(ctx));
     }
-    by_pool(ctx, machine, refresh.wanted_strategy(ctx))
+    by_pool(ctx, machine, refresh.wanted_strategy(ctx)).or_else(|| by_spec(ctx, refresh.spec()))
+}
+
+fn by_spec(ctx: &Context, spec: &MachineRefreshSpec) -> Option<Note> {
+    let (field, why) = match spec.avoided() {
+        _ if spec.keeps() && (ctx.is_control_plane() || !ctx.can_make_spares()) => {
+            ("keep", format!("{} would make no Machine in the place of one that is kept", ctx.pool_name()))
+        }
+        Err(_) => ("avoid", "its operators are In or NotIn with values, and Exists or DoesNotExist without".to_owned()),
+        Ok(Some(_)) if !ctx.has_workload_access() => {
+            ("avoid", "with --workload-access=false no Node is read".to_owned())
+        }
+        Ok(_) => return None,
+    };
+    Some(Reason::SpecUnusable.note(format!("spec.{field} cannot be used: {why}. Change it, and retry.")))
 }
 
 /// Whether it is the reason of a refusal that follows from what owns the Machine.
 pub fn is_about_the_owner(reason: Reason) -> bool {
-    use Reason::{ControlPlaneMachine, MachinePoolMachine, NoMachineDeployment, SelectorTooBroad};
-    matches!(reason, ControlPlaneMachine | MachinePoolMachine | NoMachineDeployment | SelectorTooBroad)
+    use Reason::{ControlPlaneMachine, MachinePoolMachine, NoMachineDeployment, SelectorTooBroad, SpecUnusable};
+    matches!(reason, ControlPlaneMachine | MachinePoolMachine | NoMachineDeployment | SelectorTooBroad | SpecUnusable)
 }
 
 fn without_pool(ctx: &Context, machine: &Machine) -> Note {
@@ -58,10 +72,12 @@ fn without_pool(ctx: &Context, machine: &Machine) -> Note {
         Owner::MachinePool { .. } => {
             Reason::MachinePoolMachine.note(format!("Machine {name} belongs to {pool}, which does not exist."))
         }
-        Owner::Set { .. } | Owner::Detached { .. } | Owner::Other => Reason::NoMachineDeployment.note(format!(
-            "Machine {name} belongs to no MachineDeployment or other pool, so nothing can make its replacement. \
+        Owner::Set { .. } | Owner::Detached { .. } | Owner::Kept | Owner::Other => {
+            Reason::NoMachineDeployment.note(format!(
+                "Machine {name} belongs to no MachineDeployment or other pool, so nothing can make its replacement. \
              Add a Machine yourself, then delete this one."
-        )),
+            ))
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::Refresh;
 use crate::api::condition::whole_seconds;
-use crate::api::ledger::{Ledger, Outcome};
+use crate::api::ledger::{Ending, Ledger, Outcome};
 use crate::api::quantity::show_duration;
 use crate::api::reason::{Note, Reason};
 use crate::api::strategy::StrategyChoice;
@@ -41,13 +41,25 @@ pub fn outcome(ctx: &Context, refresh: &mut Refresh) -> Option<(Outcome, Note)> 
     (deadline(ctx, &refresh.ledger)? <= ctx.now).then(|| (Outcome::Failed, Reason::ProvisionTimeout.note(message)))
 }
 
+/// A record that did not wait for the replacement still comes to name it.
+pub fn name_late_replacement(ctx: &Context, Refresh { record, ledger, .. }: &mut Refresh) {
+    if let Some(vacancy) = ledger.vacancy.filter(|_| !ledger.is_open() && lacks_replacement(ctx, ledger)) {
+        ledger.replacement = replacement(ctx, record, vacancy.since).map(|new| new.name().to_owned());
+    }
+}
+
+fn lacks_replacement(ctx: &Context, ledger: &Ledger) -> bool {
+    let is_recent = |it: &Ending| it.outcome == Outcome::Succeeded && !ctx.is_over(it.at, ctx.provision_timeout());
+    ledger.replacement.is_none() && ledger.ending.as_ref().is_none_or(is_recent)
+}
+
 /// A serving Machine that is new and is no other record's. Records that wait together take them in turn.
 fn replacement<'a>(ctx: &Context<'a>, record: &MachineRefresh, since: Timestamp) -> Option<&'a Arc<Machine>> {
     let ledgers = || ctx.snapshot.records.values().filter_map(|it| Some((it.machine(), it.ledger.as_ref()?)));
     let taken: BTreeSet<&str> = ledgers().filter_map(|(_, ledger)| ledger.replacement.as_deref()).collect();
     let ahead = ledgers().filter(|(machine, ledger)| {
         let is_earlier = ledger.vacancy.is_some_and(|its| (its.since, *machine) < (since, record.machine()));
-        is_earlier && ledger.is_open() && ctx.machine(machine).is_none()
+        is_earlier && lacks_replacement(ctx, ledger) && ctx.machine(machine).is_none()
     });
     let mut new: Vec<_> = (ctx.machines())
         .filter(|it| it.meta.created >= since && it.is_serving() && !ctx.is_spare(it) && !taken.contains(it.name()))

@@ -84,6 +84,10 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
         pool: ledger.pool().filter(|key| !is_deployment(key)).map(str::to_owned),
         node_name: refresh.machine.and_then(|machine| machine.node.clone()).or(before.node_name.clone()),
         replacement: progress.replacement.clone(),
+        replacement_node_name: progress.replacement.as_ref().and_then(|name| match ctx.machine(name) {
+            Some(new) if !phase.has_ended() || before.replacement_node_name.is_none() => new.node.clone(),
+            _ => before.replacement_node_name.clone(),
+        }),
         attempts: Some(attempts),
         request_time,
         start_time,
@@ -96,11 +100,13 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
     };
     let failure = untold_failure(ledger, before, &status).filter(|why| why.reason != progress.note.reason).cloned();
     // A CRD from the first release drops these fields, so they alone are no cause to write.
-    let (strategy, pool) = (record.status.strategy, record.status.pool.clone());
-    (MachineRefreshStatus { strategy, pool, ..status.clone() } != record.status).then(|| Report::RecordStatus {
-        record: (*record).clone(),
-        news: failure.into_iter().chain(news(before, &findings, progress)).chain(warning).collect(),
-        status,
+    let MachineRefreshStatus { strategy, pool, replacement_node_name, .. } = record.status.clone();
+    (MachineRefreshStatus { strategy, pool, replacement_node_name, ..status.clone() } != record.status).then(|| {
+        Report::RecordStatus {
+            record: (*record).clone(),
+            news: failure.into_iter().chain(news(before, &findings, progress)).chain(warning).collect(),
+            status,
+        }
     })
 }
 

@@ -10,7 +10,6 @@ use crate::api::keys;
 use crate::api::ledger::Outcome;
 use crate::api::pool_refresh::PoolRefreshSpec;
 use crate::api::reason::{Note, Reason};
-use crate::api::refresh::Trigger;
 use crate::plan::input::Context;
 use crate::plan::request::{PoolAnnotation, Refresh, Refreshes, holds_pool, not_due, template_refusal};
 use crate::plan::strategy::{Decision, Progress, Stage};
@@ -24,7 +23,7 @@ type State = (bool, Note);
 pub fn on_flagged_machine(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<Report> {
     let machine = refresh.machine.filter(|_| refresh.is_primary())?;
     let state = match progress.stage {
-        Stage::Ended(_) if refresh.ledger.asks.keys().all(|trigger| *trigger == Trigger::Direct) => None,
+        Stage::Ended(_) if refresh.ledger.asks.keys().all(|trigger| trigger.is_the_records_own()) => None,
         Stage::Ended(_) => Some((false, progress.note.clone())),
         _ => Some((true, progress.note.clone())),
     };

@@ -4,7 +4,7 @@ use crate::api::condition::{self, Condition};
 use crate::api::keys;
 use crate::api::marks::SetBy;
 use crate::api::reason::{Note, Reason, Severity};
-use crate::api::refresh::{MachineRefreshStatus, WORKLOADS_SAFE};
+use crate::api::refresh::{MachineRefreshStatus, Trigger, WORKLOADS_SAFE};
 use crate::plan::gate::{self, Candidate};
 use crate::plan::input::Context;
 use crate::plan::request::Refresh;
@@ -15,7 +15,7 @@ use crate::view::workload::Workload;
 
 /// How many budgets the condition tells of, and how many Deployments.
 const MAX_WARNINGS: usize = 3;
-const CHECKS: &str = "disruption budgets, local and zonal volumes, zones and the new Node's start-up";
+const CHECKS: &str = "disruption budgets, protected pods, local and zonal volumes, zones and the new Node's start-up";
 
 fn left_out() -> Note {
     Reason::ChecksLeftOut.note(format!(
@@ -64,11 +64,19 @@ fn finding(ctx: &Context, refresh: &Refresh, stage: Stage, previous: Option<&Con
     let not_fenced = old.as_ref().and_then(fence::refusal);
     // The drain empties the Node, and the warning must outlast that.
     let has_warned = was(Reason::NotFenced)
-        || (not_fenced.is_none() && (was(Reason::BudgetMayBlockDrain) || was(Reason::SoleReplica)));
+        || (not_fenced.is_none()
+            && [Reason::ProtectedPodEvicted, Reason::BudgetMayBlockDrain, Reason::SoleReplica].into_iter().any(was));
     if view.is_none() || (machine.is_deleting() && has_warned) {
         return None;
     }
     let mut warnings = Vec::from_iter(not_fenced);
+    // The drain may end such a pod before we look again, so the warning comes as soon as it is certain.
+    let is_out_of_time =
+        refresh.ledger.protected_since.is_some_and(|since| ctx.is_over(since, ctx.rules.protected_pods_timeout));
+    let waits_for_pods = !is_out_of_time
+        && !ctx.is_sick(machine)
+        && !machine.is_guarded()
+        && refresh.ledger.trigger != Trigger::HealthCheck;
     if let Some(old) = &old {
         let soles = sole_replicas::all(old);
         // A restart begins the wait for new pods again, but the warning stands until they are ready.
@@ -76,6 +84,8 @@ fn finding(ctx: &Context, refresh: &Refresh, stage: Stage, previous: Option<&Con
             return None;
         }
         let outages = soles.iter().filter(|sole| !sole.is_moved_first()).map(|sole| sole.forecast(old));
+        let is_evicting = machine.may_be_draining() || machine.is_marked() || !waits_for_pods;
+        warnings.extend(gate::protected_pods_warning(old).filter(|_| is_evicting));
         warnings.extend(shortened(gate::budget_warnings(old)));
         warnings.extend(shortened(outages.collect()));
     }

@@ -18,25 +18,25 @@ use crate::plan::write::Step;
 use crate::view::{Kind, Machine, MachineSet};
 
 pub fn begin(candidate @ &Candidate { ctx, machine, .. }: &Candidate, strategy: Strategy) -> NextStep {
-    let attempt = Attempt {
-        format: Format,
-        strategy,
-        since: ctx.now,
-        timeout: ctx.provision_timeout(),
-        target: retire::target(candidate),
-        baseline: None,
-        reattached_at: None,
-        outdating: ctx.is_control_plane().then(Outdating::default),
-    };
-    let when_detached = Attempt { baseline: Some(baseline(ctx)), ..attempt.clone() };
-    match strategy == Strategy::Detach && when_detached.to_json().len() > MAX_BYTES {
-        true => Err(too_large(ctx)),
-        false => Ok(Step::Begin { machine: machine.clone(), attempt }),
+    let attempt = new(ctx, retire::target(candidate), strategy);
+    match strategy != Strategy::Detach || fits(&Attempt { baseline: Some(baseline(ctx)), ..attempt.clone() }) {
+        true => Ok(Step::Begin { machine: machine.clone(), attempt }),
+        false => Err(too_large(ctx)),
     }
 }
 
+pub fn new(ctx: &Context, target: Target, strategy: Strategy) -> Attempt {
+    let (since, timeout, outdating) =
+        (ctx.now, ctx.provision_timeout(), ctx.is_control_plane().then(Outdating::default));
+    Attempt { format: Format, strategy, since, timeout, target, baseline: None, reattached_at: None, outdating }
+}
+
+pub fn fits(attempt: &Attempt) -> bool {
+    attempt.to_json().len() <= MAX_BYTES
+}
+
 pub fn baseline(ctx: &Context) -> Baseline {
-    let existing = ctx.machines().filter(|machine| !machine.is_deleting() && !ctx.is_spare(machine));
+    let existing = ctx.machines().filter(|machine| !machine.may_be_draining() && !ctx.is_spare(machine));
     let replicas = ctx.pool.map_or(0, |pool| pool.replicas());
     Baseline::new(ctx.now, replicas, existing.map(|machine| machine.name().to_owned()).collect())
 }

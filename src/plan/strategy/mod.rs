@@ -6,7 +6,9 @@ mod control_plane;
 mod decision;
 mod delete_first;
 mod detach;
+mod guard;
 mod hand_back;
+mod keep;
 mod leftovers;
 mod long_drain;
 mod retire;
@@ -18,6 +20,7 @@ use jiff::SignedDuration;
 use self::attempt::Running;
 pub use self::choice::{choose, preferred};
 pub use self::decision::{Decision, Progress, Stage};
+pub use self::guard::marks as guard_marks;
 pub use self::retire::awaits;
 use crate::api::reason::Note;
 use crate::api::strategy::Strategy;
@@ -50,6 +53,7 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes) -> Decision {
     for running in ctx.machines().filter_map(|machine| Running::on(ctx, refreshes, machine)) {
         match running.stored.strategy {
             _ if running.machine.is_in_control_plane() => control_plane::advance(&running, &mut decision),
+            _ if running.machine.is_guarded() => guard::advance(&running, &mut decision),
             _ if running.is_past_its_strategy(&mut decision) => {}
             Strategy::DeleteFirst => delete_first::advance(&running, &mut decision),
             Strategy::Detach | Strategy::Surge => detach::advance(&running, &mut decision),
@@ -58,6 +62,8 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes) -> Decision {
     hand_back::advance(ctx, refreshes, &mut decision);
     if !ctx.cluster_is_paused() {
         decision.steps.extend(control_plane::end_remediation(ctx));
+        guard::admit(ctx, refreshes, &mut decision);
+        keep::advance(ctx, refreshes, &mut decision);
         detach::pause_and_resume_sets(ctx, &mut decision);
         long_drain::free_places(ctx, refreshes, &mut decision);
     }

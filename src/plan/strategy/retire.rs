@@ -14,12 +14,16 @@ use crate::view::Machine;
 
 /// What is stored of a Machine whose attempt starts now.
 pub fn target(Candidate { refresh, machine, .. }: &Candidate) -> Target {
+    Target { attempt: refresh.ledger.failures.saturating_add(1), ..first_target(machine, &refresh.record.meta.name) }
+}
+
+pub fn first_target(machine: &Machine, record: &str) -> Target {
     Target {
         machine: machine.name().to_owned(),
         uid: machine.meta.uid.clone(),
         set: machine.set().unwrap_or_default().to_owned(),
-        record: refresh.record.meta.name.clone(),
-        attempt: refresh.ledger.failures.saturating_add(1),
+        record: record.to_owned(),
+        attempt: 1,
         dropped: None,
         clock: Clock::default(),
     }
@@ -53,21 +57,22 @@ pub fn retirement(candidate: &Candidate) -> Retirement {
 pub fn flagged(candidate @ Candidate { machine, .. }: &Candidate) -> Step {
     let is_dead = candidate.node().as_ref().is_some_and(fence::is_due);
     let drain = if is_dead && machine.skips_drain != SetBy::Others { Drain::Skipped } else { Drain::Usual };
-    mark_or_delete(machine, retirement(candidate), drain)
+    mark_or_delete(machine, retirement(candidate), drain, candidate.refresh.spec().keeps())
 }
 
 /// For a spare that is not needed.
 pub fn spare(spare: &Arc<Machine>, made_for: &str) -> Step {
-    mark_or_delete(spare, Retirement::SpareFor(made_for.to_owned()), Drain::Usual)
+    mark_or_delete(spare, Retirement::SpareFor(made_for.to_owned()), Drain::Usual, false)
 }
 
 /// The finalizer goes on first: without it the Machine could vanish while its set still wants it, and the set would
 /// make another.
-fn mark_or_delete(machine: &Arc<Machine>, retirement: Retirement, drain: Drain) -> Step {
+fn mark_or_delete(machine: &Arc<Machine>, retirement: Retirement, drain: Drain, keep: bool) -> Step {
     let is_prepared = machine.has_our_finalizer()
         && !machine.takes_delete_mark()
+        && machine.has_keep_hook == keep
         && machine.retirement.as_ref() == Some(&retirement)
         && (machine.skips_drain == SetBy::Us) == (drain == Drain::Skipped);
     let machine = machine.clone();
-    if is_prepared { Step::Delete { machine } } else { Step::Mark { machine, retirement, drain } }
+    if is_prepared { Step::Delete { machine } } else { Step::Mark { machine, retirement, drain, keep } }
 }

@@ -44,6 +44,8 @@ struct Wanted<'a> {
     shield: bool,
     /// Whether it has an attempt in flight, so that what was begun stays.
     leaving: bool,
+    /// Whether its record asks for a cordon.
+    cordon: bool,
     /// Set while the drain waits for new pods.
     moving: Option<&'a Ledger>,
 }
@@ -55,7 +57,7 @@ pub fn due(ctx: &Context, refreshes: &Refreshes, is_moving_pods: impl Fn(&str) -
             _ => None,
         })
         .collect();
-    let mut due = Due::default();
+    let (mut due, cordons) = (Due::default(), refreshes.cordons());
     for machine in ctx.machines().filter(|_| !ctx.cluster_is_paused()) {
         let ledger = || refreshes.open_for(machine.name()).map(|refresh| &refresh.ledger);
         let task = match !machine.may_be_draining() {
@@ -66,7 +68,8 @@ pub fn due(ctx: &Context, refreshes: &Refreshes, is_moving_pods: impl Fn(&str) -
             true => {
                 let shield = ctx.is_spare(machine) && !machine.is_marked() || replacements.contains(machine.name());
                 let moving = is_moving_pods(machine.name()).then(ledger).flatten();
-                task(ctx, machine, &Wanted { shield, leaving: ctx.is_being_replaced(machine), moving })
+                let (leaving, cordon) = (ctx.is_being_replaced(machine), cordons.contains(machine.name()));
+                task(ctx, machine, &Wanted { shield, leaving, cordon, moving })
             }
         };
         match task {
@@ -103,7 +106,9 @@ fn task(ctx: &Context, machine: &Machine, wanted: &Wanted) -> Task {
             false => Task::NONE,
         };
     }
-    if (wanted.shield || wanted.moving.is_some()) && !machine.node_marked && machine.node.is_some() {
+    let needs_mark = wanted.shield || wanted.cordon || wanted.moving.is_some();
+    // The note of a cordon goes before the cordon, or a new request for one would seem to be met.
+    if (needs_mark && !machine.node_marked && machine.node.is_some()) || (machine.node_cordoned && !wanted.cordon) {
         return Task::Mark(MachineMark::NodeMarked(true));
     }
     // A marked Machine has had a Node. If it names none, a move has lost its status, and Cluster API will restore that.
@@ -126,6 +131,8 @@ fn task(ctx: &Context, machine: &Machine, wanted: &Wanted) -> Task {
         Task::MarkAfterLiveRead(MachineMark::Fence(false))
     } else if actions.is_empty() && machine.node_marked && *wanted == Wanted::default() {
         Task::MarkAfterLiveRead(MachineMark::NodeMarked(false))
+    } else if actions.is_empty() && wanted.cordon && !machine.node_cordoned && machine.node.is_some() {
+        Task::MarkAfterLiveRead(MachineMark::NodeCordoned)
     } else {
         Task::Act(actions)
     }
@@ -138,7 +145,12 @@ fn on_node(old: &NodeToDrain, wanted: &Wanted, to_fence: bool) -> Vec<WorkloadAc
         _ if wanted.shield && !node.has_scale_down_mark => NodeMark::Shield(true),
         _ if !wanted.shield && node.shielded => NodeMark::Shield(false),
         _ if to_fence != node.is_fenced() && !(to_fence && node.meta.deleting) => NodeMark::Fence(to_fence),
-        (Some(_), _) if !wanted.leaving => NodeMark::StopMoving,
+        (Some(_), _) if !wanted.leaving => NodeMark::StopMoving { keeps_cordon: wanted.cordon },
+        // Once only: whoever uncordons it means that.
+        _ if wanted.cordon && !old.machine.node_cordoned && !node.cordoned && !node.unschedulable => {
+            NodeMark::Cordon(true)
+        }
+        (None, None) if node.cordoned && !wanted.cordon => NodeMark::Cordon(false),
         (None, Some(_)) => NodeMark::StartMoving(old.ctx.now),
         (Some(_), Some(ledger)) => {
             return sole_replicas::all(old).iter().flat_map(|sole| sole.actions(old, ledger)).collect();

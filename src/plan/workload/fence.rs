@@ -32,10 +32,12 @@ const DETACH_WITHIN: SignedDuration = SignedDuration::from_secs(15);
 /// The kinds of infrastructure machine that can be gone while the host still runs: see `docs/providers.md`.
 const OUTLIVED_BY_HOST: &[&str] = &["KubevirtMachine", "RemoteMachine"];
 
-/// Whether the host is known to be off once the infrastructure machine is gone, or the policy vouches for that.
+/// Whether its VM is to go, and the host is known to be off once the infrastructure machine is gone, or the policy
+/// vouches for that.
 fn may_fence(ctx: &Context, machine: &Machine) -> bool {
     let kind = machine.infrastructure_kind.as_str();
-    !OUTLIVED_BY_HOST.contains(&kind) || ctx.rules.also_fence.iter().any(|listed| listed.eq_ignore_ascii_case(kind))
+    let is_vouched_for = || ctx.rules.also_fence.iter().any(|listed| listed.eq_ignore_ascii_case(kind));
+    (!OUTLIVED_BY_HOST.contains(&kind) || is_vouched_for()) && !ctx.is_to_be_kept(machine)
 }
 
 fn is_asked_for(old: &NodeToDrain) -> bool {
@@ -50,6 +52,13 @@ pub fn is_expected(old: &NodeToDrain) -> bool {
 /// Why an unreachable Node is not fenced, although `deadNode.action` asks for that.
 pub fn refusal(old: &NodeToDrain) -> Option<Note> {
     (is_asked_for(old) && !may_fence(old.ctx, old.machine)).then(|| {
+        if old.ctx.is_to_be_kept(old.machine) {
+            return Reason::NotFenced.note(format!(
+                "Node {} is unreachable, but its VM is kept and may still run. So no pod is forced out, and those of \
+                 StatefulSets come back only when it is discarded.",
+                old.node.name()
+            ));
+        }
         Reason::NotFenced.note(format!(
             "Node {} is unreachable, but a {kind} can be gone while its host still runs. So it is drained as usual, and \
              no pod is forced out. If something else makes sure that the host is off, add {kind} to deadNode.alsoFence \

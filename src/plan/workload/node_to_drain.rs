@@ -48,6 +48,11 @@ impl<'a> NodeToDrain<'a> {
         self.pods().filter(|pod| pod.is_active() && self.is_evicted(pod))
     }
 
+    /// Those that ask not to be disrupted. One that the drain leaves alone still ends with the VM.
+    pub fn protected(&self) -> impl Iterator<Item = &'a Arc<Pod>> {
+        self.pods().filter(|pod| pod.is_protected(self.ctx.now))
+    }
+
     /// The label comes first, and then the first rule by name that matches.
     fn is_evicted(&self, pod: &Pod) -> bool {
         let label = pod.labels.get(capi::DRAIN).map(|value| value.to_lowercase().replacen('-', "", 1));

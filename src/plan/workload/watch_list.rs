@@ -12,6 +12,8 @@ use crate::view::workload::{Focus, Workload};
 
 /// Of how many departing Nodes the pods are read. Each costs two watches, and a scale-down may delete hundreds.
 const MAX_DEPARTING: usize = 32;
+/// How many Nodes are read at a time only to be cordoned or cleaned, since a campaign may ask for a thousand.
+const MAX_MARKED: usize = 32;
 /// How many Nodes a new one is compared with besides the old one, so that a large pool costs no more than a small one.
 const PEERS: usize = 3;
 
@@ -39,6 +41,7 @@ impl WatchList {
             return None;
         }
         let mut focus = Focus::default();
+        let (cordons, mut marked) = (refreshes.cordons(), Vec::new());
         let has_spares = ctx.machines().any(|machine| ctx.is_spare(machine));
         for machine in ctx.machines() {
             if ctx.is_being_replaced(machine) && !machine.may_be_draining() {
@@ -57,10 +60,15 @@ impl WatchList {
                 focus.leaving.insert(node, machine.name().to_owned());
                 focus.discards_data = ctx.rules.local_volumes == LocalVolumes::Discard;
                 focus.attachments |= machine.is_fenced() && fence::is_infrastructure_gone(machine);
-            } else if !machine.is_deleting() && (machine.node_marked || ctx.is_spare(machine)) {
+            } else if !machine.is_deleting() && ctx.is_spare(machine) {
                 focus.others.insert(node);
+            } else if !machine.is_deleting() && machine.node_marked {
+                marked.extend((!machine.node_cordoned || !cordons.contains(machine.name())).then_some(node));
             }
         }
+        // The Node of a replacement stays marked for the whole drain, and must not take another's turn.
+        let draining = ctx.machines().filter(|it| it.is_marked_as_flagged()).count();
+        focus.others.extend(marked.into_iter().take(MAX_MARKED + draining));
         (focus != Focus::default()).then(|| Self { focus, live: reads.workload_live && !ctx.workload_is_live() })
     }
 }

@@ -159,7 +159,9 @@ fn apply_mark(node: &mut Node, mark: NodeMark) {
         NodeMark::StartMoving(now) => {
             (node.moving_since, node.cordoned, node.unschedulable) = (Some(now), !node.unschedulable, true);
         }
-        NodeMark::StopMoving => {
+        NodeMark::Cordon(on) => (node.cordoned, node.unschedulable) = (on, on),
+        NodeMark::StopMoving { keeps_cordon: true } => node.moving_since = None,
+        NodeMark::StopMoving { .. } => {
             (node.moving_since, node.cordoned, node.unschedulable) =
                 (None, false, node.unschedulable && !node.cordoned);
         }

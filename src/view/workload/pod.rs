@@ -1,11 +1,15 @@
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::Labels;
 use super::placement::Placement;
 use super::resources::{self, Quantities};
 use crate::api::keys::{self, kubernetes};
+use crate::api::quantity::parse_duration;
+use crate::api::request::is_request;
 use crate::view::raw::{Raw, RawMeta, elements, read};
 use crate::view::{ConditionStatus, Meta};
 
@@ -32,6 +36,32 @@ pub struct Pod {
     /// Whether it has been deleted with no grace period.
     pub forced_out: bool,
     pub ready: ConditionStatus,
+    pub protection: Option<Protection>,
+}
+
+/// A pod's request not to be disrupted.
+#[derive(Clone, Debug)]
+pub struct Protection {
+    /// The annotation that asks.
+    pub key: &'static str,
+    /// Set if its value is a duration, which counts from the pod's start.
+    pub until: Option<Timestamp>,
+}
+
+impl Protection {
+    fn of(metadata: &RawMeta, spec: &Value, started: Timestamp) -> Option<Self> {
+        let asked = |key| {
+            let value = metadata.annotation(key).filter(|value| is_request(value))?;
+            Some(Self { key, until: parse_duration(value.trim()).ok().and_then(|wait| started.checked_add(wait).ok()) })
+        };
+        // Many pods that never end have the autoscaler's annotation.
+        let ends = matches!(spec["restartPolicy"].as_str(), Some("Never" | "OnFailure"));
+        let is_unsafe =
+            metadata.annotation(kubernetes::SAFE_TO_EVICT).is_some_and(|it| it.trim().eq_ignore_ascii_case("false"));
+        let by_autoscaler = (ends && is_unsafe).then_some(Self { key: kubernetes::SAFE_TO_EVICT, until: None });
+        let all = [asked(keys::DO_NOT_DISRUPT), asked(kubernetes::KARPENTER_DO_NOT_DISRUPT), by_autoscaler];
+        all.into_iter().flatten().max_by_key(|protection| protection.until.unwrap_or(Timestamp::MAX))
+    }
 }
 
 /// A pod's place in a Deployment.
@@ -53,6 +83,11 @@ impl Pod {
     /// Whether it is unfinished, and does not belong to its Node as DaemonSet and static pods do.
     pub fn is_workload(&self) -> bool {
         !self.finished && self.daemon_set.is_none() && !self.mirror
+    }
+
+    pub fn is_protected(&self, now: Timestamp) -> bool {
+        let asks = self.protection.as_ref().is_some_and(|it| it.until.is_none_or(|time| time > now));
+        asks && self.is_active() && self.is_workload()
     }
 
     pub fn is_detached(&self) -> bool {
@@ -82,6 +117,7 @@ impl From<Raw> for Pod {
         // The API server fills in a pod's requests from its limits.
         let requests = containers.flat_map(|container| read::<Quantities>(&container["resources"]["requests"]));
         Self {
+            protection: Protection::of(&metadata, &spec, status.start_time.unwrap_or(meta.created)),
             meta,
             node: read(&spec["nodeName"]),
             placement: read(&spec),

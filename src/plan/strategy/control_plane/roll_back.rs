@@ -84,7 +84,7 @@ fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decis
     match spare {
         Some(spare) if !spare.is_deleting() && !spare.is_spare_for(name) => {
             let retirement = Retirement::SpareFor(name.to_owned());
-            Ok(Step::Mark { machine: spare.clone(), retirement, drain: Drain::Usual })
+            Ok(Step::Mark { machine: spare.clone(), retirement, drain: Drain::Usual, keep: false })
         }
         _ if machine.is_marked() || machine.has_our_finalizer() => Ok(Step::Unmark { machine: machine.clone() }),
         Some(spare) if !spare.is_deleting() => Err(awaits(running, spare, decision)),

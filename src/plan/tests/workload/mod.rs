@@ -1,10 +1,12 @@
 //! What is looked at in a workload cluster, and what counts as proof there.
 
 mod budgets;
+mod cordon;
 mod dead_node;
 pub mod fixture;
 mod moved;
 mod new_node;
+mod protected_pods;
 mod together;
 mod volumes;
 

@@ -1,0 +1,32 @@
+//! Any tool can close a gate with an annotation: on the Machine, its pool, its Cluster, or the MachineRefresh.
+
+use super::{Candidate, Verdict};
+use crate::api::keys;
+use crate::api::reason::Reason;
+use crate::api::refresh::Trigger;
+use crate::text::quoted;
+use crate::view::ClosedGate;
+
+pub fn check(candidate @ Candidate { ctx, refresh, machine, .. }: &Candidate) -> Verdict {
+    // A campaign holds its record, and not what others have asked for through the same one.
+    let is_campaigns_alone = refresh.ledger.asks.keys().eq([&Trigger::Campaign]);
+    let on_record = refresh.record.gates.iter().filter(|gate| gate.name != keys::CAMPAIGN_GATE || is_campaigns_alone);
+    let on = |gate: Option<&ClosedGate>, object: &dyn Fn() -> String| Some((gate?.clone(), object()));
+    let closed = on(machine.gates.first(), &|| format!("Machine {}", machine.name()))
+        .or_else(|| on(ctx.pool?.gates().first(), &|| ctx.pool_name()))
+        .or_else(|| on(ctx.snapshot.cluster.as_ref()?.gates.first(), &|| format!("Cluster {}", ctx.cluster_name())))
+        .or_else(|| on(on_record.clone().next(), &|| format!("MachineRefresh {}", refresh.record.meta.name)));
+    let Some((ClosedGate { name, why }, object)) = closed else { return Verdict::Pass };
+    let message = match &refresh.record.campaign {
+        Some(campaign) if name == keys::CAMPAIGN_GATE => format!(
+            "RefreshCampaign {campaign} holds it: {}. To see more: kubectl refresh status campaign/{campaign}",
+            quoted(&why)
+        ),
+        _ => format!(
+            "A gate on {object} is closed: {}. It opens when its annotation {}{name} goes.",
+            quoted(&why),
+            keys::GATE
+        ),
+    };
+    Verdict::long_wait(candidate, None, Reason::GateClosed.note(message))
+}

@@ -1,0 +1,121 @@
+//! `guardDeletes`: each Machine has a pre-drain hook. When a person deletes one, V, its replacement comes first.
+//!
+//! ```text
+//! V is deleted ─▶ begin ─▶ detach V ─▶ the gates pass, or the time runs out ─▶ remove the hook
+//!              └─▶ Cluster API has deleted it, or it serves nothing ─────────▶ remove the hook
+//! ```
+//!
+//! Nothing says who has deleted a Machine. A scale-down or a rollout shows in its set, which then has one too many.
+
+use std::sync::Arc;
+
+use super::attempt::{self, Running};
+use super::{Decision, Progress, Stage, retire};
+use crate::api::attempt::Attempt;
+use crate::api::claim::Target;
+use crate::api::condition::Truth;
+use crate::api::marks::Retirement;
+use crate::api::quantity::show_duration;
+use crate::api::reason::Reason;
+use crate::api::strategy::{Strategy, StrategyChoice};
+use crate::plan::gate::{self, Verdict};
+use crate::plan::input::Context;
+use crate::plan::request::Refreshes;
+use crate::plan::write::{MachineMark, Report, Step};
+use crate::view::Machine;
+
+/// Empty while an invalid policy hides the answer. `DeleteFirst` says that there is no room for a spare.
+fn is_wanted(ctx: &Context) -> Option<bool> {
+    let is_possible =
+        ctx.can_make_spares() && !ctx.is_control_plane() && !ctx.pool_is_deleting() && !ctx.settings.releasing;
+    match is_possible && ctx.has_invalid_policy() {
+        true => None,
+        false => Some(is_possible && ctx.rules.guard_deletes && ctx.rules.strategy != StrategyChoice::DeleteFirst),
+    }
+}
+
+/// The writes that give each Machine the hook, or take it off.
+pub fn marks(ctx: &Context) -> Vec<Report> {
+    let Some(on) = is_wanted(ctx).filter(|_| !ctx.cluster_is_paused()) else { return Vec::new() };
+    let due = ctx.machines().filter(|it| !it.is_deleting() && it.has_guard != on && !(on && it.is_marked()));
+    due.map(|machine| Report::MarkMachine { machine: machine.clone(), mark: MachineMark::Guard(on) }).collect()
+}
+
+/// For each Machine that has just been deleted: begins an attempt, or lets it pass. These steps go before any other,
+/// which could change how many Machines its set has too many.
+pub fn admit(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
+    let step = |machine: &Arc<Machine>| {
+        let is_ours = machine.retirement.is_some() || machine.attempt.is_some() || ctx.is_spare(machine);
+        if is_ours || !has_something_to_protect(ctx, machine) || is_surplus(ctx, machine) {
+            return Step::LiftGuard { machine: machine.clone(), retirement: None, keep: false };
+        }
+        let record = refreshes.primary_for(machine.name()).map_or(machine.name(), |it| &it.record.meta.name);
+        let attempt = attempt::new(ctx, retire::first_target(machine, record), Strategy::Detach);
+        // Not `Begin`: the Machine is deleted already, so no budget has a say.
+        Step::AmendAttempt { machine: machine.clone(), attempt }
+    };
+    let deleted = ctx.machines().filter(|it| it.is_deleting() && it.has_guard && !it.is_guarded());
+    decision.steps.splice(..0, deleted.map(step));
+}
+
+/// A Machine that a health check has failed is one that Cluster API remediates.
+fn has_something_to_protect(ctx: &Context, machine: &Machine) -> bool {
+    is_wanted(ctx) != Some(false) && machine.node_ready.is_true() && machine.health_check != Truth::False
+}
+
+/// A set that has too many Machines counts those that are being deleted as the ones to go, the earliest first.
+fn is_surplus(ctx: &Context, machine: &Arc<Machine>) -> bool {
+    let Some(set) = machine.set().and_then(|set| ctx.snapshot.sets.get(set)) else { return true };
+    let all = Vec::from_iter(ctx.machines_of(&set.meta.name));
+    let turn = |it: &Machine| (it.has_guard, it.deleting_since, it.meta.name.clone());
+    let ahead = all.iter().filter(|it| it.is_deleting() && !it.is_guarded() && turn(it) < turn(machine)).count();
+    // In a pool that we have paused, it is we who scale.
+    set.meta.deleting || (ctx.claim.is_none() && ahead < all.len().saturating_sub(set.replicas as usize))
+}
+
+pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
+    let (name, spare) = (machine.name(), ctx.spares.assigned_to(machine.name()));
+    let deadline = ctx.running_since().map(|since| ctx.deadline(stored.since.max(since), stored.timeout));
+    let is_late = deadline.is_some_and(|time| time <= ctx.now);
+    decision.alarms.extend(deadline);
+    let verdict = match running.candidate() {
+        _ if ctx.cluster_is_paused() => Verdict::wait(ctx.cluster_paused_note()),
+        _ if is_late || !has_something_to_protect(ctx, machine) || stored.strategy == Strategy::DeleteFirst => {
+            Verdict::Pass
+        }
+        _ if !machine.is_detached() => {
+            decision.steps.extend(detach(running));
+            Verdict::wait(Reason::DetachingMachine.note(format!("Freeing the place of Machine {name}.")))
+        }
+        Some(candidate) if spare.is_none() && ctx.pool_is_whole() => {
+            gate::before_a_guarded_drain(&candidate.without_spare())
+        }
+        Some(candidate) => gate::before_a_guarded_drain(&candidate.with_spare(spare)),
+        // The API server refuses the record, and the gates need one.
+        None if spare.map_or(ctx.pool_is_whole(), |spare| spare.is_serving()) => Verdict::Pass,
+        None => Verdict::wait(Reason::WaitingForReplacement.note("The new Machine is not Available.")),
+    };
+    decision.follow_up(&verdict);
+    if matches!(verdict, Verdict::Pass) {
+        let ready = spare.filter(|spare| spare.could_serve());
+        let retirement = ready.map_or(Retirement::NoSpare, |spare| Retirement::ReplacedBy(spare.name().to_owned()));
+        let keep = running.refresh.is_some_and(|refresh| refresh.spec().keeps());
+        decision.steps.push(Step::LiftGuard { machine: machine.clone(), retirement: Some(retirement), keep });
+    }
+    let mut note = retire::note(name, &verdict);
+    note.message = format!(
+        "Machine {name} is deleted, and guardDeletes holds its drain for up to {}. {}",
+        show_duration(stored.timeout),
+        note.message
+    );
+    let replacement = spare.map(|spare| spare.name().to_owned());
+    decision.progress.insert(name.to_owned(), Progress { stage: Stage::Surging, note, replacement });
+}
+
+/// A set makes no other for a Machine that is being deleted, so it needs no pause. A `Surge` gives way first.
+fn detach(&Running { ctx, machine, stored, .. }: &Running) -> Option<Step> {
+    let target = Target { dropped: None, ..stored.target.clone() };
+    let attempt = Attempt { baseline: Some(attempt::baseline(ctx)), reattached_at: None, target, ..stored.clone() };
+    let attempt = Some(attempt).filter(attempt::fits);
+    Some(Step::Detach { machine: machine.clone(), pool: ctx.pool_without_claim()?.to_object(), attempt })
+}

@@ -1,0 +1,134 @@
+//! `guardDeletes`.
+
+use serde_json::json;
+
+use super::control_planes::SECOND;
+use super::fixture::World;
+use crate::api::keys::{self, capi};
+use crate::api::refresh::Trigger;
+use crate::plan::{MachineMark, Report};
+use crate::view::Kind;
+
+const PASSES: &str = "let the deletion of Machine md-0 pass the guard";
+
+fn guard_marks(world: &mut World) -> Vec<bool> {
+    let marks = world.plan("md").reports.into_iter().filter_map(|report| match report {
+        Report::MarkMachine { mark: MachineMark::Guard(on), .. } => Some(on),
+        _ => None,
+    });
+    marks.collect()
+}
+
+fn guard(mut world: World) -> World {
+    world.policy(json!({"guardDeletes": true}));
+    (0..3).for_each(|index| world.annotate(Kind::Machine, &format!("md-{index}"), keys::GUARD_HOOK, ""));
+    world
+}
+
+fn delete(world: &mut World, machine: &str) {
+    world.edit(Kind::Machine, machine, json!({"metadata": {"deletionTimestamp": world.now}}));
+    world.set_condition(machine, "Deleting", "True", "WaitingForPreDrainHook");
+}
+
+fn is_held(world: &World, machine: &str) -> bool {
+    world.marks_on(machine).iter().any(|mark| mark == keys::GUARD_HOOK)
+}
+
+#[test]
+fn the_hook_follows_the_policy_and_stays_while_that_is_invalid() {
+    let mut world = World::with_pool_of(3);
+    assert!(guard_marks(&mut world).is_empty());
+    world.policy(json!({"guardDeletes": true}));
+    assert_eq!(guard_marks(&mut world), [true; 3]);
+
+    let mut world = guard(world);
+    world.policy(json!({"soleReplicasTimeout": "soon"}));
+    assert!(guard_marks(&mut world).is_empty());
+    world.fleet.settings.releasing = true;
+    assert_eq!(guard_marks(&mut world), [false; 3]);
+}
+
+#[test]
+fn a_persons_delete_is_drained_once_its_replacement_is_ready_and_gets_a_record() {
+    let mut world = guard(World::with_pool_of(3));
+    delete(&mut world, "md-0");
+    assert_eq!(world.run(), ["guard the deletion of Machine md-0", "detach Machine md-0"]);
+    world.add_spare("new", false);
+    assert_eq!((world.run(), world.reason_of("md-0").as_str()), (vec![], "WaitingForReplacement"));
+    world.set_ready("new", true);
+    assert_eq!(world.run(), ["let the drain of Machine md-0 begin (replaced-by=new)"]);
+    world.delete(Kind::Machine, "md-0");
+    let status = world.settle("md").snapshot.records["md-0"].status.clone();
+    assert_eq!(
+        (status.trigger, status.message.unwrap().as_str()),
+        (Some(Trigger::GuardedDelete), "Machine new has replaced md-0.")
+    );
+}
+
+#[test]
+fn what_cluster_api_deletes_passes_at_once() {
+    type Change = fn(&mut World);
+    let cases: [Change; 5] = [
+        |world| drop(world.edit(Kind::MachineSet, "md", json!({"spec": {"replicas": 2}}))),
+        |world| world.set_condition("md-0", capi::HEALTH_CHECK_SUCCEEDED, "False", ""),
+        |world| world.set_condition("md-0", "NodeReady", "Unknown", "NodeReadyUnknown"),
+        |world| drop(world.edit(Kind::Cluster, "prod", json!({"metadata": {"deletionTimestamp": world.now}}))),
+        |world| world.fleet.settings.releasing = true,
+    ];
+    for (index, change) in cases.into_iter().enumerate() {
+        let mut world = guard(World::with_pool_of(3));
+        change(&mut world);
+        delete(&mut world, "md-0");
+        assert_eq!(world.run(), [PASSES], "case {index}");
+    }
+}
+
+#[test]
+fn a_scale_down_by_one_lets_only_one_delete_pass() {
+    let mut world = guard(World::with_pool_of(3));
+    world.edit(Kind::MachineSet, "md", json!({"spec": {"replicas": 2}}));
+    delete(&mut world, "md-0");
+    world.pass(SECOND);
+    delete(&mut world, "md-1");
+    world.run();
+    assert_eq!([is_held(&world, "md-0"), is_held(&world, "md-1")], [false, true]);
+}
+
+#[test]
+fn the_wait_ends_with_the_timeout_the_nodes_loss_or_a_scale_down() {
+    type Change = fn(&mut World);
+    let cases: [(Change, bool); 4] = [
+        (|world| world.pass(SECOND * 1199), true),
+        (|world| world.pass(SECOND * 1200), false),
+        (|world| world.set_condition("md-0", "NodeReady", "False", "NodeNotReady"), false),
+        (|world| drop(world.edit(Kind::MachineDeployment, "md", json!({"spec": {"replicas": 2}}))), false),
+    ];
+    for (index, (change, stays)) in cases.into_iter().enumerate() {
+        let mut world = guard(World::with_pool_of(3));
+        delete(&mut world, "md-0");
+        world.run();
+        change(&mut world);
+        world.run();
+        assert_eq!(is_held(&world, "md-0"), stays, "case {index}");
+    }
+}
+
+#[test]
+fn a_delete_beside_a_surge_waits_for_that_ones_spare() {
+    let mut world = guard(World::surging(3, false));
+    delete(&mut world, "md-1");
+    world.run();
+    assert!(world.fleet.store.deployments.get("ns", "md").unwrap().claim.is_none(), "the Surge gives way");
+    assert!(is_held(&world, "md-1"));
+    world.set_ready("spare", true);
+    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    world.run();
+    assert!(!is_held(&world, "md-1"));
+}
+
+#[test]
+fn our_own_delete_needs_no_second_write() {
+    let mut world = guard(World::surging(3, true));
+    assert_eq!(world.take_step().unwrap(), "mark Machine md-0 for deletion (replaced-by=spare)");
+    assert!(!is_held(&world, "md-0"));
+}

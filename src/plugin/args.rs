@@ -20,6 +20,15 @@ Exit codes:
   0 done   1 error   2 bad usage   4 --timeout ran out   130 Ctrl-C
   3 bad news: a refresh failed or is blocked, a cancel is late, or a fault";
 
+const POOL_NAMES: &str = "\
+NAME is a MachineDeployment, or else a KubeadmControlPlane, a stand-alone
+MachineSet or a MachinePool. To say which: md/NAME, kcp/NAME, ms/NAME, mp/NAME.
+-l selects only MachineDeployments.";
+
+const REFRESH_NAMES: &str = "\
+NAME is a MachineRefresh, its Machine or its Node, or else a pool.
+To say that it is a pool: pool/NAME, md/NAME, kcp/NAME, ms/NAME, mp/NAME.";
+
 /// Replaces Cluster API Machines without losing capacity: the new one is Ready before the old one goes.
 #[derive(Parser)]
 #[command(name = "kubectl-refresh", bin_name = "kubectl refresh", version, after_help = EPILOGUE)]
@@ -75,13 +84,17 @@ pub enum Command {
         #[command(flatten)]
         request: Request,
     },
-    /// Refresh every Machine that a MachineDeployment has now
-    #[command(aliases = ["pools", "machinedeployment", "md"])]
+    /// Refresh every Machine that a pool has now
+    #[command(alias = "pools", after_help = POOL_NAMES)]
     Pool(RefreshArgs),
+    /// Like `pool`, where a name with no kind is a MachineDeployment's
+    #[command(name = "machinedeployment", alias = "md", hide = true)]
+    MachineDeployment(RefreshArgs),
     /// List the refreshes, or show one as a timeline
+    #[command(after_help = REFRESH_NAMES)]
     Status(StatusOptions),
     /// Stop refreshes: the Machine stays, and its spare goes
-    #[command(after_help = "NAME is a MachineRefresh, its Machine or its Node, or pool/NAME.")]
+    #[command(after_help = REFRESH_NAMES)]
     Cancel {
         #[command(flatten)]
         selection: Selection,
@@ -89,7 +102,7 @@ pub enum Command {
         waiting: Waiting,
     },
     /// Run failed or cancelled refreshes again
-    #[command(after_help = "NAME is a MachineRefresh, its Machine or its Node, or pool/NAME.")]
+    #[command(after_help = REFRESH_NAMES)]
     Retry(RefreshArgs),
     /// Check the installation, and look for anything stuck
     Doctor {
@@ -163,7 +176,7 @@ pub struct Waiting {
 
 #[derive(Args)]
 pub struct StatusOptions {
-    /// A MachineRefresh, its Machine or its Node, or pool/NAME [default: all]
+    /// A MachineRefresh, its Machine or its Node, or a pool [default: all]
     #[arg(value_name = "NAME", conflicts_with = "selector")]
     pub names: Vec<String>,
 

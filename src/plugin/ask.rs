@@ -11,17 +11,19 @@ use super::names::Noun;
 use super::screen::print_notice;
 use super::session::{Session, failure};
 use super::wait::{self, Followed, Goal};
-use super::{Exit, dry_run};
+use super::{Exit, dry_run, refusals};
 use crate::api::keys::{self, capi};
 use crate::api::refresh::{MachineRefreshSpec, Phase};
 use crate::api::request::{Due, is_request};
 use crate::api::strategy::StrategyChoice;
 use crate::runtime::api::Error;
-use crate::view::{Kind, Machine, MachineRefresh, Meta};
+use crate::view::{Kind, Machine, MachineRefresh, Meta, Owner};
 
 /// The request for one Machine.
 pub struct Ask {
     pub machine: Arc<Machine>,
+    /// False if it came with a selector or a pool.
+    pub is_named: bool,
     action: Action,
     reason: Option<String>,
     strategy: Option<StrategyChoice>,
@@ -47,16 +49,20 @@ pub async fn machines(mut session: Session, noun: Noun, selection: &Selection, r
     for machine in selection.machines(&session, noun).await? {
         let record = session.record_of(&machine.meta.namespace, machine.name());
         match Ask::new(machine, record, request) {
-            Ok(ask) => asks.push(Ask { must_annotate: record.is_some_and(is_held_back), ..ask }),
+            Ok(ask) => asks.push(Ask {
+                must_annotate: record.is_some_and(is_held_back),
+                is_named: selection.selector.is_none(),
+                ..ask
+            }),
             Err(why) if selection.selector.is_some() => print_notice("note", &why.to_string()),
             Err(why) => return Err(why),
         }
     }
-    submit(&mut session, &asks, request, selection.is_list()).await
+    submit(&mut session, asks, request, selection.is_list()).await
 }
 
 pub async fn retry(mut session: Session, selection: &Selection, request: &Request) -> Result<Exit> {
-    session.load(&[Kind::Machine, Kind::MachineRefresh]).await?;
+    session.load(&[selection.required_kinds(), vec![Kind::Machine]].concat()).await?;
     let named = selection.refreshes(&session, "retry").await?;
     let ask = |record: &Arc<MachineRefresh>| {
         let (name, machine) = (&record.meta.name, record.machine());
@@ -70,29 +76,35 @@ pub async fn retry(mut session: Session, selection: &Selection, request: &Reques
         Some(_) => (Vec::new(), named.records),
         None => (named.records.iter().map(ask).collect::<Result<_>>()?, Vec::new()),
     };
-    selected.extend(named.pools.iter().flat_map(|pool| session.records_in(pool)).cloned());
-    asks.extend(selected.iter().filter(|record| !record.is_open()).filter_map(|record| ask(record).ok()));
-    submit(&mut session, &asks, request, selection.is_list() || !named.pools.is_empty()).await
+    selected.extend(named.pools.iter().flat_map(|pool| session.records_in(*pool)).cloned());
+    let selected = selected.iter().filter(|record| !record.is_open()).filter_map(|record| ask(record).ok());
+    asks.extend(selected.map(|ask| Ask { is_named: false, ..ask }));
+    let is_list = selection.is_list() || !named.pools.is_empty();
+    submit(&mut session, asks, request, is_list).await
 }
 
-async fn submit(session: &mut Session, asks: &[Ask], request: &Request, is_list: bool) -> Result<Exit> {
+async fn submit(session: &mut Session, mut asks: Vec<Ask>, request: &Request, is_list: bool) -> Result<Exit> {
+    let members = asks.iter().filter(|ask| matches!(ask.machine.owner, Owner::ControlPlane { .. }));
+    session.look_for_control_planes_flag(members.map(|ask| &*ask.machine.meta.namespace).collect()).await;
+    if !request.is_dry_run() {
+        asks = refusals::without_refused(session, asks)?;
+    }
     ensure!(!asks.is_empty(), "none of those can be refreshed now, so nothing was asked for.");
     if request.is_dry_run() {
-        return dry_run::of_machines(session, asks).await;
+        return dry_run::of_machines(session, &asks).await;
     }
-    dry_run::refuse_machines_without_a_pool(session, asks)?;
-    for ask in asks {
+    for ask in &asks {
         ask.write(session).await?;
         let is_annotated = ask.must_annotate && ask.annotate(session).await;
         session.screen.say(&ask.confirmation(is_annotated));
     }
     let followed = || asks.iter().map(Ask::followed);
-    let exit = match asks {
+    let exit = match &asks[..] {
         _ if request.waiting.wait => wait::follow(session, &request.waiting, followed(), &[], Goal::Replace).await?,
         [ask] => wait::say_how(session, &ask.followed().key.1, &ask.machine.meta.namespace),
         _ => Exit::Done,
     };
-    session.emit(Kind::MachineRefresh, followed().map(|one| one.key), is_list).await?;
+    session.emit(followed().map(|one| (Kind::MachineRefresh, one.key)), is_list).await?;
     Ok(exit)
 }
 
@@ -107,7 +119,7 @@ impl Ask {
             None => Action::Create,
         };
         let reason = request.reason.clone().filter(|reason| !reason.is_empty());
-        Ok(Self { machine, action, reason, strategy: request.strategy, must_annotate: false })
+        Ok(Self { machine, is_named: true, action, reason, strategy: request.strategy, must_annotate: false })
     }
 
     pub fn followed(&self) -> Followed {

@@ -9,7 +9,10 @@ use super::session::Session;
 use crate::fleet::Change;
 use crate::runtime::api::Error;
 use crate::text::listed;
-use crate::view::{self, Kind, Machine, MachineDeployment, MachineRefresh, Object, View};
+use crate::view::{self, Kind, Machine, MachineDeployment, MachineRefresh, Object, Pool, View};
+
+/// A cluster may lack these, and a user who works on MachineDeployments needs no right to them.
+const OPTIONAL: [Kind; 2] = [Kind::ControlPlane, Kind::MachinePool];
 
 impl Session {
     /// Lists every kind that the user may list. It is an error if they may not list a `required` one.
@@ -23,7 +26,10 @@ impl Session {
             self.fleet.store.apply(Change::ListBegan(kind));
             match list {
                 Ok(objects) => objects.into_iter().for_each(|object| self.put(object)),
-                Err(error) if error.is_not_found() && kind == Kind::ControlPlane => {}
+                Err(error) if error.is_not_found() && OPTIONAL.contains(&kind) => {}
+                Err(error) if OPTIONAL.contains(&kind) && !required.contains(&kind) => {
+                    self.unlisted.push((kind, error))
+                }
                 Err(error) if error.code() == Some(403) && !required.contains(&kind) => self.forbidden.push(kind),
                 Err(error) => return Err(self.explain_failed_list(kind, &error).await),
             }
@@ -38,7 +44,7 @@ impl Session {
     }
 
     pub fn may_list(&self, kinds: &[Kind]) -> bool {
-        !kinds.iter().any(|kind| self.forbidden.contains(kind))
+        !kinds.iter().any(|kind| self.forbidden.contains(kind) || self.unlisted.iter().any(|(it, _)| it == kind))
     }
 
     /// Whether the planner would see a pool as the controller does.
@@ -60,8 +66,8 @@ impl Session {
         named.filter(|record| record.is_open()).or_else(open).or(named)
     }
 
-    pub fn records_in(&self, pool: &MachineDeployment) -> impl Iterator<Item = &Arc<MachineRefresh>> + use<'_> {
-        self.fleet.store.records.children(&pool.meta.namespace, &pool.meta.name)
+    pub fn records_in(&self, pool: Pool) -> impl Iterator<Item = &Arc<MachineRefresh>> + use<'_> {
+        self.fleet.store.records.children(&pool.meta().namespace, &pool.key())
     }
 
     pub fn machine_of(&self, record: &MachineRefresh) -> Option<&Arc<Machine>> {

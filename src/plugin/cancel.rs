@@ -11,17 +11,17 @@ use super::names::Refreshes;
 use super::screen::print_notice;
 use super::session::{Session, failure, key};
 use super::wait::{self, Followed, Goal};
-use crate::api::keys;
 use crate::api::refresh::Phase;
-use crate::view::{Kind, Machine, MachineRefresh, Meta};
+use crate::api::{keys, pool};
+use crate::view::{Kind, Machine, MachineRefresh, Pool};
 
 pub async fn run(mut session: Session, selection: &Selection, waiting: &Waiting) -> Result<Exit> {
-    session.load(selection.required_kinds()).await?;
+    session.load(&selection.required_kinds()).await?;
     let Refreshes { mut records, pools } = selection.refreshes(&session, "cancel").await?;
     records.retain(|record| selection.selector.is_none() || !record.phase().has_ended());
-    for pool in &pools {
-        if pool.request.is_some() {
-            remove_request(&session, &pool.meta).await?;
+    for &pool in &pools {
+        if pool.request().is_some() {
+            remove_request(&session, pool).await?;
         }
         records.extend(session.records_in(pool).filter(|record| !record.phase().has_ended()).cloned());
     }
@@ -42,14 +42,14 @@ pub async fn run(mut session: Session, selection: &Selection, waiting: &Waiting)
         exit = exit.max(wait::follow(&session, waiting, cancelled, &[], Goal::Keep).await?);
     }
     let is_list = selection.is_list() || !pools.is_empty();
-    session.emit(Kind::MachineRefresh, records.iter().map(|record| key(&record.meta)), is_list).await?;
+    session.emit(records.iter().map(|record| (Kind::MachineRefresh, key(&record.meta))), is_list).await?;
     Ok(exit)
 }
 
-async fn remove_request(session: &Session, pool: &Meta) -> Result<()> {
-    let title = format!("MachineDeployment {}", pool.name);
+async fn remove_request(session: &Session, pool: Pool<'_>) -> Result<()> {
+    let title = pool::title(&pool.key());
     let patch = json!({"metadata": {"annotations": {keys::REFRESH: null}}});
-    match session.patch(Kind::MachineDeployment, pool, patch).await {
+    match session.patch(pool.kind().into(), pool.meta(), patch).await {
         Ok(()) => session.screen.say(&format!("Removed the request from {title}.")),
         Err(error) if error.code() == Some(403) => print_notice(
             "note",

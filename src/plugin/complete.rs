@@ -3,6 +3,7 @@
 //! kubectl runs `kubectl_complete-refresh` with the words after `refresh`, the last being the one
 //! to complete. It expects a candidate on each line, and then a colon and Cobra's directive.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 
@@ -12,6 +13,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use super::Exit;
 use super::args::{Cli, Globals};
 use super::names::Noun;
+use super::pool_names;
 use super::session::Session;
 
 const PROGRAM: &str = "kubectl_complete-refresh";
@@ -54,8 +56,14 @@ pub async fn answer(words: &[String]) -> Exit {
         None if partial.starts_with('-') => (command.get_arguments())
             .filter_map(|flag| Some(described(format!("--{}", flag.get_long()?), flag.get_help())))
             .collect(),
-        None if matches.subcommand().is_some() => object_names(&globals, command.get_name()).await.unwrap_or_default(),
-        None => root.get_subcommands().map(|sub| described(sub.get_name().into(), sub.get_about())).collect(),
+        None if matches.subcommand().is_some() => {
+            object_names(&globals, command.get_name(), partial).await.unwrap_or_default()
+        }
+        None => root
+            .get_subcommands()
+            .filter(|sub| !sub.is_hide_set())
+            .map(|sub| described(sub.get_name().into(), sub.get_about()))
+            .collect(),
     };
     let fitting = candidates.iter().filter(|word| word.starts_with(partial) && !names.contains(word));
     let wants_file = flag.is_some_and(|flag| flag.get_id() == "kubeconfig");
@@ -83,14 +91,27 @@ async fn flag_values(globals: &Globals, flag: &Arg) -> Option<Vec<String>> {
     })
 }
 
-async fn object_names(globals: &Globals, command: &str) -> Option<Vec<String>> {
-    let noun = match command {
-        "status" | "cancel" | "retry" => Noun::Refresh,
+pub(super) async fn object_names(globals: &Globals, command: &str, partial: &str) -> Option<Vec<String>> {
+    let (mut noun, mut pool_kind) = match command {
+        "status" | "cancel" | "retry" => (Noun::Refresh, None),
         _ => Noun::of(command).ok()?,
     };
+    let prefix =
+        partial.split_once('/').map(|(prefix, _)| prefix).filter(|_| matches!(noun, Noun::Refresh | Noun::Pool));
+    if let Some(prefix) = prefix {
+        (noun, pool_kind) = Noun::of(&prefix.to_ascii_lowercase()).ok().filter(|(noun, _)| *noun == Noun::Pool)?;
+    }
     let mut session = Session::open(globals).await.ok()?;
-    session.load_only(&[noun.kind()], &[noun.kind()]).await.ok()?;
+    session.load_only(noun.kinds(), &[]).await.ok()?;
     let store = session.fleet.store;
+    if noun == Noun::Pool {
+        let with_prefix = |name: String| match prefix {
+            Some(prefix) => (!name.contains('/')).then(|| format!("{prefix}/{name}")),
+            None => Some(name),
+        };
+        let names: BTreeSet<String> = pool_names::spellings(&store, pool_kind).filter_map(with_prefix).collect();
+        return Some(Vec::from_iter(names));
+    }
     if noun != Noun::Refresh || command == "status" {
         return Some(noun.names(&store).into_iter().map(str::to_owned).collect());
     }

@@ -10,15 +10,21 @@ mod cancel;
 mod complete;
 mod doctor;
 mod dry_run;
+mod install;
 mod names;
 mod pool;
+mod pool_names;
 mod refresh_status;
+mod refusals;
 mod screen;
 mod session;
 mod status;
 mod table;
 mod timeline;
 mod wait;
+
+#[cfg(test)]
+mod tests;
 
 use std::process::ExitCode;
 
@@ -29,6 +35,7 @@ pub use self::args::Cli;
 use self::args::{Command, Selection};
 use self::names::Noun;
 use self::session::Session;
+use crate::api::pool::PoolKind;
 
 /// The exit codes, beside 1 for an error and 2 for bad usage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,7 +69,8 @@ async fn run(Cli { globals, command }: Cli) -> Result<Exit> {
         Command::Node { names, request } => {
             ask::machines(session.await?, Noun::Node, &Selection { names, selector: None }, &request).await
         }
-        Command::Pool(args) => pool::run(session.await?, &args.selection, &args.request).await,
+        Command::Pool(args) => pool::run(session.await?, None, &args).await,
+        Command::MachineDeployment(args) => pool::run(session.await?, Some(PoolKind::MachineDeployment), &args).await,
         Command::Status(options) => status::run(session.await?, &options).await,
         Command::Cancel { selection, waiting } => cancel::run(session.await?, &selection, &waiting).await,
         Command::Retry(args) => ask::retry(session.await?, &args.selection, &args.request).await,

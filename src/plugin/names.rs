@@ -7,10 +7,12 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::args::Selection;
+use super::pool_names;
 use super::session::Session;
+use crate::api::pool::{self, PoolKind};
 use crate::fleet::Store;
 use crate::text::{listed, quoted};
-use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, View};
+use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, Meta, Pool, View};
 
 const MAX_NAME_CHARS: usize = 253;
 const MAX_SUGGESTIONS: usize = 3;
@@ -29,13 +31,14 @@ pub enum Noun {
 /// A name, and what its prefix says it is, as in `node/worker-1`.
 struct Typed {
     noun: Option<Noun>,
+    pool_kind: Option<PoolKind>,
     name: String,
 }
 
 /// The refreshes that were named, one by one or by their pool.
-pub struct Refreshes {
+pub struct Refreshes<'a> {
     pub records: Vec<Arc<MachineRefresh>>,
-    pub pools: Vec<Arc<MachineDeployment>>,
+    pub pools: Vec<Pool<'a>>,
 }
 
 impl Selection {
@@ -44,40 +47,67 @@ impl Selection {
         !parse(&self.names).is_ok_and(|typed| typed.len() == 1)
     }
 
-    /// What [`Self::refreshes`] must be able to list.
-    pub fn required_kinds(&self) -> &'static [Kind] {
-        let has_pool = parse(&self.names).is_ok_and(|typed| typed.iter().any(|typed| typed.noun == Some(Noun::Pool)));
-        if has_pool { &[Kind::MachineRefresh, Kind::MachineDeployment] } else { &[Kind::MachineRefresh] }
+    /// What must be listed to find the refreshes, and the pools that a prefix names.
+    pub fn required_kinds(&self) -> Vec<Kind> {
+        let pools = parse(&self.names).unwrap_or_default().into_iter().filter(|typed| typed.noun == Some(Noun::Pool));
+        pools.map(|typed| typed.listed_kind()).chain([Kind::MachineRefresh]).collect()
+    }
+
+    /// What must be listed for [`Self::pools`].
+    pub fn required_pool_kinds(&self) -> Vec<Kind> {
+        let named = parse(&self.names).unwrap_or_default().into_iter().map(|typed| typed.listed_kind());
+        named.chain(self.selector.as_ref().map(|_| Kind::MachineDeployment)).chain([Kind::MachineRefresh]).collect()
     }
 
     pub async fn machines(&self, session: &Session, noun: Noun) -> Result<Vec<Arc<Machine>>> {
-        self.resolve(session, |typed| machine(session, noun, typed)).await
+        match &self.selector {
+            Some(selector) => select(session, selector).await,
+            None => find_each(&parse(&self.names)?, |it: &Arc<Machine>| &it.meta, |it| machine(session, noun, it)),
+        }
     }
 
-    pub async fn pools(&self, session: &Session) -> Result<Vec<Arc<MachineDeployment>>> {
-        self.resolve(session, |typed| pool(session, typed)).await
+    /// `kind` is that of a name with no prefix. A selector never reaches beyond MachineDeployments: a label such as the
+    /// Cluster's name is on its control plane too.
+    pub async fn pools<'a>(&self, session: &'a Session, kind: Option<PoolKind>) -> Result<Vec<Pool<'a>>> {
+        let Some(selector) = &self.selector else {
+            let mut names = parse(&self.names)?;
+            names.iter_mut().for_each(|typed| {
+                typed.pool_kind = typed.pool_kind.or(kind.filter(|_| typed.noun.is_none_or(|it| it == Noun::Pool)))
+            });
+            return find_each(&names, |pool: &Pool| pool.meta(), |typed| pool(session, typed));
+        };
+        let selected = select::<MachineDeployment>(session, selector).await?;
+        Ok(selected.iter().filter_map(|it| session.fleet.store.pool(&it.meta.namespace, &it.meta.name)).collect())
     }
 
     /// `verb` is the command, to repeat in a hint.
-    pub async fn refreshes(&self, session: &Session, verb: &str) -> Result<Refreshes> {
-        let (pools, records): (Vec<_>, _) = parse(&self.names)?.into_iter().partition(|it| it.noun == Some(Noun::Pool));
-        let pools = find_each(&pools, |typed| pool(session, typed))?;
+    pub async fn refreshes<'a>(&self, session: &'a Session, verb: &str) -> Result<Refreshes<'a>> {
+        let (pools, records): (Vec<_>, _) = parse(&self.names)?.into_iter().partition(|it| means_a_pool(session, it));
+        let pools = find_each(&pools, |pool: &Pool| pool.meta(), |typed| pool(session, typed))?;
         let records = match &self.selector {
             Some(selector) => select(session, selector).await?,
-            None => find_each(&records, |typed| record(session, verb, typed))?,
+            None => find_each(&records, |it: &Arc<MachineRefresh>| &it.meta, |typed| record(session, verb, typed))?,
         };
         Ok(Refreshes { records, pools })
-    }
-
-    async fn resolve<V: View>(&self, session: &Session, find: impl Fn(&Typed) -> Found<V>) -> Result<Vec<Arc<V>>> {
-        match &self.selector {
-            Some(selector) => select(session, selector).await,
-            None => find_each(&parse(&self.names)?, find),
-        }
     }
 }
 
 type Found<V> = Result<Arc<V>>;
+
+/// A name with no prefix means a pool only if nothing else has it.
+fn means_a_pool(session: &Session, typed: &Typed) -> bool {
+    let has_it = |noun: Noun| noun.names(&session.fleet.store).contains(&*typed.name);
+    match typed.noun {
+        Some(noun) => noun == Noun::Pool,
+        None => {
+            session.may_list(&[Kind::MachineDeployment])
+                && has_it(Noun::Pool)
+                && records(session, typed).is_empty()
+                && !has_it(Noun::Machine)
+                && !has_it(Noun::Node)
+        }
+    }
+}
 
 async fn select<V: View>(session: &Session, selector: &str) -> Result<Vec<Arc<V>>> {
     match session.list(V::KIND, Some(selector)).await {
@@ -88,11 +118,11 @@ async fn select<V: View>(session: &Session, selector: &str) -> Result<Vec<Arc<V>
 }
 
 /// Each object once, or one error about all the names that are wrong.
-fn find_each<V: View>(names: &[Typed], find: impl Fn(&Typed) -> Found<V>) -> Result<Vec<Arc<V>>> {
+fn find_each<T>(names: &[Typed], meta: impl Fn(&T) -> &Meta, find: impl Fn(&Typed) -> Result<T>) -> Result<Vec<T>> {
     let (mut found, mut seen, mut errors) = (Vec::new(), BTreeSet::new(), Vec::new());
     for typed in names {
         match find(typed) {
-            Ok(view) => found.extend(seen.insert(view.meta().uid.clone()).then_some(view)),
+            Ok(view) => found.extend(seen.insert(meta(&view).uid.clone()).then_some(view)),
             Err(_) if errors.len() == MAX_ERRORS => bail!("{}\nMore names are wrong.", errors.join("\n")),
             Err(error) => errors.push(error.to_string()),
         }
@@ -107,19 +137,25 @@ fn machine(session: &Session, default: Noun, typed: &Typed) -> Found<Machine> {
         Noun::Node => m.node.as_ref() == Some(&typed.name),
         _ => m.name() == typed.name,
     };
-    exactly_one(session, noun, typed, session.fleet.store.machines.all().filter(is_meant).collect(), |m| {
+    exactly_one(session, noun, typed, session.fleet.store.machines.all().filter(is_meant).cloned().collect(), |m| {
         (m.cluster.clone(), session.command(&format!("machine {}", m.name()), &m.meta.namespace))
     })
 }
 
-fn pool(session: &Session, typed: &Typed) -> Found<MachineDeployment> {
-    let noun = typed.expect(Noun::Pool, &[Noun::Pool])?;
-    let found = session.fleet.store.deployments.all().filter(|pool| pool.meta.name == typed.name).collect();
-    exactly_one(session, noun, typed, found, |pool| (pool.cluster.clone(), format!("-n {}", pool.meta.namespace)))
+fn pool<'a>(session: &'a Session, typed: &Typed) -> Result<Pool<'a>> {
+    let (noun, store) = (typed.expect(Noun::Pool, &[Noun::Pool])?, &session.fleet.store);
+    let found = pool_names::fitting(store, typed.pool_kind, &typed.name);
+    let owned = store.sets.all().find(|set| found.is_empty() && set.meta.name == typed.name && !set.is_stand_alone());
+    if let Some(set) = owned {
+        bail!("MachineSet {} is no pool of its own: it belongs to {}.", typed.name, pool::title(&set.pool));
+    }
+    exactly_one(session, noun, typed, found, |pool| {
+        (pool.cluster().to_owned(), format!("{} -n {}", pool_names::with_kind(*pool), pool.meta().namespace))
+    })
 }
 
 /// By its own name, or else its Machine's or its Node's. Of those, an open one is meant before any that has ended.
-fn record(session: &Session, verb: &str, typed: &Typed) -> Found<MachineRefresh> {
+fn records(session: &Session, typed: &Typed) -> Vec<Arc<MachineRefresh>> {
     let records = || session.fleet.store.records.all();
     let fits = |noun, name: Option<&str>| typed.noun.is_none_or(|said| said == noun) && name == Some(&typed.name);
     let mut found: Vec<_> = records().filter(|r| fits(Noun::Refresh, Some(&r.meta.name))).collect();
@@ -132,41 +168,49 @@ fn record(session: &Session, verb: &str, typed: &Typed) -> Found<MachineRefresh>
             found.retain(|record| record.is_open());
         }
     }
-    exactly_one(session, Noun::Refresh, typed, found, |MachineRefresh { meta, status, .. }| {
+    found.into_iter().cloned().collect()
+}
+
+fn record(session: &Session, verb: &str, typed: &Typed) -> Found<MachineRefresh> {
+    exactly_one(session, Noun::Refresh, typed, records(session, typed), |record| {
+        let MachineRefresh { meta, status, .. } = &**record;
         let command = session.command(&format!("{verb} {}", meta.name), &meta.namespace);
         (status.cluster_name.clone().unwrap_or_default(), command)
     })
 }
 
 /// If several are found, `choice` gives each one's Cluster, and what to type to mean that one alone.
-fn exactly_one<V>(
+fn exactly_one<T: Clone>(
     session: &Session,
     noun: Noun,
     typed: &Typed,
-    found: Vec<&Arc<V>>,
-    choice: impl Fn(&V) -> (String, String),
-) -> Found<V> {
-    let choices = found.iter().map(|view| choice(view)).map(|(cluster, way)| format!("\n  Cluster {cluster}: {way}"));
-    let choices = String::from_iter(choices);
-    match found[..] {
+    found: Vec<T>,
+    choice: impl Fn(&T) -> (String, String),
+) -> Result<T> {
+    let choices =
+        String::from_iter(found.iter().map(choice).map(|(cluster, way)| format!("\n  Cluster {cluster}: {way}")));
+    match &found[..] {
         [one] => Ok(one.clone()),
-        [] => Err(not_found(session, noun, &typed.name)),
-        _ => bail!("{} fits more than one {}. Choose:{choices}", quoted(&typed.name), noun.title()),
+        [] => Err(not_found(session, noun, typed)),
+        _ => bail!("{} fits more than one {}. Choose:{choices}", quoted(&typed.name), typed.title(noun)),
     }
 }
 
-fn not_found(session: &Session, noun: Noun, name: &str) -> anyhow::Error {
-    let is_named = |other: &Noun| *other != noun && other.names(&session.fleet.store).contains(name);
-    let near = nearest(name, noun.names(&session.fleet.store));
-    let hint = match ([Noun::Machine, Noun::Node, Noun::Pool].into_iter().find(is_named), noun) {
-        (Some(Noun::Pool), Noun::Refresh) => format!(" That is a MachineDeployment: write pool/{name}."),
-        (Some(it), Noun::Refresh) => format!(" That {} has none. To ask: kubectl refresh {it} {name}", it.title()),
-        (Some(it), _) => format!(" That is a {}: kubectl refresh {it} {name}", it.title()),
-        (None, _) if !near.is_empty() => format!(" Did you mean {}?", listed(near)),
-        (None, _) if session.namespace.is_some() => " To look in every namespace, add -A.".to_owned(),
-        (None, _) => String::new(),
+fn not_found(session: &Session, noun: Noun, typed @ Typed { name, .. }: &Typed) -> anyhow::Error {
+    let store = &session.fleet.store;
+    let is_named = |other: &Noun| *other != noun && other.names(store).contains(&**name);
+    let pool = pool_names::fitting(store, None, name).first().map(|pool| (pool.kind(), pool_names::with_kind(*pool)));
+    let near = nearest(name, noun.names(store));
+    let hint = match ([Noun::Machine, Noun::Node].into_iter().find(is_named), pool, noun) {
+        (Some(it), _, Noun::Refresh) => format!(" That {} has none. To ask: kubectl refresh {it} {name}", it.title()),
+        (Some(it), ..) => format!(" That is a {}: kubectl refresh {it} {name}", it.title()),
+        (_, Some((kind, whole)), Noun::Refresh | Noun::Pool) => format!(" That is a {kind}: write {whole}."),
+        (_, Some((kind, _)), _) => format!(" That is a {kind}: kubectl refresh pool {name}"),
+        _ if !near.is_empty() => format!(" Did you mean {}?", listed(near)),
+        _ if session.namespace.is_some() => " To look in every namespace, add -A.".to_owned(),
+        _ => String::new(),
     };
-    anyhow!("no {} in {} is named {}.{hint}", noun.title(), session.scope(), quoted(name))
+    anyhow!("no {} in {} is named {}.{hint}", typed.title(noun), session.scope(), quoted(name))
 }
 
 /// The known names of which `typed` may be a misspelling or a part. The closest first.
@@ -190,12 +234,10 @@ fn parse(arguments: &[String]) -> Result<Vec<Typed>> {
             ensure!(word.len() <= 2 * MAX_NAME_CHARS, "{} is too long for a name.", quoted(word));
             // Kubernetes has no names with capitals, so this cannot change which object is meant.
             let lowered = word.to_ascii_lowercase();
-            let (noun, name) = match lowered.split_once('/') {
-                Some((prefix, name)) => (Some(Noun::of(prefix)?), name),
-                None => (None, lowered.as_str()),
-            };
+            let (prefix, name) = lowered.split_once('/').map_or((None, &*lowered), |(it, name)| (Some(it), name));
+            let (noun, pool_kind) = prefix.map(Noun::of).transpose()?.unzip();
             ensure!(!name.is_empty(), "{} has no name after the slash.", quoted(word));
-            names.push(Typed { noun, name: name.to_owned() });
+            names.push(Typed { noun, pool_kind: pool_kind.flatten(), name: name.to_owned() });
         }
         ensure!(names.len() > before, "a name is empty. Is a variable not set?");
     }
@@ -205,33 +247,54 @@ fn parse(arguments: &[String]) -> Result<Vec<Typed>> {
 impl Typed {
     fn expect(&self, default: Noun, allowed: &[Noun]) -> Result<Noun> {
         let (noun, name) = (self.noun.unwrap_or(default), quoted(&self.name));
-        ensure!(allowed.contains(&noun), "{name} is given as a {}, not a {}.", noun.title(), default.title());
+        ensure!(allowed.contains(&noun), "{name} is given as a {}, not a {}.", self.title(noun), default.title());
         Ok(noun)
+    }
+
+    fn title(&self, noun: Noun) -> &'static str {
+        self.pool_kind.map_or(noun.title(), |kind| Kind::from(kind).name())
+    }
+
+    /// The kind in which a pool of this name is looked for first.
+    fn listed_kind(&self) -> Kind {
+        self.pool_kind.map_or(Kind::MachineDeployment, Kind::from)
     }
 }
 
 impl Noun {
-    pub fn of(prefix: &str) -> Result<Self> {
+    /// Also the kind of pool, if the prefix is one.
+    pub fn of(prefix: &str) -> Result<(Self, Option<PoolKind>)> {
         let resource = prefix.split('.').next().unwrap_or_default();
-        Ok(match resource {
+        let pool_kind = pool_names::kind_of(resource);
+        let noun = match resource {
             "machine" | "machines" | "ma" => Self::Machine,
             "node" | "nodes" | "no" => Self::Node,
-            "pool" | "pools" | "machinedeployment" | "machinedeployments" | "md" => Self::Pool,
             "machinerefresh" | "machinerefreshes" | "mr" => Self::Refresh,
-            _ => bail!("{} is not machine, node, pool or machinerefresh. For a namespace, use -n.", quoted(prefix)),
-        })
+            _ if pool_kind.is_some() || matches!(resource, "pool" | "pools") => Self::Pool,
+            _ => bail!(
+                "{} is not machine, node, machinerefresh, pool, or a kind of pool: md, kcp, ms or mp. \
+                 For a namespace, use -n.",
+                quoted(prefix)
+            ),
+        };
+        Ok((noun, pool_kind))
     }
 
     fn title(self) -> &'static str {
-        if self == Self::Node { "Node" } else { self.kind().name() }
+        match self {
+            Self::Machine => Kind::Machine.name(),
+            Self::Node => "Node",
+            Self::Pool => "pool",
+            Self::Refresh => Kind::MachineRefresh.name(),
+        }
     }
 
-    /// The kind whose objects have these names.
-    pub fn kind(self) -> Kind {
+    /// The kinds whose objects have these names.
+    pub fn kinds(self) -> &'static [Kind] {
         match self {
-            Self::Machine | Self::Node => Kind::Machine,
-            Self::Pool => Kind::MachineDeployment,
-            Self::Refresh => Kind::MachineRefresh,
+            Self::Machine | Self::Node => &[Kind::Machine],
+            Self::Pool => &pool_names::KINDS,
+            Self::Refresh => &[Kind::MachineRefresh],
         }
     }
 
@@ -239,7 +302,7 @@ impl Noun {
         match self {
             Self::Machine => store.machines.all().map(|machine| machine.name()).collect(),
             Self::Node => store.machines.all().filter_map(|machine| machine.node.as_deref()).collect(),
-            Self::Pool => store.deployments.all().map(|pool| pool.meta.name.as_str()).collect(),
+            Self::Pool => store.pools().map(|pool| pool.meta().name.as_str()).collect(),
             Self::Refresh => store.records.all().map(|record| record.meta.name.as_str()).collect(),
         }
     }
@@ -261,8 +324,26 @@ mod tests {
     }
 
     #[test]
+    fn a_kind_of_pool_is_read_as_kubectl_writes_it_in_any_letter_case() {
+        use PoolKind::{KubeadmControlPlane, MachineDeployment, MachinePool, MachineSet};
+        let cases = [
+            (None, "pool Pools"),
+            (Some(MachineDeployment), "md MD MachineDeployment machinedeployments machinedeployment.cluster.x-k8s.io"),
+            (Some(MachineSet), "ms MachineSet machinesets machineset.cluster.x-k8s.io"),
+            (Some(MachinePool), "mp MACHINEPOOL machinepools.v1beta2.cluster.x-k8s.io"),
+            (Some(KubeadmControlPlane), "KCP KubeadmControlPlane kubeadmcontrolplane.controlplane.cluster.x-k8s.io"),
+        ];
+        for (kind, prefixes) in cases {
+            for prefix in prefixes.split(' ') {
+                let Typed { noun, pool_kind, name } = parse(&[format!("{prefix}/A.b")]).unwrap().remove(0);
+                assert_eq!((noun, pool_kind, &*name), (Some(Noun::Pool), kind, "a.b"), "{prefix}");
+            }
+        }
+    }
+
+    #[test]
     fn an_empty_or_foreign_name_is_refused() {
-        for argument in ["", " , ", "machine/", "prod/md-0", &"x".repeat(600)] {
+        for argument in ["", " , ", "machine/", "kcp/", "prod/md-0", "rke2controlplane/cp", &"x".repeat(600)] {
             assert!(parsed(argument).is_err(), "{argument:?}");
         }
     }

@@ -30,6 +30,11 @@ impl MachineRefresh {
         message.unwrap_or("Waits for the controller to take it up.")
     }
 
+    /// A MachineDeployment's name, or `Kind/name`.
+    pub(super) fn shown_pool(&self) -> Option<&str> {
+        self.status.machine_deployment.as_deref().or(self.status.pool.as_deref())
+    }
+
     pub(super) fn needs_attention(&self) -> bool {
         Reason::named(self.reason()).is_some_and(|reason| reason.severity() == Severity::Warning)
     }

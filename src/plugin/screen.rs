@@ -11,7 +11,6 @@ use textwrap::{Options, WordSplitter};
 
 use super::args::Format;
 use crate::text::harmless;
-use crate::view::Kind;
 
 /// Longer lines are hard to read, however wide the terminal.
 const WIDEST_PROSE: usize = 100;
@@ -94,12 +93,15 @@ impl Screen {
     }
 
     /// As in `kubectl get`, one name gives one object, and anything else a List.
-    pub fn emit_objects(&self, kind: Kind, mut items: Vec<Value>, is_list: bool) -> Result<()> {
+    pub fn emit_objects(&self, mut items: Vec<Value>, is_list: bool) -> Result<()> {
         for metadata in items.iter_mut().filter_map(|item| item["metadata"].as_object_mut()) {
             metadata.remove("managedFields");
         }
-        let resource = format!("{}.{}", kind.name().to_lowercase(), kind.group());
-        let name = |item: &Value| format!("{resource}/{}", item["metadata"]["name"].as_str().unwrap_or_default());
+        let name = |item: &Value| {
+            let [kind, api_version, name] = [&item["kind"], &item["apiVersion"], &item["metadata"]["name"]]
+                .map(|it| it.as_str().unwrap_or_default());
+            format!("{}.{}/{name}", kind.to_lowercase(), api_version.split('/').next().unwrap_or_default())
+        };
         match &items[..] {
             [item] if !is_list => self.emit(item, [name(item)]),
             _ => self.emit(&json!({"apiVersion": "v1", "kind": "List", "items": items}), items.iter().map(name)),

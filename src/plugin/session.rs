@@ -17,7 +17,7 @@ use crate::fleet::{DEFAULT_BUDGET, Fleet};
 use crate::plan::Settings;
 use crate::runtime::api::{Api, Error, describe, found, with_retries};
 use crate::runtime::preflight;
-use crate::view::{Kind, Meta, View};
+use crate::view::{Kind, Meta, Object, View};
 
 /// The name in `managedFields`. It is not the controller's, since these writes are the user's.
 /// Flux undoes the changes of every manager whose name begins with `kubectl`.
@@ -38,6 +38,8 @@ pub struct Session {
     pub fleet: Fleet,
     /// The kinds that the user may not list. The fleet has none of them.
     pub forbidden: Vec<Kind>,
+    /// The kinds of pool that could not be listed, and why. It matters only to a command about such a pool.
+    pub unlisted: Vec<(Kind, Error)>,
     /// The server's time, and when it said so.
     clock: (Timestamp, Instant),
     /// The namespace that a command without `-n` would use.
@@ -59,6 +61,7 @@ impl Session {
             // The controller's flags cannot be seen from here, so their defaults are assumed.
             fleet: Fleet::new(Settings::default(), DEFAULT_BUDGET),
             forbidden: Vec::new(),
+            unlisted: Vec::new(),
             clock: (time, Instant::now()),
             default_namespace,
         })
@@ -124,6 +127,12 @@ impl Session {
         found(self.get(V::KIND, namespace, name).await)
     }
 
+    /// For a kind that is known only at run time.
+    pub async fn find_object(&self, kind: Kind, namespace: &str, name: &str) -> Result<Option<Object>, Error> {
+        let json: Option<Value> = found(self.get(kind, namespace, name).await)?;
+        json.map(|json| kind.parse(&json.to_string())).transpose().map_err(|error| Error::Transport(describe(&error)))
+    }
+
     pub async fn create(&self, kind: Kind, namespace: &str, mut object: Value) -> Result<(), Error> {
         object["apiVersion"] = json!(kind.api_version());
         object["kind"] = json!(kind.name());
@@ -151,15 +160,15 @@ impl Session {
     }
 
     /// Prints objects as they are now, if `-o` asks for them.
-    pub async fn emit(&self, kind: Kind, objects: impl Iterator<Item = Key>, is_list: bool) -> Result<()> {
+    pub async fn emit(&self, objects: impl Iterator<Item = (Kind, Key)>, is_list: bool) -> Result<()> {
         if !self.screen.is_machine_readable() {
             return Ok(());
         }
         let mut items = Vec::new();
-        for (namespace, name) in objects {
+        for (kind, (namespace, name)) in objects {
             items.extend(found(self.get(kind, &namespace, &name).await)?);
         }
-        self.screen.emit_objects(kind, items, is_list)
+        self.screen.emit_objects(items, is_list)
     }
 }
 

@@ -8,8 +8,9 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::args::{Format, Selection, StatusOptions};
+use super::names::Refreshes;
 use super::screen::{Tone, print_notice, short_duration};
-use super::session::{Key, Session, key};
+use super::session::{Key, Session};
 use super::table::{self, Column};
 use super::wait::{self, Followed, Goal};
 use super::{Exit, timeline};
@@ -26,36 +27,36 @@ type Places = BTreeMap<Key, usize>;
 
 pub async fn run(mut session: Session, options: &StatusOptions) -> Result<Exit> {
     let selection = Selection { names: options.names.clone(), selector: None };
-    session.load(selection.required_kinds()).await?;
-    let named = selection.refreshes(&session, "status").await?;
+    session.load(&selection.required_kinds()).await?;
+    let Refreshes { records: named, pools } = selection.refreshes(&session, "status").await?;
     let mut listed: Vec<Arc<MachineRefresh>> = match &options.selector {
         Some(selector) => match session.list(Kind::MachineRefresh, Some(selector)).await {
             Ok(records) => records,
             Err(error) => return Err(session.explain_failed_list(Kind::MachineRefresh, &error).await),
         },
         None if options.names.is_empty() => session.fleet.store.records.all().cloned().collect(),
-        None => named.pools.iter().flat_map(|pool| session.records_in(pool)).cloned().collect(),
+        None => pools.iter().flat_map(|pool| session.records_in(*pool)).cloned().collect(),
     };
 
-    let mut exit = Exit::Done;
+    let (mut exit, names_a_pool) = (Exit::Done, !pools.is_empty());
     if options.waiting.wait {
         let open = listed.iter().filter(|record| !record.phase().has_ended());
-        let followed = open.chain(&named.records).map(|record| Followed::existing(record));
-        let pools = named.pools.iter().filter_map(|pool| Some((key(&pool.meta), pool.request.clone()?)));
-        exit = wait::follow(&session, &options.waiting, followed, &Vec::from_iter(pools), Goal::Replace).await?;
+        let followed = open.chain(&named).map(|record| Followed::existing(record));
+        let requests = pools.iter().filter_map(|pool| Some((Subject::of(*pool), pool.request()?.to_owned())));
+        exit = wait::follow(&session, &options.waiting, followed, &Vec::from_iter(requests), Goal::Replace).await?;
     } else if !session.screen.is_machine_readable() {
-        let places = places(&mut session, listed.iter().chain(&named.records));
-        named.records.iter().enumerate().for_each(|(index, record)| show_one(&session, record, &places, index));
-        if named.records.is_empty() || !named.pools.is_empty() {
+        let places = places(&mut session, listed.iter().chain(&named));
+        named.iter().enumerate().for_each(|(index, record)| show_one(&session, record, &places, index));
+        if named.is_empty() || names_a_pool {
             show_table(&session, &mut listed, &places, options.all);
         }
     }
     if session.screen.is_machine_readable() {
         // The cache has only some fields of each. One list gets the whole objects, however many they are.
-        let wanted: BTreeSet<&str> = listed.iter().chain(&named.records).map(|record| &*record.meta.uid).collect();
+        let wanted: BTreeSet<&str> = listed.iter().chain(&named).map(|record| &*record.meta.uid).collect();
         let mut objects: Vec<Value> = session.list(Kind::MachineRefresh, None).await?;
         objects.retain(|object| object["metadata"]["uid"].as_str().is_some_and(|uid| wanted.contains(uid)));
-        session.screen.emit_objects(Kind::MachineRefresh, objects, selection.is_list() || !named.pools.is_empty())?;
+        session.screen.emit_objects(objects, selection.is_list() || names_a_pool)?;
     }
     Ok(exit)
 }
@@ -88,7 +89,7 @@ fn show_one(session: &Session, record: &MachineRefresh, places: &Places, index: 
 
     let node = status.node_name.as_ref().map_or(String::new(), |node| format!(" (Node {node})"));
     screen.field("Machine", Tone::FAINT, [format!("{}{node}", record.machine())]);
-    let pool = status.machine_deployment.as_ref().zip(status.cluster_name.as_ref());
+    let pool = record.shown_pool().zip(status.cluster_name.as_ref());
     screen.field("Pool", Tone::FAINT, pool.map(|(pool, cluster)| format!("{pool} of Cluster {cluster}")));
     let asked = status.request_time.filter(|_| record.has_current_status()).unwrap_or(record.meta.created);
     let trigger = status.trigger.map_or(String::new(), |trigger| format!(" ({trigger})"));
@@ -156,7 +157,7 @@ fn columns(session: &Session, records: &[Arc<MachineRefresh>], places: &Places) 
         column("CLUSTER", true, &|record| record.status.cluster_name.clone()),
     ];
     let wide = [
-        column("POOL", true, &|record| record.status.machine_deployment.clone()),
+        column("POOL", true, &|record| record.shown_pool().map(str::to_owned)),
         column("REPLACEMENT", true, &|record| record.status.replacement.clone()),
         column("TRIGGER", true, &|record| record.status.trigger.map(|trigger| trigger.to_string())),
         column("MESSAGE", true, &|record| Some(record.message().to_owned())),

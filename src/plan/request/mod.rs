@@ -18,7 +18,7 @@ pub use self::asks::not_due;
 pub use self::ending::{holds_pool, no_room_hint};
 pub use self::health_check::{asks_for as health_check_asks, skip_remediation};
 pub use self::pool_annotation::PoolAnnotation;
-pub use self::refusal::template_refusal;
+pub use self::refusal::{is_about_the_owner, template_refusal};
 use crate::api::keys;
 use crate::api::ledger::{Asks, Ledger};
 use crate::api::reason::{Note, Reason};

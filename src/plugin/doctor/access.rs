@@ -1,17 +1,21 @@
 //! Who may do what.
 
+use std::collections::BTreeSet;
+
 use futures::future::try_join_all;
 use futures::{StreamExt, stream};
 use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource, APIResourceList};
 use serde_json::Value;
 
-use super::controller::{flag, pod};
 use super::{Fault, Finding, Passed, Unknown, Warning, not_checked};
 use crate::plugin::args::Globals;
+use crate::plugin::install;
 use crate::plugin::session::Session;
-use crate::runtime::permissions::{FLEET, LEADER_ELECTION};
+use crate::runtime::api::{Api, Error};
+use crate::runtime::permissions::{CONTROL_PLANES, FLEET, LEADER_ELECTION, OTHER_POOLS};
 use crate::runtime::preflight::{may, permissions};
-use crate::view::Kind;
+use crate::view::{Kind, Pool};
 
 /// What each command needs.
 const NEEDS: &[(&str, &str, Kind)] = &[
@@ -26,7 +30,7 @@ const NEEDS: &[(&str, &str, Kind)] = &[
 
 pub async fn check(session: &Session, globals: &Globals, deployments: &[Deployment]) -> Vec<Finding> {
     // One at a time, since each connection may renew the user's token.
-    let mut findings: Vec<_> = stream::iter(deployments).then(|it| of_controller(globals, it)).collect().await;
+    let mut findings: Vec<_> = stream::iter(deployments).then(|it| of_controller(session, globals, it)).collect().await;
     findings.push(of_user(session).await);
     findings
 }
@@ -48,21 +52,69 @@ async fn of_user(session: &Session) -> Finding {
     (Warning, format!("In {scope} you may not {denied}. Ask an administrator for those."))
 }
 
-/// The controller's own check at start-up, made as its ServiceAccount, as `kubectl auth can-i --as` would.
-async fn of_controller(globals: &Globals, deployment: &Deployment) -> Finding {
+/// The controller's own check at start-up.
+async fn of_controller(session: &Session, globals: &Globals, deployment: &Deployment) -> Finding {
+    let (who, api) = match impersonate(globals, deployment).await {
+        Ok(account) => account,
+        Err(unknown) => return unknown,
+    };
+    let (home, watched) = (deployment.metadata.namespace.as_deref(), install::watched_namespace(deployment));
+    if let Err(error) = tokio::try_join!(permissions(&api, FLEET, watched), permissions(&api, LEADER_ELECTION, home)) {
+        return (Fault, format!("For {who}, {error}"));
+    }
+    let is_other = |pool: Pool| matches!(pool, Pool::MachineSet(_) | Pool::MachinePool(_));
+    let needed = if session.fleet.store.pools().any(is_other) { OTHER_POOLS } else { &[] };
+    match permissions(&api, needed, watched).await {
+        Ok(()) => (Passed, format!("{who} has what the controller needs.")),
+        Err(error) => (Warning, format!("For {who} to work on MachinePools and stand-alone MachineSets, {error}")),
+    }
+}
+
+/// A site may grant its provider's kinds in place of all, so only the kinds of the Machines that exist are checked.
+pub async fn to_control_planes(session: &Session, globals: &Globals, deployment: &Deployment) -> Finding {
+    let (who, api) = match impersonate(globals, deployment).await {
+        Ok(account) => account,
+        Err(unknown) => return unknown,
+    };
+    let watched = install::watched_namespace(deployment);
+    let named = Vec::from_iter(CONTROL_PLANES.iter().copied().filter(|it| it.resources != ["*"]));
+    if let Err(error) = permissions(&api, &named, watched).await {
+        return (Fault, format!("For {who}, {error} For control planes that is deploy/control-planes/rbac.yaml."));
+    }
+    let machines = session.fleet.store.machines.all().filter(|it| watched.is_none_or(|ns| ns == it.meta.namespace));
+    let references = machines.filter_map(|machine| Some(&machine.member.as_ref()?.infrastructure));
+    for (group, kind) in BTreeSet::from_iter(references.map(|it| (&it.api_group, &it.kind))) {
+        match may_change(&api, group, kind, watched).await {
+            Ok(true) => {}
+            Ok(false) => {
+                let remedy = "Add a rule for it to the control-planes role.";
+                return (Fault, format!("{who} may not get and patch the kind {kind} in {group}. {remedy}"));
+            }
+            Err(error) => return not_checked(&format!("review the access to the kind {kind}"), &error),
+        }
+    }
+    (Passed, format!("{who} has what control planes need."))
+}
+
+async fn may_change(api: &Api, group: &str, kind: &str, namespace: Option<&str>) -> Result<bool, Error> {
+    let version = api.get::<APIGroup>(&format!("/apis/{group}")).await?.preferred_version.unwrap_or_default();
+    let served = api.get::<APIResourceList>(&format!("/apis/{}", version.group_version)).await?.resources;
+    let resource = served.iter().find(|resource| resource.kind == kind && !resource.name.contains('/'));
+    let Some(APIResource { name, .. }) = resource else { return Ok(false) };
+    Ok(may(api, "get", group, name, namespace).await? && may(api, "patch", group, name, namespace).await?)
+}
+
+/// The controller's ServiceAccount, and a connection as that, as `kubectl auth can-i --as` would make.
+async fn impersonate(globals: &Globals, deployment: &Deployment) -> Result<(String, Api), Finding> {
     let home = deployment.metadata.namespace.as_deref().unwrap_or_default();
-    let account = pod(deployment).and_then(|pod| pod.service_account_name.as_deref()).unwrap_or("default");
-    let watched = flag(deployment, "--namespace").filter(|namespace| !namespace.is_empty());
+    let account = install::pod(deployment).and_then(|pod| pod.service_account_name.as_deref()).unwrap_or("default");
     let who = format!("ServiceAccount {home}/{account}");
     let unknown = (Unknown, format!("Not checked for the controller: you may not impersonate {who}."));
     // Under --as this is skipped: impersonation does not nest, so it would use the real user's rights.
     let connected = globals.connection.open_as(Some(&format!("system:serviceaccount:{home}:{account}"))).await;
-    let Some(api) = connected.ok().filter(|_| globals.user.is_none()) else { return unknown };
+    let Some(api) = connected.ok().filter(|_| globals.user.is_none()) else { return Err(unknown) };
     if api.get::<Value>("/version").await.is_err_and(|error| error.code() == Some(403)) {
-        return unknown;
+        return Err(unknown);
     }
-    match tokio::try_join!(permissions(&api, FLEET, watched), permissions(&api, LEADER_ELECTION, Some(home))) {
-        Ok(_) => (Passed, format!("{who} has what the controller needs.")),
-        Err(error) => (Fault, format!("For {who}, {error}")),
-    }
+    Ok((who, api))
 }

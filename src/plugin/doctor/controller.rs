@@ -6,27 +6,21 @@ use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{Container, PodSpec};
 use kube::ResourceExt;
 
 use super::{Fault, Finding, Passed, Warning, not_checked};
 use crate::api::MANAGER;
+use crate::plugin::install::{self, DEFAULT_NAMESPACE, SELECTOR, container, flag};
 use crate::plugin::screen::short_duration;
 use crate::plugin::session::{Session, collection};
 use crate::text::listed;
 
-const DEFAULT_NAMESPACE: &str = "machine-refresh-system";
-const SELECTOR: &str = "app.kubernetes.io/name=machine-refresh";
 /// A controller takes up a record within a second or so.
 const UNANSWERED_AFTER: SignedDuration = SignedDuration::from_secs(30);
 
-/// The findings, and the controller's Deployments. A user who may not list them everywhere gets those in `namespace`.
+/// The findings, and the controller's Deployments.
 pub async fn deployments(session: &Session, namespace: Option<&str>) -> (Vec<Finding>, Vec<Deployment>) {
-    let list = async |scope| session.list_at(&collection("apps/v1", scope, "deployments"), Some(SELECTOR)).await;
-    let deployments = match list(None).await {
-        Err(error) if error.code() == Some(403) => list(namespace.or(Some(DEFAULT_NAMESPACE))).await,
-        listed => listed,
-    };
+    let deployments = install::deployments(session, namespace).await;
     let none = format!("No Deployment has the label {SELECTOR}. Install it, unless it runs in another way.");
     let mut findings = match &deployments {
         Ok(found) if found.is_empty() => vec![(Warning, none)],
@@ -39,7 +33,7 @@ pub async fn deployments(session: &Session, namespace: Option<&str>) -> (Vec<Fin
 
 fn describe(deployment: &Deployment) -> Finding {
     let image = container(deployment).and_then(|container| container.image.as_deref()).unwrap_or_default();
-    let ready = deployment.status.as_ref().and_then(|status| status.ready_replicas).unwrap_or_default();
+    let ready = install::ready_replicas(deployment);
     let wanted = deployment.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(1);
     let (home, name) = (deployment.namespace().unwrap_or_default(), deployment.name_any());
     let facts = format!("Deployment {home}/{name} runs {image}, with {ready} of {wanted} replicas ready.");
@@ -57,21 +51,6 @@ fn is_another_release(image: &str, ours: &str) -> bool {
     let name = image.split('@').next().and_then(|name| name.rsplit('/').next()).unwrap_or_default();
     let tag = name.split_once(':').map_or("", |(_, tag)| tag.trim_start_matches('v'));
     tag.split('.').count() == 3 && tag.starts_with(|c: char| c.is_ascii_digit()) && tag != ours
-}
-
-pub fn pod(deployment: &Deployment) -> Option<&PodSpec> {
-    deployment.spec.as_ref()?.template.spec.as_ref()
-}
-
-fn container(deployment: &Deployment) -> Option<&Container> {
-    let runs_us = |container: &&Container| container.args.iter().flatten().any(|word| word == "run");
-    pod(deployment)?.containers.iter().find(runs_us)
-}
-
-/// The value of one of the controller's flags.
-pub fn flag<'a>(deployment: &'a Deployment, name: &str) -> Option<&'a str> {
-    let mut words = container(deployment)?.args.iter().flatten().flat_map(|word| word.splitn(2, '='));
-    words.find(|word| *word == name).and_then(|_| words.next())
 }
 
 pub async fn leaders(session: &Session, deployments: &[Deployment], namespace: Option<String>) -> Vec<Finding> {

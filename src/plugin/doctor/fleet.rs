@@ -8,7 +8,7 @@ use super::{Fault, Finding, Unknown, Warning, or_passed};
 use crate::api::marks::SetBy;
 use crate::api::refresh::{Phase, REPLACEMENT_READY};
 use crate::api::{condition, keys};
-use crate::plan::{self, Next, Report, Scope, Settings, Snapshot, Step};
+use crate::plan::{self, Next, Report, Scope, Settings, Snapshot, Step, Subject};
 use crate::plugin::screen::{count, short_duration};
 use crate::plugin::session::Session;
 use crate::view::{Kind, Machine, MachineRefresh, Meta};
@@ -49,11 +49,12 @@ pub fn refreshes(session: &Session) -> Vec<Finding> {
     if session.may_list(&[Kind::MachineRefresh]) { findings } else { unknown(session) }
 }
 
-pub fn marks(session: &Session) -> Vec<Finding> {
+pub fn marks(session: &Session, pools: usize) -> Vec<Finding> {
     let (store, now) = (&session.fleet.store, session.now());
-    let snapshots = store.subjects().into_iter().map(|subject| store.snapshot(&subject));
+    let is_listed = |subject: &Subject| subject.pool_kind().is_none_or(|kind| session.may_list(&[kind.into()]));
+    let snapshots = store.subjects().into_iter().filter(is_listed).map(|subject| store.snapshot(&subject));
     let faults = snapshots.filter_map(|snapshot| mark_fault(snapshot, &session.fleet.settings, now));
-    let pools = count(store.deployments.all().count(), "pool");
+    let pools = count(pools, "pool");
     let passed = format!("Nothing is stuck or left over on {pools} in {}.", session.scope());
     let findings = or_passed(faults.map(|message| (Fault, message)).collect(), passed);
     if session.has_whole_pools() && session.may_list(&[Kind::MachineRefresh]) { findings } else { unknown(session) }
@@ -104,9 +105,13 @@ fn mark_fault(snapshot: Snapshot, settings: &Settings, now: Timestamp) -> Option
     {
         return Some(format!("{subject} is paused and raised, and its claim is missing. {ITS_CONDITION}"));
     }
+    let requests = snapshot.remediations.clone();
     let plan = plan::decide_and_report(&Snapshot { read_live_at: Some(now), ..snapshot }, settings, now);
     let due = match plan.next {
-        Next::Step(Step::Begin { .. } | Step::Detach { .. }) => return None,
+        Next::Step(Step::Begin { .. } | Step::Detach { .. } | Step::EndRemediation { .. }) => return None,
+        Next::Step(Step::HandBack { .. } | Step::NoteHandBack { is_handed_back: true, .. }) => return None,
+        // A controller whose flags we cannot see may have a cause to hand it back.
+        Next::Step(Step::TakeBack { machine }) if requests.contains(machine.name()) => return None,
         // Nothing is in flight, so any other step is one that removes a mark.
         Next::Step(step) => step.describe(),
         _ => plan.reports.iter().find_map(|report| match report {
@@ -130,7 +135,11 @@ fn attempt_fault(machine: &Machine, now: Timestamp) -> Option<String> {
     };
     let age = now.duration_since(attempt.since);
     (age > attempt.timeout.saturating_add(ROLLBACK_GRACE)).then(|| {
-        let state = if machine.is_detached() { "has been out of its MachineSet" } else { "has had an attempt" };
+        let state = match machine {
+            _ if machine.is_held => "has been held",
+            _ if machine.is_detached() => "has been out of its MachineSet",
+            _ => "has had an attempt",
+        };
         format!("{name} {state} for {}, which is past its timeout. {PAST_TIMEOUT}", short_duration(age))
     })
 }

@@ -76,11 +76,9 @@ fn bad_template_ref(check: &HealthCheck, json: &Value, templates: &[Value]) -> O
 
 fn ineffective(session: &Session, check: &HealthCheck) -> Option<Finding> {
     let targets = check.targets.iter().filter_map(|name| session.fleet.store.machines.get(&check.meta.namespace, name));
-    let outsiders = listed(targets.filter(|m| !matches!(m.owner, Owner::Set { .. })).map(|machine| machine.name()));
+    let outsiders = listed(targets.filter(|m| m.owner == Owner::Other).map(|machine| machine.name()));
     let problem = if !outsiders.is_empty() {
-        &format!(
-            "watches Machines outside any MachineDeployment, which are never refreshed: {outsiders}. Narrow its selector."
-        )
+        &format!("watches Machines outside any pool, which are never refreshed: {outsiders}. Narrow its selector.")
     } else if check.halted {
         "finds too many Machines unhealthy, and asks for nothing. Mend the outage, or ask for Machines by name."
     } else {

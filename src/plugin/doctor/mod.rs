@@ -1,9 +1,12 @@
 //! `doctor`: what is wrong with the installation or stuck in the fleet, and the remedy. It only reads.
 
 mod access;
+pub(super) mod control_planes;
 mod controller;
-mod fleet;
+pub(super) mod fleet;
 mod health_checks;
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -21,10 +24,10 @@ use crate::runtime::preflight;
 const MAX_SHOWN: usize = 10;
 
 /// A verdict, and the message that goes with it.
-type Finding = (Verdict, String);
+pub(super) type Finding = (Verdict, String);
 
-#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
-enum Verdict {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+pub(super) enum Verdict {
     #[serde(rename = "Ok")]
     Passed,
     /// The user may not read what the check needs.
@@ -56,14 +59,20 @@ pub async fn run(mut session: Session, globals: &Globals, controller_namespace: 
     if is_installed {
         session.load(&[]).await?;
         let (findings, deployments) = controller::deployments(&session, controller_namespace.as_deref()).await;
+        let control_planes = control_planes::check(&session, globals, &deployments).await;
+        let pools = session.fleet.store.pools().count();
+        let members = session.fleet.store.machines.all().filter(|machine| machine.is_in_control_plane());
+        let namespaces = BTreeSet::from_iter(members.map(|machine| machine.meta.namespace.clone()));
+        session.follow_control_planes_flag(&deployments, namespaces.iter().map(String::as_str));
         checks.extend([
             ("Controller", findings),
             ("Leader", controller::leaders(&session, &deployments, controller_namespace).await),
             ("Permissions", access::check(&session, globals, &deployments).await),
+            ("Control planes", control_planes),
             ("Health checks", health_checks::check(&session).await),
             ("Policies", fleet::policies(&session)),
             ("Refreshes", fleet::refreshes(&session)),
-            ("Marks", fleet::marks(&session)),
+            ("Marks", fleet::marks(&session, pools)),
         ]);
     }
     let mut rows = Vec::new();
@@ -100,7 +109,7 @@ fn show(screen: &Screen, rows: &[Row]) {
                 Warning => screen.sign(Tone::WARNING, "!", "warning"),
                 Fault => screen.sign(Tone::BAD, "✗", "fault"),
             };
-            screen.show(&screen.paragraph(&format!("{sign} {check:14}"), message));
+            screen.show(&screen.paragraph(&format!("{sign} {check:15}"), message));
         }
         if of_check.len() > MAX_SHOWN {
             screen.say(&format!("  And {} more, which -o json lists.", of_check.len() - MAX_SHOWN));

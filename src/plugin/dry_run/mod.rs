@@ -1,59 +1,49 @@
 //! `--dry-run`: the request is made in the cache alone, and the controller's planner answers it.
 
 mod preview;
+mod steps;
 mod workloads;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use futures::{StreamExt, stream};
 
-use self::preview::{MachinePreview, Outlook, Preview};
+pub use self::preview::Outlook;
+use self::preview::{MachinePreview, Preview};
 use super::ask::Ask;
 use super::screen::{Screen, Tone, count, print_notice};
-use super::session::Session;
+use super::session::{Session, failure};
 use super::{Exit, pool};
-use crate::plan::{Scope, Subject};
+use crate::api::pool::PoolKind;
+use crate::plan::{self, Scope, Subject};
 use crate::text::harmless;
-use crate::view::MachineDeployment;
+use crate::view::{
+    ControlPlane, Kind, Machine, MachineDeployment, MachinePool, MachineRefresh, MachineSet, Object, Pool,
+};
 
 /// How many pools have their workloads checked at a time.
 const CONCURRENT_CHECKS: usize = 8;
 
 pub async fn of_machines(session: &mut Session, asks: &[Ask]) -> Result<Exit> {
-    check_rights(session)?;
-    let previews = preview(session, asks.iter());
+    check_rights(session, asks.iter().filter_map(|ask| Some(PoolKind::of(ask.machine.pool()?).0)))?;
+    let previews = preview_machines(session, asks);
     present(session, previews).await
 }
 
-pub async fn of_pools(session: &mut Session, pools: &[Arc<MachineDeployment>]) -> Result<Exit> {
-    check_rights(session)?;
-    let now = pool::cutoff(session);
-    session.fleet.prime(now);
-    let mut previews = Vec::new();
-    for pool in pools {
-        if !pool::is_under_way(session, pool) {
-            session.put(MachineDeployment { request: Some(now.to_string()), ..MachineDeployment::clone(pool) });
-        }
-        let dry_run = session.fleet.dry_run(&Subject::pool(&pool.meta.namespace, &pool.meta.name), now);
-        let open = dry_run.snapshot.records.values().filter(|record| record.is_open());
-        let records: Vec<_> = open.map(|record| record.meta.name.clone()).collect();
-        previews.push(Preview::of(&dry_run, &records, &session.fleet.settings, now));
+pub async fn of_pools(session: &mut Session, pools: &[Pool<'_>]) -> Result<Exit> {
+    check_rights(session, pools.iter().map(|pool| pool.kind()))?;
+    let previews = preview_pools(session, pools);
+    present(session, previews).await
+}
+
+fn check_rights(session: &Session, pool_kinds: impl Iterator<Item = PoolKind>) -> Result<()> {
+    let watched = pool_kinds.filter(|kind| !session.fleet.settings.unwatched.contains(kind));
+    let needed = Vec::from_iter(watched.map(Kind::from));
+    if let Some((kind, error)) = session.unlisted.iter().find(|(kind, _)| needed.contains(kind)) {
+        bail!(failure(&format!("list {}, which the dry run must see", kind.plural()), error));
     }
-    present(session, previews).await
-}
-
-/// The controller would fail their MachineRefreshes at once, so the user gets its message and none is created.
-pub fn refuse_machines_without_a_pool(session: &mut Session, asks: &[Ask]) -> Result<()> {
-    let previews = preview(session, asks.iter().filter(|ask| ask.machine.pool().is_none()));
-    let refused = previews.iter().flat_map(|preview| &preview.machines).filter(|m| m.outlook == Outlook::Refused);
-    let messages: Vec<&str> = refused.map(|machine| machine.message.as_str()).collect();
-    ensure!(messages.is_empty(), "nothing was asked for. {}", messages.join("\n"));
-    Ok(())
-}
-
-fn check_rights(session: &Session) -> Result<()> {
     if let Some(missing) = session.missing_rights() {
         ensure!(session.has_whole_pools(), "a dry run must see the whole pool, and {missing}.");
         print_notice("note", &format!("The dry run may be wrong: {missing}."));
@@ -61,7 +51,47 @@ fn check_rights(session: &Session) -> Result<()> {
     Ok(())
 }
 
-fn preview<'a>(session: &mut Session, asks: impl Iterator<Item = &'a Ask>) -> Vec<Preview> {
+pub fn preview_pools(session: &mut Session, pools: &[Pool]) -> Vec<Preview> {
+    let now = pool::cutoff(session);
+    if !pools.is_empty() {
+        session.fleet.prime(now);
+    }
+    // Only a refusal of this dry run ends at the cutoff, which is ahead of the clock.
+    let is_shown = |record: &&Arc<MachineRefresh>| {
+        let ending = record.ledger.as_ref().and_then(|ledger| ledger.ending.as_ref());
+        record.is_open() || ending.is_some_and(|it| it.at == now && plan::is_about_the_owner(it.why.reason))
+    };
+    let mut previews = Vec::new();
+    for &pool in pools {
+        let subject = Subject::of(pool);
+        if session.fleet.settings.unwatched.contains(&pool.kind()) {
+            // The controller would never read the pool's annotation. What it says to each Machine is the reason.
+            let machines =
+                Vec::from_iter(session.fleet.store.machines.children(&subject.namespace, &pool.key()).cloned());
+            machines
+                .iter()
+                .for_each(|it| session.put(Machine { request: Some(now.to_string()), ..Machine::clone(it) }));
+        } else if !pool::is_under_way(session, pool) {
+            session.put(with_request(pool, Some(now.to_string())));
+        }
+        let dry_run = session.fleet.dry_run(&subject, now);
+        let shown = dry_run.snapshot.records.values().filter(is_shown);
+        let records: Vec<_> = shown.map(|record| record.meta.name.clone()).collect();
+        previews.push(Preview::of(&dry_run, &records, &session.fleet.settings, now));
+    }
+    previews
+}
+
+fn with_request(pool: Pool, request: Option<String>) -> Object {
+    match pool {
+        Pool::MachineDeployment(it) => MachineDeployment { request, ..MachineDeployment::clone(it) }.into(),
+        Pool::MachineSet(it) => MachineSet { request, ..MachineSet::clone(it) }.into(),
+        Pool::ControlPlane(it) => ControlPlane { request, ..ControlPlane::clone(it) }.into(),
+        Pool::MachinePool(it) => MachinePool { request, ..MachinePool::clone(it) }.into(),
+    }
+}
+
+pub fn preview_machines<'a>(session: &mut Session, asks: impl IntoIterator<Item = &'a Ask>) -> Vec<Preview> {
     let now = session.now();
     let mut subjects: BTreeMap<Subject, Vec<String>> = BTreeMap::new();
     for ask @ Ask { machine, .. } in asks {
@@ -94,7 +124,7 @@ async fn present(session: &Session, mut previews: Vec<Preview>) -> Result<Exit> 
 
 fn show(screen: &Screen, preview: &Preview) {
     if let Some(pool) = &preview.pool {
-        let title = format!("MachineDeployment {} of Cluster {}", pool.name, preview.cluster);
+        let title = format!("{} {} of Cluster {}", pool.kind, pool.name, preview.cluster);
         screen.show(&format!("{}, {}", screen.paint(Tone::STRONG, &title), count(pool.replicas as usize, "Machine")));
         screen.field("Policy", Tone::PLAIN, [&pool.policy_in_words]);
         screen.field("Steps", Tone::PLAIN, pool.steps.iter().zip(1..).map(|(step, n)| format!("{n}. {step}")));
@@ -119,6 +149,8 @@ fn show_machine(screen: &Screen, machine: &MachinePreview, length: usize) {
         Outlook::Refused => screen.field("Refused", Tone::BAD, [&machine.message]),
     }
     screen.field("By", Tone::PLAIN, machine.strategy.map(|strategy| format!("The strategy {strategy}.")));
+    let by_owner = machine.handed_back.then_some("Its owner's remediation, which deletes it before it makes another.");
+    screen.field("By", Tone::WARNING, by_owner);
     screen.field("Room", Tone::WARNING, &machine.advice);
     let gates = machine.gates.iter().filter(|_| machine.outlook != Outlook::UnderWay);
     let objections: Vec<_> = gates.clone().flat_map(|it| it.objections.iter().map(|note| (it.gate, note))).collect();

@@ -3,15 +3,16 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::steps;
 use crate::api::quantity::show_duration;
-use crate::api::reason::Note;
+use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Phase;
 use crate::api::strategy::Strategy;
 use crate::fleet::DryRun;
 use crate::plan::{self, Answer, Explanation, Settings, Snapshot, Step};
 use crate::plugin::screen::count;
 use crate::policy::{Opening, Rules, governing};
-use crate::view::{MachineRefresh, Pool};
+use crate::view::{Kind, MachineRefresh, Pool};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,6 +30,7 @@ pub struct Preview {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PoolPreview {
+    pub kind: &'static str,
     pub name: String,
     pub replicas: u32,
     /// The name of the RefreshPolicy that applies.
@@ -40,12 +42,15 @@ pub struct PoolPreview {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct MachinePreview {
     pub machine: String,
     pub node: Option<String>,
     pub outlook: Outlook,
     /// The one that an attempt would take now.
     pub strategy: Option<Strategy>,
+    /// Whether its owner is asked to remediate it. Then it has no strategy, and no gate is asked.
+    pub handed_back: bool,
     /// Names another, where that one may find no room.
     pub advice: Option<String>,
     /// In the pool's queue, from 1.
@@ -77,13 +82,14 @@ impl Preview {
         let names: Vec<&str> = machines.iter().map(|it| it.machine.as_str()).collect();
         let explanations = plan::explain(snapshot, settings, now, &names);
         for (machine, Explanation { strategy, advice, gates, .. }) in machines.iter_mut().zip(explanations) {
-            (machine.strategy, machine.advice, machine.gates) = (strategy, advice, gates);
+            if !machine.handed_back {
+                (machine.strategy, machine.advice, machine.gates) = (strategy, advice, gates);
+            }
         }
-        let strategy = machines.iter().find_map(|machine| machine.strategy).unwrap_or(Strategy::Surge);
         Self {
             namespace: snapshot.subject.namespace.clone(),
             cluster: snapshot.cluster_name().unwrap_or_default().to_owned(),
-            pool: PoolPreview::of(dry_run, strategy, settings, now),
+            pool: PoolPreview::of(dry_run, &machines, settings, now),
             machines,
             workloads_unchecked: None,
             snapshot: snapshot.clone(),
@@ -94,6 +100,8 @@ impl Preview {
 impl MachinePreview {
     fn of(dry_run: &DryRun, record: &MachineRefresh) -> Self {
         let name = record.machine();
+        let is_with_its_owner = dry_run.snapshot.machines.get(name).is_some_and(|machine| machine.is_handed_back);
+        let handed_back = is_with_its_owner || record.reason() == Reason::HandedBack.as_str();
         let starts = match &dry_run.step {
             Some(Step::Claim { claim, .. }) => claim.target(name).is_some(),
             Some(Step::Begin { machine, .. }) => machine.name() == name,
@@ -104,11 +112,14 @@ impl MachinePreview {
             node: dry_run.snapshot.machines.get(name).and_then(|machine| machine.node.clone()),
             outlook: match record.phase() {
                 _ if starts => Outlook::Starts,
+                Phase::Pending if is_with_its_owner => Outlook::UnderWay,
+                Phase::Pending if handed_back => Outlook::Starts,
                 Phase::Pending => Outlook::Waits,
                 phase if phase.has_ended() => Outlook::Refused,
                 _ => Outlook::UnderWay,
             },
             strategy: None,
+            handed_back,
             advice: None,
             place: dry_run.queue.iter().position(|queued| queued == name).map(|index| index + 1),
             reason: record.reason().to_owned(),
@@ -120,7 +131,7 @@ impl MachinePreview {
 }
 
 impl PoolPreview {
-    fn of(dry_run: &DryRun, strategy: Strategy, settings: &Settings, now: Timestamp) -> Option<Self> {
+    fn of(dry_run: &DryRun, machines: &[MachinePreview], settings: &Settings, now: Timestamp) -> Option<Self> {
         let snapshot = &dry_run.snapshot;
         let pool = snapshot.pool()?;
         let policy = snapshot.cluster.as_ref().and_then(|cluster| governing(&snapshot.policies, cluster, pool));
@@ -130,19 +141,26 @@ impl PoolPreview {
             Ok(rules) => describe_rules(rules, pool, settings, now),
             Err(why) => format!("invalid at {why}"),
         };
+        let steps = match machines.iter().find_map(|machine| machine.strategy) {
+            Some(strategy) => steps::of_strategy(strategy, dry_run.step.as_ref(), pool),
+            None if machines.iter().any(|machine| machine.handed_back) => steps::of_hand_back(pool),
+            None => Vec::new(),
+        };
         Some(Self {
-            name: pool.key(),
+            kind: Kind::from(pool.kind()).name(),
+            name: pool.meta().name.clone(),
             replicas: pool.replicas(),
             policy: name,
             policy_in_words: format!("{source}: {terms}."),
-            steps: steps(strategy, dry_run.step.as_ref(), pool),
+            steps,
             queue_length: dry_run.queue.len(),
         })
     }
 }
 
 fn describe_rules(rules: &Rules, pool: Pool, settings: &Settings, now: Timestamp) -> String {
-    let at_a_time = count(rules.per_pool.of(pool.replicas().max(1) as usize), "Machine");
+    let budget = rules.per_pool.of(pool.replicas().max(1) as usize);
+    let at_a_time = count(if let Pool::ControlPlane(_) = pool { budget.min(1) } else { budget }, "Machine");
     let attempts = count(rules.attempts.unwrap_or(settings.attempts) as usize, "attempt");
     let timeout = show_duration(settings.provision_timeout_for(rules, pool.is_autoscaled()));
     let is_left_to_flags = rules.attempts.is_none() || rules.provision_timeout.is_none();
@@ -153,26 +171,4 @@ fn describe_rules(rules: &Rules, pool: Pool, settings: &Settings, now: Timestamp
         Opening::Closed(_) => "; no window is open, which holds only Machines that nobody has named",
     };
     format!("{at_a_time} at a time, {attempts} of {timeout}{caveat}{window}")
-}
-
-/// The MachineSet and its counts are given only if the refresh would start now, since later they may differ.
-fn steps(strategy: Strategy, first: Option<&Step>, pool: Pool) -> Vec<String> {
-    const WAIT: &str = "Wait until the new Machine is Available.";
-    const DELETE: &str = "Delete the old Machine: the point of no return.";
-    const DRAIN: &str = "Cluster API drains the old Node, and removes it.";
-    let pause = format!("Pause MachineDeployment {}.", pool.meta().name);
-    let raise = match first {
-        Some(Step::Claim { claim, .. }) => {
-            let from = claim.sets.get(&claim.set).copied().unwrap_or_default() as usize;
-            format!("Scale MachineSet {} from {from} to {}.", claim.set, from + claim.targets.len())
-        }
-        _ => "Scale its newest MachineSet up.".to_owned(),
-    };
-    let lower = format!("Scale back to {}, and lift the pause.", count(pool.replicas() as usize, "Machine"));
-    let steps: &[&str] = match strategy {
-        Strategy::Surge => &[&pause, &raise, WAIT, DELETE, &lower, DRAIN],
-        Strategy::Detach => &["Take the old Machine out of its MachineSet, which makes another.", WAIT, DELETE, DRAIN],
-        Strategy::DeleteFirst => &[DELETE, DRAIN, "Its MachineSet makes another.", WAIT],
-    };
-    steps.iter().map(|step| (*step).to_owned()).collect()
 }

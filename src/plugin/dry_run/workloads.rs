@@ -42,6 +42,6 @@ pub async fn check(session: &Session, preview: &mut Preview) {
             }
             it.reason = blocker.reason.to_string();
         }
-        (it.gates, it.findings) = (gates, Some(findings));
+        (it.gates, it.findings) = (if it.handed_back { Vec::new() } else { gates }, Some(findings));
     }
 }

@@ -20,9 +20,11 @@ use super::Exit;
 use super::args::Waiting;
 use super::screen::print_notice;
 use super::session::{Key, Session, failure, key};
+use crate::api::pool::{PoolKind, title};
 use crate::api::refresh::{self, Phase};
+use crate::plan::Subject;
 use crate::runtime::api::Error;
-use crate::view::{Machine, MachineDeployment, MachineRefresh, PoolRefresh};
+use crate::view::{Machine, MachineRefresh, Pool, PoolRefresh};
 
 const FRAME: Duration = Duration::from_millis(100);
 const POOL_REFRESH_POLL: Duration = Duration::from_millis(500);
@@ -55,7 +57,7 @@ pub async fn follow(
     session: &Session,
     waiting: &Waiting,
     refreshes: impl IntoIterator<Item = Followed>,
-    pools: &[(Key, String)],
+    pools: &[(Subject, String)],
     goal: Goal,
 ) -> Result<Exit> {
     let mut progress = Progress::new(session);
@@ -161,28 +163,31 @@ async fn check_unanswered(session: &Session, progress: &mut Progress<'_>, all: &
 async fn refreshes_of_pool(
     session: &Session,
     progress: &mut Progress<'_>,
-    (namespace, name): &Key,
+    pool: &Subject,
     value: &str,
 ) -> Result<Vec<Followed>> {
+    let (namespace, name) = (&pool.namespace, &pool.pool_refresh_name());
+    let key = pool.pool_key().unwrap_or_default();
+    let (kind, title) = (PoolKind::of(key).0.into(), title(key));
     // The cache was filled before the annotation was set.
     let is_new = session.fleet.store.pool_refreshes.get(namespace, name).is_none_or(|old| old.spec.value != value);
     let began = Instant::now();
     loop {
-        let pool = session.find::<MachineDeployment>(namespace, name);
-        match tokio::try_join!(session.find::<PoolRefresh>(namespace, name), pool) {
+        let read = tokio::try_join!(session.find(namespace, name), session.find_object(kind, namespace, pool.name()));
+        match read.as_ref().map(|(pool_refresh, object)| (pool_refresh, object.as_ref().and_then(Pool::of))) {
             Ok((Some(PoolRefresh { spec, .. }), _)) if spec.value == value => {
                 let followed = |machine: &String| Followed::in_pool(session, namespace, machine, is_new);
                 return Ok(spec.machines.iter().filter_map(followed).collect());
             }
-            Ok((_, Some(pool))) if pool.request.as_deref() == Some(value) => {
+            Ok((_, Some(pool))) if pool.request() == Some(value) => {
                 // If the Cluster is paused or the time has not come, the controller says so in its condition.
-                let cause = pool.refreshing.as_ref().filter(|ours| ours.condition.reason != "Refreshed");
+                let cause = pool.refreshing().filter(|ours| ours.condition.reason != "Refreshed");
                 if began.elapsed() > ANSWER_TIMEOUT {
                     progress.warn(cause.map_or(NO_CONTROLLER, |ours| &ours.condition.message));
                 }
             }
-            Ok(_) => bail!("someone has changed the request on MachineDeployment {name}, or removed it."),
-            Err(error) if error.is_refusal() => bail!(failure(&format!("follow MachineDeployment {name}"), &error)),
+            Ok(_) => bail!("someone has changed the request on {title}, or removed it."),
+            Err(error) if error.is_refusal() => bail!(failure(&format!("follow {title}"), error)),
             Err(error) => progress.warn(&format!("A read failed, and is tried again: {error}")),
         }
         sleep(POOL_REFRESH_POLL).await;

@@ -1,0 +1,51 @@
+//! The steps of a refresh, in words.
+
+use crate::api::pool;
+use crate::api::strategy::Strategy;
+use crate::plan::Step;
+use crate::plugin::screen::count;
+use crate::view::Pool;
+
+const WAIT: &str = "Wait until the new Machine is Available.";
+const DELETE: &str = "Delete the old Machine: the point of no return.";
+const DRAIN: &str = "Cluster API drains the old Node, and removes it.";
+
+/// The MachineSet and its counts are given only if the refresh would start now, since later they may differ.
+pub fn of_strategy(strategy: Strategy, first: Option<&Step>, pool: Pool) -> Vec<String> {
+    let title = pool::title(&pool.key());
+    let pause = format!("Pause {title}.");
+    let raise = match first {
+        Some(Step::Claim { claim, .. }) => {
+            let from = claim.sets.get(&claim.set).copied().unwrap_or_default() as usize;
+            format!("Scale MachineSet {} from {from} to {}.", claim.set, from + claim.targets.len())
+        }
+        _ => "Scale its newest MachineSet up.".to_owned(),
+    };
+    let lower = format!("Scale back to {}, and lift the pause.", count(pool.replicas() as usize, "Machine"));
+    let steps: &[&str] = match (strategy, pool) {
+        (_, Pool::ControlPlane(_)) => &[
+            "Hold the old Machine, and mark it as the next to go.",
+            &format!("Have {title} take it for outdated, and so add a Machine to etcd."),
+            WAIT,
+            "Lift the hold. The control plane deletes the old Machine: the point of no return.",
+            "Cluster API drains the old Node, and removes it and its etcd member.",
+        ],
+        (_, Pool::MachinePool(_)) => &[DELETE, DRAIN, "The MachinePool's provider makes another.", WAIT],
+        (Strategy::Surge, _) => &[&pause, &raise, WAIT, DELETE, &lower, DRAIN],
+        (Strategy::Detach, _) => {
+            &["Take the old Machine out of its MachineSet, which makes another.", WAIT, DELETE, DRAIN]
+        }
+        (Strategy::DeleteFirst, _) => &[DELETE, DRAIN, "Its MachineSet makes another.", WAIT],
+    };
+    steps.iter().map(|step| (*step).to_owned()).collect()
+}
+
+pub fn of_hand_back(pool: Pool) -> Vec<String> {
+    let proviso = if let Pool::ControlPlane(_) = pool { ", unless that would cost etcd its quorum" } else { "" };
+    vec![
+        format!("Ask {} to remediate the old Machine, with no spare.", pool::title(&pool.key())),
+        format!("It deletes the Machine{proviso}: the point of no return."),
+        DRAIN.to_owned(),
+        "It makes another.".to_owned(),
+    ]
+}

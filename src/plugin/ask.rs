@@ -194,6 +194,7 @@ impl Ask {
     async fn create(&self, session: &Session) -> Result<(), Error> {
         let Meta { namespace, name, .. } = &self.machine.meta;
         let mut record = json!({"metadata": {"name": name}, "spec": self.spec()});
+        record["spec"]["requestedBy"] = json!(session.requester().await);
         // A controller under --watch-filter sees only what has the label.
         let machine: Value = session.get(Kind::Machine, namespace, name).await?;
         if let Some(filter) = machine["metadata"]["labels"].get(capi::WATCH_FILTER) {

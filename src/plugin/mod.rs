@@ -17,6 +17,7 @@ mod pool_names;
 mod refresh_status;
 mod refusals;
 mod screen;
+mod selector;
 mod session;
 mod status;
 mod table;

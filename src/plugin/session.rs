@@ -13,10 +13,12 @@ use serde_json::{Value, json};
 
 use super::args::Globals;
 use super::screen::Screen;
+use crate::api::refresh::MAX_REQUESTER_CHARS;
 use crate::fleet::{DEFAULT_BUDGET, Fleet};
 use crate::plan::Settings;
 use crate::runtime::api::{Api, Error, describe, found, with_retries};
 use crate::runtime::preflight;
+use crate::text::clipped;
 use crate::view::{Kind, Meta, Object, View};
 
 /// The name in `managedFields`. It is not the controller's, since these writes are the user's.
@@ -70,6 +72,14 @@ impl Session {
     /// The time by the API server's clock, which stamps the objects. It is up to a second behind.
     pub fn now(&self) -> Timestamp {
         self.clock.0.checked_add(self.clock.1.elapsed()).unwrap_or(self.clock.0)
+    }
+
+    /// The user's name, as the API server knows it. A request does not depend on it, so a failure gives none.
+    pub async fn requester(&self) -> Option<String> {
+        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+        let reviews = Request::new("/apis/authentication.k8s.io/v1/selfsubjectreviews");
+        let answer: Value = self.send(reviews.create(&PostParams::default(), review.to_string().into())).await.ok()?;
+        Some(clipped(answer["status"]["userInfo"]["username"].as_str()?, MAX_REQUESTER_CHARS))
     }
 
     /// "namespace prod", or "any namespace".

@@ -93,7 +93,7 @@ impl Cluster {
         let server = Server::start(move |request| {
             let path = request.uri().path();
             let last = path.rsplit('/').next().unwrap();
-            if request.method() != "GET" {
+            if request.method() != "GET" && !last.ends_with("reviews") {
                 seen.lock().unwrap().push(path.split("/default/").last().unwrap().to_owned());
             }
             let items = Vec::from_iter(objects.iter().filter(|(plural, _)| *plural == last).map(|(_, it)| it));

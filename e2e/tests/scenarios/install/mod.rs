@@ -3,7 +3,6 @@
 mod manual;
 mod monitoring;
 mod packages;
-mod page;
 // These run the controller in a root directory of its own.
 #[cfg(target_os = "linux")]
 mod permissions;
@@ -11,6 +10,7 @@ mod permissions;
 mod pod;
 #[cfg(target_os = "linux")]
 mod programs;
-mod shell;
 mod uninstall;
 mod upgrade;
+
+use crate::as_typed::{page, shell};

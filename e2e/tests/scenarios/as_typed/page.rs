@@ -35,7 +35,13 @@ pub fn blocks(markdown: &str) -> Vec<Block> {
 
 /// The first shell block under this heading of the install page.
 pub fn commands(heading: &str) -> Result<String> {
-    let mut blocks = blocks(&read("docs/install.md")?).into_iter();
-    let block = blocks.find(|block| block.heading == heading && block.language == "sh");
-    Ok(block.with_context(|| format!("docs/install.md has no commands under '{heading}'"))?.text)
+    Ok(shell_blocks("docs/install.md", heading)?.remove(0))
+}
+
+/// Every shell block under this heading of a page. There is at least one.
+pub fn shell_blocks(page: &str, heading: &str) -> Result<Vec<String>> {
+    let blocks = blocks(&read(page)?).into_iter().filter(|block| block.heading == heading && block.language == "sh");
+    let scripts = Vec::from_iter(blocks.map(|block| block.text));
+    ensure!(!scripts.is_empty(), "{page} has no commands under '{heading}'");
+    Ok(scripts)
 }

@@ -168,7 +168,7 @@ async fn pools_left_out(api: &Api, scope: &WatchScope, control_planes: bool, obs
         warn!("The Machines of MachinePools are refused, since {why}. Apply the RBAC in deploy/, and restart");
         kinds.push(Kind::MachinePool);
     }
-    let remedy = "Apply deploy/control-planes, or run without --control-planes.";
+    let remedy = "Apply deploy/control-planes/rbac.yaml, or run without --control-planes.";
     if !control_planes {
         kinds.push(Kind::ControlPlane);
     } else if let Some(why) = preflight::why_not_watched(api, Kind::ControlPlane, namespace).await? {

@@ -202,8 +202,7 @@ fn hold(machine: &Machine, attempt: &Attempt) -> Value {
     if SetBy::of(machine.skip_remediation.as_deref()) != SetBy::Others {
         annotations[capi::SKIP_REMEDIATION] = keys::SKIPPED_WHILE_HELD.into();
     }
-    let finalizers: Vec<&str> = others_finalizers(machine).chain([keys::FINALIZER]).collect();
-    json!({"metadata": {"annotations": annotations, "finalizers": finalizers}})
+    json!({"metadata": {"annotations": annotations, "finalizers": Vec::from_iter(others_finalizers(machine))}})
 }
 
 fn lift_hold(machine: &Machine, retirement: Option<&Retirement>) -> Value {
@@ -212,7 +211,11 @@ fn lift_hold(machine: &Machine, retirement: Option<&Retirement>) -> Value {
     if machine.skip_remediation.as_deref() == Some(keys::SKIPPED_WHILE_HELD) {
         annotations[capi::SKIP_REMEDIATION] = Value::Null;
     }
-    annotate(annotations)
+    let mut patch = annotate(annotations);
+    if retirement.is_some() && !machine.is_deleting() {
+        patch["metadata"]["finalizers"] = others_finalizers(machine).chain([keys::FINALIZER]).collect();
+    }
+    patch
 }
 
 /// Not by server-side apply, which would remove the `Refreshing` condition that we have applied.

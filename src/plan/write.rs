@@ -116,13 +116,15 @@ pub enum Step {
     Discard {
         machine: Arc<Machine>,
     },
-    /// Makes a control-plane Machine the next to go, but not yet. It gets `delete-machine`, our finalizer,
-    /// `skip-remediation`, `held` and the pre-drain hook, and loses its retirement.
+    /// Makes a control-plane Machine the next to go, but not yet. It gets `delete-machine`, `skip-remediation`,
+    /// `held` and the pre-drain hook. It loses its retirement and our finalizer, which would keep a Cluster that is
+    /// deleted while we are down.
     Hold {
         machine: Arc<Machine>,
         attempt: Attempt,
     },
-    /// Removes `skip-remediation`, `held` and the hook. With a retirement, this is the point of no return.
+    /// Removes `skip-remediation`, `held` and the hook. With a retirement it adds our finalizer, if it still can, and
+    /// is the point of no return.
     LiftHold {
         machine: Arc<Machine>,
         retirement: Option<Retirement>,

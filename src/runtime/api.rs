@@ -52,7 +52,7 @@ pub enum Verb {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{}", relayed(&.0.message))]
+    #[error("{}", relayed(if .0.message.is_empty() { "the API server answers with an error, and no message" } else { &.0.message }))]
     Answered(Box<Status>),
     #[error("the API server did not answer within {:.0} s", .0.as_secs_f32())]
     Timeout(Duration),
@@ -161,6 +161,12 @@ impl Error {
 
     pub fn is_not_found(&self) -> bool {
         self.code() == Some(404)
+    }
+
+    /// Whether it is an answer that some server gives to a request that it does not implement. The code is 0 if the
+    /// body is JSON, but no Status.
+    pub fn may_be_unsupported(&self) -> bool {
+        matches!(self.code(), Some(0 | 404 | 500 | 501))
     }
 
     /// Whether the object has changed, gone or appeared since we read it.

@@ -1,22 +1,26 @@
 //! The objects of a workload cluster that a plan needs. Each [`Query`] has its own list and watch.
 
 use std::collections::BTreeMap;
+use std::future::ready;
 use std::task::Poll;
 use std::time::Duration;
 
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use kube::runtime::watcher::{self, Event};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::query::Query;
-use crate::runtime::api::{Api, DEADLINE, Error};
+use crate::runtime::api::{Api, DEADLINE, Error, found};
 use crate::runtime::limits::{Exceeded, LIST_TIME, MemoryQuota, Reservation};
 use crate::view::workload::{Focus, Item, Workload};
 
 const CONCURRENT_LISTS: usize = 32;
 /// The pause between a watch that breaks and the list that replaces it.
 const RELIST_AFTER: Duration = Duration::from_secs(1);
+
+type Events = BoxStream<'static, watcher::Result<Event<Item>>>;
 
 pub struct WorkloadCache<'a> {
     pub management: &'a Api,
@@ -33,7 +37,7 @@ pub struct List {
     /// The kind's name, if the API does not have it. Then there is no watch.
     not_served: Option<&'static str>,
     /// The watch begins only when this is polled, so a list that is read once costs none.
-    events: BoxStream<'static, watcher::Result<Event<Item>>>,
+    events: Events,
 }
 
 impl WorkloadCache<'_> {
@@ -108,20 +112,31 @@ impl WorkloadCache<'_> {
 
 impl List {
     async fn read(api: &Api, home: &str, query: Query, quota: &MemoryQuota) -> Result<(Query, Self), Error> {
-        let mut list = Self { items: BTreeMap::new(), not_served: None, events: query.watch(api.client(), home) };
+        let error = match Self::fill(query.watch(api.client(), home), &query, quota).await {
+            Err(error) if error.may_be_unsupported() => error,
+            listed => return Ok((query, listed?)),
+        };
+        let list = match (&query, query.optional_kind()) {
+            // Cluster API's in-memory API server selects no Node by its name.
+            (Query::Node(name), _) => {
+                Self::fill(only(name.clone(), Query::AllNodes.watch(api.client(), home)), &query, quota).await?
+            }
+            (_, Some((path, plural))) if !serves(api, path, plural).await? => {
+                Self { items: BTreeMap::new(), not_served: Some(plural), events: stream::pending().boxed() }
+            }
+            _ => return Err(error),
+        };
+        Ok((query, list))
+    }
+
+    async fn fill(events: Events, query: &Query, quota: &MemoryQuota) -> Result<Self, Error> {
+        let mut list = Self { items: BTreeMap::new(), not_served: None, events };
         // Only a workload cluster's client has a deadline of its own for each page.
         let limit = if query.is_for_management() { DEADLINE } else { Duration::MAX };
         loop {
-            let event = timeout(limit, list.events.try_next()).await.or(Err(Error::Timeout(DEADLINE)))?;
-            match event.map_err(Error::from) {
-                Ok(Some(Event::InitDone) | None) => return Ok((query, list)),
-                Ok(Some(event)) => list.apply(event, quota)?,
-                // A list is never "not found" because it is empty.
-                Err(error) if error.is_not_found() && query.optional_kind().is_some() => {
-                    (list.not_served, list.events) = (query.optional_kind(), stream::pending().boxed());
-                    return Ok((query, list));
-                }
-                Err(error) => return Err(error),
+            match timeout(limit, list.events.try_next()).await.or(Err(Error::Timeout(DEADLINE)))?? {
+                Some(Event::InitDone) | None => return Ok(list),
+                Some(event) => list.apply(event, quota)?,
             }
         }
     }
@@ -140,4 +155,18 @@ impl List {
         }
         Ok(())
     }
+}
+
+fn only(name: String, events: Events) -> Events {
+    let is_wanted = move |event: &Event<Item>| match event {
+        Event::InitApply(item) | Event::Apply(item) | Event::Delete(item) => item.meta().name == name,
+        Event::Init | Event::InitDone => true,
+    };
+    events.try_filter(move |event| ready(is_wanted(event))).boxed()
+}
+
+/// Only discovery can say that a kind does not exist. A failed list may be an outage, and must not pass for an empty one.
+async fn serves(api: &Api, path: &str, plural: &str) -> Result<bool, Error> {
+    let served = found(api.get::<APIResourceList>(path).await)?;
+    Ok(served.is_some_and(|list| list.resources.is_empty() || list.resources.iter().any(|it| it.name == plural)))
 }

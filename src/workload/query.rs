@@ -102,21 +102,20 @@ impl Query {
         }
     }
 
-    /// The plural name of its kind, if a workload API may lack that, as a virtual cluster's or a test provider's does.
-    pub fn optional_kind(&self) -> Option<&'static str> {
+    /// The path of its API and the plural name of its kind, if a workload cluster may lack that, as a virtual one does.
+    pub fn optional_kind(&self) -> Option<(&'static str, &'static str)> {
+        let (core, apps) = ("/api/v1", "/apis/apps/v1");
         Some(match self {
-            Self::BudgetsIn(_) => "poddisruptionbudgets",
-            Self::DeploymentsIn(_) => "deployments",
-            Self::StatefulSet { .. } => "statefulsets",
-            Self::DaemonSets => "daemonsets",
-            Self::Claim { .. } => "persistentvolumeclaims",
-            Self::Volume(_) | Self::AllVolumes => "persistentvolumes",
-            Self::Attachments => "volumeattachments",
+            Self::BudgetsIn(_) => ("/apis/policy/v1", "poddisruptionbudgets"),
+            Self::DeploymentsIn(_) => (apps, "deployments"),
+            Self::StatefulSet { .. } => (apps, "statefulsets"),
+            Self::DaemonSets => (apps, "daemonsets"),
+            Self::Claim { .. } => (core, "persistentvolumeclaims"),
+            Self::Volume(_) | Self::AllVolumes => (core, "persistentvolumes"),
+            Self::Attachments => ("/apis/storage.k8s.io/v1", "volumeattachments"),
             // Without Nodes and pods it is not the cluster that we look for.
-            Self::Node(_) | Self::AllNodes | Self::PodsOn(_) | Self::PodsLike { .. } | Self::Namespace(_) => {
-                return None;
-            }
-            Self::DrainRules | Self::Machine(_) => return None,
+            Self::Node(_) | Self::AllNodes | Self::PodsOn(_) | Self::PodsLike { .. } => return None,
+            Self::Namespace(_) | Self::DrainRules | Self::Machine(_) => return None,
         })
     }
 

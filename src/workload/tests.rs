@@ -29,9 +29,17 @@ struct Fixture {
 impl Fixture {
     /// Only attachments are read, so `answer` gets the queries of one list and its watch.
     async fn new(answer: impl Fn(&str) -> Response + Clone + Send + Sync + 'static) -> Self {
+        Self::with_discovery(|| reply(200, json!({"resources": [{"name": "volumeattachments"}]})), answer).await
+    }
+
+    async fn with_discovery(
+        discover: fn() -> Response,
+        answer: impl Fn(&str) -> Response + Clone + Send + Sync + 'static,
+    ) -> Self {
         let secret = Arc::new(OnceLock::<Value>::new());
         let served = secret.clone();
         let server = Server::start(move |request| match request.uri().query() {
+            None if request.uri().path().ends_with("/v1") => discover(),
             None => reply(200, served.get().unwrap()),
             Some(query) => answer(query),
         });
@@ -178,17 +186,23 @@ async fn a_watch_that_ends_at_once_is_not_reopened_at_once() {
 }
 
 #[tokio::test]
-async fn a_kind_that_is_not_served_has_no_objects_unless_it_is_nodes_or_pods() {
-    let fixture = Fixture::new(|_| reply(404, "404 page not found")).await;
-    let subject = Subject::pool("demo", "md-0");
-    while !matches!(fixture.workloads.access(&subject), Access::Open(view) if view.not_served.contains("volumeattachments"))
-    {
-        fixture.watch("prod", "md-0", |count| count == 0).await.unwrap();
+async fn a_kind_has_no_objects_only_if_discovery_says_that_it_is_not_served() {
+    type Discover = fn() -> Response;
+    let cases: [(Discover, bool); 4] = [
+        (|| reply(404, "404 page not found"), true),
+        (|| reply(200, json!({"resources": [{"name": "csidrivers"}]})), true),
+        (|| reply(200, json!({"resources": [{"name": "volumeattachments"}]})), false),
+        (|| reply(500, "not now"), false),
+    ];
+    for (discover, is_not_served) in cases {
+        for code in [404, 500] {
+            let fixture = Fixture::with_discovery(discover, move |_| reply(code, "no such kind")).await;
+            assert_eq!(fixture.watch("prod", "md-0", |count| count == 0).await.is_ok(), is_not_served, "{code}");
+            let access = fixture.workloads.access(&Subject::pool("demo", "md-0"));
+            assert_eq!(
+                matches!(access, Access::Open(view) if view.not_served.contains("volumeattachments")),
+                is_not_served
+            );
+        }
     }
-
-    let machines =
-        [("m".into(), Arc::new(Machine { cluster: "prod".into(), node: Some("n".into()), ..Machine::default() }))];
-    let mut snapshot = Snapshot { subject, machines: machines.into(), ..Snapshot::default() };
-    super::inspect(fixture.workloads.management.as_ref().unwrap(), &mut snapshot, &["m"]).await;
-    assert!(matches!(snapshot.workload, Access::Lost(why) if why.reason == Reason::WorkloadUnreachable));
 }

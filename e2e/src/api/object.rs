@@ -129,8 +129,7 @@ impl Object {
         if self.label(keys::DEPLOYMENT_NAME).is_some() {
             return self.label(keys::TEMPLATE_HASH).is_none();
         }
-        self.owner(MACHINE_SET).or(self.label(keys::SET_NAME)).is_some()
-            && !(self.has_controller() && self.label(keys::MEMBER_OF).is_some())
+        self.owner(MACHINE_SET).or(self.label(keys::SET_NAME)).is_some() && !self.has_controller()
     }
 
     /// For a Machine: whether it belongs to a KubeadmControlPlane.

@@ -1,5 +1,6 @@
 //! Every scenario, in one binary so that all share one bed. `e2e/README.md` shows how to write one.
 
+mod any_machine;
 mod as_typed;
 mod automation;
 mod install;

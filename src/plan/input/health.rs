@@ -62,6 +62,8 @@ impl Context<'_> {
         let (fault, running_since) = (machine.fault()?, self.running_since()?);
         match machine.node_loss {
             Some(_) => Some(self.now),
+            // Its control plane calls every component of such a Machine down, whether it runs or not.
+            None if machine.is_deleting() => None,
             None => Some(after(fault.down_since?.max(running_since), TO_RESTART_A_COMPONENT)),
         }
     }

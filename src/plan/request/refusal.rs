@@ -62,7 +62,8 @@ fn without_pool(ctx: &Context, machine: &Machine) -> Note {
         }
         Owner::OtherControlPlane { kind } => Reason::ControlPlaneMachine.note(format!(
             "Machine {name} belongs to a control plane of {}, and only a KubeadmControlPlane is known to replace one \
-             chosen Machine safely. Have its provider replace the Machine, as by a rollout or a MachineHealthCheck.",
+             chosen Machine safely. Have its provider replace the Machine: set the control plane's \
+             spec.rollout.after, or let a MachineHealthCheck ask.",
             kind.as_ref().map_or("no known kind".to_owned(), |kind| format!("the kind {}", quoted(kind)))
         )),
         Owner::MachinePool { .. } if ctx.is_pool_unwatched() => Reason::MachinePoolMachine.note(format!(

@@ -66,7 +66,8 @@ fn finding(ctx: &Context, refresh: &Refresh, stage: Stage, previous: Option<&Con
     let has_warned = was(Reason::NotFenced)
         || (not_fenced.is_none()
             && [Reason::ProtectedPodEvicted, Reason::BudgetMayBlockDrain, Reason::SoleReplica].into_iter().any(was));
-    if view.is_none() || (machine.is_deleting() && has_warned) {
+    let has_lost_node = old.is_none() && previous.is_some();
+    if view.is_none() || (machine.is_deleting() && (has_warned || has_lost_node)) {
         return None;
     }
     let mut warnings = Vec::from_iter(not_fenced);

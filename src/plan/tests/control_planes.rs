@@ -236,6 +236,7 @@ fn an_infrastructure_machine_that_names_no_template_fails_with_no_mark() {
 fn a_machine_that_is_deleted_while_held_is_drained_only_once_its_spare_is_ready() {
     let mut world = World::surging_control_plane();
     world.edit(Kind::Machine, "cp-0", json!({"metadata": {"deletionTimestamp": world.now}}));
+    world.set_condition("cp-0", "EtcdMemberHealthy", "False", "Deleting");
     world.cancel("cp-0");
     world.pass(SECOND * 3600);
     assert_eq!((world.run(), world.reason_of("cp-0").as_str()), (vec![], "CannotGoBack"));

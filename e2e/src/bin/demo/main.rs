@@ -1,13 +1,14 @@
 //! What `hack/demo` runs: one Machine of three is refreshed, and each step is shown as it happens.
 
+mod control_plane;
 mod narrator;
 
 use std::sync::Arc;
 
 use anyhow::Result;
-use bed::Bed;
 use bed::host::tools::{product, tool};
 use bed::prelude::*;
+use bed::{Bed, Providers};
 use clap::Parser;
 use narrator::Narrator;
 
@@ -16,14 +17,22 @@ struct Options {
     /// Stay up afterwards, until Ctrl-C
     #[arg(long)]
     keep: bool,
+    /// Refresh a Machine of a KubeadmControlPlane, on Cluster API's in-memory provider
+    #[arg(long)]
+    control_plane: bool,
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
     let options = Options::parse();
     println!("Starting etcd, Kubernetes and Cluster API. Only VMs and kubelets are simulated.");
-    let scenario = Scenario::open(Arc::new(Bed::start().await?), "demo").await?;
-    let pool = match refresh_one_of_three(&scenario).await {
+    let providers = if options.control_plane { Providers::Real } else { Providers::Simulated };
+    let scenario = Scenario::open(Arc::new(Bed::start_with(providers).await?), "demo").await?;
+    let shown = match providers {
+        Providers::Real => control_plane::refresh_one_of_three(&scenario).await,
+        Providers::Simulated => refresh_one_of_three(&scenario).await,
+    };
+    let pool = match shown {
         Ok(pool) => pool,
         Err(error) => {
             eprintln!("{}", scenario.describe("the demo").await);
@@ -96,7 +105,7 @@ The cluster stays up until Ctrl-C. In another terminal:
 
   kubectl get machines
   kubectl annotate machine {machine} {refresh}='trying it out'
-  kubectl annotate machinedeployment {pool} {refresh}=all
+  kubectl annotate {kind} {pool} {refresh}=all
   kubectl get machinerefreshes --watch
   kubectl --kubeconfig '{workload}' get pods -o wide",
         management = s.api.kubeconfig_for_namespace()?.display(),
@@ -104,6 +113,7 @@ The cluster stays up until Ctrl-C. In another terminal:
         tools = folder_of(tool("kubectl")?),
         product = folder_of(product("machine-refresh")?),
         refresh = keys::REFRESH,
+        kind = pool.kind.name.to_lowercase(),
         pool = pool.name,
     );
     Ok(())

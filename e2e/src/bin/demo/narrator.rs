@@ -18,7 +18,9 @@ impl Narrator {
     pub async fn follow(pool: &Pool, management: &Api) -> Result<Self> {
         let mut narrator = Self { watches: Vec::new(), known: HashMap::new() };
         let kinds = [MACHINE_DEPLOYMENT, MACHINE_SET, MACHINE, MACHINE_REFRESH].map(|kind| (management, kind));
-        for (api, kind) in kinds.into_iter().chain([NODE, POD].map(|kind| (&pool.cluster.workload, kind))) {
+        // The in-memory provider's Nodes and pods have no UIDs, and no part in the story.
+        let of_workload = [NODE, POD].into_iter().filter(|_| pool.kind != KUBEADM_CONTROL_PLANE);
+        for (api, kind) in kinds.into_iter().chain(of_workload.map(|kind| (&pool.cluster.workload, kind))) {
             narrator.watches.push(api.watch(kind).await?);
             for object in api.list(kind).await? {
                 narrator.known.insert(object.uid().to_owned(), Change { kind, object, gone: false });
@@ -60,6 +62,12 @@ fn state_of(Change { kind, object, gone }: &Change) -> Option<String> {
         MACHINE_DEPLOYMENT => "is unpaused".to_owned(),
         MACHINE_SET => format!("wants {} Machines", object["spec"]["replicas"]),
         MACHINE if *gone => "is gone".to_owned(),
+        MACHINE if object.is_deleting() && object.label(keys::CONTROL_PLANE).is_some() => {
+            "is deleted by its control plane, which takes it out of etcd".to_owned()
+        }
+        MACHINE if object.annotation(keys::HELD).is_some() && !object.is("UpToDate") => {
+            "counts as outdated, and is held until its spare is Available".to_owned()
+        }
         MACHINE if object.is_deleting() => "is draining (Cluster API looks again every 20 s)".to_owned(),
         MACHINE if object.is_serving() => "is Available".to_owned(),
         MACHINE => "is booting".to_owned(),

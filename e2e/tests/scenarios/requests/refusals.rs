@@ -21,7 +21,7 @@ fn what_cannot_be_refreshed_is_refused_with_cause_and_remedy() {
 
         for (name, reason, remedy) in [
             ("control-plane", "ControlPlaneMachine", "spec.rollout.after"),
-            ("pooled", "MachinePoolMachine", "Raise the MachinePool's replicas"),
+            ("pooled", "MachinePoolMachine", "MachinePool mp-0, which does not exist"),
             ("alone", "NoMachineDeployment", "Add a Machine yourself"),
             ("missing", "MachineNotFound", "kubectl get machines"),
             (&looping.originals[0], "AnnotationInTemplate", "Remove it from spec.template.metadata"),

@@ -1,0 +1,42 @@
+//! Machines that belong to no MachineDeployment, and those of real providers.
+
+mod control_planes;
+mod other_pools;
+mod repairs;
+mod rollbacks;
+
+use bed::controller::Controller;
+use bed::prelude::*;
+
+async fn start_with_control_planes(s: &Scenario) -> Result<Controller> {
+    s.controller().flag("--control-planes").start().await
+}
+
+/// The writes of a control plane's `Surge`, in order.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Write {
+    Begin,
+    Hold,
+    Outdate,
+    Touch,
+    LiftHold,
+    RemoveFinalizer,
+}
+
+impl Write {
+    const ALL: [Self; 6] = [Self::Begin, Self::Hold, Self::Outdate, Self::Touch, Self::LiftHold, Self::RemoveFinalizer];
+
+    fn on(self, old: &str) -> Match {
+        let of_old = Match::verb("patch").of(MACHINE).named(old).except_status();
+        match self {
+            Self::Begin => of_old.containing(keys::ATTEMPT),
+            Self::Hold => of_old.containing(&format!(r#""{}":"true""#, keys::HELD)),
+            Self::Outdate => Match::verb("patch").of(DEV_MACHINE).containing(keys::OURS),
+            Self::Touch => {
+                of_old.containing("outdating").containing("baseline").when(|it| !it.body.contains(keys::HELD))
+            }
+            Self::LiftHold => of_old.containing("replaced-by"),
+            Self::RemoveFinalizer => of_old.containing("finalizers").when(|it| !it.body.contains("annotations")),
+        }
+    }
+}

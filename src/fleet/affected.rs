@@ -31,6 +31,11 @@ impl Store {
             (Object::Cluster(_), _) => {
                 self.add_cluster(namespace, name, subjects);
                 self.add_policies(namespace, subjects);
+                // These kinds may not be watched, and then only their Machines tell of the pool.
+                for kind in [PoolKind::KubeadmControlPlane, PoolKind::MachinePool] {
+                    let machines = self.machines.children_by_prefix(namespace, kind.key(""));
+                    subjects.extend(machines.filter(|it| it.cluster == *name).map(|it| subject_of(it)));
+                }
                 // A record may have outlived its pool.
                 subjects.extend(subjects_in(name, self.records.in_namespace(namespace)));
             }

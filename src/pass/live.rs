@@ -54,6 +54,7 @@ pub async fn read(io: &impl Io, cached: &Snapshot, is_watched: bool) -> Result<S
             }
         }
         Scope::Machine(name) => {
+            requests_in_flight(io, cached, &mut live).await?;
             live.machines.clear();
             all(io, cached, [get(Kind::Machine, name)]).await?.for_each(|object| live.absorb(object));
             let cluster = live.cluster_name().map(|name| get(Kind::Cluster, name));
@@ -99,8 +100,8 @@ fn missing_machines<'a>(cached: &'a Snapshot, live: &Snapshot) -> Vec<&'a str> {
     open.map(|record| record.machine()).filter(|name| !live.machines.contains_key(*name)).collect()
 }
 
-/// Reads the MachineRefresh and the RefreshRemediation of each Machine with an attempt that is not being deleted, since a
-/// change to either can cancel the refresh.
+/// Reads the MachineRefresh and the RefreshRemediation of each Machine that has an attempt or is being handed back, and
+/// is not being deleted, since a change to either can cancel the refresh.
 async fn requests_in_flight(io: &impl Io, cached: &Snapshot, live: &mut Snapshot) -> Result<(), Error> {
     let claim = cached.deployment.as_ref().and_then(|pool| pool.readable_claim());
     let (mut records, mut requests) = (Vec::new(), Vec::new());
@@ -110,6 +111,15 @@ async fn requests_in_flight(io: &impl Io, cached: &Snapshot, live: &mut Snapshot
             live.records.remove(&target.record);
             records.push(Read::Get(Kind::MachineRefresh, target.record.clone()));
         }
+    }
+    // A hand-back needs no record, so its request is read whatever a record says.
+    for machine in cached.machines.values().filter(|machine| machine.is_handed_back && !machine.is_deleting()) {
+        for record in cached.records.values().filter(|record| record.machine() == machine.name()) {
+            live.records.remove(&record.meta.name);
+            records.push(Read::Get(Kind::MachineRefresh, record.meta.name.clone()));
+        }
+        live.remediations.remove(machine.name());
+        requests.push(Read::Get(Kind::Remediation, machine.name().to_owned()));
     }
     for object in all(io, cached, records).await? {
         if let Object::MachineRefresh(record) = &object

@@ -116,6 +116,7 @@ impl<I: Io> Pass<'_, I> {
                     | Step::Delete { .. }
                     | Step::Hold { .. }
                     | Step::LiftHold { .. }
+                    | Step::NoteHandBack { .. }
             )
         {
             // The next live read covers the request that a first step has acted on. And a change that one read has

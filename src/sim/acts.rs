@@ -7,13 +7,12 @@ use clap::ValueEnum;
 
 use super::capi::set_condition;
 use super::faults::LONGEST_DELAY;
-use super::process::watched_kinds;
-use super::server::CAPI_KINDS;
 use super::stock::Deed;
 use super::world::Who::User;
-use super::{Millis, Reached, SECOND, Who, World, cluster_of, named, revision};
+use super::{Millis, Reached, SECOND, Vm, Who, World, cluster_of, name_of, named, revision};
 use crate::api::condition::Truth;
 use crate::api::marks::SetBy;
+use crate::api::pool::PoolKind;
 use crate::api::refresh::MachineRefreshSpec;
 use crate::api::strategy::StrategyChoice;
 use crate::view::{Cluster, Kind, Machine, MachineDeployment, MachineRefresh};
@@ -36,6 +35,9 @@ acts! {
         DeleteSpare DeletePool MarkSibling ReuseName Move FailNode Flap FailSpare BreakImage BlockCreation HangDrains
         LoseContact ChangePolicy BreakPolicy FailPreflight PauseSet SilenceNode ReclaimVm LoseNextVm RemoveUnjoined;
     IN_WORKLOADS: Deploy KillNode HangPods;
+    IN_CONTROL_PLANES: FailComponent FailNextNode InfrastructureCacheLags DeleteCluster ToggleFlag Release;
+    /// This follows from `Release`.
+    AFTER_RELEASE: Reinstall;
     /// These follow from others.
     FOLLOW_UPS: Restart Arrive RecreatePool FailNodeAgain;
     /// These end the faults that last.
@@ -47,10 +49,12 @@ impl Act {
     fn repair(self) -> Option<Self> {
         Some(match self {
             Self::DeletePool => Self::RecreatePool,
+            Self::Release => Self::Reinstall,
             Self::PausePool => Self::ResumePool,
             Self::PauseSet => Self::ResumeSets,
             Self::PauseMachine => Self::ResumeMachines,
             Self::PauseCluster => Self::ResumeCluster,
+            Self::FailComponent => Self::Recover,
             Self::LoseContact => Self::RegainContact,
             Self::BreakPolicy => Self::MendPolicy,
             Self::BreakImage | Self::BlockCreation | Self::HangDrains | Self::HangPods => Self::RepairProvider,
@@ -91,11 +95,14 @@ impl World {
     fn fault(&mut self, act: Act) -> Option<()> {
         self.faults.has_delayed = true;
         let lasts = self.rng.i64(SECOND..LONGEST_DELAY);
-        let kinds = [Kind::MachineDeployment, Kind::MachineSet, Kind::Machine, Kind::MachineRefresh];
-        let kind = if self.one_in(4) { self.pick(&watched_kinds())? } else { self.pick(&kinds)? };
+        let kinds = [self.kind.into(), Kind::MachineSet, Kind::Machine, Kind::MachineRefresh];
+        let watched = Vec::from_iter(Kind::ALL.iter().copied().filter(|kind| self.is_watched_kind(*kind)));
+        let kind = if self.one_in(4) { self.pick(&watched)? } else { self.pick(&kinds)? };
+        let of_capi = [Kind::Cluster, self.kind.into(), Kind::MachineSet, Kind::Machine];
         match act {
             Act::OurCacheLags => self.stall(Who::Us(self.leader()?), kind, lasts),
-            Act::CapiCacheLags => self.pick(&CAPI_KINDS).map(|kind| self.stall(Who::Capi, kind, lasts))?,
+            Act::CapiCacheLags => self.pick(&of_capi).map(|kind| self.stall(Who::Capi, kind, lasts))?,
+            Act::EventsDropped if !watched.contains(&kind) => return None,
             Act::EventsDropped => {
                 self.say("", || format!("our watch of {kind} is down for {lasts} ms"));
                 self.break_watch(self.leader()?, kind, lasts);
@@ -120,33 +127,41 @@ impl World {
     /// Empty if the act finds nothing to do.
     fn change_pool(&mut self, act: Act, pool: &Arc<MachineDeployment>) -> Option<()> {
         let (name, version) = (&pool.meta.name, self.version);
+        let is_control_plane = self.kind == PoolKind::KubeadmControlPlane;
         match act {
             Act::AnnotateMachine => self.edit_any(name, |_| true, |it| it.request = Some(format!("ask {version}")))?,
             Act::AnnotatePool => {
                 let machine = self.any_machine(name, |_| true)?;
                 let value = if self.one_in(3) { "all" } else { machine.name() };
-                self.patch(User, pool, |it| it.request = Some(value.to_owned()));
+                self.edit_pool(User, name, |it| it.request = Some(value.to_owned()));
             }
             Act::CreateRecord => self.create_record(name)?,
             Act::Remediate if !self.api.checks.is_empty() => {
                 self.edit_any(name, |_| true, |machine| machine.remediation_forced = true)?
             }
-            Act::Withdraw if pool.request.is_some() => self.patch(User, pool, |it| it.request = None),
+            Act::Withdraw if pool.request.is_some() => self.edit_pool(User, name, |it| it.request = None),
             Act::Withdraw => self.edit_any(name, |m| m.request.is_some(), |machine| machine.request = None)?,
             Act::Retry | Act::Cancel | Act::DeleteRecord => self.touch_record(act, name)?,
 
+            // A control plane has an odd number of replicas.
+            Act::ScaleUp if is_control_plane => self.scale_pool(name, pool.replicas + 2),
+            Act::ScaleDown if is_control_plane => self.scale_pool(name, pool.replicas.checked_sub(2)?),
             Act::ScaleUp => self.scale_pool(name, pool.replicas + 1),
             Act::ScaleDown => self.scale_pool(name, pool.replicas.checked_sub(1)?),
-            Act::ChangeTemplate => self.patch(User, pool, |pool| {
+            Act::ChangeTemplate => self.edit_pool(User, name, |pool| {
                 pool.template = (revision(pool) + 1).to_string();
                 pool.spec = pool.template.clone();
                 pool.meta.generation += 1;
             }),
-            Act::DeletePool => self.delete::<MachineDeployment>(User, name),
+            Act::DeletePool => self.edit_pool(User, name, |it| it.meta.deleting = true),
+            Act::DeleteCluster => self.delete::<Cluster>(User, &pool.cluster),
 
             Act::LiftPause if pool.pause == SetBy::Us => self.set_pause(name, SetBy::Nobody),
             Act::ResumePool if pool.pause == SetBy::Others => self.set_pause(name, SetBy::Nobody),
-            Act::PausePool => self.set_pause(name, SetBy::Others),
+            Act::PausePool => {
+                self.faults.has_delayed |= self.kind == PoolKind::MachineSet;
+                self.set_pause(name, SetBy::Others);
+            }
             Act::PauseSet => {
                 self.faults.has_delayed = true;
                 let set = self.pick(&Vec::from_iter(self.api.sets_of(name).cloned()))?;
@@ -182,7 +197,7 @@ impl World {
         Some(())
     }
 
-    /// What needs no MachineDeployment: the infrastructure, and putting things right.
+    /// What needs no pool: the infrastructure, and putting things right.
     fn change_surroundings(&mut self, act: Act, pool: &str) -> Option<()> {
         let cluster = cluster_of(pool);
         match act {
@@ -191,9 +206,21 @@ impl World {
             }
             Act::SilenceNode | Act::ReclaimVm => self.lose_vm(act, pool)?,
             Act::LoseNextVm => self.provider(pool).loses_next_vm = true,
+            Act::FailNextNode => self.provider(pool).fails_next_node = true,
+            Act::FailComponent => {
+                let machine = self.any_machine(pool, |_| true)?;
+                self.say("", || format!("the API server of {} fails", machine.name()));
+                self.vm(machine.name()).component_fails = true;
+            }
+            Act::InfrastructureCacheLags => {
+                let lasts = self.rng.i64(SECOND..LONGEST_DELAY);
+                self.delay_infrastructure_cache(lasts);
+            }
+            Act::ToggleFlag | Act::Release | Act::Reinstall => self.reinstall(act)?,
             Act::Recover => {
-                let vms = self.vms.iter_mut().filter(|(name, vm)| name.starts_with(pool) && !vm.is_lost);
-                vms.map(|(_, vm)| vm.failure.take()).reduce(Option::or)??;
+                let vms = self.vms.iter_mut().filter(|(name, vm)| name.starts_with(name_of(pool)) && !vm.is_lost);
+                let recover = |vm: &mut Vm| vm.failure.take().is_some() | std::mem::take(&mut vm.component_fails);
+                vms.fold(false, |any, (_, vm)| recover(vm) || any).then_some(())?;
             }
             Act::Deploy => self.deploy(pool)?,
             Act::Undeploy => self.remove_applications()?,
@@ -229,7 +256,9 @@ impl World {
             }
             Act::HangDrains => self.provider(pool).drains_hang = true,
             Act::RepairProvider => self.repair_provider(pool)?,
-            Act::RecreatePool if !self.api.pools.contains_key(pool) => self.recreate_pool(pool),
+            Act::RecreatePool if !self.api.pools.contains_key(pool) && self.kind != PoolKind::KubeadmControlPlane => {
+                self.recreate_pool(pool)
+            }
             Act::ResumeSets => {
                 let paused: Vec<_> = self.api.sets_of(pool).filter(|set| set.pause == SetBy::Others).cloned().collect();
                 paused.iter().map(|it| self.patch(User, it, |it| it.pause = SetBy::Nobody)).reduce(|(), ()| ())?;
@@ -238,8 +267,8 @@ impl World {
                 let paused: Vec<_> = self.api.machines_of(pool).filter(|machine| machine.paused).cloned().collect();
                 paused.iter().map(|it| self.patch(User, it, |it| it.paused = false)).reduce(|(), ()| ())?;
             }
-            Act::ResumeCluster if self.api.is_paused(cluster) => self.pause_cluster(cluster, false),
-            Act::RegainContact if !self.api.is_in_contact(cluster) => self.set_contact(cluster, true),
+            Act::ResumeCluster if self.api.clusters.get(cluster)?.paused => self.pause_cluster(cluster, false),
+            Act::RegainContact if !self.api.clusters.get(cluster)?.contact.is_true() => self.set_contact(cluster, true),
             Act::Arrive => self.finish_move(cluster, pool)?,
             _ => return None,
         }
@@ -290,7 +319,7 @@ impl World {
 
     fn repair_provider(&mut self, pool: &str) -> Option<()> {
         let now = self.clock.now;
-        let stuck = self.vms.iter_mut().filter(|(name, vm)| name.starts_with(pool) && !vm.is_lost);
+        let stuck = self.vms.iter_mut().filter(|(name, vm)| name.starts_with(name_of(pool)) && !vm.is_lost);
         stuck.for_each(|(_, vm)| vm.boots_at = vm.boots_at.or(Some(now)));
         self.wake_workload_controllers();
         let it = self.providers.get_mut(pool)?;
@@ -302,7 +331,7 @@ impl World {
     fn create_record(&mut self, pool: &str) -> Option<()> {
         let machine =
             if self.one_in(16) { "typo".to_owned() } else { self.any_machine(pool, |_| true)?.name().to_owned() };
-        let name = if self.rng.bool() { machine.clone() } else { format!("{pool}-ticket{}", self.version) };
+        let name = if self.rng.bool() { machine.clone() } else { format!("{}-ticket{}", name_of(pool), self.version) };
         if self.api.records.contains_key(&name) {
             return None;
         }
@@ -313,7 +342,8 @@ impl World {
     }
 
     fn touch_record(&mut self, act: Act, pool: &str) -> Option<()> {
-        let records: Vec<_> = self.api.records.values().filter(|r| r.machine().starts_with(pool)).cloned().collect();
+        let records: Vec<_> =
+            self.api.records.values().filter(|r| r.machine().starts_with(name_of(pool))).cloned().collect();
         let record = self.pick(&records)?;
         match act {
             Act::Retry => self.patch(User, &record, |it| it.retry = true),
@@ -326,14 +356,14 @@ impl World {
     }
 
     pub fn scale_pool(&mut self, name: &str, replicas: u32) {
-        self.edit(User, name, |pool: &mut MachineDeployment| {
+        self.edit_pool(User, name, |pool| {
             pool.replicas = replicas;
             pool.meta.generation += 1;
         });
     }
 
     pub fn set_pause(&mut self, name: &str, by: SetBy) {
-        self.edit(User, name, |pool: &mut MachineDeployment| pool.pause = by);
+        self.edit_pool(User, name, |pool| pool.pause = by);
     }
 
     pub fn pause_cluster(&mut self, name: &str, paused: bool) {
@@ -358,6 +388,9 @@ impl World {
     }
 
     fn delete_any(&mut self, pool: &str, fits: impl Fn(&Machine) -> bool) -> Option<()> {
-        self.edit_any(pool, fits, |machine| machine.meta.deleting = true).map(|()| self.history(pool).may_create += 1)
+        let machine = self.any_machine(pool, fits).filter(|it| self.admits_deletion(it.name()))?;
+        self.delete::<Machine>(User, machine.name());
+        self.history(pool).may_create += 1;
+        Some(())
     }
 }

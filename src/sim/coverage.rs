@@ -7,6 +7,7 @@ use strum::IntoEnumIterator;
 use super::Act;
 use super::faults::{REQUEST_FAULTS, RequestFault};
 use super::judge::Race;
+use crate::api::pool::PoolKind;
 use crate::api::reason::Reason;
 use crate::api::strategy::Strategy;
 
@@ -29,7 +30,41 @@ pub enum Reached {
 pub type Coverage = BTreeMap<Reached, u64>;
 
 /// What every run of many schedules must reach, and this one has not.
-pub fn gaps(coverage: &Coverage) -> Vec<Reached> {
+pub fn gaps(kind: PoolKind, coverage: &Coverage) -> Vec<Reached> {
+    use Reason::*;
+    let mut wanted = match kind {
+        PoolKind::MachineDeployment => of_machine_deployments(),
+        PoolKind::KubeadmControlPlane => of_control_planes(),
+        PoolKind::MachineSet => reached(
+            &["DetachMachine", "ReattachMachine", "Delete", "FreePlace", "HandBack", "TakeBack"],
+            &[Refreshed, ProvisionTimeout, SelectorTooBroad, HandedBack],
+        ),
+        PoolKind::MachinePool => reached(&["Delete"], &[Refreshed, MachinePoolMachine, NodeMayReturn, MachinesMissing]),
+    };
+    wanted.retain(|it| !coverage.contains_key(it));
+    wanted
+}
+
+fn reached(writes: &[&str], reasons: &[Reason]) -> Vec<Reached> {
+    let writes = writes.iter().map(|write| Reached::Request((*write).to_owned(), None));
+    writes.chain(reasons.iter().copied().map(Reached::Reason)).collect()
+}
+
+fn with_each_fault(request: &str) -> [Reached; REQUEST_FAULTS.len()] {
+    REQUEST_FAULTS.map(|fault| Reached::Request(request.to_owned(), Some(fault)))
+}
+
+fn of_control_planes() -> Vec<Reached> {
+    use Reason::*;
+    let steps = ["Hold", "LiftHold", "SetClonedFrom", "Mark", "Unmark", "NoteHandBack", "HandBack"];
+    let reasons = [Refreshed, Cancelled, Released, ProvisionTimeout, CannotGoBack, HandedBack, ControlPlaneBlocked];
+    let mut wanted = reached(&[&steps[..], &["TakeBack", "EndRemediation"]].concat(), &reasons);
+    wanted.extend(steps.into_iter().flat_map(with_each_fault));
+    wanted.extend([Act::IN_CONTROL_PLANES, Act::AFTER_RELEASE].concat().into_iter().map(Reached::Act));
+    wanted
+}
+
+fn of_machine_deployments() -> Vec<Reached> {
     use Reason::*;
     let steps = ["Claim", "Amend", "Release", "Raise", "Lower", "Mark", "Unmark", "Delete", "RemoveFinalizer"];
     let of_attempts =
@@ -52,13 +87,11 @@ pub fn gaps(coverage: &Coverage) -> Vec<Reached> {
     let mut wanted = Vec::from_iter(acts.into_iter().map(Reached::Act).chain([Reached::Batch, Reached::Window]));
     wanted.extend(Strategy::iter().map(Reached::Deleted));
     let writes = [&steps[..], &reports, &rare_reports, &marks, &on_pods].concat();
-    wanted.extend(writes.into_iter().map(|write| Reached::Request(write.to_owned(), None)));
     for request in steps.iter().filter(|step| **step != "Unmark").chain(&reports).chain(&["Read"]) {
-        wanted.extend(REQUEST_FAULTS.map(|fault| Reached::Request(request.to_string(), Some(fault))));
+        wanted.extend(with_each_fault(request));
     }
     let reasons = [&endings[..], &rollbacks, &waits, &budgets, &brakes, &workloads, &stops].concat();
-    wanted.extend(reasons.into_iter().map(Reached::Reason));
-    wanted.retain(|it| !coverage.contains_key(it));
+    wanted.extend(reached(&writes, &reasons));
     wanted
 }
 

@@ -8,6 +8,7 @@ use futures::channel::oneshot;
 use self::RequestFault::*;
 use super::requests::status;
 use super::{Act, Millis, Reached, Request, SECOND, Sender, Who, World};
+use crate::api::pool::PoolKind;
 use crate::plan::{Scope, Subject};
 use crate::runtime::api::Error;
 use crate::view::Object;
@@ -46,6 +47,8 @@ pub struct Faults {
     pub reapplies_machines: bool,
     /// How far our watches of the workload cluster are behind.
     pub workload_lag: Millis,
+    /// No change to an infrastructure machine reaches Cluster API's cache before this.
+    pub infrastructure_cached_at: Millis,
     /// New pods never start.
     pub pods_hang: bool,
     /// Earlier processes ran at the source of a move.
@@ -90,9 +93,23 @@ impl World {
                 0 | 1 => Fault::Request(self.pick(&REQUEST_FAULTS).unwrap()),
                 2 | 3 => Fault::Act(self.pick(Act::FAULTS).unwrap()),
                 4 if self.has_workloads => Fault::Act(self.pick(&in_workloads).unwrap()),
+                4 if self.kind == PoolKind::KubeadmControlPlane => {
+                    Fault::Act(self.pick(Act::IN_CONTROL_PLANES).unwrap())
+                }
                 _ => Fault::Act(self.pick(Act::CHANGES).unwrap()),
             };
             self.faults.planned.extend(moment.map(|moment| (moment, fault)));
+        }
+        // A control plane takes most of its steps while we send nothing. And it is the rollbacks that have most of ours.
+        if self.kind == PoolKind::KubeadmControlPlane {
+            let pool = self.providers.keys().next().unwrap().clone();
+            for among in [Act::CHANGES, Act::IN_CONTROL_PLANES, &[Act::Cancel, Act::DeleteRecord, Act::FailSpare]] {
+                if let Some((act, within)) = self.pick(among).zip(self.pick(&[4, 15, 100])).filter(|_| self.one_in(3)) {
+                    self.act_within(0..within * SECOND, act, &pool);
+                }
+            }
+            let (moment, fault) = (Moment::Step(self.rng.u32(0..20)), self.pick(&REQUEST_FAULTS).unwrap());
+            self.faults.planned.push((moment, Fault::Request(fault)));
         }
         // A late write matters most if the pool changes while it is on its way, and chance rarely pairs the two.
         if self.one_in(25) {

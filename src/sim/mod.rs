@@ -4,6 +4,7 @@
 //! virtual and every message is an event with a delay of its own, so a seed always replays exactly.
 //!
 //! - [`server`]: the objects, their versions and their watches.
+//! - [`pools`]: what all kinds of pool have in common.
 //! - [`capi`]: Cluster API's controllers, on their own caches.
 //! - [`process`] and [`requests`]: the controller's own passes, and what the server does with their requests.
 //! - [`workload`]: Nodes, pods, disruption budgets and volumes.
@@ -16,9 +17,12 @@ mod capi;
 mod clock;
 mod coverage;
 mod faults;
+mod infrastructure;
+mod install;
 mod judge;
 mod moving;
 mod objects;
+mod pools;
 mod process;
 mod requests;
 mod safeguard;
@@ -35,9 +39,9 @@ use self::acts::Act;
 use self::clock::{DAY, Millis, SECOND, millis, timestamp};
 use self::coverage::Reached;
 use self::objects::{Objects, Stored, Table, is_ready, named, revision, set_finalizer};
+use self::pools::{cluster_of, name_of};
 use self::requests::{Request, Sender};
 use self::safeguard::Safeguard;
-use self::setup::cluster_of;
 use self::world::{Simulation, Vm, Who, World};
 
 /// With the system's allocator, a schedule spends a third of its time there.

@@ -1,10 +1,10 @@
 //! `clusterctl move`: the Cluster is paused, and its objects come back with new UIDs and no status.
 
-use super::capi::FINALIZER;
+use super::capi::{FINALIZER, UNKNOWN_HEALTH};
 use super::{Act, SECOND, Stored, Who, World, named, set_finalizer};
 use crate::view::{
-    Cluster, ConditionStatus, HealthCheck, Machine, MachineDeployment, MachineRefresh, MachineSet, PoolRefresh,
-    Remediation,
+    Cluster, ConditionStatus, ControlPlane, HealthCheck, Machine, MachineDeployment, MachinePool, MachineRefresh,
+    MachineSet, PoolRefresh, Remediation,
 };
 
 impl World {
@@ -21,7 +21,8 @@ impl World {
 
     pub fn finish_move(&mut self, cluster: &str, pool: &str) -> Option<()> {
         let lacks_vm = self.has_workloads && self.api.machines.keys().any(|name| self.vms[name].is_destroyed);
-        if !self.api.is_paused(cluster) || self.api.pools.values().any(|pool| pool.meta.deleting) || lacks_vm {
+        let is_paused = self.api.clusters.get(cluster).is_some_and(|it| it.paused && !it.meta.deleting);
+        if !is_paused || self.api.pools.values().any(|pool| pool.meta.deleting) || lacks_vm {
             return None;
         }
         // Whatever the source's controller still sends stays at the source.
@@ -35,8 +36,13 @@ impl World {
         });
         self.copy_to_target(cluster, |it: &mut MachineSet| {
             (it.acknowledged, it.scaling_up, it.creation_blocked, it.seen_paused, it.counted) = Default::default();
+            it.refreshing = None;
         });
+        self.copy_to_target(cluster, |it: &mut ControlPlane| (it.acknowledged, it.refreshing) = Default::default());
+        self.copy_to_target(cluster, |it: &mut MachinePool| it.refreshing = None);
         self.copy_to_target(cluster, |it: &mut Machine| {
+            it.owner_remediation.iter_mut().for_each(|state| **state = Default::default());
+            it.member.iter_mut().for_each(|member| member.fault = Some(UNKNOWN_HEALTH));
             (it.node, it.node_ready, it.available, it.outdated, it.health_check) = Default::default();
             (it.deletion_stage, it.deleting_since, it.node_loss, it.refreshing, it.seen_paused) = Default::default();
             set_finalizer(it, FINALIZER, true);

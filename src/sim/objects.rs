@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::pools::as_pool;
 use crate::fleet::Store;
 use crate::view::{
     Cluster, ControlPlane, HealthCheck, Kind, Machine, MachineDeployment, MachinePool, MachineRefresh, MachineSet,
@@ -24,21 +25,27 @@ macro_rules! tables {
         #[derive(Clone, Default)]
         pub struct Objects {
             $(pub $table: Table<$view>,)*
+            /// The pools of every kind, by key. See [`as_pool`].
+            pub pools: Table<MachineDeployment>,
         }
 
         impl Objects {
             pub fn cached(store: &Store) -> Self {
-                Self { $($table: store.$cache.all().map(|view| (view.meta.name.clone(), view.clone())).collect(),)* }
+                let mut objects = Self::default();
+                $(store.$cache.all().for_each(|view| drop(objects.put(Object::$view(view.clone()))));)*
+                objects
             }
 
             /// Returns what it replaces.
             pub fn put(&mut self, object: Object) -> Option<Object> {
+                self.pools.extend(as_pool(&object).map(|pool| (pool.meta.name.clone(), pool)));
                 match object {
                     $(Object::$view(view) => self.$table.insert(view.meta.name.clone(), view).map(Object::$view),)*
                 }
             }
 
             pub fn forget(&mut self, object: &Object) {
+                as_pool(object).and_then(|pool| self.pools.remove(&pool.meta.name));
                 match object { $(Object::$view(view) => drop(self.$table.remove(&view.meta.name)),)* }
             }
 
@@ -65,7 +72,7 @@ macro_rules! tables {
 
 tables! {
     clusters: Cluster in clusters,
-    pools: MachineDeployment in deployments,
+    deployments: MachineDeployment in deployments,
     sets: MachineSet in sets,
     machine_pools: MachinePool in machine_pools,
     control_planes: ControlPlane in control_planes,

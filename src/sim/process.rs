@@ -46,11 +46,6 @@ pub struct Client {
     sender: Cell<Sender>,
 }
 
-/// The kinds that a schedule has objects of.
-pub fn watched_kinds() -> Vec<Kind> {
-    Kind::ALL.iter().copied().filter(|kind| !matches!(kind, Kind::MachinePool | Kind::ControlPlane)).collect()
-}
-
 impl World {
     pub fn start_process(&mut self) {
         if self.is_stock {
@@ -59,18 +54,19 @@ impl World {
         let id = self.processes.len();
         self.say(Who::Us(id), || "starts".to_owned());
         let budget = if self.without == Some(Safeguard::FleetBudget) { 99 } else { self.limits.fleet };
-        let state = State::new(Fleet::new(self.limits.settings(), budget));
+        let state = State::new(Fleet::new(self.settings(), budget));
         let (world, spawner) = (self.this.upgrade().unwrap(), self.spawner.clone().unwrap());
         let process =
             Rc::new(Process { id, state, started_at: self.version, world, spawner, watchers: RefCell::default() });
         self.processes.push(Some(process.clone()));
         process.spawner.spawn_local(process.clone().run()).unwrap();
-        for kind in [Kind::MachinePool, Kind::ControlPlane] {
-            process.state.take_in(Change::ListEnded(kind));
-        }
-        for kind in watched_kinds() {
-            let latency = self.latency();
-            self.break_watch(id, kind, latency);
+        for &kind in Kind::ALL {
+            if self.is_watched_kind(kind) {
+                let latency = self.latency();
+                self.break_watch(id, kind, latency);
+            } else {
+                process.state.take_in(Change::ListEnded(kind));
+            }
         }
     }
 
@@ -175,8 +171,10 @@ impl Io for Client {
         self.send(self.sender.get(), Request::Read(read)).await
     }
 
-    async fn read_infrastructure(&self, _: &str, _: &InfrastructureRef) -> Result<InfrastructureMachine, Error> {
-        Err(super::requests::status(404))
+    async fn read_infrastructure(&self, _: &str, of: &InfrastructureRef) -> Result<InfrastructureMachine, Error> {
+        let found = Rc::new(Cell::new(None));
+        self.send(self.sender.get(), Request::ReadInfrastructure(of.name.clone(), found.clone())).await?;
+        Ok(found.take().unwrap())
     }
 
     async fn step(&self, step: &Step) -> Result<Option<Object>, Error> {

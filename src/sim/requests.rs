@@ -1,7 +1,9 @@
 //! What the API server does with each request of `controller/request.rs`.
 
+use std::cell::Cell;
 use std::fmt::Debug;
 use std::io::Write;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use kube::core::Status;
@@ -9,19 +11,21 @@ use kube::core::Status;
 use super::capi::resize;
 use super::{Millis, Objects, Reached, Safeguard, Stored, Who, World, named, set_finalizer};
 use crate::api::attempt::Attempt;
-use crate::api::condition::Condition;
+use crate::api::condition::{Condition, Truth, whole_seconds};
 use crate::api::keys;
 use crate::api::marks::SetBy;
 use crate::pass::Read;
 use crate::plan::{Drain, MachineMark, Report, Step, WorkloadAction, Written};
 use crate::runtime::api::Error;
 use crate::view::{
-    Kind, Machine, MachineDeployment, MachineRefresh, Meta, Object, OurCondition, Owner, Pool, PoolRefresh,
+    InfrastructureMachine, Kind, Machine, MachineRefresh, Meta, Object, OurCondition, Owner, Pool, PoolRefresh,
 };
 
 #[expect(clippy::large_enum_variant, reason = "only the few in flight are kept")]
 pub enum Request {
     Read(Read),
+    /// It is no [`Object`], so the answer is left in the cell.
+    ReadInfrastructure(String, Rc<Cell<Option<InfrastructureMachine>>>),
     Step(Step),
     Report(Box<Report>),
     Workload(WorkloadAction),
@@ -48,7 +52,7 @@ pub struct Sender {
 impl Request {
     pub fn label(&self) -> String {
         match self {
-            Self::Read(_) => "Read".to_owned(),
+            Self::Read(_) | Self::ReadInfrastructure(..) => "Read".to_owned(),
             Self::Step(Step::Scale { surge, .. }) => if surge.is_some() { "Raise" } else { "Lower" }.to_owned(),
             Self::Step(Step::Detach { machine, .. }) if machine.is_deleting() => "FreePlace".to_owned(),
             Self::Step(Step::Detach { .. }) => "DetachMachine".to_owned(),
@@ -82,6 +86,10 @@ impl World {
             // What the controller at the source of a move still sends stays at the source.
             _ if sender.process < self.faults.first_at_target => return Err(status(404)),
             Request::Read(read) => self.read(read, sender),
+            Request::ReadInfrastructure(name, found) => {
+                found.set(Some(self.read_infrastructure(name)?));
+                return Ok(Vec::new());
+            }
             Request::Step(step) => Vec::from_iter(self.apply_step(step, sender)?),
             Request::Report(report) => Vec::from_iter(self.apply_report(report, sender)?),
         };
@@ -96,7 +104,9 @@ impl World {
         if let Read::MachinesOf(pool) = read {
             self.say(Who::Us(sender.process), || format!("reads {pool} live, from v{}", sender.read_from));
         }
-        let cache = self.processes[sender.process].as_ref().filter(|_| self.without == Some(Safeguard::LiveRead));
+        let is_cached = self.without == Some(Safeguard::LiveRead)
+            || (self.without == Some(Safeguard::LiveRequest) && matches!(read, Read::Get(Kind::Remediation, _)));
+        let cache = self.processes[sender.process].as_ref().filter(|_| is_cached);
         let cache = cache.map(|process| Objects::cached(&process.state.fleet().store));
         let api = cache.as_ref().unwrap_or(&self.api);
         match read {
@@ -109,7 +119,9 @@ impl World {
     fn apply_step(&mut self, step: &Step, sender: Sender) -> Result<Option<Object>, Error> {
         let who = Who::Us(sender.process);
         let (kind, meta) = step.object();
-        let current = self.require(kind, meta, self.without != Some(Safeguard::Preconditions))?;
+        // That step writes to the infrastructure machine, and requires its version.
+        let by_version = self.without != Some(Safeguard::Preconditions) && !matches!(step, Step::SetClonedFrom { .. });
+        let current = self.require(kind, meta, by_version)?;
         self.judge_step(step, sender);
         match step {
             Step::Claim { pool, claim } => {
@@ -133,6 +145,7 @@ impl World {
                 let is_orphan = !self.has_object(pool);
                 self.patch(who, machine, |it| {
                     it.owner = Owner::Detached { pool: Pool::of(pool).unwrap().key(), is_owned: true };
+                    it.owner_remediation = None;
                     it.attempt = attempt.as_ref().and_then(stored).or(it.attempt.take());
                     it.meta.deleting |= is_orphan;
                     attempt.iter().for_each(|_| change_spec(it));
@@ -142,15 +155,16 @@ impl World {
                 let is_orphan = !self.exists(&**set);
                 self.patch(who, machine, |it| {
                     it.owner = Owner::Set { pool: set.pool.clone(), set: set.meta.name.clone() };
+                    it.owner_remediation = set.is_stand_alone().then(Box::default);
                     (it.attempt, it.meta.deleting) = (stored(attempt), it.meta.deleting || is_orphan);
                     change_spec(it);
                 });
             }
             Step::Mark { machine, retirement, drain, .. } => self.patch(who, machine, |it| {
                 set_drain(it, *drain);
-                set_finalizer(it, keys::FINALIZER, true);
+                set_finalizer(it, keys::FINALIZER, !it.is_in_control_plane());
                 it.retirement = Some(retirement.clone());
-                it.delete_mark = if it.delete_mark == SetBy::Nobody { SetBy::Us } else { it.delete_mark };
+                set_delete_mark(it);
             }),
             Step::Unmark { machine } => self.patch(who, machine, |it| {
                 if !it.is_deleting() {
@@ -166,13 +180,40 @@ impl World {
             Step::LiftGuard { .. } | Step::NoteKept { .. } | Step::Discard { .. } => {
                 self.broke("a Machine is guarded or kept, though nobody has asked", step.describe());
             }
-            Step::Hold { .. }
-            | Step::LiftHold { .. }
-            | Step::SetClonedFrom { .. }
-            | Step::EndRemediation { .. }
-            | Step::NoteHandBack { .. }
-            | Step::HandBack { .. }
-            | Step::TakeBack { .. } => self.broke("a worker gets a control plane's step", step.describe()),
+            // A Machine that is being deleted takes no new finalizer.
+            Step::Hold { machine, .. } if machine.is_deleting() && !machine.has_our_finalizer() => {
+                return Err(status(422));
+            }
+            Step::Hold { machine, attempt } => self.patch(who, machine, |it| {
+                (it.attempt, it.is_held, it.retirement) = (stored(attempt), true, None);
+                set_delete_mark(it);
+                set_finalizer(it, keys::FINALIZER, true);
+                if SetBy::of(it.skip_remediation.as_deref()) != SetBy::Others {
+                    it.skip_remediation = Some(keys::SKIPPED_WHILE_HELD.to_owned());
+                }
+            }),
+            Step::LiftHold { machine, retirement } => self.patch(who, machine, |it| {
+                (it.is_held, it.retirement) = (false, retirement.clone());
+                it.skip_remediation.take_if(|value| value == keys::SKIPPED_WHILE_HELD);
+            }),
+            Step::SetClonedFrom { infrastructure, name, .. } => {
+                return self.set_cloned_from(infrastructure, name, sender).map(|()| None);
+            }
+            Step::EndRemediation { control_plane } => self.patch(who, control_plane, |it| it.remediating = None),
+            Step::NoteHandBack { machine, is_handed_back } => {
+                self.patch(who, machine, |it| it.is_handed_back = *is_handed_back);
+            }
+            Step::HandBack { machine, at } => self.patch(who, machine, |it| {
+                let state = it.owner_remediation.as_mut().unwrap();
+                state.check_is_ours |= it.health_check != Truth::False;
+                state.since = if state.is_requested { state.since } else { whole_seconds(*at) };
+                (it.health_check, state.is_requested) = (Truth::False, true);
+            }),
+            Step::TakeBack { machine } => self.patch(who, machine, |it| {
+                if std::mem::take(it.owner_remediation.as_mut().unwrap()).check_is_ours {
+                    it.health_check = Truth::Unknown;
+                }
+            }),
         }
         // Removing the last finalizer answers with the object as it was.
         Ok(self.api.find(kind, &meta.name).or(Some(current)))
@@ -256,7 +297,7 @@ impl World {
         let refreshing = to.cloned().map(|condition| Box::new(OurCondition { index: 0, condition }));
         match self.require(kind, on, to.is_none())? {
             Object::Machine(machine) => self.patch(who, &machine, |it| it.refreshing = refreshing),
-            _ => self.edit(who, &on.name, |it: &mut MachineDeployment| it.refreshing = refreshing),
+            pool => self.edit_pool(who, &Pool::of(&pool).unwrap().key(), |it| it.refreshing = refreshing),
         }
         Ok(())
     }
@@ -268,6 +309,12 @@ fn stored(attempt: &Attempt) -> Option<Arc<Result<Attempt, String>>> {
 
 fn change_spec(machine: &mut Machine) {
     (machine.meta.generation, machine.is_unseen) = (machine.meta.generation + 1, true);
+}
+
+fn set_delete_mark(machine: &mut Machine) {
+    if machine.takes_delete_mark() {
+        machine.delete_mark = SetBy::Us;
+    }
 }
 
 fn set_drain(machine: &mut Machine, drain: Drain) {

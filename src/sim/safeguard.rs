@@ -33,6 +33,16 @@ safeguards! {
     "a detached Machine is taken back": WaitForSetPaused 25, WaitForMachineSeen 457;
     "a set is raised without a pause": VoidRaise 317;
     "stock Cluster API would have mended it": BusyPools 117;
+    // A control plane.
+    "capacity is lost": PreDrainHook 1_000_000_006;
+    "the wrong Machine is deleted": DeleteMark 1_000_000_004;
+    "etcd loses a member": MaxSurge 1_000_000_049;
+    "a control plane can no longer remediate": EndRemediation 1_000_000_071;
+    "stock Cluster API would have mended it": HandBack 1_000_000_007;
+    "a healthy Machine is handed back": LiveRequest 1_000_004_435;
+    // A stand-alone MachineSet, and a MachinePool.
+    "a detached Machine is taken back": WaitForOwnPaused 2_000_000_204;
+    "capacity is lost": MissingMachines 3_000_000_014;
     // From here on they need workloads.
     "a sole replica goes down": WorkloadLiveRead 5034, SoleReplicas 14, DepartingNodes 21064;
     "local data is lost": LocalVolumes 169;
@@ -97,7 +107,7 @@ impl World {
                 Arc::make_mut(it).seen_paused.status = Truth::True;
             }
             (WaitForMachineSeen, Object::Machine(it)) => Arc::make_mut(it).is_unseen = false,
-            (WaitForSetPaused, Object::MachineSet(it)) if it.pause == SetBy::Us => {
+            (WaitForSetPaused | WaitForOwnPaused, Object::MachineSet(it)) if it.pause == SetBy::Us => {
                 Arc::make_mut(it).seen_paused.status = Truth::True;
             }
             (VoidRaise, Object::MachineDeployment(it)) if self.is_changed_by_owner(it) => {
@@ -105,6 +115,10 @@ impl World {
                     Arc::make_mut(claim).set_version = None;
                 }
             }
+            (MaxSurge, Object::ControlPlane(it)) => Arc::make_mut(it).forbids_surge = false,
+            (EndRemediation, Object::ControlPlane(it)) => Arc::make_mut(it).remediating = None,
+            (HandBack, Object::Machine(it)) => Arc::make_mut(it).owner_remediation = None,
+            (MissingMachines, Object::MachinePool(it)) => Arc::make_mut(it).replicas = 1,
             (ClusterPause, Object::Cluster(it)) => Arc::make_mut(it).paused = false,
             (Contact, Object::Cluster(it)) => Arc::make_mut(it).contact.status = Truth::True,
             _ => {}

@@ -8,6 +8,9 @@ use std::thread;
 
 use super::coverage::Coverage;
 use super::{Act, DAY, Millis, Safeguard, Simulation, World, stock};
+use crate::api::ledger::{Ledger, Outcome};
+use crate::api::pool::PoolKind;
+use crate::api::refresh::Trigger;
 
 /// Longer than any timeout or cooldown, and shorter than a record is kept.
 const AT_REST_AFTER: Millis = DAY;
@@ -16,12 +19,36 @@ const RECORDS_EXPIRE_WITHIN: Millis = 8 * DAY;
 /// What went wrong, by the rule that it breaks and by seed.
 type Failures = BTreeMap<&'static str, BTreeMap<u64, String>>;
 
+/// Each kind of pool has this many seeds, in the order of [`KINDS`].
+const SEEDS_PER_KIND: u64 = 1_000_000_000;
+/// Each with how many schedules of MachineDeployments a run has for one of this kind.
+const KINDS: [(PoolKind, u64); 4] = [
+    (PoolKind::MachineDeployment, 1),
+    (PoolKind::KubeadmControlPlane, 2),
+    (PoolKind::MachineSet, 10),
+    (PoolKind::MachinePool, 10),
+];
+
+pub fn kind_of(seed: u64) -> PoolKind {
+    KINDS[(seed / SEEDS_PER_KIND) as usize % KINDS.len()].0
+}
+
+/// A run that begins among the seeds of MachineDeployments has its share of every other kind too.
+pub fn seeds_of_run(first: u64, count: u64) -> Vec<Range<u64>> {
+    let of_kind = |(index, (_, share)): (u64, (_, u64))| {
+        let first = first + index * SEEDS_PER_KIND;
+        first..first + count / share
+    };
+    (0..).zip(KINDS).map(of_kind).take(if first < SEEDS_PER_KIND { KINDS.len() } else { 1 }).collect()
+}
+
 pub fn has_workloads(seed: u64) -> bool {
-    seed % 5 == 4
+    seed % 5 == 4 && kind_of(seed) == PoolKind::MachineDeployment
 }
 
 pub fn run(seed: u64, without: Option<Safeguard>, transcribe: bool) -> World {
     let mut simulation = Simulation::new(seed);
+    simulation.world().kind = kind_of(seed);
     simulation.world().without = without;
     simulation.world().has_workloads = has_workloads(seed);
     simulation.world().transcript = transcribe.then(Vec::new);
@@ -58,7 +85,7 @@ impl Simulation {
         if self.is_sound() && self.world().end_all_faults() {
             self.come_to_rest(AT_REST_AFTER, seed);
         }
-        if self.is_sound() && self.world().one_in(16) {
+        if self.is_sound() && self.world().one_in(16) && !self.world().asks_for_ever() {
             self.come_to_rest(RECORDS_EXPIRE_WITHIN, seed);
         }
     }
@@ -78,6 +105,14 @@ impl Simulation {
 }
 
 impl World {
+    /// Whether a Machine is too old, and its pool can never replace it. Its record then starts over each time it expires.
+    fn asks_for_ever(&self) -> bool {
+        let has_failed = |it: &Ledger| it.ending.as_ref().is_some_and(|ending| ending.outcome == Outcome::Failed);
+        let mut ledgers = self.api.records.values().filter_map(|record| record.ledger.as_ref());
+        self.kind != PoolKind::MachineDeployment
+            && ledgers.any(|it| has_failed(it) && it.asks.contains_key(&Trigger::MaxAge))
+    }
+
     fn restart_at_rest(&mut self) {
         self.say("judge", || "all is at rest".to_owned());
         self.faults.planned.clear();
@@ -90,7 +125,7 @@ impl World {
     fn end_all_faults(&mut self) -> bool {
         let before = self.reached.len();
         for pool in Vec::from_iter(self.providers.keys().cloned()) {
-            Act::REPAIRS.iter().for_each(|act| self.act(*act, &pool));
+            Act::REPAIRS.iter().chain(Act::AFTER_RELEASE).for_each(|act| self.act(*act, &pool));
         }
         self.reached.len() > before
     }

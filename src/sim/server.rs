@@ -9,7 +9,8 @@ use crate::fleet::Change;
 use crate::view::{Kind, Machine, Object, Remediation};
 
 /// The kinds that Cluster API reads from its cache.
-pub const CAPI_KINDS: [Kind; 4] = [Kind::Cluster, Kind::MachineDeployment, Kind::MachineSet, Kind::Machine];
+pub const CAPI_KINDS: [Kind; 6] =
+    [Kind::Cluster, Kind::MachineDeployment, Kind::MachineSet, Kind::Machine, Kind::ControlPlane, Kind::MachinePool];
 
 #[derive(Clone, Copy, Default)]
 pub struct Watch {
@@ -95,10 +96,11 @@ impl World {
             self.wake_every(Kind::HealthCheck);
             if self.is_stock {
                 self.wake_every(Kind::MachineSet);
+                self.wake_every(Kind::MachinePool);
             }
         }
         for process in 0..self.processes.len() {
-            if self.processes[process].is_some() {
+            if self.processes[process].is_some() && self.is_watched_kind(kind) {
                 self.send_change(Who::Us(process), kind, change.clone());
             }
         }

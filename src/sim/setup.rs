@@ -3,18 +3,21 @@
 use jiff::SignedDuration;
 use smart_default::SmartDefault;
 
-use super::capi::new_set;
+use super::capi::{new_set, owner};
 use super::faults::LONGEST_DELAY;
-use super::world::Provider;
-use super::{Act, DAY, Millis, SECOND, Simulation, Who::User, World, named, timestamp};
+use super::{Act, DAY, Millis, SECOND, Simulation, Who::User, World, cluster_of, name_of, named, timestamp};
 use crate::api::condition::Truth;
 use crate::api::policy::{
     BlockedDrains, Budget, DeadNodeAction, FailureTolerance, LocalVolumes, RefreshPolicySpec, SoleReplicas,
 };
+use crate::api::pool::PoolKind;
 use crate::api::quantity::ShareText;
 use crate::api::strategy::StrategyChoice;
 use crate::plan::Settings;
-use crate::view::{Cluster, ConditionStatus, HealthCheck, Kind, MachineDeployment, MachineSet, Meta, Policy};
+use crate::view::{
+    Cluster, ConditionStatus, ControlPlane, HealthCheck, Kind, Machine, MachineDeployment, MachinePool, MachineSet,
+    Meta, Owner, Policy,
+};
 
 /// In seconds.
 pub const SOLE_REPLICAS_TIMEOUT: i64 = 30;
@@ -52,10 +55,6 @@ impl Limits {
     }
 }
 
-pub fn cluster_of(pool: &str) -> &str {
-    &pool[..1]
-}
-
 impl Simulation {
     /// Pool `a0` at rest, with no process of ours yet.
     pub fn with_pool(seed: u64, replicas: u32, has_check: bool) -> Self {
@@ -80,18 +79,25 @@ impl World {
             2 | 3 => (&["a0"], 3),
             _ => (&["a0"], 1),
         };
+        let is_control_plane = self.kind == PoolKind::KubeadmControlPlane;
+        let pools =
+            Vec::from_iter(pools.iter().map(|name| self.kind.key(name)).take(if is_control_plane { 1 } else { 3 }));
         self.limits.attempts = self.rng.u32(1..=2);
         self.choose_strategy();
+        // Otherwise most requests would be refused.
+        if self.kind == PoolKind::MachinePool && !self.one_in(3) {
+            self.limits.policy.strategy = StrategyChoice::DeleteFirst;
+        }
         if pools.len() > 1 || requests > 1 || self.has_workloads || self.limits.policy.strategy != StrategyChoice::Auto
         {
             self.choose_budgets(requests);
             self.limits.fleet = self.rng.usize(1..=3);
-            (self.limits.has_zones, self.limits.has_max_age) = (self.one_in(3), self.one_in(4));
+            (self.limits.has_zones, self.limits.has_max_age) = (self.one_in(3) && !is_control_plane, self.one_in(4));
             self.choose_workload_settings();
             self.apply_policy();
         }
         self.faults.workload_lag = if self.one_in(4) { self.rng.i64(SECOND..LONGEST_DELAY) } else { 20 };
-        let has_checks = self.one_in(3);
+        let has_checks = self.one_in(if is_control_plane { 2 } else { 3 });
         self.limits.check_threshold = self.pick(&[1, 2, 99, 99]).unwrap();
 
         let mut asks = vec![Act::AnnotateMachine, Act::AnnotateMachine, Act::AnnotatePool, Act::CreateRecord];
@@ -100,14 +106,20 @@ impl World {
             asks.extend([Act::SilenceNode, Act::ReclaimVm]);
         }
         asks.extend(self.has_workloads.then_some(Act::KillNode));
-        for pool in pools {
+        for pool in &pools {
             if !self.api.clusters.contains_key(cluster_of(pool)) {
                 self.add_cluster(cluster_of(pool), has_checks);
             }
             let replicas = self.rng.u32(1..=2) + u32::from(requests > 1 || self.one_in(3));
-            let on_delete = self.one_in(5);
-            let outdated = if on_delete { self.rng.u32(0..=replicas) } else { 0 };
-            self.add_pool(pool, on_delete, replicas - outdated, outdated);
+            match self.kind {
+                PoolKind::MachineDeployment => {
+                    let on_delete = self.one_in(5);
+                    let outdated = if on_delete { self.rng.u32(0..=replicas) } else { 0 };
+                    self.add_pool(pool, on_delete, replicas - outdated, outdated);
+                }
+                PoolKind::KubeadmControlPlane => self.add_control_plane(pool),
+                PoolKind::MachineSet | PoolKind::MachinePool => self.add_other_pool(pool, replicas, replicas),
+            }
             for _ in 0..if self.has_workloads { self.rng.u32(1..=2) } else { 0 } {
                 let within = self.pick(&[1, 1, 10 * SECOND + 2 * self.faults.workload_lag]).unwrap();
                 self.act_within(0..within, Act::Deploy, pool);
@@ -117,7 +129,7 @@ impl World {
                 self.act_within(0..SECOND, act, pool);
             }
             if self.one_in(6) {
-                self.edit(User, pool, |pool: &mut MachineDeployment| pool.autoscaled = true);
+                self.edit_pool(User, pool, |pool| pool.autoscaled = true);
             }
             let flaws = [(6, Act::MarkSibling), (12, Act::BreakImage), (8, Act::ReuseName), (12, Act::LoseNextVm)];
             for (odds, act) in flaws.into_iter().chain([(12, Act::ChangeTemplate), (16, Act::HangDrains)]) {
@@ -181,23 +193,76 @@ impl World {
 
     /// A pool at rest, with `outdated` Machines in an old set.
     pub fn add_pool(&mut self, name: &str, on_delete: bool, current: u32, outdated: u32) {
-        self.providers.insert(name.to_owned(), Provider::default());
-        self.judge.histories.insert(name.to_owned(), Default::default());
+        self.add_provider(name);
         let (pool, no) = (self.new_pool(name, current + outdated), self.condition(false));
         self.create(User, MachineDeployment { on_delete, observed_generation: 1, seen_paused: no, ..pool.clone() });
         for (revision, replicas) in [(1, outdated), (2, current)].into_iter().skip(usize::from(outdated == 0)) {
             let set = new_set(&pool, revision, replicas);
             let set = MachineSet { acknowledged: true, scaling_up: no, seen_paused: no, counted: replicas, ..set };
             self.create(User, set.clone());
-            (0..replicas).for_each(|_| self.add_machine(&set));
+            for _ in 0..replicas {
+                let machine = Machine { outdated: revision != 2, ..self.new_machine(owner(&set)) };
+                self.add_machine(machine);
+            }
         }
     }
 
-    fn add_machine(&mut self, set: &MachineSet) {
-        let mut machine = self.new_machine(set);
+    fn add_provider(&mut self, pool: &str) {
+        self.providers.entry(pool.to_owned()).or_default();
+        self.judge.histories.entry(pool.to_owned()).or_default();
+    }
+
+    /// It also chooses how we are installed, and whether the health check names our template.
+    fn add_control_plane(&mut self, key: &str) {
+        self.add_provider(key);
+        (self.install.watches_control_planes, self.install.has_admission_policy) = (!self.one_in(8), self.rng.bool());
+        self.provider(key).ignores_cloned_from = self.one_in(16);
+        if self.one_in(4) {
+            self.edit(User, &format!("{}-check", cluster_of(key)), |it: &mut HealthCheck| it.asks_us = false);
+        }
+        let replicas = if self.one_in(3) { 1 } else { 3 };
+        let MachineDeployment { meta, cluster, template, .. } = self.new_pool(name_of(key), replicas);
+        let forbids_surge = replicas > 1 && self.one_in(12);
+        let pool =
+            ControlPlane { meta, cluster, replicas, template, forbids_surge, acknowledged: true, ..Default::default() };
+        self.create(User, pool.clone());
+        for _ in 0..replicas {
+            let mut machine = self.new_member(key, &pool.template);
+            machine.member.as_mut().unwrap().fault = None;
+            self.add_machine(machine);
+        }
+        if self.one_in(8) {
+            self.act_within(0..1, Act::FailNextNode, key);
+        }
+    }
+
+    /// A stand-alone MachineSet or a MachinePool. Some sets select by no label that a Machine can lose.
+    fn add_other_pool(&mut self, key: &str, replicas: u32, machines: u32) {
+        self.add_provider(key);
+        let pool = self.new_pool(name_of(key), replicas);
+        let (set, no) = (new_set(&pool, 2, replicas), self.condition(false));
+        let MachineDeployment { meta, cluster, template, .. } = pool;
+        let owner = if self.kind == PoolKind::MachinePool {
+            self.create(User, MachinePool { meta, cluster, replicas, template, ..MachinePool::default() });
+            Owner::MachinePool { pool: key.to_owned() }
+        } else {
+            let (pool, detach_label) = (key.to_owned(), set.detach_label.clone().filter(|_| !self.one_in(6)));
+            let set = MachineSet { meta, pool, cluster, template, detach_label, ..set };
+            let set = MachineSet { acknowledged: true, scaling_up: no, seen_paused: no, counted: machines, ..set };
+            self.create(User, set.clone());
+            owner(&set)
+        };
+        for _ in 0..machines {
+            let machine = self.new_machine(owner.clone());
+            self.add_machine(machine);
+        }
+    }
+
+    /// Stores a new Machine as one that has been running for long.
+    fn add_machine(&mut self, mut machine: Machine) {
         let age = if self.limits.has_max_age && self.one_in(3) { 200 * DAY } else { DAY };
         self.vm(machine.name()).boots_at = Some(-age);
-        (machine.meta.created, machine.outdated) = (timestamp(-age), set.revision != 2);
+        machine.meta.created = timestamp(-age);
         (machine.node, machine.node_ready, machine.available) =
             (Some(machine.meta.name.clone()), self.condition(true), true);
         machine.health_check = if self.api.checks.is_empty() { Truth::Unknown } else { Truth::True };
@@ -207,7 +272,10 @@ impl World {
 
     pub fn recreate_pool(&mut self, name: &str) {
         self.history(name).may_create += 2;
-        self.create(User, self.new_pool(name, 2));
+        match self.kind {
+            PoolKind::MachineDeployment => self.create(User, self.new_pool(name, 2)),
+            _ => self.add_other_pool(name, 2, 0),
+        }
     }
 
     fn new_pool(&self, name: &str, replicas: u32) -> MachineDeployment {

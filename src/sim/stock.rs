@@ -16,7 +16,7 @@ pub fn replay(seed: u64, ours: &World) -> World {
     let mut simulation = Simulation::new(seed);
     {
         let mut world = simulation.world();
-        (world.is_stock, world.has_workloads) = (true, ours.has_workloads);
+        (world.is_stock, world.kind, world.has_workloads) = (true, ours.kind, ours.has_workloads);
         world.populate();
         for Deed { at, act, pool, machine } in ours.deeds.iter().cloned() {
             world.after(at, move |world| {

@@ -7,10 +7,13 @@ use std::rc::{Rc, Weak};
 
 use fastrand::Rng;
 use futures::executor::{LocalPool, LocalSpawner};
+use smart_default::SmartDefault;
 
 use super::capi::Capi;
 use super::clock::{Clock, Event};
 use super::faults::Faults;
+use super::infrastructure::Infrastructure;
+use super::install::Install;
 use super::judge::Judge;
 use super::process::Process;
 use super::server::Watch;
@@ -19,6 +22,7 @@ use super::stock::Deed;
 use super::workload::WorkloadCluster;
 use super::{Millis, Objects, Reached, Safeguard};
 use crate::api::condition::Truth;
+use crate::api::pool::PoolKind;
 use crate::view::Kind;
 
 /// Far more than any schedule needs. One that gets here goes round in circles.
@@ -31,8 +35,12 @@ pub struct Simulation {
     events: usize,
 }
 
-#[derive(Default)]
+#[derive(SmartDefault)]
 pub struct World {
+    /// The kind of all its pools.
+    #[default(PoolKind::MachineDeployment)]
+    pub kind: PoolKind,
+    pub install: Install,
     pub rng: Rng,
     pub clock: Clock,
     /// The truth: what the API server holds.
@@ -92,6 +100,11 @@ pub struct Vm {
     /// Whether its failure to boot, or its Node's failure, outlasts every repair.
     pub is_lost: bool,
     pub is_destroyed: bool,
+    /// The rest is only for a control plane. Its Machines are members of etcd for as long as they have this hook.
+    pub has_pre_terminate_hook: bool,
+    /// Its API server is down, whatever its Node reports.
+    pub component_fails: bool,
+    pub infrastructure: Infrastructure,
 }
 
 /// What a pool's infrastructure does.
@@ -100,6 +113,10 @@ pub struct Provider {
     pub bad_image: bool,
     /// The next VM never joins.
     pub loses_next_vm: bool,
+    /// The next VM joins, with a Node that is not Ready.
+    pub fails_next_node: bool,
+    /// Its control plane does not compare `cloned-from-name`, as a later release might not.
+    pub ignores_cloned_from: bool,
     /// Its sets cannot create Machines.
     pub blocked: bool,
     /// They say that a preflight check is the cause.

@@ -114,6 +114,8 @@ pub struct OwnerRemediation {
     /// The place of `OwnerRemediated`.
     pub request_at: Option<usize>,
     pub is_requested: bool,
+    /// Since when, if it is.
+    pub since: Timestamp,
     /// Whether the owner says that it cannot.
     pub is_refused: bool,
     /// What the owner says.
@@ -128,6 +130,7 @@ impl OwnerRemediation {
             check_is_ours: conditions.get(capi::HEALTH_CHECK_SUCCEEDED).is_some_and(|it| it.reason == keys::BY_US),
             request_at: conditions.position(capi::OWNER_REMEDIATED),
             is_requested: request.is_some(),
+            since: conditions.status_of(capi::OWNER_REMEDIATED).since,
             is_refused: request.is_some_and(|it| it.reason == "CannotBeRemediated"),
             answer: request.filter(|it| it.reason != keys::BY_US).map(|it| relayed(&it.message)).unwrap_or_default(),
         }

@@ -142,6 +142,11 @@ impl Machine {
         self.member.as_ref()?.fault.as_ref()
     }
 
+    /// Whether it has both conditions on which its owner remediates it, whoever has set them.
+    pub fn is_left_to_its_owner(&self) -> bool {
+        self.health_check == Truth::False && self.owner_remediation.as_ref().is_some_and(|state| state.is_requested)
+    }
+
     /// Whether it should have `delete-machine` when we retire it. Some providers of MachinePools delete such a Machine
     /// at once, and the others ignore the mark.
     pub fn takes_delete_mark(&self) -> bool {

@@ -21,6 +21,8 @@ pub mod workload;
 use jiff::Timestamp;
 
 pub use self::cluster::Cluster;
+#[cfg(test)]
+pub use self::control_plane::Remediating;
 pub use self::control_plane::{
     ControlPlane, Fault, InfrastructureMachine, InfrastructureRef, Member, OwnerRemediation,
 };

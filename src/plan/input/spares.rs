@@ -106,7 +106,9 @@ impl<'a> Spares<'a> {
         let others = Vec::from_iter(ctx.machines().filter(|it| !it.is_deleting() && it.name() != flagged.name()));
         let new = || others.iter().copied().filter(|it| !baseline.existing.contains(it.name()));
         let is_complete = others.len() >= ctx.pool.map_or(baseline.replicas, |pool| pool.replicas()) as usize;
-        let spare = new().max_by_key(|it| (!it.could_serve(), it.meta.created)).filter(|_| is_complete);
+        // While one is being deleted it makes no more, so those that it has made are all that can be waited for.
+        let has_made_all = is_complete || flagged.is_deleting();
+        let spare = new().max_by_key(|it| (!it.could_serve(), it.meta.created)).filter(|_| has_made_all);
         Some(Self {
             assigned: spare.map(|spare| (flagged.name(), spare)).into_iter().collect(),
             made_for: new().map(|spare| (spare.name(), flagged.name())).collect(),

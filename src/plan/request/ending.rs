@@ -95,7 +95,9 @@ pub fn withdrawal(ctx: &Context, refresh: &Refresh) -> Option<Note> {
 
 fn exhaustion(ctx: &Context, machine: &Machine, refresh: &Refresh) -> Option<Note> {
     // A Machine whose Node is lost needs no further spare. Under an invalid policy it waits, and says so.
-    let needs_none = ctx.serves_nothing(machine, true) || (ctx.has_invalid_policy() && machine.node_loss.is_some());
+    let is_lost = ctx.serves_nothing(machine, true) || (ctx.has_invalid_policy() && machine.node_loss.is_some());
+    // But one whose etcd member is well never goes without a spare, unless a health check asks.
+    let needs_none = is_lost && (!machine.is_in_control_plane() || machine.fault().is_some());
     let is_over = refresh.ledger.failures >= ctx.attempts() && !needs_none && !refresh.may_be_handed_back(ctx, machine);
     let last = refresh.ledger.last_failure.as_ref().filter(|_| is_over)?;
     let record = &refresh.record.meta.name;

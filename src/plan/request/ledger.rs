@@ -185,10 +185,11 @@ fn update_asks(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machin
     }
 }
 
-/// Whether we gave up for want of a spare, or refused the Machine, and that no longer stands in the way.
+/// Whether we gave up for want of a spare, refused the Machine or ran `release`, and that no longer stands in the way.
 fn can_be_repaired_now(ctx: &Context, machine: &Machine, ledger: &Ledger) -> bool {
     match ledger.ending.as_ref().filter(|_| !ledger.cancel_seen).map(|ending| ending.why.reason) {
         Some(Reason::AttemptsExhausted) => ctx.serves_nothing(machine, true) || ctx.may_hand_back(machine),
+        Some(Reason::Released) => true,
         Some(reason) if refusal::is_about_the_owner(reason) => {
             ctx.may_hand_back(machine)
                 || (ctx.pool.is_some() && refusal::by_pool(ctx, machine, ctx.rules.strategy).is_none())

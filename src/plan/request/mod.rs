@@ -72,7 +72,7 @@ impl<'a> Refreshes<'a> {
 
         let mut unrecorded = BTreeMap::new();
         let mut fresh = Vec::new();
-        for machine in ctx.machines().filter(|machine| !machine.is_deleting() || machine.is_guarded()) {
+        for machine in ctx.machines().filter(|machine| !machine.may_be_draining()) {
             let name = machine.name();
             let mut dismissed = None;
             if let Some(primary) = primaries.get(name) {

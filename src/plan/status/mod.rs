@@ -41,7 +41,7 @@ pub fn all(ctx: &Context, refreshes: &Refreshes, decision: &Decision) -> Vec<Rep
         reports.extend(refreshing::on_flagged_machine(ctx, refresh, progress));
     }
     reports.extend(of_unwritable_records(ctx));
-    reports.extend(refreshing::on_other_machines(ctx, refreshes));
+    reports.extend(refreshing::on_other_machines(ctx, refreshes, decision));
     reports
 }
 

@@ -30,7 +30,7 @@ pub fn on_flagged_machine(ctx: &Context, refresh: &Refresh, progress: &Progress)
     on_machine(ctx, machine, state)
 }
 
-pub fn on_other_machines(ctx: &Context, refreshes: &Refreshes) -> Vec<Report> {
+pub fn on_other_machines(ctx: &Context, refreshes: &Refreshes, decision: &Decision) -> Vec<Report> {
     let flagged: BTreeSet<&str> = refreshes
         .all
         .iter()
@@ -38,7 +38,14 @@ pub fn on_other_machines(ctx: &Context, refreshes: &Refreshes) -> Vec<Report> {
         .filter_map(|refresh| Some(refresh.machine?.name()))
         .collect();
     let others = ctx.machines().filter(|machine| !flagged.contains(machine.name()));
+    // With neither a record nor a pool, only the Machine can say what its rollback waits for.
+    let rollback = |machine: &Machine| {
+        decision.progress.get(machine.name()).filter(|it| ctx.pool.is_none() && it.stage.is_in_flight())
+    };
     let change = |machine: &Machine| match refreshes.unrecorded.get(machine.name()) {
+        _ if rollback(machine).is_some() => {
+            on_machine(ctx, machine, rollback(machine).map(|it| (true, it.note.clone())))
+        }
         Some(why) => on_machine(ctx, machine, Some((false, why.clone()?))),
         None => on_machine(ctx, machine, None),
     };

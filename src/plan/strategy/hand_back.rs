@@ -9,7 +9,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 
 use super::{Decision, Progress, Stage};
-use crate::api::condition::Truth;
+use crate::api::keys::capi;
 use crate::api::reason::{Note, Reason};
 use crate::api::strategy::StrategyChoice;
 use crate::plan::gate::{self, Asked, Candidate, Verdict};
@@ -32,8 +32,9 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
         }
         match cause(ctx, refreshes, machine, decision) {
             Some(cause) => {
-                decision.steps.extend(hand_back(ctx, machine, state));
-                tell(decision, machine, note(ctx, machine, state, &cause));
+                decision.steps.extend(hand_back(ctx, machine));
+                let note = note(ctx, machine, state, &cause, decision);
+                tell(decision, machine, note);
             }
             None if machine.is_handed_back => {
                 decision.steps.push(take_back(machine, state));
@@ -54,6 +55,10 @@ fn cause(ctx: &Context, refreshes: &Refreshes, machine: &Arc<Machine>, decision:
     if is_cancelled || is_paused || ctx.settings.releasing || !ctx.may_hand_back(machine) {
         return None;
     }
+    // Its deletion would be denied, and its control plane would try nothing else, not even to delete the spare.
+    if machine.is_held {
+        return None;
+    }
     if let Some(why) = gate::paused_machine(ctx, machine).why() {
         // With no pool there is no queue to say so.
         ctx.pool.is_none().then(|| tell(decision, machine, why.clone()));
@@ -67,6 +72,7 @@ fn cause(ctx: &Context, refreshes: &Refreshes, machine: &Arc<Machine>, decision:
     }
 }
 
+/// For a Machine that a health check asks for. Empty while a spare can be had.
 fn no_spare_for_repair(
     ctx: &Context,
     refreshes: &Refreshes,
@@ -86,7 +92,7 @@ fn no_spare_for_repair(
                 || refresh.is_some_and(|it| it.wanted_strategy(ctx) == StrategyChoice::DeleteFirst));
         return (!is_ours).then(|| format!("We cannot have {pool} make a spare."));
     }
-    decision.alarms.extend(ctx.down_at(machine));
+    decision.alarms.extend([ctx.down_at(machine), ctx.dead_at(machine)].into_iter().flatten());
     if ctx.is_down(machine) || ctx.serves_nothing(machine, failures > 0) {
         return Some(format!("{pool} makes no spare for a Machine that is down."));
     }
@@ -129,10 +135,10 @@ fn given_up(
     Some(format!("{} makes no spare for a Machine that is down.", ctx.pool_name()))
 }
 
-fn hand_back(ctx: &Context, machine: &Arc<Machine>, state: &OwnerRemediation) -> Option<Step> {
+fn hand_back(ctx: &Context, machine: &Arc<Machine>) -> Option<Step> {
     let machine = machine.clone();
-    match state.is_requested && machine.health_check == Truth::False {
-        // Another health check has asked already.
+    match machine.is_left_to_its_owner() {
+        // We have asked already, or another health check has.
         true => None,
         false if machine.is_handed_back => Some(Step::HandBack { machine, at: ctx.now }),
         false => Some(Step::NoteHandBack { machine, is_handed_back: true }),
@@ -147,12 +153,26 @@ fn take_back(machine: &Arc<Machine>, state: &OwnerRemediation) -> Step {
     }
 }
 
-fn note(ctx: &Context, machine: &Machine, state: &OwnerRemediation, cause: &str) -> Note {
+fn note(ctx: &Context, machine: &Machine, state: &OwnerRemediation, cause: &str, decision: &mut Decision) -> Note {
     let (name, pool, answer) = (machine.name(), ctx.pool_name(), &state.answer);
     if state.is_refused {
         return Reason::ControlPlaneBlocked.note(format!(
             "{cause} Nor does {pool} remediate Machine {name}: {answer} Mend the Machine, or those that etcd needs."
         ));
+    }
+    if state.is_requested && machine.is_in_control_plane() {
+        let late_at = ctx.deadline(state.since, ctx.provision_timeout());
+        decision.alarms.push(late_at);
+        if late_at <= ctx.now {
+            return Reason::ControlPlaneBlocked.note(
+                format!(
+                    "{cause} Nor has {pool} remediated Machine {name}. It does not while it is paused, deletes another \
+                 Machine, or has the annotation {}. If it has that and lacks no Machine, remove it. {answer}",
+                    capi::REMEDIATING
+                )
+                .trim_end(),
+            );
+        }
     }
     let message = format!("{cause} So Machine {name} is left to {pool}, which deletes it and makes another. {answer}");
     Reason::HandedBack.note(message.trim_end())

@@ -69,8 +69,13 @@ impl World {
         annotations.chain(finalizers).filter(|key| key != keys::REFRESH).collect()
     }
 
-    fn has(&self, machine: &str, key: &str) -> bool {
+    pub fn has(&self, machine: &str, key: &str) -> bool {
         self.marks_on(machine).iter().any(|mark| mark == key)
+    }
+
+    pub fn drop_the_flag(&mut self) {
+        self.fleet.settings.unwatched = vec![PoolKind::KubeadmControlPlane];
+        self.delete(Kind::ControlPlane, "cp");
     }
 
     fn cancel(&mut self, record: &str) {
@@ -148,16 +153,12 @@ fn a_refusal_names_its_cause() {
     let no_surge = |world: &mut World| {
         world.edit_control_plane(json!({"spec": {"rollout": {"strategy": {"rollingUpdate": {"maxSurge": 0}}}}}));
     };
-    let no_flag = |world: &mut World| {
-        world.fleet.settings.unwatched = vec![PoolKind::KubeadmControlPlane];
-        world.delete(Kind::ControlPlane, "cp");
-    };
     let delete_first = |world: &mut World| {
         world.settle(&world.pool.clone());
         world.edit_record("cp-0", |record| record.spec.strategy = Some(StrategyChoice::DeleteFirst));
     };
     let cases: [(Change, &str); 3] =
-        [(no_surge, "maxSurge of 0"), (no_flag, "--control-planes"), (delete_first, "etcd member")];
+        [(no_surge, "maxSurge of 0"), (World::drop_the_flag, "--control-planes"), (delete_first, "etcd member")];
     for (change, cause) in cases {
         let mut world = World::with_control_plane_of(3);
         world.flag("cp-0");
@@ -284,4 +285,75 @@ fn only_a_remediation_that_our_spare_has_left_unfinished_is_ended() {
         let has_ended = world.run().iter().any(|step| step.contains("remediate again"));
         assert_eq!(has_ended, is_ended, "{seconds_since_start} s, {replicas} replicas");
     }
+}
+
+#[test]
+fn a_machine_that_is_deleted_while_held_gets_its_record_back_to_say_what_it_waits_for() {
+    let mut world = World::surging_control_plane();
+    world.edit(Kind::Machine, "cp-0", json!({"metadata": {"deletionTimestamp": world.now}}));
+    world.delete_record("cp-0");
+    world.pass(SECOND * 3600);
+    assert_eq!((world.run(), world.reason_of("cp-0").as_str()), (vec![], "CannotGoBack"));
+}
+
+#[test]
+fn without_the_flag_a_machine_that_is_deleted_while_held_is_let_go_once_its_spare_is_ready() {
+    let mut world = World::with_control_plane_of(3);
+    world.annotate(Kind::ControlPlane, "cp", keys::REFRESH, "cp-0");
+    world.run();
+    world.add_member("spare");
+    world.edit(Kind::Machine, "cp-0", json!({"metadata": {"deletionTimestamp": world.now}}));
+    world.drop_the_flag();
+    assert_eq!(world.run().first().unwrap(), "let the control plane delete Machine cp-0 (replaced-by=spare)");
+}
+
+#[test]
+fn without_the_flag_a_rollback_that_stands_still_names_the_flag_even_with_no_record() {
+    let mut world = World::surging_control_plane();
+    world.drop_the_flag();
+    world.set_condition("cp-0", "UpToDate", "True", "");
+    world.run();
+    world.delete_record("cp-0");
+    world.pass(SECOND * 3600);
+    world.run();
+    world.post();
+    let condition = world.posted_on("cp-0").unwrap();
+    assert_eq!(condition.reason, "ControlPlaneBlocked");
+    assert!(condition.message.contains("with that flag"), "{}", condition.message);
+}
+
+#[test]
+fn a_scale_up_does_not_let_go_of_a_machine_that_is_deleted_while_held() {
+    let mut world = World::surging_control_plane();
+    world.edit(Kind::Machine, "cp-0", json!({"metadata": {"deletionTimestamp": world.now}}));
+    world.edit_control_plane(json!({"spec": {"replicas": 5}}));
+    assert_eq!((world.run(), world.reason_of("cp-0").as_str()), (vec![], "WaitingForReplacement"));
+}
+
+#[test]
+fn without_the_flag_a_control_plane_is_still_woken_by_its_cluster() {
+    let mut world = World::with_control_plane_of(1);
+    world.drop_the_flag();
+    let woken = world.edit(Kind::Cluster, "prod", json!({"spec": {"paused": true}}));
+    assert!(woken.iter().any(|subject| subject.pool_key() == Some(&world.pool)));
+}
+
+#[test]
+fn a_rollback_names_the_mark_that_has_the_control_plane_choose_another_than_the_spare() {
+    let mut world = World::surging_control_plane();
+    world.cancel("cp-0");
+    world.set_condition("cp-0", "UpToDate", "True", "");
+    world.run();
+    world.annotate(Kind::Machine, "cp-0", capi::DELETE_MACHINE, "");
+    world.pass(SECOND * 3600);
+    world.run();
+    assert!(world.message_of("cp-0").contains(capi::DELETE_MACHINE), "{}", world.message_of("cp-0"));
+}
+
+#[test]
+fn a_control_plane_whose_cluster_is_being_deleted_gets_its_name_back() {
+    let mut world = World::surging_control_plane();
+    world.edit(Kind::Cluster, "prod", json!({"metadata": {"deletionTimestamp": world.now}}));
+    world.run();
+    assert_eq!((world.marks_on("cp-0"), world.cloned_from.as_deref()), (vec![], Some("image")));
 }

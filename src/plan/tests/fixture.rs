@@ -121,14 +121,14 @@ impl World {
         self.fleet.store.apply(Change::Deleted(Object::MachineRefresh(record)));
     }
 
-    /// Writes our condition on the Machines of `md`, as the controller would.
+    /// Writes our condition on the Machines of its pool, as the controller would.
     pub fn post(&mut self) {
-        for report in self.plan("md").reports {
+        for report in self.plan(&self.pool.clone()).reports {
             if let Report::Dismiss { machine, requests } = report {
                 self.annotate(Kind::Machine, machine.name(), keys::DISMISSED, requests);
             }
         }
-        for report in self.plan("md").reports {
+        for report in self.plan(&self.pool.clone()).reports {
             let (name, ours) = match report {
                 Report::SetCondition { kind: Kind::Machine, on, condition } => (on.name, Some(json!(condition))),
                 Report::RemoveCondition { kind: Kind::Machine, on, .. } => (on.name, None),

@@ -5,7 +5,6 @@ use serde_json::json;
 use super::control_planes::SECOND;
 use super::fixture::World;
 use crate::api::keys::{self, capi};
-use crate::api::pool::PoolKind;
 use crate::api::strategy::StrategyChoice;
 use crate::plan::{Next, Scope, Step, Subject};
 use crate::view::Kind;
@@ -33,16 +32,12 @@ impl World {
 #[test]
 fn a_health_check_gets_a_surge_where_there_can_be_one_and_the_usual_remediation_elsewhere() {
     type Change = fn(&mut World);
-    let no_flag = |world: &mut World| {
-        world.fleet.settings.unwatched = vec![PoolKind::KubeadmControlPlane];
-        world.delete(Kind::ControlPlane, "cp");
-    };
     let no_surge = |world: &mut World| {
         world.edit_control_plane(json!({"spec": {"rollout": {"strategy": {"rollingUpdate": {"maxSurge": 0}}}}}));
     };
     let cases: [(Change, i32, &str); 8] = [
         (|_| {}, 5, "AddingMachine"),
-        (no_flag, 0, "HandedBack"),
+        (World::drop_the_flag, 0, "HandedBack"),
         (no_surge, 0, "HandedBack"),
         (|world| world.kill("cp-0"), 0, "HandedBack"),
         (|world| world.kill("cp-1"), 29, "ControlPlaneBlocked"),
@@ -138,4 +133,82 @@ fn a_control_plane_that_refuses_to_remediate_is_a_stop_for_a_person() {
     world.set_condition("cp-0", capi::OWNER_REMEDIATED, "False", "CannotBeRemediated");
     assert_eq!(world.reason_of("cp-0"), "ControlPlaneBlocked");
     assert!(world.fleet.store.stop_of_repair(world.fleet.store.records.get("ns", "cp-0").unwrap()).is_some());
+}
+
+#[test]
+fn a_held_machine_is_not_handed_back_since_its_deletion_would_be_denied() {
+    let mut world = World::surging_control_plane();
+    world.fail_health_check("cp-0");
+    world.set_condition("cp-0", "NodeReady", "False", "NodeNotReady");
+    world.run_for(21 * 60);
+    world.set_condition("cp-0", "UpToDate", "True", "");
+    world.run();
+    assert!(world.has("cp-0", keys::HELD) && !world.is_left_to_its_owner("cp-0"));
+    world.delete(Kind::Machine, "spare");
+    world.run();
+    assert!(!world.has("cp-0", keys::HELD) && world.is_left_to_its_owner("cp-0"));
+}
+
+#[test]
+fn a_machine_that_another_health_check_has_left_to_its_control_plane_is_not_kept_from_it() {
+    for has_spare in [false, true] {
+        let mut world = World::surging_control_plane();
+        match has_spare {
+            true => world.edit_record("cp-0", |record| record.spec.cancel = Some(true)),
+            false => world.delete(Kind::Machine, "spare"),
+        }
+        world.set_condition("cp-0", capi::HEALTH_CHECK_SUCCEEDED, "False", "UnhealthyNode");
+        world.set_condition("cp-0", capi::OWNER_REMEDIATED, "False", "WaitingForRemediation");
+        world.run();
+        assert!(!world.has("cp-0", keys::HELD), "with a spare: {has_spare}");
+    }
+}
+
+#[test]
+fn a_control_plane_that_does_not_answer_becomes_a_stop_for_a_person() {
+    let mut world = World::with_control_plane_of(3);
+    world.kill("cp-0");
+    world.fail_health_check("cp-0");
+    world.run_for(19 * 60);
+    assert_eq!(world.reason_of("cp-0"), "HandedBack");
+    world.run_for(60);
+    assert_eq!(world.reason_of("cp-0"), "ControlPlaneBlocked");
+    assert!(world.message_of("cp-0").contains(capi::REMEDIATING));
+}
+
+#[test]
+fn the_attempts_run_out_for_a_lost_node_that_is_not_handed_back() {
+    let mut world = World::with_control_plane_of(3);
+    world.set_condition("cp-0", "NodeReady", "False", "NodeNotReady");
+    world.flag("cp-0");
+    (0..70).for_each(|_| world.run_for(60));
+    assert_eq!((world.reason_of("cp-0").as_str(), world.marks_on("cp-0")), ("AttemptsExhausted", vec![]));
+}
+
+#[test]
+fn a_repair_that_release_has_ended_starts_again_with_the_controller() {
+    let mut world = World::with_control_plane_of(3);
+    world.fail_health_check("cp-0");
+    world.settle(&world.pool.clone());
+    world.fleet.settings.releasing = true;
+    assert_eq!(world.reason_of("cp-0"), "Released");
+    world.fleet.settings.releasing = false;
+    world.run_for(5);
+    assert_eq!(world.reason_of("cp-0"), "AddingMachine");
+}
+
+#[test]
+fn a_new_machine_with_no_record_is_looked_at_again_when_it_counts_as_lost() {
+    let mut world = World::surging_control_plane();
+    let since_now = |kind, status| json!({"type": kind, "status": status, "lastTransitionTime": world.now});
+    let resumed = [since_now("Paused", "False"), since_now("RemoteConnectionProbe", "True")];
+    world.edit(Kind::Cluster, "prod", json!({"status": {"conditions": resumed}}));
+    world.edit(Kind::Machine, "spare", json!({"status": {"nodeRef": null, "conditions": []}}));
+    world.fail_health_check("spare");
+    world.run();
+    assert!(!world.is_left_to_its_owner("spare"));
+    let wake_at = world.plan(&world.pool.clone()).wake_at.unwrap();
+    assert!(wake_at <= world.now + SECOND * 60, "{wake_at}");
+    world.run_for(60);
+    assert!(world.is_left_to_its_owner("spare"));
 }

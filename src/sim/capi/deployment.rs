@@ -7,7 +7,7 @@ use super::{Write, new_set, on, patch, resize};
 use crate::api::condition::Truth;
 use crate::api::marks::SetBy;
 use crate::sim::{Who, World, is_ready, revision};
-use crate::view::{Kind, Machine, MachineDeployment, MachineSet, PoolRefresh};
+use crate::view::{Kind, MachineDeployment, MachineSet};
 
 /// A set, as the rollout planner sees it.
 #[derive(Default)]
@@ -70,11 +70,7 @@ impl World {
         sets.iter().for_each(|set| self.delete::<MachineSet>(Who::Capi, &set.meta.name));
         if sets.is_empty() {
             self.remove::<MachineDeployment>(Who::Capi, pool);
-            self.remove::<PoolRefresh>(Who::Capi, pool);
-            // The garbage collector takes those that we have detached.
-            for machine in Vec::from_iter(self.api.machines_of(pool).cloned()) {
-                self.delete::<Machine>(Who::Kube, machine.name());
-            }
+            self.collect_garbage_of(pool);
         }
     }
 }

@@ -1,7 +1,9 @@
 //! The MachineHealthCheck controller, after `core/reconcilers/machinehealthcheck`. Under stock remediation, a request
-//! stands for the condition `OwnerRemediated=False`.
+//! for a worker stands for the condition `OwnerRemediated=False`.
 
 use std::sync::Arc;
+
+use jiff::Timestamp;
 
 use super::{Write, on, patch};
 use crate::api::condition::Truth;
@@ -35,7 +37,9 @@ impl World {
 
         let mut writes = Vec::new();
         for machine in unhealthy {
-            if !halted {
+            if !halted && machine.is_in_control_plane() && (self.is_stock || !check.asks_us) {
+                writes.extend(ask_owner(machine, self.clock.whole_seconds()));
+            } else if !halted {
                 // The real loop returns here, where it should go on to the next Machine.
                 if self.api.remediations.contains_key(machine.name()) && !self.is_stock {
                     break;
@@ -52,7 +56,7 @@ impl World {
             writes.extend(set_succeeded(machine, Truth::True));
         }
 
-        let targets = targets.iter().map(|machine| machine.name().to_owned()).collect();
+        let targets = targets.iter().filter(|_| check.asks_us).map(|machine| machine.name().to_owned()).collect();
         let status = (targets, healthy.len(), halted);
         if status != (check.targets.clone(), check.healthy, check.halted) {
             writes.push(patch(check, move |it| (it.targets, it.healthy, it.halted) = status));
@@ -70,6 +74,21 @@ fn create_request(machine: &Arc<Machine>) -> Write {
     })
 }
 
+fn ask_owner(machine: &Arc<Machine>, now: Timestamp) -> Option<Write> {
+    let is_due = !machine.is_deleting() && !machine.owner_remediation.as_ref()?.is_requested;
+    is_due.then(|| {
+        patch(machine, move |it| {
+            let state = it.owner_remediation.as_mut().unwrap();
+            (state.is_requested, state.since) = (true, now);
+        })
+    })
+}
+
 fn set_succeeded(machine: &Arc<Machine>, succeeded: Truth) -> Option<Write> {
-    (machine.health_check != succeeded).then(|| patch(machine, move |machine| machine.health_check = succeeded))
+    (machine.health_check != succeeded).then(|| {
+        patch(machine, move |it| {
+            it.health_check = succeeded;
+            it.owner_remediation.iter_mut().for_each(|state| state.check_is_ours = false);
+        })
+    })
 }

@@ -4,15 +4,19 @@ use std::sync::Arc;
 
 use super::{Write, on, patch, set_condition};
 use crate::api::condition::Truth;
-use crate::sim::{SECOND, Vm, Who, World, cluster_of, named, revision, set_finalizer};
-use crate::view::{ConditionStatus, Kind, Machine, MachineSet, NodeLoss, Owner};
+use crate::api::pool::PoolKind;
+use crate::sim::{SECOND, Safeguard, Vm, Who, World, cluster_of, name_of, named, revision, set_finalizer};
+use crate::view::{ConditionStatus, Kind, Machine, NodeLoss, Owner};
 
 pub const FINALIZER: &str = "machine.cluster.x-k8s.io";
+const AWAITS_PRE_DRAIN_HOOK: &str = "WaitingForPreDrainHook";
+pub const AWAITS_PRE_TERMINATE_HOOK: &str = "WaitingForPreTerminateHook";
 
 impl World {
-    /// A Machine of the set, and its VM. The caller stores it.
-    pub fn new_machine(&mut self, set: &MachineSet) -> Machine {
-        let pool = set.pool.clone();
+    /// A Machine, and its VM. The caller stores it.
+    pub fn new_machine(&mut self, owner: Owner) -> Machine {
+        let machine = Machine { owner, ..Machine::default() };
+        let pool = machine.pool().unwrap().to_owned();
         let claim = self.api.pools.get(&pool).and_then(|pool| pool.readable_claim());
         // A claim knows the UIDs of its targets only.
         let baselines = || self.api.machines_of(&pool).filter_map(|it| it.readable_attempt()?.baseline.as_ref());
@@ -23,17 +27,19 @@ impl World {
         let provider = self.providers.get_mut(&pool).unwrap();
         let reused = if provider.reuses_name { provider.last_gone.take_if(is_free) } else { None };
         // The letter is random, as real names are: Cluster API breaks ties by name.
-        let name = reused.unwrap_or_else(|| format!("{pool}-{}{}", self.rng.lowercase(), self.vms.len()));
+        let name = reused.unwrap_or_else(|| format!("{}-{}{}", name_of(&pool), self.rng.lowercase(), self.vms.len()));
         let is_lost = std::mem::take(&mut provider.loses_next_vm);
         let boots_at = (!provider.bad_image && !is_lost).then(|| self.clock.now + self.rng.i64(0..8 * SECOND));
-        self.vms.insert(name.clone(), Vm { boots_at, is_lost, ..Vm::default() });
+        let failure = std::mem::take(&mut provider.fails_next_node).then_some(Truth::False);
+        self.vms.insert(name.clone(), Vm { boots_at, is_lost, failure, ..Vm::default() });
         Machine {
             meta: named(&name),
             cluster: cluster_of(&pool).to_owned(),
-            owner: Owner::Set { pool, set: set.meta.name.clone() },
+            owner_remediation: matches!(self.kind, PoolKind::MachineSet | PoolKind::KubeadmControlPlane)
+                .then(Box::default),
             zone: self.limits.has_zones.then(|| if self.rng.bool() { "east" } else { "west" }.to_owned()),
             finalizers: vec![FINALIZER.to_owned()],
-            ..Machine::default()
+            ..machine
         }
     }
 
@@ -82,18 +88,26 @@ impl World {
             Some(set) => cache.sets.get(set)?.revision != revision(cache.pools.get(machine.pool()?)?),
             None => machine.outdated,
         };
-        let is_news = machine.node.is_none() || machine.node_loss != loss || machine.outdated != outdated;
+        // The components of a control-plane Machine are among its readiness gates.
+        let available = ready.is_true() && machine.fault().is_none();
+        let is_news = machine.node.is_none()
+            || (machine.node_loss, machine.outdated, machine.available) != (loss, outdated, available);
         is_news.then_some(patch(machine, move |it| {
-            (it.node, it.available, it.outdated) = (Some(it.meta.name.clone()), ready.is_true(), outdated);
-            it.node_loss = loss;
+            (it.node, it.available, it.node_loss) = (Some(it.meta.name.clone()), available, loss);
+            it.outdated = if it.is_in_control_plane() { it.outdated } else { outdated };
             set_condition(&mut it.node_ready, ready);
         }))
     }
 
     fn drain(&mut self, machine: &Arc<Machine>) -> Option<Write> {
+        if self.heeds_pre_drain_hook(machine) {
+            // It goes on reporting the Node meanwhile.
+            return enter_stage(machine, AWAITS_PRE_DRAIN_HOOK).or_else(|| self.report_node(machine));
+        }
         let drained_at = self.clock.now + if self.one_in(3) { 0 } else { self.rng.i64(0..6 * SECOND) };
         let drained_at = *self.vm(machine.name()).drained_at.get_or_insert(drained_at);
-        if machine.deletion_stage.is_none() {
+        if machine.deletion_stage.as_ref().is_none_or(|stage| stage == AWAITS_PRE_DRAIN_HOOK) {
+            self.judge_drain(machine);
             let node = self.workloads.nodes.get(machine.name()).map(|node| node.name().to_owned());
             let stage = Some("DrainingNode".to_owned());
             return Some(patch(machine, |it| (it.deletion_stage, it.node) = (stage, it.node.take().or(node))));
@@ -105,7 +119,13 @@ impl World {
             self.requeue_at(drained_at, Kind::Machine, machine.name());
             return None;
         }
-        (!self.provider(machine.pool()?).drains_hang).then_some(on(machine, |world, machine| {
+        if self.provider(machine.pool()?).drains_hang {
+            return None;
+        }
+        if self.vms[machine.name()].has_pre_terminate_hook {
+            return enter_stage(machine, AWAITS_PRE_TERMINATE_HOOK);
+        }
+        Some(on(machine, |world, machine| {
             world.vm(machine.name()).is_destroyed = true;
             world.delete_node(machine.name());
             world.patch(Who::Capi, machine, |machine| {
@@ -115,10 +135,25 @@ impl World {
         }))
     }
 
+    /// There is no drain, and so no hook before it, for the last Machine of a control plane or when all of it goes.
+    fn heeds_pre_drain_hook(&self, machine: &Machine) -> bool {
+        let (cache, pool) = (&self.capi.cache, machine.pool().unwrap());
+        machine.is_held
+            && self.without != Some(Safeguard::PreDrainHook)
+            && cache.machines_of(pool).any(|it| !it.is_deleting())
+            && cache.pools.get(pool).is_some_and(|pool| !pool.meta.deleting)
+            && !cache.clusters[&machine.cluster].meta.deleting
+    }
+
     /// The real drain tries again every 20 s, for ever. Here it tries when something has changed.
     pub fn wake_drains(&mut self) {
         for machine in Vec::from_iter(self.capi.cache.machines.values().filter(|it| it.is_deleting()).cloned()) {
             self.wake(Kind::Machine, machine.name());
         }
     }
+}
+
+fn enter_stage(machine: &Arc<Machine>, stage: &'static str) -> Option<Write> {
+    (machine.deletion_stage.as_deref() != Some(stage))
+        .then(|| patch(machine, |it| it.deletion_stage = Some(stage.to_owned())))
 }

@@ -3,18 +3,22 @@
 //! A reconcile reads the caches in one instant. Its writes then land one by one, most with no precondition
 //! but the UID, and the next reconcile of that object waits until the caches have the children that it wrote.
 
+mod control_plane;
 mod deployment;
 mod health_check;
 mod machine;
+mod machine_pool;
 mod set;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+pub use self::control_plane::UNKNOWN_HEALTH;
 pub use self::machine::FINALIZER;
-pub use self::set::{new_set, resize};
+pub use self::set::{new_set, owner, resize};
 use super::server::{CAPI_KINDS, Watch};
 use super::{Millis, Objects, Stored, Who, World};
+use crate::api::pool::PoolKind;
 use crate::fleet::Change;
 use crate::view::{Cluster, ConditionStatus, Kind, Object};
 
@@ -66,11 +70,11 @@ impl World {
             (Object::MachineDeployment(pool), Some(Object::MachineDeployment(old)))
                 if pool.template == old.template => {}
             (Object::MachineDeployment(_), _) => self.wake_all(),
-            (Object::MachineSet(set), _) => self.wake(Kind::MachineDeployment, &set.pool),
+            (Object::MachineSet(set), _) => self.wake_pool(&set.pool),
             (Object::Machine(machine), _) => {
                 let former = if let Some(Object::Machine(old)) = &before { old.set() } else { None };
                 machine.set().or(former).inspect(|set| self.wake(Kind::MachineSet, set));
-                self.wake(Kind::MachineDeployment, machine.pool().unwrap());
+                self.wake_pool(machine.pool().unwrap());
                 self.wake_every(Kind::HealthCheck);
             }
             _ => {}
@@ -87,6 +91,17 @@ impl World {
 
     fn cache_of(&self, kind: Kind) -> &Objects {
         if CAPI_KINDS.contains(&kind) { &self.capi.cache } else { &self.api }
+    }
+
+    fn wake_pool(&mut self, key: &str) {
+        let (kind, name) = PoolKind::of(key);
+        self.wake(kind.into(), name);
+    }
+
+    /// The owner's next reconcile waits until the cache has the Machine as it is now.
+    fn await_machine(&mut self, kind: Kind, owner: &str, machine: &str) {
+        let version = self.api.machines.get(machine).map_or(0, |machine| machine.meta.version);
+        self.queue_entry(kind, owner).awaits = Some((Kind::Machine, version));
     }
 
     fn wake(&mut self, kind: Kind, name: &str) {
@@ -117,6 +132,8 @@ impl World {
             Some(Object::Cluster(cluster)) => Vec::from_iter(self.reconcile_cluster(&cluster)),
             Some(Object::MachineDeployment(pool)) => self.reconcile_deployment(&pool),
             Some(Object::MachineSet(set)) => self.reconcile_set(&set),
+            Some(Object::ControlPlane(pool)) => self.reconcile_control_plane(&pool),
+            Some(Object::MachinePool(pool)) => self.reconcile_machine_pool(&pool),
             Some(Object::Machine(machine)) => Vec::from_iter(self.reconcile_machine(&machine)),
             Some(Object::HealthCheck(check)) => self.reconcile_health_check(&check),
             _ => Vec::new(),

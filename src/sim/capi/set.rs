@@ -8,12 +8,16 @@ use crate::api::keys;
 use crate::api::keys::capi;
 use crate::api::marks::SetBy;
 use crate::sim::{Who, World, named, set_finalizer};
-use crate::view::{Kind, Machine, MachineDeployment, MachineSet};
+use crate::view::{Kind, Machine, MachineDeployment, MachineSet, Owner};
 
 pub fn new_set(pool: &MachineDeployment, revision: u64, replicas: u32) -> MachineSet {
     let meta = named(&format!("{}-r{revision}", pool.meta.name));
     let detach_label = Some((capi::TEMPLATE_HASH.to_owned(), revision.to_string()));
     MachineSet { meta, pool: pool.meta.name.clone(), detach_label, revision, replicas, ..MachineSet::default() }
+}
+
+pub fn owner(set: &MachineSet) -> Owner {
+    Owner::Set { pool: set.pool.clone(), set: set.meta.name.clone() }
 }
 
 impl World {
@@ -35,6 +39,9 @@ impl World {
             return vec![on(set, |world, set| {
                 if world.api.machines_in(&set.meta.name).next().is_none() {
                     world.remove::<MachineSet>(Who::Capi, &set.meta.name);
+                    if set.is_stand_alone() {
+                        world.collect_garbage_of(&set.pool);
+                    }
                 }
             })];
         }
@@ -46,15 +53,21 @@ impl World {
         let sick =
             machines.iter().filter(|it| self.is_stock && !is_old && self.api.remediations.contains_key(it.name()));
         writes.extend(sick.map(|machine| patch(machine, |it| it.meta.deleting = true)));
+        for machine in machines.iter().filter(|it| it.is_left_to_its_owner() && !it.is_deleting()) {
+            writes.push(on(machine, |world, machine| {
+                world.judge_remediation(machine);
+                world.delete::<Machine>(Who::Capi, machine.name());
+            }));
+        }
         // Under OnDelete the old sets carry `disable-machine-create`.
         if !(pool.on_delete && is_old || self.providers[&pool.meta.name].blocked) {
             for _ in count..wanted {
                 let seen = self.capi.cached_up_to[Kind::Machine as usize];
                 writes.push(on(set, move |world, set| {
-                    let machine = world.new_machine(set);
+                    let machine = world.new_machine(owner(set));
                     world.create(Who::Capi, machine.clone());
                     world.judge_creation(set, machine.name(), seen);
-                    world.await_machine(set, machine.name());
+                    world.await_machine(Kind::MachineSet, &set.meta.name, machine.name());
                 }));
             }
         }
@@ -65,7 +78,7 @@ impl World {
                 if world.exists(&*machine) {
                     world.judge_scale_down(&set.meta.name, machine.name());
                     world.delete::<Machine>(Who::Capi, machine.name());
-                    world.await_machine(set, machine.name());
+                    world.await_machine(Kind::MachineSet, &set.meta.name, machine.name());
                 }
             }));
         }
@@ -82,11 +95,6 @@ impl World {
             }));
         }
         writes
-    }
-
-    fn await_machine(&mut self, set: &MachineSet, machine: &str) {
-        let version = self.api.machines.get(machine).map_or(0, |machine| machine.meta.version);
-        self.queue_entry(Kind::MachineSet, &set.meta.name).awaits = Some((Kind::Machine, version));
     }
 }
 

@@ -3,7 +3,9 @@
 use super::Race;
 use crate::api::condition::Truth;
 use crate::api::marks::{Retirement, SetBy};
+use crate::api::pool::PoolKind;
 use crate::api::strategy::{Strategy, StrategyChoice};
+use crate::sim::pools::pool_refresh_of;
 use crate::sim::setup::Limits;
 use crate::sim::{DAY, Reached, Sender, World, is_ready, millis, revision};
 use crate::view::{Machine, MachineDeployment, NodeLoss};
@@ -85,6 +87,11 @@ impl World {
         let has_lost_spare = alive <= owed(pool) && history.spare_deleted_at > sender.read_from;
         history.may_create += u32::from(has_lost_spare || strategy == Strategy::DeleteFirst);
         self.judge_workloads(machine, sender);
+        self.judge_aim(pool, machine, sender);
+    }
+
+    pub(super) fn judge_aim(&mut self, pool: &MachineDeployment, machine: &Machine, sender: Sender) {
+        let (name, pool_name) = (machine.name(), &pool.meta.name);
         if !self.is_flagged(pool, machine)
             && !self.cannot_go_back(pool, machine)
             && ![name, pool_name].iter().any(|it| self.lost_race(Race::LateCancel, it, sender))
@@ -124,8 +131,13 @@ impl World {
             None => machine.health_check == Truth::False || self.api.remediations.contains_key(machine.name()),
             Some(NodeLoss::Deleted) => true,
             Some(NodeLoss::Unreachable) => has_spare_failed || self.policies.iter().any(is_long_lost),
+            Some(NodeLoss::NotReady) if self.makes_no_spares(machine) => self.policies.iter().any(is_long_lost),
             Some(NodeLoss::NotReady) => has_spare_failed,
         }
+    }
+
+    fn makes_no_spares(&self, machine: &Machine) -> bool {
+        self.kind == PoolKind::MachinePool || machine.set().is_some_and(|set| self.api.sets[set].detach_label.is_none())
     }
 
     /// Whether it is detached, and a rollout or a scale-down has taken its place.
@@ -138,8 +150,11 @@ impl World {
 
     fn is_flagged(&self, pool: &MachineDeployment, machine: &Machine) -> bool {
         let name = machine.name();
-        let pool_refresh =
-            self.api.pool_refreshes.get(&pool.meta.name).filter(|it| Some(&it.spec.value) == pool.request.as_ref());
+        let pool_refresh = self
+            .api
+            .pool_refreshes
+            .get(&pool_refresh_of(&pool.meta.name))
+            .filter(|it| Some(&it.spec.value) == pool.request.as_ref());
         let is_asked_for = machine.request.is_some()
             || self.judge.asked_by_hand.contains(name)
             || self.api.remediations.contains_key(name)

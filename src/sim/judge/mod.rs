@@ -2,10 +2,12 @@
 //!
 //! - [`steps`], [`starts`] and [`deletes`]: each write of ours, as it lands.
 //! - [`machines`]: each Machine that Cluster API makes or deletes.
+//! - [`control_plane`]: the same for a control plane, and what it is left with.
 //! - [`workloads`]: what our writes mean for the pods.
 //! - [`rest`] and [`progress`]: what is left once nothing more happens.
 //! - [`races`]: what is excused.
 
+mod control_plane;
 mod deletes;
 mod machines;
 mod progress;
@@ -19,6 +21,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use self::races::Race;
+use super::pools::as_pool;
 use super::setup::Limits;
 use super::{Millis, Reached, SECOND, Sender, World, cluster_of};
 use crate::api::marks::SetBy;
@@ -56,6 +59,10 @@ pub struct Judge {
     asked_by_hand: BTreeSet<String>,
     /// The Machines whose record a user has deleted.
     dismissed: BTreeSet<String>,
+    /// By Machine: the last write that lifted its hold.
+    let_go: BTreeMap<String, Sender>,
+    /// The Machines that were down at that write.
+    was_down: BTreeSet<String>,
 }
 
 /// What explains the Machines that come and go in one pool.
@@ -88,6 +95,10 @@ pub struct PoolHistory {
     /// The version at which the newest Machine was made.
     created_at: u64,
     pub was_blocked: bool,
+    /// The flagged Machines that a control plane has deleted, until their drains begin.
+    deleted_for_us: BTreeSet<String>,
+    /// Whether it had one Machine too many, because of us, at its last remediation.
+    remediated_beside_spare: bool,
 }
 
 impl World {
@@ -102,9 +113,10 @@ impl World {
         self.judge.histories.get_mut(pool).unwrap()
     }
 
-    /// The Machine's pool, unless either is being deleted.
+    /// The Machine's pool, unless either is being deleted, or their Cluster is.
     fn lasting_pool_of(&self, machine: &Machine) -> Option<Arc<MachineDeployment>> {
-        self.api.pools.get(machine.pool()?).filter(|pool| !pool.meta.deleting && !machine.is_deleting()).cloned()
+        let is_going = machine.is_deleting() || self.api.clusters.get(&machine.cluster)?.meta.deleting;
+        self.api.pools.get(machine.pool()?).filter(|pool| !pool.meta.deleting && !is_going).cloned()
     }
 
     /// The policy that a write follows. Under an invalid one, a refresh keeps the settings of one that it has had.
@@ -128,9 +140,13 @@ impl World {
 
     /// Takes note of what each change explains, or excuses.
     pub fn judge_change(&mut self, before: Option<&Object>, after: Option<&Object>) {
+        if self.judge.is_moving {
+            return;
+        }
+        if let Some((old, new)) = before.and_then(as_pool).zip(after.and_then(as_pool)) {
+            self.pool_changed(&old, &new);
+        }
         match (before, after) {
-            _ if self.judge.is_moving => {}
-            (Some(Object::MachineDeployment(old)), Some(Object::MachineDeployment(new))) => self.pool_changed(old, new),
             (Some(Object::Cluster(old)), Some(Object::Cluster(new)))
                 if (new.paused && !old.paused) || (old.contact.is_true() && !new.contact.is_true()) =>
             {
@@ -139,7 +155,8 @@ impl World {
             }
             (Some(Object::Machine(old)), Some(Object::Machine(new)))
                 if (!old.is_deleting() && new.is_deleting())
-                    || (old.node_ready.is_true() && !new.node_ready.is_true()) =>
+                    || (old.node_ready.is_true() && !new.node_ready.is_true())
+                    || (old.available && !new.available) =>
             {
                 self.begin_race(Race::LateLoss, new.pool().unwrap());
             }

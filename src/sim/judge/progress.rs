@@ -43,6 +43,7 @@ impl World {
         let cluster = &pool.cluster;
         self.api.checks.values().any(|check| check.cluster == *cluster && !check.halted)
             && !pool.meta.deleting
+            && !self.install.is_releasing
             && !self.api.is_paused(cluster)
             && self.api.is_in_contact(cluster)
     }
@@ -74,6 +75,8 @@ impl World {
                 reason => reason.is_some_and(|reason| STOPS.contains(&reason)),
             };
         machine.paused
+            || (machine.is_in_control_plane()
+                && (self.api.pools[pool].pause == SetBy::Others || self.is_up_to_its_control_plane(machine)))
             || set.is_some_and(|set| set.pause == SetBy::Others)
             || self.judge.dismissed.contains(name)
             || self.api.records.values().filter(is_about_it).any(is_stopped)

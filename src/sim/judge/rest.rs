@@ -4,12 +4,13 @@ use super::Violation;
 use crate::api::claim::{Claim, Target};
 use crate::api::ledger::Outcome;
 use crate::api::marks::SetBy;
+use crate::api::pool::PoolKind;
 use crate::api::reason::Reason;
 use crate::api::strategy::StrategyChoice;
 use crate::sim::{World, cluster_of, is_ready, revision};
 use crate::view::{Machine, MachineDeployment, MachineRefresh};
 
-type Verdict = Result<(), Violation>;
+pub type Verdict = Result<(), Violation>;
 
 impl World {
     pub fn judge_rest(&mut self) {
@@ -71,6 +72,9 @@ impl World {
             let goes_on = |it: &Target| it.dropped.is_none() && self.is_waiting(&it.record);
             claim.target(record.machine()).is_some_and(|it| it.dropped.is_some()) && claim.targets.iter().any(goes_on)
         };
+        if let Some(holds) = self.is_true_of_control_plane(reason, record) {
+            return holds;
+        }
         if let Some(holds) =
             self.api.machines.get(record.machine()).and_then(|it| self.is_true_of_workloads(reason, it))
         {
@@ -135,6 +139,9 @@ impl World {
         if self.api.is_paused(&pool.cluster) {
             return Ok(());
         }
+        if self.kind == PoolKind::KubeadmControlPlane {
+            return self.control_plane_at_rest(pool);
+        }
         let machines = || self.api.machines_of(name);
         let is_stuck = machines().any(|machine| machine.paused && machine.is_deleting());
         if let Some(claim) = pool.readable_claim() {
@@ -180,6 +187,7 @@ impl World {
             self.api.machines_in(&set.meta.name).filter(|it| !it.is_deleting()).count() < set.replicas as usize;
         let has_room = !self.judge.goes_first.contains(machine.name())
             && self.policies.iter().all(|it| it.policy.strategy != StrategyChoice::DeleteFirst);
+        let has_room = has_room && set.detach_label.is_some();
         machine.deleting_since.is_some() && machine.retirement.is_some() && is_short && has_room && !pool.meta.deleting
     }
 
@@ -192,15 +200,25 @@ impl World {
         require(machine.skipped_check().is_none() || has_request, "a mark is left", || format!("{name} is hidden"))?;
 
         let is_explained = match machine.readable_attempt() {
+            Some(_) if self.is_blocked_without_record(machine) => true,
             Some(_) => self.api.records.values().any(|it| it.machine() == name && it.status.waiting_on.is_some()),
             None => !machine.is_detached(),
         };
         require(is_explained, "a mark is left", || format!("{name} has an attempt, or is detached"))?;
 
+        if self.install.is_releasing {
+            return Ok(());
+        }
+
         let pool = machine.pool().unwrap();
         let is_spare = self.has_attempts(pool) && self.judge.histories[pool].spares.contains(name);
-        let is_sick = self.vms[name].failure.is_some() && machine.node.is_some() && !machine.paused && !is_spare;
-        let check = self.api.checks.values().find(|check| check.cluster == machine.cluster && !check.halted);
+        let is_sick = self.vms[name].failure.is_some()
+            && machine.node.is_some()
+            && !machine.paused
+            && !is_spare
+            && !machine.is_held;
+        let check =
+            self.api.checks.values().find(|check| check.cluster == machine.cluster && check.asks_us && !check.halted);
         let is_due = is_sick && check.is_some() && self.api.is_in_contact(&machine.cluster);
         require(!is_due || has_request, "a sick Machine is unattended", || format!("no request for {name}"))?;
 
@@ -210,6 +228,6 @@ impl World {
     }
 }
 
-fn require(holds: bool, rule: &'static str, detail: impl FnOnce() -> String) -> Verdict {
+pub fn require(holds: bool, rule: &'static str, detail: impl FnOnce() -> String) -> Verdict {
     if holds { Ok(()) } else { Err((rule, detail())) }
 }

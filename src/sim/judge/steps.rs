@@ -13,6 +13,11 @@ impl World {
     pub fn judge_step(&mut self, step: &Step, sender: Sender) {
         let name = &step.object().1.name;
         match step {
+            Step::Delete { machine } | Step::Detach { machine, .. } if machine.is_in_control_plane() => {
+                self.broke("a control plane's Machine is taken from it", step.describe());
+            }
+            Step::LiftHold { machine, retirement } => self.judge_lift(machine, retirement.as_ref(), sender),
+            Step::HandBack { machine, .. } => self.judge_hand_back(machine, sender),
             Step::Claim { claim, .. } => {
                 let (pool, version) = (self.api.pools[name].clone(), self.version + 1);
                 if pool.pause != SetBy::Nobody || pool.claim.is_some() {
@@ -21,7 +26,9 @@ impl World {
                 self.judge_start(&pool, &claim.targets, sender);
                 (self.history(name).claimed_at, self.history(name).is_raised) = (version, false);
             }
+            Step::EndAttempt { machine } => self.forget_spares(machine),
             Step::Begin { machine, attempt } => {
+                self.forget_spares(machine);
                 let Some(pool) = self.api.pools.get(machine.pool().unwrap()).cloned() else { return };
                 self.judge_start(&pool, std::slice::from_ref(&attempt.target), sender);
             }

@@ -3,6 +3,7 @@
 mod pass;
 mod wrong_orders;
 
+use std::ops::Range;
 use std::thread;
 use std::time::Instant;
 
@@ -31,10 +32,15 @@ fn no_schedule_breaks_a_promise() {
         return assert!(schedule::run(seed, None, false).judge.broken.is_none(), "seed {seed} breaks a promise");
     }
     let (first, count) = (number("SIM_FIRST").unwrap_or(0), number("SIM_COUNT").unwrap_or(SCHEDULES));
+    schedule::seeds_of_run(first, count).into_iter().for_each(check_seeds);
+}
+
+fn check_seeds(seeds: Range<u64>) {
+    let (first, count, kind) = (seeds.start, seeds.end - seeds.start, schedule::kind_of(seeds.start));
     let started = Instant::now();
-    let (coverage, failures) = schedule::run_all(first..first + count);
+    let (coverage, failures) = schedule::run_all(seeds);
     let failed = Vec::from_iter(failures.values().flat_map(|seeds| seeds.keys()));
-    println!("{count} schedules from seed {first} in {:.0?}: {} failed.", started.elapsed(), failed.len());
+    println!("{kind}: {count} schedules from seed {first} in {:.0?}: {} failed.", started.elapsed(), failed.len());
     for (reached, times) in &coverage {
         if let Reached::Excused(race) = reached {
             println!("Excused {times} times: {race:?}");
@@ -51,13 +57,13 @@ fn no_schedule_breaks_a_promise() {
     }
     assert_eq!(coverage::excesses(&coverage, count), [], "these races are excused too often");
     if count >= SCHEDULES_FOR_COVERAGE {
-        assert_eq!(coverage::gaps(&coverage), [], "the schedules never reach these");
+        assert_eq!(coverage::gaps(kind, &coverage), [], "the schedules never reach these");
     }
 }
 
 #[test]
 fn a_seed_replays_exactly() {
-    for seed in 0..20 {
+    for seed in schedule::seeds_of_run(0, 20).into_iter().flatten() {
         assert_eq!(transcript(seed), transcript(seed));
     }
 }

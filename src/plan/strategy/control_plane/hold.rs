@@ -33,6 +33,7 @@ pub fn begin(running @ &Running { ctx, machine, stored, .. }: &Running, decision
     report(running, decision, next);
 }
 
+/// Takes the first step that is due: to lift the hold or put it back, to note a rollback, or to outdate V.
 pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
     let spare = ctx.spares.assigned_to(machine.name());
     let verdict = verdict(running, spare, decision);
@@ -68,6 +69,7 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     decision.progress.insert(machine.name().to_owned(), Progress { stage: Stage::Surging, note, replacement });
 }
 
+/// Whether V may be drained. The cases in which the gates have no say come first.
 fn verdict(
     running @ &Running { ctx, machine, stored, refresh, .. }: &Running,
     spare: Option<&Arc<Machine>>,
@@ -86,7 +88,11 @@ fn verdict(
         None if ctx.is_down(machine) => {
             Verdict::give_way(Reason::PoolChanged.note(format!("Machine {name} is down, so it can have no spare.")))
         }
-        Some(spare) if machine.is_deleting() || stored.target.dropped.is_some() => regardless(running, spare),
+        None if is_being_remediated(machine) => Verdict::fail(
+            Reason::PoolChanged
+                .note(format!("{} is to remediate Machine {name}, and makes no spare until it has.", ctx.pool_name())),
+        ),
+        Some(spare) if machine.is_deleting() || stored.target.dropped.is_some() => await_spare_for_ever(running, spare),
         _ if ctx.is_pool_unwatched() => {
             Verdict::give_way(Reason::ControlPlaneMachine.note("The controller now runs without --control-planes."))
         }
@@ -105,6 +111,11 @@ fn verdict(
     }
 }
 
+/// A health check with no template had asked for that before the hold.
+fn is_being_remediated(machine: &Machine) -> bool {
+    machine.is_left_to_its_owner() && machine.owner_remediation.as_ref().is_some_and(|state| !state.is_refused)
+}
+
 /// After a scale-down the control plane has all that it wants without V, and makes no spare.
 fn with_its_spare<'a>(running: &Running<'a>, spare: Option<&'a Arc<Machine>>) -> Option<Candidate<'a>> {
     let candidate = running.candidate()?;
@@ -116,9 +127,10 @@ fn with_its_spare<'a>(running: &Running<'a>, spare: Option<&'a Arc<Machine>>) ->
 }
 
 /// V cannot be kept, so no time runs out, and what would abort the attempt is waited for.
-fn regardless(running @ &Running { ctx, machine, stored, .. }: &Running, spare: &Arc<Machine>) -> Verdict {
-    let candidate =
-        with_its_spare(running, Some(spare)).filter(|_| ctx.cannot_go_back(machine) && !ctx.settings.releasing);
+fn await_spare_for_ever(running @ &Running { ctx, machine, stored, .. }: &Running, spare: &Arc<Machine>) -> Verdict {
+    // The gates need to see the pool, and would all give way to `release`. Without them only the spare counts.
+    let has_gates = ctx.cannot_go_back(machine) && ctx.pool.is_some() && !ctx.settings.releasing;
+    let candidate = with_its_spare(running, Some(spare)).filter(|_| has_gates);
     let why = match candidate.map(|candidate| running.ask_gates(Some(&candidate))) {
         Some(Verdict::Wait(Wait { why, .. }) | Verdict::Abort(Dropped { why, .. })) => why,
         Some(verdict) => return verdict,

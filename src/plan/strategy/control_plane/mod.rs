@@ -22,20 +22,35 @@ use crate::api::reason::Reason;
 use crate::plan::write::Step;
 
 pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
-    let is_going = ctx.cluster_is_deleting() || (ctx.pool_is_deleting() && !ctx.is_pool_unwatched());
+    // An owner that is only missing may not be watched, or may be on its way in a restore.
+    let is_going = ctx
+        .snapshot
+        .cluster
+        .as_ref()
+        .is_some_and(|cluster| cluster.meta.deleting || ctx.pool.is_some_and(|pool| pool.meta().deleting));
     if ctx.cluster_is_paused() {
         report(running, decision, Err(ctx.cluster_paused_note()));
     } else if machine.may_be_draining() {
         decision.steps.extend(running.let_go());
-    } else if is_going && ctx.snapshot.cluster.is_some() && (ctx.pool.is_some() || ctx.cluster_is_deleting()) {
-        let lift = machine.is_held.then(|| Step::LiftHold { machine: machine.clone(), retirement: None });
-        report(running, decision, lift.map_or_else(|| running.end(), Ok));
+    } else if is_going {
+        report(running, decision, get_out_of_the_way(running));
     } else if stored.baseline.is_none() {
         hold::begin(running, decision);
     } else if stored.target.dropped.is_none() || machine.is_deleting() {
         hold::advance(running, decision);
     } else {
         roll_back::advance(running, decision);
+    }
+}
+
+/// The control plane is being deleted, so there is nothing to wait for. It works on until its Cluster's workers are gone,
+/// and with the name still changed it would make a spare.
+fn get_out_of_the_way(running @ &Running { machine, .. }: &Running) -> NextStep {
+    let infrastructure = outdate::infrastructure(running).and_then(Result::ok);
+    match infrastructure.and_then(|it| Some((it, it.original_name()?))) {
+        _ if machine.is_held => Ok(Step::LiftHold { machine: machine.clone(), retirement: None }),
+        Some((it, name)) if !machine.has_our_finalizer() => Ok(outdate::set_name(running, it, name.to_owned())),
+        _ => running.end(),
     }
 }
 

@@ -10,8 +10,10 @@ use jiff::SignedDuration;
 use super::{hold, outdate, report};
 use crate::api::attempt::Outdating;
 use crate::api::claim::{Dropped, Target};
-use crate::api::marks::Retirement;
+use crate::api::keys::capi;
+use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::{Note, Reason};
+use crate::plan::input::Context;
 use crate::plan::strategy::attempt::Running;
 use crate::plan::strategy::{CACHED_WITHIN, Decision, NextStep};
 use crate::plan::write::{Drain, Step};
@@ -28,7 +30,7 @@ pub fn advance(running @ &Running { ctx, machine, .. }: &Running, decision: &mut
         return hold::advance(running, decision);
     }
     decision.alarms.extend(ctx.down_at(machine));
-    let next = match machine.is_held && ctx.is_down(machine) {
+    let next = match machine.is_held && (ctx.is_down(machine) || machine.is_left_to_its_owner()) {
         // The hold would block its remediation.
         true => Ok(Step::LiftHold { machine: machine.clone(), retirement: None }),
         false => undo_outdating(running, decision).unwrap_or_else(|| remove_spare(running, decision)),
@@ -70,6 +72,7 @@ fn undo_outdating(
     Some(outdate::touch(running, undone_at, &mut decision.alarms).filter(|_| machine.outdated).ok_or(why))
 }
 
+/// The arms of the last `match` are the steps, in their order.
 fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) -> NextStep {
     let name = machine.name();
     let chosen = stored.target.dropped.as_ref().and_then(|dropped| dropped.spare.as_deref());
@@ -95,12 +98,33 @@ fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decis
     }
 }
 
+/// Once the attempt's timeout has gone by again, a spare that is not being deleted is a stop for a person.
 fn awaits(&Running { ctx, stored, .. }: &Running, spare: &Arc<Machine>, decision: &mut Decision) -> Note {
     let late_at = stored.outdating.and_then(|it| it.undone_at).map(|time| ctx.deadline(time, stored.timeout));
     decision.alarms.extend(late_at);
-    let is_late = !spare.is_deleting() && late_at.is_some_and(|time| time <= ctx.now);
-    let reason = if is_late { Reason::ControlPlaneBlocked } else { Reason::RemovingSpare };
-    let obstacle = ctx.snapshot.control_plane.as_ref().map_or("", |it| &it.obstacle);
-    let detail = if spare.is_deleting() { &spare.detail } else { obstacle };
+    let (reason, detail) = match late_at {
+        _ if spare.is_deleting() => (Reason::RemovingSpare, spare.detail.clone()),
+        Some(time) if time <= ctx.now => (Reason::ControlPlaneBlocked, why_not_deleted(ctx)),
+        _ => (Reason::RemovingSpare, ctx.snapshot.control_plane.iter().map(|it| it.obstacle.as_str()).collect()),
+    };
     reason.note(format!("Waits for {} to delete Machine {}. {detail}", ctx.pool_name(), spare.name()).trim_end())
+}
+
+fn why_not_deleted(ctx: &Context) -> String {
+    let marked = ctx.machines().find(|it| it.delete_mark == SetBy::Others && !it.is_deleting());
+    match (marked, &ctx.snapshot.control_plane) {
+        (Some(marked), _) => {
+            format!(
+                "It may choose Machine {} instead. Remove that one's annotation {}.",
+                marked.name(),
+                capi::DELETE_MACHINE
+            )
+        }
+        (None, Some(control_plane)) => control_plane.obstacle.clone(),
+        (None, None) => {
+            "Without --control-planes we cannot tell whether it has been scaled up, and wants that Machine. \
+                         Run the controller with that flag until this refresh has ended."
+                .to_owned()
+        }
+    }
 }

@@ -357,3 +357,16 @@ fn a_control_plane_whose_cluster_is_being_deleted_gets_its_name_back() {
     world.run();
     assert_eq!((world.marks_on("cp-0"), world.cloned_from.as_deref()), (vec![], Some("image")));
 }
+
+#[test]
+fn a_rollback_keeps_the_spare_for_a_scale_up_only_once_the_control_plane_has_seen_that() {
+    let mut world = World::surging_control_plane();
+    world.edit_control_plane(json!({"metadata": {"generation": 2}, "spec": {"replicas": 5}}));
+    world.cancel("cp-0");
+    world.set_condition("cp-0", "UpToDate", "True", "");
+    world.run();
+    assert!(world.has("cp-0", keys::HELD) && world.has("cp-0", capi::DELETE_MACHINE));
+    world.edit_control_plane(json!({"status": {"observedGeneration": 2}}));
+    world.run();
+    assert_eq!((world.marks_on("cp-0"), world.marks_on("spare")), (vec![], vec![]));
+}

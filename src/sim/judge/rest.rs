@@ -85,7 +85,7 @@ impl World {
             Reason::ClusterPaused => self.api.is_paused(cluster),
             Reason::ContactLost => !self.api.is_in_contact(cluster),
             Reason::PoolPaused => self.is_paused_by_others(pool) || machines().any(|machine| machine.paused),
-            Reason::PoolDeleting => pool.meta.deleting,
+            Reason::PoolDeleting => pool.meta.deleting || self.api.clusters[cluster].meta.deleting,
             Reason::PoolHeld => others().any(|it| {
                 it.ledger.as_ref().and_then(|it| it.ending.as_ref()?.holds_template.as_ref()) == Some(&pool.template)
             }),

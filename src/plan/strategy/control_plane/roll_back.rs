@@ -13,6 +13,7 @@ use crate::api::claim::{Dropped, Target};
 use crate::api::keys::capi;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::{Note, Reason};
+use crate::plan::gate;
 use crate::plan::input::Context;
 use crate::plan::strategy::attempt::Running;
 use crate::plan::strategy::{CACHED_WITHIN, Decision, NextStep};
@@ -89,6 +90,12 @@ fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decis
             let retirement = Retirement::SpareFor(name.to_owned());
             Ok(Step::Mark { machine: spare.clone(), retirement, drain: Drain::Usual, keep: false })
         }
+        // Until it has seen that scale-up, it counts one Machine too many, and would choose among unmarked ones.
+        None if may_miss_scale_up(running) => Err(match gate::paused_machine(ctx, machine).why() {
+            Some(paused) => paused.clone(),
+            None => Reason::RemovingSpare
+                .note(format!("Waits for Cluster API to act on the last change to {}.", ctx.pool_name())),
+        }),
         _ if machine.is_marked() || machine.has_our_finalizer() => Ok(Step::Unmark { machine: machine.clone() }),
         Some(spare) if !spare.is_deleting() => Err(awaits(running, spare, decision)),
         _ if machine.is_held => Ok(Step::LiftHold { machine: machine.clone(), retirement: None }),
@@ -96,6 +103,11 @@ fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decis
         Some(spare) => Err(awaits(running, spare, decision)),
         None => super::end_remediation(ctx).map_or_else(|| running.end(), Ok),
     }
+}
+
+fn may_miss_scale_up(Running { ctx, stored, .. }: &Running) -> bool {
+    let was = stored.baseline.as_ref().map_or(u32::MAX, |baseline| baseline.replicas);
+    ctx.snapshot.control_plane.as_ref().is_some_and(|it| !it.acknowledged && it.replicas > was)
 }
 
 /// Once the attempt's timeout has gone by again, a spare that is not being deleted is a stop for a person.

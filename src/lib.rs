@@ -4,6 +4,7 @@
 //! README and the manual describe; the library exports only the entry points.
 
 mod api;
+mod campaign;
 mod cli;
 mod controller;
 mod fleet;

@@ -65,6 +65,27 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: machine-refresh-campaigns
+  labels:
+    app.kubernetes.io/name: machine-refresh
+    app.kubernetes.io/instance: "machine-refresh"
+rules:
+  # To run the campaigns.
+  - apiGroups: ["refresh.cluster.x-k8s.io"]
+    resources: [refreshcampaigns]
+    verbs: [list, watch]
+  # To report on them.
+  - apiGroups: ["refresh.cluster.x-k8s.io"]
+    resources: [refreshcampaigns/status]
+    verbs: [patch]
+  # To store which Machines each has chosen.
+  - apiGroups: ["refresh.cluster.x-k8s.io"]
+    resources: [campaigntargets]
+    verbs: [get, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: machine-refresh-health-checks
   labels:
     app.kubernetes.io/name: machine-refresh
@@ -91,6 +112,22 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: machine-refresh
+subjects:
+  - kind: ServiceAccount
+    name: machine-refresh
+    namespace: "machine-refresh-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: machine-refresh-campaigns
+  labels:
+    app.kubernetes.io/name: machine-refresh
+    app.kubernetes.io/instance: "machine-refresh"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: machine-refresh-campaigns
 subjects:
   - kind: ServiceAccount
     name: machine-refresh

@@ -12,6 +12,10 @@ rules:
   - apiGroups: ["refresh.cluster.x-k8s.io"]
     resources: [machinerefreshes, poolrefreshes, refreshpolicies, refreshremediations, refreshremediationtemplates]
     verbs: [get, list, watch]
+  # To follow campaigns. Only a ClusterRoleBinding grants this.
+  - apiGroups: ["refresh.cluster.x-k8s.io"]
+    resources: [refreshcampaigns, campaigntargets]
+    verbs: [get, list, watch]
   # To find a Node's Machine, and to plan a dry run.
   - apiGroups: ["cluster.x-k8s.io"]
     resources: [clusters, machinedeployments, machinesets, machinepools, machines, machinehealthchecks, machinedrainrules]
@@ -33,6 +37,10 @@ rules:
   - apiGroups: ["refresh.cluster.x-k8s.io"]
     resources: [machinerefreshes, poolrefreshes, refreshpolicies, refreshremediations, refreshremediationtemplates]
     verbs: [get, list, watch]
+  # To follow campaigns. Only a ClusterRoleBinding grants this.
+  - apiGroups: ["refresh.cluster.x-k8s.io"]
+    resources: [refreshcampaigns, campaigntargets]
+    verbs: [get, list, watch]
   # To find a Node's Machine, and to plan a dry run.
   - apiGroups: ["cluster.x-k8s.io"]
     resources: [clusters, machinedeployments, machinesets, machinepools, machines, machinehealthchecks, machinedrainrules]
@@ -44,4 +52,8 @@ rules:
   # To ask for, cancel and retry refreshes, and to change the settings.
   - apiGroups: ["refresh.cluster.x-k8s.io"]
     resources: [machinerefreshes, refreshpolicies, refreshremediationtemplates]
+    verbs: [create, update, patch, delete]
+  # To create, pause, approve and cancel campaigns, in any namespace. Only a ClusterRoleBinding grants this.
+  - apiGroups: ["refresh.cluster.x-k8s.io"]
+    resources: [refreshcampaigns]
     verbs: [create, update, patch, delete]

@@ -17,10 +17,12 @@ pub const TEMPLATE_HASH: &str = "machine-template-hash";
 pub const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
 pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const HOST: &str = "example.com/host";
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 
 /// The prefix of every mark that the controller makes.
 pub const OURS: &str = "refresh.cluster.x-k8s.io/";
+pub const CAMPAIGN: &str = "refresh.cluster.x-k8s.io/campaign";
 pub const CLAIM: &str = "refresh.cluster.x-k8s.io/claim";
 pub const ATTEMPT: &str = "refresh.cluster.x-k8s.io/attempt";
 pub const HELD: &str = "refresh.cluster.x-k8s.io/held";

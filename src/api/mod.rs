@@ -1,6 +1,9 @@
 //! What we store and report: our resources, their reasons, and the marks we leave on other objects.
 
 pub mod attempt;
+pub mod campaign;
+pub mod campaign_reason;
+pub mod campaign_targets;
 pub mod claim;
 pub mod condition;
 pub mod crds;

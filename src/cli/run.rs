@@ -12,6 +12,7 @@ use tracing::{info, warn};
 use super::flags::{self, ScopeFlags};
 use crate::api::MANAGER;
 use crate::api::quantity::parse_positive_duration;
+use crate::campaign::{Campaigns, Prometheus, PrometheusUrl};
 use crate::controller::{Controller, WatchScope};
 use crate::fleet::{self, Fleet};
 use crate::plan::Settings;
@@ -49,6 +50,10 @@ pub struct Options {
     /// Replace Machines of a KubeadmControlPlane too; needs the rights in deploy/control-planes
     #[arg(long, value_name = "BOOL", default_value_t = false, default_missing_value = "true", num_args = 0..=1, action = ArgAction::Set)]
     control_planes: bool,
+
+    /// The Prometheus that answers the queries of campaigns, such as http://prometheus.monitoring:9090
+    #[arg(long, value_name = "URL")]
+    prometheus_url: Option<PrometheusUrl>,
 
     /// Log what would be done, and write nothing; needs only read permissions, and no Lease
     #[arg(long, alias = "dry-run")]
@@ -103,13 +108,16 @@ pub async fn run(connection: &Connection, options: Options) -> Result<()> {
 /// Returns only on failure.
 async fn serve(connection: &Connection, options: Options, election: &mut Option<Election>) -> Result<()> {
     let timing = options.timing.checked()?;
+    let prometheus = Prometheus::new(options.prometheus_url)?;
     let mut scope = WatchScope::from(options.scope);
     let api = connection.open()?;
     let is_ready = Arc::new(AtomicBool::new(false));
     health::serve(health::routes(is_ready.clone()), options.health_addr, "--health-addr").await?;
-    let leading: Arc<OnceLock<Arc<Controller>>> = Arc::default();
+    let leading: Arc<OnceLock<(Arc<Controller>, Campaigns)>> = Arc::default();
     let measured = leading.clone();
-    let readings = move || measured.get().map(|controller| controller.readings()).unwrap_or_default();
+    let readings = move || {
+        measured.get().map(|(controller, campaigns)| campaigns.measure(controller.readings())).unwrap_or_default()
+    };
     health::serve(metrics::routes(readings), options.metrics_addr, "--metrics-addr").await?;
 
     preflight::cluster_api(&api).await?;
@@ -143,6 +151,7 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
     };
     let (server, api) = (api.server.clone(), api.under(election.as_ref().map(Election::lease_term)));
     let fleet = Fleet::new(settings, options.max_concurrent_refreshes);
+    let campaigns = Campaigns::new(api.clone(), scope.clone(), options.workload_access, prometheus);
     let controller = Controller::new(api, scope, fleet, options.workload_access);
     let on_synced = || {
         info!(version = env!("CARGO_PKG_VERSION"), server, "Watching");
@@ -151,7 +160,13 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
     if options.observe_only {
         controller.observe(on_synced).await;
     }
-    let control = leading.get_or_init(|| controller).run(on_synced);
+    let (controller, campaigns) = leading.get_or_init(|| (controller, campaigns));
+    let control = async {
+        tokio::select! {
+            never = controller.run(on_synced) => never,
+            never = campaigns.run(&controller.state) => never,
+        }
+    };
     match election {
         Some(election) => tokio::select! {
             never = control => never,

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use crate::api::reason::{Note, Reason};
+use crate::api::reason::{Note, Reason, Severity};
 use crate::api::{API_VERSION, MANAGER};
 use crate::runtime::api::{Api, Verb, Write};
 use crate::text::{clipped, harmless};
-use crate::view::{Kind, MachineRefresh};
+use crate::view::{Kind, MachineRefresh, Meta};
 
 /// Events beyond this are dropped. The conditions and the log still have the same facts.
 const BACKLOG: usize = 1024;
@@ -38,21 +38,27 @@ impl Events {
     }
 
     pub fn publish(&self, record: &MachineRefresh, note: &Note) {
-        let (meta, now) = (&record.meta, Timestamp::now());
-        let message = clipped(&harmless(&(who_and_why(record, note) + &note.message)), MAX_NOTE_BYTES - '…'.len_utf8());
+        let (reason, message) = (note.reason, who_and_why(record, note) + &note.message);
+        self.publish_about(Kind::MachineRefresh.name(), &record.meta, reason.as_str(), reason.severity(), &message);
+    }
+
+    /// About an object of one of our kinds.
+    pub fn publish_about(&self, kind: &str, meta: &Meta, reason: &str, severity: Severity, message: &str) {
+        let now = Timestamp::now();
+        let message = clipped(&harmless(message), MAX_NOTE_BYTES - '…'.len_utf8());
         let stem: String = meta.name.chars().take(MAX_NAME_CHARS).collect();
         let body = json!({
             "apiVersion": "events.k8s.io/v1",
             "kind": "Event",
             "metadata": {"name": format!("{}.{:x}", stem.trim_end_matches(['.', '-']), now.as_nanosecond())},
             "eventTime": format!("{now:.6}"),
-            "type": format!("{:?}", note.reason.severity()),
-            "reason": note.reason.as_str(),
+            "type": format!("{severity:?}"),
+            "reason": reason,
             "action": "Refresh",
             "note": message[..message.floor_char_boundary(MAX_NOTE_BYTES)],
             "regarding": {
                 "apiVersion": API_VERSION,
-                "kind": Kind::MachineRefresh.name(),
+                "kind": kind,
                 "namespace": meta.namespace,
                 "name": meta.name,
                 "uid": meta.uid,
@@ -60,7 +66,9 @@ impl Events {
             "reportingController": MANAGER,
             "reportingInstance": MANAGER,
         });
-        let path = format!("/apis/events.k8s.io/v1/namespaces/{}/events", meta.namespace);
+        // Kubernetes keeps the Events of a cluster-scoped object there.
+        let namespace = if meta.namespace.is_empty() { "default" } else { &meta.namespace };
+        let path = format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events");
         if self.0.try_send(Write { verb: Verb::Create, path, body }).is_err() {
             tracing::debug!("An Event was dropped: too many are waiting");
         }

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use self::events::Events;
+pub use self::events::Events;
 use self::infrastructure::InfrastructureKinds;
 pub use self::release::release;
 pub use self::watch::WatchScope;
@@ -36,7 +36,7 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 pub struct Controller {
     api: Api,
     scope: WatchScope,
-    state: State,
+    pub state: State,
     report_slots: Semaphore,
     events: Events,
     infrastructure_kinds: InfrastructureKinds,

@@ -15,6 +15,7 @@ mod run;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
+use tokio::sync::watch;
 
 use self::backoff::Backoffs;
 pub use self::live::Read;
@@ -57,11 +58,18 @@ pub struct State {
     fleet: Mutex<Fleet>,
     backoffs: Mutex<Backoffs>,
     pub queue: Arc<WorkQueue>,
+    /// Tells of each change to the cache, for what reads it outside a pass.
+    pub changed: watch::Sender<()>,
 }
 
 impl State {
     pub fn new(fleet: Fleet) -> Self {
-        Self { fleet: Mutex::new(fleet), backoffs: Mutex::default(), queue: Arc::default() }
+        Self {
+            fleet: Mutex::new(fleet),
+            backoffs: Mutex::default(),
+            queue: Arc::default(),
+            changed: watch::Sender::new(()),
+        }
     }
 
     pub fn fleet(&self) -> MutexGuard<'_, Fleet> {
@@ -72,6 +80,7 @@ impl State {
     pub fn take_in(&self, change: Change) {
         let affected = self.fleet().store.apply(change);
         self.queue.wake(affected);
+        self.changed.send_replace(());
     }
 
     /// A subject that is due. The caller must [`run`] its pass.

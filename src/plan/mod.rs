@@ -22,7 +22,9 @@ mod workload;
 mod write;
 
 #[cfg(test)]
-mod tests;
+pub mod tests;
+
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
@@ -39,6 +41,7 @@ pub use self::status::policy_statuses;
 pub use self::workload::WatchList;
 pub use self::write::{Drain, MachineMark, NodeMark, Report, Step, WorkloadAction};
 use crate::api::reason::{Note, Reason};
+use crate::api::refresh::MachineRefreshSpec;
 use crate::api::strategy::Strategy;
 
 #[derive(Debug, Default)]
@@ -81,6 +84,20 @@ pub fn decide_and_report(snapshot: &Snapshot, settings: &Settings, now: Timestam
 pub fn queue_order(snapshot: &Snapshot, settings: &Settings, now: Timestamp) -> Vec<String> {
     let ctx = Context::new(snapshot, settings, now);
     queue::waiting(&ctx, &Refreshes::review(&ctx)).iter().map(|candidate| candidate.machine.name().to_owned()).collect()
+}
+
+/// The Machines for which a new MachineRefresh with this spec would be refused, given access to the workloads, and why.
+pub fn refusals(
+    snapshot: Snapshot,
+    settings: &Settings,
+    now: Timestamp,
+    spec: &MachineRefreshSpec,
+) -> BTreeMap<String, Note> {
+    let snapshot = Snapshot { workload: Access::Open(Default::default()), ..snapshot };
+    let ctx = Context::new(&snapshot, settings, now);
+    let refused =
+        ctx.machines().filter_map(|it| Some((it.name().to_owned(), request::refusal_of_new_record(&ctx, it, spec)?)));
+    refused.collect()
 }
 
 /// For each of these Machines: its strategy, what every gate before a VM answers, and what its pods would have to bear.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::campaign::args as campaign;
 use crate::api::quantity::parse_duration;
 use crate::api::refresh::MAX_REASON_CHARS;
 use crate::api::strategy::StrategyChoice;
@@ -27,7 +28,8 @@ MachineSet or a MachinePool. To say which: md/NAME, kcp/NAME, ms/NAME, mp/NAME.
 
 const REFRESH_NAMES: &str = "\
 NAME is a MachineRefresh, its Machine or its Node, or else a pool.
-To say that it is a pool: pool/NAME, md/NAME, kcp/NAME, ms/NAME, mp/NAME.";
+To say that it is a pool: pool/NAME, md/NAME, kcp/NAME, ms/NAME, mp/NAME.
+`status` and `cancel` also take campaign/NAME.";
 
 /// Replaces Cluster API Machines without losing capacity: the new one is Ready before the old one goes.
 #[derive(Parser)]
@@ -104,6 +106,15 @@ pub enum Command {
     /// Run failed or cancelled refreshes again
     #[command(after_help = REFRESH_NAMES)]
     Retry(RefreshArgs),
+    /// Refresh many Machines in stages
+    #[command(subcommand, alias = "campaigns")]
+    Campaign(campaign::Command),
+    /// Hold a campaign: its refreshes make no VM and delete no Machine
+    Pause(campaign::Named),
+    /// Let a paused campaign go on
+    Resume(campaign::Named),
+    /// Let the stage of a campaign start that waits for approval
+    Approve(campaign::Approve),
     /// Check the installation, and look for anything stuck
     Doctor {
         /// The namespace of the controller's Lease [default: that of its Deployment]
@@ -192,7 +203,7 @@ pub struct StatusOptions {
     pub waiting: Waiting,
 }
 
-fn namespace(text: &str) -> Result<String> {
+pub fn namespace(text: &str) -> Result<String> {
     let name = text.trim();
     let is_valid = name.len() <= 63 && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
     ensure!(is_valid && !name.is_empty(), "a namespace has 1 to 63 lower-case letters, digits and '-'");

@@ -13,8 +13,8 @@ use k8s_openapi::api::core::v1::Namespace;
 use super::Exit;
 use super::args::{Cli, Globals};
 use super::names::Noun;
-use super::pool_names;
 use super::session::Session;
+use super::{campaign, pool_names};
 
 const PROGRAM: &str = "kubectl_complete-refresh";
 const SUBCOMMAND: &str = "__complete";
@@ -39,7 +39,8 @@ pub async fn answer(words: &[String]) -> Exit {
     let mut root = Cli::command().no_binary_name(true).ignore_errors(true);
     let matches = root.try_get_matches_from_mut(before).unwrap_or_default();
     root.build();
-    let command = matches.subcommand_name().and_then(|name| root.find_subcommand(name)).unwrap_or(&root);
+    let typed = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
+    let command = typed.fold(&root, |outer, (name, _)| outer.find_subcommand(name).unwrap_or(outer));
     let globals = Globals::from_arg_matches(&matches).unwrap_or_default();
     let names = matches.subcommand().and_then(|(_, matches)| matches.try_get_many::<String>("names").ok()?);
     let names: Vec<&String> = names.into_iter().flatten().collect();
@@ -56,10 +57,10 @@ pub async fn answer(words: &[String]) -> Exit {
         None if partial.starts_with('-') => (command.get_arguments())
             .filter_map(|flag| Some(described(format!("--{}", flag.get_long()?), flag.get_help())))
             .collect(),
-        None if matches.subcommand().is_some() => {
+        None if matches.subcommand().is_some() && !command.has_subcommands() => {
             object_names(&globals, command.get_name(), partial).await.unwrap_or_default()
         }
-        None => root
+        None => command
             .get_subcommands()
             .filter(|sub| !sub.is_hide_set())
             .map(|sub| described(sub.get_name().into(), sub.get_about()))
@@ -92,6 +93,9 @@ async fn flag_values(globals: &Globals, flag: &Arg) -> Option<Vec<String>> {
 }
 
 pub(super) async fn object_names(globals: &Globals, command: &str, partial: &str) -> Option<Vec<String>> {
+    if matches!(command, "pause" | "resume" | "approve") || campaign::is_meant(&[partial.to_owned()]) {
+        return campaign::names(&Session::open(globals).await.ok()?).await;
+    }
     let (mut noun, mut pool_kind) = match command {
         "status" | "cancel" | "retry" => (Noun::Refresh, None),
         _ => Noun::of(command).ok()?,

@@ -6,6 +6,7 @@
 mod args;
 mod ask;
 mod cache;
+mod campaign;
 mod cancel;
 mod complete;
 mod doctor;
@@ -72,6 +73,16 @@ async fn run(Cli { globals, command }: Cli) -> Result<Exit> {
         }
         Command::Pool(args) => pool::run(session.await?, None, &args).await,
         Command::MachineDeployment(args) => pool::run(session.await?, Some(PoolKind::MachineDeployment), &args).await,
+        Command::Campaign(campaign::args::Command::Create(args)) => campaign::create(session.await?, &args).await,
+        Command::Pause(named) => campaign::set_paused(session.await?, &named, true).await,
+        Command::Resume(named) => campaign::set_paused(session.await?, &named, false).await,
+        Command::Approve(args) => campaign::approve(session.await?, &args).await,
+        Command::Status(options) if campaign::is_meant(&options.names) => {
+            campaign::status(session.await?, &options.names, &options.waiting).await
+        }
+        Command::Cancel { selection, waiting } if campaign::is_meant(&selection.names) => {
+            campaign::cancel(session.await?, &selection.names, &waiting).await
+        }
         Command::Status(options) => status::run(session.await?, &options).await,
         Command::Cancel { selection, waiting } => cancel::run(session.await?, &selection, &waiting).await,
         Command::Retry(args) => ask::retry(session.await?, &args.selection, &args.request).await,

@@ -23,7 +23,7 @@ use crate::view::{Kind, Meta, Object, View};
 
 /// The name in `managedFields`. It is not the controller's, since these writes are the user's.
 /// Flux undoes the changes of every manager whose name begins with `kubectl`.
-const MANAGER: &str = "machine-refresh-plugin";
+pub const MANAGER: &str = "machine-refresh-plugin";
 /// Longer than the controller's deadline, since the controller tries again after a timeout and a command does not.
 const DEADLINE: Duration = Duration::from_secs(60);
 const PAGE_SIZE: u32 = 500;
@@ -160,7 +160,7 @@ impl Session {
     }
 
     /// Like kubectl, it asks again only if the server says when to.
-    async fn send<T: DeserializeOwned>(
+    pub async fn send<T: DeserializeOwned>(
         &self,
         request: Result<HttpRequest, impl StdError + 'static>,
     ) -> Result<T, Error> {

@@ -15,6 +15,7 @@ use prometheus_client::registry::Registry;
 use smart_default::SmartDefault;
 use strum::{EnumIter, IntoEnumIterator};
 
+use crate::api::campaign_reason::CampaignReason;
 use crate::api::reason::Reason;
 use crate::api::refresh::{Phase, Trigger};
 use crate::api::strategy::Strategy;
@@ -24,6 +25,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const RESULTS: [Phase; 3] = [Phase::Succeeded, Phase::Failed, Phase::Cancelled];
 const IN_FLIGHT: [Phase; 3] = [Phase::Surging, Phase::Retiring, Phase::RollingBack];
+pub const CAMPAIGN_STATES: [&str; 6] = ["Pending", "Active", "Replaced", "Gone", "Failed", "Skipped"];
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -54,6 +56,8 @@ pub struct Readings {
     pub longest_drain: SignedDuration,
     pub pools_held: i64,
     pub attempts_exhausted: i64,
+    pub campaigns: BTreeMap<CampaignReason, i64>,
+    pub campaign_targets: BTreeMap<&'static str, i64>,
 }
 
 /// What is counted as it happens. The gauges are made from [`Readings`] at each scrape.
@@ -116,6 +120,10 @@ impl Metrics {
         let stops = Reason::ALL.iter().copied().filter(|reason| reason.waits_for_a_person());
         let stopped = gauges("reason", stops, &readings.repairs_stopped);
         all.register("repairs_stopped", "Sick Machines whose refresh waits for a person", stopped);
+        let campaigns = gauges("reason", CampaignReason::iter().filter(|it| !it.is_ending()), &readings.campaigns);
+        all.register("campaigns", "Campaigns that have not ended, by what they wait on", campaigns);
+        let targets = gauges("state", CAMPAIGN_STATES, &readings.campaign_targets);
+        all.register("campaign_targets", "The targets of campaigns that have not ended", targets);
 
         let mut gauge = |name, help, value: i64| all.register(name, help, ConstGauge::new(value));
         let (pause, drain) = (readings.longest_pause.as_secs(), readings.longest_drain.as_secs());

@@ -64,6 +64,13 @@ pub const CONTROL_PLANES: &[Permission] = &[
     ),
 ];
 
+/// For the whole cluster, since a campaign has no namespace. Without them it runs no campaign, and does all else.
+pub const CAMPAIGNS: &[Permission] = &[
+    allow(&["list", "watch"], GROUP, &["refreshcampaigns"]).purpose("To run the campaigns."),
+    allow(&["patch"], GROUP, &["refreshcampaigns/status"]).purpose("To report on them."),
+    allow(&["get", "create"], GROUP, &["campaigntargets"]).purpose("To store which Machines each has chosen."),
+];
+
 /// In its own namespace.
 pub const LEADER_ELECTION: &[Permission] = &[allow(&["get", "create", "patch"], "coordination.k8s.io", &["leases"])
     .purpose("To elect one replica as the leader.")];

@@ -45,7 +45,7 @@ pub async fn why_not_watched(api: &Api, kind: Kind, namespace: Option<&str>) -> 
 
 pub async fn crds(api: &Api) -> Result<()> {
     let served = our_resources(api).await?;
-    let missing = crds::all().into_iter().filter(|crd| !served.contains(&crd.spec.names.plural));
+    let missing = crds::required().into_iter().filter(|crd| !served.contains(&crd.spec.names.plural));
     let missing = listed(missing.filter_map(|crd| crd.metadata.name));
     let remedy = "Install them with: machine-refresh crds | kubectl apply -f -";
     ensure!(missing.is_empty(), "CRDs are missing on {}: {missing}. {remedy}", api.server);

@@ -3,6 +3,7 @@
 //! A Machine is about 6 kB of JSON, and a few hundred bytes here. Views are never written back;
 //! every write is a patch.
 
+mod campaign;
 mod cluster;
 mod control_plane;
 mod health_check;
@@ -20,6 +21,7 @@ pub mod workload;
 
 use jiff::Timestamp;
 
+pub use self::campaign::Campaign;
 pub use self::cluster::Cluster;
 #[cfg(test)]
 pub use self::control_plane::Remediating;

@@ -28,6 +28,14 @@ pub struct MachineRefresh {
     pub campaign: Option<String>,
     /// Whether that has withdrawn its request.
     pub is_withdrawn: bool,
+    pub made_by: Option<Box<Maker>>,
+}
+
+/// Which campaign of that name has made a MachineRefresh, and in which stage.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Maker {
+    pub campaign_uid: String,
+    pub stage: u32,
 }
 
 impl MachineRefresh {
@@ -68,6 +76,10 @@ impl From<Raw<Value, Value>> for MachineRefresh {
             gates: metadata.closed_gates(),
             campaign: metadata.label(keys::CAMPAIGN),
             is_withdrawn: metadata.has_annotation(keys::WITHDRAWN),
+            made_by: metadata.annotation(keys::CAMPAIGN_UID).map(|uid| {
+                let stage = metadata.annotation(keys::CAMPAIGN_STAGE).and_then(|stage| stage.parse::<u16>().ok());
+                Box::new(Maker { campaign_uid: uid.to_owned(), stage: stage.unwrap_or(0).into() })
+            }),
             owners: metadata.owner_references,
         }
     }

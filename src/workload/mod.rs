@@ -138,6 +138,11 @@ pub async fn inspect(management: &Api, snapshot: &mut Snapshot, machines: &[&str
     snapshot.workload = read.await.map_or_else(Access::Lost, |view| Access::Open(Arc::new(view)));
 }
 
+/// A client for a Cluster's own API server, with a quota of its own.
+pub async fn connect(management: &Api, namespace: &str, cluster: &str) -> Result<Api, Note> {
+    kubeconfig::read(management, namespace, cluster).await?.connect(management, &MemoryQuota::default())
+}
+
 /// What the user is told when a request to a workload cluster has failed.
 fn explain(cluster: &str, error: &Error) -> Note {
     match error.code() {

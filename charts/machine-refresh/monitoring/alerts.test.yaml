@@ -104,3 +104,50 @@ tests:
               runbook: docs/monitoring.md#machinerefreshnoleader
           - exp_labels: {job: gone, severity: critical}
             exp_annotations: *no-leader
+
+  - name: an abandoned repair alerts after 5 minutes, until it is taken up
+    interval: 1m
+    input_series:
+      - {series: 'machine_refresh_repairs_abandoned{job="j"}', values: 2+0x10 0+0x20}
+    alert_rule_test:
+      - {alertname: MachineRefreshRepairAbandoned, eval_time: 4m}
+      - alertname: MachineRefreshRepairAbandoned
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: j, severity: critical}
+            exp_annotations:
+              summary: 2 sick Machine(s) will not be repaired, since their refresh has ended or was deleted.
+              runbook: docs/monitoring.md#machinerefreshrepairabandoned
+      - {alertname: MachineRefreshRepairAbandoned, eval_time: 20m}
+
+  - name: a kept VM alerts after 3 days, until it is discarded
+    interval: 1m
+    input_series:
+      - {series: 'machine_refresh_machines_kept{job="j"}', values: 1+0x4330 0+0x30}
+    alert_rule_test:
+      - {alertname: MachineRefreshMachineKept, eval_time: 71h}
+      - alertname: MachineRefreshMachineKept
+        eval_time: 72h5m
+        exp_alerts:
+          - exp_labels: {job: j, severity: info}
+            exp_annotations:
+              summary: 1 VM(s) are kept, and at least one has been at all times for 3 days.
+              runbook: docs/monitoring.md#machinerefreshmachinekept
+      - {alertname: MachineRefreshMachineKept, eval_time: 72h30m}
+
+  - name: a campaign alerts on a fault, and not on a wait that its user has asked for
+    interval: 1m
+    input_series:
+      - {series: 'machine_refresh_campaigns{job="j",reason="TooManyFailures"}', values: 1+0x20 0+0x20}
+      - {series: 'machine_refresh_campaigns{job="j",reason="Approval"}', values: 1+0x40}
+      - {series: 'machine_refresh_campaigns{job="j",reason="QueryFiring"}', values: 1+0x40}
+    alert_rule_test:
+      - {alertname: MachineRefreshCampaignStopped, eval_time: 14m}
+      - alertname: MachineRefreshCampaignStopped
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {job: j, reason: TooManyFailures, severity: warning}
+            exp_annotations:
+              summary: 1 campaign(s) have stood still on TooManyFailures for 15 minutes.
+              runbook: docs/monitoring.md#machinerefreshcampaignstopped
+      - {alertname: MachineRefreshCampaignStopped, eval_time: 30m}

@@ -47,6 +47,35 @@ groups:
         annotations:
           summary: "{{ $value }} sick Machine(s) cannot be repaired until someone acts on {{ $labels.reason }}."
           runbook: docs/monitoring.md#machinerefreshrepairwaitsforaperson
+      - alert: MachineRefreshRepairAbandoned
+        expr: max by (job) (machine_refresh_repairs_abandoned) > 0
+        for: 5m
+        keep_firing_for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value }} sick Machine(s) will not be repaired, since their refresh has ended or was deleted."
+          runbook: docs/monitoring.md#machinerefreshrepairabandoned
+      - alert: MachineRefreshMachineKept
+        expr: max by (job) (machine_refresh_machines_kept) > 0
+        for: 3d
+        keep_firing_for: 5m
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $value }} VM(s) are kept, and at least one has been at all times for 3 days."
+          runbook: docs/monitoring.md#machinerefreshmachinekept
+      - alert: MachineRefreshCampaignStopped
+        expr: >-
+          max by (job, reason) (machine_refresh_campaigns{reason=~"TooManyFailures|QueryFailed|ClusterUnreadable|SpecInvalid|WriteFailed"})
+          > 0
+        for: 15m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} campaign(s) have stood still on {{ $labels.reason }} for 15 minutes."
+          runbook: docs/monitoring.md#machinerefreshcampaignstopped
       - alert: MachineRefreshNoLeader
         # A job whose pods are all down has no series, so one that reported in the last day counts as 0.
         expr: >-

@@ -47,6 +47,9 @@ spec:
             {{- if .Values.controlPlanes }}
             - --control-planes
             {{- end }}
+            {{- with .Values.prometheusUrl }}
+            - {{ printf "--prometheus-url=%s" . | quote }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -10,5 +10,8 @@ metadata:
 ---
 {{ include "machine-refresh.grant" (dict "root" . "suffix" "-leader-election" "rules" "leader-election" "namespace" .Release.Namespace) }}
 ---
+{{- /* Campaigns have no namespace, so an instance for one namespace gets the role without its binding. */}}
+{{ include (empty .Values.watchNamespace | ternary "machine-refresh.grant" "machine-refresh.role") (dict "root" . "suffix" "-campaigns" "rules" "campaigns") }}
+---
 {{- $toClusterAPI := dict "cluster.x-k8s.io/aggregate-to-manager" "true" }}
 {{ include "machine-refresh.role" (dict "root" . "suffix" "-health-checks" "rules" "health-checks" "labels" $toClusterAPI) }}

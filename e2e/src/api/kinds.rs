@@ -33,6 +33,8 @@ kinds! {
     MACHINE_REFRESH = OURS, "MachineRefresh", "machinerefreshes", NAMESPACED;
     POOL_REFRESH = OURS, "PoolRefresh", "poolrefreshes", NAMESPACED;
     REFRESH_POLICY = OURS, "RefreshPolicy", "refreshpolicies", NAMESPACED;
+    CAMPAIGN = OURS, "RefreshCampaign", "refreshcampaigns", GLOBAL;
+    CAMPAIGN_TARGETS = OURS, "CampaignTargets", "campaigntargets", GLOBAL;
     REMEDIATION = OURS, "RefreshRemediation", "refreshremediations", NAMESPACED;
     REMEDIATION_TEMPLATE = OURS, "RefreshRemediationTemplate", "refreshremediationtemplates", NAMESPACED;
 

@@ -4,6 +4,7 @@ mod api_server;
 mod cluster_api;
 mod etcd;
 mod management;
+mod prometheus;
 mod providers;
 mod workload;
 
@@ -17,6 +18,7 @@ pub use api_server::ApiServer;
 pub use cluster_api::{Manager, install_cluster_api_crds};
 pub use etcd::Etcd;
 pub use management::{Management, install_product};
+pub use prometheus::Prometheus;
 pub use workload::Workload;
 
 /// What makes the Machines of a bed.

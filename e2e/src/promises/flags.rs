@@ -81,8 +81,10 @@ pub(super) fn time_at(object: &Object, pointer: &str) -> Option<Timestamp> {
     object.text(pointer).parse().ok()
 }
 
+/// A campaign's record does not count as that: it is the user's request. Its scenarios check the choice of targets.
 fn is_made_by_controller(record: &Object) -> bool {
-    record.items("/metadata/managedFields").iter().any(|entry| entry["manager"] == keys::FIELD_MANAGER)
+    record.label(keys::CAMPAIGN).is_none()
+        && record.items("/metadata/managedFields").iter().any(|entry| entry["manager"] == keys::FIELD_MANAGER)
 }
 
 /// `90s`, `1h30m` or `30d`.

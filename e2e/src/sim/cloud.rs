@@ -32,6 +32,8 @@ pub struct Vm {
     pub made_at: Instant,
     pub joined_at: Option<Instant>,
     pub destroyed_at: Option<Instant>,
+    /// Its hypervisor, which its Node has as a label.
+    pub(super) host: Option<String>,
     pub(super) tenant: String,
     pub(super) kubelet_version: String,
     pub(super) broken: bool,
@@ -61,6 +63,7 @@ impl Vm {
             made_at: Instant::now(),
             joined_at: None,
             destroyed_at: None,
+            host: None,
             tenant,
             kubelet_version: String::new(),
             broken: false,
@@ -92,6 +95,7 @@ pub(super) struct State {
     pub deletion_delay: Duration,
     pub deletions_held: bool,
     pub next_zones: VecDeque<String>,
+    pub next_host: Option<String>,
     pub reports_zones: bool,
     pub startup_taint: Option<String>,
     pub upstream_kubelets: bool,
@@ -111,6 +115,7 @@ impl State {
     pub fn add(&mut self, mut vm: Vm) -> Vm {
         vm.broken = self.broken_next > 0 || self.broken_pools.contains(&vm.pool);
         vm.health = self.next_health.take().unwrap_or(vm.health);
+        vm.host = self.next_host.take();
         self.broken_next = self.broken_next.saturating_sub(1);
         self.vms.push(vm.clone());
         vm
@@ -208,6 +213,11 @@ impl Cloud {
     /// Where the next VMs without a failure domain go. After these, the first zone again.
     pub fn place_next_in(&self, zones: &[&str]) {
         self.change(|state| state.next_zones = zones.iter().map(|&zone| zone.to_owned()).collect());
+    }
+
+    /// The Node of the next VM joins with this value in the label [`crate::keys::HOST`].
+    pub fn place_next_on(&self, host: &str) {
+        self.change(|state| state.next_host = Some(host.to_owned()));
     }
 
     /// The provider tells Cluster API where each VM is. Few do: mostly only the Node's label says so.

@@ -33,6 +33,7 @@ pub(super) fn registration(vm: &Vm, taint: Option<&str>) -> Value {
             "labels": {
                 keys::TENANT: vm.tenant, keys::ZONE: vm.zone, keys::HOSTNAME: vm.node, "kubernetes.io/os": "linux",
                 "topology.kubernetes.io/region": "region-1", "failure-domain.beta.kubernetes.io/zone": vm.zone,
+                keys::HOST: vm.host.as_deref().unwrap_or("esx-1"),
             },
             "annotations": {"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
         },

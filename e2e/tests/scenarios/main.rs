@@ -3,6 +3,7 @@
 mod any_machine;
 mod as_typed;
 mod automation;
+mod campaigns;
 mod install;
 mod no_worse;
 mod plugin;

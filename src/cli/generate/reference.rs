@@ -18,7 +18,7 @@ pub fn page() -> String {
     let metrics = table(["metric", "type", "labels", "meaning"], metrics());
     format!(
         "# Reference\n\n[Resources](#resources), [commands](#commands), [reasons](#reasons) and [metrics](#metrics).\n\n\
-         ## Resources\n\nAll are namespaced, in `{API_VERSION}`. `kubectl explain` shows the same text.\n{resources}\n\
+         ## Resources\n\nAll are in `{API_VERSION}`, and namespaced unless they say otherwise. `kubectl explain` shows the same text.\n{resources}\n\
          ## Commands\n{controller}{plugin}\n\
          ## Reasons\n\nConditions, Events and `status.waitingOn` use these. A warning means that someone may have to act: \
          see [troubleshooting](troubleshooting.md). Nothing waits on a reason whose last column is empty. A sick Machine \

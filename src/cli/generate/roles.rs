@@ -3,7 +3,8 @@
 use super::markdown::{code, table};
 use crate::api::{GROUP, MANAGER};
 use crate::runtime::permissions::{
-    CAPI, CONTROL_PLANE, CONTROL_PLANES, FLEET, LEADER_ELECTION, OTHER_POOLS, Permission, READ, WORKLOAD_ACCESS, allow,
+    CAMPAIGNS, CAPI, CONTROL_PLANE, CONTROL_PLANES, FLEET, LEADER_ELECTION, OTHER_POOLS, Permission, READ,
+    WORKLOAD_ACCESS, allow,
 };
 
 /// A role: the name of its file in the chart, who has it, and its permissions.
@@ -20,6 +21,11 @@ pub const ALL: &[Role] = &[
         "control-planes",
         "The controller has it in the same namespaces, if it is installed with control planes.",
         &[CONTROL_PLANES],
+    ),
+    Role(
+        "campaigns",
+        "The controller has it for the whole cluster, unless it is installed for one namespace.",
+        &[CAMPAIGNS],
     ),
     Role("leader-election", "The controller has it in its own namespace.", &[LEADER_ELECTION]),
     Role("health-checks", "Cluster API's manager has it, by aggregation.", &[HEALTH_CHECKS]),
@@ -51,14 +57,20 @@ const CLUSTER_APIS: &[&str] = &[
 ];
 const VIEW: &[Permission] = &[
     allow(READ, GROUP, OURS).purpose("To see the records and the settings."),
+    allow(READ, GROUP, &["refreshcampaigns", "campaigntargets"])
+        .purpose("To follow campaigns. Only a ClusterRoleBinding grants this."),
     allow(READ, CAPI, CLUSTER_APIS).purpose("To find a Node's Machine, and to plan a dry run."),
     allow(READ, CONTROL_PLANE, &["kubeadmcontrolplanes"]).purpose("To plan a dry run for a control plane."),
 ];
 
 const WRITE: &[&str] = &["create", "update", "patch", "delete"];
-const EDIT: &[Permission] =
-    &[allow(WRITE, GROUP, &["machinerefreshes", "refreshpolicies", "refreshremediationtemplates"])
-        .purpose("To ask for, cancel and retry refreshes, and to change the settings.")];
+const EDIT: &[Permission] = &[
+    allow(WRITE, GROUP, &["machinerefreshes", "refreshpolicies", "refreshremediationtemplates"])
+        .purpose("To ask for, cancel and retry refreshes, and to change the settings."),
+    allow(WRITE, GROUP, &["refreshcampaigns"]).purpose(
+        "To create, pause, approve and cancel campaigns, in any namespace. Only a ClusterRoleBinding grants this.",
+    ),
+];
 
 /// The `rules` of a Role or a ClusterRole, in YAML.
 pub fn rules(Role(id, _, permissions): &Role) -> String {

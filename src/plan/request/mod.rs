@@ -18,7 +18,7 @@ pub use self::asks::not_due;
 pub use self::ending::{holds_pool, no_room_hint};
 pub use self::health_check::{asks_for as health_check_asks, skip_remediation};
 pub use self::pool_annotation::PoolAnnotation;
-pub use self::refusal::{is_about_the_owner, template_refusal};
+pub use self::refusal::{is_about_the_owner, of_new_record as refusal_of_new_record, template_refusal};
 use crate::api::keys;
 use crate::api::ledger::{Asks, Ledger};
 use crate::api::reason::{Note, Reason};
@@ -148,6 +148,11 @@ impl<'a> Refreshes<'a> {
     }
 }
 
+/// A policy's strategy is for workers: none has a control plane give up an etcd member.
+fn wanted_strategy(ctx: &Context, spec: &MachineRefreshSpec) -> StrategyChoice {
+    spec.strategy.unwrap_or(if ctx.is_control_plane() { StrategyChoice::Auto } else { ctx.rules.strategy })
+}
+
 fn expiry(ledger: &Ledger) -> Option<Timestamp> {
     Some(after(ledger.ending.as_ref()?.at, KEEP_RECORDS_FOR))
 }
@@ -157,10 +162,8 @@ impl Refresh<'_> {
         self.superseded_by.is_none()
     }
 
-    /// A policy's strategy is for workers: none has a control plane give up an etcd member.
     pub fn wanted_strategy(&self, ctx: &Context) -> StrategyChoice {
-        let of_policy = if ctx.is_control_plane() { StrategyChoice::Auto } else { ctx.rules.strategy };
-        self.spec().strategy.unwrap_or(of_policy)
+        wanted_strategy(ctx, self.spec())
     }
 
     pub fn spec(&self) -> &MachineRefreshSpec {

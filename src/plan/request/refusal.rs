@@ -30,6 +30,14 @@ pub fn of(ctx: &Context, machine: &Machine, refresh: &mut Refresh) -> Option<Not
     by_pool(ctx, machine, refresh.wanted_strategy(ctx)).or_else(|| by_spec(ctx, refresh.spec()))
 }
 
+/// Why a new MachineRefresh with this spec would be refused.
+pub fn of_new_record(ctx: &Context, machine: &Machine, spec: &MachineRefreshSpec) -> Option<Note> {
+    if ctx.pool.is_none() {
+        return Some(without_pool(ctx, machine));
+    }
+    by_pool(ctx, machine, super::wanted_strategy(ctx, spec)).or_else(|| by_spec(ctx, spec))
+}
+
 fn by_spec(ctx: &Context, spec: &MachineRefreshSpec) -> Option<Note> {
     let (field, why) = match spec.avoided() {
         _ if spec.keeps() && (ctx.is_control_plane() || !ctx.can_make_spares()) => {

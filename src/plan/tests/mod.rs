@@ -5,7 +5,7 @@ mod cancel;
 mod claimed;
 mod clock;
 mod control_planes;
-mod fixture;
+pub mod fixture;
 mod guard;
 mod hand_back;
 mod keep;

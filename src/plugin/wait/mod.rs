@@ -16,6 +16,7 @@ use tokio::time::{Instant, interval, interval_at, sleep, timeout};
 
 pub use self::followed::Followed;
 use self::progress::Progress;
+pub use self::progress::live_area;
 use super::Exit;
 use super::args::Waiting;
 use super::screen::print_notice;

@@ -12,9 +12,15 @@ use crate::text::harmless;
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const FRAMES_PER_SECOND: u8 = 20;
 
+/// The part of a terminal that is redrawn. Anywhere else it is hidden.
+pub fn live_area(session: &Session) -> ProgressBar {
+    let target = ProgressDrawTarget::term(session.screen.term(), FRAMES_PER_SECOND);
+    let style = ProgressStyle::with_template("{msg}").expect("the template is valid");
+    ProgressBar::with_draw_target(None, target).with_style(style)
+}
+
 pub struct Progress<'a> {
     session: &'a Session,
-    /// The part of a terminal that is redrawn. Anywhere else it is hidden.
     live: ProgressBar,
     frame: usize,
     last_warning: String,
@@ -22,10 +28,7 @@ pub struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     pub fn new(session: &'a Session) -> Self {
-        let target = ProgressDrawTarget::term(session.screen.term(), FRAMES_PER_SECOND);
-        let style = ProgressStyle::with_template("{msg}").expect("the template is valid");
-        let live = ProgressBar::with_draw_target(None, target).with_style(style);
-        Self { session, live, frame: 0, last_warning: String::new() }
+        Self { session, live: live_area(session), frame: 0, last_warning: String::new() }
     }
 
     /// Off a terminal, prints what has changed.

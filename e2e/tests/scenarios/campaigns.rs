@@ -1,0 +1,209 @@
+//! The recipes of `docs/campaigns.md`, run as typed, and a controller that has to do without campaigns.
+
+use std::collections::BTreeSet;
+
+use bed::plane::{Prometheus, install_product};
+use bed::prelude::*;
+
+use crate::as_typed::page;
+use crate::as_typed::shell::Shell;
+
+const CAMPAIGN_GATE: &str = "gate.refresh.cluster.x-k8s.io/campaign";
+
+fn recipe(heading: &str) -> Result<String> {
+    Ok(page::shell_blocks("docs/campaigns.md", heading)?.concat())
+}
+
+async fn waits_on(s: &Scenario, campaign: &str, reason: &str) -> Result<Object> {
+    s.api.wait(CAMPAIGN, campaign, &format!("has the reason {reason}"), |it| it.reason("Succeeded") == reason).await
+}
+
+async fn records(s: &Scenario) -> Result<Vec<Object>> {
+    s.api.list_labelled(MACHINE_REFRESH, keys::CAMPAIGN).await
+}
+
+/// A bed of its own, since its controller looks after every namespace.
+#[test]
+fn one_command_retires_a_hypervisor() {
+    private_scenario(async |s| {
+        let other = s.neighbour("team-b").await?;
+        let (prod, test) = tokio::try_join!(s.cluster("prod").create(), other.cluster("test").create())?;
+        let pools = tokio::try_join!(
+            prod.pool("web").of(3).create(),
+            prod.pool("db").of(2).create(),
+            test.pool("ci").of(3).create()
+        )?;
+        let pools = [pools.0, pools.1, pools.2];
+        let bystander = &pools[0].originals[0];
+        let mut on_the_host = BTreeSet::new();
+        for (pool, site) in pools.iter().zip([s, s, &other]) {
+            for machine in &pool.originals {
+                let host = if machine == bystander { "esx-8" } else { "esx-7" };
+                let label = json!({"metadata": {"labels": {keys::HOST: host}}});
+                pool.cluster.workload.patch(NODE, &site.node_of(machine).await?, label).await?;
+                on_the_host.extend((machine != bystander).then(|| machine.clone()));
+            }
+        }
+        assert_eq!(on_the_host.len(), 7);
+        s.controller().flag("--namespace=").start().await?;
+        let (shell, command) = (Shell::on(&s.api)?, recipe("Retire a hypervisor")?);
+        assert_eq!(command.matches("kubectl").count(), 1);
+
+        let listed = shell.run(&format!("{} --dry-run", command.trim_end())).await?;
+        assert!(on_the_host.iter().all(|it| listed.contains(it)) && !listed.contains(bystander), "{listed}");
+        assert_eq!(s.api.list(CAMPAIGN).await?, []);
+
+        other.cloud.place_next_on("esx-7");
+        let ended = shell.run(&command).await?;
+        assert!(ended.contains("Completed") && ended.contains("7 of 7 replaced"), "{ended}");
+
+        let misplaced = pools[2].tally().await?.made[0].clone();
+        let mut deleted = BTreeSet::new();
+        for pool in &pools {
+            pool.settles_at(pool.originals.len()).await?;
+            let tally = pool.tally().await?;
+            assert_eq!(tally.least_ready, pool.originals.len());
+            deleted.extend(tally.deleted);
+            assert!(pool.cluster.nodes().await?.iter().all(|node| node.label(keys::HOST) != Some("esx-7")));
+        }
+        assert_eq!(deleted, on_the_host.into_iter().chain([misplaced]).collect());
+        assert!(other.api.list(EVENT).await?.iter().any(|event| event["reason"] == "AvoidedNode"));
+        let record = &records(s).await?[0];
+        assert!(record["spec"]["reason"] == "esx-7 is retired" && record["spec"]["cordon"] == true, "{record:?}");
+        assert_eq!(record.text("/spec/requestedBy"), shell.run("kubectl auth whoami -o jsonpath={..username}").await?);
+        other.promises.verdict().await
+    });
+}
+
+#[test]
+fn a_fix_soaks_waits_for_approval_and_stops_on_an_alert_through_a_restart_while_repairs_go_on() {
+    scenario(async |s| {
+        const NAME: &str = "kernel-fix";
+        let cluster = s.cluster("prod").labelled("env", "prod").without_health_check().create().await?;
+        let (pool, prometheus) = tokio::try_join!(cluster.pool("md-0").of(3).create(), Prometheus::start())?;
+        pool.health_check().that_refreshes().create().await?;
+        let controller = s.controller().flag(&format!("--prometheus-url={}", prometheus.url)).start().await?;
+        let shell = Shell::on(&s.api)?.with("SOAK", "15s");
+        let follow = async |heading| shell.run(&recipe(heading)?).await;
+
+        follow("Roll out a fix").await?;
+        let soaking = waits_on(s, NAME, "Soaking").await?;
+        assert_eq!((soaking.count("/status/replaced"), records(s).await?.len()), (1, 1));
+        controller.restart().await?;
+        let waiting = waits_on(s, NAME, "Approval").await?;
+        let soak_began: jiff::Timestamp = soaking.text("/status/stageEndTime").parse()?;
+        assert!(jiff::Timestamp::now().duration_since(soak_began).as_secs() >= 15);
+        assert_eq!(waiting["status"]["stageEndTime"], soaking["status"]["stageEndTime"]);
+        let board = follow("See where it stands").await?;
+        assert!(board.contains("1 of 3 replaced") && board.contains("approve campaign/kernel-fix"), "{board}");
+
+        prometheus.set_errors(true);
+        assert!(waits_on(s, NAME, "QueryFiring").await?.message().contains("ShopErrors"));
+        follow("Approve the next stage").await?;
+        controller.restart().await?;
+        holds_for(secs(3), "only the canary is asked for", async || Ok(records(s).await?.len() == 1)).await?;
+        assert_eq!(controller.metric("machine_refresh_campaigns", &[r#"reason="QueryFiring""#]).await?, 1.0);
+
+        // No spare is usable before the pause has reached both refreshes of the second stage.
+        s.cloud.hold_boots();
+        prometheus.set_errors(false);
+        until("a spare is on its way", async || Ok(records(s).await?.iter().any(|it| it.phase() == "Surging"))).await?;
+        follow("Pause").await?;
+        let held = until_some("two refreshes are held", async || {
+            let held =
+                Vec::from_iter(records(s).await?.into_iter().filter(|it| it.annotation(CAMPAIGN_GATE).is_some()));
+            Ok((held.len() == 2).then_some(held))
+        })
+        .await?;
+        s.cloud.release_boots();
+        let are_held = async || {
+            futures::future::try_join_all(held.iter().map(|it| s.refresh_waits_on(it.name(), "GateClosed"))).await
+        };
+        are_held().await?;
+
+        // The canary's replacement is no target, and the held refresh has the pool's whole budget.
+        let sick = pool.tally().await?.made.remove(0);
+        s.cloud.set_health(&sick, Health::Reports("DiskPressure"))?;
+        assert_eq!(s.refresh_reaches(&sick, "Succeeded").await?["status"]["trigger"], "HealthCheck");
+        for record in are_held().await? {
+            assert!(!s.api.get(MACHINE, record.text("/spec/machineName")).await?.is_deleting());
+        }
+        assert_eq!(s.api.get(CAMPAIGN, NAME).await?["status"]["waitingOn"], "Paused");
+
+        follow("Resume").await?;
+        assert!(s.api.get(CAMPAIGN, NAME).await?.is("Succeeded"));
+        assert!(pool.settles_at(3).await?.iter().all(|machine| !pool.originals.contains(machine)));
+        until("each step has its Event", async || {
+            let events = s.api.within("default").list(EVENT).await?;
+            let has =
+                |reason: &&str| events.iter().any(|it| it["involvedObject"]["name"] == NAME && it["reason"] == *reason);
+            Ok(["TargetsChosen", "Soaking", "Approval", "QueryFiring", "Paused", "Completed"].iter().all(has))
+        })
+        .await?;
+        s.api.delete(CAMPAIGN, NAME).await
+    });
+}
+
+#[test]
+fn without_their_crds_or_rights_all_else_runs_and_campaigns_start_once_both_are_there() {
+    private_scenario(async |s| {
+        s.promises.allow(Allow::Forbidden);
+        let shell = Shell::on(&s.api)?;
+        let remove = "kubectl delete clusterrolebinding machine-refresh-campaigns
+                      kubectl delete -f crds/refreshcampaigns.yaml -f crds/campaigntargets.yaml";
+        let (pool, _) = tokio::try_join!(s.pool_of(1), shell.run(remove))?;
+        let controller = s.start_controller().await?;
+        s.flag(&pool.originals[0]).await?;
+        let machine = pool.replaces(&[&pool.originals[0]]).await?.made.remove(0);
+        let create =
+            |name: &str| format!("kubectl refresh campaign create {name} --namespaces {} --cordon", s.namespace());
+        let refused = shell.attempt(&create("kernel-fix")).await?;
+        assert!(refused.code == Some(1) && refused.stderr.contains("machine-refresh crds"), "{refused:?}");
+
+        assert!(shell.attempt("kubectl refresh doctor").await?.stdout.contains("campaigns are missing"));
+        shell.run("kubectl apply -f deploy/base/rbac.yaml").await?;
+        let is_not_served = |it: &bed::proxy::Request| it.is_for(CAMPAIGN) && it.code == Some(404);
+        until("only the CRD is missing", async || Ok(s.proxy.requests().iter().any(is_not_served))).await?;
+        assert_eq!(controller.log().matches("No RefreshCampaign is run").count(), 1);
+        install_product(&s.api).await?;
+
+        // A cancel and a delete each leave the Machine as it was.
+        s.policy(json!({"paused": true})).await?;
+        let node = s.node_of(&machine).await?;
+        for end in [recipe("Cancel")?, "kubectl delete refreshcampaign kernel-fix".to_owned()] {
+            shell.run(&format!("kubectl delete refreshcampaigns --all; {}", create("kernel-fix"))).await?;
+            pool.cluster.workload.wait(NODE, &node, "is cordoned", |it| it["spec"]["unschedulable"] == true).await?;
+            shell.run(&end).await?;
+            pool.cluster.workload.wait(NODE, &node, "takes pods", |it| it["spec"]["unschedulable"] != true).await?;
+        }
+        until("both refreshes are cancelled", async || {
+            Ok(Vec::from_iter(records(s).await?.iter().map(Object::phase)) == ["Cancelled"; 2])
+        })
+        .await?;
+
+        let refused = shell.attempt(&format!("{} --node-selector no=such", create("none"))).await?;
+        assert!(refused.code == Some(3) && refused.stdout.contains("NoTargets"), "{refused:?}");
+        refuses_bad_specs(s).await
+    });
+}
+
+async fn refuses_bad_specs(s: &Scenario) -> Result<()> {
+    let some = json!({"namespaces": ["a"]});
+    for (name, spec, words) in [
+        ("a", json!({"targets": {}}), "every Machine"),
+        ("a", json!({"targets": {"namespaces": [], "nodeSelector": {"matchLabels": {}}}}), "every Machine"),
+        ("a", json!({"targets": {"createdBefore": "03/01/2027"}}), "2027-03-01"),
+        ("a", json!({"targets": some, "stages": [{"count": "25 %"}]}), "no space"),
+        ("a", json!({"targets": some, "stages": [{"count": 0}]}), "from 1"),
+        (&"a".repeat(64), json!({"targets": some}), "63 characters"),
+    ] {
+        let created = s.api.create(json!({"kind": "RefreshCampaign", "metadata": {"name": name}, "spec": spec})).await;
+        assert!(created.as_ref().is_err_and(|error| format!("{error:#}").contains(words)), "{spec}: {created:?}");
+    }
+    s.api.patch(CAMPAIGN, "none", json!({"spec": {"cancel": true}})).await?;
+    for (spec, words) in [(json!({"targets": some}), "chosen once"), (json!({"cancel": null}), "taken back")] {
+        let patched = s.api.patch(CAMPAIGN, "none", json!({"spec": spec})).await;
+        assert!(patched.as_ref().is_err_and(|error| format!("{error:#}").contains(words)), "{spec}: {patched:?}");
+    }
+    Ok(())
+}

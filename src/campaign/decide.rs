@@ -1,0 +1,316 @@
+//! One decision for one campaign: its next status, and its writes to MachineRefreshes.
+//!
+//! A stage starts with a status that names its targets, and only a later decision makes their MachineRefreshes. That
+//! status is stored only if the campaign is unchanged, so no stage starts behind a pause, and none starts twice.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::hold::{self, Answer};
+use super::progress::{Progress, Row, State, encode};
+use super::stages::Stages;
+use crate::api::campaign::RefreshCampaignStatus as Status;
+use crate::api::campaign_reason::{CampaignNote, CampaignReason};
+use crate::api::campaign_targets::{CampaignTargetsSpec, Target};
+use crate::api::condition::{Condition, Truth, whole_seconds};
+use crate::api::keys;
+use crate::api::reason::Reason;
+use crate::api::refresh::{Phase, SUCCEEDED, Trigger};
+use crate::fleet::Store;
+use crate::text::listed;
+use crate::view::{Campaign, MachineRefresh};
+
+/// A hold takes a write for each open MachineRefresh, and must take effect within seconds.
+pub const MAX_OPEN: usize = 500;
+
+const ACTIVE: &[State] = &[State::Due, State::Open];
+const TRIED: &[State] = &[State::Replaced, State::Failed];
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Create(Target),
+    /// Reopens one that failed because someone else's came first.
+    Retry(Arc<MachineRefresh>),
+    Hold(Arc<MachineRefresh>, CampaignReason),
+    LetGo(Arc<MachineRefresh>),
+    Withdraw(Arc<MachineRefresh>),
+}
+
+impl Action {
+    /// Whether it stops a refresh.
+    pub fn is_urgent(&self) -> bool {
+        matches!(self, Self::Hold(..) | Self::Withdraw(_))
+    }
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    /// They do not depend on each other.
+    pub actions: Vec<Action>,
+    pub status: Status,
+    /// When time alone changes the plan.
+    pub wake_at: Option<Timestamp>,
+}
+
+pub struct Input<'a> {
+    pub campaign: &'a Campaign,
+    pub targets: &'a CampaignTargetsSpec,
+    pub store: &'a Store,
+    pub answer: &'a Answer,
+    /// Why an action of the last plan has failed.
+    pub failure: Option<&'a str>,
+    pub now: Timestamp,
+}
+
+pub fn decide(input: &Input) -> Plan {
+    let Input { campaign, targets, store, .. } = *input;
+    let progress = Progress::of(campaign, &targets.machines, store);
+    let plan = Plan { actions: Vec::new(), status: campaign.status.clone(), wake_at: None };
+    let mut decision = Decision { campaign, progress, plan, now: whole_seconds(input.now) };
+    let hold = hold::of(campaign, &decision.progress, input.answer);
+    let stages = Stages::new(&campaign.spec.stages, targets.machines.len()).ok();
+
+    decision.note_end_of_stage();
+    let note = match (&hold, &stages) {
+        _ if decision.progress.count(&[State::Pending, State::Due, State::Open]) == 0 && !campaign.is_cancelled() => {
+            decision.ending(targets)
+        }
+        _ if campaign.is_cancelled() => decision.cancel(),
+        (Some(hold), _) => decision.hold(hold),
+        (None, Some(stages)) if *input.answer == Answer::Clear => decision.go_on(stages),
+        // Until the queries have answered, as after a restart, everything stays as it is.
+        (None, _) => return Plan { status: campaign.status.clone(), ..decision.plan },
+    };
+    let note = match input.failure.filter(|_| !decision.plan.actions.is_empty()) {
+        Some(failure) => CampaignReason::WriteFailed.note(format!("A write fails, and is tried again: {failure}")),
+        None => note,
+    };
+    decision.count(targets);
+    decision
+        .look_ahead(stages.as_ref().filter(|_| !note.reason.is_ending() && !campaign.is_cancelled()), hold.is_some());
+    Plan { status: with_note(decision.plan.status, campaign, &note, input.now), ..decision.plan }
+}
+
+/// The status, with what the campaign waits for or how it has ended.
+pub fn with_note(status: Status, campaign: &Campaign, note: &CampaignNote, now: Timestamp) -> Status {
+    let has_ended = note.reason.is_ending();
+    let truth = if has_ended { Truth::from(note.reason == CampaignReason::Completed) } else { Truth::Unknown };
+    let unchanged = status.succeeded().filter(|previous| previous.status == truth);
+    let succeeded = Condition {
+        kind: SUCCEEDED.to_owned(),
+        status: truth,
+        reason: note.reason.to_string(),
+        message: note.message.clone(),
+        last_transition_time: unchanged.map_or(whole_seconds(now), |previous| previous.last_transition_time),
+        observed_generation: Some(campaign.meta.generation),
+    };
+    Status {
+        waiting_on: (!has_ended).then(|| note.reason.to_string()),
+        message: Some(note.message.clone()),
+        end_time: has_ended.then_some(succeeded.last_transition_time),
+        conditions: vec![succeeded],
+        ..status
+    }
+}
+
+/// Withdraws the requests of campaigns that have ended or are gone. A MachineRefresh that has failed gets the mark too,
+/// so that a later retry is its user's own request.
+pub fn orphans(store: &Store, is_running: impl Fn(&str) -> bool) -> Vec<Action> {
+    let is_orphan = |record: &&Arc<MachineRefresh>| {
+        record.made_by.as_ref().is_some_and(|maker| !is_running(&maker.campaign_uid))
+            && !record.is_withdrawn
+            && !record.ledger.as_ref().is_some_and(|ledger| ledger.has_deleted() && !ledger.is_open())
+    };
+    store.records.all().filter(is_orphan).cloned().map(Action::Withdraw).collect()
+}
+
+struct Decision<'a> {
+    campaign: &'a Campaign,
+    progress: Progress<'a>,
+    plan: Plan,
+    now: Timestamp,
+}
+
+impl<'a> Decision<'a> {
+    fn open_records(&self) -> Vec<&'a Arc<MachineRefresh>> {
+        self.progress.with(State::Open).filter_map(|row| row.own).collect()
+    }
+
+    fn note_end_of_stage(&mut self) {
+        let status = &mut self.plan.status;
+        if self.progress.count(ACTIVE) > 0 {
+            // A retry has reopened the stage, so its soak starts over.
+            if status.stage_end_time.take().is_some() {
+                status.stage_start_time = None;
+            }
+            status.stage_start_time.get_or_insert(self.now);
+        } else if self.progress.stage > 0 && status.stage_end_time.is_none() {
+            let took = status.stage_start_time.map_or(0, |start| self.now.duration_since(start).as_secs().max(0));
+            status.stage_seconds = Some(status.stage_seconds.unwrap_or(0).saturating_add(took));
+            status.stage_end_time = Some(self.now);
+        }
+    }
+
+    fn ending(&self, targets: &CampaignTargetsSpec) -> CampaignNote {
+        let stays = |row: &&Row| matches!(row.state, State::Failed | State::Skipped);
+        let remaining = listed(self.progress.rows.iter().filter(stays).map(|row| row.target));
+        let left_out = match targets.left_out {
+            0 => String::new(),
+            count => format!(" {count} more matched, and stay. {}", targets.left_out_message),
+        };
+        match remaining.as_str() {
+            "" => CampaignReason::Completed.note(format!("No target is left: {}.{left_out}", self.outcomes())),
+            _ => CampaignReason::MachinesRemain.note(format!(
+                "Not every target was replaced: {}. Retry these, or create another campaign: {remaining}.{left_out}",
+                self.outcomes()
+            )),
+        }
+    }
+
+    /// "5 replaced, 1 failed".
+    fn outcomes(&self) -> String {
+        let counts = [State::Replaced, State::Gone, State::Failed, State::Skipped].into_iter().filter_map(|state| {
+            let count = self.progress.count(&[state]);
+            (count > 0 || state == State::Replaced).then(|| format!("{count} {}", state.to_string().to_lowercase()))
+        });
+        listed(counts)
+    }
+
+    fn cancel(&mut self) -> CampaignNote {
+        let open = self.open_records();
+        let standing = open.iter().filter(|record| !record.is_withdrawn);
+        self.plan.actions.extend(standing.map(|record| Action::Withdraw(Arc::clone(record))));
+        // One that others ask for too goes on, and is theirs from now on. One that is unreadable never ends.
+        let is_ours = |record: &MachineRefresh| {
+            let mut asks = record.ledger.iter().flat_map(|ledger| ledger.asks.keys());
+            record.is_open() && asks.all(|trigger| *trigger == Trigger::Campaign)
+        };
+        match open.iter().filter(|record| !record.is_withdrawn || is_ours(record)).count() {
+            0 => CampaignReason::Cancelled.note(format!("It was cancelled, with {}.", self.outcomes())),
+            open => CampaignReason::Cancelling
+                .note(format!("It is cancelled, and waits for its refreshes to roll back or finish: {open} to go.")),
+        }
+    }
+
+    fn hold(&mut self, why: &CampaignNote) -> CampaignNote {
+        // The gate has only the reason, so that a query whose samples change rewrites no MachineRefresh.
+        let unheld = self.open_records().into_iter().filter(|record| gate(record) != Some(&why.reason.to_string()));
+        self.plan.actions.extend(unheld.map(|record| Action::Hold(record.clone(), why.reason)));
+        why.clone()
+    }
+
+    fn go_on(&mut self, stages: &Stages) -> CampaignNote {
+        let open = self.open_records();
+        let held = open.iter().filter(|record| gate(record).is_some());
+        self.plan.actions.extend(held.map(|record| Action::LetGo(Arc::clone(record))));
+        if self.progress.count(ACTIVE) == 0 {
+            return self.next_stage(stages).unwrap_or_else(|| self.refreshing());
+        }
+        let free = self.progress.with(State::Due).filter(|row| row.other.is_none());
+        let ask =
+            |row: &Row| row.own.map_or_else(|| Action::Create(row.target.clone()), |own| Action::Retry(own.clone()));
+        self.plan.actions.extend(free.take(MAX_OPEN.saturating_sub(open.len())).map(ask));
+        self.refreshing()
+    }
+
+    /// Starts it, or says what it waits for.
+    fn next_stage(&mut self, stages: &Stages) -> Option<CampaignNote> {
+        let (last, status) = (self.progress.stage, &mut self.plan.status);
+        let tried = self.progress.count(TRIED) as i32;
+        // A canary that was removed or cancelled has shown nothing, so its stage takes other targets.
+        let is_void = last > 0 && status.tried_before_stage == Some(tried) && !stages.get(last).needs_approval;
+        let number = if is_void { last } else { last + 1 };
+        let stage = stages.get(number);
+        if let Some(end) = soak_end(status, stages, last).filter(|end| !is_void && *end > self.now) {
+            self.plan.wake_at = Some(end);
+            return Some(CampaignReason::Soaking.note(format!("Stage {last} has ended, and soaks until {end}.")));
+        }
+        if stage.needs_approval && self.campaign.spec.approved_stage != Some(number) {
+            return Some(CampaignReason::Approval.note(format!(
+                "Stage {number}, with {} of the targets, waits for approval. To give it: kubectl refresh approve campaign/{}",
+                stage.machines.min(self.progress.count(&[State::Pending])),
+                self.campaign.meta.name
+            )));
+        }
+        let pending = self.progress.rows.iter_mut().filter(|row| row.state == State::Pending);
+        pending.take(stage.machines).for_each(|row| row.state = State::Due);
+        self.progress.stage = number;
+        (status.stage_start_time, status.stage_end_time, status.tried_before_stage) =
+            (Some(self.now), None, Some(tried));
+        None
+    }
+
+    /// If none of the stage's refreshes moves, it names one that waits for more than its turn.
+    fn refreshing(&self) -> CampaignNote {
+        let active = self.progress.rows.iter().filter(|row| ACTIVE.contains(&row.state));
+        let records = active.filter_map(|row| if row.state == State::Open { row.own } else { row.other });
+        let (waiting, moving): (Vec<_>, Vec<_>) = records.partition(|it| it.status.phase == Some(Phase::Pending));
+        let cause = waiting.iter().filter(|_| moving.is_empty()).find_map(|record| {
+            let reason =
+                record.status.waiting_on.as_deref().and_then(Reason::named).filter(|it| *it != Reason::Queued)?;
+            Some(format!(" MachineRefresh {}/{} waits on {reason}.", record.meta.namespace, record.meta.name))
+        });
+        let (stage, active) = (self.progress.stage, self.progress.count(ACTIVE));
+        CampaignReason::Refreshing.note(format!("Stage {stage} has {active} to go.{}", cause.unwrap_or_default()))
+    }
+
+    fn count(&mut self, targets: &CampaignTargetsSpec) {
+        let count = |states: &[State]| Some(self.progress.count(states) as i32);
+        self.plan.status = Status {
+            targets: Some(targets.machines.len() as i32),
+            pending: count(&[State::Pending]),
+            active: count(ACTIVE),
+            replaced: count(&[State::Replaced]),
+            gone: count(&[State::Gone]),
+            failed: count(&[State::Failed]),
+            skipped: count(&[State::Skipped]),
+            left_out: Some(targets.left_out),
+            left_out_message: Some(targets.left_out_message.clone()).filter(|message| !message.is_empty()),
+            stage: Some(self.progress.stage),
+            progress: Some(encode(&Vec::from_iter(self.progress.rows.iter().map(|row| row.state)))),
+            ..std::mem::take(&mut self.plan.status)
+        };
+    }
+
+    /// The approval that is lacking, and the estimate. `stages` is empty if no stage will start.
+    fn look_ahead(&mut self, stages: Option<&Stages>, is_held: bool) {
+        let (before, next) = (&self.campaign.status, self.progress.stage + 1);
+        let lacks_approval = stages.is_some_and(|stages| stages.get(next).needs_approval)
+            && self.campaign.spec.approved_stage != Some(next)
+            && self.progress.count(ACTIVE) == 0;
+        self.plan.status.unapproved_stage = lacks_approval.then_some(next);
+        // It is kept while nothing else changes, or the clock alone would cause writes.
+        let is_unchanged = before.progress == self.plan.status.progress && self.campaign.has_current_status();
+        let kept = before.estimated_end_time.filter(|_| is_unchanged);
+        self.plan.status.estimated_end_time =
+            stages.filter(|_| !is_held).and_then(|stages| kept.or_else(|| self.estimate(stages)));
+    }
+
+    fn estimate(&self, stages: &Stages) -> Option<Timestamp> {
+        let (status, stage) = (&self.plan.status, self.progress.stage);
+        let (pending, active) = (self.progress.count(&[State::Pending]), self.progress.count(ACTIVE));
+        let running =
+            status.stage_start_time.filter(|_| active > 0).map_or(0, |at| self.now.duration_since(at).as_secs());
+        let spent = status.stage_seconds.unwrap_or(0).checked_add(running)?;
+        let work = spent.checked_mul((pending + active) as i64)?.checked_div(self.progress.count(TRIED) as i64)?;
+
+        let mut soaks = Vec::from_iter(stages.after(stage, pending).map(|stage| stage.soak));
+        // The last stage has no soak. The present one has, if another follows.
+        if soaks.pop().is_some() {
+            soaks.push(
+                soak_end(status, stages, stage).map_or(stages.get(stage).soak, |end| end.duration_since(self.now)),
+            );
+        }
+        let seconds = soaks.iter().map(|soak| soak.as_secs().max(0)).fold(work, i64::saturating_add);
+        self.now.checked_add(SignedDuration::from_secs(seconds)).ok()
+    }
+}
+
+fn soak_end(status: &Status, stages: &Stages, stage: u32) -> Option<Timestamp> {
+    status.stage_end_time?.checked_add(stages.get(stage).soak).ok()
+}
+
+fn gate(record: &MachineRefresh) -> Option<&String> {
+    record.gates.iter().find(|gate| gate.name == keys::CAMPAIGN_GATE).map(|gate| &gate.why)
+}

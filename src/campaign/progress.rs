@@ -1,0 +1,138 @@
+//! The state of each target.
+//!
+//! The cache shows most of it. The status remembers the rest, since a MachineRefresh expires or is deleted.
+
+use std::collections::HashMap;
+use std::iter::repeat_n;
+use std::sync::Arc;
+
+use strum::{Display, EnumIter, IntoEnumIterator};
+
+use super::choice::is_leaving;
+use crate::api::campaign_targets::Target;
+use crate::api::ledger::Outcome;
+use crate::api::reason::Reason;
+use crate::fleet::Store;
+use crate::view::{Campaign, MachineRefresh};
+
+/// The first letter of each is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter)]
+pub enum State {
+    /// Its stage has not started.
+    Pending,
+    /// Its stage has started, and it has no open MachineRefresh of the campaign's yet.
+    Due,
+    Open,
+    Replaced,
+    Gone,
+    Failed,
+    Skipped,
+}
+
+impl State {
+    fn letter(self) -> char {
+        self.to_string().remove(0)
+    }
+}
+
+/// Runs of one state, such as `40R1F959P`.
+pub fn encode(states: &[State]) -> String {
+    states.chunk_by(PartialEq::eq).map(|run| format!("{}{}", run.len(), run[0].letter())).collect()
+}
+
+/// Empty unless it has a state for each of the targets.
+pub fn decode(text: &str, targets: usize) -> Option<Vec<State>> {
+    let mut states = Vec::with_capacity(targets);
+    for run in text.split_inclusive(char::is_alphabetic) {
+        let (state, count) = State::iter().find_map(|state| Some((state, run.strip_suffix(state.letter())?)))?;
+        states.extend(repeat_n(state, count.parse().ok().filter(|count| *count <= targets - states.len())?));
+    }
+    (states.len() == targets).then_some(states)
+}
+
+pub struct Row<'a> {
+    pub target: &'a Target,
+    pub state: State,
+    /// The campaign's MachineRefresh.
+    pub own: Option<&'a Arc<MachineRefresh>>,
+    /// Someone else's that is open. A second one would fail, so the campaign follows this one.
+    pub other: Option<&'a Arc<MachineRefresh>>,
+}
+
+pub struct Progress<'a> {
+    pub rows: Vec<Row<'a>>,
+    /// The number of the last stage that has started.
+    pub stage: u32,
+}
+
+impl<'a> Progress<'a> {
+    pub fn of(campaign: &Campaign, targets: &'a [Target], store: &'a Store) -> Self {
+        let (mut own, mut others, mut stage) = (HashMap::new(), HashMap::new(), campaign.status.stage.unwrap_or(0));
+        for record in store.records.all() {
+            let key = (record.meta.namespace.as_str(), record.machine());
+            match &record.made_by {
+                Some(maker) if maker.campaign_uid == campaign.meta.uid => {
+                    stage = stage.max(maker.stage);
+                    own.insert(key, record);
+                }
+                _ => others.extend(record.is_open().then_some((key, record))),
+            }
+        }
+        let row = |target: &'a Target| {
+            let key = (target.namespace.as_str(), target.name.as_str());
+            Row { target, state: State::Pending, own: own.get(&key).copied(), other: others.get(&key).copied() }
+        };
+        let mut rows = Vec::from_iter(targets.iter().map(row));
+
+        let stored = campaign.status.progress.as_ref().and_then(|text| decode(text, targets.len()));
+        let stored = stored.unwrap_or_else(|| without_status(&rows));
+        for (row, before) in rows.iter_mut().zip(stored) {
+            let machine = store.machines.get(&row.target.namespace, &row.target.name);
+            let stays = machine.is_some_and(|it| row.target.has_uid(&it.meta.uid) && !is_leaving(it));
+            row.state = state(before, row, stays);
+        }
+        Self { rows, stage }
+    }
+
+    pub fn with(&self, state: State) -> impl Iterator<Item = &Row<'a>> {
+        self.rows.iter().filter(move |row| row.state == state)
+    }
+
+    pub fn count(&self, states: &[State]) -> usize {
+        self.rows.iter().filter(|row| states.contains(&row.state)).count()
+    }
+}
+
+/// Targets go in order. So one that has no MachineRefresh, before one that has, has had its turn.
+fn without_status(rows: &[Row]) -> Vec<State> {
+    let started = rows.iter().rposition(|row| row.own.is_some()).unwrap_or(0);
+    let had_its_turn = |row: &Row| if row.other.is_some() { State::Due } else { State::Skipped };
+    rows[..started].iter().map(had_its_turn).chain(repeat_n(State::Pending, rows.len() - started)).collect()
+}
+
+fn state(before: State, row: &Row, stays: bool) -> State {
+    // Once the Machine is gone, its MachineRefresh can only be reopened for a later one of its name.
+    if matches!(before, State::Replaced | State::Gone) {
+        return before;
+    }
+    let due = if stays || row.other.is_some() { State::Due } else { State::Gone };
+    let Some(own) = row.own else {
+        return match before {
+            State::Due => due,
+            State::Failed => State::Failed,
+            _ if !stays => State::Gone,
+            State::Open => State::Skipped,
+            _ => before,
+        };
+    };
+    let ending = own.ledger.as_ref().and_then(|ledger| ledger.ending.as_ref());
+    match ending.filter(|_| !(own.retry && stays)).map(|ending| (ending.outcome, ending.why.reason)) {
+        None => State::Open,
+        Some((_, Reason::AlreadyRequested)) => due,
+        Some((_, Reason::DeletedByOthers | Reason::MachineNotFound)) => State::Gone,
+        Some((Outcome::Succeeded, _)) => State::Replaced,
+        Some((Outcome::Failed, _)) => State::Failed,
+        Some((Outcome::Cancelled, _)) if stays => State::Skipped,
+        Some((Outcome::Cancelled, _)) => State::Gone,
+    }
+}

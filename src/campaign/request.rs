@@ -1,0 +1,79 @@
+//! Each write of a campaign, as a request.
+
+use serde_json::{Value, json};
+
+use super::choice::record_spec;
+use super::decide::Action;
+use crate::api::API_VERSION;
+use crate::api::campaign::{self, RefreshCampaignStatus};
+use crate::api::campaign_targets::{self, CampaignTargetsSpec, Target};
+use crate::api::keys::{self, capi};
+use crate::runtime::api::{Verb, Write};
+use crate::text::digest;
+use crate::view::{Campaign, Kind, MachineRefresh};
+
+const MAX_NAME_CHARS: usize = 253;
+
+/// With a digest of the UID, so that a later campaign of the same name finds none of this one's objects.
+pub fn unique_name(campaign: &Campaign) -> String {
+    format!("{}-{:.6}", campaign.meta.name, digest(&campaign.meta.uid))
+}
+
+/// It is the same each time, so that a write whose reply was lost makes no second one.
+fn record_name(campaign: &Campaign, Target { name: machine, .. }: &Target) -> String {
+    let plain = format!("{}-{machine}", unique_name(campaign));
+    if plain.len() <= MAX_NAME_CHARS { plain } else { format!("{}-{}", unique_name(campaign), digest(machine)) }
+}
+
+/// Only `Create` looks at the campaign. `filter` is the value of `--watch-filter`.
+pub fn of_action(action: &Action, campaign: &Campaign, filter: Option<&str>) -> Write {
+    let gate = format!("{}{}", keys::GATE, keys::CAMPAIGN_GATE);
+    match action {
+        Action::Create(target) => {
+            let stage = campaign.status.stage.unwrap_or(0).to_string();
+            let mut metadata = json!({
+                "name": record_name(campaign, target),
+                "labels": {keys::CAMPAIGN: campaign.meta.name},
+                "annotations": {keys::CAMPAIGN_UID: campaign.meta.uid, keys::CAMPAIGN_STAGE: stage},
+            });
+            if let Some(filter) = filter {
+                metadata["labels"][capi::WATCH_FILTER] = json!(filter);
+            }
+            let (kind, spec) = (Kind::MachineRefresh, record_spec(&campaign.spec, &target.name));
+            create(kind.path(&target.namespace), kind.name(), metadata, json!(spec))
+        }
+        Action::Retry(record) => annotate(record, json!({keys::RETRY: "campaign"})),
+        Action::Hold(record, reason) => annotate(record, json!({gate: reason.to_string()})),
+        Action::LetGo(record) => annotate(record, json!({gate: null})),
+        Action::Withdraw(record) => annotate(record, json!({gate: null, keys::WITHDRAWN: "true"})),
+    }
+}
+
+pub fn of_targets(campaign: &Campaign, targets: &CampaignTargetsSpec) -> Write {
+    let (name, uid) = (&campaign.meta.name, &campaign.meta.uid);
+    let metadata = json!({
+        "name": unique_name(campaign),
+        "labels": {keys::CAMPAIGN: name},
+        "ownerReferences": [{"apiVersion": API_VERSION, "kind": campaign::KIND, "name": name, "uid": uid}],
+    });
+    create(campaign_targets::PATH.to_owned(), "CampaignTargets", metadata, json!(targets))
+}
+
+/// It applies only to the version that the decision has read.
+pub fn of_status(campaign: &Campaign, status: &RefreshCampaignStatus) -> Write {
+    let body = json!([
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": campaign.meta.version.to_string()},
+        {"op": "add", "path": "/status", "value": status},
+    ]);
+    Write { verb: Verb::JsonPatch, path: format!("{}/{}/status", campaign::PATH, campaign.meta.name), body }
+}
+
+fn create(path: String, kind: &str, metadata: Value, spec: Value) -> Write {
+    let body = json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec});
+    Write { verb: Verb::Create, path, body }
+}
+
+fn annotate(MachineRefresh { meta, .. }: &MachineRefresh, annotations: Value) -> Write {
+    let path = format!("{}/{}", Kind::MachineRefresh.path(&meta.namespace), meta.name);
+    Write { verb: Verb::MergePatch, path, body: json!({"metadata": {"uid": meta.uid, "annotations": annotations}}) }
+}

@@ -1,0 +1,105 @@
+//! Holds, cancels, and the MachineRefreshes of campaigns that are over.
+
+use serde_json::json;
+
+use super::fixture::World;
+use crate::api::campaign_reason::CampaignReason::{self, *};
+use crate::campaign::decide::{Action, orphans};
+use crate::campaign::hold::Answer;
+use crate::view::{Campaign, ClosedGate};
+
+#[test]
+fn each_hold_closes_the_gate_of_open_refreshes_and_starts_no_stage() {
+    type Switch = fn(&mut World, bool);
+    let holds: [(CampaignReason, Switch); 5] = [
+        (Paused, |world, on| world.set(json!({"paused": on}))),
+        (TooManyFailures, |world, on| world.set(json!({"maxFailures": if on { 0 } else { 1 }}))),
+        (SpecInvalid, |world, on| {
+            world.set(json!({"stages": [{"count": 2, "soak": if on { "9999w" } else { "0s" }}]}))
+        }),
+        (GateClosed, |world, on| {
+            world.campaign.gates = Vec::from_iter(on.then(|| ClosedGate { name: "ceph".into(), why: "busy".into() }));
+        }),
+        (QueryFiring, |world, on| world.answer = if on { Answer::Holds(QueryFiring.note("")) } else { Answer::Clear }),
+    ];
+    for (reason, switch) in holds {
+        let mut world = World::new(3, json!({"stages": [{"count": 2}], "maxFailures": 1}));
+        world.settle();
+        world.fail("m0");
+        for (on, waits_on, gates) in [(true, reason, 1), (false, Refreshing, 0), (true, reason, 1)] {
+            switch(&mut world, on);
+            assert_eq!((world.settle(), world.record("m1").gates.len()), (waits_on, gates), "{reason}");
+        }
+        world.replace("m1");
+        assert_eq!((world.progress(), world.status().estimated_end_time), ("1F1R1P".into(), None), "{reason}");
+        switch(&mut world, false);
+        assert_eq!(world.progress(), "1F1R1O", "{reason}");
+    }
+}
+
+#[test]
+fn a_spec_that_cannot_be_read_holds_the_campaign() {
+    let mut world = World::new(2, json!({"stages": [{"count": 1}]}));
+    world.settle();
+    world.replace("m0");
+    let later = json!({"spec": {"targets": {"namespaces": ["ns"]}, "template": {"strategy": "InPlace"}}});
+    world.campaign.spec = serde_json::from_value::<Campaign>(later).unwrap().spec;
+    assert_eq!((world.settle(), world.progress()), (SpecInvalid, "1R1P".into()));
+}
+
+#[test]
+fn a_retry_of_the_failed_refresh_lets_the_campaign_go_on() {
+    let mut world = World::new(2, json!({"stages": [{"count": 1}]}));
+    world.settle();
+    world.fail("m0");
+    assert_eq!(world.settle(), TooManyFailures);
+    world.set_ledger(&world.record_name("m0"), json!({}));
+    assert_eq!((world.settle(), world.progress()), (Refreshing, "1O1P".into()));
+}
+
+#[test]
+fn until_the_queries_have_answered_nothing_starts_and_no_gate_opens() {
+    let mut world = World::new(1, json!({}));
+    world.answer = Answer::Unknown;
+    assert_eq!(world.plan().status, Default::default());
+    world.answer = Answer::Clear;
+    world.settle();
+    world.answer = Answer::Holds(QueryFailed.note(""));
+    world.settle();
+    world.answer = Answer::Unknown;
+    assert_eq!((world.settle(), world.record("m0").gates.len()), (QueryFailed, 1));
+}
+
+#[test]
+fn a_cancel_withdraws_and_waits_only_for_what_nobody_else_asks_for() {
+    let mut world = World::new(3, json!({"stages": [{"count": 2}]}));
+    world.settle();
+    world.set_ledger(&world.record_name("m0"), json!({"asks": {"HealthCheck": ""}}));
+    world.set(json!({"paused": true}));
+    world.settle();
+    world.set(json!({"cancel": true}));
+    assert_eq!(world.settle(), Cancelling);
+    for record in ["m0", "m1"].map(|machine| world.record(machine)) {
+        assert!(record.is_withdrawn && record.gates.is_empty() && record.spec.cancel.is_none());
+    }
+    world.end("m1", "Cancelled", "Cancelled");
+    assert_eq!((world.settle(), world.created.len()), (Cancelled, 2));
+}
+
+#[test]
+fn a_new_campaign_of_the_same_name_does_not_inherit_the_requests_of_the_old() {
+    let mut world = World::new(3, json!({}));
+    world.settle();
+    world.replace("m0");
+    world.fail("m1");
+    assert_eq!(orphans(&world.store, |uid| uid == "first"), []);
+
+    (world.campaign.meta.uid, world.campaign.status) = ("second".into(), Default::default());
+    assert_eq!(world.progress(), "1G1O1D");
+    let actions = orphans(&world.store, |uid| uid == "second");
+    let machine =
+        |action: &Action| if let Action::Withdraw(it) = action { it.machine().to_owned() } else { String::new() };
+    assert_eq!(Vec::from_iter(actions.iter().map(machine)), ["m1", "m2"]);
+    actions.iter().for_each(|action| world.act(action));
+    assert_eq!(orphans(&world.store, |uid| uid == "second"), []);
+}

@@ -1,0 +1,70 @@
+//! `campaign create --dry-run`: the controller's own choice, made with the user's rights.
+
+use std::collections::BTreeSet;
+use std::iter::repeat_n;
+
+use anyhow::{Result, anyhow};
+use kube::core::Expression;
+
+use crate::api::campaign::RefreshCampaignSpec;
+use crate::api::keys::capi;
+use crate::api::pool::PoolKind;
+use crate::campaign::choice::{Choice, Criteria};
+use crate::campaign::choose;
+use crate::campaign::stages::Stages;
+use crate::plugin::Exit;
+use crate::plugin::screen::{Tone, count, print_notice};
+use crate::plugin::session::Session;
+use crate::plugin::table::{self, Column};
+use crate::view::{Kind, Machine};
+
+pub async fn run(mut session: Session, spec: &RefreshCampaignSpec, watch_filter: Option<&str>) -> Result<Exit> {
+    let mut criteria = Criteria::parse(&spec.targets).map_err(|fault| anyhow!(fault))?;
+    if let Some(value) = watch_filter {
+        criteria.machines.get_or_insert_default().extend([Expression::Equal(capi::WATCH_FILTER.into(), value.into())]);
+    }
+    session.namespace = if let [only] = &criteria.namespaces[..] { Some(only.clone()) } else { None };
+    session.load(&[Kind::Cluster, Kind::MachineDeployment, Kind::MachineSet, Kind::Machine]).await?;
+    let matching = choose::matching(&session.api, &criteria, criteria.candidates(&session.fleet.store)).await;
+    let matching = matching.map_err(|unread| anyhow!("the targets cannot be listed. {}", unread.message))?;
+    let members = matching.iter().filter(|machine| machine.is_in_control_plane());
+    let namespaces = BTreeSet::from_iter(members.map(|machine| machine.meta.namespace.as_str()));
+    session.look_for_control_planes_flag(Vec::from_iter(namespaces)).await;
+
+    let choice = Choice::among(matching, spec, &session.fleet, session.now());
+    let stored = match choice.to_stored("") {
+        Ok(stored) => stored,
+        Err(refusal) => {
+            session.screen.say(&format!("The campaign would be refused. {}", refusal.message));
+            return Ok(Exit::BadNews);
+        }
+    };
+    let total = choice.targets.len();
+    let stages = Vec::from_iter(Stages::new(&spec.stages, total).map_err(|fault| anyhow!(fault))?.after(0, total));
+    let numbers =
+        stages.iter().zip(1..).flat_map(|(stage, number): (_, u32)| repeat_n(number.to_string(), stage.machines));
+    let column = |title, cell: fn(&Machine) -> &str| {
+        let cells = choice.targets.iter().map(|machine| (Tone::PLAIN, cell(machine).to_owned()));
+        Column { title, cells: cells.collect(), is_optional: matches!(title, "CLUSTER" | "POOL") }
+    };
+    let columns = vec![
+        Column { title: "STAGE", cells: numbers.map(|number| (Tone::PLAIN, number)).collect(), is_optional: false },
+        column("NAMESPACE", |it| &it.meta.namespace),
+        column("CLUSTER", |it| &it.cluster),
+        column("POOL", |it| it.pool().map_or("", |key| PoolKind::of(key).1)),
+        column("MACHINE", Machine::name),
+        column("NODE", |it| it.node.as_deref().unwrap_or_default()),
+    ];
+    session.screen.show(&table::render(&session.screen, columns));
+    let approvals = stages.iter().filter(|stage| stage.needs_approval).count();
+    session.screen.say(&format!(
+        "Would refresh {} in {}, with {}. Nothing was changed.",
+        count(total, "Machine"),
+        count(stages.len(), "stage"),
+        count(approvals, "approval")
+    ));
+    if stored.left_out > 0 {
+        print_notice("warning", &stored.left_out_message);
+    }
+    Ok(Exit::Done)
+}

@@ -1,19 +1,19 @@
 //! `machine-refresh release`.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 use clap::ArgAction;
 use jiff::SignedDuration;
 
 use super::flags::ScopeFlags;
-use crate::api::API_VERSION;
 use crate::api::quantity::parse_positive_duration;
+use crate::api::{API_VERSION, keys};
 use crate::controller::{self, Controller, WatchScope};
 use crate::fleet::Fleet;
 use crate::plan::Settings;
 use crate::runtime::connect::Connection;
 use crate::runtime::{logging, permissions, preflight};
 use crate::text::harmless;
-use crate::view::Kind;
+use crate::view::{Kind, Meta};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -47,10 +47,19 @@ pub async fn run(connection: &Connection, options: Options) -> Result<()> {
 
     let fleet = Fleet::new(Settings { releasing: true, unwatched: scope.unwatched_pools(), ..Settings::default() }, 0);
     let controller = Controller::new(api, scope, fleet, options.workload_access);
-    if let Err(unfinished) = controller::release(&controller, options.timeout.unsigned_abs()).await {
+    let kept = controller::release(&controller, options.timeout.unsigned_abs()).await.map_err(|unfinished| {
         let pools = unfinished.into_iter().map(|(subject, why)| format!("\n  {subject}: {}", harmless(&why)));
-        bail!("not everything was released in time. It is safe to run this again.{}", String::from_iter(pools));
-    }
+        anyhow!("not everything was released in time. It is safe to run this again.{}", String::from_iter(pools))
+    })?;
     println!("Released: no pool is paused or marked by machine-refresh.");
+    if !kept.is_empty() {
+        println!(
+            "These Machines are kept, and their VMs stay. With no controller, each blocks its Cluster's deletion."
+        );
+        println!("To destroy a VM, use `kubectl refresh discard`, or:");
+    }
+    for Meta { namespace, name, .. } in kept {
+        println!("  kubectl annotate machine {name} -n {namespace} {}-", keys::KEEP_HOOK);
+    }
     Ok(())
 }

@@ -6,12 +6,14 @@ use std::time::Duration;
 use super::Controller;
 use crate::api::marks::SetBy;
 use crate::plan::{Access, Snapshot, Subject};
+use crate::view::Meta;
 
 /// How often the cache is looked at. No request is made for it.
 const POLL_EVERY: Duration = Duration::from_millis(50);
 
-/// Returns the subjects that still have something of ours when the time is up, each with what it waits for.
-pub async fn release(controller: &Arc<Controller>, timeout: Duration) -> Result<(), Vec<(Subject, String)>> {
+/// Returns the Machines whose VMs stay. Or, when the time is up, the subjects that still have something of ours, each
+/// with what it waits for.
+pub async fn release(controller: &Arc<Controller>, timeout: Duration) -> Result<Vec<Meta>, Vec<(Subject, String)>> {
     let settle = async {
         loop {
             tokio::time::sleep(POLL_EVERY).await;
@@ -29,8 +31,9 @@ pub async fn release(controller: &Arc<Controller>, timeout: Duration) -> Result<
     };
     tokio::select! {
         never = controller.run(|| ()) => never,
-        settled = tokio::time::timeout(timeout, settle) => settled.map_err(|_| unfinished(controller)),
+        settled = tokio::time::timeout(timeout, settle) => settled.map_err(|_| unfinished(controller))?,
     }
+    Ok(controller.fleet().store.machines.all().filter(|it| it.has_keep_hook).map(|it| it.meta.clone()).collect())
 }
 
 fn unfinished(controller: &Controller) -> Vec<(Subject, String)> {

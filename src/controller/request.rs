@@ -12,7 +12,7 @@ use crate::api::ledger::Ledger;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::pool::{PoolKind, fits_a_label};
 use crate::plan::{Drain, MachineMark, Report, Step};
-use crate::runtime::api::{Verb, Write};
+use crate::runtime::api::{Verb, Write, replacement_patch};
 use crate::view::{Kind, Machine, Meta, Object, Pool};
 
 const DELETE_MACHINE_VALUE: &str = keys::RETIRING;
@@ -165,17 +165,6 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
         Report::MarkMachine { machine, mark } => mark_machine(machine, *mark),
         Report::PolicyStatus { policy, status } => replace_status(Kind::Policy, &policy.meta, json!(status)),
     }
-}
-
-/// The merge patch that turns one value into the other.
-fn replacement_patch(old: Value, mut new: Value) -> Value {
-    if let (Value::Object(old), Value::Object(fields)) = (old, &mut new) {
-        for (key, before) in old {
-            let after = fields.remove(&key).unwrap_or_default();
-            fields.insert(key, replacement_patch(before, after));
-        }
-    }
-    new
 }
 
 fn note_kept(machine: &Machine, at: Timestamp) -> Value {

@@ -3,10 +3,14 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+use jiff::SignedDuration;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::Selector;
 
 use super::campaign::args as campaign;
-use crate::api::quantity::parse_duration;
+use super::hints::flag;
+use crate::api::quantity::{parse_duration, parse_positive_duration, show_duration};
 use crate::api::refresh::MAX_REASON_CHARS;
 use crate::api::strategy::StrategyChoice;
 use crate::runtime::connect::Connection;
@@ -25,6 +29,10 @@ const POOL_NAMES: &str = "\
 NAME is a MachineDeployment, or else a KubeadmControlPlane, a stand-alone
 MachineSet or a MachinePool. To say which: md/NAME, kcp/NAME, ms/NAME, mp/NAME.
 -l selects only MachineDeployments.";
+
+const NODE_LABELS: &str = "\
+-l selects by the Nodes' own labels. It reads each Cluster's kubeconfig Secret,
+and asks for nothing unless every workload cluster in scope answers.";
 
 const REFRESH_NAMES: &str = "\
 NAME is a MachineRefresh, its Machine or its Node, or else a pool.
@@ -76,22 +84,16 @@ pub enum Format {
 pub enum Command {
     /// Refresh Machines
     #[command(aliases = ["machines", "ma"])]
-    Machine(RefreshArgs),
+    Machine(MachineArgs),
     /// Refresh the Machines behind Nodes
-    #[command(aliases = ["nodes", "no"])]
-    Node {
-        /// The names of the Nodes
-        #[arg(value_name = "NAME", required = true)]
-        names: Vec<String>,
-        #[command(flatten)]
-        request: Request,
-    },
+    #[command(aliases = ["nodes", "no"], after_help = NODE_LABELS)]
+    Node(MachineArgs),
     /// Refresh every Machine that a pool has now
     #[command(alias = "pools", after_help = POOL_NAMES)]
-    Pool(RefreshArgs),
+    Pool(PoolArgs),
     /// Like `pool`, where a name with no kind is a MachineDeployment's
     #[command(name = "machinedeployment", alias = "md", hide = true)]
-    MachineDeployment(RefreshArgs),
+    MachineDeployment(PoolArgs),
     /// List the refreshes, or show one as a timeline
     #[command(after_help = REFRESH_NAMES)]
     Status(StatusOptions),
@@ -101,11 +103,21 @@ pub enum Command {
         #[command(flatten)]
         selection: Selection,
         #[command(flatten)]
+        dry_run: DryRun,
+        #[command(flatten)]
         waiting: Waiting,
     },
     /// Run failed or cancelled refreshes again
     #[command(after_help = REFRESH_NAMES)]
     Retry(RefreshArgs),
+    /// Destroy the VMs of Machines that were refreshed with --keep
+    Discard {
+        /// Kept Machines, or their Nodes
+        #[arg(value_name = "NAME", required = true)]
+        names: Vec<String>,
+        #[command(flatten)]
+        dry_run: DryRun,
+    },
     /// Refresh many Machines in stages
     #[command(subcommand, alias = "campaigns")]
     Campaign(campaign::Command),
@@ -123,6 +135,61 @@ pub enum Command {
     },
     /// Print the script kubectl_complete-refresh, which kubectl looks for on PATH
     Completion,
+}
+
+impl Command {
+    fn request(&self) -> Option<(&Request, Option<SignedDuration>)> {
+        match self {
+            Self::Machine(it) | Self::Node(it) => Some((&it.request, it.age.older_than)),
+            Self::Pool(it) | Self::MachineDeployment(it) => Some((&it.request, it.age.older_than)),
+            Self::Retry(it) => Some((&it.request, None)),
+            _ => None,
+        }
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        match self {
+            Self::Cancel { dry_run, .. } | Self::Discard { dry_run, .. } => dry_run.is_on(),
+            _ => self.request().is_some_and(|(request, _)| request.is_dry_run()),
+        }
+    }
+
+    /// The flags without which its refreshes would do more. `None` if it asks for no refresh.
+    pub fn request_flags(&self) -> Option<Vec<String>> {
+        let (request, age) = self.request()?;
+        Some(request.flags().into_iter().chain(age.map(|age| flag("older-than", &show_duration(age)))).collect())
+    }
+}
+
+#[derive(Args)]
+#[command(mut_group("Selection", |group| group.required(false)))]
+#[command(group(ArgGroup::new("which").args(["names", "selector", "older_than"]).multiple(true).required(true)))]
+pub struct MachineArgs {
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub age: Age,
+    #[command(flatten)]
+    pub request: Request,
+}
+
+// The options of single Machines are parsed too, to be answered with the command that takes them.
+#[derive(Args)]
+#[command(mut_args(|it| if ["strategy", "cordon", "keep", "avoid"].contains(&it.get_id().as_str()) { it.hide(true) } else { it }))]
+pub struct PoolArgs {
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub age: Age,
+    #[command(flatten)]
+    pub request: Request,
+}
+
+#[derive(Args)]
+pub struct Age {
+    /// Only the Machines that are older than this, such as 30d
+    #[arg(long, value_name = "DURATION", value_parser = |text: &str| parse_positive_duration(text.trim()))]
+    pub older_than: Option<SignedDuration>,
 }
 
 #[derive(Args)]
@@ -156,18 +223,58 @@ pub struct Request {
     #[arg(long, ignore_case = true)]
     pub strategy: Option<StrategyChoice>,
 
-    /// Say what would happen, and change nothing
-    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
-    #[arg(value_parser = ["client", "server", "true", "none", "false"], hide_possible_values = true)]
-    dry_run: Option<String>,
+    /// Cordon its Node now, so that no new pod lands there while it waits
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(hide_possible_values = true)]
+    pub cordon: Option<bool>,
+
+    /// Drain it and free its place, but keep its VM until `discard`
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(hide_possible_values = true)]
+    pub keep: Option<bool>,
+
+    /// Discard a new Machine whose Node has these labels, as in --avoid host=esx-7
+    #[arg(long, value_name = "SELECTOR", value_parser = super::selector::parse)]
+    pub avoid: Option<LabelSelector>,
+
+    #[command(flatten)]
+    dry_run: DryRun,
 
     #[command(flatten)]
     pub waiting: Waiting,
 }
 
 impl Request {
-    /// kubectl's modes are accepted, since people type them from habit. `client` and `server` do the same.
     pub fn is_dry_run(&self) -> bool {
+        self.dry_run.is_on()
+    }
+
+    /// The options that say how a Machine is replaced, as they would be typed.
+    pub fn flags(&self) -> Vec<String> {
+        let switch =
+            |name, value: Option<bool>| value.map(|on| if on { format!("--{name}") } else { flag(name, "false") });
+        let avoid = self.avoid.clone().and_then(|it| Selector::try_from(it).ok());
+        let flags = [
+            self.strategy.map(|it| flag("strategy", &format!("{it:?}"))),
+            switch("cordon", self.cordon),
+            switch("keep", self.keep),
+            avoid.map(|it| flag("avoid", &it.to_string())),
+        ];
+        flags.into_iter().flatten().collect()
+    }
+}
+
+#[derive(Args)]
+pub struct DryRun {
+    /// Say what would happen, and change nothing
+    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
+    #[arg(value_parser = ["client", "server", "true", "none", "false"], hide_possible_values = true)]
+    dry_run: Option<String>,
+}
+
+impl DryRun {
+    /// kubectl's modes are accepted, since people type them from habit. `client` and `server` do the same.
+    pub fn is_on(&self) -> bool {
         !matches!(self.dry_run.as_deref(), None | Some("none" | "false"))
     }
 }
@@ -252,6 +359,25 @@ mod tests {
     fn nothing_selects_everything_by_accident() {
         for line in [&[][..], &["-A"], &["-l", ""], &["-l", " "], &["m", "-l", "a=b"], &["m", "-n", ""]] {
             assert!(request(line).is_err(), "{line:?}");
+        }
+    }
+
+    #[test]
+    fn an_age_selects_by_itself_unless_it_is_none_at_all() {
+        assert!(request(&["--older-than=30d"]).is_ok() && request(&["-l", "a=b", "--older-than", " 1w "]).is_ok());
+        for age in ["0s", "0", "30", "", "-1d"] {
+            assert!(request(&[&format!("--older-than={age}")]).is_err(), "{age:?}");
+        }
+    }
+
+    #[test]
+    fn a_format_that_the_manual_rules_out_is_refused_with_those_that_work() {
+        for format in ["json", "yaml", "wide", "name"] {
+            assert!(request(&["m", "-o", format]).is_ok(), "{format}");
+        }
+        for format in ["jsonpath={.status.phase}", "go-template=x", "custom-columns=A:.a"] {
+            let error = request(&["m", "-o", format]).err().unwrap().to_string();
+            assert!(error.contains("json, yaml, wide, name"), "{error}");
         }
     }
 

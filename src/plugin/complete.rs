@@ -14,7 +14,7 @@ use super::Exit;
 use super::args::{Cli, Globals};
 use super::names::Noun;
 use super::session::Session;
-use super::{campaign, pool_names};
+use super::{campaign, kept, pool_names};
 
 const PROGRAM: &str = "kubectl_complete-refresh";
 const SUBCOMMAND: &str = "__complete";
@@ -54,7 +54,7 @@ pub async fn answer(words: &[String]) -> Exit {
     let described = |word: String, about: Option<_>| about.map_or(word.clone(), |about| format!("{word}\t{about}"));
     let candidates = match flag {
         Some(flag) => flag_values(&globals, flag).await.unwrap_or_default(),
-        None if partial.starts_with('-') => (command.get_arguments())
+        None if partial.starts_with('-') => (command.get_arguments().filter(|flag| !flag.is_hide_set()))
             .filter_map(|flag| Some(described(format!("--{}", flag.get_long()?), flag.get_help())))
             .collect(),
         None if matches.subcommand().is_some() && !command.has_subcommands() => {
@@ -98,6 +98,7 @@ pub(super) async fn object_names(globals: &Globals, command: &str, partial: &str
     }
     let (mut noun, mut pool_kind) = match command {
         "status" | "cancel" | "retry" => (Noun::Refresh, None),
+        "discard" => (Noun::Machine, None),
         _ => Noun::of(command).ok()?,
     };
     let prefix =
@@ -107,6 +108,9 @@ pub(super) async fn object_names(globals: &Globals, command: &str, partial: &str
     }
     let mut session = Session::open(globals).await.ok()?;
     session.load_only(noun.kinds(), &[]).await.ok()?;
+    if command == "discard" {
+        return Some(kept::all(&session).map(|machine| machine.name().to_owned()).collect());
+    }
     let store = session.fleet.store;
     if noun == Noun::Pool {
         let with_prefix = |name: String| match prefix {

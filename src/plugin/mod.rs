@@ -11,7 +11,9 @@ mod cancel;
 mod complete;
 mod doctor;
 mod dry_run;
+mod hints;
 mod install;
+mod kept;
 mod names;
 mod pool;
 mod pool_names;
@@ -30,11 +32,11 @@ mod tests;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Parser;
 
 pub use self::args::Cli;
-use self::args::{Command, Selection};
+use self::args::Command;
 use self::names::Noun;
 use self::session::Session;
 use crate::api::pool::PoolKind;
@@ -65,28 +67,37 @@ pub async fn main() -> ExitCode {
 }
 
 async fn run(Cli { globals, command }: Cli) -> Result<Exit> {
-    let session = Session::open(&globals);
-    match command {
-        Command::Machine(args) => ask::machines(session.await?, Noun::Machine, &args.selection, &args.request).await,
-        Command::Node { names, request } => {
-            ask::machines(session.await?, Noun::Node, &Selection { names, selector: None }, &request).await
-        }
-        Command::Pool(args) => pool::run(session.await?, None, &args).await,
-        Command::MachineDeployment(args) => pool::run(session.await?, Some(PoolKind::MachineDeployment), &args).await,
-        Command::Campaign(campaign::args::Command::Create(args)) => campaign::create(session.await?, &args).await,
-        Command::Pause(named) => campaign::set_paused(session.await?, &named, true).await,
-        Command::Resume(named) => campaign::set_paused(session.await?, &named, false).await,
-        Command::Approve(args) => campaign::approve(session.await?, &args).await,
+    let session = async {
+        let mut session = Session::open(&globals).await?;
+        (session.screen.hints.is_dry_run, session.screen.hints.request) =
+            (command.is_dry_run(), command.request_flags());
+        anyhow::Ok(session)
+    };
+    match &command {
+        Command::Machine(args) => ask::machines(session.await?, Noun::Machine, args).await,
+        Command::Node(args) => ask::machines(session.await?, Noun::Node, args).await,
+        Command::Pool(args) => pool::run(session.await?, None, args).await,
+        Command::MachineDeployment(args) => pool::run(session.await?, Some(PoolKind::MachineDeployment), args).await,
+        Command::Campaign(campaign::args::Command::Create(args)) => campaign::create(session.await?, args).await,
+        Command::Pause(named) => campaign::set_paused(session.await?, named, true).await,
+        Command::Resume(named) => campaign::set_paused(session.await?, named, false).await,
+        Command::Approve(args) => campaign::approve(session.await?, args).await,
         Command::Status(options) if campaign::is_meant(&options.names) => {
             campaign::status(session.await?, &options.names, &options.waiting).await
         }
-        Command::Cancel { selection, waiting } if campaign::is_meant(&selection.names) => {
-            campaign::cancel(session.await?, &selection.names, &waiting).await
+        Command::Cancel { selection, dry_run, waiting } if campaign::is_meant(&selection.names) => {
+            ensure!(!dry_run.is_on(), "the cancel of a campaign has no dry run. `status` shows what it has yet to do.");
+            campaign::cancel(session.await?, &selection.names, waiting).await
         }
-        Command::Status(options) => status::run(session.await?, &options).await,
-        Command::Cancel { selection, waiting } => cancel::run(session.await?, &selection, &waiting).await,
+        Command::Status(options) => status::run(session.await?, options).await,
+        Command::Cancel { selection, dry_run, waiting } => {
+            cancel::run(session.await?, selection, dry_run.is_on(), waiting).await
+        }
+        Command::Discard { names, dry_run } => kept::discard(session.await?, names.clone(), dry_run.is_on()).await,
         Command::Retry(args) => ask::retry(session.await?, &args.selection, &args.request).await,
-        Command::Doctor { controller_namespace } => doctor::run(session.await?, &globals, controller_namespace).await,
+        Command::Doctor { controller_namespace } => {
+            doctor::run(session.await?, &globals, controller_namespace.clone()).await
+        }
         Command::Completion => Ok(complete::print_script()),
     }
 }

@@ -6,8 +6,8 @@ use anyhow::{Result, anyhow, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::args::RefreshArgs;
-use super::screen::count;
+use super::args::PoolArgs;
+use super::screen::{count, print_notice, short_duration};
 use super::session::{Session, failure, key};
 use super::wait::{self, Goal};
 use super::{Exit, dry_run, pool_names, refusals};
@@ -15,38 +15,51 @@ use crate::api::condition::whole_seconds;
 use crate::api::keys;
 use crate::api::pool::{PoolKind, title};
 use crate::api::refresh::Trigger;
+use crate::api::request::Details;
 use crate::plan::Subject;
 use crate::text::quoted;
-use crate::view::{MachineRefresh, Pool};
+use crate::view::{Kind, MachineRefresh, Pool};
 
 /// kubectl's own place for why an object was changed.
 const CHANGE_CAUSE: &str = "kubernetes.io/change-cause";
 
 /// `kind` is that of a name with no prefix.
-pub async fn run(mut session: Session, kind: Option<PoolKind>, args: &RefreshArgs) -> Result<Exit> {
-    let RefreshArgs { selection, request } = args;
-    session.load(&selection.required_pool_kinds()).await?;
+pub async fn run(mut session: Session, kind: Option<PoolKind>, args: &PoolArgs) -> Result<Exit> {
+    let PoolArgs { selection, age, request } = args;
+    let machines = age.older_than.map(|_| Kind::Machine);
+    session.load(&Vec::from_iter(selection.required_pool_kinds().into_iter().chain(machines))).await?;
     // Copies, since a preview changes the cache.
     let objects = Vec::from_iter(selection.pools(&session, kind).await?.into_iter().map(Pool::to_object));
-    let pools = Vec::from_iter(objects.iter().filter_map(Pool::of));
+    let mut pools = Vec::from_iter(objects.iter().filter_map(Pool::of));
     for &pool in &pools {
         ensure!(!pool.meta().deleting, "{} is being deleted.", title(&pool.key()));
         ensure!(
-            request.strategy.is_none(),
-            "a whole pool takes its strategy from spec.strategy of its RefreshPolicy. Set that, or ask for each \
-             Machine by name, which no window holds: {} --strategy=...",
+            request.flags().is_empty(),
+            "{} is for single Machines: a whole pool takes its settings from its RefreshPolicy, such as spec.strategy. \
+             To ask for each Machine by name, which no window holds: {}",
+            request.flags().join(" "),
             by_name(&session, pool)
         );
+    }
+    let before = age.older_than.map_or(Ok(cutoff(&session)), |age| whole_seconds(session.now()).checked_sub(age))?;
+    if let Some(age) = age.older_than.map(short_duration) {
+        for pool in pools.extract_if(.., |pool| made_before(&session, *pool, before) == 0) {
+            print_notice("note", &format!("Skipped: no Machine of {} is older than {age}.", title(&pool.key())));
+        }
+        ensure!(!pools.is_empty(), "no Machine of those is older than {age}, so nothing was asked for.");
     }
     let control_planes = pools.iter().filter(|pool| pool.kind() == PoolKind::KubeadmControlPlane);
     session.look_for_control_planes_flag(control_planes.map(|pool| &*pool.meta().namespace).collect()).await;
     if request.is_dry_run() {
-        return dry_run::of_pools(&mut session, &pools).await;
+        return dry_run::of_pools(&mut session, &pools, before).await;
     }
-    refusals::check_pools(&mut session, &pools)?;
+    refusals::check_pools(&mut session, &pools, before)?;
+    let reason = request.reason.clone().filter(|reason| !reason.is_empty());
+    let details = Details { value: before.to_string(), reason, requested_by: session.requester().await };
     let mut requests = Vec::new();
     for &pool in &pools {
-        requests.push((Subject::of(pool), ask(&session, pool, request.reason.as_deref()).await?));
+        let machines = age.older_than.map_or(pool.replicas() as usize, |_| made_before(&session, pool, before));
+        requests.push((Subject::of(pool), ask(&session, pool, &details, machines).await?));
     }
     let exit = match pools[..] {
         _ if request.waiting.wait => wait::follow(&session, &request.waiting, [], &requests, Goal::Replace).await?,
@@ -79,34 +92,46 @@ fn by_name(session: &Session, pool: Pool) -> String {
     session.command(&format!("machine -l {}={}", pool.kind().label(), pool.meta().name), &pool.meta().namespace)
 }
 
-/// Returns the annotation's value.
-async fn ask(session: &Session, pool: Pool<'_>, reason: Option<&str>) -> Result<String> {
-    let title = title(&pool.key());
-    if let Some(value) = pool.request().filter(|_| is_under_way(session, pool)) {
-        session.screen.say(&format!("{title} is being refreshed already, so nothing changes."));
-        return Ok(value.to_owned());
-    }
-    let value = cutoff(session).to_string();
-    let mut patch = json!({"metadata": {"annotations": {keys::REFRESH: value}}});
-    if let Some(reason) = reason {
-        patch["metadata"]["annotations"][CHANGE_CAUSE] = json!(format!("Refresh of {value}: {reason}"));
-    }
-    session.patch(pool.kind().into(), pool.meta(), patch).await.map_err(|error| match error.code() {
-        Some(403) => anyhow!(
-            "you may not annotate {title}. To ask for each of its Machines by name instead, \
-             which no window holds: {}",
-            by_name(session, pool)
-        ),
-        _ => failure(&format!("annotate {title}"), &error),
-    })?;
+fn made_before(session: &Session, pool: Pool, time: Timestamp) -> usize {
+    let machines = session.fleet.store.machines.children(&pool.meta().namespace, &pool.key());
+    machines.filter(|machine| !machine.is_deleting() && machine.meta.created < time).count()
+}
 
-    let machines = count(pool.replicas() as usize, "Machine");
-    session.screen.say(&format!("Asked to refresh {title} ({machines})."));
-    if let Some(earlier) = pool.request() {
-        session.screen.say(&format!("This takes the place of the request {}.", quoted(earlier)));
+/// Returns the annotation's value.
+async fn ask(session: &Session, pool: Pool<'_>, details: &Details, machines: usize) -> Result<String> {
+    let title = title(&pool.key());
+    let standing = pool.request().filter(|_| is_under_way(session, pool));
+    let value = standing.unwrap_or(&details.value);
+    let mut annotations = match standing {
+        Some(_) => json!({}),
+        None => json!({keys::REFRESH: value, keys::REQUEST_DETAILS: json!(details).to_string()}),
+    };
+    if let Some(reason) = &details.reason {
+        annotations[CHANGE_CAUSE] = json!(format!("Refresh of {value}: {reason}"));
     }
-    if reason.is_some() {
-        session.screen.say(&format!("The reason is kept in its annotation {CHANGE_CAUSE}."));
+    if annotations != json!({}) {
+        let patch = json!({"metadata": {"annotations": annotations}});
+        session.patch(pool.kind().into(), pool.meta(), patch).await.map_err(|error| match error.code() {
+            Some(403) => anyhow!(
+                "you may not annotate {title}. To ask for each of its Machines by name instead, \
+                 which no window holds: {}",
+                by_name(session, pool)
+            ),
+            _ => failure(&format!("annotate {title}"), &error),
+        })?;
     }
-    Ok(value)
+
+    let screen = &session.screen;
+    if standing.is_some() {
+        screen.say(&format!("{title} is being refreshed already, so no Machine is added."));
+        if details.reason.is_some() {
+            screen.say(&format!("Your reason is kept in its annotation {CHANGE_CAUSE}."));
+        }
+    } else {
+        screen.say(&format!("Asked to refresh {title} ({}).", count(machines, "Machine")));
+        if let Some(earlier) = pool.request() {
+            screen.say(&format!("This takes the place of the request {}.", quoted(earlier)));
+        }
+    }
+    Ok(value.to_owned())
 }

@@ -3,7 +3,7 @@
 use super::screen::Tone;
 use crate::api::condition::{self, whole_seconds};
 use crate::api::reason::{Reason, Severity};
-use crate::api::refresh::{Phase, SUCCEEDED};
+use crate::api::refresh::{MachineRefreshSpec, Phase, SUCCEEDED};
 use crate::view::MachineRefresh;
 
 impl MachineRefresh {
@@ -50,6 +50,16 @@ impl MachineRefresh {
             Phase::Surging | Phase::Retiring => Tone::BUSY,
         }
     }
+}
+
+/// A sentence for each of `cordon`, `avoid` and `keep` that is set.
+pub(super) fn options_in_words(spec: &MachineRefreshSpec) -> Vec<String> {
+    let sentences = [
+        (spec.cordon == Some(true)).then(|| "Its Node is cordoned while it waits.".to_owned()),
+        spec.avoided().ok().flatten().map(|labels| format!("A new Machine whose Node has {labels} is discarded.")),
+        spec.keeps().then(|| "Its VM is kept.".to_owned()),
+    ];
+    sentences.into_iter().flatten().collect()
 }
 
 #[cfg(test)]

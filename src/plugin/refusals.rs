@@ -1,6 +1,7 @@
 //! What the controller would refuse at once. The user gets its message, and no MachineRefresh is created.
 
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
 
 use super::ask::Ask;
 use super::dry_run::{self, Outlook};
@@ -22,7 +23,8 @@ pub fn without_refused(session: &mut Session, mut asks: Vec<Ask>) -> Result<Vec<
             let is_it =
                 |ask: &mut Ask| ask.machine.meta.namespace == preview.namespace && ask.machine.name() == it.machine;
             for ask in asks.extract_if(.., is_it) {
-                if ask.is_named { &mut errors } else { &mut notes }.push(it.message.clone());
+                if ask.is_named { &mut errors } else { &mut notes }
+                    .push(session.screen.hints.within(&it.message, Some(&preview.namespace)));
             }
         }
     }
@@ -32,13 +34,14 @@ pub fn without_refused(session: &mut Session, mut asks: Vec<Ask>) -> Result<Vec<
 }
 
 /// It is an error if every Machine of a pool would be refused.
-pub fn check_pools(session: &mut Session, pools: &[Pool]) -> Result<()> {
+pub fn check_pools(session: &mut Session, pools: &[Pool], before: Timestamp) -> Result<()> {
     let is_doubtful = |pool: &Pool| pool.kind() != PoolKind::MachineDeployment && can_judge(session, pool.kind());
     let doubtful = Vec::from_iter(pools.iter().copied().filter(is_doubtful));
-    for preview in dry_run::preview_pools(session, &doubtful) {
+    for preview in dry_run::preview_pools(session, &doubtful, before) {
         let Some(first) = preview.machines.first() else { continue };
         let is_refused = preview.machines.iter().all(|machine| machine.outlook == Outlook::Refused);
-        ensure!(!is_refused, "nothing was asked for. {}", first.message);
+        let why = session.screen.hints.within(&first.message, Some(&preview.namespace));
+        ensure!(!is_refused, "nothing was asked for. {why}");
     }
     Ok(())
 }

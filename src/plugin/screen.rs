@@ -10,14 +10,17 @@ use serde_json::{Value, json};
 use textwrap::{Options, WordSplitter};
 
 use super::args::Format;
+use super::hints::Hints;
 use crate::text::harmless;
 
 /// Longer lines are hard to read, however wide the terminal.
 const WIDEST_PROSE: usize = 100;
 const LABEL_WIDTH: usize = 10;
 
+#[derive(Default)]
 pub struct Screen {
     pub format: Option<Format>,
+    pub hints: Hints,
 }
 
 #[derive(Clone, Copy)]
@@ -162,7 +165,7 @@ mod tests {
     fn a_reason_cannot_steer_the_terminal() {
         assert_eq!(paragraph(None, "", "a\n\x1b[2J\u{202e}é"), r"a \u{1b}[2J\u{202e}é");
         assert_eq!(paragraph(None, "", "a\u{2028}b\u{61c}"), r"a b\u{61c}");
-        assert_eq!(Screen { format: None }.paint(Tone::PLAIN, "a\r\x1b[2J"), r"a \u{1b}[2J");
+        assert_eq!(Screen::default().paint(Tone::PLAIN, "a\r\x1b[2J"), r"a \u{1b}[2J");
     }
 
     #[test]

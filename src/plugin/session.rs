@@ -1,5 +1,6 @@
 //! The connection to the management cluster, as the user.
 
+use std::convert::Infallible;
 use std::error::Error as StdError;
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::args::Globals;
+use super::hints::Hints;
 use super::screen::Screen;
 use crate::api::refresh::MAX_REQUESTER_CHARS;
 use crate::fleet::{DEFAULT_BUDGET, Fleet};
@@ -32,6 +34,15 @@ const PAGE_SIZE: u32 = 500;
 pub type Key = (String, String);
 type HttpRequest = http::Request<Vec<u8>>;
 
+/// What becomes of a field that the CRD lacks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Validation {
+    /// It is dropped.
+    Lenient,
+    /// The write is refused.
+    Strict,
+}
+
 pub struct Session {
     pub api: Api,
     /// `None` under `-A`.
@@ -44,8 +55,6 @@ pub struct Session {
     pub unlisted: Vec<(Kind, Error)>,
     /// The server's time, and when it said so.
     clock: (Timestamp, Instant),
-    /// The namespace that a command without `-n` would use.
-    default_namespace: String,
 }
 
 impl Session {
@@ -59,13 +68,12 @@ impl Session {
             namespace: (!globals.all_namespaces)
                 .then(|| globals.namespace.clone().unwrap_or(default_namespace.clone())),
             api,
-            screen: Screen { format: globals.output },
+            screen: Screen { format: globals.output, hints: Hints::new(globals, &default_namespace) },
             // The controller's flags cannot be seen from here, so their defaults are assumed.
             fleet: Fleet::new(Settings::default(), DEFAULT_BUDGET),
             forbidden: Vec::new(),
             unlisted: Vec::new(),
             clock: (time, Instant::now()),
-            default_namespace,
         })
     }
 
@@ -89,8 +97,7 @@ impl Session {
 
     /// A command for the user to copy.
     pub fn command(&self, words: &str, namespace: &str) -> String {
-        let flag = if namespace == self.default_namespace { String::new() } else { format!(" -n {namespace}") };
-        format!("kubectl refresh {words}{flag}")
+        self.screen.hints.command(words, namespace)
     }
 
     /// The objects of a kind in the session's scope.
@@ -103,16 +110,7 @@ impl Session {
         path: &str,
         selector: Option<&str>,
     ) -> Result<Vec<T>, Error> {
-        let mut params = ListParams { label_selector: selector.map(Into::into), ..Default::default() }.limit(PAGE_SIZE);
-        let mut items = Vec::new();
-        loop {
-            let page: ObjectList<T> = self.send(Request::new(path).list(&params)).await?;
-            items.extend(page.items);
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(items);
-            }
-        }
+        list_pages(&self.api, path, selector, PAGE_SIZE).await
     }
 
     /// A 404 for a list means that Cluster API or our CRDs are not installed.
@@ -143,30 +141,57 @@ impl Session {
         json.map(|json| kind.parse(&json.to_string())).transpose().map_err(|error| Error::Transport(describe(&error)))
     }
 
-    pub async fn create(&self, kind: Kind, namespace: &str, mut object: Value) -> Result<(), Error> {
+    pub async fn create(
+        &self,
+        validation: Validation,
+        kind: Kind,
+        namespace: &str,
+        mut object: Value,
+    ) -> Result<(), Error> {
         object["apiVersion"] = json!(kind.api_version());
         object["kind"] = json!(kind.name());
         let params = PostParams { field_manager: Some(MANAGER.to_owned()), ..Default::default() };
         let request = Request::new(kind.path(namespace)).create(&params, object.to_string().into());
-        self.send(request).await.map(|IgnoredAny| ())
+        self.write(validation, request).await
     }
 
     /// A merge patch that applies to this object only, and not to a later one of its name.
-    pub async fn patch(&self, kind: Kind, of: &Meta, mut patch: Value) -> Result<(), Error> {
+    pub async fn patch(&self, kind: Kind, of: &Meta, patch: Value) -> Result<(), Error> {
+        self.patch_with(Validation::Lenient, kind, of, patch).await
+    }
+
+    pub async fn patch_with(
+        &self,
+        validation: Validation,
+        kind: Kind,
+        of: &Meta,
+        mut patch: Value,
+    ) -> Result<(), Error> {
         patch["metadata"]["uid"] = json!(of.uid);
         let params = PatchParams { field_manager: Some(MANAGER.to_owned()), ..Default::default() };
         let request = Request::new(kind.path(&of.namespace)).patch(&of.name, &params, &Patch::Merge(patch));
-        self.send(request).await.map(|IgnoredAny| ())
+        self.write(validation, request).await
     }
 
-    /// Like kubectl, it asks again only if the server says when to.
+    async fn write(
+        &self,
+        validation: Validation,
+        request: Result<HttpRequest, impl StdError + 'static>,
+    ) -> Result<(), Error> {
+        let mut request = request.map_err(|error| Error::Transport(describe(&error)))?;
+        // kube has no parameter for this on a create.
+        if validation == Validation::Strict {
+            let strict = format!("{}&fieldValidation=Strict", request.uri()).parse::<http::Uri>();
+            *request.uri_mut() = strict.map_err(|error| Error::Transport(describe(&error)))?;
+        }
+        self.send(Ok::<_, Infallible>(request)).await.map(|IgnoredAny| ())
+    }
+
     pub async fn send<T: DeserializeOwned>(
         &self,
         request: Result<HttpRequest, impl StdError + 'static>,
     ) -> Result<T, Error> {
-        let request = request.map_err(|error| Error::Transport(describe(&error)))?;
-        let attempt = || in_time(self.api.client().request(request.clone()));
-        with_retries(|error| !error.retry_after().is_zero(), attempt).await
+        send(&self.api, request).await
     }
 
     /// Prints objects as they are now, if `-o` asks for them.
@@ -179,6 +204,33 @@ impl Session {
             items.extend(found(self.get(kind, &namespace, &name).await)?);
         }
         self.screen.emit_objects(items, is_list)
+    }
+}
+
+/// Like kubectl, it asks again only if the server says when to.
+async fn send<T: DeserializeOwned>(
+    api: &Api,
+    request: Result<HttpRequest, impl StdError + 'static>,
+) -> Result<T, Error> {
+    let request = request.map_err(|error| Error::Transport(describe(&error)))?;
+    with_retries(|error| !error.retry_after().is_zero(), || in_time(api.client().request(request.clone()))).await
+}
+
+pub async fn list_pages<T: DeserializeOwned + Clone>(
+    api: &Api,
+    path: &str,
+    selector: Option<&str>,
+    page_size: u32,
+) -> Result<Vec<T>, Error> {
+    let mut params = ListParams { label_selector: selector.map(Into::into), ..Default::default() }.limit(page_size);
+    let mut items = Vec::new();
+    loop {
+        let page: ObjectList<T> = send(api, Request::new(path).list(&params)).await?;
+        items.extend(page.items);
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(items);
+        }
     }
 }
 
@@ -238,7 +290,10 @@ mod tests {
         });
         let session = session(&server.await).await;
         session.patch(Kind::MachineDeployment, &pool(), json!({})).await.unwrap();
-        session.create(Kind::MachineRefresh, "demo", json!({"metadata": {"name": "m"}})).await.unwrap();
+        session
+            .create(Validation::Strict, Kind::MachineRefresh, "demo", json!({"metadata": {"name": "m"}}))
+            .await
+            .unwrap();
         let managers = managers.lock().unwrap();
         assert!(managers.len() == 2 && !managers.iter().any(|name| name.starts_with("kubectl")), "{managers:?}");
     }

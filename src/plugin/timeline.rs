@@ -45,7 +45,9 @@ pub fn render(screen: &Screen, record: &MachineRefresh, now: Timestamp, spinner:
         if state == State::Running {
             let indent = " ".repeat(console::measure_text_width(&lead));
             let tone = if record.needs_attention() { Tone::WARNING } else { Tone::FAINT };
-            lines.extend(screen.paragraph(&indent, record.message()).lines().map(|l| screen.paint(tone, l)));
+            lines.extend(
+                screen.paragraph(&indent, &screen.hints.message_of(record)).lines().map(|l| screen.paint(tone, l)),
+            );
         }
     }
     lines.join("\n")
@@ -56,7 +58,7 @@ pub fn ending(screen: &Screen, record: &MachineRefresh) -> String {
     let status = &record.status;
     let took = status.end_time.zip(status.request_time).map(|(end, start)| short_duration(end.duration_since(start)));
     let phase = screen.paint(record.tone(), &record.phase().to_string());
-    let rest = format!("after {}. {}", took.unwrap_or_default(), record.message());
+    let rest = format!("after {}. {}", took.unwrap_or_default(), screen.hints.message_of(record));
     screen.paragraph(&format!("{phase} "), &rest)
 }
 
@@ -72,11 +74,13 @@ fn steps(record: &MachineRefresh) -> Vec<Step> {
     let ready = reached(REPLACEMENT_READY);
     // Without a replacement this condition only says that nothing is scaled.
     let restored = reached(REPLICAS_RESTORED).filter(|_| ready.is_some());
+    let drain =
+        if record.spec.keeps() { "Drain the old Machine, and keep its VM" } else { "Drain and delete the old Machine" };
     let plan = [
         ("Wait for its turn".to_owned(), admitted),
         (format!("Add {new}{attempt}"), ready),
         ("Restore the pool's count".to_owned(), restored),
-        ("Drain and delete the old Machine".to_owned(), reached(MACHINE_DELETED)),
+        (drain.to_owned(), reached(MACHINE_DELETED)),
     ];
 
     let mut steps = Vec::new();

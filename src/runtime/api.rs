@@ -118,6 +118,17 @@ pub async fn with_retries<T, F: Future<Output = Result<T, Error>>>(
     request.retry(RETRIES).sleep(tokio::time::sleep).when(is_worth_retrying).adjust(delay).await
 }
 
+/// The merge patch that turns one value into the other.
+pub fn replacement_patch(old: Value, mut new: Value) -> Value {
+    if let (Value::Object(old), Value::Object(fields)) = (old, &mut new) {
+        for (key, before) in old {
+            let after = fields.remove(&key).unwrap_or_default();
+            fields.insert(key, replacement_patch(before, after));
+        }
+    }
+    new
+}
+
 /// Turns a 404 into `None`.
 pub fn found<T>(reply: Result<T, Error>) -> Result<Option<T>, Error> {
     reply.map(Some).or_else(|error| if error.is_not_found() { Ok(None) } else { Err(error) })

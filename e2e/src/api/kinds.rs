@@ -79,6 +79,7 @@ kinds! {
     REPLICA_SET = "apps/v1", "ReplicaSet", "replicasets", NAMESPACED;
     STATEFUL_SET = "apps/v1", "StatefulSet", "statefulsets", NAMESPACED;
     DAEMON_SET = "apps/v1", "DaemonSet", "daemonsets", NAMESPACED;
+    JOB = "batch/v1", "Job", "jobs", NAMESPACED;
     DISRUPTION_BUDGET = "policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", NAMESPACED;
     ENDPOINT_SLICE = "discovery.k8s.io/v1", "EndpointSlice", "endpointslices", NAMESPACED;
     LEASE = "coordination.k8s.io/v1", "Lease", "leases", NAMESPACED;

@@ -76,6 +76,7 @@ impl Promises {
                     ));
                 }
             }
+            let wants_guard = api.list(REFRESH_POLICY).await?.iter().any(|it| it["spec"]["guardDeletes"] == true);
             let writes = self.requests();
             let is_written = |kind: &Kind| writes.iter().any(|write| write.is_for(*kind) && write.is_write());
             let others = [MACHINE_POOL, KUBEADM_CONTROL_PLANE, SIM_MACHINE, DEV_MACHINE].into_iter().filter(is_written);
@@ -84,6 +85,9 @@ impl Promises {
                     let mut marks = marks(kind, &object, &writes);
                     if kind == MACHINE && marks.contains(&keys::DISMISSED) && self.is_dismissed(api, &object).await? {
                         marks.retain(|&mark| mark != keys::DISMISSED);
+                    }
+                    if object.annotation(keys::GUARD_HOOK).is_some() && (object.is_deleting() || !wants_guard) {
+                        marks.push(keys::GUARD_HOOK);
                     }
                     left.extend(described(kind, &object, &marks));
                 }

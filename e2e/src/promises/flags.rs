@@ -44,6 +44,9 @@ impl Flags {
             MACHINE_REFRESH if self.records.insert(object.uid().to_owned()) && !is_made_by_controller(object) => {
                 self.names.insert(object.text("/spec/machineName").to_owned());
             }
+            MACHINE_REFRESH if object.annotation(keys::RETRY) == Some("by-name") => {
+                self.add(object.text("/spec/machineName"))
+            }
             REMEDIATION => drop(self.names.insert(name)),
             REFRESH_POLICY => {
                 self.least_max_age =
@@ -51,6 +54,10 @@ impl Flags {
             }
             _ => {}
         }
+    }
+
+    pub fn add(&mut self, machine: &str) {
+        self.names.insert(machine.to_owned());
     }
 
     fn observe_pool_value(&mut self, pool: &str, value: &str) {

@@ -5,7 +5,7 @@
 //! not, as long as no more members are missing than the pool's budget.
 //!
 //! KubeadmControlPlane may delete a member too early, and a pre-drain hook then keeps it at work. So such a member
-//! goes when its last hook does.
+//! goes when its last hook does. So does one with the hook of `guardDeletes`, whose deletion by a person flags it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -98,6 +98,12 @@ impl Replay<'_> {
     fn machine(&mut self, Change { object: machine, gone, .. }: &Change) {
         let name = machine.name();
         if !gone && self.is_kept_by_hook(machine) {
+            if !machine.runs_etcd()
+                && machine.annotation(keys::ATTEMPT).is_some()
+                && !self.deleted_by_controller.contains(name)
+            {
+                self.flags.add(name);
+            }
             return;
         }
         if (*gone || machine.is_deleting()) && self.leaving.insert(name.to_owned()) {
@@ -116,9 +122,9 @@ impl Replay<'_> {
     fn is_kept_by_hook(&self, machine: &Object) -> bool {
         let mut annotations = machine["metadata"]["annotations"].as_object().into_iter().flatten();
         let pool = machine.pool().and_then(|pool| self.pools.get(pool));
-        machine.runs_etcd()
-            && machine.is_deleting()
-            && annotations.any(|(key, _)| key.starts_with(keys::PRE_DRAIN))
+        let holds = |key: &str| key == keys::GUARD_HOOK || (machine.runs_etcd() && key.starts_with(keys::PRE_DRAIN));
+        machine.is_deleting()
+            && annotations.any(|(key, _)| holds(key))
             && pool.is_some_and(|pool| pool.members.iter().any(|member| member.name() == machine.name()))
     }
 
@@ -161,7 +167,8 @@ impl Replay<'_> {
         pool.spares.retain(|spare| spare.name() != name);
         let Some(index) = pool.members.iter().position(|member| member.name() == name) else { return };
         // A member that a hook kept may have failed since it was last looked at.
-        let was_serving = pool.members.remove(index).is_serving() && (!machine.runs_etcd() || machine.is("NodeReady"));
+        let was_kept = machine.runs_etcd() || pool.members[index].annotation(keys::GUARD_HOOK).is_some();
+        let was_serving = pool.members.remove(index).is_serving() && (!was_kept || machine.is("NodeReady"));
         let covers = |spare: &Object| if spare.runs_etcd() { spare.is("NodeReady") } else { spare.is_serving() };
         let (scaling_down, covered) = (pool.members.len() >= pool.wanted, pool.spares.iter().any(covers));
         // A set does not count a detached Machine, so a scale-down takes one of the others too.

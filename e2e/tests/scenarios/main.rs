@@ -6,6 +6,7 @@ mod automation;
 mod campaigns;
 mod install;
 mod no_worse;
+mod operator;
 mod plugin;
 mod real_pools;
 mod requests;

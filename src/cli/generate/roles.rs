@@ -31,6 +31,16 @@ pub const ALL: &[Role] = &[
     Role("health-checks", "Cluster API's manager has it, by aggregation.", &[HEALTH_CHECKS]),
     Role("view", "For people who follow refreshes. Nobody has it until you bind it.", &[VIEW]),
     Role(
+        "on-call",
+        "For people who ask for refreshes and change no setting: all of the view role, and these. Nobody has it until you bind it.",
+        &[ON_CALL],
+    ),
+    Role(
+        "doctor",
+        "A Role in the controller's namespace, beside any of these. Nobody has it until you bind it.",
+        &[DOCTOR],
+    ),
+    Role(
         "edit",
         "For people who ask for refreshes: all of the view role, and these. Nobody has it until you bind it.",
         &[EDIT],
@@ -63,6 +73,18 @@ const VIEW: &[Permission] = &[
     allow(READ, CONTROL_PLANE, &["kubeadmcontrolplanes"]).purpose("To plan a dry run for a control plane."),
 ];
 
+const ON_CALL: &[Permission] = &[
+    allow(WRITE, GROUP, &["machinerefreshes"])
+        .purpose("To ask for, cancel and retry refreshes, also outside a window."),
+    allow(READ, "", &["events"]).purpose("To see a refresh's steps with `kubectl describe` and `kubectl events`."),
+    allow(READ, "events.k8s.io", &["events"]).purpose("The same, for tools that use this API."),
+];
+
+const DOCTOR: &[Permission] = &[
+    allow(&["list"], "apps", &["deployments"]).purpose("To see the controller's release, flags and replicas."),
+    allow(&["list"], "coordination.k8s.io", &["leases"]).purpose("To see whether a replica leads."),
+];
+
 const WRITE: &[&str] = &["create", "update", "patch", "delete"];
 const EDIT: &[Permission] = &[
     allow(WRITE, GROUP, &["machinerefreshes", "refreshpolicies", "refreshremediationtemplates"])
@@ -78,7 +100,7 @@ pub fn rules(Role(id, _, permissions): &Role) -> String {
         let (resources, verbs) = (resources.join(", ").replace('*', "\"*\""), verbs.join(", "));
         format!("# {purpose}\n- apiGroups: [{group:?}]\n  resources: [{resources}]\n  verbs: [{verbs}]\n")
     };
-    let included = if *id == "edit" { VIEW } else { &[] };
+    let included = if matches!(*id, "on-call" | "edit") { VIEW } else { &[] };
     included.iter().chain(permissions.iter().copied().flatten()).map(rule).collect()
 }
 

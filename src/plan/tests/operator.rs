@@ -105,6 +105,18 @@ fn who_and_why_reach_the_record_only_beside_the_value_that_they_were_given_for()
 }
 
 #[test]
+fn the_reason_that_comes_with_a_retry_is_not_lost_to_that_of_a_standing_request() {
+    let mut world = World::with_pool_of(2);
+    world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "all");
+    world.settle("md");
+    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    assert_eq!(world.reason_of("md-0"), "Cancelled");
+    world.edit_record("md-0", |record| (record.retry, record.spec.reason) = (true, Some("bad NIC".into())));
+    let record = world.settle("md").snapshot.records["md-0"].clone();
+    assert_eq!((record.is_open(), record.spec.reason.as_deref()), (true, Some("bad NIC")));
+}
+
+#[test]
 fn the_providers_words_on_a_spare_with_no_node_are_kept_with_the_failure() {
     let mut world = World::surging(1, false);
     let condition = json!({"type": "InfrastructureReady", "status": "False", "message": "No available host found"});

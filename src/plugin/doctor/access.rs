@@ -25,6 +25,7 @@ const NEEDS: &[(&str, &str, Kind)] = &[
     ("machine and node", "create", Kind::MachineRefresh),
     ("cancel and retry", "patch", Kind::MachineRefresh),
     ("pool", "patch", Kind::MachineDeployment),
+    ("discard", "patch", Kind::Machine),
     ("--dry-run", "list", Kind::MachineSet),
 ];
 

@@ -39,13 +39,29 @@ pub fn refreshes(session: &Session) -> Vec<Finding> {
         let (namespace, machine) = (&record.meta.namespace, record.machine());
         (
             Fault,
-            format!("Machine {namespace}/{machine} is sick, and its repair waits for a person. {}", record.message()),
+            format!(
+                "Machine {namespace}/{machine} is sick, and its repair waits for a person. {}",
+                session.screen.hints.message_of(record)
+            ),
+        )
+    });
+    let is_reported = |machine: &Machine| {
+        let record = session.record_of(&machine.meta.namespace, machine.name());
+        record.is_some_and(|record| session.fleet.store.stop_of_repair(record).is_some())
+    };
+    let abandoned = session.fleet.store.abandoned_repairs().filter(|machine| !is_reported(machine)).map(|machine| {
+        let Meta { namespace, name, .. } = &machine.meta;
+        let command = session.command(&format!("machine {name}"), namespace);
+        let cause = "its refresh was cancelled or deleted, or has failed";
+        (
+            Fault,
+            format!("Machine {namespace}/{name} is sick, and nobody will repair it: {cause}. To repair it: {command}"),
         )
     });
     let others = others.into_iter().filter(|record| seen.insert(record.message()));
-    let stuck = repairs.chain(others.filter_map(|record| stuck(session, record)));
+    let stuck = repairs.chain(abandoned).chain(others.filter_map(|record| stuck(session, record)));
     let open = records().filter(|record| !record.phase().has_ended()).count();
-    let findings = or_passed(stuck.collect(), format!("{open} open, and none is stuck."));
+    let findings = or_passed(stuck.collect(), format!("{open} open in {}, and none is stuck.", session.scope()));
     if session.may_list(&[Kind::MachineRefresh]) { findings } else { unknown(session) }
 }
 
@@ -60,7 +76,7 @@ pub fn marks(session: &Session, pools: usize) -> Vec<Finding> {
     if session.has_whole_pools() && session.may_list(&[Kind::MachineRefresh]) { findings } else { unknown(session) }
 }
 
-fn unknown(session: &Session) -> Vec<Finding> {
+pub fn unknown(session: &Session) -> Vec<Finding> {
     vec![(Unknown, format!("Not checked: {}.", session.missing_rights().unwrap_or_default()))]
 }
 
@@ -74,7 +90,7 @@ fn stuck(session: &Session, record: &MachineRefresh) -> Option<Finding> {
         None if record.needs_attention() && !is_history => format!("is {phase}"),
         None => return None,
     };
-    let (meta, message) = (&record.meta, record.message());
+    let (meta, message) = (&record.meta, session.screen.hints.message_of(record));
     Some((Warning, format!("MachineRefresh {}/{} {state}. {message}", meta.namespace, meta.name)))
 }
 

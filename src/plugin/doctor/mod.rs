@@ -5,20 +5,23 @@ pub(super) mod control_planes;
 mod controller;
 pub(super) mod fleet;
 mod health_checks;
+pub(super) mod left_to_people;
+pub(super) mod scope;
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use self::Verdict::{Fault, Passed, Unknown, Warning};
-use super::Exit;
 use super::args::Globals;
 use super::screen::{Screen, Tone, count};
 use super::session::{Session, failure};
+use super::{Exit, install};
 use crate::api::{API_VERSION, crds};
 use crate::runtime::api::Error;
 use crate::runtime::preflight;
+use crate::view::Kind;
 
 /// The most lines of one check that are printed. `-o json` has all.
 const MAX_SHOWN: usize = 10;
@@ -66,6 +69,7 @@ pub async fn run(mut session: Session, globals: &Globals, controller_namespace: 
         ("Cluster API", judged(cluster_api, "It serves v1beta2.".into())),
         ("CRDs", crds),
     ];
+    let mut unseen = Vec::new();
     if is_installed {
         session.load(&[]).await?;
         let (findings, deployments) = controller::deployments(&session, controller_namespace.as_deref()).await;
@@ -74,27 +78,49 @@ pub async fn run(mut session: Session, globals: &Globals, controller_namespace: 
         let members = session.fleet.store.machines.all().filter(|machine| machine.is_in_control_plane());
         let namespaces = BTreeSet::from_iter(members.map(|machine| machine.meta.namespace.clone()));
         session.follow_control_planes_flag(&deployments, namespaces.iter().map(String::as_str));
+        let leaders = controller::leaders(&session, &deployments, controller_namespace).await;
+        let is_running = leaders.iter().any(|(verdict, _)| *verdict == Passed)
+            || deployments.iter().any(|it| install::ready_replicas(it) > 0);
+        unseen.extend((!is_running).then_some("that a controller runs"));
+        let sees_fleet = session.has_whole_pools() && session.may_list(&[Kind::MachineRefresh]);
+        unseen.extend((!sees_fleet).then_some("the pools and their refreshes"));
         checks.extend([
             ("Controller", findings),
-            ("Leader", controller::leaders(&session, &deployments, controller_namespace).await),
+            ("Leader", leaders),
             ("Permissions", access::check(&session, globals, &deployments).await),
             ("Control planes", control_planes),
             ("Health checks", health_checks::check(&session).await),
             ("Policies", fleet::policies(&session)),
             ("Refreshes", fleet::refreshes(&session)),
+            ("Gates", left_to_people::gates(&session)),
+            ("Kept Machines", left_to_people::kept_machines(&session)),
             ("Marks", fleet::marks(&session, pools)),
+            ("Scope", scope::check(&session).await),
         ]);
     }
     let mut rows = Vec::new();
     for (check, findings) in checks {
-        rows.extend(findings.into_iter().map(|(verdict, message)| Row { check, verdict, message }));
+        rows.extend(findings.into_iter().map(|(verdict, message)| Row {
+            check,
+            verdict,
+            message: session.screen.hints.within(&message, None),
+        }));
     }
     if session.screen.is_machine_readable() {
         session.screen.emit(&rows, [])?;
     } else {
         show(&session.screen, &rows);
     }
-    Ok(if rows.iter().any(|row| row.verdict == Fault) { Exit::BadNews } else { Exit::Done })
+    if rows.iter().any(|row| row.verdict == Fault) {
+        return Ok(Exit::BadNews);
+    }
+    ensure!(
+        unseen.is_empty(),
+        "cannot tell whether all is well, since it did not see {}. That takes the roles machine-refresh-view, and \
+         machine-refresh-doctor in the controller's namespace.",
+        unseen.join(", nor ")
+    );
+    Ok(Exit::Done)
 }
 
 /// For a check whose read has failed. `doing` completes "you may not ...".

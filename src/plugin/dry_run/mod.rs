@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use futures::{StreamExt, stream};
+use jiff::Timestamp;
 
 pub use self::preview::Outlook;
 use self::preview::{MachinePreview, Preview};
@@ -17,6 +18,7 @@ use super::screen::{Screen, Tone, count, print_notice};
 use super::session::{Session, failure};
 use super::{Exit, pool};
 use crate::api::pool::PoolKind;
+use crate::api::reason::Note;
 use crate::plan::{self, Scope, Subject};
 use crate::text::harmless;
 use crate::view::{
@@ -32,9 +34,9 @@ pub async fn of_machines(session: &mut Session, asks: &[Ask]) -> Result<Exit> {
     present(session, previews).await
 }
 
-pub async fn of_pools(session: &mut Session, pools: &[Pool<'_>]) -> Result<Exit> {
+pub async fn of_pools(session: &mut Session, pools: &[Pool<'_>], before: Timestamp) -> Result<Exit> {
     check_rights(session, pools.iter().map(|pool| pool.kind()))?;
-    let previews = preview_pools(session, pools);
+    let previews = preview_pools(session, pools, before);
     present(session, previews).await
 }
 
@@ -51,7 +53,8 @@ fn check_rights(session: &Session, pool_kinds: impl Iterator<Item = PoolKind>) -
     Ok(())
 }
 
-pub fn preview_pools(session: &mut Session, pools: &[Pool]) -> Vec<Preview> {
+/// It is about the Machines that were made `before`.
+pub fn preview_pools(session: &mut Session, pools: &[Pool], before: Timestamp) -> Vec<Preview> {
     let now = pool::cutoff(session);
     if !pools.is_empty() {
         session.fleet.prime(now);
@@ -72,7 +75,7 @@ pub fn preview_pools(session: &mut Session, pools: &[Pool]) -> Vec<Preview> {
                 .iter()
                 .for_each(|it| session.put(Machine { request: Some(now.to_string()), ..Machine::clone(it) }));
         } else if !pool::is_under_way(session, pool) {
-            session.put(with_request(pool, Some(now.to_string())));
+            session.put(with_request(pool, Some(before.to_string())));
         }
         let dry_run = session.fleet.dry_run(&subject, now);
         let shown = dry_run.snapshot.records.values().filter(is_shown);
@@ -111,6 +114,7 @@ async fn present(session: &Session, mut previews: Vec<Preview>) -> Result<Exit> 
     stream::iter(&mut previews).for_each_concurrent(CONCURRENT_CHECKS, |it| workloads::check(session, it)).await;
 
     let screen = &session.screen;
+    previews.iter_mut().for_each(|preview| preview.complete_commands(&screen.hints));
     let machines = || previews.iter().flat_map(|preview| &preview.machines);
     if screen.is_machine_readable() {
         screen.emit(&previews, machines().map(|m| format!("machine.cluster.x-k8s.io/{}", m.machine)))?;
@@ -151,15 +155,25 @@ fn show_machine(screen: &Screen, machine: &MachinePreview, length: usize) {
     screen.field("By", Tone::PLAIN, machine.strategy.map(|strategy| format!("The strategy {strategy}.")));
     let by_owner = machine.handed_back.then_some("Its owner's remediation, which deletes it before it makes another.");
     screen.field("By", Tone::WARNING, by_owner);
+    screen.field("Options", Tone::PLAIN, &machine.options);
     screen.field("Room", Tone::WARNING, &machine.advice);
     let gates = machine.gates.iter().filter(|_| machine.outlook != Outlook::UnderWay);
     let objections: Vec<_> = gates.clone().flat_map(|it| it.objections.iter().map(|note| (it.gate, note))).collect();
     let passed = gates.filter(|it| it.objections.is_empty()).count();
-    screen.field("Gates", Tone::WARNING, objections.iter().map(|(gate, note)| format!("{gate}: {}", note.message)));
+    let explained =
+        |(gate, note): &(&str, &Note)| match note.message == machine.message && machine.outlook == Outlook::Waits {
+            true => format!("{gate}: as above."),
+            false => format!("{gate}: {}", note.message),
+        };
+    screen.field("Gates", Tone::WARNING, objections.iter().map(explained));
     screen.field("Gates", Tone::GOOD, (objections.is_empty() && passed > 0).then(|| format!("All {passed} pass.")));
 
     let is_clear = machine.findings.as_ref().is_some_and(Vec::is_empty);
-    screen.field("Pods", Tone::GOOD, is_clear.then_some("No budget, sole replica or volume is in the way."));
+    screen.field(
+        "Pods",
+        Tone::GOOD,
+        is_clear.then_some("No budget, sole replica or volume is in the way, and no pod is protected."),
+    );
     let warnings = machine.findings.iter().flatten().filter(|note| objections.iter().all(|(_, shown)| shown != note));
     screen.field("Pods", Tone::WARNING, warnings.map(|note| &note.message));
     screen.show("");

@@ -10,6 +10,8 @@ use crate::api::refresh::Phase;
 use crate::api::strategy::Strategy;
 use crate::fleet::DryRun;
 use crate::plan::{self, Answer, Explanation, Settings, Snapshot, Step};
+use crate::plugin::hints::Hints;
+use crate::plugin::refresh_status::options_in_words;
 use crate::plugin::screen::count;
 use crate::policy::{Opening, Rules, governing};
 use crate::view::{Kind, MachineRefresh, Pool};
@@ -51,6 +53,10 @@ pub struct MachinePreview {
     pub strategy: Option<Strategy>,
     /// Whether its owner is asked to remediate it. Then it has no strategy, and no gate is asked.
     pub handed_back: bool,
+    /// What `cordon`, `avoid` and `keep` do to it.
+    pub options: Vec<String>,
+    #[serde(skip)]
+    is_kept: bool,
     /// Names another, where that one may find no room.
     pub advice: Option<String>,
     /// In the pool's queue, from 1.
@@ -95,6 +101,16 @@ impl Preview {
             snapshot: snapshot.clone(),
         }
     }
+
+    /// The planner's messages suggest commands that know nothing of this being a dry run.
+    pub fn complete_commands(&mut self, hints: &Hints) {
+        for MachinePreview { message, gates, findings, .. } in &mut self.machines {
+            let notes = gates.iter_mut().flat_map(|gate| &mut gate.objections).chain(findings.iter_mut().flatten());
+            for text in notes.map(|note| &mut note.message).chain([message]) {
+                *text = hints.within(text, Some(&self.namespace));
+            }
+        }
+    }
 }
 
 impl MachinePreview {
@@ -120,6 +136,8 @@ impl MachinePreview {
             },
             strategy: None,
             handed_back,
+            options: options_in_words(&record.spec),
+            is_kept: record.spec.keeps(),
             advice: None,
             place: dry_run.queue.iter().position(|queued| queued == name).map(|index| index + 1),
             reason: record.reason().to_owned(),
@@ -142,7 +160,9 @@ impl PoolPreview {
             Err(why) => format!("invalid at {why}"),
         };
         let steps = match machines.iter().find_map(|machine| machine.strategy) {
-            Some(strategy) => steps::of_strategy(strategy, dry_run.step.as_ref(), pool),
+            Some(strategy) => {
+                steps::of_strategy(strategy, dry_run.step.as_ref(), pool, machines.iter().all(|it| it.is_kept))
+            }
             None if machines.iter().any(|machine| machine.handed_back) => steps::of_hand_back(pool),
             None => Vec::new(),
         };

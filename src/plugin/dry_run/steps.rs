@@ -9,9 +9,10 @@ use crate::view::Pool;
 const WAIT: &str = "Wait until the new Machine is Available.";
 const DELETE: &str = "Delete the old Machine: the point of no return.";
 const DRAIN: &str = "Cluster API drains the old Node, and removes it.";
+const KEEP: &str = "Cluster API drains the old Node. Its VM stays until it is discarded.";
 
 /// The MachineSet and its counts are given only if the refresh would start now, since later they may differ.
-pub fn of_strategy(strategy: Strategy, first: Option<&Step>, pool: Pool) -> Vec<String> {
+pub fn of_strategy(strategy: Strategy, first: Option<&Step>, pool: Pool, keeps: bool) -> Vec<String> {
     let title = pool::title(&pool.key());
     let pause = format!("Pause {title}.");
     let raise = match first {
@@ -37,7 +38,7 @@ pub fn of_strategy(strategy: Strategy, first: Option<&Step>, pool: Pool) -> Vec<
         }
         (Strategy::DeleteFirst, _) => &[DELETE, DRAIN, "Its MachineSet makes another.", WAIT],
     };
-    steps.iter().map(|step| (*step).to_owned()).collect()
+    steps.iter().map(|step| if keeps && *step == DRAIN { KEEP } else { step }.to_owned()).collect()
 }
 
 pub fn of_hand_back(pool: Pool) -> Vec<String> {

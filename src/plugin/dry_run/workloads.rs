@@ -3,6 +3,7 @@
 use serde::de::IgnoredAny;
 
 use super::preview::{Outlook, Preview};
+use crate::api::reason::Reason;
 use crate::plan::{self, Access, Explanation, Report};
 use crate::plugin::session::Session;
 use crate::workload;
@@ -38,7 +39,9 @@ pub async fn check(session: &Session, preview: &mut Preview) {
         let reason = revised.and_then(|status| status.waiting_on.as_deref()).unwrap_or(&it.reason);
         if let Some(blocker) = findings.iter().find(|note| note.reason.as_str() == reason) {
             if it.outlook != Outlook::UnderWay {
-                (it.outlook, it.message) = (Outlook::Blocked, blocker.message.clone());
+                // Such a pod ends by itself, or its time runs out.
+                let outlook = if blocker.reason == Reason::ProtectedPod { Outlook::Waits } else { Outlook::Blocked };
+                (it.outlook, it.message) = (outlook, blocker.message.clone());
             }
             it.reason = blocker.reason.to_string();
         }

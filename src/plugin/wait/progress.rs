@@ -35,7 +35,9 @@ impl<'a> Progress<'a> {
     pub fn report(&self, one: &mut Followed) {
         let line = match (&one.inferred_end, &one.record) {
             (Some((phase, why)), _) => format!("{phase}: {why}"),
-            (None, Some(record)) => format!("{} {}: {}", record.phase(), record.reason(), record.message()),
+            (None, Some(record)) => {
+                format!("{} {}: {}", record.phase(), record.reason(), self.session.screen.hints.message_of(record))
+            }
             (None, None) => return,
         };
         if self.live.is_hidden() && one.printed != line {
@@ -47,7 +49,7 @@ impl<'a> Progress<'a> {
     /// A warning is not repeated until another has come between.
     pub fn warn(&mut self, text: &str) {
         if std::mem::replace(&mut self.last_warning, text.to_owned()) != text {
-            self.live.suspend(|| print_notice("warning", text));
+            self.live.suspend(|| print_notice("warning", &self.session.screen.hints.within(text, None)));
         }
     }
 

@@ -47,10 +47,14 @@ fn a_pool_is_refreshed_once_however_often_it_is_asked_meanwhile() {
         s.start_controller().await?;
         s.cloud.hold_boots();
 
-        assert_says(&refresh(s, "pool md-0 --reason=CVE").await?, &["2 Machines", "kubernetes.io/change-cause"]);
+        assert_says(&refresh(s, "pool md-0 --reason=CVE").await?, &["2 Machines"]);
         let asked = pool.deployment().await?;
         assert_says(asked.annotation("kubernetes.io/change-cause").unwrap_or_default(), &["CVE"]);
         pool.new_machine().await?;
+        for machine in &pool.originals {
+            let has_both = |it: &Object| it["spec"]["reason"] == "CVE" && it["spec"]["requestedBy"].is_string();
+            s.api.wait(MACHINE_REFRESH, machine, "says who and why", has_both).await?;
+        }
         let waiter = start(s, "pool md-0 --wait")?;
         until_it_prints(&waiter, "Surging").await?;
         assert_says(&waiter.log(), &["being refreshed already"]);
@@ -86,7 +90,16 @@ fn a_pool_that_was_cancelled_can_be_asked_again_and_a_name_passes_its_window() {
 
         let waiter = start(s, "pool md-0 --wait")?;
         until_held().await?;
-        assert_says(&refresh(s, &format!("machine {hurried} --wait")).await?, &["asked for by name", "Succeeded"]);
+        bind(s, "machine-refresh-on-call").await?;
+        let by_name = refresh(s, &format!("machine {hurried} --wait --reason=NIC --as=on-call")).await?;
+        assert_says(&by_name, &["asked for by name", "Succeeded"]);
+        let spec = s.api.get(MACHINE_REFRESH, hurried).await?["spec"].clone();
+        assert_eq!((&spec["reason"], &spec["requestedBy"]), (&json!("NIC"), &json!("on-call")));
+        assert_says(
+            &s.api.kubectl(&["describe", "machinerefresh", hurried, "--as=on-call"]).await?,
+            &["Events", "NIC"],
+        );
+        assert!(!may(s, "patch refreshpolicies").await? && !may(s, "patch machines").await?);
         assert_eq!(waiter.exit_status(), None, "the endings of the first request do not count: {}", waiter.log());
         refresh(s, &format!("cancel {other}")).await?;
         assert_eq!(waiter.exited().await?.code(), Some(3));
@@ -103,6 +116,12 @@ fn a_selector_asks_for_its_machines_and_their_records_keep_the_watch_filter() {
         s.api.patch(MACHINE, chosen, json!({"metadata": {"labels": {"rack": "7", WATCH_FILTER: "east"}}})).await?;
 
         assert_says(&exits(s, 1, "machine -l rack=8").await?, &["no Machine", "matches"]);
+        pool.cluster
+            .workload
+            .patch(NODE, &s.node_of(chosen).await?, json!({"metadata": {"labels": {"host": "a"}}}))
+            .await?;
+        let by_node = json_of(s, "node -l host=a --dry-run").await?;
+        assert_eq!((&by_node[0]["machines"][0]["machine"], &by_node[0]["machines"][1]), (&json!(chosen), &Value::Null));
         let asked = json_of(s, "machine -l rack=7").await?;
         assert_eq!(asked["items"][0]["spec"]["machineName"], *chosen);
         let records = s.api.list(MACHINE_REFRESH).await?;

@@ -3,6 +3,7 @@
 mod asking;
 mod doctor;
 mod dry_run;
+mod earlier_crd;
 mod names;
 mod rights;
 mod waiting;
@@ -50,11 +51,22 @@ async fn until_it_prints(command: &Process, text: &str) -> Result<()> {
 
 /// The output has these parts, in this order.
 #[track_caller]
-fn assert_says(output: &str, parts: &[&str]) {
+pub fn assert_says(output: &str, parts: &[&str]) {
     parts.iter().fold(output, |rest, part| match rest.split_once(part) {
         Some((_, rest)) => rest,
         None => panic!("'{part}' is missing, or out of order, in:\n{output}"),
     });
+}
+
+/// Gives the user `on-call` one of the ClusterRoles that an install has, in the scenario's namespace.
+async fn bind(s: &Scenario, role: &str) -> Result<()> {
+    s.api.kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--user=on-call"]).await?;
+    until("the role takes effect", async || may(s, "create machinerefreshes").await).await
+}
+
+async fn may(s: &Scenario, action: &str) -> Result<bool> {
+    let question = Vec::from_iter(["auth", "can-i", "--as=on-call"].into_iter().chain(action.split(' ')));
+    Ok(s.api.try_kubectl(&question).await?.code == Some(0))
 }
 
 async fn create_policy(s: &Scenario, name: &str, spec: Value) -> Result<()> {

@@ -25,10 +25,10 @@ fn a_user_with_few_rights_is_told_what_is_left_out() {
         assert_says(&refresh(s, "status --as=on-call").await?, &[machine, "Pending", "queue is not shown"]);
         assert_says(&exits(s, 1, "status -A --as=on-call").await?, &["cannot list machinerefreshes in any namespace"]);
         assert_says(&exits(s, 1, &format!("cancel {machine} --as=on-call")).await?, &["cannot cancel", "forbidden"]);
-        let doctor = refresh(s, "doctor --as=on-call").await?;
+        let doctor = exits(s, 1, "doctor --as=on-call").await?;
         assert_says(
             &doctor,
-            &["unknown Leader", "you may not", "create machinerefreshes", "unknown Marks", "0 faults"],
+            &["unknown Leader", "you may not", "create machinerefreshes", "unknown Marks", "0 faults", "cannot tell"],
         );
 
         s.api.delete(MACHINE_REFRESH, machine).await?;
@@ -39,6 +39,16 @@ fn a_user_with_few_rights_is_told_what_is_left_out() {
             &["You may not read Secret prod-kubeconfig", "At once", "you may not list", "refreshpolicies"],
         );
         assert_says(&exits(s, 1, "pool md-0 --as=on-call").await?, &["may not annotate", "kubectl refresh machine -l"]);
+
+        // No controller runs. The edit role cannot see that, and with the doctor role it is a fault.
+        bind(s, "machine-refresh-edit").await?;
+        assert_says(&exits(s, 1, "doctor --as=on-call").await?, &["did not see that a controller runs", "-doctor"]);
+        let role = s.api.within(bed::controller::NAMESPACE).get(ROLE, "machine-refresh-doctor").await?;
+        s.api.create(json!({"kind": "Role", "metadata": {"name": "doctor"}, "rules": role["rules"]})).await?;
+        s.api.kubectl(&["create", "rolebinding", "doctor", "--role=doctor", "--user=on-call"]).await?;
+        until("the role takes effect", async || may(s, "list leases").await).await?;
+        let doctor = exits(s, 3, &format!("doctor --as=on-call --controller-namespace={}", s.namespace())).await?;
+        assert_says(&doctor, &["No Deployment", "fault   Leader", "unknown Scope"]);
         Ok(())
     });
 }

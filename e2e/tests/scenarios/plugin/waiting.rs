@@ -15,6 +15,7 @@ fn a_retry_is_not_taken_for_ended_while_the_record_shows_the_last_failure() {
             &refresh(s, &format!("status {old}")).await?,
             &["stopped", "Failed after", "kubectl refresh retry"],
         );
+        assert_says(&exits(s, 3, "status --wait").await?, &[old, "Failed"]);
         assert_says(&exits(s, 3, "doctor").await?, &["warning Refreshes", old, "Gave up"]);
 
         controller.kill();

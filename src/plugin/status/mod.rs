@@ -1,5 +1,7 @@
 //! `status`: the fleet as a table, or a refresh as a timeline.
 
+mod until_ended;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -9,11 +11,12 @@ use serde_json::Value;
 
 use super::args::{Format, Selection, StatusOptions};
 use super::names::Refreshes;
+use super::refresh_status::options_in_words;
 use super::screen::{Tone, print_notice, short_duration};
 use super::session::{Key, Session};
 use super::table::{self, Column};
-use super::wait::{self, Followed, Goal};
-use super::{Exit, timeline};
+use super::{Exit, kept, timeline};
+use crate::api::reason::Reason;
 use crate::api::refresh::Phase;
 use crate::plan::Subject;
 use crate::view::{Kind, MachineRefresh};
@@ -40,15 +43,15 @@ pub async fn run(mut session: Session, options: &StatusOptions) -> Result<Exit> 
 
     let (mut exit, names_a_pool) = (Exit::Done, !pools.is_empty());
     if options.waiting.wait {
-        let open = listed.iter().filter(|record| !record.phase().has_ended());
-        let followed = open.chain(&named).map(|record| Followed::existing(record));
-        let requests = pools.iter().filter_map(|pool| Some((Subject::of(*pool), pool.request()?.to_owned())));
-        exit = wait::follow(&session, &options.waiting, followed, &Vec::from_iter(requests), Goal::Replace).await?;
+        exit = until_ended::run(&session, options, &named, &listed, &pools).await?;
     } else if !session.screen.is_machine_readable() {
         let places = places(&mut session, listed.iter().chain(&named));
         named.iter().enumerate().for_each(|(index, record)| show_one(&session, record, &places, index));
         if named.is_empty() || names_a_pool {
             show_table(&session, &mut listed, &places, options.all);
+        }
+        if options.names.is_empty() && options.selector.is_none() {
+            kept::all(&session).for_each(|machine| print_notice("note", &kept::describe(&session, machine)));
         }
     }
     if session.screen.is_machine_readable() {
@@ -95,15 +98,32 @@ fn show_one(session: &Session, record: &MachineRefresh, places: &Places, index: 
     let trigger = status.trigger.map_or(String::new(), |trigger| format!(" ({trigger})"));
     let ago = short_duration(session.now().duration_since(asked));
     screen.field("Asked", Tone::FAINT, [format!("{} UTC, {ago} ago{trigger}", asked.strftime("%F %T"))]);
+    screen.field("By", Tone::FAINT, &record.spec.requested_by);
     screen.field("Reason", Tone::FAINT, &record.spec.reason);
+    screen.field(
+        "Options",
+        Tone::FAINT,
+        options_in_words(&record.spec).into_iter().filter(|_| phase != Phase::Succeeded),
+    );
+    let new_node = status.replacement_node_name.as_ref().map_or(String::new(), |node| format!(" (Node {node})"));
+    screen.field("New", Tone::FAINT, status.replacement.as_ref().map(|new| format!("{new}{new_node}")));
+    screen.field("VM", Tone::WARNING, fate_of_vm(session, record));
     screen.field("Queue", Tone::FAINT, place(places, record).map(|place| format!("Number {place} in its pool")));
     let failure = record.ledger.as_ref().and_then(|ledger| ledger.last_failure.as_ref());
-    screen.field("Earlier", Tone::WARNING, failure.filter(|_| phase != Phase::Failed).map(|note| &note.message));
+    let failure = failure.map(|note| screen.hints.within(&note.message, Some(&record.meta.namespace)));
+    screen.field("Earlier", Tone::WARNING, failure.filter(|_| phase != Phase::Failed));
 
     screen.show(&format!("\n{}", timeline::render(screen, record, session.now(), "▸")));
     if phase.has_ended() {
         screen.show(&timeline::ending(screen, record));
     }
+}
+
+/// The record's message is as old as its end, and does not follow a discard.
+fn fate_of_vm(session: &Session, record: &MachineRefresh) -> Option<&'static str> {
+    let is_kept = session.machine_of(record).is_some_and(|machine| machine.is_kept());
+    let was_kept = record.reason() == Reason::Kept.as_str() && session.may_list(&[Kind::Machine]);
+    was_kept.then_some(if is_kept { "Kept." } else { "Discarded since." })
 }
 
 fn show_table(session: &Session, records: &mut Vec<Arc<MachineRefresh>>, places: &Places, shows_all: bool) {
@@ -134,7 +154,7 @@ fn show_table(session: &Session, records: &mut Vec<Arc<MachineRefresh>>, places:
     let warnings = records.iter().filter(|record| record.needs_attention() && shown.insert(record.message()));
     for record in warnings.take(MAX_WARNINGS) {
         screen.show(&format!("\n{}", screen.paint(record.tone(), &record.meta.name)));
-        screen.show(&screen.paragraph("  ", record.message()));
+        screen.show(&screen.paragraph("  ", &screen.hints.message_of(record)));
     }
 }
 
@@ -160,7 +180,9 @@ fn columns(session: &Session, records: &[Arc<MachineRefresh>], places: &Places) 
         column("POOL", true, &|record| record.shown_pool().map(str::to_owned)),
         column("REPLACEMENT", true, &|record| record.status.replacement.clone()),
         column("TRIGGER", true, &|record| record.status.trigger.map(|trigger| trigger.to_string())),
-        column("MESSAGE", true, &|record| Some(record.message().to_owned())),
+        column("NEW-NODE", true, &|record| record.status.replacement_node_name.clone()),
+        column("REQUESTED-BY", true, &|record| record.spec.requested_by.clone()),
+        column("MESSAGE", true, &|record| Some(session.screen.hints.message_of(record))),
     ];
     let wide = wide.into_iter().filter(|_| is_wide);
     session.namespace.is_none().then_some(namespace).into_iter().chain(usual).chain(wide).collect()

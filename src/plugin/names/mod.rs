@@ -1,21 +1,23 @@
 //! From what the user typed to the objects that they mean. Nothing is guessed: a name that fits no
 //! object, or several, stops the command before it has written anything.
 
+mod node_labels;
+mod not_found;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::args::Selection;
 use super::pool_names;
 use super::session::Session;
 use crate::api::pool::{self, PoolKind};
 use crate::fleet::Store;
-use crate::text::{listed, quoted};
+use crate::text::quoted;
 use crate::view::{Kind, Machine, MachineDeployment, MachineRefresh, Meta, Pool, View};
 
 const MAX_NAME_CHARS: usize = 253;
-const MAX_SUGGESTIONS: usize = 3;
 const MAX_ERRORS: usize = 5;
 
 /// What a name is the name of. It is displayed as the command that takes such names.
@@ -61,9 +63,21 @@ impl Selection {
 
     pub async fn machines(&self, session: &Session, noun: Noun) -> Result<Vec<Arc<Machine>>> {
         match &self.selector {
+            Some(selector) if noun == Noun::Node => node_labels::select(session, selector).await,
             Some(selector) => select(session, selector).await,
-            None => find_each(&parse(&self.names)?, |it: &Arc<Machine>| &it.meta, |it| machine(session, noun, it)),
+            None => find_each(
+                &parse(&self.names)?,
+                |it: &Arc<Machine>| &it.meta,
+                |it| machine(session, "machine", noun, it),
+            ),
         }
+    }
+
+    /// For `discard`. A name with no prefix means a Node only if no Machine has it.
+    pub fn machines_or_nodes(&self, session: &Session) -> Result<Vec<Arc<Machine>>> {
+        let has = |noun: Noun, typed: &Typed| noun.names(&session.fleet.store).contains(&*typed.name);
+        let noun = |it: &Typed| if has(Noun::Node, it) && !has(Noun::Machine, it) { Noun::Node } else { Noun::Machine };
+        find_each(&parse(&self.names)?, |it: &Arc<Machine>| &it.meta, |it| machine(session, "discard", noun(it), it))
     }
 
     /// `kind` is that of a name with no prefix. A selector never reaches beyond MachineDeployments: a label such as the
@@ -131,14 +145,14 @@ fn find_each<T>(names: &[Typed], meta: impl Fn(&T) -> &Meta, find: impl Fn(&Type
     Ok(found)
 }
 
-fn machine(session: &Session, default: Noun, typed: &Typed) -> Found<Machine> {
+fn machine(session: &Session, verb: &str, default: Noun, typed: &Typed) -> Found<Machine> {
     let noun = typed.expect(default, &[Noun::Machine, Noun::Node])?;
     let is_meant = |m: &&Arc<Machine>| match noun {
         Noun::Node => m.node.as_ref() == Some(&typed.name),
         _ => m.name() == typed.name,
     };
     exactly_one(session, noun, typed, session.fleet.store.machines.all().filter(is_meant).cloned().collect(), |m| {
-        (m.cluster.clone(), session.command(&format!("machine {}", m.name()), &m.meta.namespace))
+        (m.cluster.clone(), session.command(&format!("{verb} {}", m.name()), &m.meta.namespace))
     })
 }
 
@@ -191,37 +205,9 @@ fn exactly_one<T: Clone>(
         String::from_iter(found.iter().map(choice).map(|(cluster, way)| format!("\n  Cluster {cluster}: {way}")));
     match &found[..] {
         [one] => Ok(one.clone()),
-        [] => Err(not_found(session, noun, typed)),
+        [] => Err(not_found::error(session, noun, typed)),
         _ => bail!("{} fits more than one {}. Choose:{choices}", quoted(&typed.name), typed.title(noun)),
     }
-}
-
-fn not_found(session: &Session, noun: Noun, typed @ Typed { name, .. }: &Typed) -> anyhow::Error {
-    let store = &session.fleet.store;
-    let is_named = |other: &Noun| *other != noun && other.names(store).contains(&**name);
-    let pool = pool_names::fitting(store, None, name).first().map(|pool| (pool.kind(), pool_names::with_kind(*pool)));
-    let near = nearest(name, noun.names(store));
-    let hint = match ([Noun::Machine, Noun::Node].into_iter().find(is_named), pool, noun) {
-        (Some(it), _, Noun::Refresh) => format!(" That {} has none. To ask: kubectl refresh {it} {name}", it.title()),
-        (Some(it), ..) => format!(" That is a {}: kubectl refresh {it} {name}", it.title()),
-        (_, Some((kind, whole)), Noun::Refresh | Noun::Pool) => format!(" That is a {kind}: write {whole}."),
-        (_, Some((kind, _)), _) => format!(" That is a {kind}: kubectl refresh pool {name}"),
-        _ if !near.is_empty() => format!(" Did you mean {}?", listed(near)),
-        _ if session.namespace.is_some() => " To look in every namespace, add -A.".to_owned(),
-        _ => String::new(),
-    };
-    anyhow!("no {} in {} is named {}.{hint}", typed.title(noun), session.scope(), quoted(name))
-}
-
-/// The known names of which `typed` may be a misspelling or a part. The closest first.
-fn nearest<'a>(typed: &str, known: BTreeSet<&'a str>) -> Vec<&'a str> {
-    let distance = |name: &str| match strsim::osa_distance(typed, name) {
-        typos if typos <= (typed.len() / 4).clamp(1, 3) => Some(typos),
-        _ => (name.contains(typed) || typed.starts_with(&format!("{name}."))).then_some(2),
-    };
-    let mut near: Vec<_> = known.into_iter().filter_map(|name| Some((distance(name)?, name))).collect();
-    near.sort_unstable();
-    near.into_iter().take(MAX_SUGGESTIONS).map(|(_, name)| name).collect()
 }
 
 /// Names as they are pasted: from `-o name`, from a list with commas, from a file made on Windows.
@@ -346,14 +332,5 @@ mod tests {
         for argument in ["", " , ", "machine/", "kcp/", "prod/md-0", "rke2controlplane/cp", &"x".repeat(600)] {
             assert!(parsed(argument).is_err(), "{argument:?}");
         }
-    }
-
-    #[test]
-    fn typos_and_parts_of_names_are_suggested_and_unrelated_names_are_not() {
-        let known = || BTreeSet::from(["md-0-x7k2p-9fz4q", "md-0-x7k2p-b8wlm", "ip-10-0-4-17.ec2.internal", "db"]);
-        assert_eq!(nearest("md-0-x7k2p-9zf4q", known()), ["md-0-x7k2p-9fz4q"]);
-        assert_eq!(nearest("ip-10-0-4-17", known()), ["ip-10-0-4-17.ec2.internal"]);
-        assert_eq!(nearest("db.example.com", known()), ["db"]);
-        assert!(nearest("web", known()).is_empty());
     }
 }

@@ -1,5 +1,7 @@
 //! Whole commands, against an API server that has a pool of each kind.
 
+mod operator;
+
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -96,6 +98,11 @@ impl Cluster {
             if request.method() != "GET" && !last.ends_with("reviews") {
                 seen.lock().unwrap().push(path.split("/default/").last().unwrap().to_owned());
             }
+            if let Some((_, object)) = objects.iter().find(|(plural, it)| {
+                path.ends_with(&format!("/{plural}/{}", it["metadata"]["name"].as_str().unwrap_or("-")))
+            }) {
+                return reply(200, object);
+            }
             let items = Vec::from_iter(objects.iter().filter(|(plural, _)| *plural == last).map(|(_, it)| it));
             match failing.iter().find(|(plural, _)| *plural == last) {
                 Some((_, code)) => reply(*code, "no"),
@@ -136,7 +143,8 @@ impl Cluster {
         let (_server, mut session) = self.session().await;
         let selection = Selection { names: vec![pool.to_owned()], selector: None };
         let object = selection.pools(&session, None).await.unwrap()[0].to_object();
-        json!(dry_run::preview_pools(&mut session, &Vec::from_iter(Pool::of(&object)))[0])
+        let before = super::pool::cutoff(&session);
+        json!(dry_run::preview_pools(&mut session, &Vec::from_iter(Pool::of(&object)), before)[0])
     }
 }
 

@@ -1,0 +1,45 @@
+//! Machines whose VM is kept.
+
+use super::*;
+use crate::plugin::assert_says;
+
+#[test]
+fn a_kept_machines_vm_stays_while_its_pool_is_whole_and_goes_on_discard_or_with_its_cluster() {
+    scenario(async |s| {
+        let [keep, discard] = recipe("Keep a suspect VM")?;
+        let pool = s.pool_of(1).await?;
+        let old = &pool.originals[0];
+        let (node, shell) = (s.node_of(old).await?, shell_for(s, &pool, old).await?);
+        let controller = s.start_controller().await?;
+        let stays = |machine: &str| anyhow::Ok(s.cloud.vm(machine)?.destroyed_at.is_none());
+
+        let output = shell.attempt(&keep).await?;
+        assert_eq!(output.code, Some(0), "{output:?}");
+        assert_says(&output.stdout, &["Its VM is kept", "Succeeded Kept", "REASON", "Kept"]);
+        assert_says(&output.stderr, &["has been kept for", &format!("kubectl refresh discard {old}")]);
+        let new = pool.new_machine().await?;
+        let is_whole = |it: &Object| ["/status/replicas", "/status/availableReplicas"].map(|at| it.count(at)) == [1, 1];
+        s.api.wait(pool.kind, &pool.name, "is whole", is_whole).await?;
+        holds_for(secs(3), "the VM stays, beside a whole pool", async || {
+            Ok(stays(old)? && is_whole(&pool.owner().await?) && is_cordoned(&pool, &node).await?)
+        })
+        .await?;
+        assert_eq!(controller.metric("machine_refresh_machines_kept", &[]).await?, 1.0);
+        assert_says(&shell.attempt("kubectl refresh doctor").await?.stdout, &["warning Kept", old, "ok      Marks"]);
+
+        shell.run(&discard).await?;
+        assert!(!stays(old)?);
+        pool.replaces(&[old]).await?;
+        assert_says(&shell.run("kubectl refresh status $MACHINE").await?, &["Discarded since"]);
+
+        shell.run(&format!("kubectl refresh machine {new} --keep --strategy=Detach --wait")).await?;
+        controller.kill();
+        assert_says(&release(s).await?, &["are kept", &new, &format!("{}-", keys::KEEP_HOOK)]);
+        assert!(stays(&new)? && s.api.get(MACHINE, &new).await?.annotation(keys::KEEP_HOOK).is_some());
+        pool.cluster.delete().await?;
+        controller.restart().await?;
+        s.api.wait_gone(CLUSTER, &pool.cluster.name).await?;
+        assert!(!stays(&new)?);
+        Ok(())
+    });
+}

@@ -1,0 +1,98 @@
+//! What to say of a name that fits nothing.
+
+use std::collections::BTreeSet;
+
+use anyhow::anyhow;
+
+use super::{Noun, Typed};
+use crate::api::refresh::Phase;
+use crate::plugin::pool_names;
+use crate::plugin::screen::short_duration;
+use crate::plugin::session::Session;
+use crate::text::{listed, quoted};
+use crate::view::{Machine, MachineRefresh};
+
+const MAX_SUGGESTIONS: usize = 3;
+
+pub(super) fn error(session: &Session, noun: Noun, typed @ Typed { name, .. }: &Typed) -> anyhow::Error {
+    let near = nearest(name, noun.names(&session.fleet.store));
+    let hint = match as_another_kind(session, noun, name).or_else(|| as_replaced(session, noun, name)) {
+        Some(hint) => format!(" {hint}"),
+        None if !near.is_empty() => format!(" Did you mean {}?", listed(near)),
+        None if session.namespace.is_some() => " To look in every namespace, add -A.".to_owned(),
+        None => String::new(),
+    };
+    anyhow!("no {} in {} is named {}.{hint}", typed.title(noun), session.scope(), quoted(name))
+}
+
+fn as_another_kind(session: &Session, noun: Noun, name: &str) -> Option<String> {
+    let store = &session.fleet.store;
+    // Whoever typed `status`, `cancel` or `discard` has not asked for a refresh.
+    let dry_run = if session.screen.hints.request.is_none() { " --dry-run" } else { "" };
+    let command = |it: Noun, namespace| session.command(&format!("{it} {name}{dry_run}"), namespace);
+    let has_name = |machine: &Machine, it| match it {
+        Noun::Node => machine.node.as_deref() == Some(name),
+        _ => machine.name() == name,
+    };
+    for it in [Noun::Machine, Noun::Node].into_iter().filter(|it| *it != noun) {
+        if let Some(machine) = store.machines.all().find(|machine| has_name(machine, it)) {
+            let (title, command) = (it.title(), command(it, &machine.meta.namespace));
+            return Some(match noun {
+                Noun::Refresh => format!("That {title} has none. For one: {command}"),
+                _ => format!("That is a {title}: {command}"),
+            });
+        }
+    }
+    let pool = *pool_names::fitting(store, None, name).first()?;
+    Some(match noun {
+        Noun::Refresh | Noun::Pool => format!("That is a {}: write {}.", pool.kind(), pool_names::with_kind(pool)),
+        _ => format!("That is a {}: {}", pool.kind(), command(Noun::Pool, &pool.meta().namespace)),
+    })
+}
+
+/// The names that are near one that is gone belong to healthy Machines, so this goes before any suggestion.
+fn as_replaced(session: &Session, noun: Noun, name: &str) -> Option<String> {
+    let is_about_it = |it: &MachineRefresh| it.machine() == name || it.status.node_name.as_deref() == Some(name);
+    let records = session.fleet.store.records.all().filter(|_| matches!(noun, Noun::Machine | Noun::Node));
+    let gone = records.filter(|record| is_about_it(record) && session.machine_of(record).is_none());
+    let record = gone.max_by_key(|record| record.status.request_time)?;
+    let status = &record.status;
+    let see =
+        format!("To see more: {}", session.command(&format!("status {}", record.meta.name), &record.meta.namespace));
+    let Some(ended) = status.end_time.filter(|_| record.phase() == Phase::Succeeded) else {
+        // A record that names no Node may be about a Machine that never was.
+        return status.node_name.as_ref().map(|_| format!("It is gone, and its refresh is {}. {see}", record.phase()));
+    };
+    let when =
+        format!("at {} UTC, {} ago", ended.strftime("%F %T"), short_duration(session.now().duration_since(ended)));
+    Some(match (&status.replacement, &status.replacement_node_name) {
+        (Some(machine), Some(node)) => format!("It was replaced {when}, by Node {node} (Machine {machine})."),
+        (Some(machine), None) => format!("It was replaced {when}, by Machine {machine}."),
+        (None, _) => format!("It was deleted {when}. {see}"),
+    })
+}
+
+/// The known names of which `typed` may be a misspelling or a part. The closest first.
+fn nearest<'a>(typed: &str, known: BTreeSet<&'a str>) -> Vec<&'a str> {
+    let distance = |name: &str| match strsim::osa_distance(typed, name) {
+        typos if typos <= (typed.len() / 4).clamp(1, 3) => Some(typos),
+        _ => (name.contains(typed) || typed.starts_with(&format!("{name}."))).then_some(2),
+    };
+    let mut near: Vec<_> = known.into_iter().filter_map(|name| Some((distance(name)?, name))).collect();
+    near.sort_unstable();
+    near.into_iter().take(MAX_SUGGESTIONS).map(|(_, name)| name).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn typos_and_parts_of_names_are_suggested_and_unrelated_names_are_not() {
+        let known = || BTreeSet::from(["md-0-x7k2p-9fz4q", "md-0-x7k2p-b8wlm", "ip-10-0-4-17.ec2.internal", "db"]);
+        assert_eq!(nearest("md-0-x7k2p-9zf4q", known()), ["md-0-x7k2p-9fz4q"]);
+        assert_eq!(nearest("ip-10-0-4-17", known()), ["ip-10-0-4-17.ec2.internal"]);
+        assert_eq!(nearest("db.example.com", known()), ["db"]);
+        assert!(nearest("web", known()).is_empty());
+    }
+}

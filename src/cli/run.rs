@@ -146,6 +146,7 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
         // A container shares its host's kernel, whose boot ID the kubelet reports.
         own_boot_id: std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().and_then(|id| parse_boot_id(&id)),
         unwatched: scope.unwatched_pools(),
+        workload_access: options.workload_access,
         releasing: false,
         started_at: None,
     };

@@ -80,7 +80,7 @@ fn say_that_it_goes_on(session: &Session, record: &MachineRefresh) {
     let others = listed(triggers(record).filter(|trigger| !is_the_pools(*trigger)));
     let why = match &*others {
         _ if is_repair(record) => "a health check asks for it".to_owned(),
-        "" => "it was asked for by name".to_owned(),
+        "" | "Direct" => "it was asked for by name".to_owned(),
         _ => format!("it has another trigger, {others}"),
     };
     let command = session.command(&format!("cancel {}", record.meta.name), &record.meta.namespace);

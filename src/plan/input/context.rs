@@ -35,6 +35,8 @@ pub struct Settings {
     pub own_boot_id: Option<u128>,
     /// The kinds of pool that are not watched: control planes without their flag, and any that we may not list.
     pub unwatched: Vec<PoolKind>,
+    /// The flag itself. The snapshot of a dry run has no access either, since it reads no workload cluster.
+    pub workload_access: bool,
     /// Ends every refresh and starts none, for `machine-refresh release`.
     pub releasing: bool,
     /// When this controller began to work.
@@ -49,6 +51,7 @@ impl Default for Settings {
             own_node: None,
             own_boot_id: None,
             unwatched: Vec::new(),
+            workload_access: true,
             releasing: false,
             started_at: None,
         }

@@ -59,6 +59,12 @@ fn kept(Refresh { record, ledger, .. }: &Refresh) -> Note {
 fn absence(ctx: &Context, refresh: &Refresh) -> (Outcome, Note) {
     let name = refresh.record.machine();
     match (&refresh.ledger.binding, &refresh.ledger.replacement) {
+        (None, _) if ctx.machine(name).is_some_and(|machine| machine.is_kept()) => (
+            Outcome::Failed,
+            Reason::NoMachineDeployment.note(format!(
+                "Machine {name} has left its pool already, and is kept. To destroy its VM: kubectl refresh discard {name}"
+            )),
+        ),
         (None, _) => (
             Outcome::Failed,
             Reason::MachineNotFound.note(format!(

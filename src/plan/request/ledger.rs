@@ -11,7 +11,7 @@ use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::Reason;
 use crate::api::refresh::{MachineRefreshSpec, Phase, Trigger};
 use crate::plan::input::{Context, Started, is_in_flight};
-use crate::view::{Machine, MachineRefresh};
+use crate::view::{Machine, MachineRefresh, Owner};
 
 pub fn open(ctx: &Context, machine: &Machine, asks: Asks) -> (MachineRefreshSpec, Ledger) {
     let mut ledger = Ledger { binding: Some(binding(ctx, machine)), ..Ledger::new(asks, ctx.now) };
@@ -67,7 +67,8 @@ pub fn review<'a>(
 ) -> Refresh<'a> {
     let mut refresh = Refresh {
         record,
-        machine: ctx.machine(record.machine()),
+        // A pass goes on with the reply to its last step, so the pool's snapshot may still have a Machine that is kept.
+        machine: ctx.machine(record.machine()).filter(|machine| machine.owner != Owner::Kept),
         ledger: ledger_of(record),
         reopen: None,
         superseded_by: Some(primary).filter(|primary| *primary != record.meta.name),
@@ -233,7 +234,7 @@ fn reopen(ctx: &Context, machine: &Machine, mut asks: Asks, refresh: &mut Refres
     refresh.ledger = ledger;
     let before = &refresh.record.spec;
     refresh.reopen = Some(match refresh.record.retry {
-        true => MachineRefreshSpec { reason: spec.reason.or(before.reason.clone()), cancel: None, ..before.clone() },
+        true => MachineRefreshSpec { reason: before.reason.clone().or(spec.reason), cancel: None, ..before.clone() },
         // Whoever chose `DeleteFirst` or `keep` for one request has not chosen it for the next.
         false => MachineRefreshSpec { reason: spec.reason.or(before.reason.clone()), ..spec },
     });

@@ -44,7 +44,7 @@ fn by_spec(ctx: &Context, spec: &MachineRefreshSpec) -> Option<Note> {
             ("keep", format!("{} would make no Machine in the place of one that is kept", ctx.pool_name()))
         }
         Err(_) => ("avoid", "its operators are In or NotIn with values, and Exists or DoesNotExist without".to_owned()),
-        Ok(Some(_)) if !ctx.has_workload_access() => {
+        Ok(Some(_)) if !ctx.settings.workload_access => {
             ("avoid", "with --workload-access=false no Node is read".to_owned())
         }
         Ok(_) => return None,

@@ -24,6 +24,7 @@ struct Steps<'a> {
     /// Whether we have deleted the Machine with no spare.
     has_vacancy: bool,
     is_gone: bool,
+    is_kept: bool,
     /// Whether the attempt raises a MachineSet, or may.
     scales: bool,
 }
@@ -56,8 +57,17 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
     let is_gone = has_vacancy && refresh.machine.is_none();
     let scales = matches!(strategy, Some(Strategy::Surge) | None)
         && ctx.snapshot.subject.pool_kind() == Some(PoolKind::MachineDeployment);
-    let steps =
-        Steps { machine: record.machine(), pool: &pool, progress, has_started, strategy, has_vacancy, is_gone, scales };
+    let steps = Steps {
+        machine: record.machine(),
+        pool: &pool,
+        progress,
+        has_started,
+        strategy,
+        has_vacancy,
+        is_gone,
+        is_kept: ledger.kept,
+        scales,
+    };
     let findings = [
         (ADMITTED, steps.admitted()),
         (REPLACEMENT_READY, steps.replacement_ready()),
@@ -171,13 +181,15 @@ impl Steps<'_> {
 
     fn machine_deleted(&self) -> Finding {
         let machine = self.machine;
+        let fate = if self.is_kept { "is drained, and its VM is kept" } else { "is gone" };
+        let gone = || holds(Reason::MachineDeleted, format!("Machine {machine} {fate}."));
         match self.progress.stage {
             Stage::Surging if self.strategy == Some(Strategy::DeleteFirst) => self.not_yet(),
-            _ if self.is_gone => holds(Reason::MachineDeleted, format!("Machine {machine} is gone.")),
+            _ if self.is_gone => gone(),
             Stage::Pending | Stage::Surging => {
                 later(format!("Machine {machine} stays until its replacement is ready."))
             }
-            Stage::Ended(Outcome::Succeeded) => holds(Reason::MachineDeleted, format!("Machine {machine} is gone.")),
+            Stage::Ended(Outcome::Succeeded) => gone(),
             _ => self.not_yet(),
         }
     }

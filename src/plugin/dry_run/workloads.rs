@@ -37,13 +37,15 @@ pub async fn check(session: &Session, preview: &mut Preview) {
             _ => None,
         });
         let reason = revised.and_then(|status| status.waiting_on.as_deref()).unwrap_or(&it.reason);
-        if let Some(blocker) = findings.iter().find(|note| note.reason.as_str() == reason) {
+        // Such a pod ends by itself, or its time runs out, so it blocks nothing.
+        let (protected, others): (Vec<_>, Vec<_>) = findings.iter().partition(|it| it.reason == Reason::ProtectedPod);
+        if let Some(blocker) = others.into_iter().find(|note| note.reason.as_str() == reason) {
             if it.outlook != Outlook::UnderWay {
-                // Such a pod ends by itself, or its time runs out.
-                let outlook = if blocker.reason == Reason::ProtectedPod { Outlook::Waits } else { Outlook::Blocked };
-                (it.outlook, it.message) = (outlook, blocker.message.clone());
+                (it.outlook, it.message) = (Outlook::Blocked, blocker.message.clone());
             }
             it.reason = blocker.reason.to_string();
+        } else if let Some(pod) = protected.first().filter(|_| it.outlook == Outlook::Starts) {
+            (it.outlook, it.reason, it.message) = (Outlook::Waits, pod.reason.to_string(), pod.message.clone());
         }
         (it.gates, it.findings) = (if it.handed_back { Vec::new() } else { gates }, Some(findings));
     }

@@ -150,6 +150,7 @@ impl Command {
     pub fn is_dry_run(&self) -> bool {
         match self {
             Self::Cancel { dry_run, .. } | Self::Discard { dry_run, .. } => dry_run.is_on(),
+            Self::Campaign(campaign::Command::Create(it)) => it.request.is_dry_run(),
             _ => self.request().is_some_and(|(request, _)| request.is_dry_run()),
         }
     }

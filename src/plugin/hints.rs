@@ -1,7 +1,7 @@
 //! The commands that we suggest. Pasted, one reaches the same cluster and namespace, as the same user, and does no more
 //! than was asked: a dry run stays a dry run, and a VM that was to be kept is kept.
 
-use super::args::Globals;
+use super::args::{Command, Globals};
 use crate::view::MachineRefresh;
 
 const KUBECTL: &str = "kubectl ";
@@ -12,7 +12,7 @@ pub struct Hints {
     connection: Vec<String>,
     /// The namespace that a command without `-n` would use.
     default_namespace: String,
-    pub is_dry_run: bool,
+    is_dry_run: bool,
     /// The flags that the user gave for a refresh. `None` if the command asks for none.
     pub request: Option<Vec<String>>,
 }
@@ -23,6 +23,10 @@ impl Hints {
         let given = [("kubeconfig", &kubeconfig), ("context", &connection.context), ("as", user)];
         let connection = given.into_iter().filter_map(|(name, value)| Some(flag(name, value.as_ref()?))).collect();
         Self { connection, default_namespace: default_namespace.to_owned(), ..Self::default() }
+    }
+
+    pub fn for_command(self, command: &Command) -> Self {
+        Self { is_dry_run: command.is_dry_run(), request: command.request_flags(), ..self }
     }
 
     /// `words` follow `kubectl refresh`.
@@ -53,8 +57,11 @@ impl Hints {
         let namespace = namespace.filter(|it| *it != self.default_namespace && !command.contains(" -A"));
         let mut flags = Vec::from_iter(namespace.map(|namespace| format!("-n {namespace}")));
         flags.extend(self.connection.iter().cloned());
-        let asks = matches!(verb, "machine" | "node" | "pool" | "retry");
-        flags.extend(self.request.iter().flatten().filter(|_| asks).cloned());
+        let takes = |flag: &&String| match verb {
+            "retry" => !flag.starts_with("--older-than"),
+            _ => matches!(verb, "machine" | "node" | "pool"),
+        };
+        flags.extend(self.request.iter().flatten().filter(takes).cloned());
         flags.extend(match verb {
             "status" | "doctor" | "get" | "describe" | "logs" => None,
             "annotate" | "delete" => self.is_dry_run.then(|| "--dry-run=server".to_owned()),
@@ -88,7 +95,11 @@ mod tests {
     fn hints() -> Hints {
         let mut globals = Globals::default();
         globals.connection.context = Some("it's $(prod)".into());
-        Hints { is_dry_run: true, request: Some(vec!["--keep".into()]), ..Hints::new(&globals, "home") }
+        Hints {
+            is_dry_run: true,
+            request: Some(vec!["--keep".into(), "--older-than=1h".into()]),
+            ..Hints::new(&globals, "home")
+        }
     }
 
     #[test]

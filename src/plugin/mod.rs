@@ -32,11 +32,12 @@ mod tests;
 
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::Parser;
 
 pub use self::args::Cli;
-use self::args::Command;
+use self::args::{Command, Globals};
+use self::hints::Hints;
 use self::names::Noun;
 use self::session::Session;
 use crate::api::pool::PoolKind;
@@ -67,13 +68,18 @@ pub async fn main() -> ExitCode {
 }
 
 async fn run(Cli { globals, command }: Cli) -> Result<Exit> {
+    let hints = Hints::new(&globals, "").for_command(&command);
+    // An error's command has its namespace already, if it needs one.
+    dispatch(&globals, &command).await.map_err(|error| anyhow!(hints.within(&format!("{error:#}"), None)))
+}
+
+async fn dispatch(globals: &Globals, command: &Command) -> Result<Exit> {
     let session = async {
-        let mut session = Session::open(&globals).await?;
-        (session.screen.hints.is_dry_run, session.screen.hints.request) =
-            (command.is_dry_run(), command.request_flags());
+        let mut session = Session::open(globals).await?;
+        session.screen.hints = session.screen.hints.for_command(command);
         anyhow::Ok(session)
     };
-    match &command {
+    match command {
         Command::Machine(args) => ask::machines(session.await?, Noun::Machine, args).await,
         Command::Node(args) => ask::machines(session.await?, Noun::Node, args).await,
         Command::Pool(args) => pool::run(session.await?, None, args).await,
@@ -96,7 +102,7 @@ async fn run(Cli { globals, command }: Cli) -> Result<Exit> {
         Command::Discard { names, dry_run } => kept::discard(session.await?, names.clone(), dry_run.is_on()).await,
         Command::Retry(args) => ask::retry(session.await?, &args.selection, &args.request).await,
         Command::Doctor { controller_namespace } => {
-            doctor::run(session.await?, &globals, controller_namespace.clone()).await
+            doctor::run(session.await?, globals, controller_namespace.clone()).await
         }
         Command::Completion => Ok(complete::print_script()),
     }

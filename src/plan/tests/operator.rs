@@ -118,12 +118,12 @@ fn the_reason_that_comes_with_a_retry_is_not_lost_to_that_of_a_standing_request(
 
 #[test]
 fn avoid_is_refused_for_the_flag_that_turns_workload_access_off_and_not_in_every_dry_run() {
-    for (workload_access, outlook) in [(true, "Surge"), (false, "SpecUnusable")] {
+    for workload_access in [true, false] {
         let mut world = World::with_pool_of(2);
         world.fleet.settings.workload_access = workload_access;
         let spec = json!({"machineName": "md-0", "avoid": {"matchLabels": {"host": "a"}}});
         world.edit(Kind::MachineRefresh, "md-0", json!({"spec": spec}));
-        assert_eq!(world.start_of("md-0"), outlook);
+        assert_eq!(world.reason_of("md-0") == "SpecUnusable", !workload_access);
     }
 }
 

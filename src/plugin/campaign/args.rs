@@ -29,6 +29,7 @@ pub enum Command {
 }
 
 #[derive(Args)]
+#[command(mut_arg("cordon", |it| it.help("Cordon each Node when its stage starts")))]
 pub struct Create {
     /// The campaign's name
     #[arg(value_name = "NAME", value_parser = name)]
@@ -36,18 +37,6 @@ pub struct Create {
 
     #[command(flatten)]
     pub request: Request,
-
-    /// Cordon each Node when its stage starts
-    #[arg(long)]
-    pub cordon: bool,
-
-    /// Drain each Machine, and keep its VM until it is discarded
-    #[arg(long)]
-    pub keep: bool,
-
-    /// Discard a new Machine whose Node has these labels
-    #[arg(long, value_name = "SELECTOR", value_parser = selector::parse)]
-    pub avoid: Option<LabelSelector>,
 
     /// Give the campaign to the controller that has this --watch-filter
     #[arg(long, value_name = "VALUE")]

@@ -80,7 +80,8 @@ pub fn render<'a>(
         Some(reason) if reason.severity() == Severity::Warning => ("Waits on", Tone::WARNING),
         _ => ("Waits on", Tone::BUSY),
     };
-    let outcome = status.succeeded().map(|it| format!("{}: {}", it.reason, it.message));
+    let outcome =
+        status.succeeded().map(|it| format!("{}: {}", it.reason, session.screen.hints.within(&it.message, None)));
     field(label, tone, Some(outcome.unwrap_or(NO_CONTROLLER.to_owned())));
 
     let mut records = Vec::from_iter(records);

@@ -79,9 +79,9 @@ pub fn spec(
     let template = Template {
         reason: None,
         strategy: args.request.strategy,
-        cordon: args.cordon.then_some(true),
-        keep: args.keep.then_some(true),
-        avoid: args.avoid.clone(),
+        cordon: args.request.cordon,
+        keep: args.request.keep,
+        avoid: args.request.avoid.clone(),
         requested_by: requester,
     };
     Ok(RefreshCampaignSpec {

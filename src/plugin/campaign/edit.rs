@@ -32,7 +32,7 @@ pub async fn approve(session: Session, Approve { named, stage }: &Approve) -> Re
             edit(&session, &campaign, json!({"approvedStage": number}), &done, &named.waiting, Goal::Complete).await
         }
         Err(why_not) => {
-            session.screen.say(&why_not);
+            session.screen.say(&session.screen.hints.within(&why_not, None));
             Ok(Exit::BadNews)
         }
     }

@@ -44,7 +44,8 @@ pub async fn for_the_targets(session: &Session, name: &str) -> Result<Exit> {
         if campaign.has_current_status() {
             session.screen.show(&board::render(session, &campaign, []));
             if !campaign.status.has_ended() {
-                session.screen.say(&format!("To follow it: kubectl refresh status campaign/{name} --wait"));
+                let hint = format!("To follow it: kubectl refresh status campaign/{name} --wait");
+                session.screen.say(&session.screen.hints.within(&hint, None));
             }
             return Ok(verdict(&campaign, Goal::Complete).unwrap_or(Exit::Done));
         }
@@ -158,7 +159,12 @@ impl Follower<'_> {
         let (screen, status) = (&self.session.screen, &self.campaign.status);
         let line = match status.succeeded() {
             Some(it) => {
-                format!("{}: {} ({})", it.reason, it.message, board::counts(status).unwrap_or("no targets".into()))
+                format!(
+                    "{}: {} ({})",
+                    it.reason,
+                    screen.hints.within(&it.message, None),
+                    board::counts(status).unwrap_or("no targets".into())
+                )
             }
             None if is_late => NO_CONTROLLER.to_owned(),
             None => return,

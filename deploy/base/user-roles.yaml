@@ -57,3 +57,58 @@ rules:
   - apiGroups: ["refresh.cluster.x-k8s.io"]
     resources: [refreshcampaigns]
     verbs: [create, update, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: machine-refresh-on-call
+  labels:
+    app.kubernetes.io/name: machine-refresh
+    app.kubernetes.io/instance: "machine-refresh"
+rules:
+  # To see the records and the settings.
+  - apiGroups: ["refresh.cluster.x-k8s.io"]
+    resources: [machinerefreshes, poolrefreshes, refreshpolicies, refreshremediations, refreshremediationtemplates]
+    verbs: [get, list, watch]
+  # To follow campaigns. Only a ClusterRoleBinding grants this.
+  - apiGroups: ["refresh.cluster.x-k8s.io"]
+    resources: [refreshcampaigns, campaigntargets]
+    verbs: [get, list, watch]
+  # To find a Node's Machine, and to plan a dry run.
+  - apiGroups: ["cluster.x-k8s.io"]
+    resources: [clusters, machinedeployments, machinesets, machinepools, machines, machinehealthchecks, machinedrainrules]
+    verbs: [get, list, watch]
+  # To plan a dry run for a control plane.
+  - apiGroups: ["controlplane.cluster.x-k8s.io"]
+    resources: [kubeadmcontrolplanes]
+    verbs: [get, list, watch]
+  # To ask for, cancel and retry refreshes, also outside a window.
+  - apiGroups: ["refresh.cluster.x-k8s.io"]
+    resources: [machinerefreshes]
+    verbs: [create, update, patch, delete]
+  # To see a refresh's steps with `kubectl describe` and `kubectl events`.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [get, list, watch]
+  # The same, for tools that use this API.
+  - apiGroups: ["events.k8s.io"]
+    resources: [events]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: machine-refresh-doctor
+  namespace: "machine-refresh-system"
+  labels:
+    app.kubernetes.io/name: machine-refresh
+    app.kubernetes.io/instance: "machine-refresh"
+rules:
+  # To see the controller's release, flags and replicas.
+  - apiGroups: ["apps"]
+    resources: [deployments]
+    verbs: [list]
+  # To see whether a replica leads.
+  - apiGroups: ["coordination.k8s.io"]
+    resources: [leases]
+    verbs: [list]

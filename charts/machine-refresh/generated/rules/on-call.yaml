@@ -2,6 +2,10 @@
 - apiGroups: ["refresh.cluster.x-k8s.io"]
   resources: [machinerefreshes, poolrefreshes, refreshpolicies, refreshremediations, refreshremediationtemplates]
   verbs: [get, list, watch]
+# To follow campaigns. Only a ClusterRoleBinding grants this.
+- apiGroups: ["refresh.cluster.x-k8s.io"]
+  resources: [refreshcampaigns, campaigntargets]
+  verbs: [get, list, watch]
 # To find a Node's Machine, and to plan a dry run.
 - apiGroups: ["cluster.x-k8s.io"]
   resources: [clusters, machinedeployments, machinesets, machinepools, machines, machinehealthchecks, machinedrainrules]

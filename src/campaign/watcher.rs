@@ -19,12 +19,13 @@ use tracing::{Instrument, error, info, info_span, warn};
 use super::decide::{Action, orphans};
 use super::task::{RETRY_AFTER, Task};
 use super::{Prometheus, request};
-use crate::api::campaign;
+use crate::api::{GROUP, campaign};
 use crate::controller::{Events, WatchScope};
 use crate::fleet::Change;
 use crate::pass::State;
 use crate::runtime::api::{Api, Error, Verb};
 use crate::runtime::metrics::{CAMPAIGN_STATES, METRICS, Readings};
+use crate::runtime::preflight;
 use crate::runtime::watch::watch;
 use crate::view::{Campaign, Kind};
 
@@ -47,6 +48,8 @@ struct Open {
     by_uid: BTreeMap<String, Entry>,
     /// Whether a campaign that is not here is known to be over.
     is_whole: bool,
+    /// Whether the log says that they cannot be watched.
+    is_unavailable: bool,
 }
 
 struct Entry {
@@ -105,48 +108,57 @@ impl Campaigns {
     }
 
     async fn follow(&self, state: &State, start: impl Fn(watch::Receiver<Campaign>) -> AbortHandle) -> ! {
-        let (mut listed, mut is_unavailable) = (BTreeSet::new(), false);
         loop {
-            let mut events = watch::<Campaign, Campaign>(self.api.client(), campaign::PATH, Config::default())
-                .default_backoff()
-                .boxed();
-            while let Some(event) = events.next().await {
-                match event.map_err(Error::from) {
-                    Ok(Event::Init) => listed.clear(),
-                    Ok(Event::InitApply(campaign) | Event::Apply(campaign)) => {
-                        listed.insert(campaign.meta.uid.clone());
-                        self.take_in(campaign, &start);
-                    }
-                    Ok(Event::InitDone) => {
-                        let mut open = self.open();
-                        open.by_uid.retain(|uid, _| listed.contains(uid));
-                        open.is_whole = true;
-                        if std::mem::take(&mut is_unavailable) {
-                            info!("RefreshCampaigns are available, and are run from now on");
-                        }
-                    }
-                    Ok(Event::Delete(campaign)) => {
-                        listed.remove(&campaign.meta.uid);
-                        self.open().by_uid.remove(&campaign.meta.uid);
-                    }
-                    Err(error) if matches!(error.code(), Some(403 | 404)) => {
-                        if !std::mem::replace(&mut is_unavailable, true) {
-                            warn!(%error, "No RefreshCampaign is run until this release's CRDs and RBAC are applied");
-                        }
-                        // The deletion of the CRD has just deleted them all, and their requests must go too.
-                        self.withdraw_now(state).await;
-                        *self.open() = Open::default();
-                        break;
-                    }
-                    Err(error) => {
-                        warn!(kind = campaign::KIND, %error, "The watch failed, and is tried again");
-                        sleep(error.retry_after()).await;
-                    }
-                }
-                state.changed.send_replace(());
+            // It asks first, so that an install without the role does not fill the audit log with refusals.
+            let cause = match preflight::may(&self.api, "watch", GROUP, "refreshcampaigns", None).await {
+                Ok(false) => "the controller may not watch refreshcampaigns".to_owned(),
+                _ => self.watch_until_refused(state, &start).await.clause(),
+            };
+            if !self.open().is_unavailable {
+                warn!(cause, "No RefreshCampaign is run without this release's CRDs and the role for campaigns");
             }
+            // The deletion of the CRD has just deleted them all, and their requests must go too.
+            self.withdraw_now(state).await;
+            *self.open() = Open { is_unavailable: true, ..Open::default() };
             sleep(RETRY_AFTER).await;
         }
+    }
+
+    async fn watch_until_refused(
+        &self,
+        state: &State,
+        start: impl Fn(watch::Receiver<Campaign>) -> AbortHandle,
+    ) -> Error {
+        let events = watch::<Campaign, Campaign>(self.api.client(), campaign::PATH, Config::default());
+        let (mut events, mut listed) = (events.default_backoff().boxed(), BTreeSet::new());
+        while let Some(event) = events.next().await {
+            match event.map_err(Error::from) {
+                Ok(Event::Init) => listed.clear(),
+                Ok(Event::InitApply(campaign) | Event::Apply(campaign)) => {
+                    listed.insert(campaign.meta.uid.clone());
+                    self.take_in(campaign, &start);
+                }
+                Ok(Event::InitDone) => {
+                    let mut open = self.open();
+                    open.by_uid.retain(|uid, _| listed.contains(uid));
+                    open.is_whole = true;
+                    if std::mem::take(&mut open.is_unavailable) {
+                        info!("RefreshCampaigns are available, and are run from now on");
+                    }
+                }
+                Ok(Event::Delete(campaign)) => {
+                    listed.remove(&campaign.meta.uid);
+                    self.open().by_uid.remove(&campaign.meta.uid);
+                }
+                Err(error) if matches!(error.code(), Some(403 | 404)) => return error,
+                Err(error) => {
+                    warn!(kind = campaign::KIND, %error, "The watch failed, and is tried again");
+                    sleep(error.retry_after()).await;
+                }
+            }
+            state.changed.send_replace(());
+        }
+        Error::Transport("the watch has ended".to_owned())
     }
 
     fn take_in(&self, campaign: Campaign, start: impl Fn(watch::Receiver<Campaign>) -> AbortHandle) {

@@ -147,7 +147,6 @@ fn a_fix_soaks_waits_for_approval_and_stops_on_an_alert_through_a_restart_while_
 #[test]
 fn without_their_crds_or_rights_all_else_runs_and_campaigns_start_once_both_are_there() {
     private_scenario(async |s| {
-        s.promises.allow(Allow::Forbidden);
         let shell = Shell::on(&s.api)?;
         let remove = "kubectl delete clusterrolebinding machine-refresh-campaigns
                       kubectl delete -f crds/refreshcampaigns.yaml -f crds/campaigntargets.yaml";

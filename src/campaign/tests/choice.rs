@@ -1,5 +1,6 @@
 //! Which Machines are chosen, and by which instance.
 
+use std::iter::repeat_n;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -79,7 +80,7 @@ fn ten_thousand_long_names_fit_and_a_list_past_either_limit_is_refused() {
         let mut machine = Machine::default();
         (machine.meta.namespace, machine.meta.name, machine.meta.uid) =
             ("n".repeat(63), "m".repeat(length), "u".repeat(36));
-        let choice = Choice { targets: vec![Arc::new(machine); count], left_out: Vec::new() };
+        let choice = Choice { targets: repeat_n(Arc::new(machine), count).collect(), left_out: Vec::new() };
         assert_eq!(choice.to_stored("/").err().map(|why| why.reason), refusal, "{count} of {length}");
     }
 }

@@ -54,7 +54,8 @@ fn kubectl_completes_commands_flags_and_names() {
         std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755))?;
 
         let cases = [
-            ("ca", "cancel\tStop refreshes: the Machine stays, and its spare goes\n".to_owned()),
+            ("can", "cancel\tStop refreshes: the Machine stays, and its spare goes\n".to_owned()),
+            ("campaign c", "create\tChoose Machines once, and refresh them in stages\n".to_owned()),
             ("machine ", format!("{machine}\n")),
             (&format!("machine {machine} "), String::new()),
             ("machine -n default ", String::new()),

@@ -147,6 +147,11 @@ impl Machine {
         self.health_check == Truth::False && self.owner_remediation.as_ref().is_some_and(|state| state.is_requested)
     }
 
+    /// Whether that is more than an inspection that has failed, as it does for healthy members too.
+    pub fn is_failed_member(&self) -> bool {
+        self.fault().is_some_and(|fault| fault.down_since.is_some() || !self.node_ready.is_true())
+    }
+
     /// Whether it should have `delete-machine` when we retire it. Some providers of MachinePools delete such a Machine
     /// at once, and the others ignore the mark.
     pub fn takes_delete_mark(&self) -> bool {

@@ -52,15 +52,14 @@ fn unhealthy(ctx: &Context, machine: &Machine, flagged: &Machine) -> Option<Verd
             Reason::PoolSettling.note(format!("Waits for Machine {name} to be healthy: see its {}.", fault.condition));
         return Some(Verdict::wait_until(ctx.down_at(machine).or(Some(started_by)), why));
     }
-    let remedy = match name == flagged.name() {
-        true => "have it remediated with no spare",
-        false => "have that one remediated first",
+    let command = format!("kubectl refresh machine {name} --strategy DeleteFirst");
+    let remedy = match (machine.is_failed_member(), name == flagged.name()) {
+        (false, _) => "Its message says what cannot be inspected.".to_owned(),
+        (true, true) => format!("Mend it, or have it remediated with no spare: {command}"),
+        (true, false) => format!("Mend it, or have that one remediated first: {command}"),
     };
-    Some(Verdict::wait(Reason::ControlPlaneBlocked.note(format!(
-        "{pool} makes no spare while the condition {} of Machine {name} is not True. Mend it, or {remedy}: \
-         kubectl refresh machine {name} --strategy DeleteFirst",
-        fault.condition
-    ))))
+    let fact = format!("{pool} makes no spare while the condition {} of Machine {name} is not True.", fault.condition);
+    Some(Verdict::wait(Reason::ControlPlaneBlocked.note(format!("{fact} {remedy}"))))
 }
 
 fn unsettled(ctx: &Context, control_plane: &ControlPlane, flagged: &Machine) -> Option<String> {

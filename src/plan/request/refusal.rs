@@ -98,9 +98,9 @@ pub fn by_pool(ctx: &Context, machine: &Machine, wanted: StrategyChoice) -> Opti
     let is_lost = machine.node_loss.is_some() || (machine.node.is_none() && ctx.is_sick(machine));
     match ctx.pool? {
         // Its control plane is asked to remediate it.
-        Pool::ControlPlane(_) if machine.fault().is_some() && (deletes_first || is_lost) => None,
+        Pool::ControlPlane(_) if machine.is_failed_member() && (deletes_first || is_lost) => None,
         Pool::ControlPlane(_) if deletes_first => Some(Reason::ControlPlaneMachine.note(format!(
-            "Machine {name} is a healthy member of {pool}, and DeleteFirst would cost that an etcd member. Ask again \
+            "Machine {name} is not known to be down, and DeleteFirst would cost {pool} an etcd member. Ask again \
              with the strategy Auto."
         ))),
         _ if ctx.can_make_spares() => None,

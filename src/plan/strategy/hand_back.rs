@@ -116,7 +116,7 @@ fn given_up(
 ) -> Option<String> {
     let is_chosen = refresh.wanted_strategy(ctx) == StrategyChoice::DeleteFirst;
     let is_lost = machine.node_loss.is_some() && ctx.serves_nothing(machine, true);
-    if machine.fault().is_none() || !(is_chosen || is_lost) || refresh.withdrawal(ctx).is_some() {
+    if !machine.is_failed_member() || !(is_chosen || is_lost) || refresh.withdrawal(ctx).is_some() {
         return None;
     }
     // The queue would look at its Node, for data that would go with it.

@@ -370,3 +370,32 @@ fn a_rollback_keeps_the_spare_for_a_scale_up_only_once_the_control_plane_has_see
     world.run();
     assert_eq!((world.marks_on("cp-0"), world.marks_on("spare")), (vec![], vec![]));
 }
+
+#[test]
+fn a_rollback_lifts_the_hold_only_from_an_unmarked_machine_and_at_the_latest_after_the_timeout() {
+    type Change = fn(&mut World);
+    let cases: [Change; 2] = [|world| world.kill("cp-0"), |world| world.pass(SECOND * 1200)];
+    for change in cases {
+        let mut world = World::surging_control_plane();
+        world.cancel("cp-0");
+        world.run();
+        change(&mut world);
+        let mut steps = world.run();
+        world.set_condition("cp-0", "UpToDate", "True", "");
+        steps.extend(world.run());
+        assert_eq!(steps[steps.len() - 2..], ["remove our marks from Machine cp-0", "lift the hold on Machine cp-0"]);
+    }
+}
+
+#[test]
+fn a_remediation_that_we_have_asked_for_is_ended_if_no_machine_is_lacking() {
+    let mut world = World::with_control_plane_of(3);
+    world.add_member("extra");
+    world.kill("extra");
+    world.fail_health_check("extra");
+    world.run();
+    world.drain("extra");
+    let remediation = json!({"machine": "extra", "timestamp": world.now});
+    world.annotate(Kind::ControlPlane, "cp", capi::REMEDIATING, remediation.to_string());
+    assert_eq!(world.run(), ["let KubeadmControlPlane cp remediate again"]);
+}

@@ -212,3 +212,16 @@ fn a_new_machine_with_no_record_is_looked_at_again_when_it_counts_as_lost() {
     world.run_for(60);
     assert!(world.is_left_to_its_owner("spare"));
 }
+
+#[test]
+fn delete_first_costs_no_member_that_only_cannot_be_inspected() {
+    for (status, expected) in [("Unknown", "ControlPlaneMachine"), ("False", "HandedBack")] {
+        let mut world = World::with_control_plane_of(3);
+        world.set_condition("cp-0", "EtcdMemberHealthy", status, "");
+        world.flag("cp-0");
+        world.run();
+        world.edit_record("cp-0", |record| record.spec.strategy = Some(StrategyChoice::DeleteFirst));
+        world.run();
+        assert_eq!(world.reason_of("cp-0"), expected);
+    }
+}

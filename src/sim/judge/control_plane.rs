@@ -7,6 +7,7 @@ use super::rest::{Verdict, require};
 use crate::api::condition::Truth;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::Reason;
+use crate::api::refresh::Phase;
 use crate::api::strategy::Strategy;
 use crate::sim::{Reached, Sender, World, cluster_of, is_ready, name_of};
 use crate::view::{Machine, MachineDeployment, MachineRefresh};
@@ -48,7 +49,9 @@ impl World {
     pub(super) fn judge_hand_back(&mut self, machine: &Machine, sender: Sender) {
         let name = machine.name();
         let is_asked_for = self.api.remediations.contains_key(name);
-        let mut records = self.api.records.values().filter(|it| it.machine() == name).peekable();
+        // One that has succeeded is about an earlier Machine of this name.
+        let is_about_it = |it: &&Arc<MachineRefresh>| it.machine() == name && it.status.phase != Some(Phase::Succeeded);
+        let mut records = self.api.records.values().filter(is_about_it).peekable();
         let is_cancelled = records.peek().is_some() && records.all(|it| it.is_cancelled() && !it.retry);
         if !is_asked_for && machine.fault().is_none() && !self.lost_race(Race::LateCancel, name, sender) {
             self.broke("a healthy Machine is handed back", name.to_owned());

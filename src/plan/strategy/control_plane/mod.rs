@@ -31,7 +31,9 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     if ctx.cluster_is_paused() {
         report(running, decision, Err(ctx.cluster_paused_note()));
     } else if machine.may_be_draining() {
-        decision.steps.extend(running.let_go());
+        // The attempt stays, as the proof that a remediation of V is our doing.
+        let step = running.let_go().filter(|step| !matches!(step, Step::EndAttempt { .. }) || ctx.settings.releasing);
+        decision.steps.extend(step);
     } else if is_going {
         report(running, decision, get_out_of_the_way(running));
     } else if stored.baseline.is_none() {

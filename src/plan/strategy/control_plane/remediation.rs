@@ -2,6 +2,7 @@
 //! remediated one of four, because we had it make a spare, it never will.
 
 use crate::api::condition::whole_seconds;
+use crate::api::ledger::Ledger;
 use crate::plan::input::Context;
 use crate::plan::write::Step;
 
@@ -18,5 +19,9 @@ pub fn end_remediation(ctx: &Context) -> Option<Step> {
             status.start_time.is_some_and(|start| start <= last.timestamp)
                 && status.end_time.is_none_or(|end| last.timestamp <= end)
         });
-    (makes_no_other && was_in_a_refresh).then(|| Step::EndRemediation { control_plane: control_plane.clone() })
+    let was_handed_back = ctx.machine(&last.machine).is_some_and(|machine| machine.is_handed_back)
+        || (ctx.snapshot.records.values())
+            .any(|it| it.machine() == last.machine && it.ledger.as_ref().is_some_and(Ledger::has_deleted));
+    (makes_no_other && (was_in_a_refresh || was_handed_back))
+        .then(|| Step::EndRemediation { control_plane: control_plane.clone() })
 }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{hold, outdate, report};
 use crate::api::attempt::Outdating;
@@ -31,11 +31,7 @@ pub fn advance(running @ &Running { ctx, machine, .. }: &Running, decision: &mut
         return hold::advance(running, decision);
     }
     decision.alarms.extend(ctx.down_at(machine));
-    let next = match machine.is_held && (ctx.is_down(machine) || machine.is_left_to_its_owner()) {
-        // The hold would block its remediation.
-        true => Ok(Step::LiftHold { machine: machine.clone(), retirement: None }),
-        false => undo_outdating(running, decision).unwrap_or_else(|| remove_spare(running, decision)),
-    };
+    let next = undo_outdating(running, decision).unwrap_or_else(|| remove_spare(running, decision));
     report(running, decision, next);
 }
 
@@ -97,7 +93,7 @@ fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decis
                 .note(format!("Waits for Cluster API to act on the last change to {}.", ctx.pool_name())),
         }),
         _ if machine.is_marked() || machine.has_our_finalizer() => Ok(Step::Unmark { machine: machine.clone() }),
-        Some(spare) if !spare.is_deleting() => Err(awaits(running, spare, decision)),
+        Some(spare) if !spare.is_deleting() && !must_lift_hold(running) => Err(awaits(running, spare, decision)),
         _ if machine.is_held => Ok(Step::LiftHold { machine: machine.clone(), retirement: None }),
         // The attempt stays, as the proof that a remediation of the spare is our doing.
         Some(spare) => Err(awaits(running, spare, decision)),
@@ -105,14 +101,24 @@ fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decis
     }
 }
 
+/// The hold would block V's remediation. And once it has lasted this long, no delete that was decided before is on its way.
+fn must_lift_hold(running @ &Running { ctx, machine, .. }: &Running) -> bool {
+    ctx.is_down(machine) || machine.is_left_to_its_owner() || late_at(running).is_some_and(|time| time <= ctx.now)
+}
+
+/// When the attempt's timeout has gone by again.
+fn late_at(Running { ctx, stored, .. }: &Running) -> Option<Timestamp> {
+    Some(ctx.deadline(stored.outdating?.undone_at?, stored.timeout))
+}
+
 fn may_miss_scale_up(Running { ctx, stored, .. }: &Running) -> bool {
     let was = stored.baseline.as_ref().map_or(u32::MAX, |baseline| baseline.replicas);
     ctx.snapshot.control_plane.as_ref().is_some_and(|it| !it.acknowledged && it.replicas > was)
 }
 
-/// Once the attempt's timeout has gone by again, a spare that is not being deleted is a stop for a person.
-fn awaits(&Running { ctx, stored, .. }: &Running, spare: &Arc<Machine>, decision: &mut Decision) -> Note {
-    let late_at = stored.outdating.and_then(|it| it.undone_at).map(|time| ctx.deadline(time, stored.timeout));
+/// A spare that is late, and is not being deleted, is a stop for a person.
+fn awaits(running @ &Running { ctx, .. }: &Running, spare: &Arc<Machine>, decision: &mut Decision) -> Note {
+    let late_at = late_at(running);
     decision.alarms.extend(late_at);
     let (reason, detail) = match late_at {
         _ if spare.is_deleting() => (Reason::RemovingSpare, spare.detail.clone()),

@@ -17,9 +17,13 @@ fn a_node_is_refreshed_by_its_name_and_followed_to_the_end() {
         let waiter = start(s, &format!("node {node} --wait --reason=bad\x1b[2JNIC"))?;
         let new = pool.new_machine().await?;
         s.refresh_says(old, &new).await?;
-        assert_says(&refresh(s, &format!("machine {old}")).await?, &["has a refresh already, which is Surging"]);
+        let second = refresh(s, &format!("machine {old} --reason=slow")).await?;
+        assert_says(&second, &["has a refresh already, which is Surging"]);
         let timeline = refresh(s, &format!("status {node}")).await?;
-        assert_says(&timeline, &["Surging", r"bad\u{1b}[2JNIC", "done", "Wait for its turn", "now", &new, "ahead"]);
+        assert_says(
+            &timeline,
+            &["Surging", r"slow; bad\u{1b}[2JNIC", "done", "Wait for its turn", "now", &new, "ahead"],
+        );
 
         s.cloud.release_boots();
         s.refresh_reaches(old, "Retiring").await?;

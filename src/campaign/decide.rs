@@ -3,10 +3,13 @@
 //! A stage starts with a status that names its targets, and only a later decision makes their MachineRefreshes. That
 //! status is stored only if the campaign is unchanged, so no stage starts behind a pause, and none starts twice.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use serde_json::{Map, Value, json};
 
+use super::choice::record_spec;
 use super::hold::{self, Answer};
 use super::progress::{Progress, Row, State, encode};
 use super::stages::Stages;
@@ -21,7 +24,8 @@ use crate::fleet::Store;
 use crate::text::listed;
 use crate::view::{Campaign, MachineRefresh};
 
-/// A hold takes a write for each open MachineRefresh, and must take effect within seconds.
+/// A hold takes a write for each open MachineRefresh, and must take effect within seconds. The pools share this number.
+/// Each has at least one, so that none waits for another that stands still.
 pub const MAX_OPEN: usize = 500;
 
 const ACTIVE: &[State] = &[State::Due, State::Open];
@@ -32,10 +36,15 @@ pub enum Action {
     Create(Target),
     /// Reopens one that failed because someone else's came first.
     Retry(Arc<MachineRefresh>),
+    /// Gives someone else's these options of the template, which it lacks.
+    AddOptions(Arc<MachineRefresh>, Options),
     Hold(Arc<MachineRefresh>, CampaignReason),
     LetGo(Arc<MachineRefresh>),
     Withdraw(Arc<MachineRefresh>),
 }
+
+/// Fields of a MachineRefresh's spec.
+pub type Options = Map<String, Value>;
 
 impl Action {
     /// Whether it stops a refresh.
@@ -153,8 +162,7 @@ impl<'a> Decision<'a> {
     }
 
     fn ending(&self, targets: &CampaignTargetsSpec) -> CampaignNote {
-        let stays = |row: &&Row| matches!(row.state, State::Failed | State::Skipped);
-        let remaining = listed(self.progress.rows.iter().filter(stays).map(|row| row.target));
+        let remaining = listed(self.progress.rows.iter().filter(|row| row.is_left_undone()).map(|row| row.target));
         let left_out = match targets.left_out {
             0 => String::new(),
             count => format!(" {count} more matched, and stay. {}", targets.left_out_message),
@@ -195,8 +203,11 @@ impl<'a> Decision<'a> {
 
     fn hold(&mut self, why: &CampaignNote) -> CampaignNote {
         // The gate has only the reason, so that a query whose samples change rewrites no MachineRefresh.
-        let unheld = self.open_records().into_iter().filter(|record| gate(record) != Some(&why.reason.to_string()));
-        self.plan.actions.extend(unheld.map(|record| Action::Hold(record.clone(), why.reason)));
+        let mut unheld = self.open_records();
+        unheld.retain(|record| gate(record) != Some(&why.reason.to_string()));
+        // Those that are under way first.
+        unheld.sort_by_key(|record| record.status.phase == Some(Phase::Pending));
+        self.plan.actions.extend(unheld.into_iter().map(|record| Action::Hold(record.clone(), why.reason)));
         why.clone()
     }
 
@@ -207,11 +218,27 @@ impl<'a> Decision<'a> {
         if self.progress.count(ACTIVE) == 0 {
             return self.next_stage(stages).unwrap_or_else(|| self.refreshing());
         }
-        let free = self.progress.with(State::Due).filter(|row| row.other.is_none());
-        let ask =
-            |row: &Row| row.own.map_or_else(|| Action::Create(row.target.clone()), |own| Action::Retry(own.clone()));
-        self.plan.actions.extend(free.take(MAX_OPEN.saturating_sub(open.len())).map(ask));
+        self.ask_for_due_targets();
         self.refreshing()
+    }
+
+    fn ask_for_due_targets(&mut self) {
+        let pool_of = |row: &Row<'a>| (&row.target.namespace, row.machine.and_then(|machine| machine.pool()));
+        let mut open_in = BTreeMap::new();
+        for row in self.progress.rows.iter().filter(|row| ACTIVE.contains(&row.state)) {
+            *open_in.entry(pool_of(row)).or_insert(0) += usize::from(row.state == State::Open);
+        }
+        let share = (MAX_OPEN / open_in.len().max(1)).max(1);
+        for row in self.progress.with(State::Due) {
+            let open = open_in.entry(pool_of(row)).or_default();
+            self.plan.actions.extend(match (row.other, row.own) {
+                (Some(other), _) => add_options(self.campaign, other).filter(|_| row.machine.is_some()),
+                _ if *open >= share => None,
+                (None, Some(own)) => Some(Action::Retry(own.clone())),
+                (None, None) => Some(Action::Create(row.target.clone())),
+            });
+            *open += usize::from(row.other.is_none());
+        }
     }
 
     /// Starts it, or says what it waits for.
@@ -305,6 +332,14 @@ impl<'a> Decision<'a> {
         let seconds = soaks.iter().map(|soak| soak.as_secs().max(0)).fold(work, i64::saturating_add);
         self.now.checked_add(SignedDuration::from_secs(seconds)).ok()
     }
+}
+
+/// Without them, a target that someone else has asked for too could lose its VM, or come back on the same host.
+fn add_options(campaign: &Campaign, other: &Arc<MachineRefresh>) -> Option<Action> {
+    let (wanted, present) = (json!(record_spec(&campaign.spec, "")), json!(other.spec));
+    let lacking = ["cordon", "keep", "avoid"].into_iter().filter(|it| !wanted[it].is_null() && present[it].is_null());
+    let options = Options::from_iter(lacking.map(|field| (field.to_owned(), wanted[field].clone())));
+    (!options.is_empty()).then(|| Action::AddOptions(other.clone(), options))
 }
 
 fn soak_end(status: &Status, stages: &Stages, stage: u32) -> Option<Timestamp> {

@@ -46,7 +46,7 @@ fn failures(Campaign { spec, .. }: &Campaign, progress: &Progress) -> Option<Cam
     (failed > tolerated).then(|| {
         CampaignReason::TooManyFailures.note(format!(
             "{failed} failed, and spec.maxFailures tolerates {tolerated}: {}. To go on, mend the cause and retry with \
-             `kubectl refresh retry`, or raise spec.maxFailures.",
+             `kubectl refresh retry`, or raise spec.maxFailures. For a Machine that is gone, only that helps.",
             listed(progress.with(State::Failed).map(|row| row.target))
         ))
     })

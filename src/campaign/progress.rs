@@ -10,10 +10,10 @@ use strum::{Display, EnumIter, IntoEnumIterator};
 
 use super::choice::is_leaving;
 use crate::api::campaign_targets::Target;
-use crate::api::ledger::Outcome;
+use crate::api::ledger::{Ledger, Outcome};
 use crate::api::reason::Reason;
 use crate::fleet::Store;
-use crate::view::{Campaign, MachineRefresh};
+use crate::view::{Campaign, Machine, MachineRefresh};
 
 /// The first letter of each is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter)]
@@ -53,10 +53,20 @@ pub fn decode(text: &str, targets: usize) -> Option<Vec<State>> {
 pub struct Row<'a> {
     pub target: &'a Target,
     pub state: State,
+    /// Empty once it is gone, or on its way.
+    pub machine: Option<&'a Arc<Machine>>,
     /// The campaign's MachineRefresh.
     pub own: Option<&'a Arc<MachineRefresh>>,
     /// Someone else's that is open. A second one would fail, so the campaign follows this one.
     pub other: Option<&'a Arc<MachineRefresh>>,
+}
+
+impl Row<'_> {
+    /// Whether the campaign leaves something to do: its Machine is still there, or was deleted and not replaced.
+    pub fn is_left_undone(&self) -> bool {
+        let has_deleted = self.own.and_then(|own| own.ledger.as_ref()).is_some_and(Ledger::has_deleted);
+        matches!(self.state, State::Failed | State::Skipped) && (self.machine.is_some() || has_deleted)
+    }
 }
 
 pub struct Progress<'a> {
@@ -80,16 +90,21 @@ impl<'a> Progress<'a> {
         }
         let row = |target: &'a Target| {
             let key = (target.namespace.as_str(), target.name.as_str());
-            Row { target, state: State::Pending, own: own.get(&key).copied(), other: others.get(&key).copied() }
+            let machine = store.machines.get(key.0, key.1).filter(|it| target.has_uid(&it.meta.uid) && !is_leaving(it));
+            Row {
+                target,
+                state: State::Pending,
+                machine,
+                own: own.get(&key).copied(),
+                other: others.get(&key).copied(),
+            }
         };
         let mut rows = Vec::from_iter(targets.iter().map(row));
 
         let stored = campaign.status.progress.as_ref().and_then(|text| decode(text, targets.len()));
         let stored = stored.unwrap_or_else(|| without_status(&rows));
         for (row, before) in rows.iter_mut().zip(stored) {
-            let machine = store.machines.get(&row.target.namespace, &row.target.name);
-            let stays = machine.is_some_and(|it| row.target.has_uid(&it.meta.uid) && !is_leaving(it));
-            row.state = state(before, row, stays);
+            row.state = state(before, row);
         }
         Self { rows, stage }
     }
@@ -110,11 +125,12 @@ fn without_status(rows: &[Row]) -> Vec<State> {
     rows[..started].iter().map(had_its_turn).chain(repeat_n(State::Pending, rows.len() - started)).collect()
 }
 
-fn state(before: State, row: &Row, stays: bool) -> State {
+fn state(before: State, row: &Row) -> State {
     // Once the Machine is gone, its MachineRefresh can only be reopened for a later one of its name.
     if matches!(before, State::Replaced | State::Gone) {
         return before;
     }
+    let stays = row.machine.is_some();
     let due = if stays || row.other.is_some() { State::Due } else { State::Gone };
     let Some(own) = row.own else {
         return match before {
@@ -126,6 +142,13 @@ fn state(before: State, row: &Row, stays: bool) -> State {
         };
     };
     let ending = own.ledger.as_ref().and_then(|ledger| ledger.ending.as_ref());
+    // A failure stands until a person retries it, also if a health check reopens the record meanwhile.
+    let is_for_others =
+        |it: &Ledger| !it.trigger.is_the_records_own() && !it.asks.keys().any(|ask| ask.is_the_records_own());
+    let has_succeeded = ending.is_some_and(|ending| ending.outcome == Outcome::Succeeded);
+    if before == State::Failed && !has_succeeded && !own.retry && own.ledger.as_ref().is_some_and(is_for_others) {
+        return State::Failed;
+    }
     match ending.filter(|_| !(own.retry && stays)).map(|ending| (ending.outcome, ending.why.reason)) {
         None => State::Open,
         Some((_, Reason::AlreadyRequested)) => due,

@@ -43,6 +43,11 @@ pub fn of_action(action: &Action, campaign: &Campaign, filter: Option<&str>) -> 
             create(kind.path(&target.namespace), kind.name(), metadata, json!(spec))
         }
         Action::Retry(record) => annotate(record, json!({keys::RETRY: "campaign"})),
+        Action::AddOptions(record, options) => {
+            let mut write = annotate(record, json!({}));
+            write.body["spec"] = json!(options);
+            write
+        }
         Action::Hold(record, reason) => annotate(record, json!({gate: reason.to_string()})),
         Action::LetGo(record) => annotate(record, json!({gate: null})),
         Action::Withdraw(record) => annotate(record, json!({gate: null, keys::WITHDRAWN: "true"})),

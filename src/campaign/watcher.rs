@@ -108,18 +108,22 @@ impl Campaigns {
     }
 
     async fn follow(&self, state: &State, start: impl Fn(watch::Receiver<Campaign>) -> AbortHandle) -> ! {
+        let mut lacked_crd = false;
         loop {
             // It asks first, so that an install without the role does not fill the audit log with refusals.
-            let cause = match preflight::may(&self.api, "watch", GROUP, "refreshcampaigns", None).await {
-                Ok(false) => "the controller may not watch refreshcampaigns".to_owned(),
-                _ => self.watch_until_refused(state, &start).await.clause(),
+            let refusal = match preflight::may(&self.api, "watch", GROUP, "refreshcampaigns", None).await {
+                Ok(false) => None,
+                _ => Some(self.watch_until_refused(state, &start).await),
             };
+            let cause = refusal.as_ref().map_or("the controller may not watch refreshcampaigns".into(), Error::clause);
             if !self.open().is_unavailable {
                 warn!(cause, "No RefreshCampaign is run without this release's CRDs and the role for campaigns");
             }
-            // The deletion of the CRD has just deleted them all, and their requests must go too.
+            // With no CRD there is no campaign, and their requests must go too. One answer is too little to go by.
+            let lacks_crd = refusal.is_some_and(|error| error.is_not_found());
+            let is_whole = std::mem::replace(&mut lacked_crd, lacks_crd) && lacks_crd;
+            *self.open() = Open { is_unavailable: true, is_whole, ..Open::default() };
             self.withdraw_now(state).await;
-            *self.open() = Open { is_unavailable: true, ..Open::default() };
             sleep(RETRY_AFTER).await;
         }
     }

@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::fixture::World;
 use crate::api::campaign_reason::CampaignReason::{self, *};
-use crate::campaign::decide::{Action, orphans};
+use crate::campaign::decide::{Action, MAX_OPEN, orphans};
 use crate::campaign::hold::Answer;
-use crate::view::{Campaign, ClosedGate};
+use crate::view::{Campaign, ClosedGate, Kind};
 
 #[test]
 fn each_hold_closes_the_gate_of_open_refreshes_and_starts_no_stage() {
@@ -102,4 +102,53 @@ fn a_new_campaign_of_the_same_name_does_not_inherit_the_requests_of_the_old() {
     assert_eq!(Vec::from_iter(actions.iter().map(machine)), ["m1", "m2"]);
     actions.iter().for_each(|action| world.act(action));
     assert_eq!(orphans(&world.store, |uid| uid == "second"), []);
+}
+
+#[test]
+fn a_failure_holds_the_campaign_while_a_health_check_has_reopened_the_record_and_until_the_machine_is_replaced() {
+    let mut world = World::new(2, json!({"stages": [{"count": 1}]}));
+    world.settle();
+    world.fail("m0");
+    world.settle();
+    let recovered = json!({"outcome": "Cancelled", "reason": "Recovered", "message": "", "at": world.now});
+    for mut ledger in [json!({"asks": {"HealthCheck": ""}}), json!({"ending": recovered})] {
+        ledger["trigger"] = json!("HealthCheck");
+        world.set_ledger(&world.record_name("m0"), ledger);
+        assert_eq!((world.settle(), world.progress()), (TooManyFailures, "1F1P".into()));
+    }
+    world.replace("m0");
+    assert_eq!(world.progress(), "1R1O");
+}
+
+#[test]
+fn a_failed_target_that_is_gone_still_holds_the_campaign_but_does_not_remain() {
+    let mut world = World::new(2, json!({"stages": [{"count": 1}]}));
+    world.settle();
+    world.fail("m0");
+    world.delete(Kind::Machine, "m0");
+    assert_eq!(world.settle(), TooManyFailures);
+    world.set(json!({"maxFailures": 1}));
+    world.settle();
+    world.replace("m1");
+    assert_eq!(world.settle(), Completed);
+}
+
+#[test]
+fn a_pool_that_stands_still_keeps_no_other_from_its_turn() {
+    let mut world = World::new(MAX_OPEN + 1, json!({}));
+    let last = format!("m{MAX_OPEN}");
+    let owner = json!({"apiVersion": "", "kind": "MachineSet", "name": "other", "uid": "", "controller": true});
+    world.edit(Kind::Machine, &last, json!({"metadata": {"ownerReferences": [owner]}}));
+    world.settle();
+    assert_eq!((world.created.len(), world.created.contains(&last)), (MAX_OPEN / 2 + 1, true));
+}
+
+#[test]
+fn someone_elses_refresh_of_a_target_gets_the_options_that_it_lacks_but_not_the_strategy() {
+    let template = json!({"keep": true, "cordon": true, "strategy": "DeleteFirst"});
+    let mut world = World::new(1, json!({"template": template}));
+    world.edit(Kind::MachineRefresh, "theirs", json!({"spec": {"machineName": "m0", "cordon": false}}));
+    world.settle();
+    let spec = &world.store.records.get("ns", "theirs").unwrap().spec;
+    assert_eq!(json!(spec), json!({"machineName": "m0", "cordon": false, "keep": true}));
 }

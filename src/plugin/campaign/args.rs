@@ -126,7 +126,12 @@ fn time(text: &str) -> Result<Timestamp, &'static str> {
 fn stage(text: &str) -> Result<Stage, String> {
     const FORM: &str = "write a count from 1 or a percentage, then any of soak=DURATION and approval=manual, with \
                         commas between them. Give --stage once for each stage";
-    let text = String::from_iter(text.split_whitespace()).to_ascii_lowercase();
+    let words = Vec::from_iter(text.split_whitespace());
+    // Two numbers must not run together: "1 10" is not 110.
+    if words.windows(2).any(|pair| pair[0].ends_with(char::is_numeric) && pair[1].starts_with(char::is_numeric)) {
+        return Err(FORM.to_owned());
+    }
+    let text = words.concat().to_ascii_lowercase();
     let mut parts = text.split(',');
     let count = parts.next().unwrap_or_default().trim_start_matches("count=");
     let count = match (count.parse::<u32>(), count.strip_suffix('%').map(str::parse::<u8>)) {

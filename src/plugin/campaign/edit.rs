@@ -16,12 +16,12 @@ use crate::view::Campaign;
 
 pub async fn set_paused(session: Session, Named { name, waiting }: &Named, paused: bool) -> Result<Exit> {
     let campaign = find(&session, name).await?;
-    let (done, effect) = match paused {
-        true => ("Paused", " Its refreshes make no VM and delete no Machine. Drains and repairs go on."),
-        false => ("Resumed", ""),
+    let (done, effect, goal) = match paused {
+        true => ("Paused", " Its refreshes make no VM and delete no Machine. Drains and repairs go on.", Goal::Pause),
+        false => ("Resumed", "", Goal::Complete),
     };
     let done = format!("{done} campaign/{}.{effect}", campaign.meta.name);
-    edit(&session, &campaign, json!({"paused": paused}), &done, waiting, Goal::Complete).await
+    edit(&session, &campaign, json!({"paused": paused}), &done, waiting, goal).await
 }
 
 pub async fn approve(session: Session, Approve { named, stage }: &Approve) -> Result<Exit> {

@@ -41,7 +41,7 @@ fn a_stage_is_read_as_people_type_it() {
     ] {
         assert_eq!(spec(&["-l", "a", "--stage", typed]).unwrap()["stages"], json!([stage]), "{typed}");
     }
-    for typed in ["", "0", "0%", "101%", "2.5%", "1,25%", "1,soak=60", "1,approval=yes", "soak=1h"] {
+    for typed in ["", "0", "0%", "101%", "2.5%", "1,25%", "1,soak=60", "1,approval=yes", "soak=1h", "1 10", "1 5%"] {
         assert!(spec(&["-l", "a", "--stage", typed]).is_err(), "{typed}");
     }
 }
@@ -101,6 +101,8 @@ fn a_wait_ends_with_the_campaign_or_on_failures_that_the_present_spec_does_not_t
         ("TooManyFailures", 2, Goal::Cancel, None),
         ("Completed", 2, Goal::Complete, Some(Exit::Done)),
         ("Cancelled", 1, Goal::Complete, Some(Exit::BadNews)),
+        ("Paused", 1, Goal::Pause, Some(Exit::Done)),
+        ("Refreshing", 1, Goal::Pause, None),
         ("Cancelled", 1, Goal::Cancel, Some(Exit::Done)),
     ] {
         assert_eq!(verdict(&campaign(reason, generation, json!({})), goal), exit, "{reason} {generation}");

@@ -28,10 +28,11 @@ const FRAME: Duration = Duration::from_millis(250);
 /// How long a campaign may go without a status before we say so.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// How the campaign must end for the exit code to be 0.
+/// Where the campaign must get to for the exit code to be 0.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Goal {
     Complete,
+    Pause,
     Cancel,
 }
 
@@ -57,7 +58,9 @@ pub async fn for_the_targets(session: &Session, name: &str) -> Result<Exit> {
 /// Empty while there is more to wait for. A script must not hang on failures, which need a person to look.
 pub fn verdict(campaign: &Campaign, goal: Goal) -> Option<Exit> {
     match (campaign.status.reason().filter(|_| campaign.has_current_status())?, goal) {
-        (CampaignReason::Completed, Goal::Complete) | (CampaignReason::Cancelled, Goal::Cancel) => Some(Exit::Done),
+        (CampaignReason::Completed, Goal::Complete)
+        | (CampaignReason::Paused, Goal::Pause)
+        | (CampaignReason::Cancelled, Goal::Cancel) => Some(Exit::Done),
         (reason, _) => (reason.is_ending() || reason == CampaignReason::TooManyFailures).then_some(Exit::BadNews),
     }
 }

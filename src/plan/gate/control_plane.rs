@@ -24,6 +24,12 @@ pub fn obstacle(ctx: &Context, flagged: &Machine) -> Verdict {
     if let Some(verdict) = staying().find_map(|it| unhealthy(ctx, it, flagged)) {
         return verdict;
     }
+    // It makes no spare meanwhile, and a hold would keep it from deleting the flagged Machine.
+    if let Some(sick) = staying().find(|it| it.is_being_remediated()) {
+        return Verdict::wait(
+            Reason::PoolSettling.note(format!("Waits for {pool} to remediate Machine {}.", sick.name())),
+        );
+    }
     if let Some(marked) = staying().find(|it| it.delete_mark == SetBy::Others) {
         return Verdict::wait(Reason::ControlPlaneBlocked.note(format!(
             "Machine {} has the annotation {}, so {pool} would delete it as soon as it has a spare. Remove that.",

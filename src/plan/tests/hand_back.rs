@@ -159,8 +159,10 @@ fn a_machine_that_another_health_check_has_left_to_its_control_plane_is_not_kept
         }
         world.set_condition("cp-0", capi::HEALTH_CHECK_SUCCEEDED, "False", "UnhealthyNode");
         world.set_condition("cp-0", capi::OWNER_REMEDIATED, "False", "WaitingForRemediation");
-        world.run();
-        assert!(!world.has("cp-0", keys::HELD), "with a spare: {has_spare}");
+        let mut steps = world.run();
+        world.set_condition("cp-0", "UpToDate", "True", "");
+        steps.extend(world.run());
+        assert!(!world.has("cp-0", keys::HELD), "with a spare: {has_spare}: {steps:?}");
     }
 }
 

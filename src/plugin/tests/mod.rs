@@ -190,7 +190,7 @@ async fn what_the_controller_would_refuse_is_an_error_by_name_and_is_skipped_und
     let cases: [(&Cluster, &str, Expected); 12] = [
         (&on, "machine ms-0", RECORD),
         (&on, "machine cp-0", RECORD),
-        (&on, "machine cp-0 --strategy DeleteFirst", Err("would cost that an etcd member")),
+        (&on, "machine cp-0 --strategy DeleteFirst", Err("would cost KubeadmControlPlane cp an etcd member")),
         (&on, "machine md-0 mp-0", Err("--strategy DeleteFirst")),
         (&on, "node mp-0 --strategy DeleteFirst", RECORD),
         (&on, "machine rke-0", Err("RKE2ControlPlane")),

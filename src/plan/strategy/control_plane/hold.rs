@@ -88,7 +88,8 @@ fn verdict(
         None if ctx.is_down(machine) => {
             Verdict::give_way(Reason::PoolChanged.note(format!("Machine {name} is down, so it can have no spare.")))
         }
-        None if is_being_remediated(machine) => Verdict::fail(
+        // A health check with no template had asked for that before the hold.
+        None if machine.is_being_remediated() => Verdict::fail(
             Reason::PoolChanged
                 .note(format!("{} is to remediate Machine {name}, and makes no spare until it has.", ctx.pool_name())),
         ),
@@ -109,11 +110,6 @@ fn verdict(
             }
         }
     }
-}
-
-/// A health check with no template had asked for that before the hold.
-fn is_being_remediated(machine: &Machine) -> bool {
-    machine.is_left_to_its_owner() && machine.owner_remediation.as_ref().is_some_and(|state| !state.is_refused)
 }
 
 /// After a scale-down the control plane has all that it wants without V, and makes no spare.

@@ -72,7 +72,7 @@ pub struct RefreshPolicySpec {
     /// Block keeps a Machine whose Node holds a bound local PersistentVolume. Discard gives up the data.
     pub local_volumes: LocalVolumes,
     /// What to do when a PodDisruptionBudget allows no eviction. Auto waits only where nothing is likely to open the
-    /// budget, Wait always waits, and Drain never does.
+    /// budget. Wait also waits for every budget that overlaps another or can never allow one. Drain never waits.
     pub blocked_drains: BlockedDrains,
     /// How long a refresh waits for pods that ask not to be disrupted, from when it first finds one. A repair never waits.
     #[default("24h")]

@@ -19,7 +19,7 @@ pub async fn cluster_api(api: &Api) -> Result<()> {
     let served = listed(group.versions.iter().map(|served| &served.version));
     ensure!(
         group.versions.iter().any(|served| served.version == wanted),
-        "Cluster API on {server} is too old: it serves {served}, and not {wanted}. Upgrade to Cluster API 1.11 or later."
+        "Cluster API on {server} is too old: it serves {served}, and not {wanted}. Upgrade Cluster API: {wanted} came with 1.11."
     );
     Ok(())
 }

@@ -433,7 +433,7 @@ spec:
                 default: Auto
                 description: |-
                   What to do when a PodDisruptionBudget allows no eviction. Auto waits only where nothing is likely to open the
-                  budget, Wait always waits, and Drain never does.
+                  budget. Wait also waits for every budget that overlaps another or can never allow one. Drain never waits.
                 enum:
                 - Auto
                 - Wait

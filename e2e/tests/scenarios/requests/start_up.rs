@@ -34,7 +34,7 @@ fn each_thing_that_is_missing_at_start_gives_one_clear_message() {
         assert!(said.contains(&format!("Cluster API is not installed on {}", server.url)), "{said}");
 
         install_cluster_api_crds(api, "v1beta1").await?;
-        fails_with(admin, "is too old", "1.11 or later").await?;
+        fails_with(admin, "is too old", "came with 1.11").await?;
 
         // A server takes longer to delete CRDs than to start.
         server.process.kill();

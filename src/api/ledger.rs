@@ -4,13 +4,15 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::claim::Format;
 use super::reason::Note;
-use super::refresh::Trigger;
+use super::refresh::{Phase, Trigger};
+
+const KEEP_RECORDS_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// Who wants a Machine refreshed. The value identifies the request: a changed one is a new request.
 pub type Asks = BTreeMap<Trigger, String>;
@@ -99,6 +101,16 @@ pub enum Outcome {
     Cancelled,
 }
 
+impl From<Outcome> for Phase {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Succeeded => Self::Succeeded,
+            Outcome::Failed => Self::Failed,
+            Outcome::Cancelled => Self::Cancelled,
+        }
+    }
+}
+
 impl Ledger {
     pub fn new(asks: Asks, requested: Timestamp) -> Self {
         let mut ledger = Self { requested, ..Self::default() };
@@ -115,6 +127,11 @@ impl Ledger {
 
     pub fn is_open(&self) -> bool {
         self.ending.is_none()
+    }
+
+    /// When its record is deleted.
+    pub fn expiry(&self) -> Option<Timestamp> {
+        Some(self.ending.as_ref()?.at.checked_add(KEEP_RECORDS_FOR).unwrap_or(Timestamp::MAX))
     }
 
     /// Whether the refresh is past the point of no return.

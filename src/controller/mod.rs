@@ -74,8 +74,6 @@ impl Controller {
                 subject = self.next_due() => {
                     let controller = self.clone();
                     passes.spawn(async move { pass::run(&*controller, &controller.state, subject).await });
-                    // Most passes end at once. Queued all together at start-up, they would take 16 kB for each pool.
-                    tokio::task::yield_now().await;
                 }
                 Some(_) = passes.join_next() => {}
             }
@@ -97,11 +95,12 @@ impl Controller {
     /// Safe to cancel.
     async fn next_due(&self) -> Subject {
         loop {
-            if let Some(subject) = self.state.start_next(Timestamp::now()) {
+            let now = Timestamp::now();
+            if let Some(subject) = self.state.start_next(now) {
                 return subject;
             }
-            let left = |time: Timestamp| Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();
-            let sleep = self.state.next_alarm().map_or(LONGEST_SLEEP, left).min(LONGEST_SLEEP);
+            let left = |time: Timestamp| Duration::try_from(time.duration_since(now)).unwrap_or_default();
+            let sleep = self.state.next_alarm(now).map_or(LONGEST_SLEEP, left).min(LONGEST_SLEEP);
             drop(tokio::time::timeout(sleep, self.state.queue.changed.notified()).await);
         }
     }

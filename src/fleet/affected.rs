@@ -16,15 +16,15 @@ impl Store {
         let policies = self.policies.all().map(|policy| policies_of(&policy.meta.namespace));
         let mut subjects: BTreeSet<Subject> = pools.chain(policies).collect();
         // One by one: `collect` would first gather a subject for each of 10,000 Machines.
-        subjects.extend(self.machines.all().map(|machine| subject_of(machine)));
-        subjects.extend(self.records.all().map(|record| subject_of_record(record)));
+        subjects.extend(self.machines.all().map(|machine| Subject::of_machine(machine)));
+        subjects.extend(self.record_index.subjects().cloned());
         subjects
     }
 
     /// Adds the subjects that depend on `object`. `other` is the same object on the other side of the change, if any.
     pub(super) fn add_affected(&self, object: &Object, other: Option<&Object>, subjects: &mut BTreeSet<Subject>) {
         let Meta { namespace, name, .. } = object.meta();
-        let subject_of_machine = |name: &str| Some(subject_of(self.machines.get(namespace, name)?));
+        let subject_of_machine = |name: &str| Some(Subject::of_machine(self.machines.get(namespace, name)?));
         match (object, other) {
             // A Cluster's status changes with every Machine, mostly in ways that we do not read.
             (Object::Cluster(cluster), Some(Object::Cluster(other))) if state(cluster) == state(other) => {}
@@ -34,7 +34,7 @@ impl Store {
                 // These kinds may not be watched, and then only their Machines tell of the pool.
                 for kind in [PoolKind::KubeadmControlPlane, PoolKind::MachinePool] {
                     let machines = self.machines.children_by_prefix(namespace, kind.key(""));
-                    subjects.extend(machines.filter(|it| it.cluster == *name).map(|it| subject_of(it)));
+                    subjects.extend(machines.filter(|it| it.cluster == *name).map(|it| Subject::of_machine(it)));
                 }
                 // A record may have outlived its pool.
                 subjects.extend(subjects_in(name, self.records.in_namespace(namespace)));
@@ -49,7 +49,7 @@ impl Store {
                 Pool::of(object).inspect(|pool| self.add_pool(*pool, other.and_then(Pool::of), subjects));
             }
             (Object::Machine(machine), _) => {
-                subjects.insert(subject_of(machine));
+                subjects.insert(Subject::of_machine(machine));
                 if !matches!(other, Some(Object::Machine(other)) if health(other) == health(machine)) {
                     self.add_cluster(namespace, &machine.cluster, subjects);
                 }
@@ -58,7 +58,7 @@ impl Store {
             (Object::HealthCheck(_), _) => {}
             (Object::Remediation(_), _) => {
                 if let Some(machine) = self.machines.get(namespace, name) {
-                    subjects.insert(subject_of(machine));
+                    subjects.insert(Subject::of_machine(machine));
                     self.add_cluster(namespace, &machine.cluster, subjects);
                 } else {
                     // The request has outlasted its Machine, and so may a check's count of both.
@@ -67,7 +67,7 @@ impl Store {
                 }
             }
             (Object::MachineRefresh(record), _) => {
-                subjects.insert(subject_of_record(record));
+                subjects.insert(Subject::of_record(record));
                 // A Machine cannot get its record while one about another Machine has its name.
                 subjects.extend((name != record.machine()).then(|| subject_of_machine(name)).flatten());
                 // Only the ledger names the pool.
@@ -103,12 +103,13 @@ impl Store {
         // A control plane that is not watched still has its health checks' requests handed back.
         let asked_for =
             self.remediations.in_namespace(namespace).filter_map(|it| self.machines.get(namespace, &it.meta.name));
-        subjects
-            .extend(asked_for.filter(|it| it.cluster == cluster && it.is_in_control_plane()).map(|it| subject_of(it)));
+        subjects.extend(
+            asked_for.filter(|it| it.cluster == cluster && it.is_in_control_plane()).map(|it| Subject::of_machine(it)),
+        );
         let kept = self.machines.children(namespace, "").filter(|it| it.has_keep_hook && it.cluster == cluster);
-        subjects.extend(kept.map(|it| subject_of(it)));
+        subjects.extend(kept.map(|it| Subject::of_machine(it)));
         // Of the other Machines outside the pools, only one with a record has anything to decide.
-        subjects.extend(subjects_in(cluster, self.records.children(namespace, "")));
+        subjects.extend(subjects_in(cluster, self.record_index.unassigned(namespace)));
     }
 
     fn add_policies(&self, namespace: &str, subjects: &mut BTreeSet<Subject>) {
@@ -132,19 +133,6 @@ fn policies_of(namespace: &str) -> Subject {
     Subject { namespace: namespace.to_owned(), scope: Scope::Policies }
 }
 
-fn subject(namespace: &str, pool: Option<&str>, machine: &str) -> Subject {
-    let scope = pool.map_or_else(|| Scope::Machine(machine.to_owned()), |pool| Scope::Pool(pool.to_owned()));
-    Subject { namespace: namespace.to_owned(), scope }
-}
-
-fn subject_of(machine: &Machine) -> Subject {
-    subject(&machine.meta.namespace, machine.pool(), machine.name())
-}
-
-fn subject_of_record(record: &MachineRefresh) -> Subject {
-    subject(&record.meta.namespace, record.pool(), record.machine())
-}
-
 /// A record that has not found its Machine may belong to any Cluster.
 fn subjects_in<'a>(
     cluster: &str,
@@ -152,5 +140,5 @@ fn subjects_in<'a>(
 ) -> impl Iterator<Item = Subject> {
     records
         .filter(move |record| record.cluster().is_none_or(|its| its == cluster))
-        .map(|record| subject_of_record(record))
+        .map(|record| Subject::of_record(record))
 }

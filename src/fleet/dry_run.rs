@@ -27,7 +27,7 @@ impl Fleet {
         let mut snapshot = Snapshot { read_live_at: Some(now), ..self.store.snapshot(subject) };
         if matches!(subject.scope, Scope::Pool(_)) {
             // The records that users have created, and that a controller would assign to this pool.
-            let unassigned = self.store.records.children(&subject.namespace, "");
+            let unassigned = self.store.record_index.unassigned(&subject.namespace);
             let ours = unassigned.filter(|record| snapshot.machines.contains_key(record.machine()));
             snapshot.records.extend(ours.map(|record| (record.meta.name.clone(), record.clone())));
             snapshot.neighbours = self.store.census_without(subject, snapshot.cluster_name().unwrap_or_default());

@@ -5,6 +5,7 @@ mod affected;
 mod budgets;
 mod dry_run;
 mod pools;
+mod records;
 mod snapshot;
 mod store;
 mod table;
@@ -42,10 +43,12 @@ impl Fleet {
         Self { store: Store::default(), settings, budgets: Budgets::new(budget), failed_writes, failed_steps }
     }
 
-    pub fn snapshot(&self, subject: &Subject) -> Snapshot {
+    pub fn snapshot(&self, subject: &Subject, now: Timestamp) -> Snapshot {
         let failed_writes = self.failed_writes.get(subject).cloned().unwrap_or_default();
         let failed_steps = self.failed_steps.get(subject).cloned().unwrap_or_default();
-        Snapshot { failed_writes, failed_steps, ..self.store.snapshot(subject) }
+        let mut snapshot = Snapshot { failed_writes, failed_steps, ..self.store.snapshot(subject) };
+        self.store.record_index.add_expiring(&mut snapshot, now);
+        snapshot
     }
 
     /// Remembers a step that the API server has answered with an error, so that a decision can give up on it.

@@ -17,24 +17,22 @@ use crate::view::{Cluster, HealthCheck, Kind, Machine, MachineRefresh, Policy, P
 impl Store {
     pub fn snapshot(&self, subject: &Subject) -> Snapshot {
         let namespace = subject.namespace.as_str();
-        let mut snapshot = Snapshot { subject: subject.clone(), ..Snapshot::default() };
+        let records = by_name(self.record_index.unsettled(subject));
+        let mut snapshot = Snapshot { subject: subject.clone(), records, ..Snapshot::default() };
         match &subject.scope {
             Scope::Pool(pool) => {
                 snapshot.pool_refresh = self.pool_refreshes.get(namespace, &subject.pool_refresh_name()).cloned();
                 snapshot.sets = by_name(self.sets.children(namespace, pool));
                 self.pool(namespace, pool).inspect(|pool| snapshot.absorb(pool.to_object()));
                 snapshot.machines = by_name(self.machines.children(namespace, pool));
-                snapshot.records = by_name(self.records.children(namespace, pool));
-                let unreadable = self.records.children(namespace, "").filter(|record| record.ledger_fault.is_some());
+                let unreadable = self.record_index.unassigned(namespace).filter(|record| record.ledger_fault.is_some());
                 snapshot.records.extend(by_name(unreadable.filter(|r| snapshot.machines.contains_key(r.machine()))));
                 snapshot.policies = self.policies.in_namespace(namespace).cloned().collect();
             }
-            Scope::Machine(name) => {
-                snapshot.machines = by_name(self.machines.get(namespace, name));
-                snapshot.records = by_name(self.records.children(namespace, "").filter(|r| r.machine() == name));
-            }
+            Scope::Machine(name) => snapshot.machines = by_name(self.machines.get(namespace, name)),
             Scope::Policies => return snapshot,
         }
+        self.record_index.add_settled(&mut snapshot);
         let is_taken =
             |name: &&String| self.records.get(namespace, name).is_some_and(|record| record.machine() != *name);
         snapshot.names_taken = snapshot.machines.keys().filter(is_taken).cloned().collect();
@@ -58,8 +56,10 @@ impl Store {
         snapshot
     }
 
-    /// Passes over other pools run meanwhile, and may have begun to remove Nodes that this one counts on.
-    pub fn add_leaving_neighbours(&self, snapshot: &mut Snapshot) {
+    /// A live read may bring Machines that the cache lacked. And passes over other pools run meanwhile, which may have
+    /// begun to remove Nodes that this one counts on.
+    pub fn complete_live_read(&self, snapshot: &mut Snapshot) {
+        self.record_index.add_settled(snapshot);
         let census = self.census_without(&snapshot.subject, snapshot.cluster_name().unwrap_or_default());
         snapshot.neighbours.leaving.extend(census.leaving);
     }
@@ -97,13 +97,13 @@ impl Store {
     }
 
     pub(super) fn in_flight(&self) -> impl Iterator<Item = (&Subject, Usage)> {
-        self.busy.iter().filter_map(|pool| Some((pool, self.usage(pool)?)))
+        self.busy().iter().filter_map(|pool| Some((pool, self.usage(pool)?)))
     }
 
     pub(super) fn usage(&self, subject: &Subject) -> Option<Usage> {
         let Subject { namespace, scope: Scope::Pool(name) } = subject else { return None };
         let pool = self.pool(namespace, name)?;
-        let flagged = in_flight(pool, self.machines.children(namespace, name), self.records.children(namespace, name));
+        let flagged = in_flight(pool, self.machines.children(namespace, name), self.record_index.unsettled(subject));
         // Nothing moves in a Cluster that is paused or out of contact, and no timeout runs.
         let runs =
             self.clusters.get(namespace, pool.cluster()).is_some_and(|cluster| cluster.running_since().is_some());

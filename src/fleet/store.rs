@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use smart_default::SmartDefault;
 
+use super::records::RecordIndex;
 use super::table::{Replaced, Table};
 use crate::plan::Subject;
 use crate::view::{
@@ -28,8 +29,8 @@ macro_rules! tables {
         #[derive(SmartDefault)]
         pub struct Store {
             $(#[default(Table::<$view>::new($parent))] pub $table: Table<$view>,)*
-            /// The pools with a refresh in flight.
-            pub(super) busy: BTreeSet<Subject>,
+            pub(super) record_index: RecordIndex,
+            busy: BTreeSet<Subject>,
             /// Deleted records, by namespace and Machine, until the deletion is noted in an annotation on the Machine.
             pub(super) deleted_records: BTreeMap<(String, String), Arc<MachineRefresh>>,
         }
@@ -75,10 +76,23 @@ impl Store {
         Kind::ALL.iter().all(|&kind| self.lists_of(kind) > 0)
     }
 
+    /// The pools with a refresh in flight.
+    pub fn busy(&self) -> &BTreeSet<Subject> {
+        &self.busy
+    }
+
     /// Updates the cache, and returns the subjects to decide again. Until every kind has been listed that is none.
     pub fn apply(&mut self, change: Change) -> BTreeSet<Subject> {
         let ends_list = matches!(change, Change::ListEnded(_));
         let (replaced, mut subjects) = (self.update_table(change), BTreeSet::new());
+        for (old, new) in &replaced {
+            if let Some(Object::MachineRefresh(record)) = old {
+                self.record_index.remove(record);
+            }
+            if let Some(Object::MachineRefresh(record)) = new {
+                self.record_index.insert(record);
+            }
+        }
         if !self.is_synced() {
             return subjects;
         }

@@ -49,7 +49,7 @@ pub trait Io {
     fn watch_workload(&self, snapshot: &Snapshot, list: Option<WatchList>);
     /// Replaces the writes that the task has not begun.
     fn write_workload(&self, subject: &Subject, actions: Vec<WorkloadAction>);
-    /// Returns when the task has made the live read that was asked for, or very soon.
+    /// Returns when the task has made the live read that was asked for, or soon.
     async fn await_workload_read(&self, subject: &Subject);
 }
 
@@ -88,13 +88,13 @@ impl State {
         if self.fleet().budgets.next_expiry().is_some_and(|expiry| expiry <= now) {
             self.wake_regranted(now);
         }
-        self.queue.start_next(now)
+        self.queue.start_next(now, self.fleet().store.busy())
     }
 
     /// When time alone can make a subject due.
-    pub fn next_alarm(&self) -> Option<Timestamp> {
+    pub fn next_alarm(&self, now: Timestamp) -> Option<Timestamp> {
         let expiry = self.fleet().budgets.next_expiry();
-        expiry.into_iter().chain(self.queue.next_alarm()).min()
+        expiry.into_iter().chain(self.queue.next_alarm(now)).min()
     }
 
     fn wake_regranted(&self, now: Timestamp) {

@@ -3,11 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Mutex;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tokio::sync::Notify;
 
 use super::lock;
 use crate::plan::Subject;
+
+/// Each pass holds its plan in memory and has up to five connections, and thousands may be due at once.
+const CONCURRENT_PASSES: usize = 16;
+/// A pass that takes this long no longer counts, so that requests which hang hold up no other subject.
+const COUNTS_FOR: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Default)]
 pub struct WorkQueue {
@@ -21,7 +26,8 @@ struct Subjects {
     /// Those of `woken` that are not running, in the order in which they woke.
     due: VecDeque<Subject>,
     woken: BTreeSet<Subject>,
-    running: BTreeSet<Subject>,
+    /// Each with the time until which it counts against [`CONCURRENT_PASSES`].
+    running: BTreeMap<Subject, Timestamp>,
     alarms: BTreeSet<(Timestamp, Subject)>,
     alarm_of: BTreeMap<Subject, Timestamp>,
 }
@@ -40,22 +46,31 @@ impl WorkQueue {
         all.woken.is_empty() && all.running.is_empty()
     }
 
-    pub(super) fn next_alarm(&self) -> Option<Timestamp> {
-        lock(&self.subjects).alarms.first().map(|(time, _)| *time)
+    pub(super) fn next_alarm(&self, now: Timestamp) -> Option<Timestamp> {
+        let all = lock(&self.subjects);
+        let room_at = all.counted(now).min().filter(|_| !all.due.is_empty());
+        all.alarms.first().map(|(time, _)| *time).into_iter().chain(room_at).min()
     }
 
-    pub(super) fn start_next(&self, now: Timestamp) -> Option<Subject> {
+    /// The `urgent` subjects never wait for the passes of others.
+    pub(super) fn start_next(&self, now: Timestamp, urgent: &BTreeSet<Subject>) -> Option<Subject> {
         let mut all = lock(&self.subjects);
         while all.alarms.first().is_some_and(|(time, _)| *time <= now) {
             let (_, subject) = all.alarms.pop_first()?;
             all.wake(subject);
         }
-        let subject = all.due.pop_front()?;
+        let place = if all.counted(now).count() < CONCURRENT_PASSES {
+            0
+        } else {
+            let subject = urgent.iter().find(|it| all.woken.contains(it) && !all.running.contains_key(it))?;
+            all.due.iter().rposition(|due| due == subject)?
+        };
+        let subject = all.due.remove(place)?;
         if let Some(time) = all.alarm_of.remove(&subject) {
             all.alarms.remove(&(time, subject.clone()));
         }
         all.woken.remove(&subject);
-        all.running.insert(subject.clone());
+        all.running.insert(subject.clone(), now.saturating_add(COUNTS_FOR).unwrap_or(now));
         Some(subject)
     }
 
@@ -75,9 +90,14 @@ impl WorkQueue {
 
 impl Subjects {
     fn wake(&mut self, subject: Subject) {
-        if self.woken.insert(subject.clone()) && !self.running.contains(&subject) {
+        if self.woken.insert(subject.clone()) && !self.running.contains_key(&subject) {
             self.due.push_back(subject);
         }
+    }
+
+    fn counted(&self, now: Timestamp) -> impl Iterator<Item = Timestamp> {
+        // The second test is for a clock that was set back.
+        self.running.values().copied().filter(move |end| *end > now && end.duration_since(now) <= COUNTS_FOR)
     }
 }
 
@@ -85,18 +105,35 @@ impl Subjects {
 mod tests {
     use super::*;
 
+    static NONE: BTreeSet<Subject> = BTreeSet::new();
+
     #[test]
     fn a_subject_gets_one_more_pass_when_it_is_woken_during_one_or_its_alarm_rings() {
         let (queue, pool) = (WorkQueue::default(), Subject::pool("ns", "md"));
         let (now, later) = (Timestamp::MIN, Timestamp::MAX);
         queue.wake([pool.clone()]);
-        let running = queue.start_next(now).unwrap();
+        let running = queue.start_next(now, &NONE).unwrap();
         queue.wake([pool.clone(), pool.clone()]);
-        assert_eq!(queue.start_next(now), None);
+        assert_eq!(queue.start_next(now, &NONE), None);
 
         queue.finish(running, None);
-        queue.finish(queue.start_next(now).unwrap(), Some(later));
+        queue.finish(queue.start_next(now, &NONE).unwrap(), Some(later));
         assert!(queue.is_idle());
-        assert_eq!((queue.start_next(now), queue.start_next(later)), (None, Some(pool)));
+        assert_eq!((queue.start_next(now, &NONE), queue.start_next(later, &NONE)), (None, Some(pool)));
+    }
+
+    #[test]
+    fn a_crowd_of_subjects_takes_turns_but_holds_up_no_urgent_one_and_hung_passes_hold_up_nobody() {
+        let (queue, now) = (WorkQueue::default(), Timestamp::UNIX_EPOCH);
+        let pools = Vec::from_iter((0..100).map(|number| Subject::pool("ns", &number.to_string())));
+        let start_all = |now, urgent| Vec::from_iter(std::iter::from_fn(|| queue.start_next(now, urgent)));
+        queue.wake(pools.clone());
+        assert_eq!(start_all(now, &NONE), pools[..16]);
+
+        queue.finish(pools[0].clone(), None);
+        let urgent = BTreeSet::from([pools[1].clone(), pools[70].clone()]);
+        assert_eq!(start_all(now, &urgent), [pools[16].clone(), pools[70].clone()]);
+        assert_eq!(queue.next_alarm(now), Some(now + COUNTS_FOR));
+        assert_eq!(start_all(now + COUNTS_FOR, &NONE), pools[17..33]);
     }
 }

@@ -49,7 +49,7 @@ pub async fn run(io: &impl Io, state: &State, subject: Subject) -> Option<String
 
 impl<I: Io> Pass<'_, I> {
     async fn run(&mut self) {
-        let snapshot = self.state.fleet().snapshot(self.subject);
+        let snapshot = self.state.fleet().snapshot(self.subject, self.io.now());
         let pool = self.subject.pool_key();
         let span = info_span!("pass", namespace = self.subject.namespace, cluster = snapshot.cluster_name(), pool);
         self.decide_and_write(snapshot).instrument(span).await;
@@ -80,14 +80,15 @@ impl<I: Io> Pass<'_, I> {
     }
 
     async fn read_live(&self, snapshot: &mut Snapshot) -> Result<(), Failure> {
+        // The workload cluster first: the pool's read would be of no use if it had to wait for that.
+        self.io.await_workload_read(self.subject).await;
         let lists = self.state.fleet().store.lists_of(Kind::Machine);
         let is_watched =
             self.subject.pool_kind().is_some_and(|kind| !self.state.fleet().settings.unwatched.contains(&kind));
         *snapshot = self.attempt(&self.subject.to_string(), live::read(self.io, snapshot, is_watched)).await?;
         // The budgets count from the cache, which may lack a mark whose reply was lost.
         snapshot.retiring().for_each(|machine| self.state.take_in(Change::Replied(machine, lists)));
-        self.io.await_workload_read(self.subject).await;
-        self.state.fleet().store.add_leaving_neighbours(snapshot);
+        self.state.fleet().store.complete_live_read(snapshot);
         Ok(())
     }
 

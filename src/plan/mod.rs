@@ -177,7 +177,8 @@ fn plan(ctx: &Context, always_report: bool) -> Plan {
         plan.reports.extend(strategy::guard_marks(ctx));
     }
     plan.watch = WatchList::of(ctx, &refreshes, &decision.reads);
-    let alarms = [decision.alarms, refreshes.alarms(ctx), workload::alarms(ctx), status::alarms(&refreshes)];
+    let alarms =
+        [status::alarms(ctx, &refreshes, &decision), decision.alarms, refreshes.alarms(ctx), workload::alarms(ctx)];
     plan.wake_at = alarms.into_iter().flatten().filter(|time| *time > ctx.now).min();
     plan
 }

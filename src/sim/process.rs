@@ -107,7 +107,7 @@ impl Process {
                 self.spawner.spawn_local(self.client(subject).pass()).unwrap();
             }
             let changed = pin!(self.state.queue.changed.notified());
-            match self.state.next_alarm() {
+            match self.state.next_alarm(now) {
                 Some(alarm) => _ = select(changed, pin!(self.sleep(millis(alarm) + 1 - millis(now)))).await,
                 None => changed.await,
             }

@@ -61,7 +61,12 @@ impl WorkloadCache<'_> {
             });
             let lists = stream::iter(Vec::from_iter(lists)).buffer_unordered(CONCURRENT_LISTS).try_collect::<Vec<_>>();
             let lists = timeout_at(deadline, lists).await.or(Err(Exceeded::ListTime))??;
-            self.lists.extend(lists);
+            for (query, list) in lists {
+                // A watch that has kept up goes on, which saves the request for another.
+                if self.lists.get(&query).is_none_or(|known| !known.has_same_objects(&list)) {
+                    self.lists.insert(query, list);
+                }
+            }
         }
     }
 
@@ -139,6 +144,11 @@ impl List {
                 Some(event) => list.apply(event, quota)?,
             }
         }
+    }
+
+    fn has_same_objects(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|list| list.items.values().map(|(item, _)| item.meta()));
+        self.not_served == other.not_served && ours.eq(theirs)
     }
 
     fn apply(&mut self, event: Event<Item>, quota: &MemoryQuota) -> Result<(), Exceeded> {

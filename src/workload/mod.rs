@@ -28,7 +28,7 @@ use crate::runtime::limits::MemoryQuota;
 use crate::view::workload::Focus;
 
 /// How long a pass waits for a live read. A slower one starts another pass when it is done.
-const LIVE_READ_WAIT: Duration = Duration::from_millis(100);
+const LIVE_READ_WAIT: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug)]
 pub struct WorkloadWrite {

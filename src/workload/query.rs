@@ -52,10 +52,10 @@ impl Query {
     /// The lists that the focus needs, to judge by the objects that have been read so far.
     pub fn all_for(focus: &Focus, seen: &Workload) -> BTreeSet<Self> {
         let mut queries = BTreeSet::new();
-        for node in focus.leaving.keys().chain(&focus.others).chain(&focus.departing) {
+        for node in focus.read_live().chain(&focus.peers) {
             queries.extend([Self::Node(node.clone()), Self::PodsOn(node.clone())]);
         }
-        for pod in focus.leaving.keys().chain(&focus.others).flat_map(|node| seen.pods_on(node)) {
+        for pod in focus.leaving.keys().chain(&focus.others).chain(&focus.peers).flat_map(|node| seen.pods_on(node)) {
             if pod.is_detached() {
                 queries.insert(Self::DeploymentsIn(pod.meta.namespace.clone()));
                 queries.extend(Self::siblings_of(pod, seen));
@@ -130,9 +130,13 @@ impl Query {
     }
 
     /// Whether it is listed again before a step that needs current facts. Lists of a whole cluster are too large for that.
-    pub fn is_read_live(&self) -> bool {
-        *self == Self::DrainRules
-            || (self.is_watched() && !matches!(self, Self::AllNodes | Self::AllVolumes | Self::DaemonSets))
+    pub fn is_read_live(&self, focus: &Focus) -> bool {
+        match self {
+            Self::Node(node) | Self::PodsOn(node) => focus.read_live().any(|it| it == node),
+            Self::AllNodes | Self::AllVolumes | Self::DaemonSets => false,
+            Self::DrainRules => true,
+            _ => self.is_watched(),
+        }
     }
 
     /// Its list, and then its watch. `home` is the Cluster's namespace.

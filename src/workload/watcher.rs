@@ -136,7 +136,8 @@ impl WorkloadWatcher {
 
             let wanted = updates.borrow_and_update().wanted.clone();
             let is_live = wanted.live || has_written;
-            let is_stale = |query: &Query| (is_live && query.is_read_live()) || (is_resync && !query.is_watched());
+            let is_stale =
+                |query: &Query| (is_live && query.is_read_live(&wanted.focus)) || (is_resync && !query.is_watched());
             let mut view = cache.read(&wanted.focus, is_stale).await?;
             view.last_error = refused.first().map(|(what, error)| format!("Cannot {what}: {error}"));
 

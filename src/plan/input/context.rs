@@ -350,7 +350,7 @@ impl<'a> Context<'a> {
 
     /// Whether that was just read from its API server.
     pub fn workload_is_live(&self) -> bool {
-        // The two clusters are read side by side. Were each read to expire during the other, nothing would ever follow.
+        // The pool is read next. If this read could expire during that one, a slow API server would stop every delete.
         let as_of = self.snapshot.live_read_began.filter(|_| self.is_live).unwrap_or(self.now);
         self.workload().and_then(|view| view.read_live_at).is_some_and(|read| as_of.duration_since(read) <= LIVE_FOR)
     }

@@ -45,6 +45,7 @@ pub struct Snapshot {
     /// By the name of a control-plane Machine with an attempt: its infrastructure machine, or why the API server does not
     /// give us that. Only a live read has them.
     pub infrastructure: BTreeMap<String, Result<InfrastructureMachine, String>>,
+    /// Of those that have ended, only the ones that can matter: see `fleet/records.rs`.
     pub records: BTreeMap<String, Arc<MachineRefresh>>,
     /// By Machine: records that were deleted a moment ago.
     pub deleted_records: BTreeMap<String, Arc<MachineRefresh>>,
@@ -189,6 +190,19 @@ impl Subject {
 
     pub fn of(pool: Pool) -> Self {
         Self { namespace: pool.meta().namespace.clone(), scope: Scope::Pool(pool.key()) }
+    }
+
+    pub fn of_machine(machine: &Machine) -> Self {
+        Self::pool_or_machine(&machine.meta.namespace, machine.pool(), machine.name())
+    }
+
+    pub fn of_record(record: &MachineRefresh) -> Self {
+        Self::pool_or_machine(&record.meta.namespace, record.pool(), record.machine())
+    }
+
+    fn pool_or_machine(namespace: &str, pool: Option<&str>, machine: &str) -> Self {
+        let scope = pool.map_or_else(|| Scope::Machine(machine.to_owned()), |pool| Scope::Pool(pool.to_owned()));
+        Self { namespace: namespace.to_owned(), scope }
     }
 
     pub fn pool_key(&self) -> Option<&str> {

@@ -1,10 +1,10 @@
 //! A record's ledger: opened, tied to its Machine, kept up to date, ended, and perhaps opened again.
 
-use strum::IntoEnumIterator;
-
 use std::sync::Arc;
 
-use super::{PoolAnnotation, Refresh, asks, ending, expiry, refusal, vacancy};
+use strum::IntoEnumIterator;
+
+use super::{PoolAnnotation, Refresh, asks, ending, refusal, vacancy};
 use crate::api::condition::whole_seconds;
 use crate::api::ledger::{Asks, Binding, Ending, Flaps, Ledger, Outcome, Vacancy};
 use crate::api::marks::{Retirement, SetBy};
@@ -206,7 +206,7 @@ fn is_unanswered(ctx: &Context, ledger: &Ledger, trigger: Trigger, id: &str) -> 
     match trigger {
         // Nobody would ask again for these, so the record starts over when it would expire.
         Trigger::HealthCheck | Trigger::MaxAge
-            if has_failed && !ledger.cancel_seen && expiry(ledger) <= Some(ctx.now) =>
+            if has_failed && !ledger.cancel_seen && ledger.expiry() <= Some(ctx.now) =>
         {
             true
         }

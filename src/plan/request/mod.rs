@@ -12,7 +12,7 @@ mod vacancy;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 pub use self::asks::not_due;
 pub use self::ending::{holds_pool, no_room_hint};
@@ -29,8 +29,6 @@ use crate::plan::input::{Context, Scope, after};
 use crate::plan::write::Report;
 use crate::text::relayed;
 use crate::view::{Kind, Machine, MachineRefresh};
-
-const KEEP_RECORDS_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// A MachineRefresh, and what its ledger should hold now.
 pub struct Refresh<'a> {
@@ -142,19 +140,15 @@ impl<'a> Refreshes<'a> {
         let scheduled = values.filter_map(|value| if let Due::At(time) = Due::of(value) { Some(time) } else { None });
         let aged = ctx.machines().filter_map(|machine| Some(after(machine.meta.created, ctx.rules.max_machine_age?)));
         let of_record = |Refresh { ledger, machine, .. }: &Refresh| {
-            [expiry(ledger), vacancy::deadline(ctx, ledger), machine.and_then(|machine| ctx.dead_at(machine))]
+            [ledger.expiry(), vacancy::deadline(ctx, ledger), machine.and_then(|machine| ctx.dead_at(machine))]
         };
         scheduled.chain(aged).chain(self.all.iter().flat_map(of_record).flatten()).collect()
     }
 }
 
 /// A policy's strategy is for workers: none has a control plane give up an etcd member.
-fn wanted_strategy(ctx: &Context, spec: &MachineRefreshSpec) -> StrategyChoice {
-    spec.strategy.unwrap_or(if ctx.is_control_plane() { StrategyChoice::Auto } else { ctx.rules.strategy })
-}
-
-fn expiry(ledger: &Ledger) -> Option<Timestamp> {
-    Some(after(ledger.ending.as_ref()?.at, KEEP_RECORDS_FOR))
+fn wanted_strategy(ctx: &Context, chosen: Option<StrategyChoice>) -> StrategyChoice {
+    chosen.unwrap_or(if ctx.is_control_plane() { StrategyChoice::Auto } else { ctx.rules.strategy })
 }
 
 impl Refresh<'_> {
@@ -163,7 +157,16 @@ impl Refresh<'_> {
     }
 
     pub fn wanted_strategy(&self, ctx: &Context) -> StrategyChoice {
-        wanted_strategy(ctx, self.spec())
+        wanted_strategy(ctx, self.spec().strategy.filter(|_| !self.goes_on_without_its_campaign()))
+    }
+
+    /// Whether the campaign that has written its spec is held or over, and another request keeps it going.
+    fn goes_on_without_its_campaign(&self) -> bool {
+        let Self { record, ledger, .. } = self;
+        (record.is_withdrawn || record.gates.iter().any(|gate| gate.name == keys::CAMPAIGN_GATE))
+            && ledger.asks.keys().any(|trigger| *trigger != Trigger::Campaign)
+            && !ledger.asks.contains_key(&Trigger::Direct)
+            && !ledger.has_deleted()
     }
 
     pub fn spec(&self) -> &MachineRefreshSpec {
@@ -216,7 +219,7 @@ impl Refresh<'_> {
         if !self.is_written() {
             return Some(Report::UpdateRecord { record, ledger: self.ledger.clone(), reopen: self.reopen.clone() });
         }
-        let expired = expiry(&self.ledger)? <= ctx.now;
+        let expired = self.ledger.expiry()? <= ctx.now;
         // The PoolRefresh has only names. Without the record, it would seem to mean the Machine that has this name now.
         let name = record.machine();
         let is_needed = self.machine.is_none()

@@ -35,7 +35,7 @@ pub fn of_new_record(ctx: &Context, machine: &Machine, spec: &MachineRefreshSpec
     if ctx.pool.is_none() {
         return Some(without_pool(ctx, machine));
     }
-    by_pool(ctx, machine, super::wanted_strategy(ctx, spec)).or_else(|| by_spec(ctx, spec))
+    by_pool(ctx, machine, super::wanted_strategy(ctx, spec.strategy)).or_else(|| by_spec(ctx, spec))
 }
 
 fn by_spec(ctx: &Context, spec: &MachineRefreshSpec) -> Option<Note> {

@@ -23,6 +23,8 @@ use crate::view::{Kind, Machine, MachineRefresh};
 
 /// The longest that an ending waits for marks that will not come off.
 const TIDY_UP_FOR: SignedDuration = SignedDuration::from_secs(3);
+/// Cluster API answers a step in about a second. A wait for that is told once it has lasted this long.
+const BRIEF_WAIT: SignedDuration = SignedDuration::from_secs(3);
 
 /// Every write that is due, those about work in flight first.
 pub fn all(ctx: &Context, refreshes: &Refreshes, decision: &Decision) -> Vec<Report> {
@@ -45,10 +47,25 @@ pub fn all(ctx: &Context, refreshes: &Refreshes, decision: &Decision) -> Vec<Rep
     reports
 }
 
-/// When an ending is announced at the latest.
-pub fn alarms(refreshes: &Refreshes) -> Vec<Timestamp> {
+/// When an ending is announced at the latest, or a wait is no longer brief.
+pub fn alarms(ctx: &Context, refreshes: &Refreshes, decision: &Decision) -> Vec<Timestamp> {
     let unannounced = refreshes.all.iter().filter(|refresh| !refresh.record.status.phase.is_some_and(Phase::has_ended));
-    unannounced.filter_map(|refresh| Some(after(refresh.ledger.ending.as_ref()?.at, TIDY_UP_FOR))).collect()
+    let endings = unannounced.filter_map(|refresh| Some(after(refresh.ledger.ending.as_ref()?.at, TIDY_UP_FOR)));
+    endings.chain(decision.progress.iter().filter_map(|(machine, it)| brief_until(ctx, machine, it))).collect()
+}
+
+/// Each write to a Machine or a pool has Cluster API reconcile it, and the next step will outdate these words at once.
+fn is_brief(ctx: &Context, machine: &str, progress: &Progress) -> bool {
+    brief_until(ctx, machine, progress).is_some_and(|time| time > ctx.now)
+}
+
+fn brief_until(ctx: &Context, machine: &str, progress: &Progress) -> Option<Timestamp> {
+    let since = match progress.note.reason {
+        Reason::PausingPool | Reason::DetachingMachine | Reason::AddingMachine => ctx.started(machine)?.since,
+        Reason::DeletingMachine | Reason::RestoringReplicas => ctx.machine(machine)?.deleting_since?,
+        _ => return None,
+    };
+    Some(since).filter(|since| *since <= ctx.now).map(|since| after(since, BRIEF_WAIT))
 }
 
 /// A record whose ledger cannot be read or stored gets no full status, but says why.

@@ -1,12 +1,13 @@
 //! The status of a MachineRefresh.
 
-use super::workloads_safe;
+use super::{is_brief, workloads_safe};
 use crate::api::condition::{self, Condition, Truth, whole_seconds};
 use crate::api::ledger::{Ledger, Outcome};
 use crate::api::pool::PoolKind;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::{
     ADMITTED, MACHINE_DELETED, MachineRefreshStatus, Phase, REPLACEMENT_READY, REPLICAS_RESTORED, SUCCEEDED,
+    WORKLOADS_SAFE,
 };
 use crate::api::strategy::Strategy;
 use crate::plan::input::Context;
@@ -81,6 +82,11 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
     };
     let (safety, warning) = workloads_safe::condition(ctx, refresh, progress.stage, before);
     let phase = progress.stage.phase();
+    let is_brief = is_brief(ctx, record.machine(), progress);
+    let is_same_attempt = (before.phase, before.attempts) == (Some(phase), Some(attempts));
+    if is_brief && is_same_attempt && safety.as_ref() == condition::find(&before.conditions, WORKLOADS_SAFE) {
+        return None;
+    }
     let is_deployment = |key: &&str| PoolKind::of(key).0 == PoolKind::MachineDeployment;
     let status = MachineRefreshStatus {
         phase: Some(phase),
@@ -114,7 +120,7 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
     (MachineRefreshStatus { strategy, pool, replacement_node_name, ..status.clone() } != record.status).then(|| {
         Report::RecordStatus {
             record: (*record).clone(),
-            news: failure.into_iter().chain(news(before, &findings, progress)).chain(warning).collect(),
+            news: failure.into_iter().chain(news(before, &findings, progress, is_brief)).chain(warning).collect(),
             status,
         }
     })
@@ -134,7 +140,7 @@ fn untold_failure<'a>(
 }
 
 /// The steps that were completed since the last status, and then what it waits for now.
-fn news(before: &MachineRefreshStatus, findings: &[(&str, Finding)], progress: &Progress) -> Vec<Note> {
+fn news(before: &MachineRefreshStatus, findings: &[(&str, Finding)], progress: &Progress, is_brief: bool) -> Vec<Note> {
     let was = |kind| condition::find(&before.conditions, kind);
     let has_begun = progress.stage.is_in_flight() || before.start_time.is_some();
     let completed = findings.iter().filter(|(kind, (truth, _))| {
@@ -143,7 +149,7 @@ fn news(before: &MachineRefreshStatus, findings: &[(&str, Finding)], progress: &
     let reason = progress.note.reason;
     let is_new =
         was(SUCCEEDED).is_none_or(|c| c.reason != reason.as_str()) || before.phase != Some(progress.stage.phase());
-    let is_worth_telling = is_new && !matches!(reason, Reason::Queued | Reason::PoolSettling);
+    let is_worth_telling = is_new && !is_brief && !matches!(reason, Reason::Queued | Reason::PoolSettling);
     completed.map(|(_, (_, note))| note.clone()).chain(is_worth_telling.then(|| progress.note.clone())).collect()
 }
 

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use super::is_brief;
 use crate::api::condition::Condition;
 use crate::api::keys;
 use crate::api::ledger::Outcome;
@@ -22,6 +23,9 @@ type State = (bool, Note);
 
 pub fn on_flagged_machine(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<Report> {
     let machine = refresh.machine.filter(|_| refresh.is_primary())?;
+    if is_refreshing(machine.refreshing.as_deref()) && is_brief(ctx, machine.name(), progress) {
+        return None;
+    }
     let state = match progress.stage {
         Stage::Ended(_) if refresh.ledger.asks.keys().all(|trigger| trigger.is_the_records_own()) => None,
         Stage::Ended(_) => Some((false, progress.note.clone())),
@@ -71,6 +75,9 @@ pub fn on_pool(
     // A claim whose record was deleted is not among them.
     let claimed = decision.progress.iter().find(|(_, progress)| progress.stage.is_in_flight());
     let current = claimed.map(|(machine, progress)| (machine.as_str(), progress)).or(open);
+    if is_refreshing(pool.refreshing()) && current.is_some_and(|(machine, progress)| is_brief(ctx, machine, progress)) {
+        return None;
+    }
     let holder = progresses.iter().find(|(refresh, _)| holds_pool(ctx, &refresh.ledger));
 
     let mut state = if let Some(stuck) = &decision.stuck {
@@ -142,6 +149,10 @@ fn summary(ctx: &Context, pool_refresh: &PoolRefreshSpec, progresses: &[(&Refres
         false,
         reason.note(format!("Of the Machines that the annotation meant, these stay: {names}. A new value asks again.")),
     )
+}
+
+fn is_refreshing(ours: Option<&OurCondition>) -> bool {
+    ours.is_some_and(|ours| ours.condition.is_true())
 }
 
 fn change(

@@ -62,9 +62,7 @@ impl Stage {
             Self::Surging => Phase::Surging,
             Self::Retiring { .. } => Phase::Retiring,
             Self::RollingBack { .. } => Phase::RollingBack,
-            Self::Ended(Outcome::Succeeded) => Phase::Succeeded,
-            Self::Ended(Outcome::Failed) => Phase::Failed,
-            Self::Ended(Outcome::Cancelled) => Phase::Cancelled,
+            Self::Ended(outcome) => outcome.into(),
         }
     }
 

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::api::claim::{Claim, Target};
 use crate::api::condition::Condition;
 use crate::api::keys::{self, capi};
+use crate::api::refresh::MachineRefreshStatus;
 use crate::controller::request;
 use crate::fleet::{Change, DryRun, Fleet};
 use crate::plan::{Next, Plan, Report, Settings, Step, Subject};
@@ -168,7 +169,7 @@ impl World {
 
     /// One decision, as on a live read.
     pub fn plan(&mut self, pool: &str) -> Plan {
-        let mut snapshot = self.fleet.snapshot(&Subject::pool("ns", pool));
+        let mut snapshot = self.fleet.snapshot(&Subject::pool("ns", pool), self.now);
         snapshot.read_live_at = Some(self.now);
         let infrastructure = InfrastructureMachine { cloned_from: self.cloned_from.clone(), ..Default::default() };
         snapshot.infrastructure = snapshot.machines.keys().map(|it| (it.clone(), Ok(infrastructure.clone()))).collect();
@@ -331,11 +332,16 @@ impl World {
 
     /// The reason of the record's `Succeeded` condition, once it is settled.
     pub fn reason_of(&mut self, record: &str) -> String {
-        self.settle(&self.pool.clone()).snapshot.records[record].status.conditions.last().unwrap().reason.clone()
+        self.status_of(record).conditions.last().unwrap().reason.clone()
     }
 
     pub fn message_of(&mut self, record: &str) -> String {
-        self.settle(&self.pool.clone()).snapshot.records[record].status.message.clone().unwrap()
+        self.status_of(record).message.clone().unwrap()
+    }
+
+    fn status_of(&mut self, record: &str) -> &MachineRefreshStatus {
+        self.settle(&self.pool.clone());
+        &self.fleet.store.records.get("ns", record).unwrap().status
     }
 }
 

@@ -8,6 +8,7 @@ mod control_planes;
 pub mod fixture;
 mod guard;
 mod hand_back;
+mod history;
 mod keep;
 mod operator;
 mod other_pools;

@@ -6,6 +6,7 @@ use super::control_planes::SECOND;
 use super::fixture::World;
 use crate::api::keys;
 use crate::api::refresh::Trigger;
+use crate::api::strategy::StrategyChoice;
 use crate::view::{ClosedGate, Kind};
 
 const GATE: &str = "gate.refresh.cluster.x-k8s.io/ceph";
@@ -86,6 +87,20 @@ fn a_campaign_holds_and_withdraws_only_its_own_request() {
             world.pass(SECOND * 5);
             assert_eq!(status_of_campaigns_record(&mut world).1, if goes_on { "starts" } else { alone });
         }
+    }
+}
+
+#[test]
+fn a_campaigns_delete_first_is_not_for_a_request_that_outlasts_it() {
+    for (is_held, is_withdrawn, expected) in [(false, false, false), (true, false, true), (false, true, true)] {
+        let mut world = in_a_campaign();
+        world.flag("md-0");
+        world.edit_record("kernel.md-0", |record| {
+            record.spec.strategy = Some(StrategyChoice::DeleteFirst);
+            record.gates.extend(is_held.then(|| ClosedGate { name: keys::CAMPAIGN_GATE.into(), why: "paused".into() }));
+            record.is_withdrawn = is_withdrawn;
+        });
+        assert_eq!(world.start_of("md-0") == "Surge", expected, "held: {is_held}, withdrawn: {is_withdrawn}");
     }
 }
 

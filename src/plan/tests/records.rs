@@ -81,3 +81,21 @@ fn an_ending_is_announced_after_the_last_mark_is_off_or_a_moment_later() {
     world.pass(SignedDuration::from_secs(3));
     assert_eq!(world.reason_of("md-0"), "Cancelled");
 }
+
+#[test]
+fn a_wait_for_cluster_apis_answer_is_told_only_if_it_lasts() {
+    let mut world = World::with_pool_of(2);
+    let claim = world.claim_for(&["md-0"]);
+    world.annotate(Kind::MachineDeployment, "md", capi::PAUSED, keys::CLAIM);
+    world.annotate(Kind::MachineDeployment, "md", keys::CLAIM, claim.to_json());
+    world.post();
+    assert_eq!(world.reason_of("md-0"), "PausingPool");
+
+    world.raise(&claim, 3);
+    let lasts_at = world.now + SignedDuration::from_secs(3);
+    assert_eq!((world.reason_of("md-0"), world.next_condition(Kind::Machine)), ("PausingPool".into(), None));
+    assert_eq!(world.plan("md").wake_at, Some(lasts_at));
+    world.now = lasts_at;
+    assert_eq!(world.next_condition(Kind::Machine).unwrap().reason, "AddingMachine");
+    assert_eq!(world.reason_of("md-0"), "AddingMachine");
+}

@@ -133,6 +133,7 @@ fn a_second_check_that_finds_machines_well_neither_lifts_the_brake_nor_cancels_a
     world.settle("md");
     world.pass(MINUTE);
     world.run();
+    world.pass(MINUTE / 20);
     // As just after we have removed our `skip-remediation`.
     world.health_check(1..3, 2, "True");
     assert_eq!(world.reason_of("md-0"), "AddingMachine");

@@ -84,7 +84,7 @@ fn a_ledger_that_cannot_be_read_is_reported_and_left_alone() {
         for subject in
             world.edit(Kind::MachineRefresh, "md-0", json!({"metadata": metadata, "spec": {"machineName": "md-0"}}))
         {
-            let mut snapshot = world.fleet.snapshot(&subject);
+            let mut snapshot = world.fleet.snapshot(&subject, world.now);
             let plan = world.fleet.plan(&mut snapshot, world.now);
             let only_tells =
                 |report: &Report| matches!(report, Report::RecordStatus { .. } | Report::SetCondition { .. });

@@ -45,7 +45,7 @@ fn deletes(steps: &[String]) -> Vec<&str> {
 
 /// How many Events with this reason go with the next status of a record.
 fn events(world: &mut World, reason: Reason) -> usize {
-    let snapshot = world.fleet.snapshot(&Subject::pool("ns", "md"));
+    let snapshot = world.fleet.snapshot(&Subject::pool("ns", "md"), world.now);
     let reports = decide_and_report(&snapshot, &world.fleet.settings, world.now).reports;
     let news = reports.into_iter().flat_map(|report| match report {
         Report::RecordStatus { news, .. } => news,

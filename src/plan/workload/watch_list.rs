@@ -47,7 +47,7 @@ impl WatchList {
             if ctx.is_being_replaced(machine) && !machine.may_be_draining() {
                 focus.departing = departing(ctx);
                 if has_spares {
-                    focus.others.extend(peers(ctx, machine).iter().filter_map(|peer| peer.node.clone()));
+                    focus.peers.extend(peers(ctx, machine).iter().filter_map(|peer| peer.node.clone()));
                     focus.zones |= needs_node_zones(ctx, machine);
                 }
             }
@@ -95,7 +95,8 @@ pub fn of_departure<'a>(ctx: &Context<'a>, machine: &Machine) -> Option<&'a Work
 pub fn of_replacement<'a>(ctx: &Context<'a>, machine: &Machine, spare: &'a Arc<Machine>) -> Option<&'a Workload> {
     of_departure(ctx, machine).filter(|view| {
         (view.focus.zones || !needs_node_zones(ctx, machine))
-            && peers(ctx, machine).into_iter().chain([spare]).all(|other| of_node(ctx, other).is_some())
+            && peers(ctx, machine).into_iter().flat_map(|peer| &peer.node).all(|node| view.focus.peers.contains(node))
+            && of_node(ctx, spare).is_some()
     })
 }
 

@@ -37,6 +37,8 @@ pub struct Focus {
     pub leaving: BTreeMap<String, String>,
     /// More Nodes to read with their pods, such as those of spares. Budgets and volumes are not read for these.
     pub others: BTreeSet<String>,
+    /// The Nodes that a new one is compared with. They are only watched, and never read live.
+    pub peers: BTreeSet<String>,
     /// The Nodes of any pool that are being replaced or deleted at the same time. Their pods are read too.
     pub departing: BTreeSet<String>,
     /// Whether the policy gives up local data, so that volumes which no pod uses do not matter.
@@ -45,6 +47,13 @@ pub struct Focus {
     pub attachments: bool,
     /// Whether the zone of every Node matters, as it does where Machines report none.
     pub zones: bool,
+}
+
+impl Focus {
+    /// The Nodes that a live read covers, with their pods.
+    pub fn read_live(&self) -> impl Iterator<Item = &String> {
+        self.leaving.keys().chain(&self.others).chain(&self.departing)
+    }
 }
 
 /// The objects that have been read for a [`Focus`].

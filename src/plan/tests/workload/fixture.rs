@@ -152,7 +152,12 @@ impl Cluster {
             true => Access::Lost(Reason::WorkloadUnreachable.note("One list has failed.")),
             false => Access::Open(Arc::new(Workload { focus, read_live_at, ..self.objects.clone() })),
         };
-        Snapshot { workload, read_live_at, failed_writes, ..self.world.fleet.snapshot(&Subject::pool("ns", "md")) }
+        Snapshot {
+            workload,
+            read_live_at,
+            failed_writes,
+            ..self.world.fleet.snapshot(&Subject::pool("ns", "md"), self.world.now)
+        }
     }
 
     /// What the planner asks to see while it has seen nothing.

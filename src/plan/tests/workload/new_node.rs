@@ -103,8 +103,8 @@ fn in_a_pool_of_one_the_spare_has_a_short_time_to_do_better_than_the_old_node() 
 
 #[test]
 fn a_large_pool_costs_no_more_reads_than_a_small_one() {
-    let watched = |replicas| surged(replicas).plan().watch.unwrap().focus.others.len();
-    assert_eq!((watched(4), watched(50)), (4, 4));
+    let watched = |replicas| surged(replicas).plan().watch.unwrap().focus.peers.len();
+    assert_eq!((watched(4), watched(50)), (3, 3));
 }
 
 #[test]

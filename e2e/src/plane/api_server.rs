@@ -20,7 +20,7 @@ pub struct ApiServer {
     pub(crate) admin_token: String,
     pub(super) dir: PathBuf,
     _port: Port,
-    pub(crate) etcd: Arc<Etcd>,
+    pub etcd: Arc<Etcd>,
 }
 
 /// These cost CPU, and serve only priority and fairness, or the later pages of a long list.
@@ -111,5 +111,6 @@ impl ApiServer {
 
 /// Trades some memory for CPU, which is what a bed runs out of.
 pub(super) fn go_tuning() -> [(String, String); 2] {
-    [("GOGC".into(), std::env::var("GOGC").unwrap_or_else(|_| "600".into())), ("GOMEMLIMIT".into(), "3GiB".into())]
+    [("GOGC", "600"), ("GOMEMLIMIT", "3GiB")]
+        .map(|(name, ours)| (name.into(), std::env::var(name).unwrap_or(ours.into())))
 }

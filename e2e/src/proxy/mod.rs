@@ -124,6 +124,10 @@ impl Proxy {
         lock(&self.shared.log).clone()
     }
 
+    pub fn last_request(&self, is_meant: impl Fn(&Request) -> bool) -> Option<Request> {
+        lock(&self.shared.log).iter().rfind(|request| is_meant(request)).cloned()
+    }
+
     /// See [`Request::is_write`].
     pub fn writes(&self) -> Vec<Request> {
         lock(&self.shared.log).iter().filter(|request| request.is_write()).cloned().collect()

@@ -1,6 +1,11 @@
 //! Medians with their spread, and tables of them.
 
 use std::fmt;
+use std::time::Duration;
+
+pub fn milliseconds(span: Duration) -> f64 {
+    span.as_secs_f64() * 1000.0
+}
 
 /// Repeated measurements of one thing, in ascending order.
 pub struct Samples(Vec<f64>);

@@ -24,12 +24,16 @@ struct Options {
     repeats: Option<usize>,
 
     /// The sizes of the static fleet, each rounded up to whole Clusters of 50 Machines
-    #[arg(long, value_name = "COUNTS", value_delimiter = ',', default_value = "100,1000,10000", value_parser = count::<1, 50_000>)]
+    #[arg(long, value_name = "COUNTS", value_delimiter = ',', default_value = "100,1000,10000", value_parser = count::<1, 200_000>)]
     machines: Vec<usize>,
 
     /// The sizes of the pools that are flagged whole
     #[arg(long, value_name = "COUNTS", value_delimiter = ',', default_value = "100,1000", value_parser = count::<20, 2000>)]
     queued: Vec<usize>,
+
+    /// How many records are open at once
+    #[arg(long, value_name = "COUNT", default_value_t = 5000, value_parser = count::<1, 20_000>)]
+    open: usize,
 
     /// How many pools are flagged at once
     #[arg(long, value_name = "COUNT", default_value_t = 100, value_parser = count::<1, 500>)]
@@ -42,7 +46,7 @@ struct Options {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Row {
-    /// One refresh beside a script, a plain delete and a rollout: times and requests
+    /// One refresh by each strategy beside its script, and a rollout: times and requests
     OnePool,
     /// Many pools flagged at once, beside the script
     ManyPools,
@@ -56,6 +60,12 @@ enum Row {
     Reaction,
     /// The requests for a pool that is flagged whole
     Queue,
+    /// The CPU time of one refresh beside many ended records, and in a large pool
+    Surroundings,
+    /// Memory and file descriptors with many open records
+    OpenRecords,
+    /// Time and requests of a campaign over the static fleet, at each size
+    Campaign,
     /// CPU time and requests while there is nothing to do
     Idle,
 }
@@ -93,19 +103,27 @@ async fn main() -> Result<()> {
 /// One fleet grows through the sizes. Returns it at its largest, if the idle row needs it.
 async fn static_rows(options: &Options) -> Result<Option<Fleet>> {
     let wants_any = |rows: &[Row]| rows.iter().any(|&row| options.wants(row));
-    if !wants_any(&[Row::Memory, Row::Reaction, Row::Queue, Row::Idle]) {
+    let on_one_fleet = [Row::Memory, Row::Reaction, Row::Campaign, Row::Idle];
+    if !wants_any(&on_one_fleet) && !wants_any(&[Row::Queue, Row::Surroundings, Row::OpenRecords]) {
         return Ok(None);
     }
     let mould = fleet::Mould::take().await?;
     if options.wants(Row::Queue) {
         fleet::queue::measure(&mould, &options.queued, options.repeats_or(10)).await?;
     }
-    if !wants_any(&[Row::Memory, Row::Reaction, Row::Idle]) {
+    if options.wants(Row::Surroundings) {
+        fleet::surroundings::measure(&mould, options.repeats_or(10)).await?;
+    }
+    if options.wants(Row::OpenRecords) {
+        fleet::open_records::measure(&mould, options.open).await?;
+    }
+    if !wants_any(&on_one_fleet) {
         return Ok(None);
     }
 
     let mut fleet = Fleet::empty(&mould).await?;
-    let (mut memory, mut reaction) = (fleet::memory::table(), fleet::reaction::table());
+    let (mut memory, mut reaction, mut campaign) =
+        (fleet::memory::table(), fleet::reaction::table(), fleet::campaign::table());
     let mut sizes = options.machines.clone();
     sizes.sort_unstable();
     for size in sizes {
@@ -116,8 +134,11 @@ async fn static_rows(options: &Options) -> Result<Option<Fleet>> {
         if options.wants(Row::Reaction) {
             reaction.add(fleet::reaction::measure(&fleet, options.repeats_or(50)).await?);
         }
+        if options.wants(Row::Campaign) {
+            campaign.add(fleet::campaign::measure(&fleet).await?);
+        }
     }
-    print!("{memory}{reaction}");
+    print!("{memory}{reaction}{campaign}");
     Ok(options.wants(Row::Idle).then_some(fleet))
 }
 

@@ -57,6 +57,17 @@ pub fn peak_memory(process: &Process) -> Result<f64> {
     Ok(kibibytes(&format!("/proc/{}/status", process.id()), "VmHWM")? / 1024.0)
 }
 
+/// The most file descriptors that it has had open during `work`, looked at every 10 ms.
+pub async fn peak_descriptors(process: &Process, work: impl Future<Output = Result<()>>) -> Result<usize> {
+    let (mut work, mut most) = (std::pin::pin!(work), 0);
+    loop {
+        most = most.max(fs::read_dir(format!("/proc/{}/fd", process.id()))?.count());
+        if let Ok(done) = tokio::time::timeout(Duration::from_millis(10), &mut work).await {
+            return done.map(|()| most);
+        }
+    }
+}
+
 pub fn hardware() -> Result<String> {
     let cores = std::thread::available_parallelism()?;
     let memory = kibibytes("/proc/meminfo", "MemTotal")? / 1024.0 / 1024.0;

@@ -14,7 +14,7 @@ pub fn since(proxy: &Proxy, start: Instant) -> Vec<Request> {
 pub async fn until_silent(proxy: &Proxy, span: Duration) -> Result<()> {
     let start = Instant::now();
     until_within(secs(600), "the requests stop", async || {
-        let last = proxy.requests().into_iter().rfind(|request| !request.is_for(LEASE));
+        let last = proxy.last_request(|request| !request.is_for(LEASE));
         Ok(start.elapsed() >= span && last.is_none_or(|last| last.code.is_some() && last.at.elapsed() >= span))
     })
     .await

@@ -7,6 +7,7 @@ use bed::prelude::*;
 use super::{Fleet, cluster_name};
 use crate::figures::{Samples, Table};
 use crate::program::{cpu_time, peak_memory, start_controller, stop_controller};
+use crate::requests;
 
 struct Start {
     seconds: f64,
@@ -14,23 +15,25 @@ struct Start {
     peak: f64,
 }
 
-pub fn table() -> Table<7> {
+pub fn table() -> Table<8> {
     let head = [
         "Machines",
         "one Machine, kB",
         "start-up, s",
         "its CPU time, s",
         "peak memory, MiB",
+        "after a second list, MiB",
         "the manager's, MiB",
         "times the manager's",
     ];
     Table::new("Start-up and memory", head)
 }
 
-pub async fn measure(fleet: &Fleet, repeats: usize) -> Result<[String; 7]> {
-    let (mut starts, mut managers) = (Vec::new(), Vec::new());
+pub async fn measure(fleet: &Fleet, repeats: usize) -> Result<[String; 8]> {
+    let (mut starts, mut relisted, mut managers) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..repeats {
         starts.push(start_ours(fleet).await?);
+        relisted.push(peak_after_a_second_list(fleet).await?);
         managers.push(peak_of_manager(fleet).await?);
     }
     let machines = fleet.server.api.within(&cluster_name(0)).list(MACHINE).await?;
@@ -41,6 +44,7 @@ pub async fn measure(fleet: &Fleet, repeats: usize) -> Result<[String; 7]> {
         format!("{:.2}", Samples::of(&starts, |start| start.seconds)),
         format!("{:.2}", Samples::of(&starts, |start| start.cpu_seconds)),
         format!("{ours:.1}"),
+        format!("{:.1}", Samples::from_iter(relisted)),
         format!("{managers:.0}"),
         format!("{:.3}", ours.median() / managers.median()),
     ])
@@ -54,6 +58,23 @@ async fn start_ours(fleet: &Fleet) -> Result<Start> {
     until_at_rest(&controller).await?;
     let start = Start { seconds, cpu_seconds: cpu_time(&controller)?.as_secs_f64(), peak: peak_memory(&controller)? };
     stop_controller(controller).await.map(|()| start)
+}
+
+/// As when its watches have expired.
+async fn peak_after_a_second_list(fleet: &Fleet) -> Result<f64> {
+    let (controller, proxy) = fleet.start_observed(&[]).await?;
+    until_at_rest(&controller).await?;
+    let expired_at = Instant::now();
+    proxy.expire_watches();
+    until("the Machines are listed again", async || {
+        let again = requests::since(&proxy, expired_at);
+        let mut from_the_list = again.iter().skip_while(|it| !(it.verb == "list" && it.is_for(MACHINE)));
+        Ok(from_the_list.any(|it| it.verb == "watch" && it.is_for(MACHINE)))
+    })
+    .await?;
+    until_at_rest(&controller).await?;
+    let peak = peak_memory(&controller)?;
+    stop_controller(controller).await.map(|()| peak)
 }
 
 /// Its filter matches nothing, so it caches every object and reconciles none. At work it needs more.

@@ -1,11 +1,14 @@
 //! The rows that run on static fleets: a real API server, full of objects that no manager reconciles.
 
+pub mod campaign;
 pub mod idle;
 pub mod memory;
 mod mould;
+pub mod open_records;
 pub mod queue;
 pub mod reaction;
 mod stand_in;
+pub mod surroundings;
 
 use std::fs;
 
@@ -32,10 +35,12 @@ pub struct Fleet {
     server: ApiServer,
     mould: Mould,
     clusters: usize,
+    /// The first Cluster as etcd has it. The others are copies of that.
+    first_cluster: Vec<(String, String)>,
 }
 
 fn cluster_name(number: usize) -> String {
-    format!("production-{number:03}")
+    format!("production-{number:04}")
 }
 
 fn pool_name(cluster: &str, number: usize) -> String {
@@ -46,16 +51,35 @@ impl Fleet {
     pub async fn empty(mould: &Mould) -> Result<Self> {
         let server = ApiServer::bare().await?;
         tokio::try_join!(install_product(&server.api), install_cluster_api_crds(&server.api, "v1beta2"))?;
-        Ok(Self { server, mould: mould.clone(), clusters: 0 })
+        Ok(Self { server, mould: mould.clone(), clusters: 0, first_cluster: Vec::new() })
     }
 
     pub async fn grow_to(&mut self, machines: usize) -> Result<()> {
         eprintln!("Growing the static fleet to {machines} Machines.");
         let clusters = machines.div_ceil(MACHINES_PER_CLUSTER);
-        let add = async |number| self.add_cluster(&cluster_name(number), POOLS_PER_CLUSTER, MACHINES_PER_POOL).await;
-        stream::iter(self.clusters..clusters).map(add).buffer_unordered(WRITERS).try_collect::<()>().await?;
+        if self.clusters == 0 {
+            self.add_cluster(&cluster_name(0), POOLS_PER_CLUSTER, MACHINES_PER_POOL).await?;
+            self.first_cluster = self.server.etcd.read_folder("/bare/cluster.x-k8s.io").await?;
+        }
+        for number in self.clusters.max(1)..clusters {
+            self.copy_first_cluster(&cluster_name(number)).await?;
+        }
         self.clusters = clusters;
         Ok(())
+    }
+
+    async fn copy_first_cluster(&self, cluster: &str) -> Result<()> {
+        let (api, first) = (self.server.api.within(cluster), cluster_name(0));
+        api.create(json!({"kind": "Namespace", "metadata": {"name": cluster}})).await?;
+        let rename = |(key, value): &(String, String)| (key.replace(&first, cluster), value.replace(&first, cluster));
+        self.server.etcd.put(self.first_cluster.iter().map(rename)).await?;
+        // A list is answered only once the API server's cache has caught up with etcd.
+        until("the API server has the copy", async || api.list_labelled(MACHINE, "none").await.map(|_| true)).await
+    }
+
+    /// A connection to each Cluster's namespace.
+    fn namespaces(&self) -> impl Iterator<Item = Api> {
+        (0..self.clusters).map(|number| self.server.api.within(&cluster_name(number)))
     }
 
     async fn add_cluster(&self, cluster: &str, pools: usize, replicas: usize) -> Result<()> {
@@ -82,4 +106,9 @@ impl Fleet {
         fs::write(&kubeconfig, self.server.pki.kubeconfig(&proxy.url, &token).to_string())?;
         Ok((start_controller(&kubeconfig, flags).await?, proxy))
     }
+}
+
+/// Makes a write for each item, several at a time.
+async fn write_each<T>(items: impl IntoIterator<Item = T>, write: impl AsyncFn(T) -> Result<()>) -> Result<()> {
+    stream::iter(items).map(|item| write(item)).buffer_unordered(WRITERS).try_collect().await
 }

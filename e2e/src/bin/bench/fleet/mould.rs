@@ -85,6 +85,12 @@ fn as_a_cloud_has_it(machine: &Object) -> Object {
 }
 
 impl Cast {
+    /// A copy of an ended MachineRefresh, about a Machine that another number tells from the original's.
+    pub fn of_record(original: &Object, cluster: &str, number: usize) -> Result<Self> {
+        let text = original.to_string().replace(original.name(), &format!("{}-{number}", original.name()));
+        Self::of(MACHINE_REFRESH, &text.replace(original.namespace(), cluster), cluster, "")
+    }
+
     fn of(kind: Kind, original: &str, cluster: &str, pool: &str) -> Result<Self> {
         let text = original.replace(NAMESPACE_NAME, cluster).replace(CLUSTER_NAME, cluster).replace(POOL_NAME, pool);
         let mut object: Value = serde_json::from_str(&text)?;
@@ -93,7 +99,7 @@ impl Cast {
         }
         // A copy is at its first generation.
         let status = &mut object["status"];
-        status["observedGeneration"] = json!(1);
+        status.get_mut("observedGeneration").into_iter().for_each(|generation| *generation = json!(1));
         for condition in status["conditions"].as_array_mut().into_iter().flatten() {
             condition["observedGeneration"] = json!(1);
         }

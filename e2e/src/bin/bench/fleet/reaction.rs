@@ -5,7 +5,7 @@ use bed::proxy::Request;
 
 use super::stand_in::{Cue, StandIn};
 use super::{Fleet, POOLS_PER_CLUSTER, WITHOUT_WORKLOADS, cluster_name, pool_name};
-use crate::figures::{Samples, Table};
+use crate::figures::{Samples, Table, milliseconds};
 use crate::program::{cpu_time, stop_controller};
 use crate::requests;
 
@@ -38,15 +38,13 @@ pub async fn measure(fleet: &Fleet, refreshes: usize) -> Result<[String; 7]> {
 
     let (api, mut reactions, mut costs) = (&stand_in.api, Vec::new(), Vec::new());
     for pool in (0..POOLS_PER_CLUSTER).cycle().take(refreshes).map(|number| pool_name(&cluster, number)) {
-        let old = stand_in.mirror.find(&pool, "has a Machine", |seen| seen.machines.keys().next().cloned()).await?;
         let (start, cpu_before) = (Instant::now(), cpu_time(&controller)?);
-        let flagged = Cue::give(MACHINE_REFRESH, api.annotate(MACHINE, &old, keys::REFRESH, "benchmark")).await?;
-        let cues = stand_in.serve_refresh(&pool).await?;
+        let cues = stand_in.refresh_one(&pool).await?;
         requests::until_silent(&proxy, SILENCE).await?;
 
         let sent = requests::since(&proxy, start);
         costs.push((milliseconds(cpu_time(&controller)? - cpu_before), sent.len() as f64));
-        for cue in cues.iter().chain([&flagged]) {
+        for cue in &cues {
             reactions.push(Reaction::to(cue, &sent)?);
         }
     }
@@ -77,8 +75,4 @@ impl Reaction {
         let read = after().find(|request| request.is_read()).unwrap_or(step);
         Ok(Self { milliseconds: milliseconds(step.at - cue.stored), reading: milliseconds(step.at - read.at) })
     }
-}
-
-fn milliseconds(span: Duration) -> f64 {
-    span.as_secs_f64() * 1000.0
 }

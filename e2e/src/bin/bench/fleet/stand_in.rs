@@ -38,6 +38,13 @@ impl<'a> StandIn<'a> {
         Ok(Self { fleet, mirror: Mirror::of(&api).await?, api })
     }
 
+    /// Flags a Machine of the pool, and sees its refresh through.
+    pub async fn refresh_one(&self, pool: &str) -> Result<Vec<Cue>> {
+        let old = self.mirror.find(pool, "has a Machine", |seen| seen.machines.keys().next().cloned()).await?;
+        let flagged = Cue::give(MACHINE_REFRESH, self.api.annotate(MACHINE, &old, keys::REFRESH, "benchmark")).await?;
+        Ok([flagged].into_iter().chain(self.serve_refresh(pool).await?).collect())
+    }
+
     /// Sees the pool's next refresh through, from the claim until its record says that it has succeeded.
     pub async fn serve_refresh(&self, pool: &str) -> Result<[Cue; 5]> {
         let Self { api, mirror, .. } = self;

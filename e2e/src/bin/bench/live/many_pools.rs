@@ -41,7 +41,7 @@ pub async fn measure(pools: usize, repeats: usize) -> Result<()> {
     for _ in 0..repeats {
         let script = Script::start(site.hub.api_as_controller()?.within("")).await?;
         let old = site.pick().await?;
-        let scripts = try_join_all(site.pools.iter().map(|(_, pool)| script.refresh(&pool.name)));
+        let scripts = try_join_all(site.pools.iter().map(|(_, pool)| script.surge(&pool.name)));
         scripted.push(tokio::try_join!(site.flag_all(&old), scripts)?.0);
         drop(script);
 

@@ -1,4 +1,4 @@
-//! Four ways to replace one Machine of three, side by side on one bed, each in a namespace of its own.
+//! One Machine of three, replaced by each strategy and by its script, side by side, each in a namespace of its own.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -12,10 +12,17 @@ use super::script::Script;
 use super::{BOOT, at_rest};
 use crate::figures::{Samples, Table};
 use crate::mirror::Mirror;
-use crate::program::start_controller;
+use crate::program::{start_controller, stop_controller};
 use crate::requests::{self, Load};
 
 const REPLICAS: usize = 3;
+
+#[derive(Clone, Copy, Debug)]
+enum Way {
+    Surge,
+    Detach,
+    DeleteFirst,
+}
 
 struct Lane {
     scenario: Scenario,
@@ -24,7 +31,6 @@ struct Lane {
 }
 
 struct Run {
-    start: Instant,
     old_gone: Duration,
     /// Until the pool also has all its Machines serving.
     whole: Duration,
@@ -38,34 +44,49 @@ struct Outcome {
 }
 
 pub async fn measure(repeats: usize) -> Result<()> {
-    eprintln!("Replacing one Machine in four ways, {repeats} times each.");
     let bed = Arc::new(Bed::start().await?);
-    let lane = |name| Lane::open(bed.clone(), name);
-    let (ours, scripted, deleted, rolled) =
-        tokio::try_join!(lane("controller"), lane("script"), lane("delete"), lane("rollout"))?;
-    let kubeconfig = ours.scenario.controller_kubeconfig().await?;
-    let _controller = start_controller(&kubeconfig, &["--namespace=controller"]).await?;
-    let script = Script::start(scripted.scenario.api_as_controller()?).await?;
-
-    let (ours, scripted, deleted, rolled) = tokio::try_join!(
-        ours.repeat(repeats, 1, async |old| ours.scenario.flag(old).await),
-        scripted.repeat(repeats, 1, async |old| {
-            tokio::try_join!(scripted.scenario.flag(old), script.refresh(&scripted.pool.name)).map(drop)
-        }),
-        deleted.repeat(repeats, 1, async |old| deleted.pool.delete_machine(old).await),
-        rolled.repeat(repeats.div_ceil(2), REPLICAS, async |_| rolled.pool.roll_out().await),
-    )?;
-    let ways = [("machine-refresh", &ours), ("script", &scripted), ("delete", &deleted), ("rollout", &rolled)];
-    print!("{}{}{}", times(ways, &scripted), steps(&ours, &scripted), counts(&ours, &scripted));
+    let mut times = times();
+    for way in [Way::Surge, Way::Detach, Way::DeleteFirst] {
+        eprintln!("Replacing one Machine by {way:?} and by its script, {repeats} times each.");
+        let lane = |who| Lane::open(bed.clone(), format!("{who}-{way:?}").to_lowercase());
+        let (ours, scripted) = tokio::try_join!(lane("controller"), lane("script"))?;
+        ours.scenario.policy(json!({"strategy": format!("{way:?}")})).await?;
+        let (kubeconfig, scope) =
+            (ours.scenario.controller_kubeconfig().await?, format!("--namespace={}", ours.scenario.namespace()));
+        let controller = start_controller(&kubeconfig, &[&scope]).await?;
+        let (ours, scripted) = tokio::try_join!(
+            ours.repeat(repeats, 1, async |old| ours.scenario.flag(old).await),
+            scripted.play_script(way, repeats)
+        )?;
+        stop_controller(controller).await?;
+        times.add(ours.row(&format!("{way:?}"), Some(&scripted)));
+        times.add(scripted.row("its script", None));
+        print!("{}", counts(way, &ours, &scripted));
+    }
+    let rolled = Lane::open(bed, "rollout".into()).await?;
+    let rolled = rolled.repeat(repeats.div_ceil(3), REPLICAS, async |_| rolled.pool.roll_out().await).await?;
+    times.add(rolled.row("a rollout", None));
+    print!("{times}");
     Ok(())
 }
 
 impl Lane {
-    async fn open(bed: Arc<Bed>, name: &str) -> Result<Self> {
-        let scenario = Scenario::open(bed, name).await?;
+    async fn open(bed: Arc<Bed>, name: String) -> Result<Self> {
+        let scenario = Scenario::open(bed, &name).await?;
         let pool = scenario.pool_of(REPLICAS).await?;
         scenario.cloud.boot_in(BOOT);
         Ok(Self { mirror: Mirror::of(&scenario.api).await?, scenario, pool })
+    }
+
+    async fn play_script(&self, way: Way, repeats: usize) -> Result<Outcome> {
+        let Self { scenario, pool, .. } = self;
+        let script = Script::start(scenario.api_as_controller()?).await?;
+        let act = async |old: &str| match way {
+            Way::Surge => tokio::try_join!(scenario.flag(old), script.surge(&pool.name)).map(drop),
+            Way::Detach => tokio::try_join!(scenario.flag(old), script.detach(&pool.name)).map(drop),
+            Way::DeleteFirst => pool.delete_machine(old).await,
+        };
+        self.repeat(repeats, 1, act).await
     }
 
     /// `act` is given a Machine, and must lead to the loss of `doomed` Machines from that one on.
@@ -87,7 +108,7 @@ impl Lane {
             let ((), (old_gone, whole)) = tokio::try_join!(act(&machines[0]), stopwatch)?;
             machines = at_rest(pool).await?;
             let [management, workload] = [&scenario.proxy, &pool.cluster.relay].map(|it| requests::since(it, start));
-            runs.push(Run { start, old_gone, whole, management, workload });
+            runs.push(Run { old_gone, whole, management, workload });
         }
         scenario.promises.verdict().await?;
         Ok(Outcome { runs, tally: pool.tally().await? })
@@ -95,48 +116,30 @@ impl Lane {
 }
 
 impl Outcome {
-    fn old_gone(&self) -> Samples {
-        Samples::of(&self.runs, |run| run.old_gone.as_secs_f64())
+    fn whole(&self) -> Samples {
+        Samples::of(&self.runs, |run| run.whole.as_secs_f64())
     }
-}
 
-fn times(ways: [(&str, &Outcome); 4], script: &Outcome) -> Table<7> {
-    let head = ["way", "runs", "old Machine gone, s", "times the script's", "and pool whole, s", "made", "least ready"];
-    let mut table = Table::new("One Machine of three", head);
-    for (way, outcome @ Outcome { runs, tally }) in ways {
-        table.add([
+    fn row(&self, way: &str, script: Option<&Self>) -> [String; 7] {
+        let Self { runs, tally } = self;
+        [
             way.to_owned(),
             runs.len().to_string(),
-            format!("{:.2}", outcome.old_gone()),
-            format!("{:.3}", outcome.old_gone().median() / script.old_gone().median()),
-            format!("{:.2}", Samples::of(runs, |run| run.whole.as_secs_f64())),
+            format!("{:.2}", Samples::of(runs, |run| run.old_gone.as_secs_f64())),
+            format!("{:.2}", self.whole()),
+            script.map(|it| format!("{:.3}", self.whole().median() / it.whole().median())).unwrap_or_default(),
             (tally.made.len() as f64 / runs.len() as f64).to_string(),
             tally.least_ready.to_string(),
-        ]);
+        ]
     }
-    table
 }
 
-fn steps(ours: &Outcome, script: &Outcome) -> Table<3> {
-    let mut table = Table::new("When each step is sent, in seconds", ["step", "machine-refresh", "script"]);
-    let steps = [
-        ("pause", "patch", MACHINE_DEPLOYMENT, 0),
-        ("raise", "patch", MACHINE_SET, 0),
-        ("delete", "delete", MACHINE, 0),
-        ("lower", "patch", MACHINE_SET, 1),
-        ("release", "patch", MACHINE_DEPLOYMENT, 1),
-    ];
-    for (step, verb, kind, nth) in steps {
-        let is_step = |it: &&Request| it.verb == verb && it.is_for(kind) && it.subresource.is_empty() && it.landed();
-        let sent = |run: &Run| Some((run.management.iter().filter(is_step).nth(nth)?.at - run.start).as_secs_f64());
-        let [ours, script] =
-            [ours, script].map(|way| format!("{:.2}", Samples::from_iter(way.runs.iter().filter_map(sent))));
-        table.add([step.to_owned(), ours, script]);
-    }
-    table
+fn times() -> Table<7> {
+    let head = ["way", "runs", "old Machine gone, s", "and pool whole, s", "times the script's", "made", "least ready"];
+    Table::new("One Machine of three", head)
 }
 
-fn counts(ours: &Outcome, script: &Outcome) -> Table<5> {
+fn counts(way: Way, ours: &Outcome, script: &Outcome) -> Table<5> {
     let loads = |run: &Run| {
         let mut loads = requests::by_verb(&run.management);
         loads.extend(requests::by_verb(&run.workload).into_iter().map(|(name, it)| (format!("workload: {name}"), it)));
@@ -145,7 +148,7 @@ fn counts(ours: &Outcome, script: &Outcome) -> Table<5> {
     let ways = [ours, script].map(|way| Vec::from_iter(way.runs.iter().map(loads)));
     let names: BTreeSet<&String> = ways.iter().flatten().flat_map(BTreeMap::keys).collect();
     let head = ["request", "machine-refresh", "in the API server, ms", "script", "in the API server, ms"];
-    let mut table = Table::new("The requests of one refresh", head);
+    let mut table = Table::new(format!("The requests of one {way:?}"), head);
     let mut add = |title: &str, is_counted: &dyn Fn(&str) -> bool| {
         let [ours, script] = ways.each_ref().map(|runs| {
             let sum = |figure: fn(&Load) -> f64| {
@@ -166,6 +169,7 @@ fn counts(ours: &Outcome, script: &Outcome) -> Table<5> {
     for name in names {
         add(name, &|other| other == name);
     }
+    add("all to the management cluster", &|name| !name.starts_with("workload"));
     add("all", &|_| true);
     table
 }

@@ -3,6 +3,8 @@
 //! It waits on watches that are already open, for only those answers of Cluster API's that the order of steps needs.
 //! It reads nothing, sends no precondition, keeps no record, reports nothing, and cannot recover.
 
+use std::collections::BTreeMap;
+
 use bed::prelude::*;
 
 use crate::mirror::{Mirror, Seen};
@@ -20,14 +22,43 @@ impl Script {
         Ok(Self { mirror: Mirror::of(&api).await?, api })
     }
 
-    /// Waits until a Machine of the pool is flagged, and replaces it.
-    pub async fn refresh(&self, pool: &str) -> Result<()> {
-        let mirror = &self.mirror;
+    /// The flagged Machine, its set and the pool's Machines, once there is one.
+    async fn flagged(&self, pool: &str) -> Result<(Object, Object, BTreeMap<String, Object>)> {
         let flagged = |seen: &Seen| {
             let old = seen.machines.values().find(|machine| machine.annotation(keys::REFRESH).is_some())?;
             Some((old.clone(), seen.set.clone()?, seen.machines.clone()))
         };
-        let (old, set, existing) = mirror.find(pool, "has a flagged Machine", flagged).await?;
+        self.mirror.find(pool, "has a flagged Machine", flagged).await
+    }
+
+    async fn until_spare_serves(&self, pool: &str, existing: &BTreeMap<String, Object>) -> Result<()> {
+        let is_spare = |machine: &Object| machine.is_serving() && !existing.contains_key(machine.name());
+        self.mirror.until(pool, "has a serving spare", |seen| seen.machines.values().any(is_spare)).await
+    }
+
+    /// Waits until a Machine of the pool is flagged, and replaces it as `Detach` does.
+    pub async fn detach(&self, pool: &str) -> Result<()> {
+        let (mirror, (old, set, existing)) = (&self.mirror, self.flagged(pool).await?);
+        let (api, name) = (self.api.within(old.namespace()), old.name());
+        api.annotate(MACHINE_SET, set.name(), keys::PAUSED, "script").await?;
+        mirror.until(pool, "has a paused set", |seen| seen.set.as_ref().is_some_and(|it| it.is("Paused"))).await?;
+
+        let mut owner = set["metadata"]["ownerReferences"][0].clone();
+        (owner["controller"], owner["blockOwnerDeletion"]) = (json!(false), json!(false));
+        let metadata = json!({"labels": {keys::TEMPLATE_HASH: null}, "ownerReferences": [owner]});
+        let spec = json!({"minReadySeconds": old.count("/spec/minReadySeconds") + 1});
+        let detached = api.patch(MACHINE, name, json!({"metadata": metadata, "spec": spec})).await?;
+        let is_seen = |it: &Object| it.count("/status/observedGeneration") >= detached.count("/metadata/generation");
+        mirror.until(pool, "has seen the detach", |seen| seen.machines.get(name).is_some_and(is_seen)).await?;
+
+        api.unannotate(MACHINE_SET, set.name(), keys::PAUSED).await?;
+        self.until_spare_serves(pool, &existing).await?;
+        api.delete(MACHINE, name).await
+    }
+
+    /// The same as `Surge` does.
+    pub async fn surge(&self, pool: &str) -> Result<()> {
+        let (mirror, (old, set, existing)) = (&self.mirror, self.flagged(pool).await?);
         let (api, name) = (self.api.within(old.namespace()), old.name());
         let scale = async |count: usize| api.patch(MACHINE_SET, set.name(), json!({"spec": {"replicas": count}})).await;
 
@@ -35,8 +66,7 @@ impl Script {
         mirror.until(pool, "is paused", |seen| seen.deployment.as_ref().is_some_and(|it| it.is("Paused"))).await?;
 
         scale(existing.len() + 1).await?;
-        let is_spare = |machine: &Object| machine.is_serving() && !existing.contains_key(machine.name());
-        mirror.until(pool, "has a serving spare", |seen| seen.machines.values().any(is_spare)).await?;
+        self.until_spare_serves(pool, &existing).await?;
 
         let finalizers = [old.finalizers(), vec![FINALIZER]].concat();
         let marks = json!({"annotations": {keys::DELETE_MACHINE: "script"}, "finalizers": finalizers});

@@ -1,24 +1,17 @@
 //! The requests of a pass, over HTTP. This is the one place that writes to the management cluster.
 
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::Value;
 use tracing::{info, warn};
 
-use super::{Controller, measure, request, workload_request};
+use super::{Controller, list, measure, request, workload_request};
 use crate::api::keys;
 use crate::api::pool::{PoolKind, fits_a_label};
 use crate::api::reason::Severity;
 use crate::pass::{Io, Read};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
-use crate::runtime::api::{Error, Verb, Write};
+use crate::runtime::api::{Error, Verb, Write, found};
 use crate::text::harmless;
-use crate::view::{InfrastructureMachine, InfrastructureRef, Kind, Machine, MachineSet, Object, View};
-
-#[derive(Deserialize)]
-struct List<V> {
-    items: Vec<V>,
-}
+use crate::view::{InfrastructureMachine, InfrastructureRef, Kind, MachineSet, Object};
 
 impl Io for Controller {
     fn now(&self) -> Timestamp {
@@ -31,11 +24,15 @@ impl Io for Controller {
 
     async fn read(&self, namespace: &str, read: Read) -> Result<Vec<Object>, Error> {
         match read {
-            Read::SetsOf(pool) => self.list::<MachineSet>(namespace, &pool).await,
-            Read::MachinesOf(pool) => self.list::<Machine>(namespace, &pool).await,
-            Read::Get(kind, name) => match self.api.get::<Value>(&format!("{}/{name}", kind.path(namespace))).await {
-                Err(error) if error.is_not_found() => Ok(Vec::new()),
-                reply => Ok(vec![kind.parse(&reply?.to_string())?]),
+            Read::SetsOf(pool) => list::parse::<MachineSet>(&self.list(Kind::MachineSet, namespace, &pool).await?),
+            Read::MachinesOf(pool) => {
+                let reply = self.list(Kind::Machine, namespace, &pool).await?;
+                list::machines(&reply, |name| self.fleet().store.machines.get(namespace, name).cloned())
+            }
+            Read::Get(kind, name) => match found(self.api.get_text(&format!("{}/{name}", kind.path(namespace))).await)?
+            {
+                Some(reply) => Ok(vec![kind.parse(&reply)?]),
+                None => Ok(Vec::new()),
             },
         }
     }
@@ -90,15 +87,14 @@ impl Io for Controller {
 }
 
 impl Controller {
-    async fn list<V: View>(&self, namespace: &str, pool: &str) -> Result<Vec<Object>, Error> {
+    async fn list(&self, of: Kind, namespace: &str, pool: &str) -> Result<String, Error> {
         let (kind, name) = PoolKind::of(pool);
         let values = match kind {
             _ if !fits_a_label(name) => String::new(),
             PoolKind::MachineSet => format!("%20in%20({name},{})", keys::NO_SET),
             _ => format!("%3D{name}"),
         };
-        let path = format!("{}?labelSelector={}{values}", V::KIND.path(namespace), kind.label());
-        Ok(self.api.get::<List<V>>(&path).await?.items.into_iter().map(V::into).collect())
+        self.api.get_text(&format!("{}?labelSelector={}{values}", of.path(namespace), kind.label())).await
     }
 
     async fn write(&self, kind: Kind, write: &Write) -> Result<Option<Object>, Error> {

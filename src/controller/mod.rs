@@ -3,6 +3,7 @@
 mod events;
 mod infrastructure;
 mod io;
+mod list;
 mod measure;
 mod observe;
 mod release;

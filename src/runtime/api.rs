@@ -82,8 +82,11 @@ impl Api {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
-        let reply = self.send(Request::get(path).body(Vec::new()), DEADLINE).await?;
-        Ok(serde_json::from_str(&reply)?)
+        Ok(serde_json::from_str(&self.get_text(path).await?)?)
+    }
+
+    pub async fn get_text(&self, path: &str) -> Result<String, Error> {
+        self.send(Request::get(path).body(Vec::new()), DEADLINE).await
     }
 
     /// Returns the reply. The server is told the deadline too, so that the write cannot land after our Lease ends.

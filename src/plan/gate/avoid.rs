@@ -1,7 +1,6 @@
 //! A spare is discarded if it has landed on the hardware that is being retired.
 
-use super::{Candidate, Need, Verdict};
-use crate::api::claim::Dropped;
+use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
 use kube::core::SelectorExt;
 
@@ -11,13 +10,10 @@ pub fn check(candidate @ Candidate { ctx, refresh, .. }: &Candidate) -> Verdict 
     };
     let node = candidate.view.and_then(|view| view.node(spare.node.as_ref()?));
     let Some(node) = node.filter(|node| avoided.matches(&node.labels)) else { return Verdict::Pass };
-    if !ctx.workload_is_live() {
-        return Verdict::Unknown(Need::LiveRead);
-    }
     let why = Reason::AvoidedNode.note(format!(
         "The new Machine {} has Node {}, which matches spec.avoid ({avoided}).",
         spare.name(),
         node.name()
     ));
-    Verdict::Abort(Dropped { failed: true, why, spare: Some(spare.name().to_owned()) })
+    Verdict::reject_spare(ctx, spare, why)
 }

@@ -1,7 +1,7 @@
 //! A KubeadmControlPlane makes a spare only while all of its Machines are healthy, and then deletes one that is outdated
 //! or has `delete-machine`. So the flagged Machine must be the only one that it could choose.
 
-use super::{Candidate, Verdict};
+use super::{Candidate, Verdict, rollout};
 use crate::api::keys::capi;
 use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
@@ -38,10 +38,8 @@ pub fn obstacle(ctx: &Context, flagged: &Machine) -> Verdict {
         )));
     }
     if staying().any(|it| it.outdated || it.updating_in_place) {
-        let message = format!("Waits for the rollout of {pool} to end. It may replace this Machine itself.");
-        return Verdict::wait(
-            Reason::RolloutInProgress.note(format!("{message} {}", control_plane.obstacle).trim_end()),
-        );
+        let message = format!("{} {}", rollout::message(ctx), control_plane.obstacle);
+        return Verdict::wait(Reason::RolloutInProgress.note(message.trim_end()));
     }
     match unsettled(ctx, control_plane, flagged) {
         Some(what) => Verdict::wait(Reason::PoolSettling.note(format!("Waits for {what}."))),

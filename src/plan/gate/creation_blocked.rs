@@ -3,7 +3,7 @@
 use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
 
-pub fn check(Candidate { ctx, machine, needs_spare, spare, .. }: &Candidate) -> Verdict {
+pub fn check(candidate @ Candidate { ctx, machine, needs_spare, spare, .. }: &Candidate) -> Verdict {
     let blocked = ctx.growing_set(machine).filter(|set| set.creation_blocked && *needs_spare && spare.is_none());
     let Some(set) = blocked else { return Verdict::Pass };
     let why = Reason::CreationBlocked.note(format!(
@@ -11,6 +11,6 @@ pub fn check(Candidate { ctx, machine, needs_spare, spare, .. }: &Candidate) -> 
         set.meta.name, set.scaling_up_detail
     ));
     // The attempt is not kept open for all that time: what blocks the set may be waiting for a rollout.
-    let limit = ctx.started(machine.name()).and_then(|it| Some(ctx.deadline(it.target.clock.stopped_at?, it.timeout)));
+    let limit = candidate.longest_stop_ends_at();
     if limit.is_some_and(|time| time <= ctx.now) { Verdict::give_way(why) } else { Verdict::wait_until(limit, why) }
 }

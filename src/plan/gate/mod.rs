@@ -45,6 +45,7 @@ pub use self::machines_missing::before_a_start as machines_missing;
 pub use self::paused::on_machine_or_set as paused_machine;
 pub use self::pool_changed::by_owner as pool_changed_by_owner;
 pub use self::protected_pods::warning as protected_pods_warning;
+pub use self::rollout::message as rollout_message;
 pub use self::verdict::{Answer, Asked, Candidate, Need, Timeout, Verdict, Wait};
 use self::verdict::{Binds, Gate, first_objection};
 

@@ -3,11 +3,10 @@
 use super::{Candidate, Verdict};
 use crate::api::policy::FailureTolerance;
 use crate::api::reason::Reason;
-use crate::api::strategy::Strategy;
 use crate::plan::request::Refresh;
 use crate::text::quoted;
 
-pub fn check(Candidate { ctx, refreshes, machine, strategy, .. }: &Candidate) -> Verdict {
+pub fn check(candidate @ Candidate { ctx, machine, .. }: &Candidate) -> Verdict {
     let applies = ctx.rules.failure_tolerance == FailureTolerance::Zone;
     let mut down =
         ctx.census.zones.iter().filter(|(zone, count)| **zone != machine.zone && count.sick * 2 > count.nodes);
@@ -20,7 +19,6 @@ pub fn check(Candidate { ctx, refreshes, machine, strategy, .. }: &Candidate) ->
         ctx.policy_name()
     ));
     // A claim would hold up the very repair that ends this wait.
-    let is_repair = |it: &Refresh| it.ledger.is_open() && it.machine.is_some_and(|other| ctx.is_sick(other));
-    let is_in_the_way = *strategy == Some(Strategy::Surge) && refreshes.all.iter().any(is_repair);
-    if is_in_the_way { Verdict::give_way(why) } else { Verdict::wait(why) }
+    let is_repair = |it: &Refresh| it.machine.is_some_and(|other| ctx.is_sick(other));
+    if candidate.claim_holds_up(is_repair) { Verdict::give_way(why) } else { Verdict::wait(why) }
 }

@@ -2,11 +2,10 @@
 
 use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
-use crate::api::strategy::Strategy;
 use crate::plan::request::Refresh;
 use crate::text::quoted;
 
-pub fn check(Candidate { ctx, refreshes, machine, strategy, .. }: &Candidate) -> Verdict {
+pub fn check(candidate @ Candidate { ctx, machine, .. }: &Candidate) -> Verdict {
     let Some(reason) = ctx.outage(machine) else { return Verdict::Pass };
     let zone = machine.zone.as_ref().filter(|_| reason == Reason::ZoneUnhealthy);
     let why = reason.note(format!(
@@ -17,8 +16,6 @@ pub fn check(Candidate { ctx, refreshes, machine, strategy, .. }: &Candidate) ->
         ctx.policy_name()
     ));
     // A claim would hold up the Machines that someone has asked for by name.
-    let is_named =
-        |it: &Refresh| it.ledger.is_open() && !it.ledger.is_automatic() && ctx.target(it.record.machine()).is_none();
-    let is_in_the_way = *strategy == Some(Strategy::Surge) && refreshes.all.iter().any(is_named);
-    if is_in_the_way { Verdict::give_way(why) } else { Verdict::wait(why) }
+    let is_named = |it: &Refresh| !it.ledger.is_automatic() && ctx.target(it.record.machine()).is_none();
+    if candidate.claim_holds_up(is_named) { Verdict::give_way(why) } else { Verdict::wait(why) }
 }

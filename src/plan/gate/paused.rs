@@ -26,7 +26,7 @@ pub fn machine(Candidate { ctx, machine, .. }: &Candidate) -> Verdict {
 }
 
 pub fn on_machine_or_set(ctx: &Context, machine: &Machine) -> Verdict {
-    match machine.set().and_then(|set| ctx.snapshot.sets.get(set)) {
+    match ctx.set_of(machine) {
         _ if machine.paused => by_annotation(format!("Machine {}", machine.name())),
         Some(set) if set.pause == SetBy::Others => by_annotation(format!("MachineSet {}", set.meta.name)),
         _ if matches!(ctx.pool, Some(Pool::ControlPlane(it)) if it.pause == SetBy::Others) => {

@@ -2,6 +2,7 @@
 
 use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
+use crate::plan::input::Context;
 use crate::view::Pool;
 
 pub fn check(Candidate { ctx, .. }: &Candidate) -> Verdict {
@@ -11,12 +12,18 @@ pub fn check(Candidate { ctx, .. }: &Candidate) -> Verdict {
     let last_made =
         ctx.machines_of(&set.meta.name).map(|machine| machine.meta.created).fold(set.meta.created, Ord::max);
     let end = ctx.deadline(last_made, ctx.provision_timeout());
-    let message = format!("Waits for the rollout of {} to end. It may replace this Machine itself.", ctx.pool_name());
-    if end <= ctx.now { Verdict::Pass } else { Verdict::wait_until(Some(end), Reason::RolloutInProgress.note(message)) }
+    if end <= ctx.now {
+        return Verdict::Pass;
+    }
+    Verdict::wait_until(Some(end), Reason::RolloutInProgress.note(message(ctx)))
+}
+
+pub fn message(ctx: &Context) -> String {
+    format!("Waits for the rollout of {} to end. It may replace this Machine itself.", ctx.pool_name())
 }
 
 pub fn in_place(Candidate { ctx, refresh, machine, .. }: &Candidate) -> Verdict {
-    let set = machine.set().and_then(|set| ctx.snapshot.sets.get(set));
+    let set = ctx.set_of(machine);
     let end = ctx.deadline(refresh.ledger.requested, ctx.provision_timeout());
     if end <= ctx.now || !(machine.updating_in_place || set.is_some_and(|set| set.moving)) {
         return Verdict::Pass;

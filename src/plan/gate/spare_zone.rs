@@ -1,7 +1,6 @@
 //! A spare is discarded if the provider has put it in a zone where it cannot take over.
 
-use super::{Candidate, Need, Verdict};
-use crate::api::claim::Dropped;
+use super::{Candidate, Verdict};
 use crate::api::policy::FailureTolerance;
 use crate::api::reason::Reason;
 use crate::plan::workload::{NodeToDrain, volumes};
@@ -10,12 +9,9 @@ use crate::view::Machine;
 pub fn check(candidate: &Candidate) -> Verdict {
     let (Some(old), Some(spare)) = (candidate.checked_node(), candidate.spare) else { return Verdict::Pass };
     let Some(harm) = harm(&old, spare) else { return Verdict::Pass };
-    if !candidate.ctx.workload_is_live() {
-        return Verdict::Unknown(Need::LiveRead);
-    }
     let why =
         Reason::WrongZone.note(format!("The new Machine {} is in {}. {harm}", spare.name(), old.zone_in_words(spare)));
-    Verdict::Abort(Dropped { failed: true, why, spare: Some(spare.name().to_owned()) })
+    Verdict::reject_spare(candidate.ctx, spare, why)
 }
 
 fn harm(old: &NodeToDrain, spare: &Machine) -> Option<String> {

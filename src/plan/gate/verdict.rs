@@ -178,6 +178,18 @@ impl<'a> Candidate<'a> {
     pub fn has_node(&self) -> bool {
         self.machine.node.is_some() && self.machine.node_loss != Some(NodeLoss::Deleted)
     }
+
+    /// Whether this is a `Surge`, whose claim on the pool keeps another such refresh waiting.
+    pub fn claim_holds_up(&self, is_urgent: impl Fn(&Refresh) -> bool) -> bool {
+        self.strategy == Some(Strategy::Surge)
+            && self.refreshes.all.iter().any(|it| it.ledger.is_open() && is_urgent(it))
+    }
+
+    /// When the attempt's clock will have stood still for as long as its timeout. Empty unless it is stopped.
+    pub fn longest_stop_ends_at(&self) -> Option<Timestamp> {
+        let started = self.ctx.started(self.machine.name())?;
+        Some(self.ctx.deadline(started.target.clock.stopped_at?, started.timeout))
+    }
 }
 
 impl Verdict {
@@ -193,16 +205,16 @@ impl Verdict {
     /// A wait that may last for hours. An attempt is not kept open for that long, with its spare and its pause, nor at
     /// all if a repair waits behind it. The same gate then holds the next one before it spends a VM.
     pub fn long_wait(
-        Candidate { ctx, refreshes, machine, strategy, .. }: &Candidate,
+        candidate @ Candidate { ctx, machine, .. }: &Candidate,
         until: Option<Timestamp>,
         why: Note,
     ) -> Self {
-        let Some(started) = ctx.started(machine.name()) else { return Self::wait_until(until, why) };
-        let limit = started.target.clock.stopped_at.map(|time| ctx.deadline(time, started.timeout));
-        let is_repair =
-            |it: &Refresh| it.ledger.is_open() && it.machine.is_some_and(|it| ctx.is_sick(it) && !it.is_deleting());
-        let is_in_the_way = *strategy == Some(Strategy::Surge) && refreshes.all.iter().any(is_repair);
-        match is_in_the_way || limit.is_some_and(|time| time <= ctx.now) {
+        if ctx.started(machine.name()).is_none() {
+            return Self::wait_until(until, why);
+        }
+        let limit = candidate.longest_stop_ends_at();
+        let is_repair = |it: &Refresh| it.machine.is_some_and(|it| ctx.is_sick(it) && !it.is_deleting());
+        match candidate.claim_holds_up(is_repair) || limit.is_some_and(|time| time <= ctx.now) {
             true => Self::give_way(why),
             false => Self::wait_until(until.into_iter().chain(limit).min(), why),
         }
@@ -223,8 +235,21 @@ impl Verdict {
         Self::Abort(Dropped { failed: false, why, spare: None })
     }
 
+    /// A rollback that uses up an attempt.
     pub fn fail(why: Note) -> Self {
         Self::Abort(Dropped { failed: true, why, spare: None })
+    }
+
+    /// Fails the attempt because of this spare. That costs a VM, so a live read must confirm it first.
+    pub fn reject_spare(ctx: &Context, spare: &Machine, why: Note) -> Self {
+        if !ctx.workload_is_live() {
+            return Self::Unknown(Need::LiveRead);
+        }
+        Self::Abort(Dropped { failed: true, why, spare: Some(spare.name().to_owned()) })
+    }
+
+    pub fn awaits_spare(&self) -> bool {
+        matches!(self, Self::Wait(Wait { timeout: Timeout::Spare, .. }))
     }
 
     pub fn why(&self) -> Option<&Note> {

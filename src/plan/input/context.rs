@@ -227,6 +227,10 @@ impl<'a> Context<'a> {
         self.snapshot.sets.values()
     }
 
+    pub fn set_of(&self, machine: &Machine) -> Option<&'a Arc<MachineSet>> {
+        self.snapshot.sets.get(machine.set()?)
+    }
+
     pub fn newest_set(&self) -> Option<&'a Arc<MachineSet>> {
         self.sets().max_by_key(|set| (set.revision, set.meta.created))
     }
@@ -320,7 +324,7 @@ impl<'a> Context<'a> {
         if let Some(Pool::ControlPlane(control_plane)) = self.pool {
             return self.machines().filter(|it| !it.is_deleting()).count() > control_plane.replicas as usize;
         }
-        let Some(set) = machine.set().and_then(|set| self.snapshot.sets.get(set)) else { return false };
+        let Some(set) = self.set_of(machine) else { return false };
         self.size_of(&set.meta.name) > set.replicas as usize
     }
 

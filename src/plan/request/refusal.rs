@@ -23,7 +23,7 @@ pub fn of(ctx: &Context, machine: &Machine, refresh: &mut Refresh) -> Option<Not
         return is_sure.then(|| without_pool(ctx, machine));
     }
     let only_annotated = refresh.ledger.asks.keys().eq([&Trigger::MachineAnnotation]);
-    let set_asks = machine.set().and_then(|set| ctx.snapshot.sets.get(set)).is_some_and(|set| set.template_asks);
+    let set_asks = ctx.set_of(machine).is_some_and(|set| set.template_asks);
     if only_annotated && (set_asks || ctx.pool.is_some_and(Pool::template_asks)) {
         return Some(template_refusal(ctx));
     }

@@ -1,9 +1,11 @@
 //! What a pool does next, and where each of its refreshes stands.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use crate::api::claim::Dropped;
 use crate::api::ledger::Outcome;
 use crate::api::marks::Pause;
 use crate::api::reason::{Note, Reason};
@@ -12,6 +14,7 @@ use crate::plan::gate::{Need, Verdict};
 use crate::plan::input::Context;
 use crate::plan::workload::Reads;
 use crate::plan::write::Step;
+use crate::view::Machine;
 
 #[derive(Clone, Debug)]
 pub struct Progress {
@@ -52,6 +55,19 @@ pub struct Decision {
 impl Progress {
     pub fn new(stage: Stage, note: Note) -> Self {
         Self { stage, note, replacement: None }
+    }
+
+    pub fn surging(note: Note, spare: Option<&Arc<Machine>>) -> Self {
+        Self { stage: Stage::Surging, note, replacement: spare.map(|spare| spare.name().to_owned()) }
+    }
+
+    /// Says why the attempt was given up, and then what the rollback is doing. The reason stays the former, unless the
+    /// rollback is stuck or the pool is being deleted.
+    pub fn rolling_back(Dropped { why, .. }: &Dropped, doing: &Note) -> Self {
+        let matters_more = doing.reason.waits_for_a_person() || doing.reason == Reason::PoolDeleting;
+        let reason = if matters_more { doing.reason } else { why.reason };
+        let note = reason.note(format!("{} {}", why.message, doing.message));
+        Self::new(Stage::RollingBack { pool_released: false }, note)
     }
 }
 

@@ -9,12 +9,11 @@
 
 use std::sync::Arc;
 
-use super::attempt::{self, Running};
-use super::{Decision, Progress, Stage, retire};
+use super::running::Running;
+use super::{Decision, Progress, attempt, retire};
 use crate::api::attempt::Attempt;
 use crate::api::claim::Target;
 use crate::api::condition::Truth;
-use crate::api::marks::Retirement;
 use crate::api::quantity::show_duration;
 use crate::api::reason::Reason;
 use crate::api::strategy::{Strategy, StrategyChoice};
@@ -50,7 +49,7 @@ pub fn admit(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
             return Step::LiftGuard { machine: machine.clone(), retirement: None, keep: false };
         }
         let record = refreshes.primary_for(machine.name()).map_or(machine.name(), |it| &it.record.meta.name);
-        let attempt = attempt::new(ctx, retire::first_target(machine, record), Strategy::Detach);
+        let attempt = attempt::new(ctx, attempt::first_target(machine, record), Strategy::Detach);
         // Not `Begin`: the Machine is deleted already, so no budget has a say.
         Step::AmendAttempt { machine: machine.clone(), attempt }
     };
@@ -65,7 +64,7 @@ fn has_something_to_protect(ctx: &Context, machine: &Machine) -> bool {
 
 /// A set that has too many Machines counts those that are being deleted as the ones to go, the earliest first.
 fn is_surplus(ctx: &Context, machine: &Arc<Machine>) -> bool {
-    let Some(set) = machine.set().and_then(|set| ctx.snapshot.sets.get(set)) else { return true };
+    let Some(set) = ctx.set_of(machine) else { return true };
     let all = Vec::from_iter(ctx.machines_of(&set.meta.name));
     let turn = |it: &Machine| (it.has_guard, it.deleting_since, it.meta.name.clone());
     let ahead = all.iter().filter(|it| it.is_deleting() && !it.is_guarded() && turn(it) < turn(machine)).count();
@@ -97,8 +96,7 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     };
     decision.follow_up(&verdict);
     if matches!(verdict, Verdict::Pass) {
-        let ready = spare.filter(|spare| spare.could_serve());
-        let retirement = ready.map_or(Retirement::NoSpare, |spare| Retirement::ReplacedBy(spare.name().to_owned()));
+        let retirement = retire::retirement(spare.filter(|spare| spare.could_serve()));
         let keep = running.refresh.is_some_and(|refresh| refresh.spec().keeps());
         decision.steps.push(Step::LiftGuard { machine: machine.clone(), retirement: Some(retirement), keep });
     }
@@ -108,8 +106,7 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
         show_duration(stored.timeout),
         note.message
     );
-    let replacement = spare.map(|spare| spare.name().to_owned());
-    decision.progress.insert(name.to_owned(), Progress { stage: Stage::Surging, note, replacement });
+    decision.progress.insert(name.to_owned(), Progress::surging(note, spare));
 }
 
 /// A set makes no other for a Machine that is being deleted, so it needs no pause. A `Surge` gives way first.

@@ -56,7 +56,7 @@ fn is_in_use(ctx: &Context, machine: &Machine) -> bool {
 /// A set that has yet to see its lower count would make a VM in this Machine's place. So would that of a pool which is
 /// being deleted: it is released with its set still raised, and Cluster API deletes or lowers that next.
 fn would_be_replaced(ctx: &Context, machine: &Machine) -> bool {
-    let set = machine.set().and_then(|set| ctx.snapshot.sets.get(set));
+    let set = ctx.set_of(machine);
     let resumed =
         ctx.snapshot.deployment.as_ref().filter(|pool| pool.pause == SetBy::Nobody && !ctx.settings.releasing);
     let Some((set, pool)) = set.zip(resumed) else { return false };

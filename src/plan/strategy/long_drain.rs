@@ -15,7 +15,7 @@ pub fn free_places(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision
         return;
     }
     for machine in ctx.machines().filter(|machine| machine.is_deleting() && machine.retirement.is_some()) {
-        let Some(set) = machine.set().and_then(|set| ctx.snapshot.sets.get(set)) else { continue };
+        let Some(set) = ctx.set_of(machine) else { continue };
         let wanted = refreshes.open_for(machine.name()).map_or(ctx.rules.strategy, |it| it.wanted_strategy(ctx));
         let has_no_room = wanted == StrategyChoice::DeleteFirst;
         let is_held_for_rollback = machine.has_our_finalizer() && !machine.is_marked_as_flagged();

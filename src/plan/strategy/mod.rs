@@ -12,16 +12,17 @@ mod keep;
 mod leftovers;
 mod long_drain;
 mod retire;
+mod running;
 mod surge;
 mod timer;
 
 use jiff::SignedDuration;
 
-use self::attempt::Running;
 pub use self::choice::{choose, preferred};
 pub use self::decision::{Decision, Progress, Stage};
 pub use self::guard::marks as guard_marks;
 pub use self::retire::awaits;
+use self::running::Running;
 use crate::api::reason::Note;
 use crate::api::strategy::Strategy;
 use crate::plan::gate::Candidate;

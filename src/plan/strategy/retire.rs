@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::api::claim::{Clock, Target};
+use crate::api::claim::Target;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::{Note, Reason};
 use crate::plan::gate::{Candidate, Verdict};
@@ -11,23 +11,6 @@ use crate::plan::request::unreadable;
 use crate::plan::workload::fence;
 use crate::plan::write::{Drain, Step};
 use crate::view::Machine;
-
-/// What is stored of a Machine whose attempt starts now.
-pub fn target(Candidate { refresh, machine, .. }: &Candidate) -> Target {
-    Target { attempt: refresh.ledger.failures.saturating_add(1), ..first_target(machine, &refresh.record.meta.name) }
-}
-
-pub fn first_target(machine: &Machine, record: &str) -> Target {
-    Target {
-        machine: machine.name().to_owned(),
-        uid: machine.meta.uid.clone(),
-        set: machine.set().unwrap_or_default().to_owned(),
-        record: record.to_owned(),
-        attempt: 1,
-        dropped: None,
-        clock: Clock::default(),
-    }
-}
 
 pub fn without_record(ctx: &Context, Target { record, machine, .. }: &Target) -> Verdict {
     let deleted = || Reason::Cancelled.note(format!("MachineRefresh {record} was deleted. Machine {machine} stays."));
@@ -49,15 +32,15 @@ pub fn awaits(leaving: &Machine) -> Note {
         .note(format!("Waits for Machine {name} to go; `kubectl describe` on it shows what that waits for."))
 }
 
-pub fn retirement(candidate: &Candidate) -> Retirement {
-    candidate.spare.map_or(Retirement::NoSpare, |spare| Retirement::ReplacedBy(spare.name().to_owned()))
+pub fn retirement(spare: Option<&Arc<Machine>>) -> Retirement {
+    spare.map_or(Retirement::NoSpare, |spare| Retirement::ReplacedBy(spare.name().to_owned()))
 }
 
 /// For a flagged Machine whose gates have passed.
 pub fn flagged(candidate @ Candidate { machine, .. }: &Candidate) -> Step {
     let is_dead = candidate.node().as_ref().is_some_and(fence::is_due);
     let drain = if is_dead && machine.skips_drain != SetBy::Others { Drain::Skipped } else { Drain::Usual };
-    mark_or_delete(machine, retirement(candidate), drain, candidate.refresh.spec().keeps())
+    mark_or_delete(machine, retirement(candidate.spare), drain, candidate.refresh.spec().keeps())
 }
 
 /// For a spare that is not needed.

@@ -6,25 +6,24 @@ use super::{outdate, report};
 use crate::api::attempt::Attempt;
 use crate::api::claim::{Dropped, Target};
 use crate::api::keys;
-use crate::api::marks::Retirement;
 use crate::api::reason::{Note, Reason};
-use crate::plan::gate::{self, Candidate, Timeout, Verdict, Wait};
-use crate::plan::strategy::attempt::{Running, baseline};
-use crate::plan::strategy::{Decision, Progress, Stage, retire, timer};
+use crate::plan::gate::{self, Candidate, Verdict, Wait};
+use crate::plan::strategy::attempt::baseline;
+use crate::plan::strategy::running::Running;
+use crate::plan::strategy::{Decision, Progress, retire, timer};
 use crate::plan::write::Step;
 use crate::view::Machine;
 
 /// The attempt began from the cache. Nothing has been spent yet, so any doubt ends it.
 pub fn begin(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
-    let candidate = running.candidate().map(|candidate| candidate.with_spare(None));
-    let verdict = running.timer(None).apply(ctx, running.ask_gates(candidate.as_ref()));
-    let awaits_spare = matches!(verdict, Verdict::Wait(Wait { timeout: Timeout::Spare, .. }));
+    let verdict = running.ask_gates_before_spare();
+    let awaits_spare = verdict.awaits_spare();
     let is_quiet = ctx.can_make_spares() && matches!(gate::control_plane_obstacle(ctx, machine), Verdict::Pass);
     let next = match (verdict, outdate::obstacle(running)) {
         _ if stored.target.dropped.is_some() => running.end(),
-        (Verdict::Abort(dropped), _) if dropped.failed => Ok(drop_attempt(running, dropped)),
+        (Verdict::Abort(dropped), _) if dropped.failed => Ok(running.note_rollback(dropped)),
         _ if !awaits_spare || !is_quiet => running.end(),
-        (_, Some(why)) => Ok(drop_attempt(running, Dropped { failed: true, why, spare: None })),
+        (_, Some(why)) => Ok(running.note_rollback(Dropped { failed: true, why, spare: None })),
         (_, None) => {
             let attempt = Attempt { baseline: Some(baseline(ctx)), ..stored.clone() };
             Ok(Step::Hold { machine: machine.clone(), attempt })
@@ -40,7 +39,7 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     decision.follow_up(&verdict);
     decision.alarms.extend(ctx.down_at(machine));
 
-    let retirement = spare.map_or(Retirement::NoSpare, |spare| Retirement::ReplacedBy(spare.name().to_owned()));
+    let retirement = retire::retirement(spare);
     let clock = timer::next(stored.target.clock, &verdict, ctx.now);
     let step = match &verdict {
         Verdict::Pass if machine.is_held || machine.retirement.as_ref() != Some(&retirement) => {
@@ -48,7 +47,7 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
         }
         Verdict::Pass | Verdict::Unknown(_) => None,
         _ if !machine.is_held => Some(Step::Hold { machine: machine.clone(), attempt: stored.clone() }),
-        Verdict::Abort(dropped) => Some(drop_attempt(running, dropped.clone())),
+        Verdict::Abort(dropped) => Some(running.note_rollback(dropped.clone())),
         Verdict::Wait(_) if machine.is_deleting() => None,
         Verdict::Wait(_) => {
             (clock != stored.target.clock).then(|| running.amend(Target { clock, ..stored.target.clone() }))
@@ -65,8 +64,7 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     if note.reason == Reason::AddingMachine && !machine.outdated {
         note.message = format!("{} {}", outdate::not_yet(running), note.message);
     }
-    let replacement = spare.map(|spare| spare.name().to_owned());
-    decision.progress.insert(machine.name().to_owned(), Progress { stage: Stage::Surging, note, replacement });
+    decision.progress.insert(machine.name().to_owned(), Progress::surging(note, spare));
 }
 
 /// Whether V may be drained. The cases in which the gates have no say come first.
@@ -143,10 +141,6 @@ fn await_spare_for_ever(running @ &Running { ctx, machine, stored, .. }: &Runnin
         keys::HELD,
         keys::PRE_DRAIN_HOOK,
     )))
-}
-
-fn drop_attempt(running: &Running, dropped: Dropped) -> Step {
-    running.amend(Target { dropped: Some(dropped), ..running.stored.target.clone() })
 }
 
 fn awaits_deletion(&Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) -> Note {

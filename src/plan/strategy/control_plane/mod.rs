@@ -16,7 +16,7 @@ mod remediation;
 mod roll_back;
 
 pub use self::remediation::end_remediation;
-use super::attempt::Running;
+use super::running::Running;
 use super::{Decision, NextStep, Progress, Stage};
 use crate::api::reason::Reason;
 use crate::plan::write::Step;
@@ -62,11 +62,7 @@ fn report(Running { machine, stored, .. }: &Running, decision: &mut Decision, ne
     let note = next.as_ref().map_or_else(Clone::clone, about_to);
     let progress = match stored.target.dropped.as_ref().filter(|_| !machine.is_deleting()) {
         None => Progress::new(Stage::Surging, note),
-        Some(dropped) => {
-            let reason = if note.reason.waits_for_a_person() { note.reason } else { dropped.why.reason };
-            let note = reason.note(format!("{} {}", dropped.why.message, note.message));
-            Progress::new(Stage::RollingBack { pool_released: false }, note)
-        }
+        Some(dropped) => Progress::rolling_back(dropped, &note),
     };
     decision.progress.insert(machine.name().to_owned(), progress);
     decision.steps.extend(next.ok());

@@ -9,7 +9,7 @@ use crate::api::attempt::{Attempt, Outdating};
 use crate::api::keys::{self, capi};
 use crate::api::reason::{Note, Reason};
 use crate::plan::input::StepId;
-use crate::plan::strategy::attempt::Running;
+use crate::plan::strategy::running::Running;
 use crate::plan::workload::Reads;
 use crate::plan::write::Step;
 use crate::view::InfrastructureMachine;

@@ -9,13 +9,13 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{hold, outdate, report};
 use crate::api::attempt::Outdating;
-use crate::api::claim::{Dropped, Target};
+use crate::api::claim::Dropped;
 use crate::api::keys::capi;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::{Note, Reason};
 use crate::plan::gate;
 use crate::plan::input::Context;
-use crate::plan::strategy::attempt::Running;
+use crate::plan::strategy::running::Running;
 use crate::plan::strategy::{CACHED_WITHIN, Decision, NextStep};
 use crate::plan::write::{Drain, Step};
 use crate::view::Machine;
@@ -75,8 +75,7 @@ fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decis
     let chosen = stored.target.dropped.as_ref().and_then(|dropped| dropped.spare.as_deref());
     // It is stored, and only that one goes: any that a rollout makes next is the owner's.
     if let (None, Some(spare), Some(dropped)) = (chosen, ctx.spares.assigned_to(name), &stored.target.dropped) {
-        let dropped = Some(Dropped { spare: Some(spare.name().to_owned()), ..dropped.clone() });
-        return Ok(running.amend(Target { dropped, ..stored.target.clone() }));
+        return Ok(running.note_rollback(Dropped { spare: Some(spare.name().to_owned()), ..dropped.clone() }));
     }
     // After a scale-up the control plane wants the spare too.
     let is_surplus = ctx.spares.assigned_to(name).is_some();

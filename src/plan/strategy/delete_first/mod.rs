@@ -8,11 +8,11 @@
 //! It is taken where a user has chosen it, since there is no room for one more VM, and for a Machine that serves nothing.
 
 use super::Decision;
-use super::attempt::Running;
+use super::running::Running;
 use crate::plan::gate::Candidate;
 use crate::plan::write::Step;
 
-pub fn advance(running @ Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
+pub fn advance(running @ Running { machine, stored, .. }: &Running, decision: &mut Decision) {
     if machine.is_detached() {
         // It was being deleted, and a move or a restore has lost that.
         return running.report(decision, Ok(Step::Delete { machine: (*machine).clone() }));
@@ -20,7 +20,6 @@ pub fn advance(running @ Running { ctx, machine, stored, .. }: &Running, decisio
     if stored.target.dropped.is_some() {
         return running.report(decision, running.end());
     }
-    let (candidate, timer) = (running.candidate().map(Candidate::without_spare), running.timer(Some(stored.since)));
-    decision.alarms.extend(timer.alarm(ctx));
-    running.obey(&timer.apply(ctx, running.ask_gates(candidate.as_ref())), candidate.as_ref(), decision);
+    let candidate = running.candidate().map(Candidate::without_spare);
+    running.retire_or_time_out(candidate.as_ref(), Some(stored.since), decision);
 }

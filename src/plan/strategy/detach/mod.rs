@@ -14,7 +14,7 @@ mod take_out;
 
 pub use self::pause::pause_and_resume_sets;
 use super::Decision;
-use super::attempt::Running;
+use super::running::Running;
 use crate::api::claim::Dropped;
 use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
@@ -38,9 +38,8 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
         }
         None if !machine.is_detached() => take_out::advance(running, decision),
         None => {
-            let (candidate, timer) = (with_its_spare(running), running.timer(stored.baseline.as_ref().map(|it| it.at)));
-            decision.alarms.extend(timer.alarm(ctx));
-            running.obey(&timer.apply(ctx, running.ask_gates(candidate.as_ref())), candidate.as_ref(), decision);
+            let detached_at = stored.baseline.as_ref().map(|baseline| baseline.at);
+            running.retire_or_time_out(with_its_spare(running).as_ref(), detached_at, decision);
         }
     }
 }

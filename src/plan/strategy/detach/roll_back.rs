@@ -11,7 +11,7 @@ use crate::api::claim::{Dropped, Target};
 use crate::api::marks::{Pause, SetBy};
 use crate::api::reason::{Note, Reason};
 use crate::plan::input::{Context, Place, StepId};
-use crate::plan::strategy::attempt::Running;
+use crate::plan::strategy::running::Running;
 use crate::plan::strategy::{CACHED_WITHIN, Decision, NextStep, retire};
 use crate::plan::write::Step;
 use crate::view::{Machine, MachineSet, Object};

@@ -5,22 +5,21 @@ use crate::api::attempt::Attempt;
 use crate::api::claim::Target;
 use crate::api::marks::Pause;
 use crate::api::reason::Reason;
-use crate::plan::gate::{Timeout, Verdict, Wait};
+use crate::plan::gate::Verdict;
 use crate::plan::strategy::Decision;
-use crate::plan::strategy::attempt::{Running, baseline};
+use crate::plan::strategy::attempt::baseline;
+use crate::plan::strategy::running::Running;
 use crate::plan::write::Step;
 
 pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
-    let candidate = running.candidate().map(|candidate| candidate.with_spare(None));
-    let verdict = running.timer(None).apply(ctx, running.ask_gates(candidate.as_ref()));
+    let verdict = running.ask_gates_before_spare();
     if matches!(&verdict, Verdict::Abort(dropped) if dropped.failed) {
         return running.obey(&verdict, None, decision);
     }
     // The attempt began from the cache. Nothing has been spent yet, so any doubt ends it.
-    let awaits_spare = matches!(verdict, Verdict::Wait(Wait { timeout: Timeout::Spare, .. }));
     let set = ctx.snapshot.sets.get(&stored.target.set).filter(|set| machine.set() == Some(&set.meta.name));
     let pool = ctx.pool_without_claim().filter(|_| ctx.can_make_spares());
-    let (Some(set), Some(pool), true) = (set, pool, awaits_spare) else {
+    let (Some(set), Some(pool), true) = (set, pool, verdict.awaits_spare()) else {
         return running.report(decision, running.end());
     };
 

@@ -7,10 +7,9 @@ use super::NextStep;
 use crate::api::claim::{Claim, Format, MAX_BYTES};
 use crate::api::marks::SetBy;
 use crate::api::reason::{Note, Reason};
-use crate::plan::gate::Candidate;
+use crate::plan::gate::{self, Candidate};
 use crate::plan::input::Context;
-use crate::plan::strategy::attempt::too_large;
-use crate::plan::strategy::retire;
+use crate::plan::strategy::{attempt, retire};
 use crate::plan::write::Step;
 use crate::view::MachineDeployment;
 
@@ -42,8 +41,7 @@ pub fn await_counts(ctx: &Context, pool: &MachineDeployment) -> Result<(), Note>
         ctx.machines().any(|it| it.updating_in_place) || ctx.sets().any(|it| it.moving && it.replicas > 0);
     // Under OnDelete a rollout lasts until someone deletes the old Machines, which may be up to us.
     if is_in_place || (!pool.on_delete && ctx.is_rolling_out()) {
-        let message = format!("Waits for the rollout of {name} to end. It may replace this Machine itself.");
-        return Err(Reason::RolloutInProgress.note(message));
+        return Err(Reason::RolloutInProgress.note(gate::rollout_message(ctx)));
     }
     if pool.rollouts_paused || pool.pause == SetBy::Others || ctx.paused_set().is_some() {
         return settling(format!("someone else's pause in {name} to be lifted"));
@@ -77,10 +75,14 @@ pub fn claim(ctx: &Context, pool: &Arc<MachineDeployment>, admitted: &[Candidate
         set: ctx.newest_set().map(|set| set.meta.name.clone()).unwrap_or_default(),
         set_version: ctx.newest_set().map(|set| set.meta.version),
         sets: replicas_by_set(ctx),
-        targets: admitted.iter().map(retire::target).collect(),
+        targets: admitted.iter().map(attempt::target).collect(),
         existing: ctx.snapshot.machines.keys().cloned().collect(),
     };
-    if claim.to_json().len() <= MAX_BYTES { Ok(Step::Claim { pool: pool.clone(), claim }) } else { Err(too_large(ctx)) }
+    if claim.to_json().len() <= MAX_BYTES {
+        Ok(Step::Claim { pool: pool.clone(), claim })
+    } else {
+        Err(attempt::too_large(ctx))
+    }
 }
 
 /// The replicas of each set that has any.

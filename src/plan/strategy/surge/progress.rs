@@ -17,11 +17,8 @@ pub fn of(batch @ Batch { ctx, claim, .. }: &Batch, target: &Target, pool_waits_
             let is_raised = batch.growing_set.is_some_and(|set| set.surge.is_some());
             let note = pool_waits_for.filter(|_| is_paused || !is_raised).cloned();
             let note = note.unwrap_or_else(|| retire::note(&target.stored.machine, verdict));
-            let replacement = target.candidate.and_then(|candidate| Some(candidate.spare?.name().to_owned()));
-            return Progress { stage: Stage::Surging, note, replacement };
+            return Progress::surging(note, target.candidate.and_then(|candidate| candidate.spare));
         }
     };
-    let reason = if restoring.reason.waits_for_a_person() { restoring.reason } else { dropped.why.reason };
-    let message = format!("{} {}", dropped.why.message, restoring.message);
-    Progress::new(Stage::RollingBack { pool_released: false }, reason.note(message))
+    Progress::rolling_back(dropped, &restoring)
 }

@@ -8,7 +8,7 @@ use super::{Batch, NextStep};
 use crate::api::claim::Claim;
 use crate::api::marks::{Pause, SetBy};
 use crate::api::reason::{Note, Reason};
-use crate::plan::gate::{self, Asked, Timeout, Verdict, Wait};
+use crate::plan::gate::{self, Asked, Verdict};
 use crate::plan::write::Step;
 use crate::view::MachineSet;
 
@@ -49,9 +49,8 @@ fn is_refused(batch: &Batch) -> bool {
 
 /// The claim was made from the cache. Here it is checked against a live read.
 fn is_as_claimed(batch @ Batch { ctx, pool, claim, .. }: &Batch) -> bool {
-    let awaits_spare = |verdict| matches!(verdict, Some(&Verdict::Wait(Wait { timeout: Timeout::Spare, .. })));
     let first = batch.targets.iter().find_map(|target| target.candidate);
-    batch.targets.iter().all(|target| awaits_spare(target.verdict()))
+    batch.targets.iter().all(|target| target.verdict().is_some_and(Verdict::awaits_spare))
         && first.is_some_and(|candidate| matches!(gate::before_a_vm(Asked::Pool, &candidate), Verdict::Pass))
         && await_steady(ctx, pool).is_ok()
         && ctx.newest_set().is_some_and(|newest| newest.meta.name == claim.set)

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Map, Value, json};
 
-use super::choice::record_spec;
 use super::hold::{self, Answer};
 use super::progress::{Progress, Row, State, encode};
 use super::stages::Stages;
+use super::targets::record_spec;
 use crate::api::campaign::RefreshCampaignStatus as Status;
 use crate::api::campaign_reason::{CampaignNote, CampaignReason};
 use crate::api::campaign_targets::{CampaignTargetsSpec, Target};

@@ -1,8 +1,8 @@
 //! Why a campaign may not go on. While it is held it starts no stage, and its open refreshes have a closed gate.
 
-use super::choice::selector;
 use super::progress::{Progress, State};
 use super::stages::Stages;
+use super::targets::selector;
 use crate::api::campaign_reason::{CampaignNote, CampaignReason};
 use crate::api::keys;
 use crate::text::{listed, quoted};

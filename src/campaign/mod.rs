@@ -2,7 +2,7 @@
 //!
 //! These decide, with no client or clock:
 //!
-//! - [`choice`]: which Machines are the targets.
+//! - [`targets`]: which Machines are the targets.
 //! - [`stages`]: what the spec's stages mean.
 //! - [`progress`]: the state of each target, from the last status and the cache.
 //! - [`hold`]: why a campaign may not go on.
@@ -10,20 +10,20 @@
 //!
 //! These do the I/O, beside the passes over pools, whose cache they share:
 //!
-//! - [`choose`]: reads the labels of Machines and Nodes.
+//! - [`labels`]: reads the labels of Machines and Nodes.
 //! - [`prometheus`]: sends the queries.
 //! - [`request`]: each write, as HTTP.
 //! - [`task`]: runs one campaign.
 //! - [`watcher`]: starts a task for each campaign, and withdraws the requests of those that are over.
 
-pub mod choice;
-pub mod choose;
 mod decide;
 mod hold;
+pub mod labels;
 pub mod progress;
 mod prometheus;
 mod request;
 pub mod stages;
+pub mod targets;
 mod task;
 #[cfg(test)]
 mod tests;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use strum::{Display, EnumIter, IntoEnumIterator};
 
-use super::choice::is_leaving;
+use super::targets::is_leaving;
 use crate::api::campaign_targets::Target;
 use crate::api::ledger::{Ledger, Outcome};
 use crate::api::reason::Reason;

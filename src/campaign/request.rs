@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::choice::record_spec;
 use super::decide::Action;
+use super::targets::record_spec;
 use crate::api::API_VERSION;
 use crate::api::campaign::{self, RefreshCampaignStatus};
 use crate::api::campaign_targets::{self, CampaignTargetsSpec, Target};

@@ -10,11 +10,11 @@ use tokio::sync::watch::{self, Receiver};
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::choice::{Choice, Criteria};
-use super::choose::{self, Key, Unread};
 use super::decide::{Input, decide, with_note};
 use super::hold::Answer;
+use super::labels::{self, Key, Unread};
 use super::request;
+use super::targets::{Choice, Criteria};
 use super::watcher::Campaigns;
 use crate::api::campaign::{self, Query, RefreshCampaignStatus};
 use crate::api::campaign_reason::{CampaignNote, CampaignReason};
@@ -158,10 +158,10 @@ impl<'a> Task<'a> {
         let read = async {
             // While those still fail, the whole fleet is not read again and again.
             if let Some(selector) = &criteria.nodes {
-                let clusters = candidates.iter().map(|machine| choose::cluster_of(machine));
-                choose::nodes(api, clusters.filter(|cluster| unread.contains(cluster)).collect(), selector).await?;
+                let clusters = candidates.iter().map(|machine| labels::cluster_of(machine));
+                labels::nodes(api, clusters.filter(|cluster| unread.contains(cluster)).collect(), selector).await?;
             }
-            choose::matching(api, &criteria, candidates).await
+            labels::matching(api, &criteria, candidates).await
         };
         let matching = read.await.map_err(|Unread { clusters, message }| {
             *unread = clusters;

@@ -1,6 +1,6 @@
-mod choice;
 mod fixture;
 mod prometheus;
 mod properties;
 mod stages;
 mod stops;
+mod targets;

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::spares::Spares;
 use super::stored::{self, MAX_CLOCK_SKEW};
-use super::{Access, Census, FailedStep, Place, Snapshot, StepId, Written};
+use super::{Access, Census, FailedStep, Place, Settings, Snapshot, StepId, Written};
 use crate::api::claim::{Claim, Target};
 use crate::api::marks::SetBy;
 use crate::api::pool::{self, PoolKind};
@@ -19,53 +19,6 @@ use crate::view::{Kind, Machine, MachineSet, Policy, Pool};
 
 /// How long after a live read a step may rest on it.
 const LIVE_FOR: SignedDuration = SignedDuration::from_secs(2);
-
-const PROVISION_TIMEOUT: SignedDuration = SignedDuration::from_mins(20);
-/// After 15 minutes cluster-autoscaler removes a Machine that has no Node, and lowers its pool. We give up first.
-const PROVISION_TIMEOUT_IF_AUTOSCALED: SignedDuration = SignedDuration::from_mins(12);
-
-/// What the controller's flags tell the planner.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    pub provision_timeout: SignedDuration,
-    pub attempts: u32,
-    /// The Node that runs the controller. Its Machine goes last.
-    pub own_node: Option<String>,
-    /// That Node's boot ID, which tells it from a Node of the same name in another cluster.
-    pub own_boot_id: Option<u128>,
-    /// The kinds of pool that are not watched: control planes without their flag, and any that we may not list.
-    pub unwatched: Vec<PoolKind>,
-    /// The flag itself. The snapshot of a dry run has no access either, since it reads no workload cluster.
-    pub workload_access: bool,
-    /// Ends every refresh and starts none, for `machine-refresh release`.
-    pub releasing: bool,
-    /// When this controller began to work.
-    pub started_at: Option<Timestamp>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            provision_timeout: PROVISION_TIMEOUT,
-            attempts: 3,
-            own_node: None,
-            own_boot_id: None,
-            unwatched: Vec::new(),
-            workload_access: true,
-            releasing: false,
-            started_at: None,
-        }
-    }
-}
-
-impl Settings {
-    pub fn provision_timeout_for(&self, rules: &Rules, is_autoscaled: bool) -> SignedDuration {
-        rules.provision_timeout.unwrap_or(match self.provision_timeout {
-            PROVISION_TIMEOUT if is_autoscaled => PROVISION_TIMEOUT_IF_AUTOSCALED,
-            flag => flag,
-        })
-    }
-}
 
 pub struct Context<'a> {
     pub snapshot: &'a Snapshot,

@@ -11,7 +11,7 @@ use crate::api::API_VERSION;
 use crate::api::campaign::{self, Query, RefreshCampaignSpec, Targets, Template};
 use crate::api::condition::whole_seconds;
 use crate::api::keys::capi;
-use crate::campaign::choice::Criteria;
+use crate::campaign::targets::Criteria;
 use crate::plugin::Exit;
 use crate::plugin::session::{MANAGER, Session};
 use crate::view::Campaign;

@@ -9,9 +9,9 @@ use kube::core::Expression;
 use crate::api::campaign::RefreshCampaignSpec;
 use crate::api::keys::capi;
 use crate::api::pool::PoolKind;
-use crate::campaign::choice::{Choice, Criteria};
-use crate::campaign::choose;
+use crate::campaign::labels;
 use crate::campaign::stages::Stages;
+use crate::campaign::targets::{Choice, Criteria};
 use crate::plugin::Exit;
 use crate::plugin::screen::{Tone, count, print_notice};
 use crate::plugin::session::Session;
@@ -25,7 +25,7 @@ pub async fn run(mut session: Session, spec: &RefreshCampaignSpec, watch_filter:
     }
     session.namespace = if let [only] = &criteria.namespaces[..] { Some(only.clone()) } else { None };
     session.load(&[Kind::Cluster, Kind::MachineDeployment, Kind::MachineSet, Kind::Machine]).await?;
-    let matching = choose::matching(&session.api, &criteria, criteria.candidates(&session.fleet.store)).await;
+    let matching = labels::matching(&session.api, &criteria, criteria.candidates(&session.fleet.store)).await;
     let matching = matching.map_err(|unread| anyhow!("the targets cannot be listed. {}", unread.message))?;
     let members = matching.iter().filter(|machine| machine.is_in_control_plane());
     let namespaces = BTreeSet::from_iter(members.map(|machine| machine.meta.namespace.as_str()));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Fault, Finding, Unknown, Warning, or_passed};
+use super::{Fault, Finding, Warning, or_passed, unknown};
 use crate::api::marks::SetBy;
 use crate::api::refresh::{Phase, REPLACEMENT_READY};
 use crate::api::{condition, keys};
@@ -74,10 +74,6 @@ pub fn marks(session: &Session, pools: usize) -> Vec<Finding> {
     let passed = format!("Nothing is stuck or left over on {pools} in {}.", session.scope());
     let findings = or_passed(faults.map(|message| (Fault, message)).collect(), passed);
     if session.has_whole_pools() && session.may_list(&[Kind::MachineRefresh]) { findings } else { unknown(session) }
-}
-
-pub fn unknown(session: &Session) -> Vec<Finding> {
-    vec![(Unknown, format!("Not checked: {}.", session.missing_rights().unwrap_or_default()))]
 }
 
 fn stuck(session: &Session, record: &MachineRefresh) -> Option<Finding> {

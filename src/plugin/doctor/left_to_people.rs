@@ -1,7 +1,6 @@
 //! What stays as it is until a person or their tool acts: closed gates and kept Machines.
 
-use super::fleet::unknown;
-use super::{Finding, Warning, or_passed};
+use super::{Finding, Warning, or_passed, unknown};
 use crate::api::keys;
 use crate::plugin::kept;
 use crate::plugin::session::Session;

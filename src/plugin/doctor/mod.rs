@@ -131,6 +131,11 @@ fn not_checked(doing: &str, error: &Error) -> Finding {
     }
 }
 
+/// For a check that needs a kind which the user may not list.
+fn unknown(session: &Session) -> Vec<Finding> {
+    vec![(Unknown, format!("Not checked: {}.", session.missing_rights().unwrap_or_default()))]
+}
+
 /// The problems, or if there is none, a finding with this message.
 fn or_passed(problems: Vec<Finding>, message: String) -> Vec<Finding> {
     if problems.is_empty() { vec![(Passed, message)] } else { problems }

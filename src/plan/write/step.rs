@@ -1,4 +1,4 @@
-//! Every write that a plan can ask for, as data.
+//! The writes that change a pool. A plan has at most one.
 
 use std::sync::Arc;
 
@@ -6,21 +6,11 @@ use jiff::Timestamp;
 
 use crate::api::attempt::Attempt;
 use crate::api::claim::Claim;
-use crate::api::condition::Condition;
-use crate::api::ledger::Ledger;
 use crate::api::marks::{Pause, Retirement};
-use crate::api::policy::RefreshPolicyStatus;
-use crate::api::pool_refresh::PoolRefreshSpec;
-use crate::api::reason::Note;
-use crate::api::refresh::{MachineRefreshSpec, MachineRefreshStatus};
-use crate::plan::input::{StepId, Written};
-use crate::view::workload::{Attachment, Deployment, Node, Pod};
-use crate::view::{
-    ControlPlane, InfrastructureMachine, Kind, Machine, MachineDeployment, MachineRefresh, MachineSet, Meta, Object,
-    Policy, PoolRefresh,
-};
+use crate::plan::input::StepId;
+use crate::view::{ControlPlane, InfrastructureMachine, Kind, Machine, MachineDeployment, MachineSet, Meta, Object};
 
-/// A write that changes a pool. It applies only to the very version of the object that it holds.
+/// It applies only to the very version of the object that it holds.
 #[derive(Clone, Debug, strum::IntoStaticStr)]
 pub enum Step {
     /// Adds the pause and the claim, in one patch.
@@ -162,137 +152,6 @@ pub enum Drain {
     Usual,
     /// The Node is dead, so its drain could not finish.
     Skipped,
-}
-
-/// A write that records or reports, and scales or deletes nothing of Cluster API's.
-#[derive(Clone, Debug)]
-pub enum Report {
-    CreateRecord {
-        namespace: String,
-        spec: MachineRefreshSpec,
-        ledger: Ledger,
-    },
-    /// Stores the ledger, and the labels and the owner that follow from it. With `reopen`, also
-    /// replaces the spec and removes the `retry` annotation.
-    UpdateRecord {
-        record: Arc<MachineRefresh>,
-        ledger: Ledger,
-        reopen: Option<MachineRefreshSpec>,
-    },
-    /// Replaces the status. `news` is what has changed, for Events and the log.
-    RecordStatus {
-        record: Arc<MachineRefresh>,
-        status: MachineRefreshStatus,
-        news: Vec<Note>,
-    },
-    DeleteRecord {
-        record: Arc<MachineRefresh>,
-    },
-    /// Creates the pool's PoolRefresh, or replaces `previous`.
-    PutPoolRefresh {
-        name: String,
-        pool: Object,
-        previous: Option<Arc<PoolRefresh>>,
-        spec: PoolRefreshSpec,
-    },
-    DeletePoolRefresh {
-        pool_refresh: Arc<PoolRefresh>,
-    },
-    /// Sets the `Refreshing` condition on a Machine or a pool.
-    SetCondition {
-        kind: Kind,
-        on: Meta,
-        condition: Condition,
-    },
-    /// Removes that condition from its place in the list.
-    RemoveCondition {
-        kind: Kind,
-        on: Meta,
-        index: usize,
-    },
-    /// Sets our `dismissed` annotation, or removes it.
-    Dismiss {
-        machine: Arc<Machine>,
-        requests: Option<String>,
-    },
-    /// Sets our `skip-remediation` for this health check, or removes it.
-    SkipRemediation {
-        machine: Arc<Machine>,
-        from: Option<String>,
-    },
-    PolicyStatus {
-        policy: Arc<Policy>,
-        status: RefreshPolicyStatus,
-    },
-    /// Sets or removes the hook of `guardDeletes`, or a mark that goes with our work in the workload cluster.
-    MarkMachine {
-        machine: Arc<Machine>,
-        mark: MachineMark,
-    },
-}
-
-/// A write to a workload cluster.
-#[derive(Clone, Debug)]
-pub enum WorkloadAction {
-    Node(Arc<Node>, NodeMark),
-    /// Takes `pod-template-hash` off, so that the ReplicaSet makes another while this one serves.
-    Detach(Arc<Pod>),
-    /// Puts it back, so that the ReplicaSet adopts the pod and trims itself.
-    Reattach(Arc<Pod>),
-    /// Deletes a detached pod whose Deployment is gone.
-    DeleteDetached(Arc<Pod>),
-    Restart {
-        app: Arc<Deployment>,
-        at: String,
-    },
-    /// Deletes a pod without waiting for its kubelet.
-    ForceDelete(Arc<Pod>),
-    DeleteAttachment(Arc<Attachment>),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum MachineMark {
-    NodeMarked(bool),
-    /// `NodeMarked`, with the note that the Node is cordoned.
-    NodeCordoned,
-    Guard(bool),
-    Fence(bool),
-    Drain(Drain),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum NodeMark {
-    /// Keeps cluster-autoscaler from removing a new Node that is still empty.
-    Shield(bool),
-    /// Cordons it, unless someone else has, and notes when.
-    StartMoving(Timestamp),
-    /// Undoes that. The cordon stays if it is someone else's, or still wanted.
-    StopMoving {
-        keeps_cordon: bool,
-    },
-    Cordon(bool),
-    Fence(bool),
-    OutOfService(Timestamp),
-}
-
-impl Report {
-    pub fn written(&self) -> Written {
-        let (kind, name, is_status) = match self {
-            Self::CreateRecord { spec, .. } => (Kind::MachineRefresh, &spec.machine_name, false),
-            Self::UpdateRecord { record, .. } | Self::DeleteRecord { record } => {
-                (Kind::MachineRefresh, &record.meta.name, false)
-            }
-            Self::RecordStatus { record, .. } => (Kind::MachineRefresh, &record.meta.name, true),
-            Self::PutPoolRefresh { name, .. } => (Kind::PoolRefresh, name, false),
-            Self::DeletePoolRefresh { pool_refresh } => (Kind::PoolRefresh, &pool_refresh.meta.name, false),
-            Self::SetCondition { kind, on, .. } | Self::RemoveCondition { kind, on, .. } => (*kind, &on.name, true),
-            Self::Dismiss { machine, .. }
-            | Self::SkipRemediation { machine, .. }
-            | Self::MarkMachine { machine, .. } => (Kind::Machine, &machine.meta.name, false),
-            Self::PolicyStatus { policy, .. } => (Kind::Policy, &policy.meta.name, true),
-        };
-        Written { kind, name: name.clone(), is_status }
-    }
 }
 
 impl Step {

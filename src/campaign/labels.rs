@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use kube::api::{ListParams, ObjectList, Request};
 use kube::core::{Selector, SelectorExt};
 
-use super::choice::Criteria;
+use super::targets::Criteria;
 use crate::runtime::api::{Api, Error};
 use crate::runtime::limits::{Exceeded, LIST_TIME};
 use crate::text::listed;

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use crate::api::campaign::RefreshCampaignSpec;
 use crate::api::campaign_reason::CampaignReason::{NoTargets, TooManyTargets};
-use crate::campaign::choice::{Choice, Criteria};
-use crate::campaign::choose;
+use crate::campaign::labels;
+use crate::campaign::targets::{Choice, Criteria};
 use crate::campaign::watcher::is_in_scope;
 use crate::controller::WatchScope;
 use crate::plan::tests::fixture::World;
@@ -100,7 +100,7 @@ async fn labels_are_read_from_every_page_and_a_cluster_that_cannot_be_read_stops
     let (api, world) = (server.await.api().await, fleet());
     let matching = async |field: &str| {
         let criteria = Criteria::parse(&spec(json!({field: {"matchLabels": {"role": "db"}}})).targets).unwrap();
-        choose::matching(&api, &criteria, criteria.candidates(&world.fleet.store)).await
+        labels::matching(&api, &criteria, criteria.candidates(&world.fleet.store)).await
     };
     let machines = matching("machineSelector").await.unwrap();
     assert_eq!(Vec::from_iter(machines.iter().map(|machine| machine.name())), ["a-0", "b-0"]);

@@ -1,0 +1,9 @@
+//! Every write that a plan can ask for, as data. `controller/` turns each into a request.
+
+mod report;
+mod step;
+mod workload_action;
+
+pub use self::report::{MachineMark, Report};
+pub use self::step::{Drain, Step};
+pub use self::workload_action::{NodeMark, WorkloadAction};

@@ -1,0 +1,40 @@
+//! The writes to a workload cluster.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::view::workload::{Attachment, Deployment, Node, Pod};
+
+#[derive(Clone, Debug)]
+pub enum WorkloadAction {
+    Node(Arc<Node>, NodeMark),
+    /// Takes `pod-template-hash` off, so that the ReplicaSet makes another while this one serves.
+    Detach(Arc<Pod>),
+    /// Puts it back, so that the ReplicaSet adopts the pod and trims itself.
+    Reattach(Arc<Pod>),
+    /// Deletes a detached pod whose Deployment is gone.
+    DeleteDetached(Arc<Pod>),
+    Restart {
+        app: Arc<Deployment>,
+        at: String,
+    },
+    /// Deletes a pod without waiting for its kubelet.
+    ForceDelete(Arc<Pod>),
+    DeleteAttachment(Arc<Attachment>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum NodeMark {
+    /// Keeps cluster-autoscaler from removing a new Node that is still empty.
+    Shield(bool),
+    /// Cordons it, unless someone else has, and notes when.
+    StartMoving(Timestamp),
+    /// Undoes that. The cordon stays if it is someone else's, or still wanted.
+    StopMoving {
+        keeps_cordon: bool,
+    },
+    Cordon(bool),
+    Fence(bool),
+    OutOfService(Timestamp),
+}

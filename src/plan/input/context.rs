@@ -134,10 +134,8 @@ impl<'a> Context<'a> {
         self.settings.provision_timeout_for(&self.rules, self.pool.is_some_and(Pool::is_autoscaled))
     }
 
-    /// How many of the pool's Machines may be in flight. Of a control plane that is never more than one.
     pub fn budget(&self) -> usize {
-        let budget = self.pool.map_or(0, |pool| self.rules.per_pool.of(pool.replicas().max(1) as usize));
-        if self.is_control_plane() { budget.min(1) } else { budget }
+        self.pool.map_or(0, |pool| self.rules.budget_of(pool))
     }
 
     /// `clusterctl move` and restores work on a paused Cluster, so its objects may be half there.

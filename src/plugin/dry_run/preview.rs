@@ -179,8 +179,7 @@ impl PoolPreview {
 }
 
 fn describe_rules(rules: &Rules, pool: Pool, settings: &Settings, now: Timestamp) -> String {
-    let budget = rules.per_pool.of(pool.replicas().max(1) as usize);
-    let at_a_time = count(if let Pool::ControlPlane(_) = pool { budget.min(1) } else { budget }, "Machine");
+    let at_a_time = count(rules.budget_of(pool), "Machine");
     let attempts = count(rules.attempts.unwrap_or(settings.attempts) as usize, "attempt");
     let timeout = show_duration(settings.provision_timeout_for(rules, pool.is_autoscaled()));
     let is_left_to_flags = rules.attempts.is_none() || rules.provision_timeout.is_none();

@@ -223,16 +223,18 @@ fn hand_back(machine: &Machine, at: Timestamp) -> Vec<Value> {
         }})
     };
     let state = machine.owner_remediation.as_deref().cloned().unwrap_or_default();
-    let check = (machine.health_check != Truth::False).then(|| set_false(capi::HEALTH_CHECK_SUCCEEDED, state.check_at));
+    let check =
+        (machine.health_check != Truth::False).then(|| set_false(capi::HEALTH_CHECK_SUCCEEDED, state.check_index));
     check
         .into_iter()
-        .chain((!state.is_requested).then(|| set_false(capi::OWNER_REMEDIATED, state.request_at)))
+        .chain((!state.is_requested).then(|| set_false(capi::OWNER_REMEDIATED, state.request_index)))
         .collect()
 }
 
 fn take_back(machine: &Machine) -> Vec<Value> {
     let state = machine.owner_remediation.as_deref().cloned().unwrap_or_default();
-    let mut places = [state.check_at.filter(|_| state.check_is_ours), state.request_at.filter(|_| state.is_requested)];
+    let mut places =
+        [state.check_index.filter(|_| state.check_is_ours), state.request_index.filter(|_| state.is_requested)];
     // The later one first, so that the other keeps its place.
     places.sort_unstable();
     let remove = |index| json!({"op": "remove", "path": format!("/status/conditions/{index}")});

@@ -23,10 +23,10 @@ pub fn of_action(action: &WorkloadAction) -> WorkloadWrite {
         }
         WorkloadAction::DeleteDetached(pod) => Target::pod(pod).delete("delete the detached", json!({})),
         WorkloadAction::ForceDelete(pod) => Target::pod(pod).delete("force out", json!({"gracePeriodSeconds": 0})),
-        WorkloadAction::Restart { app, at } => {
-            let collection = format!("/apis/apps/v1/namespaces/{}/deployments", app.meta.namespace);
+        WorkloadAction::Restart { deployment, at } => {
+            let collection = format!("/apis/apps/v1/namespaces/{}/deployments", deployment.meta.namespace);
             let template = json!({"metadata": {"annotations": {kubernetes::RESTARTED_AT: at}}});
-            Target { kind: "Deployment", collection, meta: &app.meta }
+            Target { kind: "Deployment", collection, meta: &deployment.meta }
                 .patch("restart", json!({"spec": {"template": template}}))
         }
         WorkloadAction::DeleteAttachment(attachment) => {

@@ -25,7 +25,7 @@ use crate::view::{Kind, Meta, Object, View};
 
 /// The name in `managedFields`. It is not the controller's, since these writes are the user's.
 /// Flux undoes the changes of every manager whose name begins with `kubectl`.
-pub const MANAGER: &str = "machine-refresh-plugin";
+pub const FIELD_MANAGER: &str = "machine-refresh-plugin";
 /// Longer than the controller's deadline, since the controller tries again after a timeout and a command does not.
 const DEADLINE: Duration = Duration::from_secs(60);
 const PAGE_SIZE: u32 = 500;
@@ -150,7 +150,7 @@ impl Session {
     ) -> Result<(), Error> {
         object["apiVersion"] = json!(kind.api_version());
         object["kind"] = json!(kind.name());
-        let params = PostParams { field_manager: Some(MANAGER.to_owned()), ..Default::default() };
+        let params = PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() };
         let request = Request::new(kind.path(namespace)).create(&params, object.to_string().into());
         self.write(validation, request).await
     }
@@ -168,7 +168,7 @@ impl Session {
         mut patch: Value,
     ) -> Result<(), Error> {
         patch["metadata"]["uid"] = json!(of.uid);
-        let params = PatchParams { field_manager: Some(MANAGER.to_owned()), ..Default::default() };
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() };
         let request = Request::new(kind.path(&of.namespace)).patch(&of.name, &params, &Patch::Merge(patch));
         self.write(validation, request).await
     }

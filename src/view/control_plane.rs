@@ -108,11 +108,11 @@ impl Fault {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct OwnerRemediation {
     /// The place of `HealthCheckSucceeded` in the list.
-    pub check_at: Option<usize>,
+    pub check_index: Option<usize>,
     /// Whether we have written that one.
     pub check_is_ours: bool,
     /// The place of `OwnerRemediated`.
-    pub request_at: Option<usize>,
+    pub request_index: Option<usize>,
     pub is_requested: bool,
     /// Since when, if it is.
     pub since: Timestamp,
@@ -126,9 +126,9 @@ impl OwnerRemediation {
     pub(super) fn of(conditions: &Conditions) -> Self {
         let request = conditions.get(capi::OWNER_REMEDIATED).filter(|it| it.status == Truth::False);
         Self {
-            check_at: conditions.position(capi::HEALTH_CHECK_SUCCEEDED),
+            check_index: conditions.position(capi::HEALTH_CHECK_SUCCEEDED),
             check_is_ours: conditions.get(capi::HEALTH_CHECK_SUCCEEDED).is_some_and(|it| it.reason == keys::BY_US),
-            request_at: conditions.position(capi::OWNER_REMEDIATED),
+            request_index: conditions.position(capi::OWNER_REMEDIATED),
             is_requested: request.is_some(),
             since: conditions.status_of(capi::OWNER_REMEDIATED).since,
             is_refused: request.is_some_and(|it| it.reason == "CannotBeRemediated"),

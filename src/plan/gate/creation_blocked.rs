@@ -11,6 +11,6 @@ pub fn check(candidate @ Candidate { ctx, machine, needs_spare, spare, .. }: &Ca
         set.meta.name, set.scaling_up_detail
     ));
     // The attempt is not kept open for all that time: what blocks the set may be waiting for a rollout.
-    let limit = candidate.longest_stop_ends_at();
+    let limit = candidate.stop_limit();
     if limit.is_some_and(|time| time <= ctx.now) { Verdict::give_way(why) } else { Verdict::wait_until(limit, why) }
 }

@@ -186,7 +186,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// When the attempt's clock will have stood still for as long as its timeout. Empty unless it is stopped.
-    pub fn longest_stop_ends_at(&self) -> Option<Timestamp> {
+    pub fn stop_limit(&self) -> Option<Timestamp> {
         let started = self.ctx.started(self.machine.name())?;
         Some(self.ctx.deadline(started.target.clock.stopped_at?, started.timeout))
     }
@@ -212,7 +212,7 @@ impl Verdict {
         if ctx.started(machine.name()).is_none() {
             return Self::wait_until(until, why);
         }
-        let limit = candidate.longest_stop_ends_at();
+        let limit = candidate.stop_limit();
         let is_repair = |it: &Refresh| it.machine.is_some_and(|it| ctx.is_sick(it) && !it.is_deleting());
         match candidate.claim_holds_up(is_repair) || limit.is_some_and(|time| time <= ctx.now) {
             true => Self::give_way(why),

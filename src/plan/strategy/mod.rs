@@ -55,7 +55,7 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes) -> Decision {
         match running.stored.strategy {
             _ if running.machine.is_in_control_plane() => control_plane::advance(&running, &mut decision),
             _ if running.machine.is_guarded() => guard::advance(&running, &mut decision),
-            _ if running.is_past_its_strategy(&mut decision) => {}
+            _ if running.handle_common_state(&mut decision) => {}
             Strategy::DeleteFirst => delete_first::advance(&running, &mut decision),
             Strategy::Detach | Strategy::Surge => detach::advance(&running, &mut decision),
         }

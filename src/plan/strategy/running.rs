@@ -33,7 +33,7 @@ impl<'a> Running<'a> {
     }
 
     /// Deals with the states in which neither strategy has a say, and returns whether this is one.
-    pub fn is_past_its_strategy(&self, decision: &mut Decision) -> bool {
+    pub fn handle_common_state(&self, decision: &mut Decision) -> bool {
         let Self { ctx, machine, stored, .. } = *self;
         let set = ctx.snapshot.sets.get(&stored.target.set);
         // A restore brings the objects back one by one.
@@ -48,7 +48,7 @@ impl<'a> Running<'a> {
         if ctx.cluster_is_paused() {
             self.report(decision, Err(ctx.cluster_paused_note()));
         } else if machine.is_deleting() {
-            decision.steps.extend(self.let_go());
+            decision.steps.extend(self.finish_deleted());
         } else if self.was_deleted_before_a_move() {
             self.report(decision, Ok(Step::Delete { machine: machine.clone() }));
         } else if is_being_restored && (stored.target.dropped.is_some() || ctx.pool_is_deleting()) {
@@ -85,7 +85,7 @@ impl<'a> Running<'a> {
     }
 
     /// For a Machine that is being deleted. Our finalizer keeps the marks until the record has what they say.
-    pub fn let_go(&self) -> Option<Step> {
+    pub fn finish_deleted(&self) -> Option<Step> {
         let machine = self.machine.clone();
         // A raised set would replace it, on top of the spare.
         let is_counted_on = self.ctx.claim.is_some() && machine.set().is_some() && !self.ctx.settings.releasing;
@@ -144,11 +144,11 @@ impl<'a> Running<'a> {
     ) {
         let timer = self.timer(started);
         decision.alarms.extend(timer.alarm(self.ctx));
-        self.obey(&timer.apply(self.ctx, self.ask_gates(candidate)), candidate, decision);
+        self.act_on(&timer.apply(self.ctx, self.ask_gates(candidate)), candidate, decision);
     }
 
     /// Deletes the Machine if the gates have passed, and notes the rollback if one has aborted.
-    pub fn obey(&self, verdict: &Verdict, candidate: Option<&Candidate>, decision: &mut Decision) {
+    pub fn act_on(&self, verdict: &Verdict, candidate: Option<&Candidate>, decision: &mut Decision) {
         let machine = self.machine;
         let target = &self.stored.target;
         let clock = timer::next(target.clock, verdict, self.ctx.now);

@@ -18,7 +18,7 @@ use crate::text::{digest, listed, quoted};
 use crate::view::workload::{Deployment, Node, Pod};
 
 pub struct SoleReplica<'a> {
-    app: &'a Arc<Deployment>,
+    deployment: &'a Arc<Deployment>,
     /// Its pods on the Node.
     pods: Vec<&'a Arc<Pod>>,
     /// How new pods are started first, or why they are not.
@@ -33,62 +33,69 @@ enum Method {
 
 /// Those that the drain would take down now. One that has been moved is no longer among them.
 pub fn all<'a>(old: &NodeToDrain<'a>) -> Vec<SoleReplica<'a>> {
-    let mut by_app: BTreeMap<_, (_, Vec<_>)> = BTreeMap::new();
-    for (app, pod) in old.evicted().filter_map(|pod| Some((old.view.deployment_of(pod)?, pod))) {
-        by_app.entry((&app.meta.namespace, &app.meta.name)).or_insert((app, Vec::new())).1.push(pod);
+    let mut by_deployment: BTreeMap<_, (_, Vec<_>)> = BTreeMap::new();
+    for (deployment, pod) in old.evicted().filter_map(|pod| Some((old.view.deployment_of(pod)?, pod))) {
+        by_deployment
+            .entry((&deployment.meta.namespace, &deployment.meta.name))
+            .or_insert((deployment, Vec::new()))
+            .1
+            .push(pod);
     }
-    let exposed = by_app.into_values().filter(|(app, pods)| is_exposed(old, app, pods));
-    exposed.map(|(app, pods)| SoleReplica { method: method(old, app, &pods), app, pods }).collect()
+    let exposed = by_deployment.into_values().filter(|(deployment, pods)| is_exposed(old, deployment, pods));
+    exposed.map(|(deployment, pods)| SoleReplica { method: method(old, deployment, &pods), deployment, pods }).collect()
 }
 
-fn is_exposed(old: &NodeToDrain, app: &Deployment, here: &[&Arc<Pod>]) -> bool {
+fn is_exposed(old: &NodeToDrain, deployment: &Deployment, here: &[&Arc<Pod>]) -> bool {
     let ready_here = here.iter().filter(|pod| pod.ready.is_true()).count();
     if ready_here == 0 || old.node.unreachable_since.is_some() {
         return false;
     }
     let is_surging = here.iter().any(|pod| pod.is_detached());
-    if !is_surging && !old.view.may_depart_whole(app, old.node.name()) {
+    if !is_surging && !old.view.may_depart_whole(deployment, old.node.name()) {
         // The status may still count those that are being deleted here.
-        let is_ending = |pod: &&Arc<Pod>| pod.meta.deleting && pod.ready.is_true() && is_member(old, app, pod);
-        return ready_here + old.view.pods_on(old.node.name()).filter(is_ending).count() >= app.ready;
+        let is_ending = |pod: &&Arc<Pod>| pod.meta.deleting && pod.ready.is_true() && is_member(old, deployment, pod);
+        return ready_here + old.view.pods_on(old.node.name()).filter(is_ending).count() >= deployment.ready;
     }
     // The Deployment's status counts pods that are about to go, so count the pods themselves.
     let is_available = |pod: &&Arc<Pod>| {
         pod.node != old.node.name()
             && !old.view.focus.departing.contains(&pod.node)
             && !pod.is_detached()
-            && (app.min_ready.is_zero() || after(pod.ready.since, app.min_ready) <= old.ctx.now)
+            && (deployment.min_ready.is_zero() || after(pod.ready.since, deployment.min_ready) <= old.ctx.now)
     };
     let needed = if is_surging { ready_here } else { 1 };
-    ready_pods(old, app).filter(is_available).count() < needed.min(app.replicas)
+    ready_pods(old, deployment).filter(is_available).count() < needed.min(deployment.replicas)
 }
 
 /// Those that have been read, on any Node.
-fn ready_pods<'a>(old: &NodeToDrain<'a>, app: &Deployment) -> impl Iterator<Item = &'a Arc<Pod>> {
-    old.view.pods.all().filter(move |pod| pod.is_active() && pod.ready.is_true() && is_member(old, app, pod))
+fn ready_pods<'a>(old: &NodeToDrain<'a>, deployment: &Deployment) -> impl Iterator<Item = &'a Arc<Pod>> {
+    old.view.pods.all().filter(move |pod| pod.is_active() && pod.ready.is_true() && is_member(old, deployment, pod))
 }
 
-fn is_member(old: &NodeToDrain, app: &Deployment, pod: &Pod) -> bool {
-    old.view.deployment_of(pod).is_some_and(|owner| owner.meta == app.meta)
+fn is_member(old: &NodeToDrain, deployment: &Deployment, pod: &Pod) -> bool {
+    old.view.deployment_of(pod).is_some_and(|owner| owner.meta == deployment.meta)
 }
 
-fn method(old: &NodeToDrain, app: &Deployment, pods: &[&Arc<Pod>]) -> Result<Method, String> {
+fn method(old: &NodeToDrain, deployment: &Deployment, pods: &[&Arc<Pod>]) -> Result<Method, String> {
     let key = keys::SOLE_REPLICAS;
-    let method = match (app.sole_replicas.as_deref().map(str::to_lowercase).as_deref(), old.ctx.rules.sole_replicas) {
-        (Some("surge"), _) | (None, SoleReplicas::Surge) => Method::Surge,
-        (Some("restart"), _) | (None, SoleReplicas::Restart) => Method::Restart,
-        (Some("evict") | None, _) => return Err(format!("To start new pods first, annotate it with {key}=Surge.")),
-        (Some(other), _) => return Err(format!("Its {key} is {}: use Evict, Surge or Restart.", quoted(other))),
-    };
+    let method =
+        match (deployment.sole_replicas.as_deref().map(str::to_lowercase).as_deref(), old.ctx.rules.sole_replicas) {
+            (Some("surge"), _) | (None, SoleReplicas::Surge) => Method::Surge,
+            (Some("restart"), _) | (None, SoleReplicas::Restart) => Method::Restart,
+            (Some("evict") | None, _) => return Err(format!("To start new pods first, annotate it with {key}=Surge.")),
+            (Some(other), _) => return Err(format!("Its {key} is {}: use Evict, Surge or Restart.", quoted(other))),
+        };
     let no_copy = |why: &str| Err(format!("No second copy is started, because {why}."));
     if let Some(claim) = pods.iter().flat_map(|pod| old.view.claims_of(pod)).find(|claim| !claim.shared) {
         return no_copy(&format!("PersistentVolumeClaim {} takes one writer", claim.meta.name));
     }
     match method {
-        _ if app.recreates => no_copy("its strategy is Recreate"),
-        _ if app.max_surge == 0 => no_copy("its maxSurge is 0"),
-        Method::Restart if app.paused => no_copy("it is paused"),
-        Method::Restart if app.max_unavailable >= app.replicas => no_copy("its maxUnavailable lets a restart stop it"),
+        _ if deployment.recreates => no_copy("its strategy is Recreate"),
+        _ if deployment.max_surge == 0 => no_copy("its maxSurge is 0"),
+        Method::Restart if deployment.paused => no_copy("it is paused"),
+        Method::Restart if deployment.max_unavailable >= deployment.replicas => {
+            no_copy("its maxUnavailable lets a restart stop it")
+        }
         _ if is_out_of_time(old) => {
             Err(format!("Its new pods were not ready within {}.", show_duration(old.ctx.rules.sole_replicas_timeout)))
         }
@@ -122,7 +129,7 @@ impl SoleReplica<'_> {
     }
 
     pub fn name(&self) -> String {
-        full_name(&self.app.meta)
+        full_name(&self.deployment.meta)
     }
 
     /// Whether a new pod is started in this one's place before the drain.
@@ -131,7 +138,7 @@ impl SoleReplica<'_> {
     }
 
     fn other_departing_nodes<'a>(&self, old: &NodeToDrain<'a>) -> BTreeSet<&'a str> {
-        let nodes = ready_pods(old, self.app).map(|pod| pod.node.as_str());
+        let nodes = ready_pods(old, self.deployment).map(|pod| pod.node.as_str());
         nodes.filter(|node| *node != old.node.name() && old.view.focus.departing.contains(*node)).collect()
     }
 
@@ -143,10 +150,12 @@ impl SoleReplica<'_> {
     }
 
     pub fn forecast(&self, old: &NodeToDrain) -> Note {
-        let (app, node) = (self.name(), old.node.name());
+        let (deployment, node) = (self.name(), old.node.name());
         let fact = match listed(self.other_departing_nodes(old)) {
-            none if none.is_empty() => format!("All ready pods of Deployment {app} are on Node {node}"),
-            others => format!("All ready pods of Deployment {app} are on Nodes that leave together ({node}, {others})"),
+            none if none.is_empty() => format!("All ready pods of Deployment {deployment} are on Node {node}"),
+            others => {
+                format!("All ready pods of Deployment {deployment} are on Nodes that leave together ({node}, {others})")
+            }
         };
         match &self.method {
             Ok(Method::Surge) => Reason::MovingPods.note(format!("{fact}. New ones are started first, by Surge.")),
@@ -160,14 +169,15 @@ impl SoleReplica<'_> {
         match self.method {
             Ok(Method::Surge) => {
                 // A pod that ignores the cordon comes back, and must not be detached again and again.
-                let room = self.app.replicas.saturating_sub(self.pods.iter().filter(|pod| pod.is_detached()).count());
+                let room =
+                    self.deployment.replicas.saturating_sub(self.pods.iter().filter(|pod| pod.is_detached()).count());
                 let attached = self.pods.iter().filter(|pod| !pod.is_detached() && pod.ready.is_true());
                 attached.take(room).map(|pod| WorkloadAction::Detach(Arc::clone(pod))).collect()
             }
             Ok(Method::Restart) => {
                 let at = restart_time(old, ledger);
-                let is_due = self.app.restarted_at.as_ref() != Some(&at) && self.is_first_to_move(old);
-                Vec::from_iter(is_due.then(|| WorkloadAction::Restart { app: self.app.clone(), at }))
+                let is_due = self.deployment.restarted_at.as_ref() != Some(&at) && self.is_first_to_move(old);
+                Vec::from_iter(is_due.then(|| WorkloadAction::Restart { deployment: self.deployment.clone(), at }))
             }
             Err(_) => Vec::new(),
         }

@@ -16,7 +16,7 @@ pub enum WorkloadAction {
     /// Deletes a detached pod whose Deployment is gone.
     DeleteDetached(Arc<Pod>),
     Restart {
-        app: Arc<Deployment>,
+        deployment: Arc<Deployment>,
         at: String,
     },
     /// Deletes a pod without waiting for its kubelet.

@@ -13,7 +13,7 @@ use crate::api::condition::whole_seconds;
 use crate::api::keys::capi;
 use crate::campaign::targets::Criteria;
 use crate::plugin::Exit;
-use crate::plugin::session::{MANAGER, Session};
+use crate::plugin::session::{FIELD_MANAGER, Session};
 use crate::view::Campaign;
 
 pub async fn run(session: Session, args: &Create) -> Result<Exit> {
@@ -24,7 +24,7 @@ pub async fn run(session: Session, args: &Create) -> Result<Exit> {
     if let Some(filter) = &args.watch_filter {
         object["metadata"]["labels"] = json!({capi::WATCH_FILTER: filter});
     }
-    let params = PostParams { dry_run: is_dry_run, field_manager: Some(MANAGER.to_owned()) };
+    let params = PostParams { dry_run: is_dry_run, field_manager: Some(FIELD_MANAGER.to_owned()) };
     let created = match session
         .send::<Value>(Request::new(campaign::PATH).create(&params, object.to_string().into()))
         .await

@@ -11,7 +11,7 @@ use crate::api::campaign;
 use crate::api::campaign_reason::CampaignReason;
 use crate::plugin::Exit;
 use crate::plugin::args::Waiting;
-use crate::plugin::session::{MANAGER, Session};
+use crate::plugin::session::{FIELD_MANAGER, Session};
 use crate::view::Campaign;
 
 pub async fn set_paused(session: Session, Named { name, waiting }: &Named, paused: bool) -> Result<Exit> {
@@ -77,7 +77,7 @@ async fn edit(
         return Ok(Exit::BadNews);
     }
     let patch = Patch::Merge(json!({"metadata": {"uid": campaign.meta.uid}, "spec": spec}));
-    let params = PatchParams { field_manager: Some(MANAGER.to_owned()), ..Default::default() };
+    let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() };
     let edited = session.send(Request::new(campaign::PATH).patch(name, &params, &patch)).await;
     let edited = edited.map_err(|error| explain(&format!("change campaign {name}"), &error))?;
     session.screen.say(done);

@@ -110,7 +110,7 @@ impl World {
                 cluster.edit_pod(&seen.meta.name, |it| it.meta.deleting = true)
             }
             ForceDelete(seen) if pod(seen).is_some() => cluster.edit_pod(&seen.meta.name, |it| it.forced_out = true),
-            Restart { app: seen, at }
+            Restart { deployment: seen, at }
                 if app(&seen.meta).is_some_and(|it| it.objects.iter().any(|it| *it.meta() == seen.meta)) =>
             {
                 cluster.edit_application(&seen.meta.name).restarted_at = Some(at.clone());

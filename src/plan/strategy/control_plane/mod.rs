@@ -32,10 +32,11 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
         report(running, decision, Err(ctx.cluster_paused_note()));
     } else if machine.may_be_draining() {
         // The attempt stays, as the proof that a remediation of V is our doing.
-        let step = running.let_go().filter(|step| !matches!(step, Step::EndAttempt { .. }) || ctx.settings.releasing);
+        let step =
+            running.finish_deleted().filter(|step| !matches!(step, Step::EndAttempt { .. }) || ctx.settings.releasing);
         decision.steps.extend(step);
     } else if is_going {
-        report(running, decision, get_out_of_the_way(running));
+        report(running, decision, undo_at_once(running));
     } else if stored.baseline.is_none() {
         hold::begin(running, decision);
     } else if stored.target.dropped.is_none() || machine.is_deleting() {
@@ -47,7 +48,7 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
 
 /// The control plane is being deleted, so there is nothing to wait for. It works on until its Cluster's workers are gone,
 /// and with the name still changed it would make a spare.
-fn get_out_of_the_way(running @ &Running { machine, .. }: &Running) -> NextStep {
+fn undo_at_once(running @ &Running { machine, .. }: &Running) -> NextStep {
     let infrastructure = outdate::infrastructure(running).and_then(Result::ok);
     match infrastructure.and_then(|it| Some((it, it.original_name()?))) {
         _ if machine.is_held => Ok(Step::LiftHold { machine: machine.clone(), retirement: None }),

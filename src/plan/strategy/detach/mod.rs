@@ -60,7 +60,7 @@ fn retire_regardless(running @ &Running { ctx, machine, .. }: &Running, dropped:
         Verdict::Abort(Dropped { why, .. }) => Verdict::wait(why),
         verdict => verdict,
     };
-    running.obey(&verdict, candidate.as_ref(), decision);
+    running.act_on(&verdict, candidate.as_ref(), decision);
     // This wait can last, and its message should not change while a controller that has restarted reads the Nodes.
     let is_unread = candidate.is_some_and(|it| it.spare.is_some() && it.view.is_none());
     decision.is_about_to_know |= is_unread && ctx.workload().is_some();

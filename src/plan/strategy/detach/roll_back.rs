@@ -23,7 +23,7 @@ pub fn next_step(running @ &Running { ctx, machine, stored, .. }: &Running, deci
         Some(Place::TakenBy(spare)) => await_scaling(ctx).map(|()| retire::spare(spare, name)),
         Some(Place::Free(set)) => {
             await_scaling(ctx)?;
-            await_still_set(running, set, decision)?;
+            await_idle_set(running, set, decision)?;
             Ok(running.reattach(set, Attempt { reattached_at: Some(ctx.now), ..stored.clone() }))
         }
         // Only under `release`, which deletes no flagged Machine.
@@ -75,7 +75,7 @@ fn held_spare<'a>(Running { ctx, machine, .. }: &Running<'a>) -> Option<&'a Arc<
 }
 
 /// The set must neither be making a Machine in V's place, nor choose one that serves when it finds one too many.
-fn await_still_set(
+fn await_idle_set(
     running @ Running { ctx, .. }: &Running,
     set: &MachineSet,
     decision: &mut Decision,

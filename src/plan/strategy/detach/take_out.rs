@@ -14,7 +14,7 @@ use crate::plan::write::Step;
 pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
     let verdict = running.ask_gates_before_spare();
     if matches!(&verdict, Verdict::Abort(dropped) if dropped.failed) {
-        return running.obey(&verdict, None, decision);
+        return running.act_on(&verdict, None, decision);
     }
     // The attempt began from the cache. Nothing has been spent yet, so any doubt ends it.
     let set = ctx.snapshot.sets.get(&stored.target.set).filter(|set| machine.set() == Some(&set.meta.name));
@@ -29,7 +29,7 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     let detach = Step::Detach { machine: machine.clone(), pool: pool.to_object(), attempt };
     // The set must not stay paused until the deadline for a write that keeps failing.
     if let Some(failed) = ctx.keeps_failing(&detach.id()).filter(|failed| failed.last >= stored.since) {
-        return running.obey(&Verdict::fail(Reason::WriteFailed.note(&failed.message)), None, decision);
+        return running.act_on(&Verdict::fail(Reason::WriteFailed.note(&failed.message)), None, decision);
     }
     let next = await_pause(set, Pause::ToDetach, decision).map(|()| detach);
     running.report(decision, next);

@@ -145,7 +145,7 @@ impl<'a> Batch<'a> {
     }
 
     /// A Machine that we have marked but not deleted, and that is now to stay.
-    pub fn marked_in_vain(&self) -> Option<&'a Arc<Machine>> {
+    pub fn marked_but_staying(&self) -> Option<&'a Arc<Machine>> {
         let is_waiting =
             |m: &Machine| self.targets.iter().any(|it| it.verdict().is_some() && it.stored.machine == m.name());
         let mut marked = self.ctx.machines().filter(|m| !m.is_deleting() && (m.is_marked() || m.has_our_finalizer()));
@@ -153,14 +153,14 @@ impl<'a> Batch<'a> {
     }
 
     /// Whether the pool has been held for as long as it may be: the time is up, or its owner waits.
-    pub fn must_let_go(&self) -> bool {
+    pub fn must_release(&self) -> bool {
         let Self { ctx, claim, .. } = self;
         ctx.is_over(claim.since, claim.timeout) || gate::pool_changed_by_owner(ctx, claim).is_some()
     }
 
     /// Whether the rollback goes on without this step, which keeps failing.
     pub fn skips(&self, step: &Step) -> bool {
-        self.must_let_go() && self.ctx.keeps_failing(&step.id()).is_some()
+        self.must_release() && self.ctx.keeps_failing(&step.id()).is_some()
     }
 
     /// Whether it is among the least useful spares, as many as its set has too many.

@@ -19,12 +19,12 @@ pub fn raise(batch @ Batch { ctx, pool, claim, .. }: &Batch, set: &Arc<MachineSe
         // It is raised, and someone has removed the mark. Released like this, it would lose a Machine of its own choice.
         Step::Scale { set: set.clone(), replicas, surge: Some(claim.since) }
     } else if !is_untouched {
-        return void_raise(batch, set).map(Ok);
+        return prevent_late_raise(batch, set).map(Ok);
     } else if is_refused(batch) {
         note_rollbacks(batch)?
     } else if !is_as_claimed(batch) {
         // Nothing has been spent yet, so any doubt releases the pool.
-        void_raise(batch, set).unwrap_or_else(|| Step::Release { pool: (*pool).clone() })
+        prevent_late_raise(batch, set).unwrap_or_else(|| Step::Release { pool: (*pool).clone() })
     } else if claim.set_version != Some(set.meta.version) {
         Step::Amend { pool: (*pool).clone(), claim: Claim { set_version: Some(set.meta.version), ..(*claim).clone() } }
     } else {
@@ -35,7 +35,7 @@ pub fn raise(batch @ Batch { ctx, pool, claim, .. }: &Batch, set: &Arc<MachineSe
 
 /// A raise that we gave up on may still land, and must not after the release. Any write to the set makes it fail its
 /// precondition. This one is a pause, which is lifted like that of a `Detach`.
-fn void_raise(batch: &Batch, set: &Arc<MachineSet>) -> Option<Step> {
+fn prevent_late_raise(batch: &Batch, set: &Arc<MachineSet>) -> Option<Step> {
     let raise = Step::Scale { set: set.clone(), replicas: batch.claim.raised_count(), surge: None };
     let is_refused = batch.ctx.keeps_failing(&raise.id()).is_some_and(|failed| failed.is_refusal);
     let may_land = batch.claim.set_version == Some(set.meta.version) && set.pause == SetBy::Nobody && !is_refused;

@@ -61,7 +61,7 @@ fn await_sets(ctx: &Context) -> Result<(), Note> {
 /// The claim and the marks are the only proof of how the attempt went, until the records have it.
 fn await_records(batch @ Batch { ctx, refreshes, claim, .. }: &Batch) -> Result<(), Note> {
     let is_given_up =
-        |name| ctx.settings.releasing || (batch.must_let_go() && ctx.refusal(Kind::MachineRefresh, name).is_some());
+        |name| ctx.settings.releasing || (batch.must_release() && ctx.refusal(Kind::MachineRefresh, name).is_some());
     let mut of_claim =
         claim.targets.iter().filter(|it| !is_given_up(&it.record)).filter_map(|it| refreshes.get(&it.record));
     let Some(refresh) = of_claim.find(|refresh| !refresh.is_written()) else { return Ok(()) };

@@ -18,7 +18,9 @@ pub fn retire(batch @ Batch { ctx, claim, .. }: &Batch) -> Option<NextStep> {
     }
     let step = note_rollbacks(batch)
         // Before any other delete, so that one of ours that is still on its way fails its precondition.
-        .or_else(|| Some(Step::Unmark { machine: batch.marked_in_vain()?.clone() }).filter(|step| !batch.skips(step)))
+        .or_else(|| {
+            Some(Step::Unmark { machine: batch.marked_but_staying()?.clone() }).filter(|step| !batch.skips(step))
+        })
         .or_else(|| surplus_spare(batch))
         .or_else(|| flagged_machine(batch));
     if let Some(step) = step {

@@ -245,7 +245,7 @@ impl Cluster {
             WorkloadAction::Node(node, mark) => format!("{} {mark:?}", node.name()),
             WorkloadAction::Detach(pod) => format!("{} Detach", pod.meta.name),
             WorkloadAction::ForceDelete(pod) => format!("{} ForceDelete", pod.meta.name),
-            WorkloadAction::Restart { app, .. } => format!("{} Restart", app.meta.name),
+            WorkloadAction::Restart { deployment, .. } => format!("{} Restart", deployment.meta.name),
             other => format!("{other:?}"),
         });
         marks.chain(actions).filter(|write| !write.starts_with("spare ")).collect()

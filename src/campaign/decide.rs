@@ -334,7 +334,8 @@ impl<'a> Decision<'a> {
     }
 }
 
-/// Without them, a target that someone else has asked for too could lose its VM, or come back on the same host.
+/// Copies `cordon`, `keep` and `avoid` to someone else's MachineRefresh for a target. Without them the target could
+/// lose its VM, or come back on the same host.
 fn add_options(campaign: &Campaign, other: &Arc<MachineRefresh>) -> Option<Action> {
     let (wanted, present) = (json!(record_spec(&campaign.spec, "")), json!(other.spec));
     let lacking = ["cordon", "keep", "avoid"].into_iter().filter(|it| !wanted[it].is_null() && present[it].is_null());

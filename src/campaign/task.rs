@@ -156,7 +156,7 @@ impl<'a> Task<'a> {
         }
         let candidates = criteria.candidates(&self.state.fleet().store);
         let read = async {
-            // While those still fail, the whole fleet is not read again and again.
+            // The Clusters that failed last time are read first. While one still fails, we spare the others a read.
             if let Some(selector) = &criteria.nodes {
                 let clusters = candidates.iter().map(|machine| labels::cluster_of(machine));
                 labels::nodes(api, clusters.filter(|cluster| unread.contains(cluster)).collect(), selector).await?;

@@ -119,7 +119,8 @@ impl Campaigns {
             if !self.open().is_unavailable {
                 warn!(cause, "No RefreshCampaign is run without this release's CRDs and the role for campaigns");
             }
-            // With no CRD there is no campaign, and their requests must go too. One answer is too little to go by.
+            // Without the CRD no campaign exists, so their requests are withdrawn. That takes two such answers in a
+            // row.
             let lacks_crd = refusal.is_some_and(|error| error.is_not_found());
             let is_whole = std::mem::replace(&mut lacked_crd, lacks_crd) && lacks_crd;
             *self.open() = Open { is_unavailable: true, is_whole, ..Open::default() };

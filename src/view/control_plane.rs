@@ -107,14 +107,14 @@ impl Fault {
 /// A Machine's conditions by which its owner is asked to remediate it. It acts when both are `False`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct OwnerRemediation {
-    /// The place of `HealthCheckSucceeded` in the list.
+    /// The index of `HealthCheckSucceeded` in `status.conditions`.
     pub check_index: Option<usize>,
     /// Whether we have written that one.
     pub check_is_ours: bool,
-    /// The place of `OwnerRemediated`.
+    /// The index of `OwnerRemediated`.
     pub request_index: Option<usize>,
     pub is_requested: bool,
-    /// Since when, if it is.
+    /// When remediation was requested, if `is_requested`.
     pub since: Timestamp,
     /// Whether the owner says that it cannot.
     pub is_refused: bool,

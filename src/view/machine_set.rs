@@ -26,7 +26,7 @@ pub struct MachineSet {
     /// The key and the value of a label that it selects by, and that a Machine can lose.
     pub detach_label: Option<(String, String)>,
     pub pause: SetBy,
-    /// If the pause is ours.
+    /// What we have paused it for. It means nothing unless the pause is ours.
     pub paused_for: Pause,
     /// Cluster API's `Paused` condition.
     pub seen_paused: ConditionStatus,
@@ -66,7 +66,8 @@ impl MachineSet {
     }
 }
 
-/// Cluster API puts `cluster-name` back at once. Of the rest, its own labels mean the least to others.
+/// The label to remove so that the set no longer selects a Machine. Never `cluster-name`, which Cluster API puts back
+/// at once. We prefer its other labels to a user's, on which other tools may depend.
 fn detach_label(selector: &Value) -> Option<(String, String)> {
     let mut labels: BTreeMap<String, String> = read(&selector["matchLabels"]);
     let equalities = elements(&selector["matchExpressions"]).filter(|it| it["operator"] == "In");
@@ -82,7 +83,7 @@ impl From<Raw<Value, Value>> for MachineSet {
         // `status.observedGeneration` stands still while reconciles fail, as on a missing template.
         // The condition's moves on, and a rollback must not wait for the template.
         let scaled_at = conditions.get("ScalingUp").map_or(0, |condition| condition.observed_generation);
-        // While it is paused, only that condition does.
+        // While the set is paused, only the `Paused` condition's generation moves on.
         let paused = conditions.get("Paused").filter(|_| conditions.status_of("Paused").is_true());
         let seen = scaled_at.max(paused.map_or(0, |condition| condition.observed_generation));
         // Only the deprecated conditions have a reason for a failed preflight check. The newer ones have just a message.

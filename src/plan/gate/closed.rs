@@ -8,7 +8,7 @@ use crate::text::quoted;
 use crate::view::ClosedGate;
 
 pub fn check(candidate @ Candidate { ctx, refresh, machine, .. }: &Candidate) -> Verdict {
-    // A campaign holds its record, and not what others have asked for through the same one.
+    // A campaign's gate applies only while nobody else asks for this Machine through the same record.
     let is_campaigns_alone = refresh.ledger.asks.keys().eq([&Trigger::Campaign]);
     let on_record = refresh.record.gates.iter().filter(|gate| gate.name != keys::CAMPAIGN_GATE || is_campaigns_alone);
     let on = |gate: Option<&ClosedGate>, object: &dyn Fn() -> String| Some((gate?.clone(), object()));

@@ -36,7 +36,8 @@ pub fn check(candidate: &Candidate) -> Verdict {
     let waited_for = one_per_budget(refusals(&old).filter(|refusal| is_waited_for(&old, refusal)));
     let findings = waited_for.map(|r| Reason::BudgetBlocksDrain.note(format!("{} {}", r.fact(), r.remedy())));
     let has_moved_pods = old.node.moving_since.is_some();
-    // An unready pod on the spare has no Node once the spare is gone, and then this gate lets the next attempt start.
+    // If the unready pod is on the spare, the attempt must count. The rollback leaves that pod with no Node, so this
+    // gate would let the next attempt start, and spend VM after VM.
     let spares_node = candidate.spare.and_then(|spare| spare.node.as_ref());
     let is_from_spare =
         refusals(&old).any(|r| matches!(r.cause, Cause::Unready(pod) if Some(&pod.node) == spares_node));

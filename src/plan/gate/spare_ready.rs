@@ -9,7 +9,8 @@ pub fn check(Candidate { ctx, machine, needs_spare, spare, .. }: &Candidate) -> 
         return Verdict::Pass;
     }
     let Some(spare) = spare else {
-        // A detach stops the clock. The pauses for other Machines are too short to stop it again.
+        // The set is paused for each detach. Only this Machine's own has stopped its clock: another Machine's is brief,
+        // and counts as waiting for the spare.
         let is_stopped = ctx.target(machine.name()).is_some_and(|target| target.clock.stopped_at.is_some());
         let message = match ctx.growing_set(machine) {
             Some(set) if is_stopped && set.pause == SetBy::Us => {

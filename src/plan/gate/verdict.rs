@@ -291,7 +291,8 @@ impl Gate {
     }
 }
 
-/// If that is about an object on the Node, it also says how many more are in the way, and how to get past them all.
+/// The first verdict that is no pass. If it is about an object on the Node, its message also says how many more are in
+/// the way, and how to get past them all.
 pub fn first_objection<'a>(gates: impl Iterator<Item = &'a Gate>, candidate: &Candidate) -> Verdict {
     let mut objections = gates.filter_map(|gate| gate.ask(candidate)).filter(|it| !matches!(it, Verdict::Pass));
     let mut first = objections.next().unwrap_or(Verdict::Pass);

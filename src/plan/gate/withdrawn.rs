@@ -7,7 +7,8 @@ pub fn check(Candidate { ctx, refresh, machine, .. }: &Candidate) -> Verdict {
     refresh.withdrawal(ctx).filter(|_| !ctx.cannot_go_back(machine)).map_or(Verdict::Pass, Verdict::give_way)
 }
 
-/// A new value of the pool's annotation may no longer mean this Machine.
+/// Waits until a new value of the pool's annotation is stored in its PoolRefresh, since that value may no longer mean
+/// this Machine.
 pub fn unread(Candidate { ctx, refreshes, refresh, .. }: &Candidate) -> Verdict {
     match ctx.refusal(Kind::PoolRefresh, &ctx.snapshot.subject.pool_refresh_name()) {
         _ if !refresh.may_be_withdrawn(&refreshes.pool_annotation) => Verdict::Pass,

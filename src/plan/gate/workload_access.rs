@@ -20,7 +20,7 @@ pub fn before_the_delete(candidate @ Candidate { ctx, machine, spare, view, .. }
     let was_moved = ctx.target(machine.name()).is_some_and(|target| target.uid != machine.meta.uid);
     match ctx.workload_error() {
         Some(_) if machine.skips_checks => Verdict::Pass,
-        // The gate before a VM lets a Machine with no Node through.
+        // With no Node the attempt must count: `before_a_vm` would let the next one start, and spend VM after VM.
         Some(why) => Verdict::timed(with_remedy(why, machine), Timeout::RollsBack { counts: !candidate.has_node() }),
         // A move leaves the status behind, and with it the name of the Node.
         None if was_moved && machine.node.is_none() => {

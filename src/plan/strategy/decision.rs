@@ -46,7 +46,8 @@ pub struct Decision {
     /// What is wrong with the pool as a whole, if only a person can mend it.
     pub stuck: Option<Note>,
     pub reads: Reads,
-    /// Whether a gate waits for one request to the workload cluster, which is not worth a status.
+    /// Whether a gate waits only for one request to the workload cluster. No status is written meanwhile, since it
+    /// would be out of date at once.
     pub is_about_to_know: bool,
     /// The times at which a wait ends by itself.
     pub alarms: Vec<Timestamp>,

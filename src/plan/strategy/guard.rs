@@ -23,7 +23,8 @@ use crate::plan::request::Refreshes;
 use crate::plan::write::{MachineMark, Report, Step};
 use crate::view::Machine;
 
-/// Empty while an invalid policy hides the answer. `DeleteFirst` says that there is no room for a spare.
+/// Whether the pool's Machines should have the hook. Empty while the policy is invalid, so the hooks stay as they are.
+/// Never under `DeleteFirst`, which says that there is no room for a spare.
 fn is_wanted(ctx: &Context) -> Option<bool> {
     let is_possible =
         ctx.can_make_spares() && !ctx.is_control_plane() && !ctx.pool_is_deleting() && !ctx.settings.releasing;

@@ -48,7 +48,8 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
 /// Why the Machine is to be left to its owner now.
 fn cause(ctx: &Context, refreshes: &Refreshes, machine: &Arc<Machine>, decision: &mut Decision) -> Option<String> {
     let (name, refresh) = (machine.name(), refreshes.primary_for(machine.name()));
-    // It needs no record, which the API server may refuse to store. But to delete a record cancels it.
+    // A hand-back goes ahead with no record, since the API server may refuse to store one. But a record that a person
+    // has deleted counts as cancelled.
     let is_dismissed = machine.dismissed.is_some() || ctx.snapshot.deleted_records.contains_key(name);
     let is_cancelled = refresh.map_or(is_dismissed, |refresh| refresh.record.is_cancelled());
     let is_paused = ctx.rules.paused && !ctx.has_invalid_policy();
@@ -119,7 +120,7 @@ fn given_up(
     if !machine.is_failed_member() || !(is_chosen || is_lost) || refresh.withdrawal(ctx).is_some() {
         return None;
     }
-    // The queue would look at its Node, for data that would go with it.
+    // It skips the queue, so the queue's checks of its Node, as for local data, are made here.
     if candidate.needs_workload_checks() && !machine.is_handed_back {
         decision.reads.queued.insert(machine.name().to_owned());
         let verdict = match gate::before_a_vm(Asked::Next, candidate) {

@@ -32,7 +32,8 @@ impl<'a> Running<'a> {
         Some(Self { ctx, refreshes, machine, stored, refresh })
     }
 
-    /// Deals with the states in which neither strategy has a say, and returns whether this is one.
+    /// Handles what `Detach` and `DeleteFirst` treat alike: a paused Cluster, a Machine or a pool that is being
+    /// deleted, and a restore. Returns whether it has, in which case the strategy is not asked.
     pub fn handle_common_state(&self, decision: &mut Decision) -> bool {
         let Self { ctx, machine, stored, .. } = *self;
         let set = ctx.snapshot.sets.get(&stored.target.set);
@@ -58,7 +59,7 @@ impl<'a> Running<'a> {
             let message = format!("{} is being deleted, and Machine {} goes with it.", ctx.pool_name(), machine.name());
             self.report(decision, Err(Reason::PoolDeleting.note(message)));
         } else if ctx.pool_is_deleting() {
-            // Its set then deletes it.
+            // We undo our changes, so that the Machine is deleted along with its set.
             decision.steps.push(match set.filter(|_| machine.is_detached()) {
                 _ if machine.is_marked() => Step::Unmark { machine: machine.clone() },
                 Some(set) => self.reattach(set, stored.clone()),
@@ -77,7 +78,7 @@ impl<'a> Running<'a> {
         stored.target.uid != machine.meta.uid && machine.is_marked_as_flagged() && is_past_return
     }
 
-    /// Marks that make it a spare are for whichever attempt or claim has made it.
+    /// Whether it is marked for deletion by this attempt. If it is marked as a spare, another attempt has done that.
     fn has_its_own_marks(&self) -> bool {
         let machine = self.machine;
         (machine.is_marked() || machine.has_our_finalizer())
@@ -87,7 +88,7 @@ impl<'a> Running<'a> {
     /// For a Machine that is being deleted. Our finalizer keeps the marks until the record has what they say.
     pub fn finish_deleted(&self) -> Option<Step> {
         let machine = self.machine.clone();
-        // A raised set would replace it, on top of the spare.
+        // Without our finalizer it would vanish, and a set that a `Surge` has raised would make one Machine too many.
         let is_counted_on = self.ctx.claim.is_some() && machine.set().is_some() && !self.ctx.settings.releasing;
         // After a rollback has begun, that drain is not ours, and must not count against the budgets.
         let is_deleted_by_others = machine.retirement.is_none() && self.stored.target.dropped.is_some();
@@ -161,7 +162,8 @@ impl<'a> Running<'a> {
                     candidate.and_then(|it| it.spare).filter(|_| dropped.failed).map(|it| it.name().to_owned());
                 Some(self.note_rollback(Dropped { spare: dropped.spare.clone().or(at_fault), ..dropped.clone() }))
             }
-            // So that a delete of ours that is still on its way fails its precondition.
+            // The gates had passed, but no longer do. A delete that we sent then may still land, and this write makes
+            // it fail its precondition.
             _ if self.has_its_own_marks() && (verdict.why().is_some() || !is_mark_right) => {
                 Some(Step::Unmark { machine: machine.clone() })
             }
@@ -190,7 +192,8 @@ impl<'a> Running<'a> {
             attempt: attempt.clone(),
             blocks_deletion,
         };
-        // Some clusters allow that field only with a right on the set's finalizers. Then the set adds it itself.
+        // Some clusters refuse `blockOwnerDeletion` unless we may update the set's finalizers. After a failure we leave
+        // it out, and the set adds it itself.
         step(!self.ctx.snapshot.failed_steps.contains_key(&step(true).id()))
     }
 

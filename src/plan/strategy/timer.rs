@@ -21,7 +21,7 @@ pub struct Timer<'a> {
 }
 
 impl Timer<'_> {
-    /// It starts from zero when the Cluster is resumed or contact returns, and there is none until then.
+    /// Empty while the Cluster is paused or out of contact. Afterwards the timeout starts from zero.
     fn deadline_from(&self, ctx: &Context, start: Timestamp) -> Option<Timestamp> {
         let start = after(start, self.target.clock.running(ctx.now).stopped_for);
         Some(ctx.deadline(start.max(ctx.running_since()?), self.timeout))
@@ -31,7 +31,7 @@ impl Timer<'_> {
         self.deadline_from(ctx, self.started.unwrap_or(self.since)).filter(|_| self.target.clock.stopped_at.is_none())
     }
 
-    /// Turns a wait that has run out of time into a rollback, and so a step that still fails by then.
+    /// Once the time has run out, turns the verdict into a rollback if it is a timed wait, or if a step keeps failing.
     pub fn apply(&self, ctx: &Context, verdict: Verdict) -> Verdict {
         let Self { target, set, .. } = *self;
         let is_over = |start| self.deadline_from(ctx, start).is_some_and(|time| time <= ctx.now);

@@ -63,7 +63,8 @@ pub fn spec(
         node_selector: args.node_selector.clone(),
         created_before: created_before.or(args.created_before).map(|time| time.to_string()),
     };
-    // The context's namespace narrows a choice. It is none by itself, since nobody has typed it.
+    // The namespace is added only after this check, or a command with no criteria would select all of the context's
+    // namespace.
     ensure!(
         Criteria::parse(&targets).is_ok(),
         "say which Machines: give --node-selector, --machine-selector, --cluster-selector, --older-than, \

@@ -22,7 +22,8 @@ use crate::api::reason::Reason;
 use crate::plan::write::Step;
 
 pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
-    // An owner that is only missing may not be watched, or may be on its way in a restore.
+    // Not `pool_is_deleting`, which is also true of a control plane that is missing. That one may only be unwatched, or
+    // not restored yet.
     let is_going = ctx
         .snapshot
         .cluster

@@ -56,7 +56,8 @@ fn undo_outdating(
         return Some(Ok(outdate::store(running, Outdating { seen, undone_at, touched_at: Some(ctx.now) })));
     };
 
-    // If it never showed the change, it may yet act on it from its cache. If others are outdated too, a rollout is on.
+    // We wait until V is up to date again, with a limit. If V was never shown as outdated, the control plane may still
+    // have our change in its cache. If other Machines are outdated too, a rollout is under way and V stays so.
     let is_alone = machine.outdated && ctx.machines().filter(|it| it.outdated).count() == 1;
     let start = ctx.running_since().map_or(undone_at, |since| since.max(undone_at));
     let deadline = ctx.deadline(start, if is_alone { OUTDATED_BY_ITSELF_AFTER } else { CACHED_WITHIN });
@@ -73,7 +74,7 @@ fn undo_outdating(
 fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) -> NextStep {
     let name = machine.name();
     let chosen = stored.target.dropped.as_ref().and_then(|dropped| dropped.spare.as_deref());
-    // It is stored, and only that one goes: any that a rollout makes next is the owner's.
+    // We store the spare's name and remove only that Machine, since a later new one may be from the owner's rollout.
     if let (None, Some(spare), Some(dropped)) = (chosen, ctx.spares.assigned_to(name), &stored.target.dropped) {
         return Ok(running.note_rollback(Dropped { spare: Some(spare.name().to_owned()), ..dropped.clone() }));
     }
@@ -105,7 +106,7 @@ fn must_lift_hold(running @ &Running { ctx, machine, .. }: &Running) -> bool {
     ctx.is_down(machine) || machine.is_left_to_its_owner() || late_at(running).is_some_and(|time| time <= ctx.now)
 }
 
-/// When the attempt's timeout has gone by again.
+/// When the rollback has itself lasted for as long as the attempt's timeout.
 fn late_at(Running { ctx, stored, .. }: &Running) -> Option<Timestamp> {
     Some(ctx.deadline(stored.outdating?.undone_at?, stored.timeout))
 }

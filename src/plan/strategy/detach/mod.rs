@@ -66,7 +66,8 @@ fn retire_regardless(running @ &Running { ctx, machine, .. }: &Running, dropped:
     decision.is_about_to_know |= is_unread && ctx.workload().is_some();
     if let Some((progress, why)) = decision.progress.get_mut(name).zip(verdict.why()) {
         let stop = Some(why.reason).filter(|reason| reason.waits_for_a_person());
-        // Were it not for that brake, it would need no new Machine.
+        // A Machine whose Node is lost would go with no spare, unless a brake forbids that. So the brake is the reason
+        // to show.
         let brake = machine.node_loss.and_then(|_| ctx.brake_on_giving_up(machine));
         let reason = stop.or(brake).unwrap_or(Reason::CannotGoBack);
         progress.note = reason.note(format!(

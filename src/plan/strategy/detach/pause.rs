@@ -20,7 +20,8 @@ pub fn await_pause(set: &MachineSet, purpose: Pause, decision: &mut Decision) ->
     Err(reason.note(format!("Waits for Cluster API to pause MachineSet {name}. If this lasts, check its manager.")))
 }
 
-/// We may have given up on a write that lifts the pause for the detach. A new value makes it fail its precondition.
+/// A rollback gives our pause a new value. An earlier write that lifts the pause may have timed out and still land, and
+/// the new value makes it fail its precondition.
 fn must_renew(set: &MachineSet, purpose: Pause) -> bool {
     set.pause == SetBy::Us && set.paused_for < purpose
 }

@@ -36,7 +36,8 @@ pub fn next_step(running @ &Running { ctx, machine, stored, .. }: &Running, deci
     }
 }
 
-/// A new template has come as V was returning, and its place with it has gone. Its set would delete it with no spare.
+/// Detaches V again if an OnDelete pool got a new template while V was returning. V's set then has one Machine too
+/// many, and would delete V with no spare.
 fn leave_again(&Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) -> Option<NextStep> {
     let pool = ctx.snapshot.deployment.as_ref().filter(|pool| pool.on_delete && !ctx.settings.releasing)?;
     let set = ctx.snapshot.sets.get(&stored.target.set).filter(|set| ctx.newest_set() != Some(set))?;

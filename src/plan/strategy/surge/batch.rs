@@ -64,7 +64,8 @@ impl<'a> Batch<'a> {
         let was_moved = claim.pool_uid != pool.meta.uid;
         let reuses_name = |m: &Machine| !was_moved && claim.target(m.name()).is_some_and(|t| t.uid != m.meta.uid);
         let original = |name: &str| ctx.machine(name).filter(|machine| !machine.is_deleting() && !reuses_name(machine));
-        // Only once the old Machine is deleted: a mark alone would reorder the spares, and so call for another mark.
+        // A spare has taken over only once the old Machine is deleted. If our mark were enough, writing it would change
+        // the order of the spares, and the mark would have to be written again.
         let has_taken_over = |spare: &Machine| {
             (claim.targets.iter().filter_map(|target| ctx.machine(&target.machine).filter(|old| old.is_deleting())))
                 .any(|old| matches!(&old.retirement, Some(Retirement::ReplacedBy(name)) if name == spare.name()))

@@ -34,7 +34,7 @@ pub fn await_steady(ctx: &Context, pool: &MachineDeployment) -> Result<(), Note>
     }
 }
 
-/// The part of that which can take long.
+/// The part of `await_steady` that can take minutes: rollouts, scaling, deletions and others' pauses.
 pub fn await_counts(ctx: &Context, pool: &MachineDeployment) -> Result<(), Note> {
     let name = ctx.pool_name();
     let is_in_place =

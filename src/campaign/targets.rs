@@ -14,7 +14,7 @@ use crate::api::reason::Note;
 use crate::api::refresh::MachineRefreshSpec;
 use crate::api::request::Due;
 use crate::fleet::{Fleet, Store};
-use crate::plan::{self, Scope, Subject};
+use crate::plan::{self, Subject};
 use crate::text::{listed, quoted};
 use crate::view::Machine;
 
@@ -92,9 +92,7 @@ impl Choice {
     pub fn among(matching: Vec<Arc<Machine>>, spec: &RefreshCampaignSpec, fleet: &Fleet, now: Timestamp) -> Self {
         let mut pools: BTreeMap<Subject, Vec<Arc<Machine>>> = BTreeMap::new();
         for machine in matching {
-            let alone = || Scope::Machine(machine.name().to_owned());
-            let scope = machine.pool().map_or_else(alone, |pool| Scope::Pool(pool.to_owned()));
-            pools.entry(Subject { namespace: machine.meta.namespace.clone(), scope }).or_default().push(machine);
+            pools.entry(Subject::of_machine(&machine)).or_default().push(machine);
         }
         let (mut turns, mut left_out) = (Vec::new(), Vec::new());
         for (subject, mut machines) in pools {

@@ -152,6 +152,11 @@ pub fn short_duration(duration: SignedDuration) -> String {
     format!("{}{unit}{}", seconds / large, rest.map_or(String::new(), |(count, unit)| format!("{count}{unit}")))
 }
 
+/// " (Node worker-1)", to follow a Machine's name. Empty if it has no Node.
+pub fn node_suffix(node: Option<&str>) -> String {
+    node.map_or(String::new(), |node| format!(" (Node {node})"))
+}
+
 /// "1 Machine", "2 Machines".
 pub fn count(number: usize, thing: &str) -> String {
     format!("{number} {thing}{}", if number == 1 { "" } else { "s" })

@@ -11,6 +11,7 @@ use crate::api::refresh::{MAX_REASON_CHARS, MachineRefreshSpec, Trigger};
 use crate::plugin::args::Request;
 use crate::plugin::kept;
 use crate::plugin::refresh_status::options_in_words;
+use crate::plugin::screen::node_suffix;
 use crate::plugin::session::{Session, Validation, failure};
 use crate::plugin::wait::Followed;
 use crate::runtime::api::{Error, replacement_patch};
@@ -186,7 +187,7 @@ impl Ask {
     }
 
     pub(super) fn confirmation(&self) -> String {
-        let node = self.machine.node.as_ref().map_or(String::new(), |node| format!(" (Node {node})"));
+        let node = node_suffix(self.machine.node.as_deref());
         let machine = format!("Machine {}{node}", self.machine.name());
         let asked = match &self.action {
             Action::Create => format!("Asked to refresh {machine}."),

@@ -14,12 +14,12 @@ use jiff::Timestamp;
 pub use self::preview::Outlook;
 use self::preview::{MachinePreview, Preview};
 use super::ask::Ask;
-use super::screen::{Screen, Tone, count, print_notice};
+use super::screen::{Screen, Tone, count, node_suffix, print_notice};
 use super::session::{Session, failure};
 use super::{Exit, pool};
 use crate::api::pool::PoolKind;
 use crate::api::reason::Note;
-use crate::plan::{self, Scope, Subject};
+use crate::plan::{self, Subject};
 use crate::text::harmless;
 use crate::view::{
     ControlPlane, Kind, Machine, MachineDeployment, MachinePool, MachineRefresh, MachineSet, Object, Pool,
@@ -99,9 +99,8 @@ pub fn preview_machines<'a>(session: &mut Session, asks: impl IntoIterator<Item 
     let mut subjects: BTreeMap<Subject, Vec<String>> = BTreeMap::new();
     for ask @ Ask { machine, .. } in asks {
         ask.pretend(session, now);
-        let scope = machine.pool().map_or(Scope::Machine(machine.name().into()), |pool| Scope::Pool(pool.into()));
-        let (namespace, record) = ask.followed().key;
-        subjects.entry(Subject { namespace, scope }).or_default().push(record);
+        let (_, record) = ask.followed().key;
+        subjects.entry(Subject::of_machine(machine)).or_default().push(record);
     }
     let fleet = &mut session.fleet;
     if !subjects.is_empty() {
@@ -141,7 +140,7 @@ fn show(screen: &Screen, preview: &Preview) {
 }
 
 fn show_machine(screen: &Screen, machine: &MachinePreview, length: usize) {
-    let node = machine.node.as_ref().map_or(String::new(), |node| format!(" (Node {node})"));
+    let node = node_suffix(machine.node.as_deref());
     screen.show(&(screen.paint(Tone::STRONG, &format!("Machine {}", machine.machine)) + &harmless(&node)));
     let place = machine.place.map_or(String::new(), |place| format!("Number {place} of {length} in the pool's queue."));
     match machine.outlook {

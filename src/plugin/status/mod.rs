@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::args::{Format, Selection, StatusOptions};
 use super::names::Refreshes;
 use super::refresh_status::options_in_words;
-use super::screen::{Tone, print_notice, short_duration};
+use super::screen::{Tone, node_suffix, print_notice, short_duration};
 use super::session::{Key, Session};
 use super::table::{self, Column};
 use super::{Exit, kept, timeline};
@@ -90,7 +90,7 @@ fn show_one(session: &Session, record: &MachineRefresh, places: &Places, index: 
     let gap = if index == 0 { "" } else { "\n" };
     screen.show(&format!("{gap}{title}: {}", screen.paint(record.tone(), &phase.to_string())));
 
-    let node = status.node_name.as_ref().map_or(String::new(), |node| format!(" (Node {node})"));
+    let node = node_suffix(status.node_name.as_deref());
     screen.field("Machine", Tone::FAINT, [format!("{}{node}", record.machine())]);
     let pool = record.shown_pool().zip(status.cluster_name.as_ref());
     screen.field("Pool", Tone::FAINT, pool.map(|(pool, cluster)| format!("{pool} of Cluster {cluster}")));
@@ -105,7 +105,7 @@ fn show_one(session: &Session, record: &MachineRefresh, places: &Places, index: 
         Tone::FAINT,
         options_in_words(&record.spec).into_iter().filter(|_| phase != Phase::Succeeded),
     );
-    let new_node = status.replacement_node_name.as_ref().map_or(String::new(), |node| format!(" (Node {node})"));
+    let new_node = node_suffix(status.replacement_node_name.as_deref());
     screen.field("New", Tone::FAINT, status.replacement.as_ref().map(|new| format!("{new}{new_node}")));
     screen.field("VM", Tone::WARNING, fate_of_vm(session, record));
     screen.field("Queue", Tone::FAINT, place(places, record).map(|place| format!("Number {place} in its pool")));

@@ -45,7 +45,8 @@ fn unfinished(controller: &Controller) -> Vec<(Subject, String)> {
 }
 
 fn leftover(snapshot: &Snapshot) -> Option<String> {
-    let is_claimed = snapshot.deployment.as_ref().is_some_and(|pool| pool.claim.is_some() || pool.pause == SetBy::Us);
+    let is_claimed =
+        snapshot.machine_deployment.as_ref().is_some_and(|pool| pool.claim.is_some() || pool.pause == SetBy::Us);
     let is_marked = snapshot.sets.values().any(|set| set.surge.is_some() || set.pause == SetBy::Us)
         || snapshot.machines.values().any(|m| {
             m.attempt.is_some()
@@ -67,7 +68,7 @@ fn leftover(snapshot: &Snapshot) -> Option<String> {
     if snapshot.cluster.as_ref().is_some_and(|cluster| cluster.paused) {
         return Some("Its Cluster is paused. Resume it, and run this again.".to_owned());
     }
-    if let Some(Err(why)) = snapshot.deployment.as_ref().and_then(|pool| pool.claim.as_ref()) {
+    if let Some(Err(why)) = snapshot.machine_deployment.as_ref().and_then(|pool| pool.claim.as_ref()) {
         return Some(format!("Its claim cannot be read ({why:?}). Release it by hand, as the manual describes."));
     }
     if let Some((machine, Access::Lost(why))) = in_workload.zip(Some(&snapshot.workload)) {

@@ -84,7 +84,7 @@ impl RecordIndex {
         if needs_all(snapshot) {
             return add(snapshot, records.by_expiry.values());
         }
-        let claim = snapshot.deployment.as_ref().and_then(|pool| pool.readable_claim());
+        let claim = snapshot.machine_deployment.as_ref().and_then(|pool| pool.readable_claim());
         let claimed = claim.iter().flat_map(|claim| &claim.targets).map(|target| &target.machine);
         let mut wanted = Vec::from_iter(snapshot.machines.keys().chain(claimed).flat_map(|name| records.about(name)));
 

@@ -29,7 +29,7 @@ pub async fn read(io: &impl Io, cached: &Snapshot, is_watched: bool) -> Result<S
     match &cached.subject.scope {
         Scope::Pool(pool) => {
             (live.cluster, live.sets, live.machines, live.infrastructure) = Default::default();
-            (live.deployment, live.control_plane, live.machine_pool) = Default::default();
+            (live.machine_deployment, live.control_plane, live.machine_pool) = Default::default();
             let (kind, name) = PoolKind::of(pool);
             let cluster = cached.cluster_name().map(|name| get(Kind::Cluster, name));
             let sets = (kind == PoolKind::MachineDeployment).then(|| Read::SetsOf(pool.clone()));
@@ -45,7 +45,7 @@ pub async fn read(io: &impl Io, cached: &Snapshot, is_watched: bool) -> Result<S
                 all(io, cached, [get(Kind::Machine, name)]).await?.for_each(|object| live.absorb(object));
             }
             if live.lacks_claim() {
-                live.deployment = None;
+                live.machine_deployment = None;
                 all(io, cached, [get(Kind::MachineDeployment, pool)]).await?.for_each(|object| live.absorb(object));
                 if !live.lacks_claim() {
                     // The pool has changed during the read, so the read confirms nothing.
@@ -92,7 +92,7 @@ async fn all(
 
 /// The flagged Machines that are not in the pool's list. They may have been orphaned, rather than deleted.
 fn missing_machines<'a>(cached: &'a Snapshot, live: &Snapshot) -> Vec<&'a str> {
-    if live.deployment.as_ref().is_some_and(|pool| pool.claim.is_some()) {
+    if live.machine_deployment.as_ref().is_some_and(|pool| pool.claim.is_some()) {
         return Vec::new();
     }
     let was_deleted_by_us = |record: &MachineRefresh| record.ledger.as_ref().is_some_and(|ledger| ledger.has_deleted());
@@ -103,7 +103,7 @@ fn missing_machines<'a>(cached: &'a Snapshot, live: &Snapshot) -> Vec<&'a str> {
 /// Reads the MachineRefresh and the RefreshRemediation of each Machine that has an attempt or is being handed back, and
 /// is not being deleted, since a change to either can cancel the refresh.
 async fn requests_in_flight(io: &impl Io, cached: &Snapshot, live: &mut Snapshot) -> Result<(), Error> {
-    let claim = cached.deployment.as_ref().and_then(|pool| pool.readable_claim());
+    let claim = cached.machine_deployment.as_ref().and_then(|pool| pool.readable_claim());
     let (mut records, mut requests) = (Vec::new(), Vec::new());
     let attempts = cached.machines.values().filter_map(|machine| machine.readable_attempt());
     for target in claim.iter().flat_map(|claim| &claim.targets).chain(attempts.map(|attempt| &attempt.target)) {

@@ -7,7 +7,7 @@
 //! - [`write`]: every write that it can ask for, as data.
 //! - [`request`]: who wants which Machine replaced, and what each record must remember.
 //! - [`workload`]: what runs on a Node, and our marks in the workload cluster.
-//! - [`gate`]: whether a refresh may go on. One rule a file, and two lists that order them.
+//! - [`gate`]: whether a refresh may go on. One rule a file, and lists that order them.
 //! - [`strategy`]: how a Machine is replaced.
 //! - [`queue`]: which of a pool's waiting refreshes start.
 //! - [`status`]: what to tell the user.
@@ -108,7 +108,7 @@ pub fn explain(snapshot: &Snapshot, settings: &Settings, now: Timestamp, machine
         let candidate = gate::Candidate::new(&ctx, &refreshes, refreshes.open_for(name)?)?;
         let chosen = ctx.pool.and_then(|pool| strategy::choose(&candidate, pool).ok());
         let strategy = candidate.strategy.or(chosen).unwrap_or_else(|| strategy::preferred(&candidate));
-        let may_lack_room = snapshot.deployment.as_ref().is_some_and(|pool| pool.forbids_surge)
+        let may_lack_room = snapshot.machine_deployment.as_ref().is_some_and(|pool| pool.forbids_surge)
             || (refreshes.holder.is_some() && !ctx.is_control_plane());
         Some(Explanation {
             strategy: Some(strategy),
@@ -168,10 +168,10 @@ fn plan(ctx: &Context, always_report: bool) -> Plan {
         }
         (plan.reports, plan.actions) = (due.marks, due.actions);
         plan.reports.extend(refreshes.writes.iter().cloned());
-        let is_about_to_know =
-            decision.is_about_to_know || ctx.machines().any(|it| workload::fence::awaits_first_read(ctx, it));
+        let awaits_answer =
+            decision.awaits_answer || ctx.machines().any(|it| workload::fence::awaits_first_read(ctx, it));
         // In a paused Cluster nothing is marked, so a gate that waits for a mark gets no answer.
-        if !is_about_to_know || ctx.cluster_is_paused() {
+        if !awaits_answer || ctx.cluster_is_paused() {
             plan.reports.extend(status::all(ctx, &refreshes, &decision));
         }
         plan.reports.extend(strategy::guard_marks(ctx));

@@ -86,13 +86,14 @@ fn steps(record: &MachineRefresh) -> Vec<Step> {
     let mut steps = Vec::new();
     let mut from = status.phase.map(|_| status.request_time.unwrap_or(record.meta.created));
     let mut is_ahead = false;
-    for (title, done) in plan {
+    let last = plan.len() - 1;
+    for (index, (title, done)) in plan.into_iter().enumerate() {
         let state = match (done, phase) {
             _ if is_ahead => State::Ahead,
             (Some(_), _) => State::Done,
             // Someone else deleted the Machine, and this step never came.
             (None, Phase::Succeeded) => continue,
-            (None, Phase::Retiring) if ready.is_none() && !title.starts_with("Drain") => continue,
+            (None, Phase::Retiring) if ready.is_none() && index < last => continue,
             (None, Phase::RollingBack | Phase::Failed | Phase::Cancelled) => State::Stopped,
             (None, _) => State::Running,
         };

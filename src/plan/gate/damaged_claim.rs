@@ -14,7 +14,7 @@ pub fn check(Candidate { ctx, .. }: &Candidate) -> Verdict {
 }
 
 pub fn fault(ctx: &Context) -> Option<Note> {
-    let pool = ctx.snapshot.deployment.as_ref().filter(|_| ctx.claim.is_none() && !ctx.pool_is_deleting())?;
+    let pool = ctx.snapshot.machine_deployment.as_ref().filter(|_| ctx.claim.is_none() && !ctx.pool_is_deleting())?;
     let fault = match &ctx.claim_fault {
         Some(why) => format!("cannot be read: {}", relayed(why)),
         None if pool.pause == SetBy::Us && ctx.sets().any(|set| set.surge.is_some()) => "is missing.".to_owned(),

@@ -13,7 +13,7 @@ pub fn check(Candidate { ctx, strategy, .. }: &Candidate) -> Verdict {
 }
 
 pub fn by_owner(ctx: &Context, claim: &Claim) -> Option<String> {
-    let (pool, name) = (ctx.snapshot.deployment.as_ref()?, ctx.pool_name());
+    let (pool, name) = (ctx.snapshot.machine_deployment.as_ref()?, ctx.pool_name());
     if pool.replicas != claim.replicas {
         Some(format!("{name} was scaled from {} to {}", claim.replicas, pool.replicas))
     } else if pool.spec != claim.spec {

@@ -49,7 +49,7 @@ pub struct Started<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(snapshot: &'a Snapshot, settings: &'a Settings, now: Timestamp) -> Self {
-        let (pool, deployment) = (snapshot.pool(), snapshot.deployment.as_ref());
+        let (pool, deployment) = (snapshot.pool(), snapshot.machine_deployment.as_ref());
         let policy = snapshot.cluster.as_ref().zip(pool).and_then(|(c, d)| governing(&snapshot.policies, c, d));
         let claim_fault = deployment.and_then(|pool| stored::claim_fault(snapshot, pool));
         let mut census = snapshot.neighbours.clone();
@@ -234,7 +234,7 @@ impl<'a> Context<'a> {
 
     /// Whether it was made under the claim, or for a Machine that is detached or held.
     pub fn is_spare(&self, machine: &Machine) -> bool {
-        self.snapshot.deployment.as_ref().is_some_and(|pool| pool.has_spare(machine.name()))
+        self.snapshot.machine_deployment.as_ref().is_some_and(|pool| pool.has_spare(machine.name()))
             || self.spares.made_for(machine.name()).is_some()
     }
 

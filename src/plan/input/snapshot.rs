@@ -37,7 +37,7 @@ pub enum Scope {
 pub struct Snapshot {
     pub subject: Subject,
     pub cluster: Option<Arc<Cluster>>,
-    pub deployment: Option<Arc<MachineDeployment>>,
+    pub machine_deployment: Option<Arc<MachineDeployment>>,
     pub control_plane: Option<Arc<ControlPlane>>,
     pub machine_pool: Option<Arc<MachinePool>>,
     pub sets: BTreeMap<String, Arc<MachineSet>>,
@@ -139,7 +139,7 @@ impl Snapshot {
     /// Empty if it does not exist, or its kind is not watched.
     pub fn pool(&self) -> Option<Pool<'_>> {
         match self.subject.pool_kind()? {
-            PoolKind::MachineDeployment => self.deployment.as_ref().map(Pool::MachineDeployment),
+            PoolKind::MachineDeployment => self.machine_deployment.as_ref().map(Pool::MachineDeployment),
             PoolKind::MachineSet => self.sets.get(self.subject.name()).map(Pool::MachineSet),
             PoolKind::KubeadmControlPlane => self.control_plane.as_ref().map(Pool::ControlPlane),
             PoolKind::MachinePool => self.machine_pool.as_ref().map(Pool::MachinePool),
@@ -151,7 +151,7 @@ impl Snapshot {
         let name = object.meta().name.clone();
         match object {
             Object::Cluster(cluster) => self.cluster = Some(cluster),
-            Object::MachineDeployment(deployment) => self.deployment = Some(deployment),
+            Object::MachineDeployment(deployment) => self.machine_deployment = Some(deployment),
             Object::ControlPlane(control_plane) => self.control_plane = Some(control_plane),
             Object::MachinePool(pool) => self.machine_pool = Some(pool),
             Object::PoolRefresh(pool_refresh) => self.pool_refresh = Some(pool_refresh),
@@ -170,7 +170,7 @@ impl Snapshot {
 
     /// Whether it has marks of a claim, and no claim. Either they are strays, or the pool was read before they were.
     pub fn lacks_claim(&self) -> bool {
-        self.deployment.as_ref().is_some_and(|pool| pool.claim.is_none())
+        self.machine_deployment.as_ref().is_some_and(|pool| pool.claim.is_none())
             && (self.sets.values().any(|set| set.surge.is_some())
                 || self.machines.values().any(|m| m.has_our_finalizer() && m.attempt.is_none()))
     }

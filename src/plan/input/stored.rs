@@ -50,7 +50,7 @@ pub fn rules_in_flight(snapshot: &Snapshot) -> Option<Rules> {
 }
 
 pub fn is_in_flight(snapshot: &Snapshot, record: &MachineRefresh) -> bool {
-    let claim = snapshot.deployment.as_ref().and_then(|pool| pool.readable_claim());
+    let claim = snapshot.machine_deployment.as_ref().and_then(|pool| pool.readable_claim());
     claim.is_some_and(|claim| claim.target(record.machine()).is_some())
         || record.is_open()
             && snapshot.machines.get(record.machine()).is_some_and(|m| m.is_deleting() || m.attempt.is_some())

@@ -89,7 +89,7 @@ fn check_nodes<'a>(granted: &[Candidate<'a>], decision: &mut Decision) -> Vec<Ca
             None => clear.push(*candidate),
         }
     }
-    decision.is_about_to_know |= !is_known;
+    decision.awaits_answer |= !is_known;
     if is_known { clear } else { Vec::new() }
 }
 

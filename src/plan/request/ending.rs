@@ -120,7 +120,7 @@ fn exhaustion(ctx: &Context, machine: &Machine, refresh: &Refresh) -> Option<Not
 }
 
 pub fn no_room_hint(ctx: &Context) -> String {
-    let forbids_surge = ctx.snapshot.deployment.as_ref().is_some_and(|pool| pool.forbids_surge);
+    let forbids_surge = ctx.snapshot.machine_deployment.as_ref().is_some_and(|pool| pool.forbids_surge);
     format!(
         "{}If there is no room for one more VM, the strategy DeleteFirst deletes the old Machine before its replacement is made.",
         if forbids_surge { "The pool has a maxSurge of 0. " } else { "" }

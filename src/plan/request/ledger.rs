@@ -311,9 +311,12 @@ fn has_protected_pod(ctx: &Context, machine: &Machine) -> bool {
 fn note_lost_claim(ctx: &Context, refresh: &mut Refresh) {
     let status = &refresh.record.status;
     let attempt = status.attempts.filter(|_| status.phase == Some(Phase::Surging)).unwrap_or_default();
-    let is_stripped =
-        ctx.snapshot.deployment.as_ref().is_some_and(|pool| pool.claim.is_none() && pool.pause == SetBy::Nobody)
-            && ctx.sets().any(|set| set.surge.is_some());
+    let is_stripped = ctx
+        .snapshot
+        .machine_deployment
+        .as_ref()
+        .is_some_and(|pool| pool.claim.is_none() && pool.pause == SetBy::Nobody)
+        && ctx.sets().any(|set| set.surge.is_some());
     let is_uncounted = refresh.ledger.is_open()
         && refresh.ledger.failures < attempt
         && refresh.machine.is_some_and(|old| !old.is_deleting());

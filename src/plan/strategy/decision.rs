@@ -48,7 +48,7 @@ pub struct Decision {
     pub reads: Reads,
     /// Whether a gate waits only for one request to the workload cluster. No status is written meanwhile, since it
     /// would be out of date at once.
-    pub is_about_to_know: bool,
+    pub awaits_answer: bool,
     /// The times at which a wait ends by itself.
     pub alarms: Vec<Timestamp>,
 }
@@ -101,7 +101,7 @@ impl Decision {
         match verdict {
             Verdict::Wait(wait) => self.alarms.extend(wait.until),
             Verdict::Unknown(need) => {
-                self.is_about_to_know |= *need != Need::Report;
+                self.awaits_answer |= *need != Need::Report;
                 self.reads.pool_live |= *need == Need::LiveRead;
                 self.reads.workload_live |= *need == Need::LiveRead;
             }

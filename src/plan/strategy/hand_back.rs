@@ -127,7 +127,7 @@ fn given_up(
             Verdict::Pass => gate::before_a_vm(Asked::Node, candidate),
             verdict => verdict,
         };
-        decision.is_about_to_know |= candidate.view.is_none() && verdict.why().is_none();
+        decision.awaits_answer |= candidate.view.is_none() && verdict.why().is_none();
         verdict.why().inspect(|why| tell(decision, machine, (*why).clone()));
         if verdict.why().is_some() || candidate.view.is_none() {
             return None;

@@ -18,7 +18,8 @@ pub fn remove(ctx: &Context, refreshes: &Refreshes) -> Decision {
 }
 
 fn next_step(ctx: &Context) -> Option<Step> {
-    if let Some(pool) = ctx.snapshot.deployment.as_ref().filter(|pool| pool.pause == SetBy::Us || pool.claim.is_some())
+    if let Some(pool) =
+        ctx.snapshot.machine_deployment.as_ref().filter(|pool| pool.pause == SetBy::Us || pool.claim.is_some())
     {
         return Some(Step::Release { pool: pool.clone() });
     }
@@ -58,7 +59,7 @@ fn is_in_use(ctx: &Context, machine: &Machine) -> bool {
 fn would_be_replaced(ctx: &Context, machine: &Machine) -> bool {
     let set = ctx.set_of(machine);
     let resumed =
-        ctx.snapshot.deployment.as_ref().filter(|pool| pool.pause == SetBy::Nobody && !ctx.settings.releasing);
+        ctx.snapshot.machine_deployment.as_ref().filter(|pool| pool.pause == SetBy::Nobody && !ctx.settings.releasing);
     let Some((set, pool)) = set.zip(resumed) else { return false };
     let is_deleting = pool.meta.deleting || ctx.snapshot.cluster.as_ref().is_some_and(|c| c.meta.deleting);
     let is_raised = is_deleting && set.surge.is_some() && set.replicas > pool.replicas;

@@ -10,7 +10,7 @@ use crate::plan::write::Step;
 pub fn free_places(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
     // A `Surge` counts on its deleting Machines, and then gives way by itself.
     let Some(pool) = ctx.pool_without_claim().filter(|_| ctx.can_make_spares()) else { return };
-    let is_on_delete = ctx.snapshot.deployment.as_ref().is_some_and(|pool| pool.on_delete);
+    let is_on_delete = ctx.snapshot.machine_deployment.as_ref().is_some_and(|pool| pool.on_delete);
     if ctx.pool_is_deleting() || ctx.settings.releasing {
         return;
     }

@@ -47,7 +47,7 @@ pub fn start(pool: Pool, first: &Candidate, strategy: Strategy, all: &[Candidate
 
 /// The next step of each attempt in flight, and the next that removes what an earlier one has left.
 pub fn advance(ctx: &Context, refreshes: &Refreshes) -> Decision {
-    let mut decision = match ctx.claim.zip(ctx.snapshot.deployment.as_ref()) {
+    let mut decision = match ctx.claim.zip(ctx.snapshot.machine_deployment.as_ref()) {
         Some((claim, deployment)) => surge::advance(ctx, refreshes, deployment, claim),
         None => leftovers::remove(ctx, refreshes),
     };

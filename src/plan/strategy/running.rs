@@ -11,7 +11,7 @@ use crate::api::claim::{Dropped, Target};
 use crate::api::marks::Retirement;
 use crate::api::reason::{Note, Reason};
 use crate::plan::gate::{self, Candidate, Verdict};
-use crate::plan::input::{Context, after};
+use crate::plan::input::{Context, StepId, after};
 use crate::plan::request::{Refresh, Refreshes};
 use crate::plan::write::Step;
 use crate::view::{Kind, Machine, MachineSet};
@@ -114,6 +114,12 @@ impl<'a> Running<'a> {
                     .note(format!("Waits for the outcome to be stored in MachineRefresh {name}.")))
             }
         }
+    }
+
+    /// Set if the API server has kept failing this step during the attempt.
+    pub fn failure_of(&self, step: &StepId) -> Option<Note> {
+        let failed = self.ctx.keeps_failing(step).filter(|failed| failed.last >= self.stored.since)?;
+        Some(Reason::WriteFailed.note(&failed.message))
     }
 
     /// Empty if its record is gone.

@@ -92,7 +92,7 @@ fn stuck(session: &Session, record: &MachineRefresh) -> Option<Finding> {
 
 fn mark_fault(snapshot: Snapshot, settings: &Settings, now: Timestamp) -> Option<String> {
     let subject = snapshot.subject.clone();
-    if let Some(claim) = snapshot.deployment.as_ref().and_then(|pool| pool.claim.clone()) {
+    if let Some(claim) = snapshot.machine_deployment.as_ref().and_then(|pool| pool.claim.clone()) {
         return Some(match claim {
             Ok(claim) if now.duration_since(claim.since) <= claim.timeout.saturating_add(ROLLBACK_GRACE) => {
                 return None;
@@ -112,7 +112,7 @@ fn mark_fault(snapshot: Snapshot, settings: &Settings, now: Timestamp) -> Option
     if subject.scope == Scope::Policies {
         return None;
     }
-    if snapshot.deployment.as_ref().is_some_and(|pool| pool.pause == SetBy::Us)
+    if snapshot.machine_deployment.as_ref().is_some_and(|pool| pool.pause == SetBy::Us)
         && snapshot.sets.values().any(|set| set.surge.is_some())
     {
         return Some(format!("{subject} is paused and raised, and its claim is missing. {ITS_CONDITION}"));

@@ -41,9 +41,8 @@ pub fn obstacle(running @ Running { ctx, machine, .. }: &Running) -> Option<Note
 }
 
 /// Set if the API server keeps refusing our change to the name.
-pub fn refused(Running { ctx, machine, stored, .. }: &Running) -> Option<Note> {
-    let failed = ctx.keeps_failing(&StepId { object: machine.name().to_owned(), step: "SetClonedFrom" })?;
-    (failed.last >= stored.since).then(|| Reason::WriteFailed.note(&failed.message))
+pub fn refused(running: &Running) -> Option<Note> {
+    running.failure_of(&StepId { object: running.machine.name().to_owned(), step: "SetClonedFrom" })
 }
 
 pub fn not_yet(Running { ctx, machine, .. }: &Running) -> String {

@@ -63,7 +63,7 @@ fn retire_regardless(running @ &Running { ctx, machine, .. }: &Running, dropped:
     running.act_on(&verdict, candidate.as_ref(), decision);
     // This wait can last, and its message should not change while a controller that has restarted reads the Nodes.
     let is_unread = candidate.is_some_and(|it| it.spare.is_some() && it.view.is_none());
-    decision.is_about_to_know |= is_unread && ctx.workload().is_some();
+    decision.awaits_answer |= is_unread && ctx.workload().is_some();
     if let Some((progress, why)) = decision.progress.get_mut(name).zip(verdict.why()) {
         let stop = Some(why.reason).filter(|reason| reason.waits_for_a_person());
         // A Machine whose Node is lost would go with no spare, unless a brake forbids that. So the brake is the reason

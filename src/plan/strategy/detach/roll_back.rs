@@ -39,7 +39,7 @@ pub fn next_step(running @ &Running { ctx, machine, stored, .. }: &Running, deci
 /// Detaches V again if an OnDelete pool got a new template while V was returning. V's set then has one Machine too
 /// many, and would delete V with no spare.
 fn leave_again(&Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) -> Option<NextStep> {
-    let pool = ctx.snapshot.deployment.as_ref().filter(|pool| pool.on_delete && !ctx.settings.releasing)?;
+    let pool = ctx.snapshot.machine_deployment.as_ref().filter(|pool| pool.on_delete && !ctx.settings.releasing)?;
     let set = ctx.snapshot.sets.get(&stored.target.set).filter(|set| ctx.newest_set() != Some(set))?;
     (stored.reattached_at.is_some() && ctx.is_set_overfull(machine)).then(|| {
         let attempt = Some(Attempt { reattached_at: None, ..stored.clone() });
@@ -56,14 +56,15 @@ pub fn hand_to_rollout(running @ &Running { ctx, machine, stored, .. }: &Running
         .get(&stored.target.set)
         .filter(|set| machine.is_detached() && ctx.newest_set() != Some(set))?;
     let mut retiring = ["Mark", "Delete"].into_iter().map(|step| StepId { object: machine.name().to_owned(), step });
-    let failed = retiring.find_map(|step| ctx.keeps_failing(&step)).filter(|failed| failed.last >= stored.since)?;
-    let dropped = Some(Dropped { failed: true, why: Reason::WriteFailed.note(&failed.message), spare: None });
+    let why = retiring.find_map(|step| running.failure_of(&step))?;
+    let dropped = Some(Dropped { failed: true, why, spare: None });
     Some(running.reattach(set, Attempt { target: Target { dropped, ..stored.target.clone() }, ..stored.clone() }))
 }
 
 /// Whether V has a place follows from the set's count, so that must be the one that the owner now wants.
 fn await_scaling(ctx: &Context) -> Result<(), Note> {
-    let pool = ctx.snapshot.deployment.as_ref().filter(|pool| pool.pause == SetBy::Nobody && !ctx.is_rolling_out());
+    let pool =
+        ctx.snapshot.machine_deployment.as_ref().filter(|pool| pool.pause == SetBy::Nobody && !ctx.is_rolling_out());
     match pool.zip(ctx.newest_set()).filter(|(pool, set)| pool.replicas != set.replicas) {
         Some((pool, set)) if !ctx.settings.releasing => Err(Reason::PoolSettling
             .note(format!("Waits for Cluster API to scale MachineSet {} to {}.", set.meta.name, pool.replicas))),

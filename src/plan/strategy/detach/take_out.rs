@@ -4,7 +4,6 @@ use super::pause::await_pause;
 use crate::api::attempt::Attempt;
 use crate::api::claim::Target;
 use crate::api::marks::Pause;
-use crate::api::reason::Reason;
 use crate::plan::gate::Verdict;
 use crate::plan::strategy::Decision;
 use crate::plan::strategy::attempt::baseline;
@@ -28,8 +27,8 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     let attempt = Some(Attempt { baseline: Some(baseline(ctx)), target, ..stored.clone() });
     let detach = Step::Detach { machine: machine.clone(), pool: pool.to_object(), attempt };
     // The set must not stay paused until the deadline for a write that keeps failing.
-    if let Some(failed) = ctx.keeps_failing(&detach.id()).filter(|failed| failed.last >= stored.since) {
-        return running.act_on(&Verdict::fail(Reason::WriteFailed.note(&failed.message)), None, decision);
+    if let Some(why) = running.failure_of(&detach.id()) {
+        return running.act_on(&Verdict::fail(why), None, decision);
     }
     let next = await_pause(set, Pause::ToDetach, decision).map(|()| detach);
     running.report(decision, next);

@@ -63,8 +63,13 @@ pub async fn measure(repeats: usize) -> Result<()> {
         times.add(scripted.row("its script", None));
         print!("{}", counts(way, &ours, &scripted));
     }
-    let rolled = Lane::open(bed, "rollout".into()).await?;
-    let rolled = rolled.repeat(repeats.div_ceil(3), REPLICAS, async |_| rolled.pool.roll_out().await).await?;
+    let (deleted, rolled) =
+        tokio::try_join!(Lane::open(bed.clone(), "delete".into()), Lane::open(bed, "rollout".into()))?;
+    let (deleted, rolled) = tokio::try_join!(
+        deleted.repeat(repeats, 1, async |old| deleted.pool.delete_machine(old).await),
+        rolled.repeat(repeats.div_ceil(3), REPLICAS, async |_| rolled.pool.roll_out().await),
+    )?;
+    times.add(deleted.row("a plain delete", None));
     times.add(rolled.row("a rollout", None));
     print!("{times}");
     Ok(())
@@ -80,11 +85,12 @@ impl Lane {
 
     async fn play_script(&self, way: Way, repeats: usize) -> Result<Outcome> {
         let Self { scenario, pool, .. } = self;
+        scenario.policy(json!({"strategy": format!("{way:?}")})).await?;
         let script = Script::start(scenario.api_as_controller()?).await?;
         let act = async |old: &str| match way {
             Way::Surge => tokio::try_join!(scenario.flag(old), script.surge(&pool.name)).map(drop),
             Way::Detach => tokio::try_join!(scenario.flag(old), script.detach(&pool.name)).map(drop),
-            Way::DeleteFirst => pool.delete_machine(old).await,
+            Way::DeleteFirst => tokio::try_join!(scenario.flag(old), script.delete_first(&pool.name)).map(drop),
         };
         self.repeat(repeats, 1, act).await
     }

@@ -68,10 +68,7 @@ impl Script {
         scale(existing.len() + 1).await?;
         self.until_spare_serves(pool, &existing).await?;
 
-        let finalizers = [old.finalizers(), vec![FINALIZER]].concat();
-        let marks = json!({"annotations": {keys::DELETE_MACHINE: "script"}, "finalizers": finalizers});
-        api.patch(MACHINE, name, json!({"metadata": marks})).await?;
-        api.delete(MACHINE, name).await?;
+        self.mark_and_delete(&api, &old).await?;
         mirror.until(pool, "is deleting", |seen| seen.machines.get(name).is_some_and(|it| it.is("Deleting"))).await?;
 
         let generation = scale(existing.len()).await?.count("/metadata/generation");
@@ -80,6 +77,21 @@ impl Script {
 
         self.let_go(&api, pool, name).await?;
         api.unannotate(MACHINE_DEPLOYMENT, pool, keys::PAUSED).await.map(drop)
+    }
+
+    /// The same as `DeleteFirst` does.
+    pub async fn delete_first(&self, pool: &str) -> Result<()> {
+        let (old, ..) = self.flagged(pool).await?;
+        let api = self.api.within(old.namespace());
+        self.mark_and_delete(&api, &old).await?;
+        self.let_go(&api, pool, old.name()).await
+    }
+
+    async fn mark_and_delete(&self, api: &Api, old: &Object) -> Result<()> {
+        let finalizers = [old.finalizers(), vec![FINALIZER]].concat();
+        let marks = json!({"annotations": {keys::DELETE_MACHINE: "script"}, "finalizers": finalizers});
+        api.patch(MACHINE, old.name(), json!({"metadata": marks})).await?;
+        api.delete(MACHINE, old.name()).await
     }
 
     /// Cluster API may remove its own finalizer meanwhile, and the API server then refuses a list that has it.

@@ -34,7 +34,7 @@ pub struct Api {
     pub lease_term: Option<LeaseTerm>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Write {
     pub verb: Verb,
     pub path: String,

@@ -30,7 +30,7 @@ use crate::view::workload::Focus;
 /// How long a pass waits for a live read. A slower one starts another pass when it is done.
 const LIVE_READ_WAIT: Duration = Duration::from_millis(500);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct WorkloadWrite {
     pub write: Write,
     /// For the log and the status, such as "cordon Node n1".

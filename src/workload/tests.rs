@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 use tokio::sync::{Notify, mpsc};
 use tokio::time::sleep;
 
-use super::Workloads;
+use super::{WorkloadWrite, Workloads};
 use crate::api::reason::Reason;
 use crate::plan::{Access, Snapshot, Subject, WatchList};
+use crate::runtime::api::{Verb, Write};
 use crate::runtime::mock::{Server, kubeconfig, reply, streamed, too_many_requests};
 use crate::view::Machine;
 use crate::view::workload::Focus;
@@ -205,4 +206,39 @@ async fn a_kind_has_no_objects_only_if_discovery_says_that_it_is_not_served() {
             );
         }
     }
+}
+
+#[tokio::test]
+async fn a_write_that_is_asked_for_again_while_it_is_on_its_way_is_sent_once_and_the_watch_goes_on() {
+    let (sent, mut queries) = mpsc::unbounded_channel();
+    let released = Arc::new(Notify::new());
+    let release = released.clone();
+    let fixture = Fixture::new(move |query| {
+        sent.send(query.to_owned()).unwrap();
+        let release = release.clone();
+        match query.contains("fieldManager") {
+            true => streamed(200, stream::once(async move { release.notified().await }).map(|()| "{}".to_owned())),
+            false => watch_of(query, 200, [].into_iter()),
+        }
+    });
+    let (fixture, pool) = (fixture.await, Subject::pool("demo", "md-0"));
+    fixture.watch("prod", "md-0", |_| true).await.unwrap();
+    let mut next_is = async |part| assert!(queries.recv().await.is_some_and(|it| it.contains(part)), "{part}");
+    next_is("limit=").await;
+    next_is("watch=true").await;
+
+    let write = |name: &str| WorkloadWrite {
+        write: Write { verb: Verb::MergePatch, path: format!("/{name}"), body: json!({}) },
+        what: name.to_owned(),
+    };
+    fixture.workloads.queue_writes(&pool, vec![write("first")]);
+    next_is("fieldManager").await;
+    fixture.workloads.queue_writes(&pool, vec![write("first")]);
+    released.notify_one();
+    next_is("limit=").await;
+    fixture.woken.notified().await;
+    assert!(matches!(fixture.workloads.access(&pool), Access::Open(view) if view.read_live_at.is_some()));
+
+    fixture.workloads.queue_writes(&pool, vec![write("second")]);
+    next_is("fieldManager").await;
 }

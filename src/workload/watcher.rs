@@ -131,11 +131,10 @@ impl WorkloadWatcher {
                 writes.extend(shared.writes.drain(..).filter(|write| is_due(write, &refused)));
                 false
             });
-            let has_written = !writes.is_empty();
-            refused.extend(send(&cache.workload, writes).await?);
+            refused.extend(send(&cache.workload, writes.clone()).await?);
 
             let wanted = updates.borrow_and_update().wanted.clone();
-            let is_live = wanted.live || has_written;
+            let is_live = wanted.live || !writes.is_empty();
             let is_stale =
                 |query: &Query| (is_live && query.is_read_live(&wanted.focus)) || (is_resync && !query.is_watched());
             let mut view = cache.read(&wanted.focus, is_stale).await?;
@@ -143,6 +142,8 @@ impl WorkloadWatcher {
 
             let has_writes = |shared: &Shared| shared.writes.iter().any(|write| is_due(write, &refused));
             self.shared.send_modify(|shared| {
+                // A pass that ran meanwhile had the old view, and has asked for the same writes again.
+                shared.writes.retain(|write| !writes.contains(write));
                 // A write that was queued during the read is not in the view, so such a read does not count as live.
                 if is_live && !has_writes(shared) {
                     (view.read_live_at, shared.wanted.live) = (Some(Timestamp::now()), false);

@@ -68,6 +68,8 @@ pub enum Timeout {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Need {
+    /// The objects of the workload cluster that this plan is the first to ask for.
+    FirstRead,
     /// A read of both clusters from their API servers.
     LiveRead,
     /// One of this plan's reports.

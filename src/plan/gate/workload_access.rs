@@ -28,7 +28,7 @@ pub fn before_the_delete(candidate @ Candidate { ctx, machine, spare, view, .. }
             Verdict::timed(Reason::PreparingDrain.note(message), Timeout::RollsBack { counts: false })
         }
         None if !candidate.needs_spare && machine.node.is_none() => Verdict::Pass,
-        None if view.is_none() => Verdict::Unknown(Need::LiveRead),
+        None if view.is_none() => Verdict::Unknown(Need::FirstRead),
         None => Verdict::Pass,
     }
 }

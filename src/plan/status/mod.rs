@@ -62,6 +62,7 @@ fn is_brief(ctx: &Context, machine: &str, progress: &Progress) -> bool {
 fn brief_until(ctx: &Context, machine: &str, progress: &Progress) -> Option<Timestamp> {
     let since = match progress.note.reason {
         Reason::PausingPool | Reason::DetachingMachine | Reason::AddingMachine => ctx.started(machine)?.since,
+        Reason::PreparingDrain => ctx.machine(progress.replacement.as_ref()?)?.node_ready.since,
         Reason::DeletingMachine | Reason::RestoringReplicas => ctx.machine(machine)?.deleting_since?,
         _ => return None,
     };

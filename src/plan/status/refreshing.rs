@@ -29,7 +29,7 @@ pub fn on_flagged_machine(ctx: &Context, refresh: &Refresh, progress: &Progress)
     let state = match progress.stage {
         Stage::Ended(_) if refresh.ledger.asks.keys().all(|trigger| trigger.is_the_records_own()) => None,
         Stage::Ended(_) => Some((false, progress.note.clone())),
-        _ => Some((true, progress.note.clone())),
+        _ => Some((true, in_short(machine.name(), progress))),
     };
     on_machine(ctx, machine, state)
 }
@@ -83,7 +83,7 @@ pub fn on_pool(
     let mut state = if let Some(stuck) = &decision.stuck {
         Some((true, stuck.clone()))
     } else if let Some((machine, progress)) = current {
-        Some((true, about(machine, &progress.note)))
+        Some((true, about(machine, &in_short(machine, progress))))
     } else if let Some((refresh, progress)) = holder {
         Some((false, about(refresh.record.machine(), &progress.note)))
     } else if pool.template_asks() {
@@ -149,6 +149,18 @@ fn summary(ctx: &Context, pool_refresh: &PoolRefreshSpec, progresses: &[(&Refres
         false,
         reason.note(format!("Of the Machines that the annotation meant, these stay: {names}. A new value asks again.")),
     )
+}
+
+/// The two long waits relay Cluster API's words, which change often. Only the record follows those.
+fn in_short(machine: &str, Progress { note, replacement, stage }: &Progress) -> Note {
+    let fact = match (note.reason, replacement) {
+        (Reason::WaitingForReplacement, Some(new)) if *stage == Stage::Surging => {
+            format!("The new Machine {new} cannot take over yet.")
+        }
+        (Reason::Draining, _) => "Waits for Cluster API to delete it.".to_owned(),
+        _ => return note.clone(),
+    };
+    note.reason.note(format!("{fact} To see more: kubectl refresh status {machine}"))
 }
 
 fn is_refreshing(ours: Option<&OurCondition>) -> bool {

@@ -99,3 +99,14 @@ fn a_wait_for_cluster_apis_answer_is_told_only_if_it_lasts() {
     assert_eq!(world.next_condition(Kind::Machine).unwrap().reason, "AddingMachine");
     assert_eq!(world.reason_of("md-0"), "AddingMachine");
 }
+
+#[test]
+fn a_providers_changing_words_rewrite_the_record_and_not_the_machine() {
+    let mut world = World::surging(2, false);
+    world.post();
+    let starting = json!({"type": "InfrastructureReady", "status": "False", "message": "the VM starts"});
+    world.edit(Kind::Machine, "spare", json!({"status": {"nodeRef": null, "conditions": [starting]}}));
+    assert!(world.message_of("md-0").contains("the VM starts"));
+    assert_eq!(world.next_condition(Kind::Machine), None);
+    assert!(world.posted_on("md-0").unwrap().message.starts_with("The new Machine spare"));
+}

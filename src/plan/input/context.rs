@@ -36,6 +36,8 @@ pub struct Context<'a> {
     pub census: Census,
     /// Those of the Machines that are detached, or held in a control plane.
     pub spares: Spares<'a>,
+    /// The Machines that we have marked for deletion. They are few, and each queued refresh asks about them.
+    retiring: Vec<&'a Arc<Machine>>,
 }
 
 /// The attempt in flight on one Machine, whether a claim or the Machine stores it.
@@ -72,6 +74,7 @@ impl<'a> Context<'a> {
             },
             census,
             spares: Spares::default(),
+            retiring: snapshot.machines.values().filter(|machine| machine.retirement.is_some()).collect(),
         };
         Self { spares: Spares::of(&ctx), ..ctx }
     }
@@ -267,7 +270,7 @@ impl<'a> Context<'a> {
 
     /// A spare that was made for this Machine, and is being removed.
     pub fn leaving_spare(&self, machine: &str) -> Option<&'a Arc<Machine>> {
-        self.machines().find(|spare| spare.is_spare_for(machine))
+        self.retiring.iter().copied().find(|spare| spare.is_spare_for(machine))
     }
 
     /// Whether the Machine's set, or its control plane, has more Machines than it wants.

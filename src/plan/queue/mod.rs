@@ -26,7 +26,7 @@ pub fn waiting<'a>(ctx: &'a Context<'a>, refreshes: &'a Refreshes<'a>) -> Vec<Ca
             !machine.is_deleting() && !machine.is_marked() && ctx.target(machine.name()).is_none()
         })
         .collect();
-    waiting.sort_by_key(|candidate @ &Candidate { refresh, machine, .. }| {
+    waiting.sort_by_cached_key(|candidate @ &Candidate { refresh, machine, .. }| {
         let since = if refresh.ledger.is_routine() { machine.meta.created } else { refresh.ledger.requested };
         // One that has begun uses up its attempts first, so a bad image costs no more than those.
         (Class::of(candidate), Reverse(refresh.ledger.failures), since, machine.name())

@@ -256,7 +256,7 @@ pub fn unreadable(record: &MachineRefresh) -> Option<Note> {
 /// Each Machine's primary record: the one in the claim, else the oldest open one, else the last to end.
 fn primary_records<'a>(ctx: &Context<'a>) -> BTreeMap<&'a str, &'a str> {
     let mut records: Vec<&Arc<MachineRefresh>> = ctx.snapshot.records.values().collect();
-    records.sort_by_key(|record| {
+    records.sort_by_cached_key(|record| {
         let target = ctx.target(record.machine());
         let ending = record.ledger.as_ref().and_then(|ledger| ledger.ending.as_ref());
         (

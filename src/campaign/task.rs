@@ -175,8 +175,8 @@ impl<'a> Task<'a> {
 
     async fn advance(&mut self, targets: &CampaignTargetsSpec, mut answers: Receiver<(Vec<Query>, Answer)>) {
         let (mut cache, mut failure) = (self.state.changed.subscribe(), None::<String>);
-        // When the last writes have failed: when to try again, unless the spec changes first.
-        let mut retry: Option<(Instant, i64)> = None;
+        // After some writes, or their failure: when to make the next, unless the spec changes first.
+        let mut not_before: Option<(Instant, i64)> = None;
         while self.catch_up() {
             let (queries, answer) = answers.borrow_and_update().clone();
             let answer = if queries == self.campaign.spec.queries { answer } else { Answer::Unknown };
@@ -192,33 +192,34 @@ impl<'a> Task<'a> {
             });
             let gather = (began.elapsed() * GATHER_FACTOR).clamp(GATHER_FOR, RETRY_AFTER);
 
-            retry.take_if(|(at, generation)| *at <= began || *generation != campaign.meta.generation);
-            // A hold is never put off for the sake of a write that fails.
-            let actions = Vec::from_iter(plan.actions.into_iter().filter(|it| retry.is_none() || it.is_urgent()));
+            not_before.take_if(|(at, generation)| *at <= began || *generation != campaign.meta.generation);
+            // A hold is never put off.
+            let actions = Vec::from_iter(plan.actions.into_iter().filter(|it| not_before.is_none() || it.is_urgent()));
             if !actions.is_empty() {
                 let outcome = self.campaigns.act(self.state, &actions, campaign).await;
                 let was_failing = std::mem::replace(&mut failure, outcome.err()).is_some();
-                if failure.is_none() {
-                    continue;
-                }
-                retry = Some((Instant::now() + RETRY_AFTER, campaign.meta.generation));
-                if !was_failing {
+                let pause = if failure.is_some() { RETRY_AFTER } else { gather };
+                not_before = Some((Instant::now() + pause, campaign.meta.generation));
+                if failure.is_none() || !was_failing {
                     continue;
                 }
             }
-            let is_new = plan.status != self.campaign.status;
-            if is_new && self.report(plan.status).await {
+            let takes_targets = plan.status.pending != self.campaign.status.pending;
+            let is_reported = self.report(plan.status).await;
+            // A stage that has just started needs its MachineRefreshes, and no change to the cache will say so.
+            if is_reported && (takes_targets || self.campaign.status.has_ended()) {
                 continue;
             }
 
             let alarm = plan.wake_at.map(|time| time.duration_since(Timestamp::now()).try_into().unwrap_or_default());
-            let longest = if is_new || retry.is_some() { RETRY_AFTER } else { LONGEST_SLEEP };
-            let has_failed = is_new || !actions.is_empty();
+            let next_writes = not_before.map(|(at, _)| at.saturating_duration_since(Instant::now()));
+            let longest = if is_reported { LONGEST_SLEEP } else { RETRY_AFTER };
+            let (version, has_failed) = (self.campaign.meta.version, !is_reported || !actions.is_empty());
             tokio::select! {
-                _ = self.watched.changed() => {}
+                _ = self.watched.wait_for(|watched| watched.meta.version > version) => {}
                 _ = answers.changed() => {}
                 () = async { sleep(gather).await; drop(cache.changed().await) }, if !has_failed => {}
-                () = sleep(alarm.unwrap_or(longest).min(longest)) => {}
+                () = sleep(alarm.into_iter().chain(next_writes).fold(longest, Duration::min)) => {}
             }
         }
     }

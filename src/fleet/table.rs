@@ -23,8 +23,8 @@ pub struct Table<V> {
 }
 
 struct Namespace<V> {
-    rows: BTreeMap<String, Row<V>>,
-    by_parent: BTreeMap<String, BTreeSet<String>>,
+    rows: BTreeMap<Arc<str>, Row<V>>,
+    by_parent: BTreeMap<String, BTreeSet<Arc<str>>>,
 }
 
 struct Row<V> {
@@ -127,7 +127,7 @@ impl<V: View> Table<V> {
     }
 
     fn row_mut(&mut self, view: &V) -> Option<&mut Row<V>> {
-        self.namespaces.get_mut(&view.meta().namespace)?.rows.get_mut(&view.meta().name)
+        self.namespaces.get_mut(&view.meta().namespace)?.rows.get_mut(&*view.meta().name)
     }
 
     fn insert(&mut self, row: Row<V>) -> Replaced {
@@ -142,16 +142,18 @@ impl<V: View> Table<V> {
         let namespace = (self.namespaces.entry(view.meta().namespace.clone()))
             .or_insert_with(|| Namespace { rows: BTreeMap::new(), by_parent: BTreeMap::new() });
         let siblings = namespace.by_parent.entry(parent(&view).unwrap_or_default().to_owned()).or_default();
-        siblings.insert(view.meta().name.clone());
-        namespace.rows.insert(view.meta().name.clone(), row);
+        let name: Arc<str> = view.meta().name.as_str().into();
+        siblings.insert(name.clone());
+        namespace.rows.insert(name, row);
         (old, Some(view.into_object()))
     }
 
     fn remove(&mut self, view: &V) -> Option<Object> {
         let namespace = self.namespaces.get_mut(&view.meta().namespace)?;
-        let old = namespace.rows.remove(&view.meta().name)?.view;
+        let old = namespace.rows.remove(&*view.meta().name)?.view;
         let parent = (self.parent)(&old).unwrap_or_default();
-        if namespace.by_parent.get_mut(parent).is_some_and(|names| names.remove(&old.meta().name) && names.is_empty()) {
+        if namespace.by_parent.get_mut(parent).is_some_and(|names| names.remove(&*old.meta().name) && names.is_empty())
+        {
             namespace.by_parent.remove(parent);
         }
         if namespace.rows.is_empty() {

@@ -342,7 +342,8 @@ impl From<Raw<Value, Status>> for Machine {
             refreshing: conditions.refreshing(),
             node: read(&status.node_ref["name"]),
             boot_id: status.node_info["bootID"].as_str().and_then(parse_boot_id),
-            finalizers: metadata.finalizers,
+            // A copy has no spare capacity.
+            finalizers: metadata.finalizers.clone(),
             meta,
         }
     }

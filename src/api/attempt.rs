@@ -40,6 +40,8 @@ pub struct Outdating {
     pub undone_at: Option<Timestamp>,
     /// When we last changed the Machine, only to have KubeadmControlPlane look at it.
     pub touched_at: Option<Timestamp>,
+    /// When a rollback had moved `delete-machine` from the Machine to its spare.
+    pub unmarked_at: Option<Timestamp>,
 }
 
 /// The pool at the moment that it was given cause to make the spare.

@@ -50,7 +50,13 @@ impl World {
 
         let lag = self.watch_lag();
         let delay = self.delay_infrastructure_cache(lag);
-        self.after(delay, move |world| world.vm(&name).infrastructure.cached = to);
+        self.after(delay, move |world| {
+            // A later Machine of this name has an infrastructure machine of its own, which nobody has changed.
+            let infrastructure = &mut world.vm(&name).infrastructure;
+            if infrastructure.version > 1 {
+                infrastructure.cached = to;
+            }
+        });
         self.after(SYNC_PERIOD, |world| world.wake_every(Kind::ControlPlane));
         Ok(())
     }

@@ -159,6 +159,7 @@ impl World {
                     (it.attempt, it.meta.deleting) = (stored(attempt), it.meta.deleting || is_orphan);
                     change_spec(it);
                 });
+                self.judge_reattach(&set.meta.name, sender);
             }
             Step::Mark { machine, retirement, drain, .. } => self.patch(who, machine, |it| {
                 set_drain(it, *drain);

@@ -199,11 +199,18 @@ fn can_be_repaired_now(ctx: &Context, machine: &Machine, ledger: &Ledger) -> boo
     }
 }
 
+/// Such a record stays for as long as the health check asks, and starts over as soon as the refusal no longer holds.
+pub fn is_refused_repair(ledger: &Ledger) -> bool {
+    let is_refused = ledger.ending.as_ref().is_some_and(|ending| refusal::is_about_the_owner(ending.why.reason));
+    is_refused && ledger.asks.contains_key(&Trigger::HealthCheck) && !ledger.cancel_seen
+}
+
 /// Whether an ask is one that the ended record has not answered.
 fn is_unanswered(ctx: &Context, ledger: &Ledger, trigger: Trigger, id: &str) -> bool {
     let Some(ending) = &ledger.ending else { return false };
     let has_failed = ending.outcome == Outcome::Failed && ending.why.reason != Reason::AlreadyRequested;
     match trigger {
+        Trigger::HealthCheck if is_refused_repair(ledger) => false,
         // Nobody would ask again for these, so the record starts over when it would expire.
         Trigger::HealthCheck | Trigger::MaxAge
             if has_failed && !ledger.cancel_seen && ledger.expiry() <= Some(ctx.now) =>

@@ -220,11 +220,15 @@ impl Refresh<'_> {
             return Some(Report::UpdateRecord { record, ledger: self.ledger.clone(), reopen: self.reopen.clone() });
         }
         let expired = self.ledger.expiry()? <= ctx.now;
-        // The PoolRefresh has only names. Without the record, it would seem to mean the Machine that has this name now.
         let name = record.machine();
-        let is_needed = self.machine.is_none()
-            && ctx.machine(name).is_some()
-            && ctx.snapshot.pool_refresh.as_ref().is_some_and(|pool_refresh| pool_refresh.spec.machines.contains(name));
+        let is_needed = match self.machine {
+            Some(_) => ledger::is_refused_repair(&self.ledger),
+            // The PoolRefresh has only names. Without the record, it would seem to mean the Machine that has this name now.
+            None => {
+                ctx.machine(name).is_some()
+                    && ctx.snapshot.pool_refresh.as_ref().is_some_and(|it| it.spec.machines.contains(name))
+            }
+        };
         (expired && !is_needed && !record.meta.deleting && !ctx.cluster_is_paused())
             .then_some(Report::DeleteRecord { record })
     }

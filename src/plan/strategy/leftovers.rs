@@ -57,13 +57,16 @@ fn is_in_use(ctx: &Context, machine: &Machine) -> bool {
 /// A set that has yet to see its lower count would make a VM in this Machine's place. So would that of a pool which is
 /// being deleted: it is released with its set still raised, and Cluster API deletes or lowers that next.
 fn would_be_replaced(ctx: &Context, machine: &Machine) -> bool {
-    let set = ctx.set_of(machine);
-    let resumed =
-        ctx.snapshot.machine_deployment.as_ref().filter(|pool| pool.pause == SetBy::Nobody && !ctx.settings.releasing);
-    let Some((set, pool)) = set.zip(resumed) else { return false };
-    let is_deleting = pool.meta.deleting || ctx.snapshot.cluster.as_ref().is_some_and(|c| c.meta.deleting);
-    let is_raised = is_deleting && set.surge.is_some() && set.replicas > pool.replicas;
+    let Some(set) = ctx.set_of(machine).filter(|_| !ctx.settings.releasing) else { return false };
     let is_behind = !set.acknowledged && machine.is_deleting();
+    let is_raised = match &ctx.snapshot.machine_deployment {
+        None if set.is_stand_alone() => false,
+        Some(pool) if pool.pause == SetBy::Nobody => {
+            let is_deleting = pool.meta.deleting || ctx.snapshot.cluster.as_ref().is_some_and(|c| c.meta.deleting);
+            is_deleting && set.surge.is_some() && set.replicas > pool.replicas
+        }
+        _ => return false,
+    };
     (is_raised || is_behind) && !set.meta.deleting
 }
 

@@ -179,7 +179,11 @@ fn a_rollback_never_leaves_the_control_plane_to_choose_among_unmarked_machines()
     world.set_condition("cp-0", "UpToDate", "True", "");
     assert_eq!(
         world.run()[1..],
-        ["mark Machine spare for deletion (spare-for=cp-0)", "remove our marks from Machine cp-0"]
+        [
+            "mark Machine spare for deletion (spare-for=cp-0)",
+            "remove our marks from Machine cp-0",
+            "update the attempt on Machine cp-0"
+        ]
     );
     assert!(world.has("cp-0", keys::HELD), "the control plane may have chosen it a moment ago");
     world.drain("spare");
@@ -379,11 +383,13 @@ fn a_rollback_lifts_the_hold_only_from_an_unmarked_machine_and_at_the_latest_aft
         let mut world = World::surging_control_plane();
         world.cancel("cp-0");
         world.run();
-        change(&mut world);
-        let mut steps = world.run();
+        // Time in which its control plane has not acted, as under a pause, does not count.
+        world.pass(SECOND * 2400);
         world.set_condition("cp-0", "UpToDate", "True", "");
-        steps.extend(world.run());
-        assert_eq!(steps[steps.len() - 2..], ["remove our marks from Machine cp-0", "lift the hold on Machine cp-0"]);
+        assert!(world.run().contains(&"remove our marks from Machine cp-0".to_owned()));
+        assert!(world.has("cp-0", keys::HELD));
+        change(&mut world);
+        assert_eq!(world.run(), ["lift the hold on Machine cp-0"]);
     }
 }
 

@@ -6,6 +6,7 @@ use super::control_planes::SECOND;
 use super::fixture::{World, conditions};
 use crate::api::keys::{self, capi};
 use crate::api::pool::PoolKind;
+use crate::plan::Report;
 use crate::view::Kind;
 
 /// A pool `p` of this kind, whose Machines are `p-0` and `p-1`.
@@ -130,4 +131,29 @@ fn pools_of_every_kind_share_the_clusters_budget_even_if_they_have_one_name() {
     world.flag("md-0");
     world.pool = "md".into();
     assert_eq!(world.start_of("md-0"), "ClusterBudget");
+}
+
+#[test]
+fn a_refused_repair_neither_expires_nor_starts_over_until_it_can_be_made() {
+    let mut world = with_pool(PoolKind::MachinePool, &json!({}));
+    world.annotate(Kind::Machine, "p-0", capi::REMEDIATE_MACHINE, "");
+    world.fail_health_check("p-0");
+    assert_eq!(world.reason_of("p-0"), "MachinePoolMachine");
+    world.post();
+    world.pass(SECOND * 8 * 24 * 3600);
+    let is_about_the_record = |it: &Report| it.written().kind == Kind::MachineRefresh;
+    assert!(!world.plan("MachinePool/p").reports.iter().any(is_about_the_record));
+    world.policy(json!({"strategy": "DeleteFirst"}));
+    assert_eq!(world.start_of("p-0"), "DeleteFirst");
+}
+
+#[test]
+fn a_deleted_machine_keeps_our_finalizer_until_its_stand_alone_set_has_seen_a_scale_down() {
+    let mut world = with_pool(PoolKind::MachineSet, &json!({"app": "gpu"}));
+    world.edit(Kind::Machine, "p-0", json!({"metadata": {"finalizers": [keys::FINALIZER]}}));
+    world.drain("p-0");
+    world.edit(Kind::MachineSet, "p", json!({"metadata": {"generation": 2}, "spec": {"replicas": 1}}));
+    assert_eq!(world.take_step(), None);
+    world.edit(Kind::MachineSet, "p", json!({"status": {"observedGeneration": 2}}));
+    assert_eq!(world.run(), ["remove our finalizer from Machine p-0"]);
 }

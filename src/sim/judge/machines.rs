@@ -2,7 +2,7 @@
 
 use super::Race;
 use crate::api::marks::{Retirement, SetBy};
-use crate::sim::{World, is_ready, revision};
+use crate::sim::{Sender, World, is_ready, revision};
 use crate::view::{Machine, MachineDeployment, MachineSet};
 
 impl World {
@@ -31,6 +31,13 @@ impl World {
             self.excuse(Race::LateTemplate);
         } else {
             self.broke("a Machine too many is made", format!("{} makes {machine}", set.meta.name));
+        }
+    }
+
+    /// A pause that is lifted after our read no longer keeps the set from acting before it has seen the Machine.
+    pub fn judge_reattach(&mut self, set: &str, sender: Sender) {
+        if self.race_began(Race::LiftedPause, set) > sender.read_from {
+            self.begin_race(Race::LiftedPause, set);
         }
     }
 

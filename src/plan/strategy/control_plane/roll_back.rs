@@ -53,7 +53,10 @@ fn undo_outdating(
     let seen = outdating.seen || machine.outdated;
     let Some(undone_at) = outdating.undone_at.filter(|_| seen == outdating.seen) else {
         let undone_at = outdating.undone_at.or(Some(ctx.now));
-        return Some(Ok(outdate::store(running, Outdating { seen, undone_at, touched_at: Some(ctx.now) })));
+        return Some(Ok(outdate::store(
+            running,
+            Outdating { seen, undone_at, touched_at: Some(ctx.now), ..outdating },
+        )));
     };
 
     // We wait until V is up to date again, with a limit. If V was never shown as outdated, the control plane may still
@@ -72,7 +75,7 @@ fn undo_outdating(
 
 /// The arms of the last `match` are the steps, in their order.
 fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) -> NextStep {
-    let name = machine.name();
+    let (name, outdating) = (machine.name(), stored.outdating.unwrap_or_default());
     let chosen = stored.target.dropped.as_ref().and_then(|dropped| dropped.spare.as_deref());
     // We store the spare's name and remove only that Machine, since a later new one may be from the owner's rollout.
     if let (None, Some(spare), Some(dropped)) = (chosen, ctx.spares.assigned_to(name), &stored.target.dropped) {
@@ -93,6 +96,9 @@ fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decis
                 .note(format!("Waits for Cluster API to act on the last change to {}.", ctx.pool_name())),
         }),
         _ if machine.is_marked() || machine.has_our_finalizer() => Ok(Step::Unmark { machine: machine.clone() }),
+        Some(spare) if !spare.is_deleting() && outdating.unmarked_at.is_none() => {
+            Ok(outdate::store(running, Outdating { unmarked_at: Some(ctx.now), ..outdating }))
+        }
         Some(spare) if !spare.is_deleting() && !must_lift_hold(running) => Err(awaits(running, spare, decision)),
         _ if machine.is_held => Ok(Step::LiftHold { machine: machine.clone(), retirement: None }),
         // The attempt stays, as the proof that a remediation of the spare is our doing.
@@ -106,9 +112,9 @@ fn must_lift_hold(running @ &Running { ctx, machine, .. }: &Running) -> bool {
     ctx.is_down(machine) || machine.is_left_to_its_owner() || late_at(running).is_some_and(|time| time <= ctx.now)
 }
 
-/// When the rollback has itself lasted for as long as the attempt's timeout.
+/// When the control plane has had as long to delete the spare as the attempt had to get one.
 fn late_at(Running { ctx, stored, .. }: &Running) -> Option<Timestamp> {
-    Some(ctx.deadline(stored.outdating?.undone_at?, stored.timeout))
+    Some(ctx.deadline(stored.outdating?.unmarked_at?, stored.timeout))
 }
 
 fn may_miss_scale_up(Running { ctx, stored, .. }: &Running) -> bool {

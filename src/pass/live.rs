@@ -1,14 +1,18 @@
 //! The live read: a pool as the API server has it now, whatever our cache says.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use futures::future::try_join_all;
 use futures::try_join;
 
 use super::Io;
+use crate::api::claim::Target;
 use crate::api::pool::PoolKind;
 use crate::api::refresh::Trigger;
 use crate::plan::{Scope, Snapshot};
 use crate::runtime::api::Error;
-use crate::view::{Kind, MachineRefresh, Object};
+use crate::view::{Kind, Machine, MachineRefresh, Object};
 
 /// One request of a live read.
 #[derive(Clone, Debug)]
@@ -43,6 +47,10 @@ pub async fn read(io: &impl Io, cached: &Snapshot, is_watched: bool) -> Result<S
             read_infrastructure(io, &mut live).await?;
             for name in missing_machines(cached, &live) {
                 all(io, cached, [get(Kind::Machine, name)]).await?.for_each(|object| live.absorb(object));
+            }
+            if !in_flight(&live).is_subset(&in_flight(cached)) {
+                // The cache lacked one of our writes, so that Machine's request was not read. The next read has it.
+                return Ok(Snapshot { read_live_at: None, ..live });
             }
             if live.lacks_claim() {
                 live.machine_deployment = None;
@@ -100,20 +108,33 @@ fn missing_machines<'a>(cached: &'a Snapshot, live: &Snapshot) -> Vec<&'a str> {
     open.map(|record| record.machine()).filter(|name| !live.machines.contains_key(*name)).collect()
 }
 
+/// The attempts whose Machine is not being deleted.
+fn targets(snapshot: &Snapshot) -> impl Iterator<Item = &Target> {
+    let claim = snapshot.machine_deployment.as_ref().and_then(|pool| pool.readable_claim());
+    let own = snapshot.machines.values().filter_map(|machine| Some(&machine.readable_attempt()?.target));
+    let all = claim.into_iter().flat_map(|claim| &claim.targets).chain(own);
+    all.filter(|target| snapshot.machines.get(&target.machine).is_none_or(|machine| !machine.is_deleting()))
+}
+
+fn handed_back(snapshot: &Snapshot) -> impl Iterator<Item = &Arc<Machine>> {
+    snapshot.machines.values().filter(|machine| machine.is_handed_back && !machine.is_deleting())
+}
+
+/// The Machines whose requests [`requests_in_flight`] reads.
+fn in_flight(snapshot: &Snapshot) -> BTreeSet<&str> {
+    targets(snapshot).map(|target| target.machine.as_str()).chain(handed_back(snapshot).map(|it| it.name())).collect()
+}
+
 /// Reads the MachineRefresh and the RefreshRemediation of each Machine that has an attempt or is being handed back, and
 /// is not being deleted, since a change to either can cancel the refresh.
 async fn requests_in_flight(io: &impl Io, cached: &Snapshot, live: &mut Snapshot) -> Result<(), Error> {
-    let claim = cached.machine_deployment.as_ref().and_then(|pool| pool.readable_claim());
     let (mut records, mut requests) = (Vec::new(), Vec::new());
-    let attempts = cached.machines.values().filter_map(|machine| machine.readable_attempt());
-    for target in claim.iter().flat_map(|claim| &claim.targets).chain(attempts.map(|attempt| &attempt.target)) {
-        if cached.machines.get(&target.machine).is_none_or(|machine| !machine.is_deleting()) {
-            live.records.remove(&target.record);
-            records.push(Read::Get(Kind::MachineRefresh, target.record.clone()));
-        }
+    for target in targets(cached) {
+        live.records.remove(&target.record);
+        records.push(Read::Get(Kind::MachineRefresh, target.record.clone()));
     }
     // A hand-back needs no record, so its request is read whatever a record says.
-    for machine in cached.machines.values().filter(|machine| machine.is_handed_back && !machine.is_deleting()) {
+    for machine in handed_back(cached) {
         for record in cached.records.values().filter(|record| record.machine() == machine.name()) {
             live.records.remove(&record.meta.name);
             records.push(Read::Get(Kind::MachineRefresh, record.meta.name.clone()));

@@ -43,6 +43,7 @@ pub use self::damaged_claim::{attempt_fault as damaged_attempt, fault as damaged
 pub use self::disruption_budgets::warnings as budget_warnings;
 pub use self::machines_missing::before_a_start as machines_missing;
 pub use self::paused::on_machine_or_set as paused_machine;
+pub use self::policy::paused as policy_paused;
 pub use self::pool_changed::by_owner as pool_changed_by_owner;
 pub use self::protected_pods::warning as protected_pods_warning;
 pub use self::rollout::message as rollout_message;

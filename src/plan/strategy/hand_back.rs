@@ -53,6 +53,10 @@ fn cause(ctx: &Context, refreshes: &Refreshes, machine: &Arc<Machine>, decision:
     let is_dismissed = machine.dismissed.is_some() || ctx.snapshot.deleted_records.contains_key(name);
     let is_cancelled = refresh.map_or(is_dismissed, |refresh| refresh.record.is_cancelled());
     let is_paused = ctx.rules.paused && !ctx.has_invalid_policy();
+    if is_paused && !is_cancelled && machine.attempt.is_some() && !machine.is_held && ctx.is_down(machine) {
+        // Its rollback cannot end without this remediation, and is in no queue that would say why there is none.
+        tell(decision, machine, gate::policy_paused(ctx));
+    }
     if is_cancelled || is_paused || ctx.settings.releasing || !ctx.may_hand_back(machine) {
         return None;
     }
@@ -98,7 +102,7 @@ fn no_spare_for_repair(
         return Some(format!("{pool} makes no spare for a Machine that is down."));
     }
     // An attempt has its own deadline.
-    if ctx.machines().any(|it| it.attempt.is_some()) {
+    if ctx.machines().any(|it| it.attempt.is_some() && !it.may_be_draining()) {
         return None;
     }
     if failures >= ctx.attempts() || refreshes.holder.is_some() {

@@ -359,6 +359,8 @@ fn a_control_plane_whose_cluster_is_being_deleted_gets_its_name_back() {
     let mut world = World::surging_control_plane();
     world.edit(Kind::Cluster, "prod", json!({"metadata": {"deletionTimestamp": world.now}}));
     world.run();
+    world.set_condition("cp-0", "UpToDate", "True", "");
+    world.run();
     assert_eq!((world.marks_on("cp-0"), world.cloned_from.as_deref()), (vec![], Some("image")));
 }
 
@@ -372,7 +374,59 @@ fn a_rollback_keeps_the_spare_for_a_scale_up_only_once_the_control_plane_has_see
     assert!(world.has("cp-0", keys::HELD) && world.has("cp-0", capi::DELETE_MACHINE));
     world.edit_control_plane(json!({"status": {"observedGeneration": 2}}));
     world.run();
+    world.pass(SECOND * 30);
+    world.run();
     assert_eq!((world.marks_on("cp-0"), world.marks_on("spare")), (vec![], vec![]));
+}
+
+/// It is cancelled, and its control plane has seen the template's name as it was.
+fn rolling_back(before: fn(&mut World)) -> World {
+    let mut world = World::surging_control_plane();
+    world.cancel("cp-0");
+    world.run();
+    before(&mut world);
+    world.set_condition("cp-0", "UpToDate", "True", "");
+    world.run();
+    world
+}
+
+#[test]
+fn the_hold_outlasts_a_spare_that_someone_else_has_deleted_until_the_control_plane_must_know() {
+    let mut world = rolling_back(|world| world.drain("spare"));
+    assert!(world.has("cp-0", keys::HELD));
+    world.pass(SECOND * 30);
+    assert_eq!(world.run()[0], "lift the hold on Machine cp-0");
+}
+
+#[test]
+fn the_spare_is_unmarked_if_the_control_plane_deletes_the_flagged_machine_during_the_rollback() {
+    let mut world = rolling_back(|_| {});
+    world.edit(Kind::Machine, "cp-0", json!({"metadata": {"deletionTimestamp": world.now}}));
+    world.run();
+    assert!(!world.has("spare", capi::DELETE_MACHINE));
+}
+
+#[test]
+fn a_rollback_that_a_paused_policy_keeps_from_ending_says_so() {
+    let mut world = rolling_back(|_| {});
+    world.policy(json!({"paused": true}));
+    world.kill("cp-0");
+    world.edit_record("cp-0", |record| record.spec.cancel = None);
+    world.run();
+    assert_eq!(world.reason_of("cp-0"), "PolicyPaused");
+}
+
+#[test]
+fn the_attempt_on_a_draining_machine_keeps_no_other_from_being_handed_back() {
+    let mut world = rolling_back(|_| {});
+    world.annotate(Kind::Machine, "cp-0", keys::HELD, Value::Null);
+    world.annotate(Kind::Machine, "cp-0", keys::PRE_DRAIN_HOOK, Value::Null);
+    world.drain("cp-0");
+    world.fail_health_check("cp-1");
+    world.run();
+    world.pass(SECOND * 30);
+    world.run();
+    assert!(world.has("cp-1", keys::HANDED_BACK));
 }
 
 #[test]

@@ -34,6 +34,10 @@ pub fn begin(running @ &Running { ctx, machine, stored, .. }: &Running, decision
 
 /// Takes the first step that is due: to lift the hold or put it back, to note a rollback, or to outdate V.
 pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
+    // It has deleted V in the middle of a rollback, so the spare is needed after all.
+    if let Some(spare) = ctx.leaving_spare(machine.name()).filter(|it| machine.is_deleting() && !it.is_deleting()) {
+        decision.steps.push(Step::Unmark { machine: spare.clone() });
+    }
     let spare = ctx.spares.assigned_to(machine.name());
     let verdict = verdict(running, spare, decision);
     decision.follow_up(&verdict);

@@ -37,7 +37,8 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
             running.finish_deleted().filter(|step| !matches!(step, Step::EndAttempt { .. }) || ctx.settings.releasing);
         decision.steps.extend(step);
     } else if is_going {
-        report(running, decision, undo_at_once(running));
+        let next = undo_at_once(running, decision);
+        report(running, decision, next);
     } else if stored.baseline.is_none() {
         hold::begin(running, decision);
     } else if stored.target.dropped.is_none() || machine.is_deleting() {
@@ -47,14 +48,15 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     }
 }
 
-/// The control plane is being deleted, so there is nothing to wait for. It works on until its Cluster's workers are gone,
-/// and with the name still changed it would make a spare.
-fn undo_at_once(running @ &Running { machine, .. }: &Running) -> NextStep {
-    let infrastructure = outdate::infrastructure(running).and_then(Result::ok);
-    match infrastructure.and_then(|it| Some((it, it.original_name()?))) {
-        _ if machine.is_held => Ok(Step::LiftHold { machine: machine.clone(), retirement: None }),
-        Some((it, name)) if !machine.has_our_finalizer() => Ok(outdate::set_name(running, it, name.to_owned())),
-        _ => running.end(),
+/// The control plane is being deleted, so what would block that goes first. It works on until its Cluster's workers are
+/// gone, and with the name still changed it would make a spare.
+fn undo_at_once(running @ &Running { machine, .. }: &Running, decision: &mut Decision) -> NextStep {
+    if machine.is_held {
+        Ok(Step::LiftHold { machine: machine.clone(), retirement: None })
+    } else if machine.has_our_finalizer() {
+        running.end()
+    } else {
+        roll_back::undo_outdating(running, decision).unwrap_or_else(|| running.end())
     }
 }
 

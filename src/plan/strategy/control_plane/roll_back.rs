@@ -36,7 +36,7 @@ pub fn advance(running @ &Running { ctx, machine, .. }: &Running, decision: &mut
 }
 
 /// Empty once the control plane has seen the name as it was. It has then made any spare that it will make.
-fn undo_outdating(
+pub fn undo_outdating(
     running @ &Running { ctx, machine, stored, .. }: &Running,
     decision: &mut Decision,
 ) -> Option<NextStep> {
@@ -84,6 +84,10 @@ fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decis
     // After a scale-up the control plane wants the spare too.
     let is_surplus = ctx.spares.assigned_to(name).is_some();
     let spare = chosen.and_then(|spare| ctx.machine(spare)).filter(|spare| spare.is_deleting() || is_surplus);
+    // Someone else has deleted the spare. The control plane may not have seen that, and still be deleting V.
+    let may_delete_v = outdating.seen && chosen.is_none() && machine.is_held && !blocks_remediation(running);
+    let cached_at = outdating.unmarked_at.map(|time| ctx.deadline(time, CACHED_WITHIN));
+    decision.alarms.extend(cached_at);
     match spare {
         Some(spare) if !spare.is_deleting() && !spare.is_spare_for(name) => {
             let retirement = Retirement::SpareFor(name.to_owned());
@@ -96,8 +100,11 @@ fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decis
                 .note(format!("Waits for Cluster API to act on the last change to {}.", ctx.pool_name())),
         }),
         _ if machine.is_marked() || machine.has_our_finalizer() => Ok(Step::Unmark { machine: machine.clone() }),
-        Some(spare) if !spare.is_deleting() && outdating.unmarked_at.is_none() => {
+        _ if cached_at.is_none() && (may_delete_v || spare.is_some_and(|spare| !spare.is_deleting())) => {
             Ok(outdate::store(running, Outdating { unmarked_at: Some(ctx.now), ..outdating }))
+        }
+        _ if may_delete_v && cached_at > Some(ctx.now) => {
+            Err(Reason::RemovingSpare.note(format!("Waits for {} to see that Machine {name} stays.", ctx.pool_name())))
         }
         Some(spare) if !spare.is_deleting() && !must_lift_hold(running) => Err(awaits(running, spare, decision)),
         _ if machine.is_held => Ok(Step::LiftHold { machine: machine.clone(), retirement: None }),
@@ -107,9 +114,13 @@ fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decis
     }
 }
 
-/// The hold would block V's remediation. And once it has lasted this long, no delete that was decided before is on its way.
-fn must_lift_hold(running @ &Running { ctx, machine, .. }: &Running) -> bool {
-    ctx.is_down(machine) || machine.is_left_to_its_owner() || late_at(running).is_some_and(|time| time <= ctx.now)
+/// Once the spare is late, no delete of V that the control plane decided before is still on its way.
+fn must_lift_hold(running @ &Running { ctx, .. }: &Running) -> bool {
+    blocks_remediation(running) || late_at(running).is_some_and(|time| time <= ctx.now)
+}
+
+fn blocks_remediation(Running { ctx, machine, .. }: &Running) -> bool {
+    ctx.is_down(machine) || machine.is_left_to_its_owner()
 }
 
 /// When the control plane has had as long to delete the spare as the attempt had to get one.

@@ -23,19 +23,19 @@ macro_rules! safeguards {
 }
 
 safeguards! {
-    "a Machine too many is made": Finalizer 1;
-    "the wrong Machine is deleted": WaitForDeleting 58, WaitForPaused 95;
+    "a Machine too many is made": Finalizer 11;
+    "the wrong Machine is deleted": WaitForDeleting 70, WaitForPaused 95;
     "capacity is lost": WaitForSpare 0;
-    "another's pause is taken over": Preconditions 6;
-    "a paused Cluster is touched": LiveRead 732, ClusterPause 131;
+    "another's pause is taken over": Preconditions 211;
+    "a paused Cluster is touched": LiveRead 1547, ClusterPause 131;
     "a paused or unreachable Cluster is touched": Contact 151;
     "a budget is exceeded": FleetBudget 21;
     "a detached Machine is taken back": WaitForSetPaused 25, WaitForMachineSeen 457;
-    "a set is raised without a pause": VoidRaise 317;
+    "a set is raised without a pause": VoidRaise 905;
     "stock Cluster API would have mended it": BusyPools 117;
     // A control plane.
     "capacity is lost": PreDrainHook 1_000_000_006;
-    "the wrong Machine is deleted": DeleteMark 1_000_000_004;
+    "the wrong Machine is deleted": DeleteMark 1_000_000_019;
     "etcd loses a member": MaxSurge 1_000_000_049;
     "a control plane can no longer remediate": EndRemediation 1_000_000_071;
     "stock Cluster API would have mended it": HandBack 1_000_000_007;
@@ -44,15 +44,15 @@ safeguards! {
     "a detached Machine is taken back": WaitForOwnPaused 2_000_000_204;
     "capacity is lost": MissingMachines 3_000_000_014;
     // From here on they need workloads.
-    "a sole replica goes down": WorkloadLiveRead 5034, SoleReplicas 14, DepartingNodes 21064;
+    "a sole replica goes down": WorkloadLiveRead 9209, SoleReplicas 14, DepartingNodes 41404;
     "local data is lost": LocalVolumes 169;
     "a volume is stranded": ZonalVolumes 274;
     "a drain begins that a budget can never allow": DisruptionBudgets 324;
-    "the new Node cannot take pods": StartupTaint 9;
+    "the new Node cannot take pods": StartupTaint 39;
     "the autoscaler may remove the new Node": ScaleDownMark 9;
-    "a mark is left in the workload cluster": NodeMarked 114, FenceFinalizer 19;
+    "a mark is left in the workload cluster": NodeMarked 179, FenceFinalizer 19;
     "a drain is skipped too soon": DeadNodeAfter 69;
-    "pods are forced off a VM that may run": WaitForVmGone 19;
+    "pods are forced off a VM that may run": WaitForVmGone 29;
 }
 
 impl World {

@@ -147,11 +147,6 @@ impl Machine {
         self.health_check == Truth::False && self.owner_remediation.as_ref().is_some_and(|state| state.is_requested)
     }
 
-    /// Whether its owner has been asked to remediate it, and has not refused.
-    pub fn is_being_remediated(&self) -> bool {
-        self.is_left_to_its_owner() && self.owner_remediation.as_ref().is_some_and(|state| !state.is_refused)
-    }
-
     /// Whether it has a [`Self::fault`] that is more than an inspection that has failed, as it does for healthy members too.
     pub fn is_failed_member(&self) -> bool {
         self.fault().is_some_and(|fault| fault.down_since.is_some() || !self.node_ready.is_true())

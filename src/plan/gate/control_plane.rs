@@ -25,7 +25,7 @@ pub fn obstacle(ctx: &Context, flagged: &Machine) -> Verdict {
         return verdict;
     }
     // It makes no spare meanwhile, and a hold would keep it from deleting the flagged Machine.
-    if let Some(sick) = staying().find(|it| it.is_being_remediated()) {
+    if let Some(sick) = staying().find(|it| ctx.is_about_to_be_remediated(it)) {
         return Verdict::wait(
             Reason::PoolSettling.note(format!("Waits for {pool} to remediate Machine {}.", sick.name())),
         );

@@ -57,6 +57,13 @@ impl Context<'_> {
         machine.is_in_control_plane() || (matches!(self.pool, Some(Pool::MachineSet(_))) && !self.can_make_spares())
     }
 
+    /// Whether its control plane has been asked to, has not refused, and has no other remediation in progress.
+    pub fn is_about_to_be_remediated(&self, machine: &Machine) -> bool {
+        machine.is_left_to_its_owner()
+            && machine.owner_remediation.as_ref().is_some_and(|state| !state.is_refused)
+            && self.snapshot.control_plane.as_ref().is_none_or(|control_plane| control_plane.remediating.is_none())
+    }
+
     /// When a control-plane Machine counts as down: its control plane then makes no spare, and can only remediate it.
     pub fn down_at(&self, machine: &Machine) -> Option<Timestamp> {
         let (fault, running_since) = (machine.fault()?, self.running_since()?);

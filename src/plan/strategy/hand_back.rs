@@ -101,6 +101,10 @@ fn no_spare_for_repair(
     if ctx.is_down(machine) || ctx.serves_nothing(machine, failures > 0) {
         return Some(format!("{pool} makes no spare for a Machine that is down."));
     }
+    // The hold is lifted only once the deletion of such a spare is overdue.
+    if ctx.machines().any(|flagged| machine.is_spare_for(flagged.name()) && !flagged.is_held) {
+        return Some(format!("{pool} has not deleted this spare."));
+    }
     // An attempt has its own deadline.
     if ctx.machines().any(|it| it.attempt.is_some() && !it.may_be_draining()) {
         return None;

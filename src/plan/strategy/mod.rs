@@ -62,7 +62,8 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes) -> Decision {
     }
     hand_back::advance(ctx, refreshes, &mut decision);
     if !ctx.cluster_is_paused() {
-        decision.steps.extend(control_plane::end_remediation(ctx));
+        // First, since another step may remove the proof that the remediation was our doing.
+        decision.steps.splice(..0, control_plane::end_remediation(ctx));
         guard::admit(ctx, refreshes, &mut decision);
         keep::advance(ctx, refreshes, &mut decision);
         detach::pause_and_resume_sets(ctx, &mut decision);

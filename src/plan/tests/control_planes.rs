@@ -459,3 +459,24 @@ fn a_remediation_that_we_have_asked_for_is_ended_if_no_machine_is_lacking() {
     world.annotate(Kind::ControlPlane, "cp", capi::REMEDIATING, remediation.to_string());
     assert_eq!(world.run(), ["let KubeadmControlPlane cp remediate again"]);
 }
+
+#[test]
+fn nothing_waits_for_a_remediation_that_an_earlier_one_blocks() {
+    let mut world = World::with_control_plane_of(3);
+    world.flag("cp-0");
+    world.set_condition("cp-0", capi::HEALTH_CHECK_SUCCEEDED, "False", "UnhealthyNode");
+    world.set_condition("cp-0", capi::OWNER_REMEDIATED, "False", "WaitingForRemediation");
+    assert_eq!(world.start_of("cp-0"), "PoolSettling");
+    let earlier = json!({"machine": "gone", "timestamp": world.now});
+    world.annotate(Kind::ControlPlane, "cp", capi::REMEDIATING, earlier.to_string());
+    assert_eq!(world.start_of("cp-0"), "Surge");
+}
+
+#[test]
+fn a_sick_spare_that_its_control_plane_does_not_delete_is_handed_back() {
+    let mut world = rolling_back(|world| world.fail_health_check("spare"));
+    assert!(!world.has("spare", keys::HANDED_BACK));
+    world.pass(SECOND * 1200);
+    world.run();
+    assert!(world.has("spare", keys::HANDED_BACK));
+}

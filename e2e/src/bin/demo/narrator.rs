@@ -68,6 +68,13 @@ fn state_of(Change { kind, object, gone }: &Change) -> Option<String> {
         MACHINE if object.annotation(keys::HELD).is_some() && !object.is("UpToDate") => {
             "counts as outdated, and is held until its spare is Available".to_owned()
         }
+        MACHINE
+            if object.label(keys::CONTROL_PLANE).is_some()
+                && object.annotation(keys::DELETE_MACHINE).is_some()
+                && object.annotation(keys::HELD).is_none() =>
+        {
+            "is no longer held".to_owned()
+        }
         MACHINE if object.is_deleting() => "is draining (Cluster API looks again every 20 s)".to_owned(),
         MACHINE if object.is_serving() => "is Available".to_owned(),
         MACHINE => "is booting".to_owned(),

@@ -91,7 +91,7 @@ fn verdict(
             Verdict::give_way(Reason::PoolChanged.note(format!("Machine {name} is down, so it can have no spare.")))
         }
         // A health check with no template had asked for that before the hold.
-        None if machine.is_being_remediated() => Verdict::fail(
+        None if ctx.is_about_to_be_remediated(machine) => Verdict::fail(
             Reason::PoolChanged
                 .note(format!("{} is to remediate Machine {name}, and makes no spare until it has.", ctx.pool_name())),
         ),

@@ -63,6 +63,8 @@ pub struct Judge {
     let_go: BTreeMap<String, Sender>,
     /// The Machines that were down at that write.
     was_down: BTreeSet<String>,
+    /// The Nodes on which a mark has been excused.
+    overtaken_marks: BTreeSet<String>,
 }
 
 /// What explains the Machines that come and go in one pool.

@@ -32,7 +32,7 @@ impl Race {
             Self::LateStop => 14_000,
             Self::LateLoss | Self::LateCancel => 5_500,
             Self::LiftedPause => 2_400,
-            Self::OvertakenMark => 1_400,
+            Self::OvertakenMark => 700,
             Self::LateScaleUp => 1_000,
             Self::LateWorkloadChange => 400,
             Self::TwoLeaders => 200,

@@ -225,7 +225,10 @@ impl World {
             let on_node = node.shielded || node.cordoned || node.moving_since.is_some() || node.is_fenced();
             let on_pods = self.workloads.pods_on(&name).any(|pod| pod.is_detached() && pod.is_active());
             if (on_node || on_pods) && !on_machine && self.was_mark_overtaken(&name) {
-                self.excuse(Race::OvertakenMark);
+                // It is still there at each later rest.
+                if self.judge.overtaken_marks.insert(name) {
+                    self.excuse(Race::OvertakenMark);
+                }
             } else if on_machine || on_node || on_pods {
                 self.broke("a mark is left in the workload cluster", format!("for {name}"));
             }

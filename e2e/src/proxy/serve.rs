@@ -89,17 +89,17 @@ async fn handle(shared: Arc<Shared>, request: http::Request<Incoming>) -> Result
             _ => strike.released().await,
         }
     }
-    // A task of its own, so that the log learns what came of a write even if its sender dies meanwhile.
-    let (reply, request) = tokio::spawn(forward(shared, head, body, request, entry)).await??;
+    // A task of its own, so that the log and the trap learn what came of a write even if its sender dies meanwhile.
+    let on_reply = strike.clone().filter(|strike| matches!(strike.fault, Fault::HoldReply | Fault::LoseReply));
+    let forwarded = tokio::spawn(async move {
+        let (reply, request) = forward(shared, head, body, request, entry).await?;
+        on_reply.inspect(|strike| strike.announce(&request));
+        anyhow::Ok(reply)
+    });
+    let reply = forwarded.await??;
     match strike {
-        Some(strike) if strike.fault == Fault::HoldReply => {
-            strike.announce(&request);
-            strike.released().await;
-        }
-        Some(strike) if strike.fault == Fault::LoseReply => {
-            strike.announce(&request);
-            bail!("the reply is lost");
-        }
+        Some(strike) if strike.fault == Fault::HoldReply => strike.released().await,
+        Some(strike) if strike.fault == Fault::LoseReply => bail!("the reply is lost"),
         _ => {}
     }
     Ok(reply)

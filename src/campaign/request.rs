@@ -66,11 +66,7 @@ pub fn of_targets(campaign: &Campaign, targets: &CampaignTargetsSpec) -> Write {
 
 /// It applies only to the version that the decision has read.
 pub fn of_status(campaign: &Campaign, status: &RefreshCampaignStatus) -> Write {
-    let body = json!([
-        {"op": "replace", "path": "/metadata/resourceVersion", "value": campaign.meta.version.to_string()},
-        {"op": "add", "path": "/status", "value": status},
-    ]);
-    Write { verb: Verb::JsonPatch, path: format!("{}/{}/status", campaign::PATH, campaign.meta.name), body }
+    Write::of_status(&format!("{}/{}", campaign::PATH, campaign.meta.name), campaign.meta.version, status)
 }
 
 fn create(path: String, kind: &str, metadata: Value, spec: Value) -> Write {

@@ -12,7 +12,7 @@ use crate::api::ledger::Ledger;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::pool::{PoolKind, fits_a_label};
 use crate::plan::{Drain, MachineMark, Report, Step};
-use crate::runtime::api::{Verb, Write, replacement_patch};
+use crate::runtime::api::{Verb, Write, replacement_patch, same_version};
 use crate::view::{Kind, Machine, Meta, Object, Pool};
 
 const DELETE_MACHINE_VALUE: &str = keys::RETIRING;
@@ -125,7 +125,7 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
             merge(Kind::MachineRefresh, &record.meta, patch)
         }
         Report::RecordStatus { record, status, .. } => {
-            replace_status(Kind::MachineRefresh, &record.meta, json!(status))
+            Write::of_status(&path(Kind::MachineRefresh, &record.meta), record.meta.version, status)
         }
         Report::DeleteRecord { record } => delete(Kind::MachineRefresh, &record.meta),
         Report::PutPoolRefresh { name, pool, previous: None, spec } => {
@@ -137,7 +137,8 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
             create(Kind::PoolRefresh, &pool.meta().namespace, metadata, json!(spec), filter)
         }
         Report::PutPoolRefresh { previous: Some(previous), spec, .. } => {
-            let operations = json!([same_version(&previous.meta), {"op": "add", "path": "/spec", "value": spec}]);
+            let operations =
+                json!([same_version(previous.meta.version), {"op": "add", "path": "/spec", "value": spec}]);
             request(Kind::PoolRefresh, &previous.meta, "", Verb::JsonPatch, operations)
         }
         Report::DeletePoolRefresh { pool_refresh } => delete(Kind::PoolRefresh, &pool_refresh.meta),
@@ -152,7 +153,8 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
         }
         // Not by applying nothing: that leaves the condition if another manager has come to own it too.
         Report::RemoveCondition { kind, on, index } => {
-            let operations = json!([same_version(on), {"op": "remove", "path": format!("/status/conditions/{index}")}]);
+            let operations =
+                json!([same_version(on.version), {"op": "remove", "path": format!("/status/conditions/{index}")}]);
             request(*kind, on, "/status", Verb::JsonPatch, operations)
         }
         Report::Dismiss { machine, requests } => {
@@ -163,7 +165,9 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
             merge(Kind::Machine, &machine.meta, annotate(json!({capi::SKIP_REMEDIATION: value})))
         }
         Report::MarkMachine { machine, mark } => mark_machine(machine, *mark),
-        Report::PolicyStatus { policy, status } => replace_status(Kind::Policy, &policy.meta, json!(status)),
+        Report::PolicyStatus { policy, status } => {
+            Write::of_status(&path(Kind::Policy, &policy.meta), policy.meta.version, status)
+        }
     }
 }
 
@@ -209,7 +213,7 @@ fn lift_hold(machine: &Machine, retirement: Option<&Retirement>) -> Value {
 
 /// Not by server-side apply, which would remove the `Refreshing` condition that we have applied.
 fn patch_conditions(machine: &Machine, operations: Vec<Value>) -> Write {
-    let operations = [same_version(&machine.meta)].into_iter().chain(operations).collect();
+    let operations = [same_version(machine.meta.version)].into_iter().chain(operations).collect();
     request(Kind::Machine, &machine.meta, "/status", Verb::JsonPatch, operations)
 }
 
@@ -321,19 +325,9 @@ fn annotate(annotations: Value) -> Value {
     json!({"metadata": {"annotations": annotations}})
 }
 
-/// Fails with a conflict if the object has changed, where a `test` would fail as invalid.
-fn same_version(meta: &Meta) -> Value {
-    json!({"op": "replace", "path": "/metadata/resourceVersion", "value": meta.version.to_string()})
-}
-
 fn merge(kind: Kind, meta: &Meta, mut patch: Value) -> Write {
     patch["metadata"]["resourceVersion"] = meta.version.to_string().into();
     request(kind, meta, "", Verb::MergePatch, patch)
-}
-
-fn replace_status(kind: Kind, meta: &Meta, status: Value) -> Write {
-    let operations = json!([same_version(meta), {"op": "add", "path": "/status", "value": status}]);
-    request(kind, meta, "/status", Verb::JsonPatch, operations)
 }
 
 fn delete(kind: Kind, meta: &Meta) -> Write {
@@ -350,7 +344,11 @@ fn create(kind: Kind, namespace: &str, mut metadata: Value, spec: Value, filter:
 }
 
 fn request(kind: Kind, meta: &Meta, subresource: &str, verb: Verb, body: Value) -> Write {
-    Write { verb, path: format!("{}/{}{subresource}", kind.path(&meta.namespace), meta.name), body }
+    Write { verb, path: path(kind, meta) + subresource, body }
+}
+
+fn path(kind: Kind, meta: &Meta) -> String {
+    format!("{}/{}", kind.path(&meta.namespace), meta.name)
 }
 
 #[cfg(test)]

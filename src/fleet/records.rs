@@ -12,7 +12,7 @@ use crate::api::condition::whole_seconds;
 use crate::api::ledger::Outcome;
 use crate::api::pool::PoolKind;
 use crate::api::refresh::Phase;
-use crate::plan::{Scope, Snapshot, Subject, oldest_baseline};
+use crate::plan::{Scope, Snapshot, Subject, has_unread_names, oldest_baseline};
 use crate::view::MachineRefresh;
 
 /// How many expired records one decision gets. More than a pass deletes, so that one that cannot go holds up no other.
@@ -123,9 +123,7 @@ impl Records {
 /// A new value of the pool's annotation may name Machines that are long replaced. A control plane has few records, and
 /// they tell which remediations we have caused.
 fn needs_all(snapshot: &Snapshot) -> bool {
-    let read = snapshot.pool_refresh.as_ref().map(|pool_refresh| pool_refresh.spec.value.as_str());
-    snapshot.pool().and_then(|pool| pool.request()).is_some_and(|value| Some(value) != read)
-        || snapshot.subject.pool_kind().is_none_or(|kind| kind == PoolKind::KubeadmControlPlane)
+    has_unread_names(snapshot) || snapshot.subject.pool_kind().is_none_or(|kind| kind == PoolKind::KubeadmControlPlane)
 }
 
 /// What the snapshot has may come from a live read, so it stays.

@@ -36,7 +36,7 @@ pub use self::input::{
 };
 pub use self::queue::Demand;
 use self::request::Refreshes;
-pub use self::request::is_about_the_owner;
+pub use self::request::{has_unread_names, is_about_the_owner};
 pub use self::status::policy_statuses;
 pub use self::workload::WatchList;
 pub use self::write::{Drain, MachineMark, NodeMark, Report, Step, WorkloadAction};

@@ -9,8 +9,9 @@ use http::{Method, Request};
 use kube::core::Status;
 use kube::runtime::watcher;
 use kube::{Client, Config};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::client;
 use super::leader::LeaseTerm;
@@ -64,6 +65,19 @@ pub enum Error {
     OverLimit(#[from] Exceeded),
     #[error("this replica is not the leader")]
     LeaseExpired,
+}
+
+impl Write {
+    /// Replaces the status of the object at `path`, if that still has this version.
+    pub fn of_status(path: &str, version: u64, status: impl Serialize) -> Self {
+        let body = json!([same_version(version), {"op": "add", "path": "/status", "value": status}]);
+        Self { verb: Verb::JsonPatch, path: format!("{path}/status"), body }
+    }
+}
+
+/// An operation of a JSON patch. It fails with a conflict if the object has changed, where a `test` would fail as invalid.
+pub fn same_version(version: u64) -> Value {
+    json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version.to_string()})
 }
 
 impl Api {

@@ -8,7 +8,7 @@ use std::thread;
 
 use super::coverage::Coverage;
 use super::{Act, DAY, Millis, Safeguard, Simulation, World, stock};
-use crate::api::ledger::{Ledger, Outcome};
+use crate::api::ledger::Outcome;
 use crate::api::pool::PoolKind;
 use crate::api::refresh::Trigger;
 
@@ -105,12 +105,12 @@ impl Simulation {
 }
 
 impl World {
-    /// Whether a Machine is too old, and its pool can never replace it. Its record then starts over each time it expires.
+    /// Whether a Machine is too old, and its pool can never replace one. A record then starts over each time one expires.
     fn asks_for_ever(&self) -> bool {
-        let has_failed = |it: &Ledger| it.ending.as_ref().is_some_and(|ending| ending.outcome == Outcome::Failed);
-        let mut ledgers = self.api.records.values().filter_map(|record| record.ledger.as_ref());
+        let ledgers = || self.api.records.values().filter_map(|record| record.ledger.as_ref());
         self.kind != PoolKind::MachineDeployment
-            && ledgers.any(|it| has_failed(it) && it.asks.contains_key(&Trigger::MaxAge))
+            && ledgers().any(|it| it.ending.as_ref().is_some_and(|ending| ending.outcome == Outcome::Failed))
+            && ledgers().any(|it| it.asks.contains_key(&Trigger::MaxAge))
     }
 
     fn restart_at_rest(&mut self) {

@@ -24,11 +24,8 @@ pub fn obstacle(ctx: &Context, flagged: &Machine) -> Verdict {
     if let Some(verdict) = staying().find_map(|it| unhealthy(ctx, it, flagged)) {
         return verdict;
     }
-    // It makes no spare meanwhile, and a hold would keep it from deleting the flagged Machine.
-    if let Some(sick) = staying().find(|it| ctx.is_about_to_be_remediated(it)) {
-        return Verdict::wait(
-            Reason::PoolSettling.note(format!("Waits for {pool} to remediate Machine {}.", sick.name())),
-        );
+    if let Some(verdict) = staying().find_map(|it| remediation_due(ctx, it)) {
+        return verdict;
     }
     if let Some(marked) = staying().find(|it| it.delete_mark == SetBy::Others) {
         return Verdict::wait(Reason::ControlPlaneBlocked.note(format!(
@@ -64,6 +61,22 @@ fn unhealthy(ctx: &Context, machine: &Machine, flagged: &Machine) -> Option<Verd
     };
     let fact = format!("{pool} makes no spare while the condition {} of Machine {name} is not True.", fault.condition);
     Some(Verdict::wait(Reason::ControlPlaneBlocked.note(format!("{fact} {remedy}"))))
+}
+
+/// It makes no spare until it has remediated the Machine, and a hold would keep it from deleting the flagged one.
+fn remediation_due(ctx: &Context, machine: &Machine) -> Option<Verdict> {
+    let state = machine.owner_remediation.as_ref().filter(|_| ctx.is_about_to_be_remediated(machine))?;
+    let (name, pool, late_at) = (machine.name(), ctx.pool_name(), ctx.deadline(state.since, ctx.provision_timeout()));
+    if late_at > ctx.now {
+        let why = Reason::PoolSettling.note(format!("Waits for {pool} to remediate Machine {name}."));
+        return Some(Verdict::wait_until(Some(late_at), why));
+    }
+    let message = format!(
+        "{pool} was asked to remediate Machine {name}, and has neither done so nor refused. Mend that Machine, or \
+         delete it. {}",
+        state.answer
+    );
+    Some(Verdict::wait(Reason::ControlPlaneBlocked.note(message.trim_end())))
 }
 
 fn unsettled(ctx: &Context, control_plane: &ControlPlane, flagged: &Machine) -> Option<String> {

@@ -17,7 +17,7 @@ use jiff::Timestamp;
 pub use self::asks::not_due;
 pub use self::ending::{holds_pool, no_room_hint};
 pub use self::health_check::{asks_for as health_check_asks, skip_remediation};
-pub use self::pool_annotation::PoolAnnotation;
+pub use self::pool_annotation::{PoolAnnotation, has_unread_names};
 pub use self::refusal::{is_about_the_owner, of_new_record as refusal_of_new_record, template_refusal};
 use crate::api::keys;
 use crate::api::ledger::{Asks, Ledger};

@@ -9,7 +9,7 @@ use crate::api::pool_refresh::PoolRefreshSpec;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Trigger;
 use crate::api::request::Due;
-use crate::plan::input::Context;
+use crate::plan::input::{Context, Snapshot};
 use crate::plan::write::Report;
 use crate::text::{clipped, digest};
 
@@ -70,6 +70,13 @@ impl<'a> PoolAnnotation<'a> {
         let unused = pool_refresh.filter(|pool_refresh| !pool_refresh.meta.deleting && may_write);
         (idle, unused.map(|pool_refresh| Report::DeletePoolRefresh { pool_refresh: pool_refresh.clone() }))
     }
+}
+
+/// Whether the annotation is a list of names that has yet to be read. Those may be in any record of the pool.
+pub fn has_unread_names(snapshot: &Snapshot) -> bool {
+    let read = snapshot.pool_refresh.as_ref().map(|pool_refresh| pool_refresh.spec.value.as_str());
+    let unread = snapshot.pool().and_then(|pool| pool.request()).filter(|value| Some(*value) != read);
+    unread.is_some_and(|value| Due::of(value) != Due::Unclear && matches!(Selection::parse(value), Selection::Names(_)))
 }
 
 impl<'a> Selection<'a> {

@@ -87,7 +87,11 @@ fn no_spare_for_repair(
 ) -> Option<String> {
     let (pool, failures) = (ctx.pool_name(), refresh.map_or(0, |refresh| refresh.ledger.failures));
     if ctx.is_pool_unwatched() {
-        return Some("The controller runs without --control-planes.".to_owned());
+        // A rollback is about to have that spare deleted. Its remediation would leave a `remediation-in-progress` that
+        // we have no right to remove.
+        let is_leaving =
+            ctx.spares.made_for(machine.name()).and_then(|it| ctx.machine(it)).is_some_and(|it| it.is_held);
+        return (!is_leaving).then(|| "The controller runs without --control-planes.".to_owned());
     }
     if !ctx.can_make_spares() {
         // We can delete a worker ourselves, and free the pods of its dead Node.

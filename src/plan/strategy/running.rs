@@ -13,7 +13,7 @@ use crate::api::reason::{Note, Reason};
 use crate::plan::gate::{self, Candidate, Verdict};
 use crate::plan::input::{Context, StepId, after};
 use crate::plan::request::{Refresh, Refreshes};
-use crate::plan::write::Step;
+use crate::plan::write::{Step, StepKind};
 use crate::view::{Kind, Machine, MachineSet};
 
 pub struct Running<'a> {
@@ -116,9 +116,10 @@ impl<'a> Running<'a> {
         }
     }
 
-    /// Set if the API server has kept failing this step during the attempt.
-    pub fn failure_of(&self, step: &StepId) -> Option<Note> {
-        let failed = self.ctx.keeps_failing(step).filter(|failed| failed.last >= self.stored.since)?;
+    /// Set if the API server has kept failing this step on the Machine during the attempt.
+    pub fn failure_of(&self, step: StepKind) -> Option<Note> {
+        let id = StepId { object: self.machine.name().to_owned(), step: step.into() };
+        let failed = self.ctx.keeps_failing(&id).filter(|failed| failed.last >= self.stored.since)?;
         Some(Reason::WriteFailed.note(&failed.message))
     }
 

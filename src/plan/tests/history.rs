@@ -36,13 +36,14 @@ fn records_seen(world: &World) -> Vec<String> {
 #[test]
 fn a_decision_sees_the_next_record_to_expire_and_any_that_a_change_concerns() {
     type Change = fn(&mut World);
-    let cases: [(Change, &[&str]); 7] = [
+    let cases: [(Change, &[&str]); 8] = [
         (|_| {}, &[]),
         (|world| world.add_machine("md", "md", "old-03"), &["old-03"]),
         (|world| world.edit_record("old-03", |record| record.retry = true), &["old-03"]),
         (|world| world.edit_record("old-03", |record| record.meta.generation += 1), &["old-03"]),
         (|world| world.edit_record("old-03", |record| record.status = Default::default()), &["old-03"]),
         (|world| world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "a"), &["old-01", "old-02", "old-03"]),
+        (|world| world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "2999-01-01"), &[]),
         (
             |world| {
                 let vacancy = Some(Vacancy { since: world.now - HOUR, gone_at: None });

@@ -11,7 +11,8 @@ use crate::plan::input::StepId;
 use crate::view::{ControlPlane, InfrastructureMachine, Kind, Machine, MachineDeployment, MachineSet, Meta, Object};
 
 /// It applies only to the very version of the object that it holds.
-#[derive(Clone, Debug, strum::IntoStaticStr)]
+#[derive(Clone, Debug, strum::IntoStaticStr, strum::EnumDiscriminants)]
+#[strum_discriminants(name(StepKind), derive(strum::IntoStaticStr))]
 pub enum Step {
     /// Adds the pause and the claim, in one patch.
     Claim {

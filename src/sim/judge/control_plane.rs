@@ -207,11 +207,13 @@ impl World {
                 || machine.has_our_finalizer()
                 || machine.attempt.is_some()
                 || (machine.skip_remediation.is_some() && machine.skipped_check().is_none());
-            // After a move, the mark tells the control plane which Machine to delete again.
+            // After a move, the mark or the changed name tells the control plane which Machine to delete again.
             let is_revived = self.judge.histories[key].revived.contains(name) && !machine.is_held;
             require(in_flight || !has_marks || is_revived, "a mark is left", || format!("on {name}"))?;
             let is_renamed = self.vms[name].infrastructure.is_renamed();
-            require(!is_renamed || machine.attempt.is_some(), "a changed name is left", || format!("on {name}"))?;
+            require(!is_renamed || machine.attempt.is_some() || is_revived, "a changed name is left", || {
+                format!("on {name}")
+            })?;
             let is_handed_back = machine.is_handed_back || machine.owner_remediation.as_ref().unwrap().check_is_ours;
             // A spare gets no record of its own.
             let is_asked_for = is_waiting(name) || (in_flight && self.api.remediations.contains_key(name));

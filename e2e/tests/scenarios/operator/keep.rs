@@ -18,12 +18,15 @@ fn a_kept_machines_vm_stays_while_its_pool_is_whole_and_goes_on_discard_or_with_
         assert_says(&output.stdout, &["Its VM is kept", "Succeeded Kept", "REASON", "Kept"]);
         assert_says(&output.stderr, &["has been kept for", &format!("kubectl refresh discard {old}")]);
         let new = pool.new_machine().await?;
-        let is_whole = |it: &Object| ["/status/replicas", "/status/availableReplicas"].map(|at| it.count(at)) == [1, 1];
-        s.api.wait(pool.kind, &pool.name, "is whole", is_whole).await?;
         holds_for(secs(3), "the VM stays, beside a whole pool", async || {
-            Ok(stays(old)? && is_whole(&pool.owner().await?) && is_cordoned(&pool, &node).await?)
+            let machines = pool.machines().await?;
+            let others = machines.iter().filter(|it| it.name() != old).map(|it| (it.name(), it.is_serving()));
+            Ok(stays(old)? && others.eq([(&*new, true)]) && is_cordoned(&pool, &node).await?)
         })
         .await?;
+        // Not before: a paused pool's status stands still, and then counts the kept Machine for a moment.
+        let is_whole = |it: &Object| ["/status/replicas", "/status/availableReplicas"].map(|at| it.count(at)) == [1, 1];
+        s.api.wait(pool.kind, &pool.name, "is whole", is_whole).await?;
         assert_eq!(controller.metric("machine_refresh_machines_kept", &[]).await?, 1.0);
         assert_says(&shell.attempt("kubectl refresh doctor").await?.stdout, &["warning Kept", old, "ok      Marks"]);
 

@@ -8,10 +8,9 @@ use jiff::{SignedDuration, Timestamp};
 use crate::api::attempt::{Attempt, Outdating};
 use crate::api::keys::{self, capi};
 use crate::api::reason::{Note, Reason};
-use crate::plan::input::StepId;
 use crate::plan::strategy::running::Running;
 use crate::plan::workload::Reads;
-use crate::plan::write::Step;
+use crate::plan::write::{Step, StepKind};
 use crate::view::InfrastructureMachine;
 
 const FIRST_TOUCH_AFTER: SignedDuration = SignedDuration::from_secs(1);
@@ -42,7 +41,7 @@ pub fn obstacle(running @ Running { ctx, machine, .. }: &Running) -> Option<Note
 
 /// Set if the API server keeps refusing our change to the name.
 pub fn refused(running: &Running) -> Option<Note> {
-    running.failure_of(&StepId { object: running.machine.name().to_owned(), step: "SetClonedFrom" })
+    running.failure_of(StepKind::SetClonedFrom)
 }
 
 pub fn not_yet(Running { ctx, machine, .. }: &Running) -> String {

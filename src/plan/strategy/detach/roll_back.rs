@@ -10,10 +10,10 @@ use crate::api::attempt::Attempt;
 use crate::api::claim::{Dropped, Target};
 use crate::api::marks::{Pause, SetBy};
 use crate::api::reason::{Note, Reason};
-use crate::plan::input::{Context, Place, StepId};
+use crate::plan::input::{Context, Place};
 use crate::plan::strategy::running::Running;
 use crate::plan::strategy::{CACHED_WITHIN, Decision, NextStep, retire};
-use crate::plan::write::Step;
+use crate::plan::write::{Step, StepKind};
 use crate::view::{Machine, MachineSet, Object};
 
 pub fn next_step(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) -> NextStep {
@@ -55,8 +55,7 @@ pub fn hand_to_rollout(running @ &Running { ctx, machine, stored, .. }: &Running
         .sets
         .get(&stored.target.set)
         .filter(|set| machine.is_detached() && ctx.newest_set() != Some(set))?;
-    let mut retiring = ["Mark", "Delete"].into_iter().map(|step| StepId { object: machine.name().to_owned(), step });
-    let why = retiring.find_map(|step| running.failure_of(&step))?;
+    let why = running.failure_of(StepKind::Mark).or_else(|| running.failure_of(StepKind::Delete))?;
     let dropped = Some(Dropped { failed: true, why, spare: None });
     Some(running.reattach(set, Attempt { target: Target { dropped, ..stored.target.clone() }, ..stored.clone() }))
 }

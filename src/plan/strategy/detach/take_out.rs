@@ -8,7 +8,7 @@ use crate::plan::gate::Verdict;
 use crate::plan::strategy::Decision;
 use crate::plan::strategy::attempt::baseline;
 use crate::plan::strategy::running::Running;
-use crate::plan::write::Step;
+use crate::plan::write::{Step, StepKind};
 
 pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
     let verdict = running.ask_gates_before_spare();
@@ -27,7 +27,7 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     let attempt = Some(Attempt { baseline: Some(baseline(ctx)), target, ..stored.clone() });
     let detach = Step::Detach { machine: machine.clone(), pool: pool.to_object(), attempt };
     // The set must not stay paused until the deadline for a write that keeps failing.
-    if let Some(why) = running.failure_of(&detach.id()) {
+    if let Some(why) = running.failure_of(StepKind::Detach) {
         return running.act_on(&Verdict::fail(why), None, decision);
     }
     let next = await_pause(set, Pause::ToDetach, decision).map(|()| detach);

@@ -99,9 +99,9 @@ pub fn of_step(step: &Step) -> Write {
             return Write { verb: Verb::MergePatch, path: infrastructure.path.clone(), body };
         }
         Step::EndRemediation { .. } => annotate(json!({capi::REMEDIATING: null})),
-        Step::NoteHandBack { is_handed_back, .. } => {
-            annotate(json!({keys::HANDED_BACK: is_handed_back.then_some("true")}))
-        }
+        Step::NoteHandBack { is_handed_back, skip_remediation, .. } => annotate(
+            json!({keys::HANDED_BACK: is_handed_back.then_some("true"), capi::SKIP_REMEDIATION: skip_remediation}),
+        ),
         Step::HandBack { machine, at } => return patch_conditions(machine, hand_back(machine, *at)),
         Step::TakeBack { machine } => return patch_conditions(machine, take_back(machine)),
     };

@@ -56,6 +56,18 @@ impl Store {
         snapshot
     }
 
+    /// A hand-back needs no record, but obeys one that is cancelled. That may have come since the snapshot was taken, and
+    /// may not be tied to the pool yet.
+    pub fn prepare_live_read(&self, snapshot: &mut Snapshot) {
+        let Snapshot { subject, machines, records, .. } = snapshot;
+        for machine in machines.values().filter(|machine| machine.is_handed_back) {
+            let known = self.record_index.unsettled(subject).chain(self.record_index.unassigned(&subject.namespace));
+            for record in known.filter(|record| record.machine() == machine.name()) {
+                records.entry(record.meta.name.clone()).or_insert_with(|| record.clone());
+            }
+        }
+    }
+
     /// A live read may bring Machines that the cache lacked. And passes over other pools run meanwhile, which may have
     /// begun to remove Nodes that this one counts on.
     pub fn complete_live_read(&self, snapshot: &mut Snapshot) {
@@ -144,8 +156,9 @@ impl Store {
             .targets
             .iter()
             .filter(|name| self.remediations.get(namespace, name).is_some() || is_booting_spare(name));
-        let passes = |name: &&String| self.machines.get(namespace, name).is_some_and(|m| m.health_check == Truth::True);
-        let passing = check.targets.iter().filter(passes).count();
+        // A check counts no Machine as healthy that is being deleted, but leaves its condition as it was.
+        let targets = check.targets.iter().filter_map(|name| self.machines.get(namespace, name));
+        let passing = targets.filter(|it| it.health_check == Truth::True && !it.is_deleting()).count();
         CheckLoad { explained: explained.count(), passing, check: check.clone() }
     }
 }

@@ -201,8 +201,10 @@ impl World {
                 return self.set_cloned_from(infrastructure, name, sender).map(|()| None);
             }
             Step::EndRemediation { control_plane } => self.patch(who, control_plane, |it| it.remediating = None),
-            Step::NoteHandBack { machine, is_handed_back } => {
-                self.patch(who, machine, |it| it.is_handed_back = *is_handed_back);
+            Step::NoteHandBack { machine, is_handed_back, skip_remediation } => {
+                self.patch(who, machine, |it| {
+                    (it.is_handed_back, it.skip_remediation) = (*is_handed_back, skip_remediation.clone())
+                });
             }
             Step::HandBack { machine, at } => self.patch(who, machine, |it| {
                 let state = it.owner_remediation.as_mut().unwrap();

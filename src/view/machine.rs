@@ -242,7 +242,8 @@ impl Machine {
 
     /// The MachineHealthCheck that is named in its `skip-remediation`, if we set that annotation.
     pub fn skipped_check(&self) -> Option<&str> {
-        let is_for_a_check = |value: &&str| ![keys::SKIPPED_WHILE_HELD, keys::SKIPPED_WHILE_KEPT].contains(value);
+        let for_all = [keys::SKIPPED_WHILE_HELD, keys::SKIPPED_WHILE_KEPT, keys::SKIPPED_WHILE_HANDED_BACK];
+        let is_for_a_check = |value: &&str| !for_all.contains(value);
         self.skip_remediation.as_deref().filter(is_for_a_check)?.strip_prefix(keys::OURS)
     }
 }

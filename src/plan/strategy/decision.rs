@@ -62,6 +62,13 @@ impl Progress {
         Self { stage: Stage::Surging, note, replacement: spare.map(|spare| spare.name().to_owned()) }
     }
 
+    /// Once the gates before the delete have answered.
+    pub fn after(verdict: &Verdict, note: Note, spare: Option<&Arc<Machine>>) -> Self {
+        let is_aborted = matches!(verdict, Verdict::Abort(_));
+        let stage = if is_aborted { Stage::RollingBack { pool_released: false } } else { Stage::Surging };
+        Self { stage, ..Self::surging(note, spare) }
+    }
+
     /// Says why the attempt was given up, and then what the rollback is doing. The reason stays the former, unless the
     /// rollback is stuck or the pool is being deleted.
     pub fn rolling_back(Dropped { why, .. }: &Dropped, doing: &Note) -> Self {

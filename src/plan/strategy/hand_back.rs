@@ -9,7 +9,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 
 use super::{Decision, Progress, Stage};
-use crate::api::keys::capi;
+use crate::api::keys::{self, capi};
 use crate::api::reason::{Note, Reason};
 use crate::api::strategy::StrategyChoice;
 use crate::plan::gate::{self, Asked, Candidate, Verdict};
@@ -105,9 +105,10 @@ fn no_spare_for_repair(
     if ctx.is_down(machine) || ctx.serves_nothing(machine, failures > 0) {
         return Some(format!("{pool} makes no spare for a Machine that is down."));
     }
-    // The hold is lifted only once the deletion of such a spare is overdue.
-    if ctx.machines().any(|flagged| machine.is_spare_for(flagged.name()) && !flagged.is_held) {
-        return Some(format!("{pool} has not deleted this spare."));
+    // A rollback has no deadline, but lifts its hold once the deletion of its spare is overdue.
+    let mut let_go = ctx.machines().filter(|flagged| !flagged.is_held);
+    if let Some(spare) = let_go.find_map(|flagged| ctx.leaving_spare(flagged.name()).filter(|it| !it.is_deleting())) {
+        return Some(format!("{pool} has not deleted the spare {}.", spare.name()));
     }
     // An attempt has its own deadline.
     if ctx.machines().any(|it| it.attempt.is_some() && !it.may_be_draining()) {
@@ -149,12 +150,14 @@ fn given_up(
 }
 
 fn hand_back(ctx: &Context, machine: &Arc<Machine>) -> Option<Step> {
-    let machine = machine.clone();
+    let ours = (!health_check_asks(ctx, machine)).then(|| keys::SKIPPED_WHILE_HANDED_BACK.to_owned());
+    let (machine, skip_remediation) = (machine.clone(), machine.skip_remediation.clone().or(ours));
+    let is_noted = machine.is_handed_back && machine.skip_remediation == skip_remediation;
     match machine.is_left_to_its_owner() {
         // We have asked already, or another health check has.
         true => None,
-        false if machine.is_handed_back => Some(Step::HandBack { machine, at: ctx.now }),
-        false => Some(Step::NoteHandBack { machine, is_handed_back: true }),
+        false if is_noted => Some(Step::HandBack { machine, at: ctx.now }),
+        false => Some(Step::NoteHandBack { machine, is_handed_back: true, skip_remediation }),
     }
 }
 
@@ -162,7 +165,10 @@ fn take_back(machine: &Arc<Machine>, state: &OwnerRemediation) -> Step {
     let machine = machine.clone();
     match (state.is_requested || state.check_is_ours) && !machine.is_deleting() {
         true => Step::TakeBack { machine },
-        false => Step::NoteHandBack { machine, is_handed_back: false },
+        false => {
+            let skip_remediation = machine.skip_remediation.clone().filter(|it| it != keys::SKIPPED_WHILE_HANDED_BACK);
+            Step::NoteHandBack { machine, is_handed_back: false, skip_remediation }
+        }
     }
 }
 

@@ -73,5 +73,6 @@ fn would_be_replaced(ctx: &Context, machine: &Machine) -> bool {
 /// A Machine that was draining during a `clusterctl move` arrives with no deletion time, one more than its set wants.
 /// Only the mark then says which should go.
 fn mark_is_needed(ctx: &Context, machine: &Machine) -> bool {
-    if !machine.is_deleting() { ctx.is_set_overfull(machine) } else { !ctx.settings.releasing }
+    let all_go = ctx.snapshot.control_plane.as_ref().is_some_and(|it| it.meta.deleting);
+    if !machine.is_deleting() { ctx.is_set_overfull(machine) && !all_go } else { !ctx.settings.releasing }
 }

@@ -123,6 +123,12 @@ impl<'a> Running<'a> {
         Some(Reason::WriteFailed.note(&failed.message))
     }
 
+    /// Whether someone still asks for it, and nothing is unread that may say otherwise.
+    pub fn is_surely_wanted(&self) -> bool {
+        let pool_annotation = &self.refreshes.pool_annotation;
+        self.refresh.is_some_and(|it| it.withdrawal(self.ctx).is_none() && !it.may_be_withdrawn(pool_annotation))
+    }
+
     /// Empty if its record is gone.
     pub fn candidate(&self) -> Option<Candidate<'a>> {
         Some(Candidate::of(self.ctx, self.refreshes, self.refresh?, self.machine))
@@ -177,11 +183,9 @@ impl<'a> Running<'a> {
             _ => (clock != target.clock && target.dropped.is_none())
                 .then(|| self.amend(Target { clock, ..target.clone() })),
         });
-        let replacement = candidate.and_then(|it| it.spare).map(|spare| spare.name().to_owned());
-        let note = retire::note(machine.name(), verdict);
-        let is_aborted = matches!(verdict, Verdict::Abort(_));
-        let stage = if is_aborted { Stage::RollingBack { pool_released: false } } else { Stage::Surging };
-        decision.progress.insert(machine.name().to_owned(), Progress { stage, note, replacement });
+        let progress =
+            Progress::after(verdict, retire::note(machine.name(), verdict), candidate.and_then(|it| it.spare));
+        decision.progress.insert(machine.name().to_owned(), progress);
     }
 
     pub fn amend(&self, target: Target) -> Step {

@@ -109,7 +109,9 @@ fn a_cancel_takes_back_only_what_we_wrote() {
         }
         let before = world.machine("cp-0")["status"].clone();
         world.run_for(300);
-        assert_eq!(world.marks_on("cp-0"), [keys::HANDED_BACK]);
+        // A check that does not ask may find the Node well, and would set its condition back to `True`.
+        assert_eq!(world.has("cp-0", capi::SKIP_REMEDIATION), !has_health_check);
+        assert!(world.has("cp-0", keys::HANDED_BACK));
         world.edit_record("cp-0", |record| record.spec.cancel = Some(true));
         world.run();
         assert_eq!((&world.machine("cp-0")["status"], world.marks_on("cp-0")), (&before, vec![]));
@@ -226,4 +228,44 @@ fn delete_first_costs_no_member_that_only_cannot_be_inspected() {
         world.run();
         assert_eq!(world.reason_of("cp-0"), expected);
     }
+}
+
+#[test]
+fn a_machine_that_recovers_while_its_check_is_past_its_threshold_is_taken_back_also_beside_a_drain() {
+    let mut world = World::with_control_plane_of(3);
+    world.set_condition("cp-1", capi::HEALTH_CHECK_SUCCEEDED, "True", "");
+    world.drain("cp-1");
+    world.fail_health_check("cp-0");
+    world.run_for(30);
+    assert!(world.is_left_to_its_owner("cp-0"));
+
+    world.health_check(0..0, 1, "False");
+    world.edit(Kind::HealthCheck, "check", json!({"status": {"targets": ["cp-0", "cp-1", "cp-2"]}}));
+    world.set_condition("cp-0", capi::HEALTH_CHECK_SUCCEEDED, "True", "");
+    world.run();
+    assert_eq!(world.marks_on("cp-0"), [""; 0]);
+}
+
+#[test]
+fn a_cancelled_record_that_no_pool_has_taken_up_yet_is_read_before_a_hand_back() {
+    let mut world = World::with_control_plane_of(3);
+    world.annotate(Kind::Machine, "cp-0", keys::HANDED_BACK, "true");
+    let mut snapshot = world.fleet.snapshot(&Subject::pool("ns", &world.pool), world.now);
+    world.edit(Kind::MachineRefresh, "ticket", json!({"spec": {"machineName": "cp-0", "cancel": true}}));
+    world.fleet.store.prepare_live_read(&mut snapshot);
+    assert!(snapshot.records["ticket"].is_cancelled());
+}
+
+#[test]
+fn a_cancel_holds_for_a_machine_that_a_move_has_revived_after_its_hand_back() {
+    let mut world = World::with_control_plane_of(3);
+    world.kill("cp-0");
+    world.fail_health_check("cp-0");
+    world.run();
+    world.drain("cp-0");
+    world.run();
+    world.revive("cp-0");
+    world.edit_record("cp-0", |record| record.spec.cancel = Some(true));
+    world.run();
+    assert!(!world.is_left_to_its_owner("cp-0"));
 }

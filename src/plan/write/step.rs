@@ -135,6 +135,8 @@ pub enum Step {
     NoteHandBack {
         machine: Arc<Machine>,
         is_handed_back: bool,
+        /// The value that its `skip-remediation` is to have.
+        skip_remediation: Option<String>,
     },
     /// Sets the conditions on which the Machine's owner remediates it.
     HandBack {

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::Race;
 use super::rest::{Verdict, require};
+use crate::api::attempt::Attempt;
 use crate::api::condition::Truth;
+use crate::api::ledger::Binding;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::Reason;
 use crate::api::refresh::Phase;
@@ -32,6 +34,13 @@ impl World {
         }
     }
 
+    /// A Machine that the control plane had made before the hold is no spare.
+    pub(super) fn judge_hold(&mut self, machine: &Machine, attempt: &Attempt) {
+        if let Some(baseline) = &attempt.baseline {
+            self.history(machine.pool().unwrap()).spares.retain(|it| !baseline.existing.contains(it));
+        }
+    }
+
     pub(super) fn judge_lift(&mut self, machine: &Machine, retirement: Option<&Retirement>, sender: Sender) {
         let name = machine.name();
         let pool = self.lasting_pool_of(machine).filter(|_| retirement.is_some() && machine.is_held);
@@ -49,8 +58,14 @@ impl World {
     pub(super) fn judge_hand_back(&mut self, machine: &Machine, sender: Sender) {
         let name = machine.name();
         let is_asked_for = self.api.remediations.contains_key(name);
-        // One that has succeeded is about an earlier Machine of this name.
-        let is_about_it = |it: &&Arc<MachineRefresh>| it.machine() == name && it.status.phase != Some(Phase::Succeeded);
+        // One that has succeeded, or has another UID with no move in between, is about an earlier Machine of this name.
+        let cluster_uid = self.api.clusters.get(&machine.cluster).map(|it| &it.meta.uid);
+        let is_earlier = |it: &Binding| it.machine_uid != machine.meta.uid && it.cluster_uid.as_ref() == cluster_uid;
+        let is_about_it = |it: &&Arc<MachineRefresh>| {
+            it.machine() == name
+                && it.status.phase != Some(Phase::Succeeded)
+                && !it.ledger.iter().flat_map(|ledger| &ledger.binding).any(is_earlier)
+        };
         let mut records = self.api.records.values().filter(is_about_it).peekable();
         let is_cancelled = records.peek().is_some() && records.all(|it| it.is_cancelled() && !it.retry);
         if !is_asked_for && machine.fault().is_none() && !self.lost_race(Race::LateCancel, name, sender) {
@@ -65,10 +80,11 @@ impl World {
     pub fn judge_remediation(&mut self, machine: &Machine) {
         let pool = machine.pool().unwrap();
         let machines = || self.api.machines_of(pool);
-        // In the owner's rollout it has one Machine too many without us.
+        // In the owner's rollout or scale-down it has one Machine too many without us.
         let has_our_spare = self.api.pools.get(pool).is_some_and(|it| {
             machines().count() > it.replicas as usize && !machines().any(|machine| self.has_old_template(it, machine))
-        }) && machines().any(|it| self.judge.histories[pool].spares.contains(it.name()));
+        }) && self.has_attempts(pool)
+            && machines().any(|it| self.judge.histories[pool].spares.contains(it.name()));
         let history = self.history(pool);
         history.may_create += 1;
         history.remediated_beside_spare = has_our_spare;
@@ -237,9 +253,10 @@ impl World {
     /// Machine that is being deleted keeps its pods for lack of a usable spare, which is a stop for capacity.
     pub(super) fn is_up_to_its_control_plane(&self, machine: &Machine) -> bool {
         let pool = machine.pool().unwrap();
+        let stands_still = |it: &Arc<Machine>| it.may_be_draining() && (self.providers[pool].drains_hang || it.paused);
         match self.api.machines_of(pool).find(|it| it.is_held) {
             // It remediates nothing during a drain, whoever asks.
-            _ if self.providers[pool].drains_hang && self.api.machines_of(pool).any(|it| it.may_be_draining()) => true,
+            _ if self.api.machines_of(pool).any(stands_still) => true,
             Some(held) => held.is_deleting() || (machine.is_left_to_its_owner() && !machine.is_held),
             // No health check sees a component fail.
             None => {

@@ -16,6 +16,7 @@ impl World {
             Step::Delete { machine } | Step::Detach { machine, .. } if machine.is_in_control_plane() => {
                 self.broke("a control plane's Machine is taken from it", step.describe());
             }
+            Step::Hold { machine, attempt } => self.judge_hold(machine, attempt),
             Step::LiftHold { machine, retirement } => self.judge_lift(machine, retirement.as_ref(), sender),
             Step::HandBack { machine, .. } => self.judge_hand_back(machine, sender),
             Step::Claim { claim, .. } => {

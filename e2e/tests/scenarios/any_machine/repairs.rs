@@ -25,3 +25,29 @@ fn a_dead_machine_is_repaired_with_the_flag_and_without_and_one_that_runs_gets_a
         plane.is_unmarked().await
     });
 }
+
+#[test]
+fn a_dead_machine_that_a_person_gives_up_is_remediated_though_health_checks_skip_it() {
+    provider_scenario(async |s| {
+        let plane = s.control_plane_of(3).await?;
+        let dead = &plane.originals[0];
+        s.cloud.set_health(dead, Health::Dead)?;
+        s.api.wait(MACHINE, dead, "is known to be down", |it| !it.is("NodeReady") && !it.is("EtcdPodHealthy")).await?;
+        s.controller().flag("--control-planes").start().await?;
+
+        s.promises.allow(Allow::DeletionOf(dead.clone()));
+        let mut changes = s.api.watch(MACHINE).await?;
+        let spec = json!({"machineName": dead, "strategy": "DeleteFirst"});
+        s.api.create(json!({"kind": "MachineRefresh", "metadata": {"name": dead}, "spec": spec})).await?;
+        s.refresh_reaches(dead, "Succeeded").await?;
+        let leaving = loop {
+            match changes.next().await.object {
+                machine if machine.is_deleting() => break machine,
+                _ => {}
+            }
+        };
+        assert!(leaving.annotation(keys::SKIP_REMEDIATION).is_some());
+        plane.settles_without(&[dead]).await?;
+        plane.is_unmarked().await
+    });
+}

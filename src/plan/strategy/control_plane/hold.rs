@@ -68,7 +68,7 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     if note.reason == Reason::AddingMachine && !machine.outdated {
         note.message = format!("{} {}", outdate::not_yet(running), note.message);
     }
-    decision.progress.insert(machine.name().to_owned(), Progress::surging(note, spare));
+    decision.progress.insert(machine.name().to_owned(), Progress::after(&verdict, note, spare));
 }
 
 /// Whether V may be drained. The cases in which the gates have no say come first.
@@ -80,13 +80,15 @@ fn verdict(
     let name = machine.name();
     // A move has lost its deletion time, but the drain has begun.
     let was_deleted = !machine.is_held && refresh.is_some_and(|it| it.ledger.has_deleted());
-    let is_wanted = refresh.is_some_and(|it| it.withdrawal(ctx).is_none());
+    let late_at = ctx.deadline(ctx.running_since().map_or(stored.since, |it| it.max(stored.since)), stored.timeout);
+    decision.alarms.extend(was_deleted.then_some(late_at));
+    let may_go_again = machine.outdated || ctx.is_set_overfull(machine) || late_at > ctx.now;
     match spare {
-        _ if was_deleted => Verdict::Pass,
+        _ if was_deleted && may_go_again => Verdict::Pass,
         // While a Machine is being deleted, its control plane makes no other. So a person has deleted this one.
         None if machine.is_deleting() => Verdict::Pass,
         // It has nothing left to protect, and the hold would block its remediation.
-        Some(_) if ctx.is_down(machine) && (is_wanted || machine.is_deleting()) => Verdict::Pass,
+        Some(_) if ctx.is_down(machine) && (running.is_surely_wanted() || machine.is_deleting()) => Verdict::Pass,
         None if ctx.is_down(machine) => {
             Verdict::give_way(Reason::PoolChanged.note(format!("Machine {name} is down, so it can have no spare.")))
         }

@@ -5,11 +5,14 @@ use crate::api::condition::whole_seconds;
 use crate::api::ledger::Ledger;
 use crate::plan::input::Context;
 use crate::plan::write::Step;
+use crate::view::Machine;
 
 pub fn end_remediation(ctx: &Context) -> Option<Step> {
     let control_plane = ctx.snapshot.control_plane.as_ref()?;
     let last = control_plane.remediating.as_ref()?;
-    let staying = || ctx.machines().filter(|machine| !machine.is_deleting() && machine.name() != last.machine);
+    // The Machines may have been read a moment before the annotation. A later one may have taken the name.
+    let is_remediated = |it: &Machine| it.name() == last.machine && it.meta.created < last.timestamp;
+    let staying = || ctx.machines().filter(|machine| !machine.is_deleting() && !is_remediated(machine));
     let makes_no_other = staying().count() >= control_plane.replicas as usize && !staying().any(|it| it.outdated);
 
     let mut attempts = ctx.machines().filter_map(|machine| machine.readable_attempt());

@@ -64,7 +64,9 @@ pub fn undo_outdating(
     let is_alone = machine.outdated && ctx.machines().filter(|it| it.outdated).count() == 1;
     let start = ctx.running_since().map_or(undone_at, |since| since.max(undone_at));
     let deadline = ctx.deadline(start, if is_alone { OUTDATED_BY_ITSELF_AFTER } else { CACHED_WITHIN });
-    if (seen && !machine.outdated) || deadline <= ctx.now {
+    // After a move no Machine is shown as outdated, until its control plane has looked.
+    let has_looked = ctx.snapshot.control_plane.as_ref().is_none_or(|it| it.acknowledged);
+    if (seen && !machine.outdated && has_looked) || deadline <= ctx.now {
         return None;
     }
     decision.alarms.push(deadline);

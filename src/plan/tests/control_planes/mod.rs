@@ -64,6 +64,12 @@ impl World {
         world
     }
 
+    /// As after a move: it and its Cluster are new objects, and it has no deletion time.
+    pub fn revive(&mut self, machine: &str) {
+        self.edit(Kind::Cluster, "prod", json!({"metadata": {"uid": "moved"}}));
+        self.edit(Kind::Machine, machine, json!({"metadata": {"uid": "moved", "deletionTimestamp": null}}));
+    }
+
     /// The keys of the Machine's annotations and its finalizers, less the user's request.
     pub fn marks_on(&self, machine: &str) -> Vec<String> {
         let metadata = &self.machine(machine)["metadata"];

@@ -85,3 +85,25 @@ fn without_the_flag_a_sick_spare_is_handed_back_only_if_the_rollback_does_not_re
     world.run();
     assert!(world.has("spare", keys::HANDED_BACK));
 }
+
+#[test]
+fn a_rollback_whose_spare_is_not_deleted_holds_up_no_repair() {
+    let mut world = rolling_back(|_| {});
+    world.fail_health_check("cp-1");
+    world.pass(SECOND * 1200);
+    world.run();
+    assert!(world.has("cp-1", keys::HANDED_BACK));
+}
+
+#[test]
+fn a_new_machine_with_the_name_of_the_remediated_one_counts_among_the_replicas() {
+    let mut world = rolling_back(|_| {});
+    world.delete(Kind::Machine, "spare");
+    world.pass(SECOND);
+    let remediation = json!({"machine": "cp-1", "timestamp": world.now});
+    world.annotate(Kind::ControlPlane, "cp", capi::REMEDIATING, remediation.to_string());
+    let is_ended = |world: &mut World| world.run().iter().any(|step| step.contains("remediate again"));
+    assert!(!is_ended(&mut world));
+    world.edit(Kind::Machine, "cp-1", json!({"metadata": {"creationTimestamp": world.now}}));
+    assert!(is_ended(&mut world));
+}

@@ -156,3 +156,21 @@ fn a_rollback_lifts_the_hold_only_from_an_unmarked_machine_and_at_the_latest_aft
         assert_eq!(world.run(), ["lift the hold on Machine cp-0"]);
     }
 }
+
+#[test]
+fn a_rollback_trusts_no_condition_of_a_control_plane_that_has_yet_to_look() {
+    let unseen = |world: &mut World| world.edit_control_plane(json!({"metadata": {"generation": 2}}));
+    let mut world = rolling_back(unseen);
+    assert_eq!(world.marks_on("spare"), [""; 0]);
+    world.edit_control_plane(json!({"status": {"observedGeneration": 2}}));
+    world.run();
+    assert!(world.has("spare", capi::DELETE_MACHINE));
+}
+
+#[test]
+fn the_spare_of_a_control_plane_that_is_being_deleted_loses_its_mark() {
+    let mut world = rolling_back(|_| {});
+    world.edit_control_plane(json!({"metadata": {"deletionTimestamp": world.now}}));
+    world.run();
+    assert_eq!((world.marks_on("cp-0"), world.marks_on("spare")), (vec![], vec![]));
+}

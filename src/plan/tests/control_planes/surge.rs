@@ -172,3 +172,31 @@ fn without_the_flag_a_control_plane_is_still_woken_by_its_cluster() {
     let woken = world.edit(Kind::Cluster, "prod", json!({"spec": {"paused": true}}));
     assert!(woken.iter().any(|subject| subject.pool_key() == Some(&world.pool)));
 }
+
+#[test]
+fn a_machine_that_is_down_is_not_let_go_while_a_new_value_of_the_pools_annotation_is_unread() {
+    let mut world = World::with_control_plane_of(3);
+    world.annotate(Kind::ControlPlane, "cp", keys::REFRESH, "cp-0");
+    world.run();
+    world.add_member("spare");
+    world.kill("cp-0");
+    world.annotate(Kind::ControlPlane, "cp", keys::REFRESH, "cp-1");
+    let steps = world.run();
+    assert!(!steps.iter().any(|step| step.starts_with("let the control plane delete Machine cp-0")), "{steps:?}");
+}
+
+#[test]
+fn a_revived_machine_that_its_control_plane_never_takes_for_outdated_fails_at_the_deadline() {
+    let mut world = World::with_control_plane_of(3);
+    world.policy(json!({"attempts": 1}));
+    world.flag("cp-0");
+    world.run();
+    world.drain("cp-0");
+    world.run();
+    world.revive("cp-0");
+    for _ in 0..25 {
+        world.run();
+        world.pass(SECOND * 60);
+    }
+    assert_eq!((world.marks_on("cp-0"), world.reason_of("cp-0").as_str()), (vec![], "AttemptsExhausted"));
+}

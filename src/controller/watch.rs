@@ -17,9 +17,9 @@ use crate::view::{
     Object, Policy, PoolRefresh, Remediation, View,
 };
 
-/// Small, since kube holds two or three copies of a page (0.7 MB of Machines) while it parses it. With pages of 40, a list
-/// of 100,000 Machines took over five minutes. kube's streaming list needs no pages, but may be served from a stale
-/// cache, and a new leader must see every claim of the previous one.
+/// kube holds two or three copies of a page (0.7 MB of Machines) while it parses it, and each page costs the API server
+/// time that grows with the whole list. kube's streaming list needs no pages, but may be served from a stale cache, and
+/// a new leader must see every claim of the previous one.
 const PAGE_SIZE: u32 = 100;
 
 /// The part of the fleet that this instance looks after.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use http::header::{HeaderValue, RETRY_AFTER, USER_AGENT};
+use http::header::{CONNECTION, HeaderValue, RETRY_AFTER, USER_AGENT};
 use http::{Method, Request, Response};
 use http_body_util::{BodyExt, Full};
 use jiff::Timestamp;
@@ -31,10 +31,14 @@ pub fn new(mut config: Config, quota: Option<MemoryQuota>) -> kube::Result<Clien
     Ok(Client::new(service.and_then(keep_retry_after), namespace))
 }
 
-async fn send(client: Client, request: Request<Body>, quota: Option<MemoryQuota>) -> Reply {
+async fn send(client: Client, mut request: Request<Body>, quota: Option<MemoryQuota>) -> Reply {
     let verb = verb(&request);
     if let Some(quota) = quota {
         return limits::enforce(verb == "watch", client.send(request), quota).await;
+    }
+    // A page grows its connection's buffer to 400 kB, which hyper never shrinks, and a watch would then keep for good.
+    if has(&request, "limit=") {
+        request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
     // Counts on drop, so that a request that we give up on is counted too.
     let mut code = scopeguard::guard(None, |code| METRICS.request_ended(verb, code));
@@ -43,11 +47,14 @@ async fn send(client: Client, request: Request<Body>, quota: Option<MemoryQuota>
     Ok(response.map(|body| Box::new(body.map_err(BoxError::from)) as Box<DynBody>))
 }
 
+fn has(request: &Request<Body>, parameter: &str) -> bool {
+    request.uri().query().is_some_and(|query| query.contains(parameter))
+}
+
 fn verb(request: &Request<Body>) -> &'static str {
-    let has = |parameter| request.uri().query().is_some_and(|query| query.contains(parameter));
     match *request.method() {
-        Method::GET if has("watch=true") => "watch",
-        Method::GET if has("limit=") || has("labelSelector=") => "list",
+        Method::GET if has(request, "watch=true") => "watch",
+        Method::GET if has(request, "limit=") || has(request, "labelSelector=") => "list",
         Method::GET => "get",
         Method::POST => "create",
         Method::PATCH => "patch",

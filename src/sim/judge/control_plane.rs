@@ -6,6 +6,7 @@ use super::Race;
 use super::rest::{Verdict, require};
 use crate::api::attempt::Attempt;
 use crate::api::condition::Truth;
+use crate::api::keys;
 use crate::api::ledger::Binding;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::Reason;
@@ -218,11 +219,13 @@ impl World {
             machines().any(|it| it.attempt.is_some() && (is_waiting(it.name()) || self.is_blocked_without_record(it)));
         for machine in machines().filter(|it| !it.may_be_draining()) {
             let name = machine.name();
+            let skips_for_hand_back =
+                machine.is_handed_back && machine.skip_remediation.as_deref() == Some(keys::SKIPPED_WHILE_HANDED_BACK);
             let has_marks = machine.is_held
                 || machine.is_marked()
                 || machine.has_our_finalizer()
                 || machine.attempt.is_some()
-                || (machine.skip_remediation.is_some() && machine.skipped_check().is_none());
+                || (machine.skip_remediation.is_some() && machine.skipped_check().is_none() && !skips_for_hand_back);
             // After a move, the mark or the changed name tells the control plane which Machine to delete again.
             let is_revived = self.judge.histories[key].revived.contains(name) && !machine.is_held;
             require(in_flight || !has_marks || is_revived, "a mark is left", || format!("on {name}"))?;

@@ -40,7 +40,7 @@ pub const HELD: &str = "refresh.cluster.x-k8s.io/held";
 pub const PRE_DRAIN_HOOK: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io/machine-refresh";
 /// The value of `skip-remediation` that goes with [`HELD`]. With its capital letter it names no MachineHealthCheck.
 pub const SKIPPED_WHILE_HELD: &str = "refresh.cluster.x-k8s.io/Held";
-/// Its value on a Machine that is handed back though no health check asks. One that finds the Node well would undo that.
+/// Its value on a Machine that is handed back though a health check finds it well, and would undo our request.
 pub const SKIPPED_WHILE_HANDED_BACK: &str = "refresh.cluster.x-k8s.io/HandedBack";
 /// On each Machine under `guardDeletes`.
 pub const GUARD_HOOK: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io/machine-refresh-guard";

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 
 use super::{Decision, Progress, Stage};
+use crate::api::condition::Truth;
 use crate::api::keys::{self, capi};
 use crate::api::reason::{Note, Reason};
 use crate::api::strategy::StrategyChoice;
@@ -89,8 +90,8 @@ fn no_spare_for_repair(
     if ctx.is_pool_unwatched() {
         // A rollback is about to have that spare deleted. Its remediation would leave a `remediation-in-progress` that
         // we have no right to remove.
-        let is_leaving =
-            ctx.spares.made_for(machine.name()).and_then(|it| ctx.machine(it)).is_some_and(|it| it.is_held);
+        let flagged = ctx.spares.made_for(machine.name()).and_then(|it| ctx.machine(it));
+        let is_leaving = flagged.is_some_and(|it| it.is_held && !it.is_deleting());
         return (!is_leaving).then(|| "The controller runs without --control-planes.".to_owned());
     }
     if !ctx.can_make_spares() {
@@ -150,7 +151,8 @@ fn given_up(
 }
 
 fn hand_back(ctx: &Context, machine: &Arc<Machine>) -> Option<Step> {
-    let ours = (!health_check_asks(ctx, machine)).then(|| keys::SKIPPED_WHILE_HANDED_BACK.to_owned());
+    let is_found_well = machine.health_check == Truth::True && !health_check_asks(ctx, machine);
+    let ours = is_found_well.then(|| keys::SKIPPED_WHILE_HANDED_BACK.to_owned());
     let (machine, skip_remediation) = (machine.clone(), machine.skip_remediation.clone().or(ours));
     let is_noted = machine.is_handed_back && machine.skip_remediation == skip_remediation;
     match machine.is_left_to_its_owner() {

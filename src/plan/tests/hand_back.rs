@@ -109,9 +109,7 @@ fn a_cancel_takes_back_only_what_we_wrote() {
         }
         let before = world.machine("cp-0")["status"].clone();
         world.run_for(300);
-        // A check that does not ask may find the Node well, and would set its condition back to `True`.
-        assert_eq!(world.has("cp-0", capi::SKIP_REMEDIATION), !has_health_check);
-        assert!(world.has("cp-0", keys::HANDED_BACK));
+        assert_eq!(world.marks_on("cp-0"), [keys::HANDED_BACK]);
         world.edit_record("cp-0", |record| record.spec.cancel = Some(true));
         world.run();
         assert_eq!((&world.machine("cp-0")["status"], world.marks_on("cp-0")), (&before, vec![]));
@@ -268,4 +266,19 @@ fn a_cancel_holds_for_a_machine_that_a_move_has_revived_after_its_hand_back() {
     world.edit_record("cp-0", |record| record.spec.cancel = Some(true));
     world.run();
     assert!(!world.is_left_to_its_owner("cp-0"));
+}
+
+#[test]
+fn a_health_check_that_finds_the_node_well_skips_the_machine_for_as_long_as_it_is_handed_back() {
+    let mut world = World::with_control_plane_of(3);
+    world.set_condition("cp-0", capi::HEALTH_CHECK_SUCCEEDED, "True", "");
+    world.set_condition("cp-0", "EtcdMemberHealthy", "False", "");
+    world.flag("cp-0");
+    world.run();
+    world.edit_record("cp-0", |record| record.spec.strategy = Some(StrategyChoice::DeleteFirst));
+    world.run();
+    assert!(world.is_left_to_its_owner("cp-0") && world.has("cp-0", capi::SKIP_REMEDIATION));
+    world.edit_record("cp-0", |record| record.spec.cancel = Some(true));
+    world.run();
+    assert_eq!(world.marks_on("cp-0"), [""; 0]);
 }

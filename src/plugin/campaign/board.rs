@@ -63,11 +63,7 @@ pub fn render<'a>(
     field("Asked by", Tone::FAINT, spec.template.as_ref().and_then(|template| template.requested_by.clone()));
     field("Progress", Tone::FAINT, screen.width().and(bar(status)));
     field("Machines", Tone::FAINT, counts(status));
-    field(
-        "Left out",
-        Tone::WARNING,
-        status.left_out_message.as_ref().map(|it| it.trim_start_matches("Left out: ").into()),
-    );
+    field("Warning", Tone::WARNING, status.left_out_message.clone());
     field("Stage", Tone::FAINT, status.stage.filter(|stage| *stage > 0).map(|stage| stage.to_string()));
     let estimate = status.estimated_end_time.map(|end| match end.duration_since(session.now()) {
         left if left.is_positive() => format!("in about {}, at {end}", short_duration(left)),

@@ -2,6 +2,7 @@
 
 use super::Violation;
 use crate::api::claim::{Claim, Target};
+use crate::api::keys;
 use crate::api::ledger::Outcome;
 use crate::api::marks::SetBy;
 use crate::api::pool::PoolKind;
@@ -216,7 +217,8 @@ impl World {
             && machine.node.is_some()
             && !machine.paused
             && !is_spare
-            && !machine.is_held;
+            && !machine.is_held
+            && machine.skip_remediation.as_deref() != Some(keys::SKIPPED_WHILE_HANDED_BACK);
         let check =
             self.api.checks.values().find(|check| check.cluster == machine.cluster && check.asks_us && !check.halted);
         let is_due = is_sick && check.is_some() && self.api.is_in_contact(&machine.cluster);

@@ -31,6 +31,8 @@ fn a_dead_machine_that_a_person_gives_up_is_remediated_though_health_checks_skip
     provider_scenario(async |s| {
         let plane = s.control_plane_of(3).await?;
         let dead = &plane.originals[0];
+        plane.health_check().that_refreshes().after(secs(3600)).create().await?;
+        s.api.wait(MACHINE, dead, "passes the check", |it| it.is("HealthCheckSucceeded")).await?;
         s.cloud.set_health(dead, Health::Dead)?;
         s.api.wait(MACHINE, dead, "is known to be down", |it| !it.is("NodeReady") && !it.is("EtcdPodHealthy")).await?;
         s.controller().flag("--control-planes").start().await?;

@@ -1,6 +1,6 @@
 //! Small, tolerant views of the objects that we watch: only the fields that we read.
 //!
-//! A Machine is about 6 kB of JSON, and a few hundred bytes here. Views are never written back;
+//! A Machine is about 6 kB of JSON, and about 1 kB here. Views are never written back;
 //! every write is a patch.
 
 mod campaign;

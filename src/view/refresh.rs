@@ -62,6 +62,12 @@ impl MachineRefresh {
     }
 }
 
+impl AsRef<Meta> for MachineRefresh {
+    fn as_ref(&self) -> &Meta {
+        &self.meta
+    }
+}
+
 impl From<Raw<Value, Value>> for MachineRefresh {
     fn from(Raw { metadata, spec, status }: Raw<Value, Value>) -> Self {
         let ledger = metadata.annotation(keys::LEDGER).map(serde_json::from_str).transpose();

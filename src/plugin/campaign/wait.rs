@@ -8,7 +8,7 @@ use futures::StreamExt;
 use indicatif::ProgressBar;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{Config, Event};
-use tokio::time::{Instant, interval, sleep, timeout};
+use tokio::time::{Instant, interval, sleep};
 
 use super::board::{self, NO_CONTROLLER};
 use super::{explain, path};
@@ -18,15 +18,13 @@ use crate::plugin::Exit;
 use crate::plugin::args::Waiting;
 use crate::plugin::screen::{Tone, print_notice};
 use crate::plugin::session::Session;
-use crate::plugin::wait::live_area;
+use crate::plugin::wait::{ANSWER_TIMEOUT, live_area, unless_stopped};
 use crate::runtime::api::Error;
 use crate::runtime::watch::watch;
 use crate::text::harmless;
-use crate::view::{Campaign, MachineRefresh, Object};
+use crate::view::{Campaign, MachineRefresh};
 
 const FRAME: Duration = Duration::from_millis(250);
-/// How long a campaign may go without a status before we say so.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Where the campaign must get to for the exit code to be 0.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,11 +71,7 @@ pub async fn follow(session: &Session, campaign: &Campaign, waiting: &Waiting, g
         live: live_area(session),
         printed: String::new(),
     };
-    let limit = waiting.timeout.unwrap_or(Duration::MAX);
-    let exit = tokio::select! {
-        _ = tokio::signal::ctrl_c() => Ok(Exit::Interrupted),
-        ended = timeout(limit, follower.run(goal)) => ended.unwrap_or(Ok(Exit::TimedOut)),
-    };
+    let exit = unless_stopped(waiting, follower.run(goal)).await;
     if !follower.live.is_hidden() {
         follower.live.finish_and_clear();
         // The watch of the MachineRefreshes may be behind that of the campaign.
@@ -110,8 +104,9 @@ impl Follower<'_> {
         let by_name = Config::default().fields(&format!("metadata.name={name}"));
         let mut changes = watch::<Campaign, Campaign>(client, campaign::PATH, by_name).default_backoff().boxed();
         let (path, label) = board::source(&self.campaign);
-        let mut records =
-            watch::<MachineRefresh, Object>(client, &path, Config::default().labels(&label)).default_backoff().boxed();
+        let mut records = watch::<MachineRefresh, MachineRefresh>(client, &path, Config::default().labels(&label))
+            .default_backoff()
+            .boxed();
         let (mut frames, began, mut is_listed) = (interval(FRAME), Instant::now(), false);
         loop {
             if let Some(exit) = verdict(&self.campaign, goal) {
@@ -140,16 +135,14 @@ impl Follower<'_> {
         }
     }
 
-    fn take_in(&mut self, event: Event<Object>) {
+    fn take_in(&mut self, event: Event<MachineRefresh>) {
         let is_deleted = matches!(event, Event::Delete(_));
         match event {
             Event::Init => self.records.clear(),
-            Event::InitApply(Object::MachineRefresh(record))
-            | Event::Apply(Object::MachineRefresh(record))
-            | Event::Delete(Object::MachineRefresh(record)) => {
+            Event::InitApply(record) | Event::Apply(record) | Event::Delete(record) => {
                 let key = (record.meta.namespace.clone(), record.meta.name.clone());
                 match board::is_shown(&record, &self.campaign) && !is_deleted {
-                    true => self.records.insert(key, (*record).clone()),
+                    true => self.records.insert(key, record),
                     false => self.records.remove(&key),
                 };
             }

@@ -9,7 +9,6 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use futures::stream::select_all;
 use futures::{Stream, StreamExt, TryStreamExt};
-use kube::api::{ApiResource, DynamicObject};
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
 use tokio::time::{Instant, interval, interval_at, sleep, timeout};
@@ -22,21 +21,22 @@ use super::args::Waiting;
 use super::screen::print_notice;
 use super::session::{Key, Session, failure, key};
 use crate::api::pool::{PoolKind, title};
-use crate::api::refresh::{self, Phase};
+use crate::api::refresh::Phase;
 use crate::plan::Subject;
 use crate::runtime::api::Error;
-use crate::view::{Machine, MachineRefresh, Pool, PoolRefresh};
+use crate::runtime::watch::watch;
+use crate::view::{Kind, Machine, MachineRefresh, Pool, PoolRefresh};
 
 const FRAME: Duration = Duration::from_millis(100);
 const POOL_REFRESH_POLL: Duration = Duration::from_millis(500);
 /// How long a request may go unanswered before we look for the cause.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 /// The most Machines that are read each time that we do.
 const MAX_LOOKUPS: usize = 10;
 const NO_CONTROLLER: &str = "No controller has taken this up yet. To see why: kubectl refresh doctor";
 
 type All = BTreeMap<Key, Followed>;
-type Watched = Result<Event<DynamicObject>, Error>;
+type Watched = Result<Event<MachineRefresh>, Error>;
 
 /// What must become of every Machine for the exit code to be 0.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,10 +72,7 @@ pub async fn follow(
         let is_met = all.values().all(|one| (one.phase() == Phase::Succeeded) == (goal == Goal::Replace));
         Ok(if is_met { Exit::Done } else { Exit::BadNews })
     };
-    let exit = tokio::select! {
-        _ = tokio::signal::ctrl_c() => Ok(Exit::Interrupted),
-        ended = timeout(waiting.timeout.unwrap_or(Duration::MAX), to_the_end) => ended.unwrap_or(Ok(Exit::TimedOut)),
-    };
+    let exit = unless_stopped(waiting, to_the_end).await;
     progress.stop();
     let note = match exit {
         Ok(Exit::Done | Exit::BadNews) => return exit,
@@ -86,8 +83,16 @@ pub async fn follow(
     exit
 }
 
+/// Gives up at Ctrl-C, or when `--timeout` runs out.
+pub async fn unless_stopped(waiting: &Waiting, wait: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+    tokio::select! {
+        _ = tokio::signal::ctrl_c() => Ok(Exit::Interrupted),
+        ended = timeout(waiting.timeout.unwrap_or(Duration::MAX), wait) => ended.unwrap_or(Ok(Exit::TimedOut)),
+    }
+}
+
 async fn until_all_have_ended(session: &Session, progress: &mut Progress<'_>, all: &mut All) -> Result<()> {
-    let mut events = watch(session, all);
+    let mut events = watch_records(session, all);
     let (mut frames, mut lookups) = (interval(FRAME), interval_at(Instant::now() + ANSWER_TIMEOUT, ANSWER_TIMEOUT));
     while all.values().any(|one| !one.phase().has_ended()) {
         tokio::select! {
@@ -100,14 +105,14 @@ async fn until_all_have_ended(session: &Session, progress: &mut Progress<'_>, al
     Ok(())
 }
 
-fn watch(session: &Session, all: &All) -> impl Stream<Item = (String, Watched)> + Unpin + use<> {
+fn watch_records(session: &Session, all: &All) -> impl Stream<Item = (String, Watched)> + Unpin + use<> {
     let namespaces: BTreeSet<String> = all.keys().map(|(namespace, _)| namespace.clone()).collect();
     let only = all.keys().next().filter(|_| all.len() == 1).map(|(_, name)| format!("metadata.name={name}"));
     let config = watcher::Config { field_selector: only, ..Default::default() };
-    let resource = ApiResource::erase::<refresh::MachineRefresh>(&());
     select_all(namespaces.into_iter().map(|namespace| {
-        let records = kube::Api::namespaced_with(session.api.client().clone(), &namespace, &resource);
-        let events = watcher::watcher(records, config.clone()).default_backoff();
+        let path = Kind::MachineRefresh.path(&namespace);
+        let events =
+            watch::<MachineRefresh, MachineRefresh>(session.api.client(), &path, config.clone()).default_backoff();
         let events = events.map_err(Error::from).or_else(async |error| {
             sleep(error.retry_after()).await;
             Err(error)
@@ -119,8 +124,7 @@ fn watch(session: &Session, all: &All) -> impl Stream<Item = (String, Watched)> 
 fn apply(progress: &mut Progress, all: &mut All, namespace: &str, event: Watched) -> Result<()> {
     let is_deleted = matches!(event, Ok(Event::Delete(_)));
     match event {
-        Ok(Event::InitApply(object) | Event::Apply(object) | Event::Delete(object)) => {
-            let record: MachineRefresh = serde_json::from_value(serde_json::to_value(object)?)?;
+        Ok(Event::InitApply(record) | Event::Apply(record) | Event::Delete(record)) => {
             let Some(one) = all.get_mut(&key(&record.meta)) else { return Ok(()) };
             one.update(record);
             if is_deleted {

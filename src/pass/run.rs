@@ -110,19 +110,7 @@ impl<I: Io> Pass<'_, I> {
             Step::Begin { attempt, .. } => METRICS.attempts_began(attempt.strategy, 1),
             _ => {}
         }
-        if step.starts() > 0
-            || matches!(
-                step,
-                Step::Scale { .. }
-                    | Step::Detach { .. }
-                    | Step::Delete { .. }
-                    | Step::Hold { .. }
-                    | Step::LiftHold { .. }
-                    | Step::NoteHandBack { .. }
-            )
-        {
-            // The next live read covers the request that a first step has acted on. And a change that one read has
-            // missed can then cost one Machine at most.
+        if step.outdates_live_read() {
             snapshot.read_live_at = None;
         }
         info!(machine = (kind == Kind::Machine).then_some(&meta.name), "Step: {}", step.describe());

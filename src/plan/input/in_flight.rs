@@ -28,7 +28,10 @@ pub fn in_flight<'a>(
     for Target { machine, clock, .. } in pool.readable_claim().iter().flat_map(|claim| &claim.targets) {
         add(machine, clock.stopped_at);
     }
+    let mut handed_back = BTreeMap::new();
     for machine in machines {
+        handed_back
+            .extend(machine.deleting_since.filter(|_| machine.is_handed_back).map(|since| (machine.name(), since)));
         match (&machine.retirement, machine.attempt.as_deref()) {
             (Some(Retirement::SpareFor(flagged)), _) => add(flagged, machine.deleting_since),
             (None, None) => {}
@@ -45,7 +48,9 @@ pub fn in_flight<'a>(
         record.ledger.as_ref().is_some_and(|ledger| ledger.is_open() && ledger.vacancy.is_some())
     };
     for record in records.into_iter().filter(awaits_replacement) {
-        all.entry(record.machine()).or_insert(Timestamp::MAX);
+        // A Machine that its owner deletes for us has no mark, and its drain may hang like any other.
+        let time = handed_back.get(record.machine()).map_or(Timestamp::MAX, |since| after(*since, LONG_DRAIN));
+        all.entry(record.machine()).or_insert(time);
     }
     all
 }

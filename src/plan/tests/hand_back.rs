@@ -6,7 +6,7 @@ use super::control_planes::SECOND;
 use super::fixture::World;
 use crate::api::keys::{self, capi};
 use crate::api::strategy::StrategyChoice;
-use crate::plan::{Next, Scope, Step, Subject};
+use crate::plan::{Next, Scope, Step, Subject, in_flight};
 use crate::view::Kind;
 
 impl World {
@@ -281,4 +281,17 @@ fn a_health_check_that_finds_the_node_well_skips_the_machine_for_as_long_as_it_i
     world.edit_record("cp-0", |record| record.spec.cancel = Some(true));
     world.run();
     assert_eq!(world.marks_on("cp-0"), [""; 0]);
+}
+
+#[test]
+fn the_long_drain_of_a_machine_that_was_handed_back_holds_up_no_repair_elsewhere() {
+    let mut world = World::with_control_plane_of(3);
+    world.kill("cp-0");
+    world.fail_health_check("cp-0");
+    world.run();
+    world.drain("cp-0");
+    world.run();
+    let snapshot = world.fleet.snapshot(&Subject::pool("ns", &world.pool), world.now);
+    let counted = in_flight(snapshot.pool().unwrap(), snapshot.machines.values(), snapshot.records.values());
+    assert_eq!(counted, [("cp-0", world.now + SECOND * 30)].into());
 }

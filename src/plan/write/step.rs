@@ -201,6 +201,22 @@ impl Step {
         }
     }
 
+    /// Whether the next step needs a live read of its own. That covers the request which a first step has acted on, and
+    /// a change that one read has missed can then cost one Machine at most.
+    pub fn outdates_live_read(&self) -> bool {
+        match self {
+            // The delete that follows costs capacity, so a cancel gets one more chance.
+            Self::Mark { retirement, .. } => *retirement == Retirement::NoSpare,
+            Self::Scale { .. }
+            | Self::Detach { .. }
+            | Self::Delete { .. }
+            | Self::Hold { .. }
+            | Self::LiftHold { .. }
+            | Self::NoteHandBack { .. } => true,
+            _ => self.starts() > 0,
+        }
+    }
+
     /// What it does, as an order: "delete Machine md-0-abc".
     pub fn describe(&self) -> String {
         let name = &self.object().1.name;

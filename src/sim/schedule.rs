@@ -8,7 +8,7 @@ use std::thread;
 
 use super::coverage::Coverage;
 use super::{Act, DAY, Millis, Safeguard, Simulation, World, stock};
-use crate::api::ledger::Outcome;
+use crate::api::ledger::{Ledger, Outcome};
 use crate::api::pool::PoolKind;
 use crate::api::refresh::Trigger;
 
@@ -108,9 +108,10 @@ impl World {
     /// Whether a Machine is too old, and its pool can never replace one. A record then starts over each time one expires.
     fn asks_for_ever(&self) -> bool {
         let ledgers = || self.api.records.values().filter_map(|record| record.ledger.as_ref());
+        let has = |it: &Ledger, outcome| it.ending.as_ref().is_some_and(|ending| ending.outcome == outcome);
+        let mut too_old = ledgers().filter(|it| it.asks.contains_key(&Trigger::MaxAge) && !has(it, Outcome::Succeeded));
         self.kind != PoolKind::MachineDeployment
-            && ledgers().any(|it| it.ending.as_ref().is_some_and(|ending| ending.outcome == Outcome::Failed))
-            && ledgers().any(|it| it.asks.contains_key(&Trigger::MaxAge))
+            && too_old.any(|old| ledgers().any(|it| it.pool() == old.pool() && has(it, Outcome::Failed)))
     }
 
     fn restart_at_rest(&mut self) {

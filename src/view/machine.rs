@@ -87,6 +87,7 @@ pub struct Machine {
     pub is_held: bool,
     /// Only where we may ask its owner for a remediation: outside MachineDeployments and MachinePools.
     pub owner_remediation: Option<Box<OwnerRemediation>>,
+    /// Whether it has our `handed-back` annotation, or the `skip-remediation` that may go with it.
     pub is_handed_back: bool,
     /// Whether it has the pre-drain hook of `guardDeletes`.
     pub has_guard: bool,
@@ -291,7 +292,8 @@ impl From<Raw<Value, Status>> for Machine {
             member: matches!(owner, Owner::ControlPlane { .. }).then(|| Box::new(member())),
             is_held: metadata.has_annotation(keys::HELD) || metadata.has_annotation(keys::PRE_DRAIN_HOOK),
             owner_remediation: may_be_handed_back.then(|| Box::new(OwnerRemediation::of(conditions))),
-            is_handed_back: metadata.has_annotation(keys::HANDED_BACK),
+            is_handed_back: metadata.has_annotation(keys::HANDED_BACK)
+                || metadata.annotation(capi::SKIP_REMEDIATION) == Some(keys::SKIPPED_WHILE_HANDED_BACK),
             has_guard: metadata.has_annotation(keys::GUARD_HOOK),
             has_keep_hook: metadata.has_annotation(keys::KEEP_HOOK),
             provisioning: if status.node_ref["name"].is_string() { String::new() } else { provisioning(conditions) },

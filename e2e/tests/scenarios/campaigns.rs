@@ -101,8 +101,11 @@ fn a_fix_soaks_waits_for_approval_and_stops_on_an_alert_through_a_restart_while_
         assert!(waits_on(s, NAME, "QueryFiring").await?.message().contains("ShopErrors"));
         follow("Approve the next stage").await?;
         controller.restart().await?;
+        until("the new process counts it as stopped", async || {
+            Ok(controller.metric("machine_refresh_campaigns", &[r#"reason="QueryFiring""#]).await? == 1.0)
+        })
+        .await?;
         holds_for(secs(3), "only the canary is asked for", async || Ok(records(s).await?.len() == 1)).await?;
-        assert_eq!(controller.metric("machine_refresh_campaigns", &[r#"reason="QueryFiring""#]).await?, 1.0);
 
         // No spare is usable before the pause has reached both refreshes of the second stage.
         s.cloud.hold_boots();

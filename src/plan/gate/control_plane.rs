@@ -72,8 +72,8 @@ fn remediation_due(ctx: &Context, machine: &Machine) -> Option<Verdict> {
         return Some(Verdict::wait_until(Some(late_at), why));
     }
     let message = format!(
-        "{pool} was asked to remediate Machine {name}, and has neither done so nor refused. Mend that Machine, or \
-         delete it. {}",
+        "{pool} has been asked to remediate Machine {name}, and has not. It does not while it is paused, or deletes \
+         another Machine. Resume it, let that one go, or mend this one. {}",
         state.answer
     );
     Some(Verdict::wait(Reason::ControlPlaneBlocked.note(message.trim_end())))

@@ -89,10 +89,12 @@ fn no_spare_for_repair(
     let (pool, failures) = (ctx.pool_name(), refresh.map_or(0, |refresh| refresh.ledger.failures));
     if ctx.is_pool_unwatched() {
         // A rollback is about to have that spare deleted. Its remediation would leave a `remediation-in-progress` that
-        // we have no right to remove.
+        // we have no right to remove. The attempt and its rollback each have the timeout.
         let flagged = ctx.spares.made_for(machine.name()).and_then(|it| ctx.machine(it));
-        let is_leaving = flagged.is_some_and(|it| it.is_held && !it.is_deleting());
-        return (!is_leaving).then(|| "The controller runs without --control-planes.".to_owned());
+        let attempt = flagged.filter(|it| it.is_held && !it.is_deleting()).and_then(|it| it.readable_attempt());
+        let late_at = attempt.map(|it| ctx.deadline(it.since, it.timeout.saturating_mul(2)));
+        decision.alarms.extend(late_at);
+        return (late_at <= Some(ctx.now)).then(|| "The controller runs without --control-planes.".to_owned());
     }
     if !ctx.can_make_spares() {
         // We can delete a worker ourselves, and free the pods of its dead Node.
@@ -151,7 +153,7 @@ fn given_up(
 }
 
 fn hand_back(ctx: &Context, machine: &Arc<Machine>) -> Option<Step> {
-    let is_found_well = machine.health_check == Truth::True && !health_check_asks(ctx, machine);
+    let is_found_well = machine.health_check == Truth::True && !ctx.snapshot.remediations.contains(machine.name());
     let ours = is_found_well.then(|| keys::SKIPPED_WHILE_HANDED_BACK.to_owned());
     let (machine, skip_remediation) = (machine.clone(), machine.skip_remediation.clone().or(ours));
     let is_noted = machine.is_handed_back && machine.skip_remediation == skip_remediation;

@@ -278,6 +278,7 @@ fn a_health_check_that_finds_the_node_well_skips_the_machine_for_as_long_as_it_i
     world.edit_record("cp-0", |record| record.spec.strategy = Some(StrategyChoice::DeleteFirst));
     world.run();
     assert!(world.is_left_to_its_owner("cp-0") && world.has("cp-0", capi::SKIP_REMEDIATION));
+    world.annotate(Kind::Machine, "cp-0", keys::HANDED_BACK, json!(null));
     world.edit_record("cp-0", |record| record.spec.cancel = Some(true));
     world.run();
     assert_eq!(world.marks_on("cp-0"), [""; 0]);

@@ -35,9 +35,10 @@ impl World {
         }
     }
 
-    /// A Machine that the control plane had made before the hold is no spare.
+    /// A Machine that was there before the attempt's first hold is no spare.
     pub(super) fn judge_hold(&mut self, machine: &Machine, attempt: &Attempt) {
-        if let Some(baseline) = &attempt.baseline {
+        let is_first = machine.readable_attempt().is_some_and(|it| it.baseline.is_none());
+        if let Some(baseline) = attempt.baseline.as_ref().filter(|_| is_first) {
             self.history(machine.pool().unwrap()).spares.retain(|it| !baseline.existing.contains(it));
         }
     }
@@ -230,7 +231,8 @@ impl World {
             let is_revived = self.judge.histories[key].revived.contains(name) && !machine.is_held;
             require(in_flight || !has_marks || is_revived, "a mark is left", || format!("on {name}"))?;
             let is_renamed = self.vms[name].infrastructure.is_renamed();
-            require(!is_renamed || machine.attempt.is_some() || is_revived, "a changed name is left", || {
+            let is_yet_to_go = is_revived && (self.is_held_up(key) || self.has_fault(key));
+            require(!is_renamed || machine.attempt.is_some() || is_yet_to_go, "a changed name is left", || {
                 format!("on {name}")
             })?;
             let is_handed_back = machine.is_handed_back || machine.owner_remediation.as_ref().unwrap().check_is_ours;

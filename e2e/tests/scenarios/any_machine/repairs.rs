@@ -38,17 +38,15 @@ fn a_dead_machine_that_a_person_gives_up_is_remediated_though_health_checks_skip
         s.controller().flag("--control-planes").start().await?;
 
         s.promises.allow(Allow::DeletionOf(dead.clone()));
-        let mut changes = s.api.watch(MACHINE).await?;
         let spec = json!({"machineName": dead, "strategy": "DeleteFirst"});
         s.api.create(json!({"kind": "MachineRefresh", "metadata": {"name": dead}, "spec": spec})).await?;
         s.refresh_reaches(dead, "Succeeded").await?;
-        let leaving = loop {
-            match changes.next().await.object {
-                machine if machine.is_deleting() => break machine,
-                _ => {}
-            }
-        };
-        assert!(leaving.annotation(keys::SKIP_REMEDIATION).is_some());
+        until("it was deleted with our skip-remediation on it", async || {
+            let mut deleting =
+                s.promises.history().into_iter().filter(|it| it.kind == MACHINE && it.object.is_deleting());
+            Ok(deleting.any(|it| it.object.annotation(keys::SKIP_REMEDIATION).is_some()))
+        })
+        .await?;
         plane.settles_without(&[dead]).await?;
         plane.is_unmarked().await
     });

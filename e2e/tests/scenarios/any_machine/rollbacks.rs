@@ -46,7 +46,8 @@ fn a_spare_that_never_boots_or_is_not_ready_drains_nothing_and_neither_does_a_na
         let old = &plane.originals[0];
         start_with_control_planes(s).await?;
 
-        s.policy(json!({"provisionTimeout": "10s", "attempts": 1})).await?;
+        // Long enough for a busy control plane to make the spare.
+        s.policy(json!({"provisionTimeout": "20s", "attempts": 1})).await?;
         s.cloud.never_boot_next(1);
         s.flag(old).await?;
         ends(s, &plane, old, "Failed").await?;

@@ -22,7 +22,10 @@ impl World {
     pub fn finish_move(&mut self, cluster: &str, pool: &str) -> Option<()> {
         let lacks_vm = self.has_workloads && self.api.machines.keys().any(|name| self.vms[name].is_destroyed);
         let is_paused = self.api.clusters.get(cluster).is_some_and(|it| it.paused && !it.meta.deleting);
-        if !is_paused || self.api.pools.values().any(|pool| pool.meta.deleting) || lacks_vm {
+        let has_lost_its_pool = |it: &Machine| it.pool().is_some_and(|pool| !self.api.pools.contains_key(pool));
+        let is_deleting_pool = self.api.pools.values().any(|pool| pool.meta.deleting)
+            || self.api.machines.values().any(|it| has_lost_its_pool(it));
+        if !is_paused || is_deleting_pool || lacks_vm {
             return None;
         }
         // Whatever the source's controller still sends stays at the source.

@@ -30,5 +30,7 @@ fn harm(old: &NodeToDrain, spare: &Machine) -> Option<String> {
         && !ctx.is_sick(machine)
         && ctx.pool.is_some_and(|pool| pool.zone().is_none());
     let emptied = || format!("That would leave {} with no Machine in {}.", ctx.pool_name(), old.zone_in_words(machine));
-    volumes::stranded(old).into_iter().next().or((in_zone.is_empty() && must_keep_zone).then(emptied))
+    // With no way back there is no other attempt, and the gate for zonal volumes tells a person what to do.
+    let stranded = volumes::stranded(old).into_iter().next().filter(|_| !ctx.cannot_go_back(machine));
+    stranded.or((in_zone.is_empty() && must_keep_zone).then(emptied))
 }

@@ -49,7 +49,9 @@ impl<'a> Blocked<'a> {
 }
 
 fn last_answer(candidate: &Candidate) -> Option<Note> {
-    let status = Some(&candidate.refresh.record.status).filter(|status| status.phase == Some(Phase::Pending))?;
+    // The spare of its last attempt may still be draining.
+    let is_queued = |phase| matches!(phase, Some(Phase::Pending | Phase::RollingBack));
+    let status = Some(&candidate.refresh.record.status).filter(|status| is_queued(status.phase))?;
     let reason = REASONS.into_iter().find(|reason| status.waiting_on.as_deref() == Some(reason.as_str()))?;
     Some(reason.note(status.message.clone()?))
 }

@@ -90,8 +90,9 @@ impl<'a> Running<'a> {
         let machine = self.machine.clone();
         // Without our finalizer it would vanish, and a set that a `Surge` has raised would make one Machine too many.
         let is_counted_on = self.ctx.claim.is_some() && machine.set().is_some() && !self.ctx.settings.releasing;
-        // After a rollback has begun, that drain is not ours, and must not count against the budgets.
-        let is_deleted_by_others = machine.retirement.is_none() && self.stored.target.dropped.is_some();
+        // After a rollback has begun, or with no record, that drain is not ours, and must not count against the budgets.
+        let is_given_up = self.stored.target.dropped.is_some() || self.refresh.is_none();
+        let is_deleted_by_others = machine.retirement.is_none() && is_given_up;
         match machine.has_our_finalizer() {
             true if is_counted_on => None,
             true => self.await_record().is_ok().then_some(Step::RemoveFinalizer { machine }),

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::fixture::{World, conditions};
 use crate::api::claim::Claim;
 use crate::api::keys::{self, capi};
+use crate::plan::Step;
 use crate::view::Kind;
 
 fn marks(retirement: &str) -> Value {
@@ -73,4 +74,25 @@ fn a_dead_machine_that_we_delete_beside_a_claim_is_kept_until_the_set_is_lowered
     steps.extend(world.run());
     let place = |step: &str| steps.iter().position(|it| it == step).unwrap_or_else(|| panic!("{step}: {steps:?}"));
     assert!(place("scale MachineSet md from 3 to 2") < place("remove our finalizer from Machine md-1"));
+}
+
+#[test]
+fn a_set_that_has_just_been_resumed_may_yet_make_its_spare_and_is_not_lowered_at_once() {
+    let mut world = World::surging(1, false);
+    world.delete(Kind::Machine, "spare");
+    let resumed = json!({"type": "Paused", "status": "False", "lastTransitionTime": world.now});
+    world.edit(Kind::MachineSet, "md", json!({"status": {"conditions": [resumed]}}));
+    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    let lowers = |world: &mut World| world.run().contains(&"scale MachineSet md from 2 to 1".to_owned());
+    assert!(!lowers(&mut world));
+    world.pass(SignedDuration::from_secs(4));
+    assert!(lowers(&mut world));
+}
+
+#[test]
+fn the_failures_of_a_raise_do_not_count_against_the_lowering() {
+    let world = World::with_pool_of(1);
+    let set = world.fleet.store.sets.get("ns", "md").unwrap();
+    let scale = |replicas, surge| Step::Scale { set: set.clone(), replicas, surge }.id();
+    assert_ne!(scale(2, Some(world.now)), scale(1, None));
 }

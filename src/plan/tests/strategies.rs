@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::json;
 
-use super::fixture::World;
+use super::fixture::{World, conditions};
 use crate::api::keys::{self, capi};
 use crate::api::reason::Reason;
 use crate::api::refresh::Phase;
@@ -358,4 +358,23 @@ fn the_deletion_of_one_machine_does_not_keep_the_set_paused_for_the_next() {
     world.edit(Kind::Machine, "md-0", json!({"metadata": {"generation": 2}}));
     world.flag("md-1");
     assert!(world.run().contains(&"resume MachineSet md".to_owned()));
+}
+
+#[test]
+fn a_rollback_keeps_the_spare_while_a_pool_that_has_not_seen_its_pause_may_still_scale_up() {
+    let mut world = detached();
+    world.add_spare("spare", false);
+    world.edit(Kind::MachineDeployment, "md", json!({"spec": {"replicas": 4}}));
+    world.annotate(Kind::MachineDeployment, "md", capi::PAUSED, "");
+    assert_eq!(deletes(&world.run()), [""; 0]);
+    world.edit(Kind::MachineDeployment, "md", json!({"status": conditions(&[("Paused", "True")])}));
+    assert_eq!(deletes(&world.run()), ["spare"]);
+}
+
+#[test]
+fn the_drain_of_a_machine_that_someone_else_has_deleted_along_with_its_record_holds_up_no_other() {
+    let mut world = detached();
+    world.drain("md-0");
+    world.delete_record("md-0");
+    assert_eq!(world.run(), ["remove the attempt from Machine md-0"]);
 }

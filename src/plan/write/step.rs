@@ -189,7 +189,9 @@ impl Step {
     }
 
     pub fn id(&self) -> StepId {
-        StepId { object: self.object().1.name.clone(), step: self.into() }
+        // A raise that once failed says nothing of the lowering.
+        let step = if matches!(self, Self::Scale { surge: Some(_), .. }) { "Raise" } else { self.into() };
+        StepId { object: self.object().1.name.clone(), step }
     }
 
     /// How many refreshes it starts.

@@ -63,6 +63,8 @@ pub struct Judge {
     let_go: BTreeMap<String, Sender>,
     /// The Machines that were down at that write.
     was_down: BTreeSet<String>,
+    /// By Machine: when it last stopped being sick.
+    recovered_at: BTreeMap<String, Millis>,
     /// The Nodes on which a mark has been excused.
     overtaken_marks: BTreeSet<String>,
 }
@@ -147,6 +149,12 @@ impl World {
         }
         if let Some((old, new)) = before.and_then(as_pool).zip(after.and_then(as_pool)) {
             self.pool_changed(&old, &new);
+        }
+        if let (Some(Object::Machine(old)), Some(Object::Machine(new))) = (before, after)
+            && old.is_sick()
+            && !new.is_sick()
+        {
+            self.judge.recovered_at.insert(new.name().to_owned(), self.clock.now);
         }
         match (before, after) {
             (Some(Object::Cluster(old)), Some(Object::Cluster(new)))

@@ -68,8 +68,9 @@ impl World {
         let is_stopped =
             |record: &Arc<MachineRefresh>| match record.status.waiting_on.as_deref().and_then(Reason::named) {
                 _ if record.is_cancelled() && record.machine() == name => true,
-                // Someone has asked for it by name in an outage, and its spares have failed. It goes when the brake lifts.
-                _ if has_failed(record) && sick > 1 => true,
+                // Someone has asked for it by name and its spares have failed. It goes when the brake lifts: the outage
+                // ends, or the policy starts refreshes again.
+                _ if has_failed(record) && (sick > 1 || self.limits.starts_nothing()) => true,
                 // It is named before the brake, which is what holds a Machine whose Node is not Ready.
                 Some(PoolHeld) => sick > 1,
                 reason => reason.is_some_and(|reason| STOPS.contains(&reason)),

@@ -49,8 +49,9 @@ impl World {
         let Some(name) = record.pool() else { return false };
         let cluster = cluster_of(name);
         let Some(pool) = self.api.pools.get(name) else {
+            let is_true = |it: &Machine| reason == Reason::Draining || (reason == Reason::PoolPaused && it.paused);
             return self.api.is_paused(cluster)
-                || (reason == Reason::Draining && self.api.machines.contains_key(record.machine()));
+                || self.api.machines.get(record.machine()).is_some_and(|it| is_true(it));
         };
         let machines = || self.api.machines_of(name);
         let pools_in =

@@ -9,7 +9,7 @@ use crate::api::claim::Target;
 use crate::api::marks::Retirement;
 use crate::api::refresh::Trigger;
 use crate::sim::setup::Limits;
-use crate::sim::{Reached, SECOND, Sender, World, millis};
+use crate::sim::{Millis, Reached, SECOND, Sender, World, millis};
 use crate::view::{Machine, MachineDeployment};
 
 /// What the judge remembers of a refresh that has started.
@@ -37,7 +37,12 @@ impl World {
         }
 
         let is_repair = machines.iter().any(|machine| self.is_repair(machine));
-        while let Some(budget) = self.exceeded_budget(pool, targets, is_repair, &limits, sender).filter(|_| counts) {
+        // One that lands late does no harm if the policy has come to allow it.
+        let exceeded = |world: &Self| {
+            let under = |limits| world.exceeded_budget(pool, targets, is_repair, limits, sender);
+            under(&limits).filter(|_| counts && under(&world.limits).is_some())
+        };
+        while let Some(budget) = exceeded(self) {
             let is_unseen = |it: &Start| it.counts && it.process != sender.process && it.version > sender.started_at;
             let in_flight = Vec::from_iter(self.api.pools.values().flat_map(|it| self.in_flight(it, false)));
             let unseen = in_flight.into_iter().find(|it| self.judge.starts.get(*it).is_some_and(is_unseen));
@@ -63,7 +68,10 @@ impl World {
     fn is_repair(&self, machine: &Machine) -> bool {
         let mut ledgers =
             self.api.records.values().filter(|it| it.machine() == machine.name()).flat_map(|it| &it.ledger);
+        // A first step comes from the cache, which may be this far behind.
+        let was_just_sick = |at: &Millis| self.clock.now <= at + 20 * SECOND;
         machine.is_sick()
+            || self.judge.recovered_at.get(machine.name()).is_some_and(was_just_sick)
             || self.judge.races.contains_key(&(Race::LateCancel, machine.name().to_owned()))
             || ledgers.any(|ledger| ledger.trigger == Trigger::HealthCheck)
             || self.api.remediations.contains_key(machine.name())

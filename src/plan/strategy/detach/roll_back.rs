@@ -14,7 +14,7 @@ use crate::plan::input::{Context, Place};
 use crate::plan::strategy::running::Running;
 use crate::plan::strategy::{CACHED_WITHIN, Decision, NextStep, retire};
 use crate::plan::write::{Step, StepKind};
-use crate::view::{Machine, MachineSet, Object};
+use crate::view::{Machine, MachineDeployment, MachineSet, Object};
 
 pub fn next_step(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) -> NextStep {
     let name = machine.name();
@@ -62,8 +62,9 @@ pub fn hand_to_rollout(running @ &Running { ctx, machine, stored, .. }: &Running
 
 /// Whether V has a place follows from the set's count, so that must be the one that the owner now wants.
 fn await_scaling(ctx: &Context) -> Result<(), Note> {
-    let pool =
-        ctx.snapshot.machine_deployment.as_ref().filter(|pool| pool.pause == SetBy::Nobody && !ctx.is_rolling_out());
+    // Until it has seen its pause, it may still scale the set.
+    let may_scale = |pool: &MachineDeployment| pool.pause == SetBy::Nobody || !pool.seen_paused.is_true();
+    let pool = ctx.snapshot.machine_deployment.as_ref().filter(|pool| may_scale(pool) && !ctx.is_rolling_out());
     match pool.zip(ctx.newest_set()).filter(|(pool, set)| pool.replicas != set.replicas) {
         Some((pool, set)) if !ctx.settings.releasing => Err(Reason::PoolSettling
             .note(format!("Waits for Cluster API to scale MachineSet {} to {}.", set.meta.name, pool.replicas))),

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Batch, NextStep};
 use crate::api::reason::{Note, Reason};
-use crate::plan::input::{Context, after};
+use crate::plan::input::Context;
 use crate::plan::strategy::CACHED_WITHIN;
 use crate::plan::write::Step;
 use crate::view::{Machine, MachineSet};
@@ -39,7 +39,7 @@ fn await_obvious_choice(ctx: &Context, set: &MachineSet, replicas: u32) -> Resul
         return Err(Reason::DeletingMachine.note(message));
     }
     // A Machine that it is creating at this moment would be one too many, and need not be its choice.
-    let may_create = !set.has_stopped() && stalled_at(set).is_none_or(|time| time > ctx.now);
+    let may_create = !set.has_stopped() && stalled_at(ctx, set).is_none_or(|time| time > ctx.now);
     if machines().count() < set.replicas as usize && may_create {
         return Err(Reason::RemovingSpare.note(format!("Waits for MachineSet {name} to finish scaling up.")));
     }
@@ -51,6 +51,8 @@ pub fn seen_at(ctx: &Context, machine: &Machine) -> Option<Timestamp> {
     machine.deleting_since.filter(|_| machine.paused).map(|since| ctx.deadline(since, CACHED_WITHIN))
 }
 
-pub fn stalled_at(set: &MachineSet) -> Option<Timestamp> {
-    (set.acknowledged && !set.scaling_up.is_false()).then(|| after(set.scaling_up.since, STALLED_AFTER))
+/// A set creates nothing while it or its Cluster is paused, so that time does not count.
+pub fn stalled_at(ctx: &Context, set: &MachineSet) -> Option<Timestamp> {
+    let since = set.scaling_up.since.max(set.seen_paused.since).max(ctx.running_since().unwrap_or_default());
+    (set.acknowledged && !set.scaling_up.is_false()).then(|| ctx.deadline(since, STALLED_AFTER))
 }

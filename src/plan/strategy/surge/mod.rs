@@ -38,7 +38,7 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes, pool: &Arc<MachineDeploymen
         target.verdict().inspect(|verdict| decision.follow_up(verdict));
         decision.alarms.extend(batch::timer(ctx, claim, target.stored).alarm(ctx));
     }
-    decision.alarms.extend(ctx.sets().filter_map(|set| lower::stalled_at(set)));
+    decision.alarms.extend(ctx.sets().filter_map(|set| lower::stalled_at(ctx, set)));
     decision.alarms.extend(ctx.machines().filter_map(|machine| lower::seen_at(ctx, machine)));
     decision.alarms.push(ctx.deadline(claim.since, claim.timeout));
     decision.alarms.extend(pool.rollout_after.into_iter().chain(release::restore_deadline(&batch)));

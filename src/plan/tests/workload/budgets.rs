@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::fixture::{Cases, Cluster, RETIRES, STARTS, merged, named, owned_by, ready};
+use crate::api::refresh::{MachineRefreshStatus, Phase};
 use crate::plan::tests::fixture::conditions;
 use crate::plan::{Next, Report, Step};
 use crate::view::Kind;
@@ -189,4 +190,16 @@ fn an_attempt_counts_only_if_the_pod_that_uses_up_the_budget_goes_with_the_spare
         claim.targets[0].dropped.as_ref().unwrap().failed
     };
     assert_eq!([counts("md-1"), counts("spare")], [false, true]);
+}
+
+#[test]
+fn a_blocked_refresh_whose_last_spare_still_drains_lets_the_next_go_first() {
+    let mut cluster = Cluster::with_pool_of(3);
+    cluster.web(&["md-0", "md-1"], json!({}));
+    cluster.budget("web", [2, 2, 2], json!({}));
+    cluster.flag(&["md-0", "md-2"]);
+    let status = MachineRefreshStatus { phase: Some(Phase::RollingBack), ..cluster.status() };
+    cluster.world.edit_record("md-0", |record| record.status = status);
+    let Next::Step(Step::Claim { claim, .. }) = cluster.plan().next else { panic!("nothing starts") };
+    assert_eq!(claim.targets[0].machine, "md-2");
 }

@@ -231,8 +231,8 @@ fn delete_first_costs_no_member_that_only_cannot_be_inspected() {
 #[test]
 fn a_machine_that_recovers_while_its_check_is_past_its_threshold_is_taken_back_also_beside_a_drain() {
     let mut world = World::with_control_plane_of(3);
-    world.set_condition("cp-1", capi::HEALTH_CHECK_SUCCEEDED, "True", "");
     world.drain("cp-1");
+    world.set_condition("cp-1", capi::HEALTH_CHECK_SUCCEEDED, "True", "");
     world.fail_health_check("cp-0");
     world.run_for(30);
     assert!(world.is_left_to_its_owner("cp-0"));
@@ -263,6 +263,7 @@ fn a_cancel_holds_for_a_machine_that_a_move_has_revived_after_its_hand_back() {
     world.drain("cp-0");
     world.run();
     world.revive("cp-0");
+    world.kill("cp-0");
     world.edit_record("cp-0", |record| record.spec.cancel = Some(true));
     world.run();
     assert!(!world.is_left_to_its_owner("cp-0"));

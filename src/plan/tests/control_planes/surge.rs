@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::api::strategy::StrategyChoice;
+use crate::plan::{Next, Step};
 
 #[test]
 fn the_machine_is_held_before_it_is_outdated_and_let_go_only_when_its_spare_is_ready() {
@@ -181,8 +182,8 @@ fn a_machine_that_is_down_is_not_let_go_while_a_new_value_of_the_pools_annotatio
     world.add_member("spare");
     world.kill("cp-0");
     world.annotate(Kind::ControlPlane, "cp", keys::REFRESH, "cp-1");
-    let steps = world.run();
-    assert!(!steps.iter().any(|step| step.starts_with("let the control plane delete Machine cp-0")), "{steps:?}");
+    let next = world.plan(&world.pool.clone()).next;
+    assert!(!matches!(next, Next::Step(Step::LiftHold { retirement: Some(_), .. })), "{next:?}");
 }
 
 #[test]

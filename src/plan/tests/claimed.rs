@@ -94,5 +94,6 @@ fn the_failures_of_a_raise_do_not_count_against_the_lowering() {
     let world = World::with_pool_of(1);
     let set = world.fleet.store.sets.get("ns", "md").unwrap();
     let scale = |replicas, surge| Step::Scale { set: set.clone(), replicas, surge }.id();
-    assert_ne!(scale(2, Some(world.now)), scale(1, None));
+    assert_ne!(scale(2, Some(world.now)), scale(0, None));
+    assert_eq!(scale(2, Some(world.now)), scale(1, None), "what refuses a raise also refuses the write that voids it");
 }

@@ -189,8 +189,9 @@ impl Step {
     }
 
     pub fn id(&self) -> StepId {
-        // A raise that once failed says nothing of the lowering.
-        let step = if matches!(self, Self::Scale { surge: Some(_), .. }) { "Raise" } else { self.into() };
+        // A raise that has landed in the end says nothing of the lowering.
+        let is_lowering = matches!(self, Self::Scale { set, replicas, .. } if *replicas < set.replicas);
+        let step = if is_lowering { "Lower" } else { self.into() };
         StepId { object: self.object().1.name.clone(), step }
     }
 

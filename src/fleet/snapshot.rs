@@ -60,11 +60,12 @@ impl Store {
     /// may not be tied to the pool yet.
     pub fn prepare_live_read(&self, snapshot: &mut Snapshot) {
         let Snapshot { subject, machines, records, .. } = snapshot;
-        for machine in machines.values().filter(|machine| machine.is_handed_back) {
-            let known = self.record_index.unsettled(subject).chain(self.record_index.unassigned(&subject.namespace));
-            for record in known.filter(|record| record.machine() == machine.name()) {
-                records.entry(record.meta.name.clone()).or_insert_with(|| record.clone());
-            }
+        if !machines.values().any(|machine| machine.is_handed_back) {
+            return;
+        }
+        let known = self.record_index.unsettled(subject).chain(self.record_index.unassigned(&subject.namespace));
+        for record in known.filter(|record| machines.get(record.machine()).is_some_and(|it| it.is_handed_back)) {
+            records.entry(record.meta.name.clone()).or_insert_with(|| record.clone());
         }
     }
 

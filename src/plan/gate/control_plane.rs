@@ -66,7 +66,7 @@ fn unhealthy(ctx: &Context, machine: &Machine, flagged: &Machine) -> Option<Verd
 /// It makes no spare until it has remediated the Machine, and a hold would keep it from deleting the flagged one.
 fn remediation_due(ctx: &Context, machine: &Machine) -> Option<Verdict> {
     let state = machine.owner_remediation.as_ref().filter(|_| ctx.is_about_to_be_remediated(machine))?;
-    let (name, pool, late_at) = (machine.name(), ctx.pool_name(), ctx.deadline(state.since, ctx.provision_timeout()));
+    let (name, pool, late_at) = (machine.name(), ctx.pool_name(), ctx.remediation_late_at(state));
     if late_at > ctx.now {
         let why = Reason::PoolSettling.note(format!("Waits for {pool} to remediate Machine {name}."));
         return Some(Verdict::wait_until(Some(late_at), why));

@@ -84,6 +84,16 @@ impl<'a> Context<'a> {
         if start.duration_since(self.now) > MAX_CLOCK_SKEW { self.now } else { after(start, wait) }
     }
 
+    /// The same for a wait for Cluster API, which begins again when the Cluster is resumed. It has no end until then.
+    pub fn deadline_while_running(&self, start: Timestamp, wait: SignedDuration) -> Option<Timestamp> {
+        self.running_since().map(|_| self.deadline_since_resume(start, wait))
+    }
+
+    /// Like [`Self::deadline_while_running`], but a wait in a Cluster that is not running ends too.
+    pub fn deadline_since_resume(&self, start: Timestamp, wait: SignedDuration) -> Timestamp {
+        self.deadline(self.running_since().map_or(start, |since| since.max(start)), wait)
+    }
+
     pub fn is_over(&self, start: Timestamp, wait: SignedDuration) -> bool {
         self.deadline(start, wait) <= self.now
     }

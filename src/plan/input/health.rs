@@ -6,7 +6,7 @@ use super::census::NodeCount;
 use super::{Context, after};
 use crate::api::condition::Truth;
 use crate::api::reason::Reason;
-use crate::view::{Machine, NodeLoss, Pool};
+use crate::view::{Machine, NodeLoss, OwnerRemediation, Pool};
 
 /// After a move or a restore, a Machine names no Node until Cluster API has found that again.
 const TO_FIND_NODE: SignedDuration = SignedDuration::from_mins(1);
@@ -62,6 +62,11 @@ impl Context<'_> {
         machine.is_left_to_its_owner()
             && machine.owner_remediation.as_ref().is_some_and(|state| !state.is_refused)
             && self.snapshot.control_plane.as_ref().is_none_or(|control_plane| control_plane.remediating.is_none())
+    }
+
+    /// When a remediation that its control plane has been asked for, and has not begun, needs a person.
+    pub fn remediation_late_at(&self, state: &OwnerRemediation) -> Timestamp {
+        self.deadline(state.since, self.provision_timeout())
     }
 
     /// When a control-plane Machine counts as down: its control plane then makes no spare, and can only remediate it.

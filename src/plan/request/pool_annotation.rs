@@ -50,15 +50,8 @@ impl<'a> PoolAnnotation<'a> {
             ),
             Some((value, _)) if Due::of(value) == Due::Unclear => Self::NotDue(asks::unclear(value)),
             Some((value, selection)) => {
-                if let Some(pool_refresh) = pool_refresh.filter(|pool_refresh| pool_refresh.spec.value == value) {
-                    return (
-                        Self::Standing {
-                            trigger: selection.trigger(),
-                            id: digest(value),
-                            pool_refresh: &pool_refresh.spec,
-                        },
-                        None,
-                    );
+                if let Some(pool_refresh) = reading_of(ctx.snapshot, value) {
+                    return (Self::Standing { trigger: selection.trigger(), id: digest(value), pool_refresh }, None);
                 }
                 let spec = PoolRefreshSpec { value: value.to_owned(), ..selection.resolve(ctx) };
                 let name = ctx.snapshot.subject.pool_refresh_name();
@@ -74,9 +67,13 @@ impl<'a> PoolAnnotation<'a> {
 
 /// Whether the annotation is a list of names that has yet to be read. Those may be in any record of the pool.
 pub fn has_unread_names(snapshot: &Snapshot) -> bool {
-    let read = snapshot.pool_refresh.as_ref().map(|pool_refresh| pool_refresh.spec.value.as_str());
-    let unread = snapshot.pool().and_then(|pool| pool.request()).filter(|value| Some(*value) != read);
+    let unread = snapshot.pool().and_then(|pool| pool.request()).filter(|value| reading_of(snapshot, value).is_none());
     unread.is_some_and(|value| Due::of(value) != Due::Unclear && matches!(Selection::parse(value), Selection::Names(_)))
+}
+
+/// The PoolRefresh, if it was written for this value of the annotation.
+fn reading_of<'a>(snapshot: &'a Snapshot, value: &str) -> Option<&'a PoolRefreshSpec> {
+    snapshot.pool_refresh.as_ref().map(|pool_refresh| &pool_refresh.spec).filter(|spec| spec.value == value)
 }
 
 impl<'a> Selection<'a> {

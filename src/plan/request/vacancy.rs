@@ -17,7 +17,7 @@ use crate::view::{Machine, MachineRefresh};
 
 pub fn deadline(ctx: &Context, ledger: &Ledger) -> Option<Timestamp> {
     let gone_at = ledger.vacancy.filter(|_| ledger.is_open())?.gone_at?;
-    Some(ctx.deadline(gone_at.max(ctx.running_since()?), ctx.provision_timeout()))
+    ctx.deadline_while_running(gone_at, ctx.provision_timeout())
 }
 
 /// For a Machine that is gone. Empty while the replacement may yet come.

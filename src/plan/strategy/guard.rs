@@ -75,7 +75,7 @@ fn is_surplus(ctx: &Context, machine: &Arc<Machine>) -> bool {
 
 pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
     let (name, spare) = (machine.name(), ctx.spares.assigned_to(machine.name()));
-    let deadline = ctx.running_since().map(|since| ctx.deadline(stored.since.max(since), stored.timeout));
+    let deadline = ctx.deadline_while_running(stored.since, stored.timeout);
     let is_late = deadline.is_some_and(|time| time <= ctx.now);
     decision.alarms.extend(deadline);
     let verdict = match running.candidate() {

@@ -184,7 +184,7 @@ fn note(ctx: &Context, machine: &Machine, state: &OwnerRemediation, cause: &str,
         ));
     }
     if state.is_requested && machine.is_in_control_plane() {
-        let late_at = ctx.deadline(state.since, ctx.provision_timeout());
+        let late_at = ctx.remediation_late_at(state);
         decision.alarms.push(late_at);
         if late_at <= ctx.now {
             return Reason::ControlPlaneBlocked.note(

@@ -24,7 +24,7 @@ impl Timer<'_> {
     /// Empty while the Cluster is paused or out of contact. Afterwards the timeout starts from zero.
     fn deadline_from(&self, ctx: &Context, start: Timestamp) -> Option<Timestamp> {
         let start = after(start, self.target.clock.running(ctx.now).stopped_for);
-        Some(ctx.deadline(start.max(ctx.running_since()?), self.timeout))
+        ctx.deadline_while_running(start, self.timeout)
     }
 
     pub fn alarm(&self, ctx: &Context) -> Option<Timestamp> {

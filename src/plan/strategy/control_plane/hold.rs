@@ -80,7 +80,7 @@ fn verdict(
     let name = machine.name();
     // A move has lost its deletion time, but the drain has begun.
     let was_deleted = !machine.is_held && refresh.is_some_and(|it| it.ledger.has_deleted());
-    let late_at = ctx.deadline(ctx.running_since().map_or(stored.since, |it| it.max(stored.since)), stored.timeout);
+    let late_at = ctx.deadline_since_resume(stored.since, stored.timeout);
     decision.alarms.extend(was_deleted.then_some(late_at));
     let may_go_again = machine.outdated || ctx.is_set_overfull(machine) || late_at > ctx.now;
     match spare {

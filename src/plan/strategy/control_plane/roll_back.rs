@@ -62,8 +62,8 @@ pub fn undo_outdating(
     // We wait until V is up to date again, with a limit. If V was never shown as outdated, the control plane may still
     // have our change in its cache. If other Machines are outdated too, a rollout is under way and V stays so.
     let is_alone = machine.outdated && ctx.machines().filter(|it| it.outdated).count() == 1;
-    let start = ctx.running_since().map_or(undone_at, |since| since.max(undone_at));
-    let deadline = ctx.deadline(start, if is_alone { OUTDATED_BY_ITSELF_AFTER } else { CACHED_WITHIN });
+    let deadline =
+        ctx.deadline_since_resume(undone_at, if is_alone { OUTDATED_BY_ITSELF_AFTER } else { CACHED_WITHIN });
     // After a move no Machine is shown as outdated, until its control plane has looked.
     let has_looked = ctx.snapshot.control_plane.as_ref().is_none_or(|it| it.acknowledged);
     if (seen && !machine.outdated && has_looked) || deadline <= ctx.now {

@@ -53,6 +53,6 @@ pub fn seen_at(ctx: &Context, machine: &Machine) -> Option<Timestamp> {
 
 /// A set creates nothing while it or its Cluster is paused, so that time does not count.
 pub fn stalled_at(ctx: &Context, set: &MachineSet) -> Option<Timestamp> {
-    let since = set.scaling_up.since.max(set.seen_paused.since).max(ctx.running_since().unwrap_or_default());
-    (set.acknowledged && !set.scaling_up.is_false()).then(|| ctx.deadline(since, STALLED_AFTER))
+    let since = set.scaling_up.since.max(set.seen_paused.since);
+    (set.acknowledged && !set.scaling_up.is_false()).then(|| ctx.deadline_since_resume(since, STALLED_AFTER))
 }

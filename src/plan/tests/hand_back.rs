@@ -254,14 +254,19 @@ fn a_cancelled_record_that_no_pool_has_taken_up_yet_is_read_before_a_hand_back()
     assert!(snapshot.records["ticket"].is_cancelled());
 }
 
-#[test]
-fn a_cancel_holds_for_a_machine_that_a_move_has_revived_after_its_hand_back() {
+fn draining_after_its_hand_back() -> World {
     let mut world = World::with_control_plane_of(3);
     world.kill("cp-0");
     world.fail_health_check("cp-0");
     world.run();
     world.drain("cp-0");
     world.run();
+    world
+}
+
+#[test]
+fn a_cancel_holds_for_a_machine_that_a_move_has_revived_after_its_hand_back() {
+    let mut world = draining_after_its_hand_back();
     world.revive("cp-0");
     world.kill("cp-0");
     world.edit_record("cp-0", |record| record.spec.cancel = Some(true));
@@ -287,12 +292,7 @@ fn a_health_check_that_finds_the_node_well_skips_the_machine_for_as_long_as_it_i
 
 #[test]
 fn the_long_drain_of_a_machine_that_was_handed_back_holds_up_no_repair_elsewhere() {
-    let mut world = World::with_control_plane_of(3);
-    world.kill("cp-0");
-    world.fail_health_check("cp-0");
-    world.run();
-    world.drain("cp-0");
-    world.run();
+    let world = draining_after_its_hand_back();
     let snapshot = world.fleet.snapshot(&Subject::pool("ns", &world.pool), world.now);
     let counted = in_flight(snapshot.pool().unwrap(), snapshot.machines.values(), snapshot.records.values());
     assert_eq!(counted, [("cp-0", world.now + SECOND * 30)].into());

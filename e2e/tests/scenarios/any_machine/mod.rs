@@ -1,5 +1,6 @@
 //! Machines that belong to no MachineDeployment, and those of real providers.
 
+mod by_hand;
 mod control_planes;
 mod other_pools;
 mod repairs;
@@ -10,6 +11,23 @@ use bed::prelude::*;
 
 async fn start_with_control_planes(s: &Scenario) -> Result<Controller> {
     s.controller().flag("--control-planes").start().await
+}
+
+/// A control plane, and the Machine whose VM has died. Its health check has yet to fail that Machine.
+async fn with_a_dead_machine(s: &Scenario, replicas: usize) -> Result<(ControlPlane, String)> {
+    let plane = s.control_plane_of(replicas).await?;
+    let dead = plane.originals[0].clone();
+    // Not with our template: a check that has one writes nothing on a Machine that has never failed it.
+    plane.health_check().after(secs(3600)).create().await?;
+    s.api.wait(MACHINE, &dead, "passes the check", |it| it.is("HealthCheckSucceeded")).await?;
+    s.cloud.set_health(&dead, Health::Dead)?;
+    s.api.wait(MACHINE, &dead, "is known to be down", |it| !it.is("NodeReady") && !it.is("EtcdPodHealthy")).await?;
+    Ok((plane, dead))
+}
+
+async fn give_up(s: &Scenario, machine: &str) -> Result<Object> {
+    let spec = json!({"machineName": machine, "strategy": "DeleteFirst"});
+    s.api.create(json!({"kind": "MachineRefresh", "metadata": {"name": machine}, "spec": spec})).await
 }
 
 /// The writes of a control plane's `Surge`, in order.

@@ -2,6 +2,8 @@
 
 use bed::prelude::*;
 
+use super::{give_up, start_with_control_planes, with_a_dead_machine};
+
 #[test]
 fn a_dead_machine_is_repaired_with_the_flag_and_without_and_one_that_runs_gets_a_surge() {
     provider_scenario_for_each([true, false], async |s, has_flag| {
@@ -27,20 +29,21 @@ fn a_dead_machine_is_repaired_with_the_flag_and_without_and_one_that_runs_gets_a
 }
 
 #[test]
-fn a_dead_machine_that_a_person_gives_up_is_remediated_though_health_checks_skip_it() {
+fn a_dead_machine_that_a_person_gives_up_is_remediated_though_its_health_check_passes_it() {
     provider_scenario(async |s| {
-        let plane = s.control_plane_of(3).await?;
-        let dead = &plane.originals[0];
-        s.api.annotate(MACHINE, dead, keys::SKIP_REMEDIATION, "").await?;
-        s.cloud.set_health(dead, Health::Dead)?;
-        s.api.wait(MACHINE, dead, "is known to be down", |it| !it.is("NodeReady") && !it.is("EtcdPodHealthy")).await?;
-        s.controller().flag("--control-planes").start().await?;
+        let (plane, dead) = with_a_dead_machine(s, 3).await?;
+        start_with_control_planes(s).await?;
 
         s.promises.allow(Allow::DeletionOf(dead.clone()));
-        let spec = json!({"machineName": dead, "strategy": "DeleteFirst"});
-        s.api.create(json!({"kind": "MachineRefresh", "metadata": {"name": dead}, "spec": spec})).await?;
-        s.refresh_reaches(dead, "Succeeded").await?;
-        plane.settles_without(&[dead]).await?;
+        give_up(s, &dead).await?;
+        s.refresh_reaches(&dead, "Succeeded").await?;
+        until("it was deleted with our skip-remediation on it", async || {
+            let mut deleting =
+                s.promises.history().into_iter().filter(|it| it.kind == MACHINE && it.object.is_deleting());
+            Ok(deleting.any(|it| it.object.annotation(keys::SKIP_REMEDIATION).is_some()))
+        })
+        .await?;
+        plane.settles_without(&[&dead]).await?;
         plane.is_unmarked().await
     });
 }

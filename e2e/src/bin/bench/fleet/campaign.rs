@@ -45,6 +45,8 @@ pub async fn measure(fleet: &Fleet) -> Result<[String; 7]> {
 
     // Longer than the campaign may gather changes for.
     requests::until_silent(&proxy, secs(11)).await?;
+    // The first records are made before the wait, and they are a larger share of a small campaign.
+    let to_open = requests::since(&proxy, start).last().context("no request was made")?.at - start;
     let waiting_since = Instant::now();
     tokio::time::sleep(WAITS_FOR).await;
     let writes = requests::since(&proxy, waiting_since).iter().filter(|request| request.is_write()).count();
@@ -56,7 +58,7 @@ pub async fn measure(fleet: &Fleet) -> Result<[String; 7]> {
         fleet.machines().to_string(),
         format!("{:.1}", to_choose.as_secs_f64()),
         writes.to_string(),
-        format!("{:.0}", moving_since.elapsed().as_secs_f64()),
+        format!("{:.0}", (to_open + moving_since.elapsed()).as_secs_f64()),
         requests::since(&proxy, start).len().to_string(),
         format!("{:.1}", (cpu_time(&controller)? - cpu_before).as_secs_f64()),
         format!("{:.1}", peak_memory(&controller)?),

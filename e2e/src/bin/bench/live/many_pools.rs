@@ -1,5 +1,6 @@
 //! One Machine in each of many pools, flagged at once. The script and the controller take turns on the same pools.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bed::Bed;
@@ -28,6 +29,8 @@ struct Run {
     /// For each pool, the seconds from the first flag until its old Machine was gone.
     gone: Samples,
     requests: usize,
+    /// The requests of all clients to the management cluster, by verb and resource.
+    served: BTreeMap<String, f64>,
     /// The CPU seconds of the management and workload API servers, and of the Cluster API manager.
     cpu: [f64; 3],
     /// The share of the machine's CPU time that was in use.
@@ -58,7 +61,7 @@ pub async fn measure(pools: usize, repeats: usize) -> Result<()> {
     }
     try_join_all(site.namespaces.iter().map(|namespace| namespace.promises.verdict())).await?;
 
-    print!("{}", table(pools, &ours, &scripted));
+    print!("{}{}", table(pools, &ours, &scripted), served(&ours, &scripted));
     let (cpu, memory) = (Samples::of(&costs, |cost| cost.0), Samples::of(&costs, |cost| cost.1));
     println!("\nAll succeeded, and no promise was broken. The controller took {cpu:.2} s of CPU and {memory:.1} MiB.");
     Ok(())
@@ -100,15 +103,20 @@ impl Site {
         let servers =
             [&management.server.process, &self.hub.bed.workload()?.server.process, &management.manager.process];
         let cpu_times = || servers.into_iter().map(cpu_time).collect::<Result<Vec<_>>>();
+        let served_before = requests::served(&self.hub.api).await?;
         let (start, before, idle_before) = (Instant::now(), cpu_times()?, idle_time()?);
         let gone = try_join_all(self.pools.iter().zip(old).map(async |((namespace, pool), old)| {
             namespace.flag(old).await?;
             self.mirror.until_gone(&pool.name, old).await.map(|()| start.elapsed().as_secs_f64())
         }));
         let (gone, after) = (gone.await?.into_iter().collect(), cpu_times()?);
+        let busy = 1.0 - (idle_time()? - idle_before).div_duration_f64(start.elapsed());
+        let mut served = requests::served(&self.hub.api).await?;
+        served.iter_mut().for_each(|(name, count)| *count -= served_before.get(name).unwrap_or(&0.0));
         Ok(Run {
             gone,
-            busy: 1.0 - (idle_time()? - idle_before).div_duration_f64(start.elapsed()),
+            busy,
+            served,
             requests: requests::since(&self.hub.proxy, start).len(),
             cpu: std::array::from_fn(|server| after[server].saturating_sub(before[server]).as_secs_f64()),
         })
@@ -141,6 +149,20 @@ fn table(pools: usize, ours: &[Run], script: &[Run]) -> Table<9> {
             format!("{:.1}", Samples::of(runs, |run| run.cpu[1])),
             format!("{:.1}", Samples::of(runs, |run| run.cpu[2])),
         ]);
+    }
+    table
+}
+
+/// Our writes make Cluster API reconcile, so they cost more requests than our own.
+fn served(ours: &[Run], script: &[Run]) -> Table<3> {
+    let mut table = Table::new("Requests of all clients", ["request", "with machine-refresh", "with the script"]);
+    let count = |runs, name: &str| Samples::of(runs, |run: &Run| run.served.get(name).copied().unwrap_or_default());
+    let total = |runs| Samples::of(runs, |run: &Run| run.served.values().sum()).to_string();
+    table.add(["all".to_owned(), total(ours), total(script)]);
+    let mut names = Vec::from_iter(ours.iter().take(1).flat_map(|run| run.served.keys()));
+    names.sort_by(|one, other| count(ours, other).median().total_cmp(&count(ours, one).median()));
+    for name in names.into_iter().take(20) {
+        table.add([name.clone(), count(ours, name).to_string(), count(script, name).to_string()]);
     }
     table
 }

@@ -50,6 +50,11 @@ impl Store {
             }
             (Object::Machine(machine), _) => {
                 subjects.insert(Subject::of_machine(machine));
+                // A record that found no Machine may have this one's name, and so be the only one that it can get.
+                if !matches!(other, Some(Object::Machine(other)) if other.pool() == machine.pool()) {
+                    let alone = Subject { namespace: namespace.clone(), scope: Scope::Machine(name.clone()) };
+                    subjects.extend(Some(alone).filter(|it| self.record_index.has_any(it)));
+                }
                 if !matches!(other, Some(Object::Machine(other)) if health(other) == health(machine)) {
                     self.add_cluster(namespace, &machine.cluster, subjects);
                 }

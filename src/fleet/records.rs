@@ -67,6 +67,10 @@ impl RecordIndex {
         self.subjects.keys()
     }
 
+    pub fn has_any(&self, subject: &Subject) -> bool {
+        self.subjects.contains_key(subject)
+    }
+
     pub fn unsettled(&self, subject: &Subject) -> impl Iterator<Item = &Arc<MachineRefresh>> + use<'_> {
         self.subjects.get(subject).into_iter().flat_map(|records| records.unsettled.values())
     }

@@ -84,7 +84,7 @@ fn each_record_is_deleted_in_its_time_and_many_that_are_overdue_go_in_batches() 
 }
 
 #[test]
-fn a_machines_health_wakes_no_record_that_has_found_no_machine_and_ended() {
+fn a_record_that_has_found_no_machine_and_ended_is_woken_only_by_a_machine_of_that_name() {
     let mut world = World::with_pool_of(1);
     world.edit(Kind::MachineRefresh, "typo", json!({"spec": {"machineName": "typo"}}));
     let subject = Subject::of_record(world.fleet.store.records.get("ns", "typo").unwrap());
@@ -93,4 +93,9 @@ fn a_machines_health_wakes_no_record_that_has_found_no_machine_and_ended() {
     let ended = world.fleet.dry_run(&subject, world.now).snapshot.records["typo"].clone();
     world.edit_record("typo", |record| *record = (*ended).clone());
     assert!(!world.edit(Kind::Remediation, "md-0", json!({})).contains(&subject));
+
+    // Until its pool has taken the record up, that Machine can have no other.
+    let mut later = world.machine("md-0").clone();
+    (later["metadata"]["name"], later["metadata"]["uid"]) = (json!("typo"), json!("typo"));
+    assert!(world.edit(Kind::Machine, "typo", later).contains(&subject));
 }

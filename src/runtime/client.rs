@@ -84,3 +84,21 @@ fn seconds(header: &HeaderValue) -> Option<u32> {
     let seconds = text.parse().ok().or_else(|| DateTimeParser::new().parse_timestamp(text).ok().map(until))?;
     Some(seconds.clamp(0, u32::MAX.into()) as u32)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::mock::{Server, reply};
+
+    #[tokio::test]
+    async fn only_a_page_of_a_list_closes_its_connection() {
+        let closes =
+            |request: &axum::extract::Request| request.headers().get(CONNECTION).is_some_and(|it| it == "close");
+        let api = Server::start(move |request| reply(200, closes(request))).await.api().await;
+        for (query, expected) in
+            [("?limit=500", true), ("?labelSelector=pool", false), ("?watch=true", false), ("", false)]
+        {
+            assert_eq!(api.get::<bool>(&format!("/machines{query}")).await.unwrap(), expected, "{query}");
+        }
+    }
+}

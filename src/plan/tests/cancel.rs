@@ -125,7 +125,7 @@ fn a_cancel_holds_against_a_request_that_came_while_the_last_spare_drained() {
         world.annotate(Kind::Machine, "md-0", keys::REFRESH, value);
         assert_eq!(world.settle("md").snapshot.records["md-0"].status.phase, Some(Phase::RollingBack));
     }
-    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    world.cancel("md-0");
     world.settle("md");
     world.delete(Kind::Machine, "spare");
     assert_eq!(world.reason_of("md-0"), "Cancelled");
@@ -137,7 +137,7 @@ fn a_cancelled_record_that_loses_its_ledger_stays_cancelled_until_the_request_ch
     world.flag("md-0");
     world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "all");
     world.settle("md");
-    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    world.cancel("md-0");
     assert_eq!(world.reason_of("md-0"), "Cancelled");
 
     world.edit_record("md-0", |record| record.ledger = None);
@@ -174,7 +174,7 @@ fn of_a_cancel_and_a_changed_request_the_later_one_holds() {
     for value in ["again", "and again"] {
         world.annotate(Kind::Machine, "md-0", keys::REFRESH, value);
         assert_eq!(world.settle("md").snapshot.records["md-0"].spec.cancel, None);
-        world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+        world.cancel("md-0");
         world.settle("md");
     }
     world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"annotations": {keys::CLAIM: null}}}));
@@ -189,7 +189,7 @@ fn a_cancel_that_is_seen_together_with_a_changed_request_holds() {
     world.annotate(Kind::Machine, "md-0", keys::REFRESH, "false");
     world.settle("md");
     world.annotate(Kind::Machine, "md-0", keys::REFRESH, "again");
-    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    world.cancel("md-0");
     assert_eq!(world.reason_of("md-0"), "Cancelled");
 }
 
@@ -208,7 +208,7 @@ fn editing_a_pools_list_restarts_a_cancelled_machine_only_if_its_name_was_taken_
         list(&mut world, "md-0");
         match deletes_the_record {
             true => world.delete_record("md-0"),
-            false => world.edit_record("md-0", |record| record.spec.cancel = Some(true)),
+            false => world.cancel("md-0"),
         }
         assert!(list(&mut world, "md-0").is_empty());
         assert_eq!(list(&mut world, "md-0,md-1"), ["md-1"]);

@@ -54,7 +54,7 @@ fn a_cancel_after_a_move_keeps_the_spare_of_a_machine_whose_set_is_lowered() {
 fn a_spare_that_someone_has_paused_holds_up_the_rollback_for_30_s() {
     let mut world = World::surging(1, false);
     world.annotate(Kind::Machine, "spare", capi::PAUSED, "");
-    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    world.cancel("md-0");
     assert_eq!(world.run().last().unwrap(), "delete Machine spare");
     let in_30_s = world.now + SignedDuration::from_secs(30);
     world.pass(SignedDuration::from_secs(29));
@@ -82,7 +82,7 @@ fn a_set_that_has_just_been_resumed_may_yet_make_its_spare_and_is_not_lowered_at
     world.delete(Kind::Machine, "spare");
     let resumed = json!({"type": "Paused", "status": "False", "lastTransitionTime": world.now});
     world.edit(Kind::MachineSet, "md", json!({"status": {"conditions": [resumed]}}));
-    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    world.cancel("md-0");
     let lowers = |world: &mut World| world.run().contains(&"scale MachineSet md from 2 to 1".to_owned());
     assert!(!lowers(&mut world));
     world.pass(SignedDuration::from_secs(4));

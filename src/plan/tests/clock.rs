@@ -1,13 +1,10 @@
 //! An attempt's clock runs only while we wait for the spare.
 
-use jiff::SignedDuration;
 use serde_json::json;
 
-use super::fixture::{World, conditions};
+use super::fixture::{MINUTE, World, conditions};
 use crate::api::reason::Reason;
 use crate::view::Kind;
-
-const MINUTE: SignedDuration = SignedDuration::from_mins(1);
 
 /// Why the attempt is rolled back, and whether that uses it up.
 fn dropped(world: &mut World) -> Option<(Reason, bool)> {

@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use super::control_planes::SECOND;
-use super::fixture::World;
+use super::fixture::{Change, SECOND, World};
 use crate::api::keys::{self, capi};
 use crate::api::refresh::Trigger;
 use crate::plan::{MachineMark, Report};
@@ -26,7 +25,7 @@ fn guard(mut world: World) -> World {
 }
 
 fn delete(world: &mut World, machine: &str) {
-    world.edit(Kind::Machine, machine, json!({"metadata": {"deletionTimestamp": world.now}}));
+    world.start_deleting(machine);
     world.set_condition(machine, "Deleting", "True", "WaitingForPreDrainHook");
 }
 
@@ -67,7 +66,6 @@ fn a_persons_delete_is_drained_once_its_replacement_is_ready_and_gets_a_record()
 
 #[test]
 fn what_cluster_api_deletes_passes_at_once() {
-    type Change = fn(&mut World);
     let cases: [Change; 5] = [
         |world| drop(world.edit(Kind::MachineSet, "md", json!({"spec": {"replicas": 2}}))),
         |world| world.set_condition("md-0", capi::HEALTH_CHECK_SUCCEEDED, "False", ""),
@@ -96,7 +94,6 @@ fn a_scale_down_by_one_lets_only_one_delete_pass() {
 
 #[test]
 fn the_wait_ends_with_the_timeout_the_nodes_loss_or_a_scale_down() {
-    type Change = fn(&mut World);
     let cases: [(Change, bool); 4] = [
         (|world| world.pass(SECOND * 1199), true),
         (|world| world.pass(SECOND * 1200), false),
@@ -121,7 +118,7 @@ fn a_delete_beside_a_surge_waits_for_that_ones_spare() {
     assert!(world.fleet.store.deployments.get("ns", "md").unwrap().claim.is_none(), "the Surge gives way");
     assert!(is_held(&world, "md-1"));
     world.set_ready("spare", true);
-    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    world.cancel("md-0");
     world.run();
     assert!(!is_held(&world, "md-1"));
 }

@@ -2,26 +2,13 @@
 
 use serde_json::json;
 
-use super::control_planes::SECOND;
-use super::fixture::World;
+use super::fixture::{Change, SECOND, World};
 use crate::api::keys::{self, capi};
 use crate::api::strategy::StrategyChoice;
 use crate::plan::{Next, Scope, Step, Subject, in_flight};
 use crate::view::Kind;
 
 impl World {
-    pub fn fail_health_check(&mut self, machine: &str) {
-        self.set_condition(machine, capi::HEALTH_CHECK_SUCCEEDED, "False", "UnhealthyNode");
-        self.edit(Kind::Remediation, machine, json!({}));
-    }
-
-    /// Whether it has both conditions on which Cluster API's owners act.
-    pub fn is_left_to_its_owner(&self, machine: &str) -> bool {
-        let all = self.machine(machine)["status"]["conditions"].as_array().unwrap();
-        let is_false = |kind: &&str| all.iter().any(|it| it["type"] == *kind && it["status"] == "False");
-        [capi::HEALTH_CHECK_SUCCEEDED, capi::OWNER_REMEDIATED].iter().all(is_false)
-    }
-
     fn run_for(&mut self, seconds: i32) {
         self.run();
         self.pass(SECOND * seconds);
@@ -31,7 +18,6 @@ impl World {
 
 #[test]
 fn a_health_check_gets_a_surge_where_there_can_be_one_and_the_usual_remediation_elsewhere() {
-    type Change = fn(&mut World);
     let no_surge = |world: &mut World| {
         world.edit_control_plane(json!({"spec": {"rollout": {"strategy": {"rollingUpdate": {"maxSurge": 0}}}}}));
     };
@@ -110,7 +96,7 @@ fn a_cancel_takes_back_only_what_we_wrote() {
         let before = world.machine("cp-0")["status"].clone();
         world.run_for(300);
         assert_eq!(world.marks_on("cp-0"), [keys::HANDED_BACK]);
-        world.edit_record("cp-0", |record| record.spec.cancel = Some(true));
+        world.cancel("cp-0");
         world.run();
         assert_eq!((&world.machine("cp-0")["status"], world.marks_on("cp-0")), (&before, vec![]));
     }
@@ -120,7 +106,7 @@ fn a_cancel_takes_back_only_what_we_wrote() {
     world.fail_health_check("cp-0");
     world.set_condition("cp-0", capi::OWNER_REMEDIATED, "False", "WaitingForRemediation");
     world.run();
-    world.edit_record("cp-0", |record| record.spec.cancel = Some(true));
+    world.cancel("cp-0");
     assert!(matches!(world.plan(&world.pool.clone()).next, Next::Wait), "another health check has asked");
 }
 
@@ -154,7 +140,7 @@ fn a_machine_that_another_health_check_has_left_to_its_control_plane_is_not_kept
     for has_spare in [false, true] {
         let mut world = World::surging_control_plane();
         match has_spare {
-            true => world.edit_record("cp-0", |record| record.spec.cancel = Some(true)),
+            true => world.cancel("cp-0"),
             false => world.delete(Kind::Machine, "spare"),
         }
         world.set_condition("cp-0", capi::HEALTH_CHECK_SUCCEEDED, "False", "UnhealthyNode");
@@ -269,7 +255,7 @@ fn a_cancel_holds_for_a_machine_that_a_move_has_revived_after_its_hand_back() {
     let mut world = draining_after_its_hand_back();
     world.revive("cp-0");
     world.kill("cp-0");
-    world.edit_record("cp-0", |record| record.spec.cancel = Some(true));
+    world.cancel("cp-0");
     world.run();
     assert!(!world.is_left_to_its_owner("cp-0"));
 }
@@ -285,7 +271,7 @@ fn a_health_check_that_finds_the_node_well_skips_the_machine_for_as_long_as_it_i
     world.run();
     assert!(world.is_left_to_its_owner("cp-0") && world.has("cp-0", capi::SKIP_REMEDIATION));
     world.annotate(Kind::Machine, "cp-0", keys::HANDED_BACK, json!(null));
-    world.edit_record("cp-0", |record| record.spec.cancel = Some(true));
+    world.cancel("cp-0");
     world.run();
     assert_eq!(world.marks_on("cp-0"), [""; 0]);
 }

@@ -1,15 +1,12 @@
 //! A decision gets only those of a pool's ended records that can matter to it.
 
-use jiff::SignedDuration;
 use serde_json::json;
 
-use super::fixture::World;
+use super::fixture::{Change, HOUR, World};
 use crate::api::keys;
 use crate::api::ledger::Vacancy;
 use crate::plan::{Report, Subject};
 use crate::view::Kind;
-
-const HOUR: SignedDuration = SignedDuration::from_hours(1);
 
 /// Someone else has deleted the Machines of the records `old-00`, `old-01` and so on, an hour apart.
 fn with_history(records: usize) -> World {
@@ -35,7 +32,6 @@ fn records_seen(world: &World) -> Vec<String> {
 
 #[test]
 fn a_decision_sees_the_next_record_to_expire_and_any_that_a_change_concerns() {
-    type Change = fn(&mut World);
     let cases: [(Change, &[&str]); 8] = [
         (|_| {}, &[]),
         (|world| world.add_machine("md", "md", "old-03"), &["old-03"]),

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::control_planes::SECOND;
-use super::fixture::World;
+use super::fixture::{Change, SECOND, World};
 use crate::api::keys;
 use crate::api::refresh::Trigger;
 use crate::api::strategy::StrategyChoice;
@@ -46,7 +45,6 @@ fn a_gate_on_the_machine_its_pool_or_its_cluster_holds_all_but_a_repair() {
 
 #[test]
 fn a_gate_that_closes_mid_surge_holds_the_delete_and_gives_way_to_a_repair_or_after_the_timeout() {
-    type Change = fn(&mut World);
     let sicken = |world: &mut World| {
         world.fail_health_check("md-1");
         world.settle("md");
@@ -73,7 +71,6 @@ fn a_campaigns_record_obeys_windows_until_someone_asks_by_name() {
 
 #[test]
 fn a_campaign_holds_and_withdraws_only_its_own_request() {
-    type Change = fn(&mut World);
     let others: [(Change, bool); 3] =
         [(|_| {}, false), (|world| world.flag("md-0"), true), (|world| world.fail_health_check("md-0"), true)];
     for (is_withdrawn, alone) in [(false, "GateClosed"), (true, "Cancelled")] {
@@ -124,7 +121,7 @@ fn the_reason_that_comes_with_a_retry_is_not_lost_to_that_of_a_standing_request(
     let mut world = World::with_pool_of(2);
     world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "all");
     world.settle("md");
-    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    world.cancel("md-0");
     assert_eq!(world.reason_of("md-0"), "Cancelled");
     world.edit_record("md-0", |record| (record.retry, record.spec.reason) = (true, Some("bad NIC".into())));
     let record = world.settle("md").snapshot.records["md-0"].clone();
@@ -171,7 +168,7 @@ fn a_sick_machine_whose_refresh_is_cancelled_counts_as_abandoned() {
     world.fail_health_check("md-0");
     world.settle("md");
     assert_eq!(world.fleet.store.abandoned_repairs().count(), 0);
-    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    world.cancel("md-0");
     world.settle("md");
     assert_eq!(world.fleet.store.abandoned_repairs().count(), 1);
 }

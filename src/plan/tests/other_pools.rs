@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::control_planes::SECOND;
-use super::fixture::{World, conditions};
+use super::fixture::{SECOND, World, conditions};
 use crate::api::keys::{self, capi};
 use crate::api::pool::PoolKind;
 use crate::plan::Report;
@@ -48,7 +47,7 @@ fn a_machine_leaves_a_stand_alone_set_by_one_label_and_gets_it_back_on_a_cancel(
                 assert_eq!(world.run(), ["detach Machine p-0"]);
             }
 
-            world.edit_record("p-0", |record| record.spec.cancel = Some(true));
+            world.cancel("p-0");
             world.run();
             assert_eq!((labels(&world), world.marks_on("p-0")), (before, vec![]));
         }

@@ -3,14 +3,11 @@
 use jiff::SignedDuration;
 use serde_json::json;
 
-use super::fixture::{World, conditions};
-use super::strategies::roll_out;
+use super::fixture::{MINUTE, World, conditions};
 use crate::api::keys::{self, capi};
 use crate::api::reason::Reason;
 use crate::plan::Report;
 use crate::view::Kind;
-
-const MINUTE: SignedDuration = SignedDuration::from_mins(1);
 
 /// A health check asks for it. `why` is the reason of its `NodeReady` condition, or empty if it never had a Node.
 fn fail(world: &mut World, machine: &str, why: &str) {
@@ -38,7 +35,7 @@ fn a_machine_that_serves_nothing_goes_at_once_whatever_its_pool_does_and_the_bud
         let mut world = World::with_pool_of(3);
         world.edit(Kind::Machine, "md-0", json!({"metadata": {"creationTimestamp": world.now}}));
         world.policy(json!({"budget": {"perPool": 0, "perCluster": 0}}));
-        roll_out(&mut world);
+        world.roll_out();
         fail(&mut world, "md-0", why);
         world.pass(MINUTE * minutes);
         assert_eq!(world.start_of("md-0"), expected, "{why} for {minutes} minutes");

@@ -119,7 +119,7 @@ fn work_in_flight_keeps_its_settings_when_the_policy_turns_invalid() {
         [keys::CLAIM, capi::PAUSED].iter().for_each(|key| world.annotate(Kind::MachineDeployment, "md", key, ()));
         world.annotate(Kind::MachineSet, "md", keys::SURGE, ());
         world.add_set("md", "md", 3);
-        world.edit(Kind::Machine, "md-0", json!({"metadata": {"deletionTimestamp": world.now}}));
+        world.start_deleting("md-0");
         world.settle("md");
         let found = cluster.notes();
         assert!(found.iter().any(|note| note.reason == Reason::Fenced && note.message.contains("for 1m")), "{found:?}");

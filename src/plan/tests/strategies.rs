@@ -3,15 +3,13 @@
 use jiff::SignedDuration;
 use serde_json::json;
 
-use super::fixture::{World, conditions};
+use super::fixture::{Change, World, conditions};
 use crate::api::keys::{self, capi};
 use crate::api::reason::Reason;
 use crate::api::refresh::Phase;
 use crate::api::strategy::StrategyChoice;
 use crate::plan::{Report, Step, Subject, decide_and_report, explain};
 use crate::view::Kind;
-
-type Change = fn(&mut World);
 
 fn autoscale(world: &mut World) {
     world.annotate(Kind::MachineDeployment, "md", capi::AUTOSCALER_MIN, "1");
@@ -22,11 +20,6 @@ fn scale(world: &mut World, replicas: u32) {
     for kind in [Kind::MachineDeployment, Kind::MachineSet] {
         world.edit(kind, "md", json!({"spec": {"replicas": replicas}}));
     }
-}
-
-pub fn roll_out(world: &mut World) {
-    world.add_set("md", "newer", 1);
-    world.annotate(Kind::MachineSet, "newer", capi::REVISION, "2");
 }
 
 /// A pool of three, in which `md-0` is detached.
@@ -61,7 +54,7 @@ fn auto_surges_only_in_a_quiet_pool_with_no_autoscaler_and_a_budget_of_one() {
         ("autoscaled", autoscale, "Detach"),
         ("a budget of two", |it| it.policy(json!({"budget": {"perPool": 2}})), "Detach"),
         ("scaling", |it| scale(it, 4), "Detach"),
-        ("rolling out", roll_out, "Detach"),
+        ("rolling out", World::roll_out, "Detach"),
         ("another drains", |it| it.drain("md-1"), "Detach"),
         (
             "the set that would make the spare is paused, and empty",
@@ -169,8 +162,8 @@ fn a_detached_machine_needs_no_spare_once_its_owner_wants_no_more_than_the_other
 #[test]
 fn a_machine_whose_set_a_rollout_has_left_cannot_go_back_and_goes_once_the_pool_is_whole() {
     let mut world = detached();
-    roll_out(&mut world);
-    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    world.roll_out();
+    world.cancel("md-0");
     assert_eq!(world.run(), ["note the rollback in the attempt on Machine md-0"]);
     assert_eq!(world.reason_of("md-0"), "CannotGoBack");
     world.add_machine("md", "newer", "new");
@@ -184,7 +177,7 @@ fn a_machine_that_a_move_has_revived_is_deleted_again_even_if_it_is_cancelled() 
     assert_eq!(deletes(&world.run()), ["md-0"]);
     world.edit(Kind::Machine, "md-0", json!({"metadata": {"uid": "moved", "deletionTimestamp": null}}));
     world.edit(Kind::Cluster, "prod", json!({"metadata": {"uid": "moved"}}));
-    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    world.cancel("md-0");
     assert_eq!(world.run(), ["delete Machine md-0"]);
 }
 
@@ -244,7 +237,7 @@ fn a_spare_with_the_name_of_an_earlier_replacement_goes_in_a_rollback() {
     world.flag("md-1");
     world.run();
     world.add_spare("reused", false);
-    world.edit_record("md-1", |record| record.spec.cancel = Some(true));
+    world.cancel("md-1");
     assert_eq!(deletes(&world.run()), ["reused"]);
 }
 
@@ -281,7 +274,7 @@ fn a_machine_that_cannot_go_back_goes_even_if_only_an_ended_record_is_left() {
     world.edit_record("second", |record| record.ledger = ledger);
     assert_eq!(world.reason_of("second"), "AlreadyRequested");
 
-    roll_out(&mut world);
+    world.roll_out();
     world.delete_record("md-0");
     world.add_machine("md", "newer", "new");
     assert_eq!(deletes(&world.run()), ["md-0"]);
@@ -330,7 +323,7 @@ fn cancelled_at_once() -> (World, [String; 3]) {
     world.policy(json!({"strategy": "Detach"}));
     world.flag("md-0");
     while world.take_step().unwrap() != "detach Machine md-0" {}
-    world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+    world.cancel("md-0");
     let steps = std::array::from_fn(|_| world.take_step().unwrap());
     (world, steps)
 }
@@ -343,7 +336,7 @@ fn the_pause_is_written_anew_before_a_machine_returns_so_that_no_earlier_write_c
 #[test]
 fn a_machine_that_returns_just_as_a_new_template_takes_its_place_leaves_again() {
     let (mut world, _) = cancelled_at_once();
-    roll_out(&mut world);
+    world.roll_out();
     world.edit(Kind::MachineSet, "md", json!({"spec": {"replicas": 2}}));
     assert_eq!(world.run(), ["detach Machine md-0", "resume MachineSet md"]);
     assert_eq!(world.reason_of("md-0"), "CannotGoBack");

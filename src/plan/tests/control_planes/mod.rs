@@ -4,15 +4,13 @@ mod remediation;
 mod rollback;
 mod surge;
 
-use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::fixture::{World, conditions};
+use super::fixture::{Change, SECOND, World, conditions};
 use crate::api::keys::{self, capi};
 use crate::api::pool::PoolKind;
 use crate::view::Kind;
 
-pub const SECOND: SignedDuration = SignedDuration::from_secs(1);
 const COMPONENTS: [&str; 4] =
     ["APIServerPodHealthy", "ControllerManagerPodHealthy", "SchedulerPodHealthy", "EtcdMemberHealthy"];
 
@@ -64,31 +62,9 @@ impl World {
         world
     }
 
-    /// As after a move: it and its Cluster are new objects, and it has no deletion time.
-    pub fn revive(&mut self, machine: &str) {
-        self.edit(Kind::Cluster, "prod", json!({"metadata": {"uid": "moved"}}));
-        self.edit(Kind::Machine, machine, json!({"metadata": {"uid": "moved", "deletionTimestamp": null}}));
-    }
-
-    /// The keys of the Machine's annotations and its finalizers, less the user's request.
-    pub fn marks_on(&self, machine: &str) -> Vec<String> {
-        let metadata = &self.machine(machine)["metadata"];
-        let annotations = metadata["annotations"].as_object().into_iter().flat_map(|all| all.keys().cloned());
-        let finalizers = metadata["finalizers"].as_array().into_iter().flatten().map(Value::to_string);
-        annotations.chain(finalizers).filter(|key| key != keys::REFRESH).collect()
-    }
-
-    pub fn has(&self, machine: &str, key: &str) -> bool {
-        self.marks_on(machine).iter().any(|mark| mark == key)
-    }
-
     pub fn drop_the_flag(&mut self) {
         self.fleet.settings.unwatched = vec![PoolKind::KubeadmControlPlane];
         self.delete(Kind::ControlPlane, "cp");
-    }
-
-    fn cancel(&mut self, record: &str) {
-        self.edit_record(record, |record| record.spec.cancel = Some(true));
     }
 }
 

@@ -1,6 +1,7 @@
 //! Undoing a `Surge`, so that the control plane deletes the spare and keeps the flagged Machine.
 
 use super::*;
+use crate::api::refresh::Phase;
 
 #[test]
 fn a_rollback_never_leaves_the_control_plane_to_choose_among_unmarked_machines() {
@@ -25,6 +26,15 @@ fn a_rollback_never_leaves_the_control_plane_to_choose_among_unmarked_machines()
     world.delete(Kind::Machine, "spare");
     world.run();
     assert_eq!((world.marks_on("cp-0"), world.reason_of("cp-0").as_str()), (vec![], "Cancelled"));
+}
+
+#[test]
+fn the_record_says_that_it_rolls_back_as_soon_as_a_gate_aborts() {
+    let mut world = World::surging_control_plane();
+    world.pass(world.fleet.settings.provision_timeout);
+    let dry_run = world.settle(&world.pool.clone());
+    assert_eq!(dry_run.step.unwrap().describe(), "note the rollback in the attempt on Machine cp-0");
+    assert_eq!(dry_run.snapshot.records["cp-0"].status.phase, Some(Phase::RollingBack));
 }
 
 #[test]
@@ -124,7 +134,7 @@ fn the_hold_outlasts_a_spare_that_someone_else_has_deleted_until_the_control_pla
 #[test]
 fn the_spare_is_unmarked_if_the_control_plane_deletes_the_flagged_machine_during_the_rollback() {
     let mut world = rolling_back(|_| {});
-    world.edit(Kind::Machine, "cp-0", json!({"metadata": {"deletionTimestamp": world.now}}));
+    world.start_deleting("cp-0");
     world.run();
     assert!(!world.has("spare", capi::DELETE_MACHINE));
 }
@@ -141,7 +151,6 @@ fn a_rollback_that_a_paused_policy_keeps_from_ending_says_so() {
 
 #[test]
 fn a_rollback_lifts_the_hold_only_from_an_unmarked_machine_and_at_the_latest_after_the_timeout() {
-    type Change = fn(&mut World);
     let cases: [Change; 2] = [|world| world.kill("cp-0"), |world| world.pass(SECOND * 1200)];
     for change in cases {
         let mut world = World::surging_control_plane();

@@ -38,7 +38,6 @@ fn the_machine_is_held_before_it_is_outdated_and_let_go_only_when_its_spare_is_r
 
 #[test]
 fn nothing_starts_unless_the_flagged_machine_is_the_only_one_that_the_control_plane_could_choose() {
-    type Change = fn(&mut World);
     let cases: [(Change, &str); 9] = [
         (|_| {}, "Surge"),
         (|world| world.kill("cp-1"), "ControlPlaneBlocked"),
@@ -70,7 +69,6 @@ fn one_machine_goes_at_a_time_and_by_surge_whatever_the_policy_says() {
 
 #[test]
 fn a_refusal_names_its_cause() {
-    type Change = fn(&mut World);
     let no_surge = |world: &mut World| {
         world.edit_control_plane(json!({"spec": {"rollout": {"strategy": {"rollingUpdate": {"maxSurge": 0}}}}}));
     };
@@ -102,7 +100,7 @@ fn an_infrastructure_machine_that_names_no_template_fails_with_no_mark() {
 #[test]
 fn a_machine_that_is_deleted_while_held_is_drained_only_once_its_spare_is_ready() {
     let mut world = World::surging_control_plane();
-    world.edit(Kind::Machine, "cp-0", json!({"metadata": {"deletionTimestamp": world.now}}));
+    world.start_deleting("cp-0");
     world.set_condition("cp-0", "EtcdMemberHealthy", "False", "Deleting");
     world.cancel("cp-0");
     world.pass(SECOND * 3600);
@@ -113,10 +111,9 @@ fn a_machine_that_is_deleted_while_held_is_drained_only_once_its_spare_is_ready(
 
 #[test]
 fn the_hold_is_lifted_where_it_protects_nothing() {
-    type Change = fn(&mut World);
     let deleted_with_no_spare = |world: &mut World| {
         world.delete(Kind::Machine, "spare");
-        world.edit(Kind::Machine, "cp-0", json!({"metadata": {"deletionTimestamp": world.now}}));
+        world.start_deleting("cp-0");
     };
     let cases: [Change; 5] = [
         |world| world.kill("cp-0"),
@@ -141,7 +138,7 @@ fn the_hold_is_lifted_where_it_protects_nothing() {
 #[test]
 fn a_machine_that_is_deleted_while_held_gets_its_record_back_to_say_what_it_waits_for() {
     let mut world = World::surging_control_plane();
-    world.edit(Kind::Machine, "cp-0", json!({"metadata": {"deletionTimestamp": world.now}}));
+    world.start_deleting("cp-0");
     world.delete_record("cp-0");
     world.pass(SECOND * 3600);
     assert_eq!((world.run(), world.reason_of("cp-0").as_str()), (vec![], "CannotGoBack"));
@@ -153,7 +150,7 @@ fn without_the_flag_a_machine_that_is_deleted_while_held_is_let_go_once_its_spar
     world.annotate(Kind::ControlPlane, "cp", keys::REFRESH, "cp-0");
     world.run();
     world.add_member("spare");
-    world.edit(Kind::Machine, "cp-0", json!({"metadata": {"deletionTimestamp": world.now}}));
+    world.start_deleting("cp-0");
     world.drop_the_flag();
     assert_eq!(world.run().first().unwrap(), "let the control plane delete Machine cp-0 (replaced-by=spare)");
 }
@@ -161,7 +158,7 @@ fn without_the_flag_a_machine_that_is_deleted_while_held_is_let_go_once_its_spar
 #[test]
 fn a_scale_up_does_not_let_go_of_a_machine_that_is_deleted_while_held() {
     let mut world = World::surging_control_plane();
-    world.edit(Kind::Machine, "cp-0", json!({"metadata": {"deletionTimestamp": world.now}}));
+    world.start_deleting("cp-0");
     world.edit_control_plane(json!({"spec": {"replicas": 5}}));
     assert_eq!((world.run(), world.reason_of("cp-0").as_str()), (vec![], "WaitingForReplacement"));
 }

@@ -6,7 +6,6 @@ use super::fixture::{Cases, Cluster, RETIRES, STARTS, merged, named, owned_by, r
 use crate::api::refresh::{MachineRefreshStatus, Phase};
 use crate::plan::tests::fixture::conditions;
 use crate::plan::{Next, Report, Step};
-use crate::view::Kind;
 use crate::view::workload::StatefulSet;
 
 const WAITS: &str = "BudgetBlocksDrain";
@@ -149,7 +148,7 @@ fn a_budget_that_is_not_waited_for_is_named_in_the_condition_and_an_event_until_
 
     let status = cluster.status();
     cluster.world.edit_record("md-0", |record| record.status = status);
-    cluster.world.edit(Kind::Machine, "md-0", json!({"metadata": {"deletionTimestamp": cluster.world.now}}));
+    cluster.world.start_deleting("md-0");
     cluster.web_pod("web-0", "spare", json!({}));
     assert_eq!(cluster.safety(), warning);
 }

@@ -28,7 +28,7 @@ fn a_waiting_node_is_cordoned_once_and_then_not_watched_and_only_our_cordon_is_u
         cluster.world.annotate(Kind::Machine, "md-0", keys::NODE_MARKED, keys::NODE_IS_CORDONED);
         assert!(cluster.writes().is_empty() && cluster.plan().watch.is_none());
 
-        cluster.world.edit_record("md-0", |record| record.spec.cancel = Some(true));
+        cluster.world.cancel("md-0");
         assert_eq!(cluster.writes(), ["md-0 NodeMarked(true)"]);
         cluster.mark_node("md-0");
         assert_eq!(cluster.writes(), [if is_ours { "node-md-0 Cordon(false)" } else { "md-0 NodeMarked(false)" }]);

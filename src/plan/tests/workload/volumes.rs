@@ -114,6 +114,26 @@ fn a_node_that_departs_in_another_pool_is_no_place_for_a_zonal_volume() {
 }
 
 #[test]
+fn a_machine_that_cannot_go_back_asks_for_a_node_in_the_zone_of_its_volume() {
+    let mut cluster = Cluster::with_pool_of(1);
+    cluster.policy(json!({"strategy": "Detach"}));
+    cluster.flag(&["md-0"]);
+    cluster.world.run();
+    cluster.world.roll_out();
+    cluster.world.cancel("md-0");
+    cluster.world.run();
+
+    cluster.world.add_machine("md", "newer", "spare");
+    place(&mut cluster, "md-0", "a");
+    place(&mut cluster, "spare", "b");
+    volume(&mut cluster, tied_to("zone", "a"));
+    mount(&mut cluster, by_claim());
+    assert_eq!(cluster.outcome(), "VolumeStranded");
+    place(&mut cluster, "spare", "a");
+    assert_eq!(cluster.outcome(), RETIRES);
+}
+
+#[test]
 fn volumes_are_read_only_while_the_policy_keeps_their_data() {
     let mut cluster = Cluster::with_pool_of(1);
     cluster.policy(json!({"localVolumes": "Discard"}));

@@ -1,7 +1,7 @@
 //! `machine-refresh release`: the ordinary controller, told to end everything, run until nothing of ours is left.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Controller;
 use crate::api::marks::SetBy;
@@ -10,28 +10,35 @@ use crate::view::Meta;
 
 /// How often the cache is looked at. No request is made for it.
 const POLL_EVERY: Duration = Duration::from_millis(50);
+/// A MachineSet applies its Machines' finalizers from its cache, and so may put back one that we have just removed.
+/// With no controller left, that Machine could never be deleted.
+const STAY_CLEAN_FOR: Duration = Duration::from_secs(5);
+/// The last conditions get this long to be removed, and no longer: another controller may keep putting them back.
+const AWAIT_IDLE_FOR: Duration = Duration::from_secs(10);
 
 /// Returns the Machines whose VMs stay. Or, when the time is up, the subjects that still have something of ours, each
 /// with what it waits for.
 pub async fn release(controller: &Arc<Controller>, timeout: Duration) -> Result<Vec<Meta>, Vec<(Subject, String)>> {
+    let is_clean = || controller.fleet().store.is_synced() && unfinished(controller).is_empty();
+    let is_idle = || controller.state.queue.is_idle();
     let settle = async {
+        let mut since = Instant::now();
         loop {
             tokio::time::sleep(POLL_EVERY).await;
-            if controller.fleet().store.is_synced() && unfinished(controller).is_empty() {
+            if !is_clean() {
+                since = Instant::now();
+            } else if since.elapsed() >= if is_idle() { STAY_CLEAN_FOR } else { AWAIT_IDLE_FOR } {
                 break;
             }
         }
-        // Lets the last conditions be removed, but not for ever: another controller may keep putting them back.
-        let idle = async {
-            while !controller.state.queue.is_idle() {
-                tokio::time::sleep(POLL_EVERY).await;
-            }
-        };
-        drop(tokio::time::timeout(Duration::from_secs(10), idle).await);
     };
-    tokio::select! {
+    let has_settled = tokio::select! {
         never = controller.run(|| ()) => never,
-        settled = tokio::time::timeout(timeout, settle) => settled.map_err(|_| unfinished(controller))?,
+        settled = tokio::time::timeout(timeout, settle) => settled.is_ok(),
+    };
+    // A short timeout only cuts the watching short.
+    if !(has_settled || is_clean() && is_idle()) {
+        return Err(unfinished(controller));
     }
     Ok(controller.fleet().store.machines.all().filter(|it| it.has_keep_hook).map(|it| it.meta.clone()).collect())
 }

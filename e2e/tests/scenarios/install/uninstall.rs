@@ -59,6 +59,17 @@ fn the_steps_by_hand_release_a_pool_on_either_side_of_the_point_of_no_return() {
 }
 
 #[test]
+fn the_steps_by_hand_remove_a_finalizer_that_a_set_puts_back() {
+    scenario(async |s| {
+        let (pool, shell) = (s.pool_of(1).await?, Shell::on(&s.api)?);
+        std::fs::write(shell.dir.join("release-pool"), page::commands("Run the steps")?)?;
+        let run = async { shell.run(&format!("sh release-pool {}", pool.name)).await.map(drop) };
+        assert!(!s.finalizer_outlasts(&pool.originals[0], run).await?);
+        Ok(())
+    });
+}
+
+#[test]
 fn the_steps_by_hand_undo_a_move_of_pods() {
     scenario(async |s| {
         let pool = s.pool_of(1).await?;

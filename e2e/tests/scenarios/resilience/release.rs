@@ -45,6 +45,16 @@ fn release_brings_each_refresh_to_a_safe_end_and_leaves_no_mark() {
 }
 
 #[test]
+fn release_removes_a_finalizer_that_a_set_puts_back() {
+    scenario(async |s| {
+        let pool = s.pool_of(1).await?;
+        let run = async { release(s, "100s").await?.success().map(drop) };
+        assert!(!s.finalizer_outlasts(&pool.originals[0], run).await?);
+        Ok(())
+    });
+}
+
+#[test]
 fn release_names_a_paused_cluster_that_it_may_not_touch() {
     scenario_for_each(Strategy::BOTH, async |s, strategy| {
         let stage = s.stop_before(&strategy.at(&[Step::Boot])).await?;

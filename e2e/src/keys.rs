@@ -26,6 +26,7 @@ pub const CAMPAIGN: &str = "refresh.cluster.x-k8s.io/campaign";
 pub const CLAIM: &str = "refresh.cluster.x-k8s.io/claim";
 pub const ATTEMPT: &str = "refresh.cluster.x-k8s.io/attempt";
 pub const HELD: &str = "refresh.cluster.x-k8s.io/held";
+pub const FINALIZER: &str = "refresh.cluster.x-k8s.io/hold";
 pub const GUARD_HOOK: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io/machine-refresh-guard";
 pub const KEEP_HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/machine-refresh-keep";
 pub const RETRY: &str = "refresh.cluster.x-k8s.io/retry";

@@ -38,7 +38,7 @@ fn the_steps_by_hand_release_a_pool_on_either_side_of_the_point_of_no_return() {
         assert_eq!(serde_json::from_str::<Value>(claim)?["existing"], json!(surging.originals));
         assert!(machines.contains(spare));
 
-        std::fs::write(shell.dir.join("release-pool"), page::commands("Run the steps")?)?;
+        save_release_pool(&shell)?;
         for mistake in [
             pool.clone(),
             format!("{pool} {}", stranded.replacement),
@@ -62,7 +62,7 @@ fn the_steps_by_hand_release_a_pool_on_either_side_of_the_point_of_no_return() {
 fn the_steps_by_hand_remove_a_finalizer_that_a_set_puts_back() {
     scenario(async |s| {
         let (pool, shell) = (s.pool_of(1).await?, Shell::on(&s.api)?);
-        std::fs::write(shell.dir.join("release-pool"), page::commands("Run the steps")?)?;
+        save_release_pool(&shell)?;
         let run = async { shell.run(&format!("sh release-pool {}", pool.name)).await.map(drop) };
         assert!(!s.finalizer_outlasts(&pool.originals[0], run).await?);
         Ok(())
@@ -86,7 +86,7 @@ fn the_steps_by_hand_undo_a_move_of_pods() {
         assert_eq!(workload.get(NODE, &node).await?["spec"]["unschedulable"], true);
 
         let (shell, spare) = (Shell::on(&s.api)?, pool.new_machine().await?);
-        std::fs::write(shell.dir.join("release-pool"), page::commands("Run the steps")?)?;
+        save_release_pool(&shell)?;
         shell.run(&format!("sh release-pool {} {spare}", pool.name)).await?;
         clean_node(&pool, &node).await?;
 
@@ -99,6 +99,10 @@ fn the_steps_by_hand_undo_a_move_of_pods() {
         .await?;
         shell.run("kubectl delete machinerefreshes --all").await.map(drop)
     });
+}
+
+fn save_release_pool(shell: &Shell) -> Result<()> {
+    Ok(std::fs::write(shell.dir.join("release-pool"), page::commands("Run the steps")?)?)
 }
 
 async fn clean_node(pool: &Pool, node: &str) -> Result<()> {

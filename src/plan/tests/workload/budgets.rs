@@ -172,7 +172,7 @@ fn a_budget_that_the_drain_itself_uses_up_is_not_warned_of() {
     cluster.web_pod("web-2", "spare", ready("False"));
     cluster.budget("web", [2, 2, 3], json!({}));
     assert!(cluster.safety().starts_with("False BudgetMayBlockDrain"));
-    cluster.machine("md-0", json!({"metadata": {"deletionTimestamp": cluster.world.now}}));
+    cluster.world.start_deleting("md-0");
     assert!(cluster.safety().starts_with("True WorkloadsChecked"));
 }
 

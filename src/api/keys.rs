@@ -94,6 +94,8 @@ pub mod capi {
     pub const REMEDIATE_MACHINE: &str = "cluster.x-k8s.io/remediate-machine";
     pub const EXCLUDE_DRAINING: &str = "machine.cluster.x-k8s.io/exclude-node-draining";
     pub const EXCLUDE_VOLUME_WAIT: &str = "machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach";
+    /// The API group that most infrastructure providers share.
+    pub const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";
     pub const MACHINE_FINALIZER: &str = "machine.cluster.x-k8s.io";
     pub const DRAIN: &str = "cluster.x-k8s.io/drain";
     pub const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";

@@ -15,7 +15,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::actions::Task;
 use super::{NodeToDrain, full_name, how_to_skip_checks, watch_list};
-use crate::api::keys::capi;
+use crate::api::keys::capi::{self, INFRASTRUCTURE};
 use crate::api::marks::SetBy;
 use crate::api::quantity::show_duration;
 use crate::api::reason::{Note, Reason};
@@ -29,15 +29,35 @@ use crate::view::workload::{Node, Workload};
 const PAST_INFRASTRUCTURE: &[&str] = &["WaitingForBootstrapDeletion", "DeletingNode", "DeletionCompleted"];
 /// How long Kubernetes has to remove an attachment itself, once the Node is out of service.
 const DETACH_WITHIN: SignedDuration = SignedDuration::from_secs(15);
-/// The kinds of infrastructure machine that can be gone while the host still runs: see `docs/providers.md`.
-const OUTLIVED_BY_HOST: &[&str] = &["KubevirtMachine", "RemoteMachine"];
+/// The kinds of infrastructure machine that stay until their host is off, written as in [`Machine::infrastructure_kind`].
+/// Add one only after reading how its provider deletes it, and say in `docs/providers.md` what you read.
+const WAIT_FOR_THEIR_HOST: &[&str] = &[
+    "AWSMachine",
+    "AzureMachine",
+    "DevMachine",
+    "DockerMachine",
+    "GCPMachine",
+    "Metal3Machine",
+    "NutanixMachine",
+    "OpenStackMachine",
+    "VSphereMachine",
+    "VSphereMachine.vmware.infrastructure.cluster.x-k8s.io",
+];
 
 /// Whether its VM is to go, and the host is known to be off once the infrastructure machine is gone, or the policy
 /// vouches for that.
 fn may_fence(ctx: &Context, machine: &Machine) -> bool {
     let kind = machine.infrastructure_kind.as_str();
-    let is_vouched_for = || ctx.rules.also_fence.iter().any(|listed| listed.eq_ignore_ascii_case(kind));
-    (!OUTLIVED_BY_HOST.contains(&kind) || is_vouched_for()) && !ctx.is_to_be_kept(machine)
+    let is_vouched_for = || ctx.rules.also_fence.iter().any(|entry| is_name_of(entry, kind));
+    (WAIT_FOR_THEIR_HOST.contains(&kind) || is_vouched_for()) && !ctx.is_to_be_kept(machine)
+}
+
+/// Reads an entry of `deadNode.alsoFence` as kubectl would: in any case, singular or plural, with or without the group.
+fn is_name_of(entry: &str, kind: &str) -> bool {
+    let (entry, kind) = (entry.to_lowercase(), kind.to_lowercase());
+    let (kind, group) = kind.split_once('.').unwrap_or((&kind, INFRASTRUCTURE));
+    let (name, named_group) = entry.split_once('.').unwrap_or((&entry, group));
+    named_group == group && matches!(name.strip_prefix(kind), Some("" | "s"))
 }
 
 fn is_asked_for(old: &NodeToDrain) -> bool {
@@ -60,9 +80,8 @@ pub fn refusal(old: &NodeToDrain) -> Option<Note> {
             ));
         }
         Reason::NotFenced.note(format!(
-            "Node {} is unreachable, but a {kind} can be gone while its host still runs. So it is drained as usual, and \
-             no pod is forced out. If something else makes sure that the host is off, add {kind} to deadNode.alsoFence \
-             in {}.",
+            "Node {} is unreachable, but its host may still run when its {kind} is gone. So it is drained as usual, and \
+             no pod is forced out. If you know that the host is off by then, add {kind} to deadNode.alsoFence in {}.",
             old.node.name(),
             old.ctx.policy_name(),
             kind = old.machine.infrastructure_kind,

@@ -35,6 +35,8 @@ impl World {
         Machine {
             meta: named(&name),
             cluster: cluster_of(&pool).to_owned(),
+            // Like the simulated provider, this one keeps its object until the VM is gone. So dead Nodes are fenced.
+            infrastructure_kind: "AWSMachine".to_owned(),
             owner_remediation: matches!(self.kind, PoolKind::MachineSet | PoolKind::KubeadmControlPlane)
                 .then(Box::default),
             zone: self.limits.has_zones.then(|| if self.rng.bool() { "east" } else { "west" }.to_owned()),

@@ -107,7 +107,8 @@ impl Stage {
             app.disruption_budget(json!({"minAvailable": 1})).await?;
         }
         if let Way::Refresh(mode) = trial.way() {
-            let spec = json!({"soleReplicas": mode, "deadNode": {"action": "Fence", "after": "1s"}});
+            let dead_node = json!({"action": "Fence", "after": "1s", "alsoFence": [SIM_MACHINE.name]});
+            let spec = json!({"soleReplicas": mode, "deadNode": dead_node});
             s.api.create(json!({"kind": "RefreshPolicy", "metadata": {"name": "all"}, "spec": spec})).await?;
             s.start_controller().await?;
         }

@@ -4,9 +4,13 @@ use bed::prelude::*;
 
 use super::{has_event, pool_with_old, safety, set_policy, stays, waits_on};
 
-const FENCE_AT_ONCE: &str = "1s";
 const SKIP_DRAIN: &str = "machine.cluster.x-k8s.io/exclude-node-draining";
 const SKIP_VOLUME_WAIT: &str = "machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach";
+
+/// A Node counts as dead at once, and the policy vouches for the simulated provider.
+fn dead_node(action: &str) -> Value {
+    json!({"action": action, "after": "1s", "alsoFence": [SIM_MACHINE.name]})
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Twist {
@@ -25,7 +29,7 @@ fn a_stateful_pod_leaves_a_dead_node_past_its_budget_but_only_once_the_vm_is_gon
         db.disruption_budget(json!({"minAvailable": 1})).await?;
         let first = db.pods().await?.remove(0);
         assert_eq!(first.node(), node);
-        set_policy(s, json!({"blockedDrains": "Wait", "deadNode": {"action": "Wait", "after": FENCE_AT_ONCE}})).await?;
+        set_policy(s, json!({"blockedDrains": "Wait", "deadNode": dead_node("Wait")})).await?;
         let controller = s.start_controller().await?;
 
         s.cloud.set_health(&old, Health::Dead)?;
@@ -36,7 +40,7 @@ fn a_stateful_pod_leaves_a_dead_node_past_its_budget_but_only_once_the_vm_is_gon
         waits_on(s, &old, "BudgetBlocksDrain", "/db").await?;
         stays(s, &old).await?;
 
-        set_policy(s, json!({"deadNode": {"action": "Fence", "after": FENCE_AT_ONCE}})).await?;
+        set_policy(s, json!({"deadNode": dead_node("Fence")})).await?;
         s.api.wait(SIM_MACHINE, &old, "is being deleted", Object::is_deleting).await?;
         has_event(s, "Fenced", "PodDisruptionBudget").await?;
         let is_untouched = async || {
@@ -65,6 +69,27 @@ fn a_stateful_pod_leaves_a_dead_node_past_its_budget_but_only_once_the_vm_is_gon
     });
 }
 
+#[test]
+fn no_pod_is_forced_out_on_a_provider_that_nobody_vouches_for() {
+    scenario(async |s| {
+        let (pool, old, node) = pool_with_old(s, 1).await?;
+        pool.cluster.stateful_set("db").create().await?;
+        set_policy(s, json!({"deadNode": {"after": "1s"}})).await?;
+        s.start_controller().await?;
+        s.cloud.set_health(&old, Health::Dead)?;
+        s.api.wait(MACHINE, &old, "is not serving", |machine| !machine.is_serving()).await?;
+
+        s.flag(&old).await?;
+        pool.swaps(&[&old]).await?;
+        let record = s.api.get(MACHINE_REFRESH, &old).await?;
+        let (reason, message) = safety(&record);
+        assert!(reason == "NotFenced" && message.contains("add SimMachine to deadNode.alsoFence"), "{message}");
+        let writes = pool.cluster.relay.writes();
+        assert!(!writes.iter().any(|write| write.verb == "delete" || write.name == node), "{writes:?}");
+        Ok(())
+    });
+}
+
 /// What happens between the mark and the delete.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Turn {
@@ -77,7 +102,7 @@ enum Turn {
 fn the_drain_is_skipped_from_before_the_delete_and_only_while_the_node_is_dead() {
     scenario_for_each([Turn::None, Turn::Cancel, Turn::Recovery], async |s, turn| {
         let (pool, old, node) = pool_with_old(s, 2).await?;
-        set_policy(s, json!({"deadNode": {"after": FENCE_AT_ONCE}})).await?;
+        set_policy(s, json!({"deadNode": dead_node("Fence")})).await?;
         s.api.annotate(MACHINE, &old, SKIP_VOLUME_WAIT, "the user's").await?;
         s.start_controller().await?;
         s.cloud.set_health(&old, Health::Dead)?;
@@ -124,7 +149,7 @@ fn no_node_is_fenced_while_its_zone_is_dark() {
         s.cloud.place_next_in(&["zone-a", "zone-a", "zone-b", "zone-b"]);
         let pool = s.pool_of(4).await?;
         let dark: Vec<_> = s.cloud.vms().into_iter().filter(|vm| vm.zone == "zone-a").map(|vm| vm.machine).collect();
-        set_policy(s, json!({"deadNode": {"after": FENCE_AT_ONCE}})).await?;
+        set_policy(s, json!({"deadNode": dead_node("Fence")})).await?;
         s.start_controller().await?;
         dark.iter().try_for_each(|machine| s.cloud.set_health(machine, Health::Dead))?;
         for machine in &dark {

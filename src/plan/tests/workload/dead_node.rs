@@ -1,4 +1,4 @@
-//! Providers whose infrastructure object can go while the host still runs.
+//! Fencing, which needs a provider that keeps its infrastructure machine until the host is off.
 
 use serde_json::json;
 
@@ -6,6 +6,8 @@ use super::fixture::{Cases, Cluster, merged, ready};
 use crate::api::keys::{self, capi};
 use crate::plan::tests::fixture::{LONG_AGO, conditions};
 use crate::plan::{Drain, Next, Step};
+
+const GROUP: &str = "infrastructure.cluster.x-k8s.io";
 
 fn dead() -> Cluster {
     let mut cluster = Cluster::with_pool_of(10);
@@ -17,7 +19,7 @@ fn dead() -> Cluster {
 }
 
 fn of_kind(cluster: &mut Cluster, kind: &str) {
-    cluster.machine("md-0", json!({"spec": {"infrastructureRef": {"kind": kind}}}));
+    cluster.machine("md-0", json!({"spec": {"infrastructureRef": {"apiGroup": GROUP, "kind": kind}}}));
 }
 
 fn opted_in(cluster: &mut Cluster) {
@@ -37,21 +39,46 @@ fn delete(cluster: &mut Cluster, stage: &str) {
     cluster.machine("md-0", json!({"metadata": {"deletionTimestamp": LONG_AGO}, "status": {"conditions": [deleting]}}));
 }
 
-#[test]
-fn a_kind_that_proves_nothing_is_drained_as_usual_unless_the_policy_lists_it() {
-    let drain = |cluster: &mut Cluster| {
-        add_finalizers(cluster);
-        let Next::Step(Step::Mark { drain, .. }) = cluster.plan().next else { return cluster.outcome() };
-        if drain == Drain::Skipped { "skipped" } else { "usual" }.to_owned()
-    };
-    let cases = Cases(dead, drain);
-    cases.check("AWS", |c| of_kind(c, "AWSMachine"), "skipped");
-    cases.check("KubeVirt", |c| of_kind(c, "KubevirtMachine"), "usual");
-    cases.check("k0smotron", |c| of_kind(c, "RemoteMachine"), "usual");
-    cases.check("KubeVirt, listed", opted_in, "skipped");
-
+fn skips_drain(kind: &str, also_fence: &[&str]) -> bool {
     let mut cluster = dead();
-    of_kind(&mut cluster, "KubevirtMachine");
+    of_kind(&mut cluster, kind);
+    cluster.policy(json!({"deadNode": {"alsoFence": also_fence}}));
+    add_finalizers(&mut cluster);
+    let Next::Step(Step::Mark { drain, .. }) = cluster.plan().next else { panic!("{kind}: {}", cluster.outcome()) };
+    drain == Drain::Skipped
+}
+
+#[test]
+fn only_a_kind_that_is_known_to_wait_for_its_host_is_fenced() {
+    for kind in ["AWSMachine", "Metal3Machine", "VSphereMachine"] {
+        assert!(skips_drain(kind, &[]), "{kind}");
+    }
+    for kind in ["HetznerBareMetalMachine", "HCloudMachine", "KubevirtMachine", "RemoteMachine", "UnheardOfMachine", ""]
+    {
+        assert!(!skips_drain(kind, &[]), "{kind}");
+    }
+}
+
+#[test]
+fn a_policy_vouches_for_a_kind_by_any_name_that_kubectl_takes() {
+    for name in [
+        "KubevirtMachine",
+        " kubeVirtMachine ",
+        "kubevirtmachines",
+        "kubevirtmachines.infrastructure.cluster.x-k8s.io",
+        "KubevirtMachine.Infrastructure.Cluster.x-k8s.io",
+    ] {
+        assert!(skips_drain("KubevirtMachine", &["RemoteMachine", name]), "{name}");
+    }
+    for name in ["Kubevirt", "RemoteMachine", "KubevirtMachine.example.com", "*"] {
+        assert!(!skips_drain("KubevirtMachine", &[name]), "{name}");
+    }
+}
+
+#[test]
+fn a_node_that_is_not_fenced_gets_no_mark_and_its_record_says_how_to_change_that() {
+    let mut cluster = dead();
+    of_kind(&mut cluster, "HetznerBareMetalMachine");
     assert_eq!((cluster.writes(), cluster.findings()), (Vec::new(), vec!["NotFenced"]));
     let warning = cluster.safety();
     assert!(warning.starts_with("False NotFenced") && warning.contains("deadNode.alsoFence"), "{warning}");
@@ -66,14 +93,14 @@ fn a_fence_in_flight_forces_no_pod_out_on_a_kind_that_proves_nothing() {
     };
     let cases = Cases(dead, once_gone);
     cases.check("AWS", |c| of_kind(c, "AWSMachine"), "db ForceDelete");
-    cases.check("KubeVirt", |c| of_kind(c, "KubevirtMachine"), "node-md-0 Fence(false)");
+    cases.check("unknown", |c| of_kind(c, "UnheardOfMachine"), "node-md-0 Fence(false)");
     cases.check("KubeVirt, listed", opted_in, "db ForceDelete");
 }
 
 #[test]
 fn a_drain_in_flight_is_not_skipped_on_a_kind_that_proves_nothing() {
     fn skipped_already(cluster: &mut Cluster) {
-        of_kind(cluster, "KubevirtMachine");
+        of_kind(cluster, "UnheardOfMachine");
         cluster.machine("md-0", json!({"metadata": {"annotations": {capi::EXCLUDE_DRAINING: keys::FENCE}}}));
     }
     let while_draining = |cluster: &mut Cluster| {
@@ -82,8 +109,8 @@ fn a_drain_in_flight_is_not_skipped_on_a_kind_that_proves_nothing() {
     };
     let cases = Cases(dead, while_draining);
     cases.check("AWS", |c| of_kind(c, "AWSMachine"), "md-0 Drain(Skipped)");
-    cases.check("KubeVirt", |c| of_kind(c, "KubevirtMachine"), "");
-    cases.check("KubeVirt, skipped already", skipped_already, "md-0 Drain(Usual)");
+    cases.check("unknown", |c| of_kind(c, "UnheardOfMachine"), "");
+    cases.check("unknown, skipped already", skipped_already, "md-0 Drain(Usual)");
 }
 
 #[test]

@@ -49,10 +49,14 @@ pub fn ready(status: &str) -> Value {
 }
 
 impl Cluster {
-    /// A pool `md` of healthy Machines with empty Nodes.
+    /// A pool `md` of healthy Machines with empty Nodes, whose provider allows fencing.
     pub fn with_pool_of(replicas: usize) -> Self {
         let mut cluster = Self { world: World::with_pool_of(replicas), ..Self::default() };
-        (0..replicas).for_each(|index| cluster.node(&format!("md-{index}"), json!({})));
+        let infrastructure = json!({"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": "AWSMachine"});
+        for name in (0..replicas).map(|index| format!("md-{index}")) {
+            cluster.machine(&name, json!({"spec": {"infrastructureRef": infrastructure}}));
+            cluster.node(&name, json!({}));
+        }
         cluster
     }
 

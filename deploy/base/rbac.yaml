@@ -25,7 +25,7 @@ rules:
   - apiGroups: ["cluster.x-k8s.io"]
     resources: [machinehealthchecks]
     verbs: [list, watch]
-  # To pause and claim a pool, and to raise, lower or pause its MachineSet.
+  # To pause and claim a pool, and to raise and lower its MachineSet.
   - apiGroups: ["cluster.x-k8s.io"]
     resources: [machinedeployments, machinesets]
     verbs: [get, list, watch, patch]
@@ -61,6 +61,10 @@ rules:
   - apiGroups: ["cluster.x-k8s.io"]
     resources: [machinepools/status, machinesets/status]
     verbs: [patch]
+  # To see whether a Cluster's control plane, whose kind is the provider's, is being upgraded. A MachineSet makes no Machine meanwhile.
+  - apiGroups: ["controlplane.cluster.x-k8s.io"]
+    resources: ["*"]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

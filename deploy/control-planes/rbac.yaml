@@ -20,6 +20,10 @@ rules:
   - apiGroups: ["infrastructure.cluster.x-k8s.io"]
     resources: ["*"]
     verbs: [get, patch]
+  # The same for vSphere in supervisor mode, which has a group of its own.
+  - apiGroups: ["vmware.infrastructure.cluster.x-k8s.io"]
+    resources: [vspheremachines]
+    verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

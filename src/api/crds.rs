@@ -18,17 +18,14 @@ const MOVED_WITHOUT_OWNER: &str = "clusterctl.cluster.x-k8s.io/move";
 const CONTRACT: &str = "cluster.x-k8s.io/v1beta2";
 
 pub fn all() -> Vec<CustomResourceDefinition> {
-    [required(), vec![labelled(campaign(), &[]), labelled(CampaignTargets::crd(), &[])]].concat()
-}
-
-/// Those without which the controller does not start.
-pub fn required() -> Vec<CustomResourceDefinition> {
     vec![
         labelled(MachineRefresh::crd(), &[]),
         labelled(PoolRefresh::crd(), &[]),
         labelled(RefreshPolicy::crd(), &[(MOVED_WITHOUT_OWNER, "")]),
         labelled(RefreshRemediation::crd(), &[(CONTRACT, super::VERSION)]),
         labelled(RefreshRemediationTemplate::crd(), &[(CONTRACT, super::VERSION), (MOVED_WITHOUT_OWNER, "")]),
+        labelled(campaign(), &[]),
+        labelled(CampaignTargets::crd(), &[]),
     ]
 }
 

@@ -13,4 +13,5 @@ pub mod metrics;
 pub mod mock;
 pub mod permissions;
 pub mod preflight;
+mod schemas;
 pub mod watch;

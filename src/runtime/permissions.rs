@@ -1,6 +1,7 @@
 //! Everything that the controller must be allowed to do, and why.
 
 use crate::api::GROUP;
+use crate::api::keys::capi::INFRASTRUCTURE;
 
 type Words = &'static [&'static str];
 
@@ -32,7 +33,7 @@ pub const FLEET: &[Permission] = &[
     allow(&["list", "watch"], CAPI, &["machinehealthchecks"])
         .purpose("To name the check that asks, and to see when it overlooks a sick Machine."),
     allow(&["get", "list", "watch", "patch"], CAPI, &["machinedeployments", "machinesets"])
-        .purpose("To pause and claim a pool, and to raise, lower or pause its MachineSet."),
+        .purpose("To pause and claim a pool, and to raise and lower its MachineSet."),
     allow(&["get", "list", "watch", "patch", "delete"], CAPI, &["machines"])
         .purpose("To detach, mark and delete the flagged Machine, or a spare."),
     allow(&["patch"], CAPI, &["machines/status", "machinedeployments/status"])
@@ -43,14 +44,15 @@ pub const FLEET: &[Permission] = &[
         .purpose("To read the settings, and the health checks' requests."),
     allow(&["patch"], GROUP, &["machinerefreshes/status", "refreshpolicies/status"]).purpose("To report on them."),
     allow(&["create"], "events.k8s.io", &["events"]).purpose("To record each step."),
-];
-
-/// In the same namespaces. The first release did without them, so it starts without them too.
-pub const OTHER_POOLS: &[Permission] = &[
     allow(READ, CAPI, &["machinepools"]).purpose("To see a MachinePool's replicas, pause and annotation."),
     allow(&["patch"], CAPI, &["machinepools/status", "machinesets/status"])
         .purpose("To write the Refreshing condition on a MachinePool or a stand-alone MachineSet."),
+    allow(&["get"], CONTROL_PLANE, &["*"]).purpose(
+        "To see whether a Cluster's control plane, whose kind is the provider's, is being upgraded. A MachineSet makes no Machine meanwhile.",
+    ),
 ];
+
+pub const OTHER_POOLS: &[Permission] = &[];
 
 pub const CONTROL_PLANE: &str = "controlplane.cluster.x-k8s.io";
 
@@ -59,12 +61,19 @@ pub const CONTROL_PLANES: &[Permission] = &[
     allow(&["get", "list", "watch", "patch"], CONTROL_PLANE, &["kubeadmcontrolplanes"])
         .purpose("To see whether it is busy, and to remove a remediation-in-progress that our spare has caused."),
     allow(&["patch"], CONTROL_PLANE, &["kubeadmcontrolplanes/status"]).purpose("To write the Refreshing condition."),
-    allow(&["get", "patch"], "infrastructure.cluster.x-k8s.io", &["*"]).purpose(
-        "To change the cloned-from-name of the flagged Machine's infrastructure machine, whose kind is the provider's.",
-    ),
 ];
 
-/// For the whole cluster, since a campaign has no namespace. Without them it runs no campaign, and does all else.
+/// In the role for control planes too. A site may grant its own provider's kind in their place, so the start-up check
+/// leaves them out.
+pub const INFRASTRUCTURE_MACHINES: &[Permission] = &[
+    allow(&["get", "patch"], INFRASTRUCTURE, &["*"]).purpose(
+        "To change the cloned-from-name of the flagged Machine's infrastructure machine, whose kind is the provider's.",
+    ),
+    allow(&["get", "patch"], "vmware.infrastructure.cluster.x-k8s.io", &["vspheremachines"])
+        .purpose("The same for vSphere in supervisor mode, which has a group of its own."),
+];
+
+/// For the whole cluster, since a campaign has no namespace. A controller for one namespace can do without them.
 pub const CAMPAIGNS: &[Permission] = &[
     allow(&["list", "watch"], GROUP, &["refreshcampaigns"]).purpose("To run the campaigns."),
     allow(&["patch"], GROUP, &["refreshcampaigns/status"]).purpose("To report on them."),

@@ -6,10 +6,59 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use serde_json::{Value, json};
 
 use super::api::{Api, Error, Verb, Write, found, with_retries};
-use super::permissions::{Permission, READ, allow};
+use super::permissions::{CAMPAIGNS, CONTROL_PLANES, FLEET, Permission, READ, WORKLOAD_ACCESS, allow, watches_of};
+use super::schemas::{self, Schemas};
 use crate::api::{API_VERSION, crds};
 use crate::text::listed;
 use crate::view::Kind;
+
+/// How to upgrade an install. What `kubectl apply` adds to a Helm release, a later `helm upgrade` would refuse to own.
+const AS_INSTALLED: &str = "the way you installed it: with kubectl apply, helm upgrade or clusterctl upgrade apply";
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// How an install gets the role and the admission policy for control planes.
+pub const FOR_CONTROL_PLANES: &str = "Control planes need the kustomize component deploy/control-planes, the chart's \
+    controlPlanes=true, or clusterctl's addon-components-control-planes.yaml.";
+
+/// The flags of `machine-refresh run` that decide what it needs.
+pub struct Needs<'a> {
+    /// `None` for all namespaces.
+    pub namespace: Option<&'a str>,
+    pub workload_access: bool,
+    pub control_planes: bool,
+    pub observe_only: bool,
+}
+
+/// Checks all that the controller needs but its Lease. Returns the kinds of pool that it is not to watch.
+pub async fn controller(api: &Api, needs: Needs<'_>) -> Result<Vec<Kind>> {
+    let Needs { namespace, workload_access, control_planes, observe_only } = needs;
+    let used = |granted: &[Permission]| if observe_only { watches_of(granted) } else { granted.to_vec() };
+    cluster_api(api).await?;
+    crds(api).await?;
+    let campaigns = if namespace.is_none() && !observe_only { CAMPAIGNS } else { &[] };
+    permissions(api, &[&used(FLEET), campaigns].concat(), namespace).await?;
+    if workload_access {
+        let checked = permissions(api, &used(WORKLOAD_ACCESS), namespace).await;
+        checked.map_err(|error| anyhow!("{error} Or run with --workload-access=false."))?;
+    }
+
+    // A distribution of Cluster API may leave out MachinePools.
+    let mut unwatched = Vec::from_iter((!serves(api, Kind::MachinePool).await?).then_some(Kind::MachinePool));
+    if control_planes {
+        let otherwise = "Or run without --control-planes.";
+        ensure!(
+            serves(api, Kind::ControlPlane).await?,
+            "--control-planes is set, but {} does not serve KubeadmControlPlanes in {}. Install the kubeadm \
+             control-plane provider. {otherwise}",
+            api.server,
+            Kind::ControlPlane.api_version(),
+        );
+        let checked = permissions(api, &used(CONTROL_PLANES), namespace).await;
+        checked.map_err(|error| anyhow!("{error} {FOR_CONTROL_PLANES} {otherwise}"))?;
+    } else {
+        unwatched.push(Kind::ControlPlane);
+    }
+    Ok(unwatched)
+}
 
 pub async fn cluster_api(api: &Api) -> Result<()> {
     let (name, wanted, server) = (Kind::Cluster.group(), Kind::Cluster.version(), &api.server);
@@ -34,21 +83,36 @@ async fn resources(api: &Api, api_version: &str) -> Result<Vec<String>> {
     Ok(served.unwrap_or_default().resources.into_iter().map(|resource| resource.name).collect())
 }
 
+async fn serves(api: &Api, kind: Kind) -> Result<bool> {
+    Ok(resources(api, &kind.api_version()).await?.iter().any(|name| name == kind.plural()))
+}
+
 /// Why a kind that we can do without cannot be watched.
 pub async fn why_not_watched(api: &Api, kind: Kind, namespace: Option<&str>) -> Result<Option<String>> {
-    if !resources(api, &kind.api_version()).await?.iter().any(|name| name == kind.plural()) {
+    if !serves(api, kind).await? {
         return Ok(Some(format!("{} does not serve {} in {}", api.server, kind.plural(), kind.api_version())));
     }
     let denied = denial(api, &allow(READ, kind.group(), &[]), kind.plural(), namespace).await?;
     Ok(denied.map(|denied| format!("the controller cannot {denied}")))
 }
 
+/// Older CRDs will not do: the API server would silently drop the fields that they lack.
 pub async fn crds(api: &Api) -> Result<()> {
-    let served = our_resources(api).await?;
-    let missing = crds::required().into_iter().filter(|crd| !served.contains(&crd.spec.names.plural));
-    let missing = listed(missing.filter_map(|crd| crd.metadata.name));
-    let remedy = "Install them with: machine-refresh crds | kubectl apply -f -";
-    ensure!(missing.is_empty(), "CRDs are missing on {}: {missing}. {remedy}", api.server);
+    let (ours, served, server) = (crds::all(), our_resources(api).await?, &api.server);
+    let remedy = format!(
+        "Apply those of machine-refresh {VERSION} {AS_INSTALLED}. If nothing else manages them: \
+         machine-refresh crds | kubectl apply -f -"
+    );
+    let missing = ours.iter().filter(|crd| !served.contains(&crd.spec.names.plural));
+    let missing = listed(missing.filter_map(|crd| crd.metadata.name.as_ref()));
+    ensure!(missing.is_empty(), "CRDs are missing on {server}: {missing}. {remedy}");
+
+    let published = discover::<Schemas>(api, &schemas::path()).await?.unwrap_or_default();
+    let older =
+        listed(ours.iter().filter_map(|crd| {
+            published.missing_field(crd).map(|field| format!("{} has no {field}", crd.spec.names.kind))
+        }));
+    ensure!(older.is_empty(), "CRDs on {server} are of an earlier release: {older}. {remedy}");
     Ok(())
 }
 
@@ -57,7 +121,7 @@ pub async fn permissions(api: &Api, needed: &[Permission], namespace: Option<&st
     let each = needed.iter().flat_map(|it| it.resources.iter().map(|resource| denial(api, it, resource, namespace)));
     let denied = Vec::from_iter(try_join_all(each).await?.into_iter().flatten()).join("; ");
     let scope = namespace.map_or("all namespaces".to_owned(), |namespace| format!("namespace {namespace}"));
-    let remedy = "Grant them with the RBAC in deploy/.";
+    let remedy = format!("Apply the RBAC of machine-refresh {VERSION} {AS_INSTALLED}.");
     ensure!(denied.is_empty(), "permissions are missing in {scope}: cannot {denied}. {remedy}");
     Ok(())
 }

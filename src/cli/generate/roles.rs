@@ -3,7 +3,7 @@
 use super::markdown::{code, table};
 use crate::api::{GROUP, MANAGER};
 use crate::runtime::permissions::{
-    CAMPAIGNS, CAPI, CONTROL_PLANE, CONTROL_PLANES, FLEET, LEADER_ELECTION, OTHER_POOLS, Permission, READ,
+    CAMPAIGNS, CAPI, CONTROL_PLANE, CONTROL_PLANES, FLEET, INFRASTRUCTURE_MACHINES, LEADER_ELECTION, Permission, READ,
     WORKLOAD_ACCESS, allow,
 };
 
@@ -11,7 +11,7 @@ use crate::runtime::permissions::{
 pub struct Role(pub &'static str, &'static str, &'static [&'static [Permission]]);
 
 pub const ALL: &[Role] = &[
-    Role("fleet", "The controller has it in every namespace that it looks after.", &[FLEET, OTHER_POOLS]),
+    Role("fleet", "The controller has it in every namespace that it looks after.", &[FLEET]),
     Role(
         "workload-access",
         "The controller has it in the same namespaces, unless it is installed without workload access.",
@@ -20,7 +20,7 @@ pub const ALL: &[Role] = &[
     Role(
         "control-planes",
         "The controller has it in the same namespaces, if it is installed with control planes.",
-        &[CONTROL_PLANES],
+        &[CONTROL_PLANES, INFRASTRUCTURE_MACHINES],
     ),
     Role(
         "campaigns",

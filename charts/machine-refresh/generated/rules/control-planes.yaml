@@ -10,3 +10,7 @@
 - apiGroups: ["infrastructure.cluster.x-k8s.io"]
   resources: ["*"]
   verbs: [get, patch]
+# The same for vSphere in supervisor mode, which has a group of its own.
+- apiGroups: ["vmware.infrastructure.cluster.x-k8s.io"]
+  resources: [vspheremachines]
+  verbs: [get, patch]

@@ -6,7 +6,7 @@
 - apiGroups: ["cluster.x-k8s.io"]
   resources: [machinehealthchecks]
   verbs: [list, watch]
-# To pause and claim a pool, and to raise, lower or pause its MachineSet.
+# To pause and claim a pool, and to raise and lower its MachineSet.
 - apiGroups: ["cluster.x-k8s.io"]
   resources: [machinedeployments, machinesets]
   verbs: [get, list, watch, patch]
@@ -42,3 +42,7 @@
 - apiGroups: ["cluster.x-k8s.io"]
   resources: [machinepools/status, machinesets/status]
   verbs: [patch]
+# To see whether a Cluster's control plane, whose kind is the provider's, is being upgraded. A MachineSet makes no Machine meanwhile.
+- apiGroups: ["controlplane.cluster.x-k8s.io"]
+  resources: ["*"]
+  verbs: [get]

@@ -3,6 +3,7 @@
 use bed::controller::NAMESPACE as HOME;
 use bed::host::tools::product;
 use bed::prelude::*;
+use http::Method;
 
 use super::pod::Pod;
 use super::shell::Shell;
@@ -34,6 +35,29 @@ fn the_narrowest_chart_does_a_refresh_with_no_secret_and_no_other_namespace() {
         assert!(!may(s, &deployment, "delete machines --namespace default").await?);
         assert!(!may(s, &deployment, "get secrets").await?);
         refreshes(s, &deployment).await
+    });
+}
+
+#[test]
+fn the_role_for_control_planes_reaches_the_machines_of_vsphere_in_both_its_modes() {
+    scenario(async |s| {
+        let deployment = install_chart(s, &format!("controlPlanes=true,watchNamespace={}", s.namespace())).await?;
+        let user = format!("system:serviceaccount:{}:{}", s.namespace(), deployment.name());
+        // Not `kubectl auth can-i`, which cannot name a group that the server lacks.
+        let may = async |verb: &str, group: &str, resource: &str| {
+            let action = json!({"verb": verb, "group": group, "resource": resource, "namespace": s.namespace()});
+            let review = json!({"spec": {"user": user, "resourceAttributes": action}});
+            let answer = s.api.request(Method::POST, "/apis/authorization.k8s.io/v1/subjectaccessreviews", &review);
+            anyhow::Ok(answer.await?["status"]["allowed"] == true)
+        };
+        let supervisor = "vmware.infrastructure.cluster.x-k8s.io";
+        for group in ["infrastructure.cluster.x-k8s.io", supervisor] {
+            for verb in ["get", "patch"] {
+                assert!(may(verb, group, "vspheremachines").await?, "{verb} in {group}");
+            }
+        }
+        assert!(!may("patch", supervisor, "providerserviceaccounts").await?);
+        Ok(())
     });
 }
 

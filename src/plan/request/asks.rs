@@ -54,7 +54,8 @@ pub fn not_due(ctx: &Context, value: &str) -> Option<Note> {
 
 pub fn unclear(value: &str) -> Note {
     Reason::TimeUnclear.note(format!(
-        "The annotation {} is no time that has one meaning. Write a time like 2027-03-01T02:00:00Z.",
+        "The annotation {} is not one exact time, so nothing is refreshed. Write a time like 2027-03-01T02:00:00Z, or \
+         to refresh at once, true.",
         quoted(value)
     ))
 }

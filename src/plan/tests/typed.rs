@@ -65,3 +65,68 @@ fn a_value_on_a_pool_works_or_the_message_names_the_cause() {
         ],
     );
 }
+
+#[test]
+fn a_value_that_is_a_time_as_a_whole_is_kept_to_or_reported_and_a_refusal_asks_for_nothing() {
+    let at_midnight = ["March 1 2099", "1 march 2099", "Mar. 1st, 2099", "1-MAR-2099", "on the 1st of March 2099"];
+    let at_two = [
+        "March 1 2099 02:00",
+        "March 1, 2099 at 2 AM",
+        "Sun Mar  1 02:00:00 UTC 2099",
+        "Sun, 01 Mar 2099 03:00:00 +0100",
+        "not before 1 March 2099 2:00",
+    ];
+    let unclear = [
+        "Saturday 02:00",
+        "tomorrow",
+        " Tonight! ",
+        "later",
+        "next week",
+        "in 2 hours",
+        "+2h",
+        "02:00",
+        "2am",
+        "today 22:00",
+        "March 1",
+        "March 2099",
+        "3/1/99",
+        "wait until Monday",
+        "after the weekend",
+        "0 2 * * 6",
+        "February 30 2099",
+        "Monday March 1 2099",
+        "March 1 2099 02:00 CET",
+        "2099-03-01 2pm Berlin time",
+        "\"2099-03-01\"",
+    ];
+    let refusals =
+        ["not yet", "Not now.", "NOT_YET", "\"false\"", "n", "on hold", "don’t", "do not refresh before the audit"];
+    for kind in [Kind::Machine, Kind::MachineDeployment] {
+        assert_outcomes(
+            kind,
+            &[
+                (&at_midnight, "Scheduled: At 2099-03-01T00:00:00Z"),
+                (&at_two, "Scheduled: At 2099-03-01T02:00:00Z"),
+                (&unclear, "TimeUnclear"),
+                (&refusals, "nothing"),
+                (&["not yet, the backup runs"], "nothing"),
+            ],
+        );
+    }
+    let reasons = [
+        "bad NIC since March 1",
+        "failed on Saturday 02:00",
+        "may be broken",
+        "not ready",
+        "not yet patched",
+        "no node",
+        "now",
+        "today",
+        "2",
+        "1.30.10",
+        "INC-2099",
+        "Sat Jan 31 12:00:00 UTC 2026",
+    ];
+    assert_outcomes(Kind::Machine, &[(&reasons, "queued")]);
+    assert_outcomes(Kind::MachineDeployment, &[(&["sun-1", "n-0", "node/monday"], "NameNotFound")]);
+}

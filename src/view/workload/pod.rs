@@ -9,7 +9,7 @@ use super::placement::Placement;
 use super::resources::{self, Quantities};
 use crate::api::keys::{self, kubernetes};
 use crate::api::quantity::parse_duration;
-use crate::api::request::is_request;
+use crate::api::request::is_on;
 use crate::view::raw::{Raw, RawMeta, elements, read};
 use crate::view::{ConditionStatus, Meta};
 
@@ -51,7 +51,7 @@ pub struct Protection {
 impl Protection {
     fn of(metadata: &RawMeta, spec: &Value, started: Timestamp) -> Option<Self> {
         let asked = |key| {
-            let value = metadata.annotation(key).filter(|value| is_request(value))?;
+            let value = metadata.annotation(key).filter(|value| is_on(value))?;
             Some(Self { key, until: parse_duration(value.trim()).ok().and_then(|wait| started.checked_add(wait).ok()) })
         };
         // Many pods that never end have the autoscaler's annotation.

@@ -148,7 +148,12 @@ spec:
                       x-kubernetes-validations:
                       - message: write a duration like 90s, 1h30m or 30d
                         rule: >-
-                          self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                          self.matches('[0-9]') && self.matches('^ *(((,? +)?[0-9]+
+                          *(?i:w|wks?|weeks?))?((,? +)?[0-9]+ *(?i:d|days?))?((,? +)?[0-9]+[.][0-9]+ *(?i:h|hrs?|hours?)|((,?
+                          +)?[0-9]+ *(?i:h|hrs?|hours?))?((,? +)?[0-9]+[.][0-9]+
+                          *(m|(?i:mins?|minutes?))|((,? +)?[0-9]+ *(m|(?i:mins?|minutes?)))?((,? +)?[0-9]+[.][0-9]+
+                          *(?i:s|secs?|seconds?)|((,? +)?[0-9]+
+                          *(?i:s|secs?|seconds?))?)))|(?i:P([0-9]+W)?([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+S)?)?)) *$')
                   required:
                   - count
                   type: object

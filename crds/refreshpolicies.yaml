@@ -76,7 +76,12 @@ spec:
                     x-kubernetes-validations:
                     - message: write a duration like 90s, 1h30m or 30d
                       rule: >-
-                        self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                        self.matches('[0-9]') && self.matches('^ *(((,? +)?[0-9]+
+                        *(?i:w|wks?|weeks?))?((,? +)?[0-9]+ *(?i:d|days?))?((,? +)?[0-9]+[.][0-9]+ *(?i:h|hrs?|hours?)|((,?
+                        +)?[0-9]+ *(?i:h|hrs?|hours?))?((,? +)?[0-9]+[.][0-9]+
+                        *(m|(?i:mins?|minutes?))|((,? +)?[0-9]+ *(m|(?i:mins?|minutes?)))?((,? +)?[0-9]+[.][0-9]+
+                        *(?i:s|secs?|seconds?)|((,? +)?[0-9]+
+                        *(?i:s|secs?|seconds?))?)))|(?i:P([0-9]+W)?([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+S)?)?)) *$')
                   maxUnhealthy:
                     default: 50%
                     description: |-
@@ -87,7 +92,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: use a count from 0, or a percentage from 0% to 100%
-                      rule: "type(self) == int ? self >= 0 : self.matches('^([0-9]+|[0-9]{1,2}%|100%)$')"
+                      rule: "type(self) == int ? self >= 0 : self.matches('^ *([0-9]+|([0-9]{1,2}|100) *%) *$')"
                 type: object
               budget:
                 default:
@@ -103,7 +108,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: use a count from 0, or a percentage from 0% to 100%
-                      rule: "type(self) == int ? self >= 0 : self.matches('^([0-9]+|[0-9]{1,2}%|100%)$')"
+                      rule: "type(self) == int ? self >= 0 : self.matches('^ *([0-9]+|([0-9]{1,2}|100) *%) *$')"
                   perPool:
                     default: 1
                     description: A count, or a percentage of the pool's replicas, rounded up.
@@ -112,7 +117,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: use a count from 0, or a percentage from 0% to 100%
-                      rule: "type(self) == int ? self >= 0 : self.matches('^([0-9]+|[0-9]{1,2}%|100%)$')"
+                      rule: "type(self) == int ? self >= 0 : self.matches('^ *([0-9]+|([0-9]{1,2}|100) *%) *$')"
                 type: object
               clusterSelector:
                 description: The labels of the Clusters that it applies to. Empty selects all.
@@ -184,7 +189,12 @@ spec:
                     x-kubernetes-validations:
                     - message: write a duration like 90s, 1h30m or 30d
                       rule: >-
-                        self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                        self.matches('[0-9]') && self.matches('^ *(((,? +)?[0-9]+
+                        *(?i:w|wks?|weeks?))?((,? +)?[0-9]+ *(?i:d|days?))?((,? +)?[0-9]+[.][0-9]+ *(?i:h|hrs?|hours?)|((,?
+                        +)?[0-9]+ *(?i:h|hrs?|hours?))?((,? +)?[0-9]+[.][0-9]+
+                        *(m|(?i:mins?|minutes?))|((,? +)?[0-9]+ *(m|(?i:mins?|minutes?)))?((,? +)?[0-9]+[.][0-9]+
+                        *(?i:s|secs?|seconds?)|((,? +)?[0-9]+
+                        *(?i:s|secs?|seconds?))?)))|(?i:P([0-9]+W)?([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+S)?)?)) *$')
                   alsoFence:
                     description: >-
                       Kinds of infrastructure machine, such as KubevirtMachine, to fence although
@@ -277,7 +287,12 @@ spec:
                 x-kubernetes-validations:
                 - message: write a duration like 90s, 1h30m or 30d
                   rule: >-
-                    self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                    self.matches('[0-9]') && self.matches('^ *(((,? +)?[0-9]+
+                    *(?i:w|wks?|weeks?))?((,? +)?[0-9]+ *(?i:d|days?))?((,? +)?[0-9]+[.][0-9]+ *(?i:h|hrs?|hours?)|((,?
+                    +)?[0-9]+ *(?i:h|hrs?|hours?))?((,? +)?[0-9]+[.][0-9]+
+                    *(m|(?i:mins?|minutes?))|((,? +)?[0-9]+ *(m|(?i:mins?|minutes?)))?((,? +)?[0-9]+[.][0-9]+
+                    *(?i:s|secs?|seconds?)|((,? +)?[0-9]+
+                    *(?i:s|secs?|seconds?))?)))|(?i:P([0-9]+W)?([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+S)?)?)) *$')
                 - message: use a duration above zero
                   rule: self.matches('[1-9]')
               paused:
@@ -302,11 +317,16 @@ spec:
                 x-kubernetes-validations:
                 - message: write a duration like 90s, 1h30m or 30d
                   rule: >-
-                    self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                    self.matches('[0-9]') && self.matches('^ *(((,? +)?[0-9]+
+                    *(?i:w|wks?|weeks?))?((,? +)?[0-9]+ *(?i:d|days?))?((,? +)?[0-9]+[.][0-9]+ *(?i:h|hrs?|hours?)|((,?
+                    +)?[0-9]+ *(?i:h|hrs?|hours?))?((,? +)?[0-9]+[.][0-9]+
+                    *(m|(?i:mins?|minutes?))|((,? +)?[0-9]+ *(m|(?i:mins?|minutes?)))?((,? +)?[0-9]+[.][0-9]+
+                    *(?i:s|secs?|seconds?)|((,? +)?[0-9]+
+                    *(?i:s|secs?|seconds?))?)))|(?i:P([0-9]+W)?([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+S)?)?)) *$')
               provisionTimeout:
                 description: |-
-                  How long a new Machine has to become ready. The default is the controller's --provision-timeout, or 12m in a pool
-                  with autoscaler bounds.
+                  How long a new Machine has to become ready. The default is the controller's --provision-timeout. Without that
+                  flag it is 20m, or 12m in a pool with autoscaler bounds.
                 maxLength: 32
                 minLength: 2
                 nullable: true
@@ -314,7 +334,12 @@ spec:
                 x-kubernetes-validations:
                 - message: write a duration like 90s, 1h30m or 30d
                   rule: >-
-                    self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                    self.matches('[0-9]') && self.matches('^ *(((,? +)?[0-9]+
+                    *(?i:w|wks?|weeks?))?((,? +)?[0-9]+ *(?i:d|days?))?((,? +)?[0-9]+[.][0-9]+ *(?i:h|hrs?|hours?)|((,?
+                    +)?[0-9]+ *(?i:h|hrs?|hours?))?((,? +)?[0-9]+[.][0-9]+
+                    *(m|(?i:mins?|minutes?))|((,? +)?[0-9]+ *(m|(?i:mins?|minutes?)))?((,? +)?[0-9]+[.][0-9]+
+                    *(?i:s|secs?|seconds?)|((,? +)?[0-9]+
+                    *(?i:s|secs?|seconds?))?)))|(?i:P([0-9]+W)?([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+S)?)?)) *$')
                 - message: use a duration above zero
                   rule: self.matches('[1-9]')
               soleReplicas:
@@ -336,7 +361,12 @@ spec:
                 x-kubernetes-validations:
                 - message: write a duration like 90s, 1h30m or 30d
                   rule: >-
-                    self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                    self.matches('[0-9]') && self.matches('^ *(((,? +)?[0-9]+
+                    *(?i:w|wks?|weeks?))?((,? +)?[0-9]+ *(?i:d|days?))?((,? +)?[0-9]+[.][0-9]+ *(?i:h|hrs?|hours?)|((,?
+                    +)?[0-9]+ *(?i:h|hrs?|hours?))?((,? +)?[0-9]+[.][0-9]+
+                    *(m|(?i:mins?|minutes?))|((,? +)?[0-9]+ *(m|(?i:mins?|minutes?)))?((,? +)?[0-9]+[.][0-9]+
+                    *(?i:s|secs?|seconds?)|((,? +)?[0-9]+
+                    *(?i:s|secs?|seconds?))?)))|(?i:P([0-9]+W)?([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+S)?)?)) *$')
               strategy:
                 default: Auto
                 description: |-
@@ -362,7 +392,12 @@ spec:
                       x-kubernetes-validations:
                       - message: write a duration like 90s, 1h30m or 30d
                         rule: >-
-                          self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')
+                          self.matches('[0-9]') && self.matches('^ *(((,? +)?[0-9]+
+                          *(?i:w|wks?|weeks?))?((,? +)?[0-9]+ *(?i:d|days?))?((,? +)?[0-9]+[.][0-9]+ *(?i:h|hrs?|hours?)|((,?
+                          +)?[0-9]+ *(?i:h|hrs?|hours?))?((,? +)?[0-9]+[.][0-9]+
+                          *(m|(?i:mins?|minutes?))|((,? +)?[0-9]+ *(m|(?i:mins?|minutes?)))?((,? +)?[0-9]+[.][0-9]+
+                          *(?i:s|secs?|seconds?)|((,? +)?[0-9]+
+                          *(?i:s|secs?|seconds?))?)))|(?i:P([0-9]+W)?([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+S)?)?)) *$')
                       - message: use a duration above zero
                         rule: self.matches('[1-9]')
                     schedule:
@@ -371,7 +406,8 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: "write five fields: minute, hour, day of month, month, day of week"
-                        rule: self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4}) *$')
+                        rule: >-
+                          self.matches('^[[:space:]]*(@[A-Za-z]+|[[:graph:]]+([[:space:]]+[[:graph:]]+){4})[[:space:]]*$')
                     timeZone:
                       description: The schedule's time zone, such as Europe/Berlin. The default is UTC.
                       maxLength: 64

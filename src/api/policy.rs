@@ -52,8 +52,8 @@ pub struct RefreshPolicySpec {
     /// Surge in a quiet pool, and Detach in any other. A control plane always takes Surge, and a stand-alone MachineSet
     /// takes Detach for Surge. A MachinePool needs DeleteFirst.
     pub strategy: StrategyChoice,
-    /// How long a new Machine has to become ready. The default is the controller's --provision-timeout, or 12m in a pool
-    /// with autoscaler bounds.
+    /// How long a new Machine has to become ready. The default is the controller's --provision-timeout. Without that
+    /// flag it is 20m, or 12m in a pool with autoscaler bounds.
     #[schemars(transform = above_zero)]
     pub provision_timeout: Option<DurationText>,
     /// How many new Machines are tried before a refresh fails. The default is the controller's --attempts.
@@ -121,7 +121,7 @@ pub struct DeadNode {
 pub struct Window {
     /// When it opens, as a cron expression of five fields, such as "0 2 * * 6".
     #[schemars(length(max = 128), extend("x-kubernetes-validations" = [{
-        "rule": r"self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4}) *$')",
+        "rule": r"self.matches('^[[:space:]]*(@[A-Za-z]+|[[:graph:]]+([[:space:]]+[[:graph:]]+){4})[[:space:]]*$')",
         "message": "write five fields: minute, hour, day of month, month, day of week",
     }]))]
     pub schedule: String,

@@ -10,12 +10,16 @@ use crate::text::quoted;
 /// Keeps every sum of a time and a duration in range.
 const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 3650);
 
-/// Reads `90s`, `1h30m` or `30d`. A day is 24 hours.
+/// Reads `90s`, `1h30m`, `30 days` or `P30D`, in any letter case. A day is 24 hours.
 pub fn parse_duration(text: &str) -> Result<SignedDuration, String> {
-    let duration = text
-        .parse::<Span>()
-        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
-        .map_err(|_| format!("{} is not a duration: write it like 90s, 1h30m or 30d", quoted(text)))?;
+    let (typed, fault) =
+        (text.trim(), || format!("{} is not a duration: write it like 90s, 1h30m or 30d", quoted(text)));
+    // Many tools read `1M` as a month.
+    if !typed.starts_with('P') && typed.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+        return Err(fault());
+    }
+    let span = typed.to_ascii_lowercase().parse::<Span>();
+    let duration = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours())).map_err(|_| fault())?;
     if duration.is_negative() || duration > LONGEST {
         return Err(format!("{} is out of range: use a duration from 0s to 3650d", quoted(text)));
     }
@@ -37,10 +41,27 @@ pub fn show_duration(duration: SignedDuration) -> String {
 /// A duration as it was typed. It is parsed later, so that a bad one invalidates its policy and not a whole list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(inline, extend("minLength" = 2, "maxLength" = 32, "x-kubernetes-validations" = [{
-    "rule": "self.matches('^([0-9]+w)?([0-9]+d)?([0-9]+[.][0-9]+h|([0-9]+h)?([0-9]+[.][0-9]+m|([0-9]+m)?([0-9]+([.][0-9]+)?s)?))$')",
+    "rule": duration_rule(),
     "message": "write a duration like 90s, 1h30m or 30d",
 }]))]
 pub struct DurationText(pub String);
+
+/// What [`parse_duration`] reads, for the API server: units from the largest down, and a fraction only in the last.
+fn duration_rule() -> String {
+    let units = [
+        "(?i:w|wks?|weeks?)",
+        "(?i:d|days?)",
+        "(?i:h|hrs?|hours?)",
+        "(m|(?i:mins?|minutes?))",
+        "(?i:s|secs?|seconds?)",
+    ];
+    let [w, d, h, m, s] = units.map(|unit| format!("((,? +)?[0-9]+ *{unit})?"));
+    let [.., last_h, last_m, last_s] = units.map(|unit| format!("(,? +)?[0-9]+[.][0-9]+ *{unit}"));
+    let iso_8601 = "(?i:P([0-9]+W)?([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+S)?)?)";
+    format!(
+        "self.matches('[0-9]') && self.matches('^ *({w}{d}({last_h}|{h}({last_m}|{m}({last_s}|{s})))|{iso_8601}) *$')"
+    )
+}
 
 impl From<&str> for DurationText {
     fn from(text: &str) -> Self {
@@ -60,7 +81,7 @@ pub fn above_zero(schema: &mut Schema) {
 #[serde(untagged)]
 #[schemars(inline, with = "Value")]
 #[schemars(extend("x-kubernetes-int-or-string" = true, "maxLength" = 8, "x-kubernetes-validations" = [{
-    "rule": "type(self) == int ? self >= 0 : self.matches('^([0-9]+|[0-9]{1,2}%|100%)$')",
+    "rule": "type(self) == int ? self >= 0 : self.matches('^ *([0-9]+|([0-9]{1,2}|100) *%) *$')",
     "message": "use a count from 0, or a percentage from 0% to 100%",
 }]))]
 pub enum ShareText {
@@ -78,9 +99,9 @@ impl ShareText {
     pub fn parse(&self) -> Result<Share, String> {
         let share = match self {
             Self::Count(count) => usize::try_from(*count).ok().map(Share::Count),
-            Self::Text(text) => match text.strip_suffix('%') {
-                Some(percent) => percent.parse().ok().filter(|percent| *percent <= 100).map(Share::Percent),
-                None => text.parse().ok().map(Share::Count),
+            Self::Text(text) => match text.trim().strip_suffix('%') {
+                Some(percent) => percent.trim().parse().ok().filter(|percent| *percent <= 100).map(Share::Percent),
+                None => text.trim().parse().ok().map(Share::Count),
             },
         };
         share.ok_or_else(|| "use a count from 0, or a percentage from 0% to 100%".to_owned())
@@ -115,7 +136,10 @@ mod tests {
         {
             assert_eq!(parse_duration(text), Ok(SignedDuration::from_secs(seconds)), "{text}");
         }
-        for text in ["", "20", "-5m", "1mo", "soon", "9999999999d", "4000d"] {
+        for (text, seconds) in [(" 90 Min ", 5400), ("30D", 2_592_000), ("1 Hour, 30 minutes", 5400), ("p1d", 86_400)] {
+            assert_eq!(parse_duration(text), Ok(SignedDuration::from_secs(seconds)), "{text}");
+        }
+        for text in ["", "20", "-5m", "1mo", "1M", "P1M", "1 5m", "soon", "9999999999d", "4000d"] {
             assert!(parse_duration(text).is_err(), "{text}");
         }
     }
@@ -129,6 +153,7 @@ mod tests {
     fn a_percentage_rounds_up_but_zero_allows_nothing() {
         let of = |text: &str, total| ShareText::Text(text.into()).parse().unwrap().of(total);
         assert_eq!([of("10%", 3), of("10%", 20), of("10%", 21), of("0%", 50), of("2", 50)], [1, 2, 3, 0, 2]);
+        assert_eq!([of(" 10 % ", 20), of("2 ", 50)], [2, 2]);
         assert!(ShareText::Text("101%".into()).parse().is_err());
         assert!(ShareText::Count(-1).parse().is_err());
     }

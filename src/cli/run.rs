@@ -31,9 +31,9 @@ pub struct Options {
     #[command(flatten)]
     scope: ScopeFlags,
 
-    /// How long a new Machine has to become ready, where no policy says
-    #[arg(long, value_name = "DURATION", default_value = "20m", value_parser = parse_positive_duration)]
-    provision_timeout: SignedDuration,
+    /// How long a new Machine has to become ready, where no policy says [default: 20m, or 12m in an autoscaled pool]
+    #[arg(long, value_name = "DURATION", value_parser = parse_positive_duration)]
+    provision_timeout: Option<SignedDuration>,
 
     /// How many new Machines are tried before a refresh fails, where no policy says
     #[arg(long, value_name = "COUNT", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=100))]
@@ -140,15 +140,14 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
 
     // The caches are filled only now, so they have every claim that the last leader made.
     let settings = Settings {
-        provision_timeout: options.provision_timeout,
+        provision_timeout_flag: options.provision_timeout,
         attempts: options.attempts,
         own_node: options.node_name,
         // A container shares its host's kernel, whose boot ID the kubelet reports.
         own_boot_id: std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().and_then(|id| parse_boot_id(&id)),
         unwatched: scope.unwatched_pools(),
         workload_access: options.workload_access,
-        releasing: false,
-        started_at: None,
+        ..Settings::default()
     };
     let (server, api) = (api.server.clone(), api.under(election.as_ref().map(Election::lease_term)));
     let fleet = Fleet::new(settings, options.max_concurrent_refreshes);

@@ -189,7 +189,7 @@ pub struct PoolArgs {
 #[derive(Args)]
 pub struct Age {
     /// Only the Machines that are older than this, such as 30d
-    #[arg(long, value_name = "DURATION", value_parser = |text: &str| parse_positive_duration(text.trim()))]
+    #[arg(long, value_name = "DURATION", value_parser = parse_positive_duration)]
     pub older_than: Option<SignedDuration>,
 }
 
@@ -332,7 +332,7 @@ fn reason(text: &str) -> Result<String> {
 
 /// As in kubectl, 0 needs no unit, and means no limit.
 fn timeout(text: &str) -> Result<Duration, String> {
-    let duration = if text.trim() == "0" { Duration::ZERO } else { parse_duration(text.trim())?.unsigned_abs() };
+    let duration = if text.trim() == "0" { Duration::ZERO } else { parse_duration(text)?.unsigned_abs() };
     Ok(if duration.is_zero() { Duration::MAX } else { duration })
 }
 

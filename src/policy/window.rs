@@ -29,7 +29,7 @@ impl Window {
     pub fn of(typed: &policy::Window) -> Result<Self, String> {
         let window = Self {
             schedule: schedule::cron(&typed.schedule)?,
-            duration: parse_positive_duration(typed.duration.0.trim())?,
+            duration: parse_positive_duration(&typed.duration.0)?,
             zone: schedule::zone(typed.time_zone.as_deref().unwrap_or("UTC"))?,
         };
         match window.start_after(Timestamp::UNIX_EPOCH) {

@@ -11,7 +11,10 @@ const PROVISION_TIMEOUT_IF_AUTOSCALED: SignedDuration = SignedDuration::from_min
 
 #[derive(Clone, Debug)]
 pub struct Settings {
+    /// Where nobody has chosen one.
     pub provision_timeout: SignedDuration,
+    /// `--provision-timeout`, if it was given.
+    pub provision_timeout_flag: Option<SignedDuration>,
     pub attempts: u32,
     /// The Node that runs the controller. Its Machine goes last.
     pub own_node: Option<String>,
@@ -31,6 +34,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             provision_timeout: PROVISION_TIMEOUT,
+            provision_timeout_flag: None,
             attempts: 3,
             own_node: None,
             own_boot_id: None,
@@ -44,9 +48,21 @@ impl Default for Settings {
 
 impl Settings {
     pub fn provision_timeout_for(&self, rules: &Rules, is_autoscaled: bool) -> SignedDuration {
-        rules.provision_timeout.unwrap_or(match self.provision_timeout {
-            PROVISION_TIMEOUT if is_autoscaled => PROVISION_TIMEOUT_IF_AUTOSCALED,
-            flag => flag,
-        })
+        let most = if is_autoscaled { PROVISION_TIMEOUT_IF_AUTOSCALED } else { SignedDuration::MAX };
+        rules.provision_timeout.or(self.provision_timeout_flag).unwrap_or(self.provision_timeout.min(most))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flag_that_equals_the_default_also_holds_in_an_autoscaled_pool() {
+        let minutes = |provision_timeout_flag| {
+            let settings = Settings { provision_timeout_flag, ..Settings::default() };
+            settings.provision_timeout_for(Rules::standard(), true).as_mins()
+        };
+        assert_eq!([minutes(None), minutes(Some(PROVISION_TIMEOUT))], [12, 20]);
     }
 }

@@ -18,15 +18,19 @@ fn in_hours(hours: i64) -> Timestamp {
 #[test]
 fn the_schema_takes_what_people_type_and_rejects_the_rest_with_a_remedy() {
     scenario(async |s| {
-        for duration in ["90s", "1h30m", "30d", "1.5h", "720h0m0s"] {
+        for duration in ["90s", "1h30m", "30d", "1.5h", "720h0m0s", "90 min", "30 days", " 1 Hour, 30 Minutes ", "P30D"]
+        {
             set_policy(s, "good", json!({"provisionTimeout": duration, "budget": {"perPool": "10%"}})).await?;
         }
+        let window = json!({"schedule": "@Daily", "duration": "4 hours"});
+        set_policy(s, "good", json!({"budget": {"perPool": "10 %"}, "windows": [window]})).await?;
         let stored = set_policy(s, "empty", json!({})).await?;
         assert_eq!((stored.count("/spec/budget/perCluster"), stored.text("/spec/deadNode/action")), (3, "Fence"));
 
         for (spec, remedy) in [
             (json!({"provisionTimeout": "20"}), "90s, 1h30m or 30d"),
             (json!({"maxMachineAge": "1 month"}), "90s, 1h30m or 30d"),
+            (json!({"maxMachineAge": "1M"}), "90s, 1h30m or 30d"),
             (json!({"maxMachineAge": "0d"}), "above zero"),
             (json!({"budget": {"perPool": -1}}), "a count from 0"),
             (json!({"budget": {"perCluster": "150%"}}), "0% to 100%"),

@@ -23,6 +23,10 @@ pub const CAMPAIGN_UID: &str = "refresh.cluster.x-k8s.io/campaign-uid";
 pub const CAMPAIGN_STAGE: &str = "refresh.cluster.x-k8s.io/campaign-stage";
 /// On such a MachineRefresh: the campaign no longer asks. It goes on if others do.
 pub const WITHDRAWN: &str = "refresh.cluster.x-k8s.io/withdrawn";
+/// The options that a campaign adds to someone else's MachineRefresh for one of its targets.
+pub const LENDABLE: [&str; 3] = ["cordon", "keep", "avoid"];
+/// On that MachineRefresh, and followed by such an option: the UID of the campaign, which takes it off when it ends.
+pub const LENT: &str = "refresh.cluster.x-k8s.io/campaign-added-";
 
 /// On a MachineDeployment: the [`Claim`](super::claim::Claim).
 pub const CLAIM: &str = "refresh.cluster.x-k8s.io/claim";

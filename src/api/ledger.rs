@@ -27,7 +27,7 @@ pub struct Ledger {
     /// The most urgent trigger in `asks`. It stays when the requests are withdrawn.
     pub trigger: Trigger,
     pub health_check: Option<String>,
-    /// Empty until the Machine has been seen.
+    /// `None` until the Machine has been seen.
     pub binding: Option<Binding>,
     /// Attempts that have been used up.
     pub failures: u32,
@@ -42,6 +42,9 @@ pub struct Ledger {
     /// Whether the Machine was deleted with the hook that keeps its VM.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub kept: bool,
+    /// Whether it was deleted with someone else's `exclude-node-draining`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub undrained: bool,
     /// When we first found a pod on its Node that asks not to be disrupted.
     pub protected_since: Option<Timestamp>,
     pub flaps: Option<Flaps>,
@@ -137,6 +140,11 @@ impl Ledger {
     /// Whether the refresh is past the point of no return.
     pub fn has_deleted(&self) -> bool {
         self.replacement.is_some() || self.vacancy.is_some()
+    }
+
+    /// What became of a kept Machine's pods, to follow its name.
+    pub fn drain_in_words(&self) -> &'static str {
+        if self.undrained { "is not drained" } else { "is drained" }
     }
 
     pub fn pool(&self) -> Option<&str> {

@@ -127,7 +127,7 @@ reasons! {
     Warning WorkloadUnreachable "The workload cluster cannot be read, so nothing is deleted."
         => Person "The cluster's answer, or `skip-workload-checks`.",
     Warning BudgetBlocksDrain "A PodDisruptionBudget can never allow the eviction of a pod on the Node."
-        => Person "Loosening the budget, `blockedDrains: Drain`, or `skip-workload-checks`.",
+        => Person "Loosening the budget, or a `nodeDrainTimeoutSeconds`.",
     Warning BudgetMayBlockDrain "A PodDisruptionBudget allows no eviction now, and the refresh goes on, since it may open.",
     Warning LocalVolume "A bound PersistentVolume has its data on the Node itself."
         => Person "Moving the data, `localVolumes: Discard`, or `skip-workload-checks`.",
@@ -143,6 +143,7 @@ reasons! {
     Normal MovingPods "New pods of a Deployment start elsewhere before the drain."
         => Itself "The new pods, or `soleReplicasTimeout`.",
     Warning SoleReplica "All ready pods of a Deployment are on the Node, so the drain is an outage.",
+    Warning NotDrained "The Machine has `exclude-node-draining`, so no pod is evicted, and no disruption budget applies.",
     Warning Fenced "The Node is dead, so its drain is skipped, disruption budgets included.",
     Warning NotFenced "The Node is dead, but its provider cannot show that the host is off, so it is drained as usual.",
     Normal FreeingPods "The dead Node's VM is gone, and its pods and volumes are being freed."
@@ -191,7 +192,7 @@ reasons! {
 
     // Endings.
     Normal Refreshed "The Machine has been replaced.",
-    Normal Kept "The Machine is drained and has left its pool. Its VM stays until it is discarded.",
+    Normal Kept "The Machine has left its pool. Its VM stays until it is discarded.",
     Normal DeletedByOthers "Someone else deleted the Machine.",
     Normal Cancelled "A user cancelled the refresh, or withdrew the request.",
     Normal Recovered "The Machine became healthy before the point of no return.",

@@ -56,6 +56,7 @@ fn on_node(node: &Node, mark: NodeMark) -> WorkloadWrite {
         NodeMark::StopMoving { .. } | NodeMark::Cordon(false) => {
             ("uncordon", cordon(json!({keys::MOVING: null, keys::CORDONED: null}), Value::Null))
         }
+        NodeMark::ForgetCordon => ("unmark", annotate(json!({keys::CORDONED: null}))),
         NodeMark::Fence(on) => {
             let patch = json!({"metadata": {"finalizers": with_fence(&node.finalizers, on)}});
             (if on { "add our finalizer to" } else { "remove our finalizer from" }, patch)

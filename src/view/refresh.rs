@@ -7,7 +7,10 @@ use super::{ClosedGate, Meta};
 use crate::api::keys;
 use crate::api::ledger::Ledger;
 use crate::api::pool_refresh::PoolRefreshSpec;
-use crate::api::refresh::{MachineRefreshSpec, MachineRefreshStatus};
+use crate::api::refresh::{MachineRefreshSpec, MachineRefreshStatus, Phase};
+use crate::text::clipped;
+
+const MAX_UID_CHARS: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Raw<Value, Value>")]
@@ -29,6 +32,8 @@ pub struct MachineRefresh {
     /// Whether that has withdrawn its request.
     pub is_withdrawn: bool,
     pub made_by: Option<Box<Maker>>,
+    /// The options in its spec that other campaigns have added, each with that campaign's UID.
+    pub lent_options: Vec<(&'static str, String)>,
 }
 
 /// Which campaign of that name has made a MachineRefresh, and in which stage.
@@ -45,7 +50,13 @@ impl MachineRefresh {
 
     /// The [key](crate::api::pool) of its Machine's pool.
     pub fn pool(&self) -> Option<&str> {
-        self.ledger.as_ref()?.pool()
+        let reported = || self.status.machine_deployment.as_deref().or(self.status.pool.as_deref());
+        if self.may_hold_its_pool() { reported() } else { self.ledger.as_ref()?.pool() }
+    }
+
+    /// Whether it has failed, and its ledger, which would say whether that holds its pool, cannot be read.
+    pub fn may_hold_its_pool(&self) -> bool {
+        self.ledger_fault.is_some() && self.status.phase == Some(Phase::Failed)
     }
 
     /// Empty until its Machine has been seen.
@@ -86,6 +97,9 @@ impl From<Raw<Value, Value>> for MachineRefresh {
                 let stage = metadata.annotation(keys::CAMPAIGN_STAGE).and_then(|stage| stage.parse::<u16>().ok());
                 Box::new(Maker { campaign_uid: uid.to_owned(), stage: stage.unwrap_or(0).into() })
             }),
+            lent_options: Vec::from_iter(keys::LENDABLE.into_iter().filter_map(|option| {
+                Some((option, clipped(metadata.annotation(&format!("{}{option}", keys::LENT))?, MAX_UID_CHARS)))
+            })),
             owners: metadata.owner_references,
         }
     }

@@ -34,7 +34,7 @@ enum Cause<'a> {
 pub fn check(candidate: &Candidate) -> Verdict {
     let Some(old) = candidate.checked_node() else { return Verdict::Pass };
     let waited_for = one_per_budget(refusals(&old).filter(|refusal| is_waited_for(&old, refusal)));
-    let findings = waited_for.map(|r| Reason::BudgetBlocksDrain.note(format!("{} {}", r.fact(), r.remedy())));
+    let findings = waited_for.map(|r| Reason::BudgetBlocksDrain.note(r.advice(&old)));
     let has_moved_pods = old.node.moving_since.is_some();
     // If the unready pod is on the spare, the attempt must count. The rollback leaves that pod with no Node, so this
     // gate would let the next attempt start, and spend VM after VM.
@@ -63,11 +63,12 @@ pub fn warnings(old: &NodeToDrain) -> Vec<Note> {
 }
 
 fn is_waited_for(old: &NodeToDrain, refusal: &Refusal) -> bool {
-    match (old.ctx.rules.blocked_drains, refusal.cause) {
-        (BlockedDrains::Drain, _) => false,
-        (BlockedDrains::Wait, Cause::NeverAllows | Cause::Overlap) => true,
-        _ => is_unmanaged(old, refusal) && !old.machine.has_drain_timeout && !old.ctx.is_sick(old.machine),
-    }
+    let would_hang = || is_unmanaged(old, refusal) && !old.machine.has_drain_timeout && !old.ctx.is_sick(old.machine);
+    is_waited_for_by_policy(old, refusal) || (old.ctx.rules.blocked_drains != BlockedDrains::Drain && would_hang())
+}
+
+fn is_waited_for_by_policy(old: &NodeToDrain, refusal: &Refusal) -> bool {
+    old.ctx.rules.blocked_drains == BlockedDrains::Wait && matches!(refusal.cause, Cause::NeverAllows | Cause::Overlap)
 }
 
 /// Whether there is no sign of an operator: nothing has an owner, and the budgets treat all the workload's pods alike.
@@ -139,9 +140,21 @@ impl Refusal<'_> {
         }
     }
 
+    fn advice(&self, old: &NodeToDrain) -> String {
+        let advice = format!("{} {}", self.fact(), self.remedy());
+        if is_waited_for_by_policy(old, self) {
+            return advice;
+        }
+        format!(
+            "{advice} To have the pod end all the same, limit the drain: set deletion.nodeDrainTimeoutSeconds in the \
+             Machine template of {}, or under a ClusterClass in the Cluster's topology.",
+            old.ctx.pool_name()
+        )
+    }
+
     fn remedy(&self) -> &'static str {
         match self.cause {
-            Cause::NeverAllows => "Add a replica, or loosen the budget.",
+            Cause::NeverAllows => "Loosen the budget, or if its minAvailable is a count, run more replicas than that.",
             Cause::Overlap => "Narrow their selectors.",
             Cause::Unready(_) if self.pod.ready.is_true() => "Repair that pod, or loosen the budget.",
             Cause::Unready(_) => "Repair it, or set unhealthyPodEvictionPolicy: AlwaysAllow in the budget.",

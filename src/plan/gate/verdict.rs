@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::api::claim::Dropped;
-use crate::api::reason::Note;
+use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Trigger;
 use crate::api::strategy::Strategy;
 use crate::plan::input::Context;
@@ -294,19 +294,23 @@ impl Gate {
 }
 
 /// The first verdict that is no pass. If it is about an object on the Node, its message also says how many more are in
-/// the way, and how to get past them all.
+/// the way, and how to get past them all, if that would work.
 pub fn first_objection<'a>(gates: impl Iterator<Item = &'a Gate>, candidate: &Candidate) -> Verdict {
     let mut objections = gates.filter_map(|gate| gate.ask(candidate)).filter(|it| !matches!(it, Verdict::Pass));
     let mut first = objections.next().unwrap_or(Verdict::Pass);
     if let Verdict::Wait(Wait { why, findings, .. }) = &mut first
         && !findings.is_empty()
     {
-        let more = findings.len() - 1 + objections.map(|later| later.findings().len()).sum::<usize>();
+        let mut reasons = Vec::from_iter(findings.iter().map(|note| note.reason));
+        objections.for_each(|later| reasons.extend(later.findings().iter().map(|note| note.reason)));
+        let more = reasons.len() - 1;
         if more > 0 {
             why.message +=
                 &format!(" `kubectl refresh machine {} --dry-run` lists {more} more.", candidate.machine.name());
         }
-        why.message += &format!(" {}", how_to_skip_checks(candidate.machine));
+        if !reasons.contains(&Reason::BudgetBlocksDrain) {
+            why.message += &format!(" {}", how_to_skip_checks(candidate.machine));
+        }
     }
     first
 }

@@ -142,6 +142,7 @@ fn update_asks(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machin
         asks.insert(Trigger::Direct, String::new());
     }
     if refresh.ledger.is_open() {
+        let outlasts_its_campaign = refresh.is_primary() && outlasts_its_campaign(refresh, &asks);
         if refresh.is_primary() {
             refresh.ledger.set_asks(asks);
             note_health_check(ctx, machine, &mut refresh.ledger);
@@ -149,6 +150,10 @@ fn update_asks(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machin
         // A retry of what is still running is removed now, or it would start the refresh again when it ends.
         refresh.reopen =
             refresh.record.retry.then(|| MachineRefreshSpec { cancel: None, ..refresh.record.spec.clone() });
+        if outlasts_its_campaign {
+            let spec = refresh.spec().clone();
+            refresh.reopen = Some(MachineRefreshSpec { strategy: None, cordon: None, keep: None, avoid: None, ..spec });
+        }
         return;
     }
 
@@ -185,6 +190,14 @@ fn update_asks(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machin
         reopen(ctx, machine, asks, refresh);
         refresh.ledger.flaps = flaps;
     }
+}
+
+/// Whether other requests now take over from a campaign that has withdrawn, and whose options they never chose. It is
+/// true only until the ledger has these `asks`, so an option that someone sets afterwards stays.
+fn outlasts_its_campaign(Refresh { record, ledger, .. }: &Refresh, asks: &Asks) -> bool {
+    let was_the_campaigns = ledger.asks.contains_key(&Trigger::Campaign) || ledger.asks.is_empty();
+    let goes_on = !asks.is_empty() && !record.is_cancelled();
+    record.is_withdrawn && was_the_campaigns && goes_on && !asks.contains_key(&Trigger::Direct)
 }
 
 /// Whether we gave up for want of a spare, refused the Machine or ran `release`, and that no longer stands in the way.
@@ -282,7 +295,7 @@ fn note_progress(ctx: &Context, refresh: &mut Refresh) {
             Some(Retirement::ReplacedBy(replacement)) => (Some(replacement.clone()), None),
             _ => (None, ledger.vacancy.or(Some(Vacancy { since, gone_at: None }))),
         };
-        ledger.kept = machine.has_keep_hook;
+        (ledger.kept, ledger.undrained) = (machine.has_keep_hook, machine.skips_drain == SetBy::Others);
         // A cancel that came after the point of no return.
         ledger.ending = None;
     }

@@ -36,7 +36,7 @@ pub struct Refresh<'a> {
     /// Empty if the Machine is gone, even if another has taken its name.
     pub machine: Option<&'a Arc<Machine>>,
     pub ledger: Ledger,
-    /// Set if the refresh starts over, with this spec.
+    /// Set if the refresh starts over or changes hands, with this spec.
     reopen: Option<MachineRefreshSpec>,
     /// The Machine's primary record, if that is another one. Only the primary is acted on.
     superseded_by: Option<&'a str>,
@@ -106,6 +106,7 @@ impl<'a> Refreshes<'a> {
             ledger,
         }));
         let holder = all.iter().find(|it| holds_pool(ctx, &it.ledger)).map(|it| it.record.meta.name.as_str());
+        let holder = holder.or_else(|| Some(&unreadable_failure(ctx)?.meta.name));
         Self { all, pool_annotation, holder, unrecorded, writes, wants_live_read }
     }
 
@@ -255,6 +256,10 @@ pub fn unreadable(record: &MachineRefresh) -> Option<Note> {
         record.meta.name,
         relayed(record.ledger_fault.as_ref()?),
     )))
+}
+
+fn unreadable_failure<'a>(ctx: &Context<'a>) -> Option<&'a Arc<MachineRefresh>> {
+    ctx.snapshot.records.values().find(|record| record.may_hold_its_pool())
 }
 
 /// Each Machine's primary record: the one in the claim, else the oldest open one, else the last to end.

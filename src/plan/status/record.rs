@@ -25,7 +25,7 @@ struct Steps<'a> {
     /// Whether we have deleted the Machine with no spare.
     has_vacancy: bool,
     is_gone: bool,
-    is_kept: bool,
+    ledger: &'a Ledger,
     /// Whether the attempt raises a MachineSet, or may.
     scales: bool,
 }
@@ -66,7 +66,7 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
         strategy,
         has_vacancy,
         is_gone,
-        is_kept: ledger.kept,
+        ledger,
         scales,
     };
     let findings = [
@@ -115,14 +115,10 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
         conditions: safety.into_iter().chain(findings.iter().map(condition)).collect(),
     };
     let failure = untold_failure(ledger, before, &status).filter(|why| why.reason != progress.note.reason).cloned();
-    // A CRD from the first release drops these fields, so they alone are no cause to write.
-    let MachineRefreshStatus { strategy, pool, replacement_node_name, .. } = record.status.clone();
-    (MachineRefreshStatus { strategy, pool, replacement_node_name, ..status.clone() } != record.status).then(|| {
-        Report::RecordStatus {
-            record: (*record).clone(),
-            news: failure.into_iter().chain(news(before, &findings, progress, is_brief)).chain(warning).collect(),
-            status,
-        }
+    (status != record.status).then(|| Report::RecordStatus {
+        record: (*record).clone(),
+        news: failure.into_iter().chain(news(before, &findings, progress, is_brief)).chain(warning).collect(),
+        status,
     })
 }
 
@@ -166,7 +162,10 @@ impl Steps<'_> {
                         format!("Machine {machine} is detached from its set in {pool}, which makes another.")
                     }
                     Some(Strategy::DeleteFirst) => format!("Machine {machine} goes first, and {pool} makes another."),
-                    Some(Strategy::Surge) | None => format!("Paused {pool} to refresh Machine {machine}."),
+                    Some(Strategy::Surge) if self.scales => format!("Paused {pool} to refresh Machine {machine}."),
+                    Some(Strategy::Surge) => format!("{pool} adds a Machine before it removes {machine}."),
+                    // As after a hand-back, or a restore that has lost the status.
+                    None => format!("The refresh of Machine {machine} in {pool} has begun."),
                 },
             ),
         }
@@ -187,7 +186,10 @@ impl Steps<'_> {
 
     fn machine_deleted(&self) -> Finding {
         let machine = self.machine;
-        let fate = if self.is_kept { "is drained, and its VM is kept" } else { "is gone" };
+        let fate = match self.ledger.kept {
+            true => &format!("{}, and its VM is kept", self.ledger.drain_in_words()),
+            false => "is gone",
+        };
         let gone = || holds(Reason::MachineDeleted, format!("Machine {machine} {fate}."));
         match self.progress.stage {
             Stage::Surging if self.strategy == Some(Strategy::DeleteFirst) => self.not_yet(),
@@ -208,7 +210,7 @@ impl Steps<'_> {
             Stage::Surging => later(format!("{pool} is scaled back once Machine {machine} is deleting.")),
             Stage::Retiring { pool_released: false } | Stage::RollingBack { pool_released: false } => self.not_yet(),
             _ if !self.has_started || !scales => holds(Reason::ReplicasRestored, "Nothing was scaled.".to_owned()),
-            _ => holds(Reason::ReplicasRestored, format!("{pool} is back with its owner.")),
+            _ => holds(Reason::ReplicasRestored, format!("{pool} has its own count again, and no pause of ours.")),
         }
     }
 

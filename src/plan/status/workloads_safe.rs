@@ -1,7 +1,7 @@
 //! The record's `WorkloadsSafe` condition: which checks were made, and what the pods have to bear.
 
 use crate::api::condition::{self, Condition};
-use crate::api::keys;
+use crate::api::keys::{self, capi};
 use crate::api::marks::SetBy;
 use crate::api::reason::{Note, Reason, Severity};
 use crate::api::refresh::{MachineRefreshStatus, Trigger, WORKLOADS_SAFE};
@@ -32,12 +32,52 @@ pub fn condition(
     before: &MachineRefreshStatus,
 ) -> (Option<Condition>, Option<Note>) {
     let previous = condition::find(&before.conditions, WORKLOADS_SAFE);
-    let Some(note) = finding(ctx, refresh, stage, previous) else { return (previous.cloned(), None) };
+    let note = with_lack_of_drain(refresh, stage, previous, finding(ctx, refresh, stage, previous));
+    let Some(note) = note else { return (previous.cloned(), None) };
     let is_safe = note.reason == Reason::WorkloadsChecked;
     let is_news = note.reason.severity() == Severity::Warning
         && previous.is_none_or(|previous| previous.reason != note.reason.as_str());
     let next = Condition::next(WORKLOADS_SAFE, is_safe.into(), &note, previous, ctx.now);
     (Some(Condition { observed_generation: Some(refresh.record.meta.generation), ..next }), is_news.then_some(note))
+}
+
+/// The Machine alone tells of this, so it is said even where no Node is read. A fence has its own word on the drain.
+fn with_lack_of_drain(
+    refresh: &Refresh,
+    stage: Stage,
+    previous: Option<&Condition>,
+    rest: Option<Note>,
+) -> Option<Note> {
+    let is_in_flight = matches!(stage, Stage::Surging | Stage::Retiring { .. });
+    let is_excluded = refresh.machine.is_some_and(|machine| is_in_flight && machine.skips_drain == SetBy::Others);
+    if !is_excluded && !refresh.ledger.undrained {
+        return rest;
+    }
+    let warning = not_drained(refresh);
+    let has_warned = |previous: &Condition| previous.message.starts_with(&warning.message);
+    match rest {
+        Some(rest) if rest.reason == Reason::Fenced => Some(rest),
+        Some(rest) if rest.reason != Reason::WorkloadsChecked => {
+            Some(warning.reason.note(format!("{} {}", warning.message, rest.message)))
+        }
+        None if previous.is_some_and(|it| has_warned(it) || it.reason == Reason::Fenced.as_str()) => None,
+        _ => Some(warning),
+    }
+}
+
+fn not_drained(refresh: &Refresh) -> Note {
+    let is_kept = if refresh.ledger.has_deleted() { refresh.ledger.kept } else { refresh.spec().keeps() };
+    Reason::NotDrained.note(format!(
+        "Machine {} has the annotation {}, so its pods are not drained: {}. To have Machines drained, remove it from \
+         the pool's Machine template.",
+        refresh.record.machine(),
+        capi::EXCLUDE_DRAINING,
+        if is_kept {
+            "they go on running on the kept VM"
+        } else {
+            "they end with the VM, whatever their disruption budgets"
+        },
+    ))
 }
 
 fn finding(ctx: &Context, refresh: &Refresh, stage: Stage, previous: Option<&Condition>) -> Option<Note> {
@@ -104,7 +144,13 @@ fn not_served(view: &Workload) -> Option<Note> {
 }
 
 /// All that a dry run can say of the pods, with what holds the refresh first. Or why that is not known.
-pub fn findings(candidate @ Candidate { ctx, .. }: &Candidate) -> Vec<Note> {
+pub fn findings(candidate: &Candidate) -> Vec<Note> {
+    let mut notes = findings_on_the_node(candidate);
+    notes.extend((candidate.machine.skips_drain == SetBy::Others).then(|| not_drained(candidate.refresh)));
+    notes
+}
+
+fn findings_on_the_node(candidate @ Candidate { ctx, .. }: &Candidate) -> Vec<Note> {
     let Some(old) = candidate.node() else {
         return Vec::from_iter((!ctx.has_workload_access()).then(left_out).or(ctx.workload_error().cloned()));
     };

@@ -18,6 +18,7 @@ mod records;
 mod repairs;
 mod stored;
 mod strategies;
+mod told;
 mod typed;
 mod workload;
 

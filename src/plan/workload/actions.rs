@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::{NodeToDrain, fence, sole_replicas, watch_list};
 use crate::api::ledger::Ledger;
-use crate::api::marks::Retirement;
+use crate::api::marks::{Retirement, SetBy};
 use crate::plan::input::Context;
 use crate::plan::request::Refreshes;
 use crate::plan::write::{MachineMark, NodeMark, Report, WorkloadAction};
@@ -44,7 +44,7 @@ struct Wanted<'a> {
     shield: bool,
     /// Whether it has an attempt in flight, so that what was begun stays.
     leaving: bool,
-    /// Whether its record asks for a cordon.
+    /// Whether it is to take no new pod.
     cordon: bool,
     /// Set while the drain waits for new pods.
     moving: Option<&'a Ledger>,
@@ -68,7 +68,10 @@ pub fn due(ctx: &Context, refreshes: &Refreshes, is_moving_pods: impl Fn(&str) -
             true => {
                 let shield = ctx.is_spare(machine) && !machine.is_marked() || replacements.contains(machine.name());
                 let moving = is_moving_pods(machine.name()).then(ledger).flatten();
-                let (leaving, cordon) = (ctx.is_being_replaced(machine), cordons.contains(machine.name()));
+                let leaving = ctx.is_being_replaced(machine);
+                // Cluster API cordons only a Node that it drains, and a kept one would go on taking new pods.
+                let stays_undrained = leaving && ctx.is_to_be_kept(machine) && machine.skips_drain == SetBy::Others;
+                let cordon = cordons.contains(machine.name()) || stays_undrained;
                 task(ctx, machine, &Wanted { shield, leaving, cordon, moving })
             }
         };
@@ -145,6 +148,7 @@ fn on_node(old: &NodeToDrain, wanted: &Wanted, to_fence: bool) -> Vec<WorkloadAc
         _ if wanted.shield && !node.has_scale_down_mark => NodeMark::Shield(true),
         _ if !wanted.shield && node.shielded => NodeMark::Shield(false),
         _ if to_fence != node.is_fenced() && !(to_fence && node.meta.deleting) => NodeMark::Fence(to_fence),
+        _ if node.cordoned && node.cordoned_by_others => NodeMark::ForgetCordon,
         (Some(_), _) if !wanted.leaving => NodeMark::StopMoving { keeps_cordon: wanted.cordon },
         // Once only: whoever uncordons it means that.
         _ if wanted.cordon && !old.machine.node_cordoned && !node.cordoned && !node.unschedulable => {

@@ -26,6 +26,13 @@ pub fn full_name(meta: &Meta) -> String {
     format!("{}/{}", meta.namespace, meta.name)
 }
 
+/// No advice for a disruption budget, which would then hold a drain that cannot be cancelled.
 pub fn how_to_skip_checks(machine: &Machine) -> String {
-    format!("To go on regardless: kubectl annotate machine {} {}=true", machine.name(), keys::SKIP_CHECKS)
+    format!(
+        "To skip every check of its pods and volumes, which can lose data or hang the drain: kubectl annotate \
+         machines.cluster.x-k8s.io {} -n {} --overwrite {}=true",
+        machine.name(),
+        machine.meta.namespace,
+        keys::SKIP_CHECKS
+    )
 }

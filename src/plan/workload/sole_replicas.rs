@@ -80,9 +80,9 @@ fn method(old: &NodeToDrain, deployment: &Deployment, pods: &[&Arc<Pod>]) -> Res
     let key = keys::SOLE_REPLICAS;
     let method =
         match (deployment.sole_replicas.as_deref().map(str::to_lowercase).as_deref(), old.ctx.rules.sole_replicas) {
-            (Some("surge"), _) | (None, SoleReplicas::Surge) => Method::Surge,
-            (Some("restart"), _) | (None, SoleReplicas::Restart) => Method::Restart,
-            (Some("evict") | None, _) => return Err(format!("To start new pods first, annotate it with {key}=Surge.")),
+            (Some("surge"), _) | (None, SoleReplicas::Surge) => Some(Method::Surge),
+            (Some("restart"), _) | (None, SoleReplicas::Restart) => Some(Method::Restart),
+            (Some("evict") | None, _) => None,
             (Some(other), _) => return Err(format!("Its {key} is {}: use Evict, Surge or Restart.", quoted(other))),
         };
     let no_copy = |why: &str| Err(format!("No second copy is started, because {why}."));
@@ -92,14 +92,15 @@ fn method(old: &NodeToDrain, deployment: &Deployment, pods: &[&Arc<Pod>]) -> Res
     match method {
         _ if deployment.recreates => no_copy("its strategy is Recreate"),
         _ if deployment.max_surge == 0 => no_copy("its maxSurge is 0"),
-        Method::Restart if deployment.paused => no_copy("it is paused"),
-        Method::Restart if deployment.max_unavailable >= deployment.replicas => {
+        None => Err(format!("To start new pods first, annotate it with {key}=Surge.")),
+        Some(Method::Restart) if deployment.paused => no_copy("it is paused"),
+        Some(Method::Restart) if deployment.max_unavailable >= deployment.replicas => {
             no_copy("its maxUnavailable lets a restart stop it")
         }
         _ if is_out_of_time(old) => {
             Err(format!("Its new pods were not ready within {}.", show_duration(old.ctx.rules.sole_replicas_timeout)))
         }
-        method => Ok(method),
+        Some(method) => Ok(method),
     }
 }
 

@@ -35,6 +35,8 @@ pub enum NodeMark {
         keeps_cordon: bool,
     },
     Cordon(bool),
+    /// Removes our note of a cordon that is now someone else's, and leaves that cordon.
+    ForgetCordon,
     Fence(bool),
     OutOfService(Timestamp),
 }

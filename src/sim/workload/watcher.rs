@@ -160,6 +160,7 @@ fn apply_mark(node: &mut Node, mark: NodeMark) {
             (node.moving_since, node.cordoned, node.unschedulable) = (Some(now), !node.unschedulable, true);
         }
         NodeMark::Cordon(on) => (node.cordoned, node.unschedulable) = (on, on),
+        NodeMark::ForgetCordon => node.cordoned = false,
         NodeMark::StopMoving { keeps_cordon: true } => node.moving_since = None,
         NodeMark::StopMoving { .. } => {
             (node.moving_since, node.cordoned, node.unschedulable) =

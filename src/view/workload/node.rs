@@ -1,17 +1,19 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::Labels;
 use super::resources::{self, Quantities};
+use crate::api::MANAGER;
 use crate::api::condition::Truth;
 use crate::api::keys::{self, kubernetes};
-use crate::view::raw::{Conditions, Raw};
+use crate::view::raw::{Conditions, RawMeta};
 use crate::view::{ConditionStatus, Meta};
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(from = "Raw<Spec, Status>")]
+#[serde(from = "RawNode")]
 pub struct Node {
     pub meta: Meta,
     pub labels: Labels,
@@ -29,8 +31,10 @@ pub struct Node {
     pub shielded: bool,
     /// Since when we have been moving pods off it.
     pub moving_since: Option<Timestamp>,
-    /// Whether the cordon is ours.
+    /// Whether it has our note that we have cordoned it.
     pub cordoned: bool,
+    /// Whether the cordon that it has now was set by someone else, who may have lifted ours before.
+    pub cordoned_by_others: bool,
 }
 
 /// With all its fields, since a patch that adds a taint must send the others back unchanged.
@@ -75,6 +79,44 @@ impl Node {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
+struct RawNode {
+    metadata: NodeMeta,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NodeMeta {
+    managed_fields: Vec<Manager>,
+    #[serde(flatten)]
+    metadata: RawMeta,
+}
+
+/// A writer of the Node. The API server takes a field from its managers when the field is removed or changed.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Manager {
+    manager: String,
+    fields_v1: Managed,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Managed {
+    #[serde(rename = "f:spec")]
+    spec: ManagedSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ManagedSpec {
+    #[serde(rename = "f:unschedulable")]
+    unschedulable: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Spec {
     unschedulable: bool,
     taints: Vec<Taint>,
@@ -87,8 +129,9 @@ struct Status {
     allocatable: Quantities,
 }
 
-impl From<Raw<Spec, Status>> for Node {
-    fn from(Raw { metadata, spec, status }: Raw<Spec, Status>) -> Self {
+impl From<RawNode> for Node {
+    fn from(RawNode { metadata: NodeMeta { managed_fields, metadata }, spec, status }: RawNode) -> Self {
+        let mut cordoners = managed_fields.iter().filter(|it| it.fields_v1.spec.unschedulable.is_some());
         let ready = status.conditions.status_of("Ready");
         let is_unreachable = ready.status == Truth::Unknown && ready.since != Timestamp::default();
         Self {
@@ -102,6 +145,7 @@ impl From<Raw<Spec, Status>> for Node {
             shielded: metadata.has_annotation(keys::SHIELDED),
             moving_since: metadata.annotation(keys::MOVING).map(|time| time.parse().unwrap_or_default()),
             cordoned: metadata.has_annotation(keys::CORDONED),
+            cordoned_by_others: spec.unschedulable && cordoners.any(|it| it.manager != MANAGER),
             labels: metadata.labels,
             finalizers: metadata.finalizers,
         }

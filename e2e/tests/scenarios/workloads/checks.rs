@@ -2,7 +2,7 @@
 
 use bed::prelude::*;
 
-use super::{SKIP_CHECKS, crash, pool_with_old, set_policy, stays, waits_on};
+use super::{crash, pool_with_old, set_policy, stays, waits_on};
 
 #[test]
 fn a_budget_that_can_never_allow_the_eviction_costs_no_vm_and_holds_up_no_other_machine() {
@@ -125,18 +125,18 @@ fn a_local_volume_keeps_its_machine_until_the_policy_gives_up_the_data() {
 }
 
 #[test]
-fn the_override_goes_past_a_blocker_and_the_record_relays_what_the_drain_waits_for() {
+fn the_advised_drain_timeout_goes_past_a_budget_and_the_record_relays_what_the_drain_waits_for() {
     scenario(async |s| {
         let (pool, old, node) = pool_with_old(s, 1).await?;
         let web = pool.cluster.deployment("web").preferring(&node).create().await?;
         web.disruption_budget(json!({"minAvailable": 1})).await?;
         s.start_controller().await?;
         s.flag(&old).await?;
-        waits_on(s, &old, "BudgetBlocksDrain", SKIP_CHECKS).await?;
+        waits_on(s, &old, "BudgetBlocksDrain", "nodeDrainTimeoutSeconds").await?;
 
-        s.api.annotate(MACHINE, &old, SKIP_CHECKS, "true").await?;
+        let template = json!({"spec": {"deletion": {"nodeDrainTimeoutSeconds": 5}}});
+        s.api.patch(pool.kind, &pool.name, json!({"spec": {"template": template}})).await?;
         waits_on(s, &old, "Draining", "disruption budget web").await?;
-        pool.cluster.workload.delete(DISRUPTION_BUDGET, "web").await?;
         s.refresh_reaches(&old, "Succeeded").await.map(drop)
     });
 }

@@ -1,9 +1,11 @@
-//! `spec.cordon` and `spec.avoid`.
+//! A record's options: `cordon`, `avoid`, and when they end.
 
 use serde_json::json;
 
 use super::fixture::{Cluster, RETIRES};
-use crate::api::keys;
+use crate::api::MANAGER;
+use crate::api::keys::{self, capi};
+use crate::plan::tests::fixture::World;
 use crate::view::Kind;
 
 /// `md-0` waits, and its record asks for a cordon.
@@ -58,5 +60,58 @@ fn a_spare_is_discarded_only_if_its_node_matches() {
         cluster.node("spare", json!({"metadata": {"labels": {"host": "a"}}}));
         cluster.world.edit_record("md-0", |record| record.spec.avoid = serde_json::from_value(avoid.clone()).unwrap());
         assert_eq!(cluster.outcome(), expected, "{avoid}");
+    }
+}
+
+#[test]
+fn a_cordon_that_a_person_set_after_lifting_ours_stays() {
+    for (manager, expected) in [(MANAGER, "node-md-0 Cordon(false)"), ("kubectl", "node-md-0 ForgetCordon")] {
+        let mut cluster = waiting();
+        cluster.mark_node("md-0");
+        let metadata = json!({
+            "annotations": {keys::CORDONED: "true"},
+            "managedFields": [
+                {"manager": "kubelet", "fieldsV1": {"f:spec": {"f:providerID": {}}}},
+                {"manager": manager, "fieldsV1": {"f:spec": {"f:unschedulable": {}}}},
+            ],
+        });
+        cluster.node("md-0", json!({"metadata": metadata, "spec": {"unschedulable": true}}));
+        cluster.world.cancel("md-0");
+        assert_eq!(cluster.writes(), [expected]);
+    }
+}
+
+#[test]
+fn a_node_that_is_kept_without_a_drain_is_cordoned() {
+    for (keep, expected) in [(true, &["node-md-0 Cordon(true)"][..]), (false, &[])] {
+        let mut cluster = Cluster::with_pool_of(2);
+        cluster.world.annotate(Kind::Machine, "md-0", capi::EXCLUDE_DRAINING, "true");
+        cluster.surge(&["md-0"]);
+        cluster.world.set_ready("spare", false);
+        cluster.world.edit_record("md-0", |record| record.spec.keep = Some(keep));
+        cluster.mark_node("md-0");
+        assert_eq!(cluster.writes(), expected);
+    }
+}
+
+#[test]
+fn a_cancelled_campaigns_options_go_once_while_another_request_keeps_its_record_going() {
+    for is_named in [false, true] {
+        let mut world = World::with_pool_of(1);
+        let spec =
+            json!({"machineName": "md-0", "cordon": true, "keep": true, "avoid": {"matchLabels": {"host": "a"}}});
+        world.edit(Kind::MachineRefresh, "c", json!({"metadata": {"labels": {keys::CAMPAIGN: "c"}}, "spec": spec}));
+        world.settle("md");
+        world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "all");
+        world.edit_record("c", |record| (record.retry, record.by_name) = (is_named, is_named));
+        world.settle("md");
+
+        world.edit_record("c", |record| record.is_withdrawn = true);
+        let record = world.settle("md").snapshot.records["c"].clone();
+        assert!(record.is_open());
+        assert_eq!(json!(record.spec), if is_named { spec } else { json!({"machineName": "md-0"}) });
+
+        world.edit_record("c", |record| record.spec.keep = Some(true));
+        assert!(world.settle("md").snapshot.records["c"].spec.keeps(), "a later option is its user's own");
     }
 }

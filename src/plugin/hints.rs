@@ -35,6 +35,15 @@ impl Hints {
         format!("{KUBECTL}{command}{}", self.flags_for(&command, Some(namespace)))
     }
 
+    /// The controller's own command, for the same cluster. It cannot impersonate.
+    pub fn release(&self, namespace: &str) -> String {
+        let flags = self.connection.iter().filter(|flag| !flag.starts_with("--as="));
+        format!(
+            "machine-refresh release --namespace={namespace}{}",
+            String::from_iter(flags.map(|it| format!(" {it}")))
+        )
+    }
+
     /// Completes the commands in a text that was written without knowing the user's flags, as the controller's are.
     pub fn within(&self, text: &str, namespace: Option<&str>) -> String {
         let mut parts = text.split(KUBECTL);

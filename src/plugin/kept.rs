@@ -30,7 +30,7 @@ pub fn remedy(session: &Session, machine: &Machine) -> String {
 pub async fn discard(mut session: Session, names: Vec<String>, is_dry_run: bool) -> Result<Exit> {
     session.load(&[Kind::Machine]).await?;
     let selection = Selection { names, selector: None };
-    let machines = selection.machines_or_nodes(&session)?;
+    let machines = selection.machines_or_nodes(&session).await?;
     for machine in &machines {
         let Machine { meta, has_keep_hook, .. } = &**machine;
         let record = session.record_of(&meta.namespace, &meta.name);

@@ -1,10 +1,15 @@
 //! A MachineRefresh's status as the plugin shows it: an outdated one counts as Pending.
 
+use anyhow::{Result, ensure};
+
 use super::screen::Tone;
-use crate::api::condition::{self, whole_seconds};
+use crate::api::condition::{self, Condition, whole_seconds};
 use crate::api::reason::{Reason, Severity};
-use crate::api::refresh::{MachineRefreshSpec, Phase, SUCCEEDED};
+use crate::api::refresh::{MachineRefreshSpec, Phase, SUCCEEDED, WORKLOADS_SAFE};
 use crate::view::MachineRefresh;
+
+const UNREADABLE: &str = "Its ledger cannot be read: it is damaged, or from a later release. Use the controller and the \
+                          plugin of the release that wrote it, or delete the record and ask again.";
 
 impl MachineRefresh {
     /// Whether the status is about the present request. After a retry it describes the previous one for a
@@ -22,12 +27,38 @@ impl MachineRefresh {
     /// What it waits for, or why it ended, as one word.
     pub(super) fn reason(&self) -> &str {
         let succeeded = condition::find(&self.status.conditions, SUCCEEDED).filter(|_| self.has_current_status());
-        succeeded.map_or("Controller", |condition| &condition.reason)
+        let otherwise = if self.ledger_fault.is_some() { Reason::LedgerUnreadable.as_str() } else { "Controller" };
+        succeeded.map_or(otherwise, |condition| &condition.reason)
     }
 
     pub(super) fn message(&self) -> &str {
         let message = self.status.message.as_deref().filter(|_| self.has_current_status());
-        message.unwrap_or("Waits for the controller to take it up.")
+        message.unwrap_or(if self.ledger_fault.is_some() {
+            UNREADABLE
+        } else {
+            "Waits for the controller to take it up."
+        })
+    }
+
+    /// No request changes such a record, and no status tells how it ends.
+    pub(super) fn check_readable(&self) -> Result<()> {
+        ensure!(self.ledger_fault.is_none(), "MachineRefresh {}: {UNREADABLE}", self.meta.name);
+        Ok(())
+    }
+
+    /// Its `WorkloadsSafe`, if that is false: what the pods have to bear, or that nobody has checked.
+    pub(super) fn pod_warning(&self) -> Option<&Condition> {
+        let safety = condition::find(&self.status.conditions, WORKLOADS_SAFE);
+        safety.filter(|it| !it.is_true() && self.has_current_status() && self.phase() != Phase::Cancelled)
+    }
+
+    /// Past the point of no return the spec has no say.
+    pub(super) fn keeps_vm(&self) -> bool {
+        self.ledger.as_ref().filter(|it| it.has_deleted()).map_or(self.spec.keeps(), |ledger| ledger.kept)
+    }
+
+    pub(super) fn options_in_words(&self) -> Vec<String> {
+        options_in_words(&MachineRefreshSpec { keep: Some(self.keeps_vm()), ..self.spec.clone() })
     }
 
     /// A MachineDeployment's name, or `Kind/name`.

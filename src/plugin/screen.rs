@@ -17,7 +17,7 @@ use crate::text::harmless;
 const WIDEST_PROSE: usize = 100;
 const LABEL_WIDTH: usize = 10;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Screen {
     pub format: Option<Format>,
     pub hints: Hints,

@@ -20,7 +20,7 @@ use crate::fleet::{DEFAULT_BUDGET, Fleet};
 use crate::plan::Settings;
 use crate::runtime::api::{Api, Error, describe, found, with_retries};
 use crate::runtime::preflight;
-use crate::text::clipped;
+use crate::text::{clipped, relayed};
 use crate::view::{Kind, Meta, Object, View};
 
 /// The name in `managedFields`. It is not the controller's, since these writes are the user's.
@@ -33,15 +33,6 @@ const PAGE_SIZE: u32 = 500;
 /// An object's namespace and name.
 pub type Key = (String, String);
 type HttpRequest = http::Request<Vec<u8>>;
-
-/// What becomes of a field that the CRD lacks.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Validation {
-    /// It is dropped.
-    Lenient,
-    /// The write is refused.
-    Strict,
-}
 
 pub struct Session {
     pub api: Api,
@@ -75,6 +66,19 @@ impl Session {
             unlisted: Vec::new(),
             clock: (time, Instant::now()),
         })
+    }
+
+    /// The same connection under `-A`, with an empty cache.
+    pub fn in_all_namespaces(&self) -> Self {
+        Self {
+            api: self.api.clone(),
+            namespace: None,
+            screen: self.screen.clone(),
+            fleet: Fleet::new(Settings::default(), DEFAULT_BUDGET),
+            forbidden: Vec::new(),
+            unlisted: Vec::new(),
+            clock: self.clock,
+        }
     }
 
     /// The time by the API server's clock, which stamps the objects. It is up to a second behind.
@@ -141,53 +145,35 @@ impl Session {
         json.map(|json| kind.parse(&json.to_string())).transpose().map_err(|error| Error::Transport(describe(&error)))
     }
 
-    pub async fn create(
-        &self,
-        validation: Validation,
-        kind: Kind,
-        namespace: &str,
-        mut object: Value,
-    ) -> Result<(), Error> {
+    pub async fn create(&self, kind: Kind, namespace: &str, mut object: Value) -> Result<(), Error> {
         object["apiVersion"] = json!(kind.api_version());
         object["kind"] = json!(kind.name());
         let params = PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() };
         let request = Request::new(kind.path(namespace)).create(&params, object.to_string().into());
-        self.write(validation, request).await
+        self.write(request).await.map(|IgnoredAny| ())
     }
 
     /// A merge patch that applies to this object only, and not to a later one of its name.
-    pub async fn patch(&self, kind: Kind, of: &Meta, patch: Value) -> Result<(), Error> {
-        self.patch_with(Validation::Lenient, kind, of, patch).await
-    }
-
-    pub async fn patch_with(
-        &self,
-        validation: Validation,
-        kind: Kind,
-        of: &Meta,
-        mut patch: Value,
-    ) -> Result<(), Error> {
+    pub async fn patch(&self, kind: Kind, of: &Meta, mut patch: Value) -> Result<(), Error> {
         patch["metadata"]["uid"] = json!(of.uid);
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() };
         let request = Request::new(kind.path(&of.namespace)).patch(&of.name, &params, &Patch::Merge(patch));
-        self.write(validation, request).await
+        self.write(request).await.map(|IgnoredAny| ())
     }
 
-    async fn write(
+    /// The API server refuses a field that the CRD lacks, where it would otherwise drop it.
+    pub async fn write<T: DeserializeOwned>(
         &self,
-        validation: Validation,
         request: Result<HttpRequest, impl StdError + 'static>,
-    ) -> Result<(), Error> {
+    ) -> Result<T, Error> {
         let mut request = request.map_err(|error| Error::Transport(describe(&error)))?;
         // kube has no parameter for this on a create.
-        if validation == Validation::Strict {
-            let strict = format!("{}&fieldValidation=Strict", request.uri()).parse::<http::Uri>();
-            *request.uri_mut() = strict.map_err(|error| Error::Transport(describe(&error)))?;
-        }
-        self.send(Ok::<_, Infallible>(request)).await.map(|IgnoredAny| ())
+        let strict = format!("{}&fieldValidation=Strict", request.uri()).parse::<http::Uri>();
+        *request.uri_mut() = strict.map_err(|error| Error::Transport(describe(&error)))?;
+        self.send(Ok::<_, Infallible>(request)).await
     }
 
-    pub async fn send<T: DeserializeOwned>(
+    async fn send<T: DeserializeOwned>(
         &self,
         request: Result<HttpRequest, impl StdError + 'static>,
     ) -> Result<T, Error> {
@@ -245,6 +231,12 @@ pub fn collection(api_version: &str, namespace: Option<&str>, plural: &str) -> S
 
 /// What went wrong with a request, and what to do. `doing` completes "cannot ...".
 pub fn failure(doing: &str, error: &Error) -> anyhow::Error {
+    // To a patch, the API server answers with the whole object first.
+    if let Error::Answered(status) = error
+        && let Some((_, fields)) = status.message.rsplit_once("strict decoding error: ")
+    {
+        return anyhow!("cannot {doing}: {} To check the CRDs: kubectl refresh doctor", relayed(fields));
+    }
     let remedy = match error.code() {
         Some(401) => " Log in again, or check the kubeconfig's user.",
         Some(403) => " To see what you may do: kubectl refresh doctor",
@@ -290,10 +282,7 @@ mod tests {
         });
         let session = session(&server.await).await;
         session.patch(Kind::MachineDeployment, &pool(), json!({})).await.unwrap();
-        session
-            .create(Validation::Strict, Kind::MachineRefresh, "demo", json!({"metadata": {"name": "m"}}))
-            .await
-            .unwrap();
+        session.create(Kind::MachineRefresh, "demo", json!({"metadata": {"name": "m"}})).await.unwrap();
         let managers = managers.lock().unwrap();
         assert!(managers.len() == 2 && !managers.iter().any(|name| name.starts_with("kubectl")), "{managers:?}");
     }

@@ -3,8 +3,10 @@
 use jiff::Timestamp;
 
 use super::screen::{Screen, Tone, short_duration};
-use crate::api::condition;
+use crate::api::condition::{self, Condition};
+use crate::api::reason::Reason;
 use crate::api::refresh::{MACHINE_DELETED, Phase, REPLACEMENT_READY, REPLICAS_RESTORED};
+use crate::api::strategy::Strategy;
 use crate::view::MachineRefresh;
 
 /// Room for the longest title with a usual Machine's name.
@@ -50,7 +52,15 @@ pub fn render(screen: &Screen, record: &MachineRefresh, now: Timestamp, spinner:
             );
         }
     }
+    lines.extend(warning(screen, record));
     lines.join("\n")
+}
+
+/// What its pods have to bear.
+pub fn warning(screen: &Screen, record: &MachineRefresh) -> Option<String> {
+    let Condition { reason, message, .. } = record.pod_warning()?;
+    let lead = format!("  {} ", screen.sign(Tone::WARNING, "!", "warning"));
+    Some(screen.paragraph(&lead, &format!("{reason}: {message}")))
 }
 
 /// "Succeeded after 4m2s. Machine b has replaced a."
@@ -74,14 +84,24 @@ fn steps(record: &MachineRefresh) -> Vec<Step> {
     let ready = reached(REPLACEMENT_READY);
     // Without a replacement this condition only says that nothing is scaled.
     let restored = reached(REPLICAS_RESTORED).filter(|_| ready.is_some());
-    let drain =
-        if record.spec.keeps() { "Drain the old Machine, and keep its VM" } else { "Drain and delete the old Machine" };
-    let plan = [
-        ("Wait for its turn".to_owned(), admitted),
-        (format!("Add {new}{attempt}"), ready),
-        ("Restore the pool's count".to_owned(), restored),
-        (drain.to_owned(), reached(MACHINE_DELETED)),
-    ];
+    let is_drained = record.pod_warning().is_none_or(|it| it.reason != Reason::NotDrained.as_str());
+    let removal = match (is_drained, record.keeps_vm()) {
+        (true, true) => "Drain the old Machine, and keep its VM",
+        (true, false) => "Drain and delete the old Machine",
+        (false, true) => "Take the old Machine out, and keep its VM",
+        (false, false) => "Delete the old Machine, with no drain",
+    };
+    let turn = ("Wait for its turn".to_owned(), admitted);
+    let (add, remove) = ((format!("Add {new}{attempt}"), ready), (removal.to_owned(), reached(MACHINE_DELETED)));
+    let plan = match status.strategy {
+        Some(Strategy::DeleteFirst) => vec![turn, remove, add],
+        // `pool` is set for every kind but a MachineDeployment, and only that is scaled.
+        Some(Strategy::Surge) | None if status.pool.is_none() => {
+            vec![turn, add, ("Restore the pool's count".to_owned(), restored), remove]
+        }
+        _ => vec![turn, add, remove],
+    };
+    let deletes_first = status.strategy == Some(Strategy::DeleteFirst);
 
     let mut steps = Vec::new();
     let mut from = status.phase.map(|_| status.request_time.unwrap_or(record.meta.created));
@@ -93,7 +113,7 @@ fn steps(record: &MachineRefresh) -> Vec<Step> {
             (Some(_), _) => State::Done,
             // Someone else deleted the Machine, and this step never came.
             (None, Phase::Succeeded) => continue,
-            (None, Phase::Retiring) if ready.is_none() && index < last => continue,
+            (None, Phase::Retiring) if ready.is_none() && index < last && !deletes_first => continue,
             (None, Phase::RollingBack | Phase::Failed | Phase::Cancelled) => State::Stopped,
             (None, _) => State::Running,
         };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -12,11 +12,11 @@ use crate::plugin::args::Request;
 use crate::plugin::kept;
 use crate::plugin::refresh_status::options_in_words;
 use crate::plugin::screen::node_suffix;
-use crate::plugin::session::{Session, Validation, failure};
+use crate::plugin::session::{Session, failure};
 use crate::plugin::wait::Followed;
 use crate::runtime::api::{Error, replacement_patch};
 use crate::text::clipped;
-use crate::view::{Kind, Machine, MachineRefresh, Meta};
+use crate::view::{Kind, Machine, MachineRefresh, Meta, Owner};
 
 pub struct Ask {
     pub machine: Arc<Machine>,
@@ -28,7 +28,8 @@ pub struct Ask {
     /// Whether it adds a person's request to a record that something else has opened. Windows and brakes hold the
     /// refresh until then, and the withdrawal of the other request would end it.
     pub(super) is_by_name: bool,
-    pub(super) validation: Validation,
+    /// Whether the user has typed `--cordon`, `--keep` and `--avoid`.
+    pub(super) typed: [bool; 3],
 }
 
 pub(super) enum Action {
@@ -57,6 +58,7 @@ impl Ask {
     ) -> Result<Self> {
         let name = machine.name();
         ensure!(!machine.is_kept(), kept::describe(session, &machine));
+        record.map_or(Ok(()), |record| record.check_readable())?;
         let action = match record {
             Some(record) if record.is_open() && (!record.is_cancelled() || machine.is_deleting()) => {
                 Action::Follow(record.clone())
@@ -87,9 +89,17 @@ impl Ask {
             avoid: request.avoid.clone().or(before.avoid),
             ..before
         };
-        // An earlier release's CRD drops the fields that it lacks. Only `requestedBy` may go unnoticed.
-        let validation = if request.flags().is_empty() { Validation::Lenient } else { Validation::Strict };
-        Ok(Self { machine, is_named: true, action, spec, is_by_name: false, validation })
+        // For any other request the planner says so, but it does not review one that is in flight.
+        let is_replaced_by_its_owner =
+            machine.is_in_control_plane() || matches!(machine.owner, Owner::MachinePool { .. });
+        ensure!(
+            !(request.keep == Some(true) && is_replaced_by_its_owner && matches!(action, Action::Follow(_))),
+            "spec.keep cannot be used: the pool of Machine {name} would make no Machine in the place of one that is \
+             kept. Its refresh is open, and destroys its VM. To stop that: {}",
+            session.command(&format!("cancel {name}"), &machine.meta.namespace)
+        );
+        let typed = [request.cordon.is_some(), request.keep.is_some(), request.avoid.is_some()];
+        Ok(Self { machine, is_named: true, action, spec, is_by_name: false, typed })
     }
 
     pub fn followed(&self) -> Followed {
@@ -127,18 +137,11 @@ impl Ask {
         let written = match &self.action {
             Action::Create => self.create(session, requester).await,
             Action::Retry(record) | Action::Follow(record) => match self.patch(record, requester, session.now()) {
-                Some(patch) => session.patch_with(self.validation, Kind::MachineRefresh, &record.meta, patch).await,
+                Some(patch) => session.patch(Kind::MachineRefresh, &record.meta, patch).await,
                 None => Ok(()),
             },
         };
-        written.map_err(|error| match error {
-            Error::Answered(status) if status.message.contains("strict decoding error") => anyhow!(
-                "cannot ask for Machine {name} in this way: the CRD of MachineRefresh is of an earlier release, and \
-                 would drop your options. Upgrade machine-refresh. If you apply its CRDs yourself: \
-                 machine-refresh crds | kubectl apply -f -"
-            ),
-            error => failure(&format!("ask for Machine {name} in namespace {namespace}"), &error),
-        })?;
+        written.map_err(|error| failure(&format!("ask for Machine {name} in namespace {namespace}"), &error))?;
         // The refresh may have passed the point of no return since the Machine was listed.
         if matches!(&self.action, Action::Follow(record) if self.spec.keeps() && !record.spec.keeps()) {
             let live = session.get::<Machine>(Kind::Machine, namespace, name).await;
@@ -162,6 +165,12 @@ impl Ask {
             let value = if self.is_by_name { keys::BY_NAME.to_owned() } else { now.to_string() };
             patch["metadata"] = json!({"annotations": {keys::RETRY: value}});
         }
+        // An option that a campaign has added is the user's own once they type it, and outlasts that campaign.
+        for (option, _) in &record.lent_options {
+            if keys::LENDABLE.into_iter().zip(self.typed).any(|typed| typed == (option, true)) {
+                patch["metadata"]["annotations"][format!("{}{option}", keys::LENT)] = Value::Null;
+            }
+        }
         (patch != json!({"spec": {}})).then_some(patch)
     }
 
@@ -174,14 +183,14 @@ impl Ask {
         if let Some(filter) = machine["metadata"]["labels"].get(capi::WATCH_FILTER) {
             record["metadata"]["labels"] = json!({capi::WATCH_FILTER: filter});
         }
-        let created = session.create(self.validation, Kind::MachineRefresh, namespace, record).await;
+        let created = session.create(Kind::MachineRefresh, namespace, record).await;
         let Err(error) = created else { return Ok(()) };
         // Someone else may have asked in the same moment. Their record does, unless it lacks our options.
         let other = if error.code() == Some(409) { session.find(namespace, name).await? } else { None };
         let will_do = |it: &MachineRefresh| {
-            let has_options =
-                self.validation == Validation::Lenient || options_in_words(&it.spec) == options_in_words(&spec);
-            it.machine() == name && it.is_open() && has_options
+            let (ours, theirs) = (json!(spec), json!(it.spec));
+            let agrees = |option| ours[option].is_null() || ours[option] == theirs[option];
+            it.machine() == name && it.is_open() && ["strategy", "cordon", "keep", "avoid"].into_iter().all(agrees)
         };
         other.filter(will_do).map(drop).ok_or(error)
     }
@@ -201,7 +210,9 @@ impl Ask {
         };
         // These may come from an earlier request, and then the user has not typed them.
         let strategy = self.spec.strategy.map(|it| format!("Its next attempt takes {it:?}."));
-        Vec::from_iter([asked].into_iter().chain(strategy).chain(options_in_words(&self.spec))).join(" ")
+        let keep = if self.machine.may_be_draining() { Some(self.machine.has_keep_hook) } else { self.spec.keep };
+        let options = options_in_words(&MachineRefreshSpec { keep, ..self.spec.clone() });
+        Vec::from_iter([asked].into_iter().chain(strategy).chain(options)).join(" ")
     }
 }
 
@@ -236,11 +247,16 @@ mod tests {
             action: Action::Follow(record.clone()),
             spec: spec(avoid),
             is_by_name: false,
-            validation: Validation::Strict,
+            typed: [false, false, true],
         };
         let patch = |avoid| ask(avoid).patch(&record, Some("on-call"), Timestamp::UNIX_EPOCH);
         let avoid = json!({"matchLabels": {"host": "a", "rack": null}, "matchExpressions": null});
         assert_eq!(patch("host=a"), Some(json!({"spec": {"avoid": avoid}})));
         assert_eq!(patch("rack=1,ssd"), None);
+
+        let lent =
+            MachineRefresh { lent_options: vec![("keep", "c".into()), ("avoid", "c".into())], ..(*record).clone() };
+        let adopted = json!({"spec": {}, "metadata": {"annotations": {format!("{}avoid", keys::LENT): null}}});
+        assert_eq!(ask("rack=1,ssd").patch(&lent, None, Timestamp::UNIX_EPOCH), Some(adopted));
     }
 }

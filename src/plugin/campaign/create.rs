@@ -26,14 +26,14 @@ pub async fn run(session: Session, args: &Create) -> Result<Exit> {
     }
     let params = PostParams { dry_run: is_dry_run, field_manager: Some(FIELD_MANAGER.to_owned()) };
     let created = match session
-        .send::<Value>(Request::new(campaign::PATH).create(&params, object.to_string().into()))
+        .write::<Value>(Request::new(campaign::PATH).create(&params, object.to_string().into()))
         .await
     {
         Ok(created) => created,
         // Whoever may only look can still see what a campaign would do.
         Err(error) if is_dry_run && error.code() == Some(403) => Value::Null,
         Err(error) if error.code() == Some(409) => bail!(
-            "campaign {name} exists. Choose another name, or remove that one with: kubectl delete refreshcampaign {name}"
+            "campaign {name} exists. Choose another name, or cancel and remove that one with: kubectl delete refreshcampaign {name}"
         ),
         Err(error) => return Err(explain(&format!("create campaign {name}"), &error)),
     };

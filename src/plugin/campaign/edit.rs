@@ -78,7 +78,7 @@ async fn edit(
     }
     let patch = Patch::Merge(json!({"metadata": {"uid": campaign.meta.uid}, "spec": spec}));
     let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() };
-    let edited = session.send(Request::new(campaign::PATH).patch(name, &params, &patch)).await;
+    let edited = session.write(Request::new(campaign::PATH).patch(name, &params, &patch)).await;
     let edited = edited.map_err(|error| explain(&format!("change campaign {name}"), &error))?;
     session.screen.say(done);
     finish(session, &edited, waiting, goal).await

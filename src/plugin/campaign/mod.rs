@@ -86,10 +86,7 @@ async fn find(session: &Session, typed: &str) -> Result<Campaign> {
 /// `doing` completes "cannot ...".
 fn explain(doing: &str, error: &Error) -> anyhow::Error {
     match error.code() {
-        Some(404) => anyhow!(
-            "cannot {doing}: {}. If the CRD is missing, install it with: machine-refresh crds | kubectl apply -f -",
-            error.clause()
-        ),
+        Some(404) => anyhow!("cannot {doing}: {}. To check the CRDs: kubectl refresh doctor", error.clause()),
         Some(403) => anyhow!(
             "cannot {doing}: {}. A campaign has no namespace, so it takes a ClusterRoleBinding of the view or the edit role.",
             error.clause()

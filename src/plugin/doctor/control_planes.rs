@@ -12,6 +12,7 @@ use crate::plugin::args::Globals;
 use crate::plugin::install::{self, SELECTOR};
 use crate::plugin::session::{Session, collection};
 use crate::runtime::api::Error;
+use crate::runtime::preflight::FOR_CONTROL_PLANES;
 use crate::view::{ControlPlane, Machine, Meta};
 
 const INSTANCE: &str = "app.kubernetes.io/instance";
@@ -55,10 +56,11 @@ async fn admission_policy(session: &Session, deployment: &Deployment) -> Result<
     let denying = specs.filter(|spec| spec.validation_actions.iter().flatten().any(|action| action == "Deny"));
     let bound =
         denying.filter_map(|spec| spec.policy_name).find(|name| policies.iter().any(|it| it.name_any() == *name));
-    let missing = "Our ValidatingAdmissionPolicy, or its binding that denies, is missing. A control plane can then \
-                   delete a held Machine: its drain still waits, but a cancel can come too late. Apply \
-                   deploy/control-planes/admission-policy.yaml, or set the chart's controlPlanes.";
-    Ok(bound.map_or((Warning, missing.to_owned()), |name| {
+    let missing = format!(
+        "Our ValidatingAdmissionPolicy, or its binding that denies, is missing. A control plane can then delete a held \
+         Machine: its drain still waits, but a cancel can come too late. {FOR_CONTROL_PLANES}"
+    );
+    Ok(bound.map_or((Warning, missing), |name| {
         (Passed, format!("ValidatingAdmissionPolicy {name} denies the deletion of a held Machine."))
     }))
 }

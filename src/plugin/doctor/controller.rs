@@ -69,7 +69,7 @@ async fn leaders_in(session: &Session, home: &str) -> Vec<Finding> {
         Ok(leases) => leases,
         Err(error) => return vec![not_checked(&format!("list the Leases in namespace {home}"), &error)],
     };
-    let logs = format!("kubectl logs -n {home} deploy/{MANAGER}");
+    let logs = format!("kubectl logs -n {home} -l {SELECTOR}");
     let advice = format!("If that instance is retired, delete the Lease. If not: {logs}");
     let (mut held, mut expired) = (Vec::new(), Vec::new());
     for lease in &leases {
@@ -95,8 +95,12 @@ fn holder(lease: &Lease, now: Timestamp) -> Option<(&str, String)> {
 /// Even with a leader, a MachineRefresh may be outside its `--namespace` or `--watch-filter`.
 fn unanswered(session: &Session) -> Option<Finding> {
     let is_old = |created| session.now().duration_since(created) > UNANSWERED_AFTER;
-    let ignored =
-        session.fleet.store.records.all().filter(|record| record.ledger.is_none() && is_old(record.meta.created));
+    let ignored = session
+        .fleet
+        .store
+        .records
+        .all()
+        .filter(|record| record.ledger.is_none() && record.is_open() && is_old(record.meta.created));
     let names = listed(ignored.map(|record| format!("{}/{}", record.meta.namespace, record.meta.name)));
     let advice = "Check that one runs whose --namespace and --watch-filter cover it.";
     let message = format!("No controller has taken up MachineRefresh {names}. {advice}");

@@ -8,14 +8,12 @@ use super::{Fault, Finding, Warning, or_passed, unknown};
 use crate::api::marks::SetBy;
 use crate::api::refresh::{Phase, REPLACEMENT_READY};
 use crate::api::{condition, keys};
-use crate::plan::{self, Next, Report, Scope, Settings, Snapshot, Step, Subject};
+use crate::plan::{self, Next, Report, Scope, Snapshot, Step, Subject};
 use crate::plugin::screen::{count, short_duration};
 use crate::plugin::session::Session;
 use crate::view::{Kind, Machine, MachineRefresh, Meta};
 
 const ITS_CONDITION: &str = "Its Refreshing condition says how to go on.";
-const PAST_TIMEOUT: &str = "See what `kubectl refresh status` says it waits for. To end it safely, stop the controller \
-                            and run `machine-refresh release`.";
 /// After its timeout, an attempt is rolled back in a few steps, each of which waits for Cluster API.
 const ROLLBACK_GRACE: SignedDuration = SignedDuration::from_mins(5);
 const LONG_DRAIN: SignedDuration = SignedDuration::from_mins(30);
@@ -61,15 +59,29 @@ pub fn refreshes(session: &Session) -> Vec<Finding> {
     let others = others.into_iter().filter(|record| seen.insert(record.message()));
     let stuck = repairs.chain(abandoned).chain(others.filter_map(|record| stuck(session, record)));
     let open = records().filter(|record| !record.phase().has_ended()).count();
-    let findings = or_passed(stuck.collect(), format!("{open} open in {}, and none is stuck.", session.scope()));
+    let findings = or_passed(
+        stuck.chain(pod_warnings(session)).collect(),
+        format!("{open} open in {}, and none is stuck.", session.scope()),
+    );
     if session.may_list(&[Kind::MachineRefresh]) { findings } else { unknown(session) }
 }
 
+/// Those of open refreshes come first, since a person can still act on them.
+fn pod_warnings(session: &Session) -> impl Iterator<Item = Finding> {
+    let mut all = Vec::from_iter(session.fleet.store.records.all().filter_map(|it| Some((it, it.pod_warning()?))));
+    all.sort_by_key(|(record, _)| record.phase().has_ended());
+    let mut seen = BTreeSet::new();
+    all.into_iter().filter(move |(_, warning)| seen.insert(&warning.message)).map(|(record, warning)| {
+        let (Meta { namespace, name, .. }, phase) = (&record.meta, record.phase());
+        (Warning, format!("MachineRefresh {namespace}/{name} is {phase}, with a warning. {}", warning.message))
+    })
+}
+
 pub fn marks(session: &Session, pools: usize) -> Vec<Finding> {
-    let (store, now) = (&session.fleet.store, session.now());
+    let store = &session.fleet.store;
     let is_listed = |subject: &Subject| subject.pool_kind().is_none_or(|kind| session.may_list(&[kind.into()]));
     let snapshots = store.subjects().into_iter().filter(is_listed).map(|subject| store.snapshot(&subject));
-    let faults = snapshots.filter_map(|snapshot| mark_fault(snapshot, &session.fleet.settings, now));
+    let faults = snapshots.filter_map(|snapshot| mark_fault(session, snapshot));
     let pools = count(pools, "pool");
     let passed = format!("Nothing is stuck or left over on {pools} in {}.", session.scope());
     let findings = or_passed(faults.map(|message| (Fault, message)).collect(), passed);
@@ -90,15 +102,21 @@ fn stuck(session: &Session, record: &MachineRefresh) -> Option<Finding> {
     Some((Warning, format!("MachineRefresh {}/{} {state}. {message}", meta.namespace, meta.name)))
 }
 
-fn mark_fault(snapshot: Snapshot, settings: &Settings, now: Timestamp) -> Option<String> {
-    let subject = snapshot.subject.clone();
+fn mark_fault(session: &Session, snapshot: Snapshot) -> Option<String> {
+    let (subject, settings, now) = (snapshot.subject.clone(), &session.fleet.settings, session.now());
+    let without_one = format!(
+        "If no controller runs, this ends every refresh in the namespace, and removes our marks: {}",
+        session.screen.hints.release(&subject.namespace)
+    );
+    let status = session.command("status", &subject.namespace);
+    let past_timeout = format!("`{status}` says what it waits for, and `cancel` ends it. {without_one}");
     if let Some(claim) = snapshot.machine_deployment.as_ref().and_then(|pool| pool.claim.clone()) {
         return Some(match claim {
             Ok(claim) if now.duration_since(claim.since) <= claim.timeout.saturating_add(ROLLBACK_GRACE) => {
                 return None;
             }
             Ok(claim) => format!(
-                "{subject} has been paused for {}, which is past its timeout. {PAST_TIMEOUT}",
+                "{subject} has been paused for {}, which is past its timeout. {past_timeout}",
                 short_duration(now.duration_since(claim.since))
             ),
             Err(why) => format!("The annotation {} on {subject} cannot be read: {why}. {ITS_CONDITION}", keys::CLAIM),
@@ -107,7 +125,7 @@ fn mark_fault(snapshot: Snapshot, settings: &Settings, now: Timestamp) -> Option
     let mut with_attempts =
         snapshot.machines.values().filter(|it| it.attempt.is_some() && !it.is_deleting()).peekable();
     if with_attempts.peek().is_some() {
-        return with_attempts.find_map(|machine| attempt_fault(machine, now));
+        return with_attempts.find_map(|machine| attempt_fault(machine, now, &past_timeout));
     }
     if subject.scope == Scope::Policies {
         return None;
@@ -133,11 +151,10 @@ fn mark_fault(snapshot: Snapshot, settings: &Settings, now: Timestamp) -> Option
             _ => None,
         })?,
     };
-    let advice = "A controller that runs does that within seconds. Without one, run `machine-refresh release`.";
-    Some(format!("A mark of ours is left on {subject}: the next step is to {due}. {advice}"))
+    Some(format!("A mark of ours is left on {subject}: the controller's next step is to {due}. {without_one}"))
 }
 
-fn attempt_fault(machine: &Machine, now: Timestamp) -> Option<String> {
+fn attempt_fault(machine: &Machine, now: Timestamp, past_timeout: &str) -> Option<String> {
     let name = format!("Machine {}/{}", machine.meta.namespace, machine.name());
     let attempt = match machine.attempt.as_deref()? {
         Ok(attempt) => attempt,
@@ -152,6 +169,6 @@ fn attempt_fault(machine: &Machine, now: Timestamp) -> Option<String> {
             _ if machine.is_detached() => "has been out of its MachineSet",
             _ => "has had an attempt",
         };
-        format!("{name} {state} for {}, which is past its timeout. {PAST_TIMEOUT}", short_duration(age))
+        format!("{name} {state} for {}, which is past its timeout. {past_timeout}", short_duration(age))
     })
 }

@@ -20,7 +20,9 @@ pub fn gates(session: &Session) -> Vec<Finding> {
         // A campaign opens its own gate.
         let is_ours = |gate: &ClosedGate| kind == Kind::MachineRefresh && gate.name == keys::CAMPAIGN_GATE;
         closed.extend(gates.iter().filter(|gate| !is_ours(gate)).map(|gate| {
-            let open = format!("kubectl annotate {} {name} -n {namespace} {}{}-", kind.plural(), keys::GATE, gate.name);
+            // Other projects have `clusters` and `machines` too.
+            let resource = format!("{}.{}", kind.plural(), kind.group());
+            let open = format!("kubectl annotate {resource} {name} -n {namespace} {}{}-", keys::GATE, gate.name);
             let why = quoted(&gate.why);
             (Warning, format!("A gate on {kind} {namespace}/{name} holds all but repairs: {why}. To open it: {open}"))
         }));

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::steps;
+use crate::api::marks::SetBy;
 use crate::api::quantity::show_duration;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Phase;
@@ -11,7 +12,6 @@ use crate::api::strategy::Strategy;
 use crate::fleet::DryRun;
 use crate::plan::{self, Answer, Explanation, Settings, Snapshot, Step};
 use crate::plugin::hints::Hints;
-use crate::plugin::refresh_status::options_in_words;
 use crate::plugin::screen::count;
 use crate::policy::{Opening, Rules, governing};
 use crate::view::{Kind, MachineRefresh, Pool};
@@ -136,8 +136,8 @@ impl MachinePreview {
             },
             strategy: None,
             handed_back,
-            options: options_in_words(&record.spec),
-            is_kept: record.spec.keeps(),
+            options: record.options_in_words(),
+            is_kept: record.keeps_vm(),
             advice: None,
             place: dry_run.queue.iter().position(|queued| queued == name).map(|index| index + 1),
             reason: record.reason().to_owned(),
@@ -161,7 +161,9 @@ impl PoolPreview {
         };
         let steps = match machines.iter().find_map(|machine| machine.strategy) {
             Some(strategy) => {
-                steps::of_strategy(strategy, dry_run.step.as_ref(), pool, machines.iter().all(|it| it.is_kept))
+                let mut old = machines.iter().filter_map(|it| snapshot.machines.get(&it.machine));
+                let drains = old.any(|machine| machine.skips_drain != SetBy::Others);
+                steps::of_strategy(strategy, dry_run.step.as_ref(), pool, machines.iter().all(|it| it.is_kept), drains)
             }
             None if machines.iter().any(|machine| machine.handed_back) => steps::of_hand_back(pool),
             None => Vec::new(),
@@ -187,7 +189,7 @@ fn describe_rules(rules: &Rules, pool: Pool, settings: &Settings, now: Timestamp
     let window = match rules.opening(now) {
         Opening::Always => "",
         Opening::Until(_) => "; a window is open",
-        Opening::Closed(_) => "; no window is open, which holds only Machines that nobody has named",
+        Opening::Closed(_) => "; no window is open, so only repairs and Machines that are asked for by name start now",
     };
     format!("{at_a_time} at a time, {attempts} of {timeout}{caveat}{window}")
 }

@@ -9,10 +9,9 @@ use crate::view::Pool;
 const WAIT: &str = "Wait until the new Machine is Available.";
 const DELETE: &str = "Delete the old Machine: the point of no return.";
 const DRAIN: &str = "Cluster API drains the old Node, and removes it.";
-const KEEP: &str = "Cluster API drains the old Node. Its VM stays until it is discarded.";
 
 /// The MachineSet and its counts are given only if the refresh would start now, since later they may differ.
-pub fn of_strategy(strategy: Strategy, first: Option<&Step>, pool: Pool, keeps: bool) -> Vec<String> {
+pub fn of_strategy(strategy: Strategy, first: Option<&Step>, pool: Pool, keeps: bool, drains: bool) -> Vec<String> {
     let title = pool::title(&pool.key());
     let pause = format!("Pause {title}.");
     let raise = match first {
@@ -29,16 +28,28 @@ pub fn of_strategy(strategy: Strategy, first: Option<&Step>, pool: Pool, keeps: 
             &format!("Have {title} take it for outdated, and so add a Machine to etcd."),
             WAIT,
             "Lift the hold. The control plane deletes the old Machine: the point of no return.",
-            "Cluster API drains the old Node, and removes it and its etcd member.",
+            DRAIN,
         ],
         (_, Pool::MachinePool(_)) => &[DELETE, DRAIN, "The MachinePool's provider makes another.", WAIT],
         (Strategy::Surge, _) => &[&pause, &raise, WAIT, DELETE, &lower, DRAIN],
-        (Strategy::Detach, _) => {
-            &["Take the old Machine out of its MachineSet, which makes another.", WAIT, DELETE, DRAIN]
-        }
+        (Strategy::Detach, _) => &[
+            "Take the old Machine out of its MachineSet, which makes another. Nothing is paused, and it keeps its labels.",
+            WAIT,
+            DELETE,
+            DRAIN,
+        ],
         (Strategy::DeleteFirst, _) => &[DELETE, DRAIN, "Its MachineSet makes another.", WAIT],
     };
-    steps.iter().map(|step| if keeps && *step == DRAIN { KEEP } else { step }.to_owned()).collect()
+    let removal = match (drains, keeps) {
+        (true, false) if matches!(pool, Pool::ControlPlane(_)) => {
+            "Cluster API drains the old Node, and removes it and its etcd member."
+        }
+        (true, false) => DRAIN,
+        (true, true) => "Cluster API drains the old Node. Its VM stays until it is discarded.",
+        (false, false) => "Cluster API removes the old Node with no drain, since it has exclude-node-draining.",
+        (false, true) => "The old Node is not drained, since it has exclude-node-draining. Its VM and its pods stay.",
+    };
+    steps.iter().map(|step| if *step == DRAIN { removal } else { step }.to_owned()).collect()
 }
 
 pub fn of_hand_back(pool: Pool) -> Vec<String> {

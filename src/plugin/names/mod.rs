@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
+use self::not_found::{NotFound, Search};
 use super::args::Selection;
 use super::pool_names;
 use super::session::Session;
@@ -65,19 +66,19 @@ impl Selection {
         match &self.selector {
             Some(selector) if noun == Noun::Node => node_labels::select(session, selector).await,
             Some(selector) => select(session, selector).await,
-            None => find_each(
-                &parse(&self.names)?,
-                |it: &Arc<Machine>| &it.meta,
-                |it| machine(session, "machine", noun, it),
-            ),
+            None => {
+                let find = |it: &Typed| machine(session, "machine", noun, it);
+                find_each(session, &parse(&self.names)?, |it: &Arc<Machine>| &it.meta, find).await
+            }
         }
     }
 
     /// For `discard`. A name with no prefix means a Node only if no Machine has it.
-    pub fn machines_or_nodes(&self, session: &Session) -> Result<Vec<Arc<Machine>>> {
+    pub async fn machines_or_nodes(&self, session: &Session) -> Result<Vec<Arc<Machine>>> {
         let has = |noun: Noun, typed: &Typed| noun.names(&session.fleet.store).contains(&*typed.name);
         let noun = |it: &Typed| if has(Noun::Node, it) && !has(Noun::Machine, it) { Noun::Node } else { Noun::Machine };
-        find_each(&parse(&self.names)?, |it: &Arc<Machine>| &it.meta, |it| machine(session, "discard", noun(it), it))
+        let find = |it: &Typed| machine(session, "discard", noun(it), it);
+        find_each(session, &parse(&self.names)?, |it: &Arc<Machine>| &it.meta, find).await
     }
 
     /// `kind` is that of a name with no prefix. A selector never reaches beyond MachineDeployments: a label such as the
@@ -88,7 +89,7 @@ impl Selection {
             names.iter_mut().for_each(|typed| {
                 typed.pool_kind = typed.pool_kind.or(kind.filter(|_| typed.noun.is_none_or(|it| it == Noun::Pool)))
             });
-            return find_each(&names, |pool: &Pool| pool.meta(), |typed| pool(session, typed));
+            return find_each(session, &names, |pool: &Pool| pool.meta(), |typed| pool(session, typed)).await;
         };
         let selected = select::<MachineDeployment>(session, selector).await?;
         Ok(selected.iter().filter_map(|it| session.fleet.store.pool(&it.meta.namespace, &it.meta.name)).collect())
@@ -97,10 +98,13 @@ impl Selection {
     /// `verb` is the command, to repeat in a hint.
     pub async fn refreshes<'a>(&self, session: &'a Session, verb: &str) -> Result<Refreshes<'a>> {
         let (pools, records): (Vec<_>, _) = parse(&self.names)?.into_iter().partition(|it| means_a_pool(session, it));
-        let pools = find_each(&pools, |pool: &Pool| pool.meta(), |typed| pool(session, typed))?;
+        let pools = find_each(session, &pools, |pool: &Pool| pool.meta(), |typed| pool(session, typed)).await?;
         let records = match &self.selector {
             Some(selector) => select(session, selector).await?,
-            None => find_each(&records, |it: &Arc<MachineRefresh>| &it.meta, |typed| record(session, verb, typed))?,
+            None => {
+                find_each(session, &records, |it: &Arc<MachineRefresh>| &it.meta, |it| record(session, verb, it))
+                    .await?
+            }
         };
         Ok(Refreshes { records, pools })
     }
@@ -132,13 +136,22 @@ async fn select<V: View>(session: &Session, selector: &str) -> Result<Vec<Arc<V>
 }
 
 /// Each object once, or one error about all the names that are wrong.
-fn find_each<T>(names: &[Typed], meta: impl Fn(&T) -> &Meta, find: impl Fn(&Typed) -> Result<T>) -> Result<Vec<T>> {
+async fn find_each<T>(
+    session: &Session,
+    names: &[Typed],
+    meta: impl Fn(&T) -> &Meta,
+    find: impl Fn(&Typed) -> Result<T>,
+) -> Result<Vec<T>> {
     let (mut found, mut seen, mut errors) = (Vec::new(), BTreeSet::new(), Vec::new());
+    let mut search = Search::new(session);
     for typed in names {
         match find(typed) {
             Ok(view) => found.extend(seen.insert(meta(&view).uid.clone()).then_some(view)),
             Err(_) if errors.len() == MAX_ERRORS => bail!("{}\nMore names are wrong.", errors.join("\n")),
-            Err(error) => errors.push(error.to_string()),
+            Err(error) => errors.push(match error.downcast_ref() {
+                Some(NotFound(noun)) => search.explain(*noun, typed).await,
+                None => error.to_string(),
+            }),
         }
     }
     ensure!(errors.is_empty(), errors.join("\n"));
@@ -151,7 +164,7 @@ fn machine(session: &Session, verb: &str, default: Noun, typed: &Typed) -> Found
         Noun::Node => m.node.as_ref() == Some(&typed.name),
         _ => m.name() == typed.name,
     };
-    exactly_one(session, noun, typed, session.fleet.store.machines.all().filter(is_meant).cloned().collect(), |m| {
+    exactly_one(noun, typed, session.fleet.store.machines.all().filter(is_meant).cloned().collect(), |m| {
         (m.cluster.clone(), session.command(&format!("{verb} {}", m.name()), &m.meta.namespace))
     })
 }
@@ -163,7 +176,7 @@ fn pool<'a>(session: &'a Session, typed: &Typed) -> Result<Pool<'a>> {
     if let Some(set) = owned {
         bail!("MachineSet {} is no pool of its own: it belongs to {}.", typed.name, pool::title(&set.pool));
     }
-    exactly_one(session, noun, typed, found, |pool| {
+    exactly_one(noun, typed, found, |pool| {
         (pool.cluster().to_owned(), format!("{} -n {}", pool_names::with_kind(*pool), pool.meta().namespace))
     })
 }
@@ -186,7 +199,7 @@ fn records(session: &Session, typed: &Typed) -> Vec<Arc<MachineRefresh>> {
 }
 
 fn record(session: &Session, verb: &str, typed: &Typed) -> Found<MachineRefresh> {
-    exactly_one(session, Noun::Refresh, typed, records(session, typed), |record| {
+    exactly_one(Noun::Refresh, typed, records(session, typed), |record| {
         let MachineRefresh { meta, status, .. } = &**record;
         let command = session.command(&format!("{verb} {}", meta.name), &meta.namespace);
         (status.cluster_name.clone().unwrap_or_default(), command)
@@ -195,7 +208,6 @@ fn record(session: &Session, verb: &str, typed: &Typed) -> Found<MachineRefresh>
 
 /// If several are found, `choice` gives each one's Cluster, and what to type to mean that one alone.
 fn exactly_one<T: Clone>(
-    session: &Session,
     noun: Noun,
     typed: &Typed,
     found: Vec<T>,
@@ -205,7 +217,7 @@ fn exactly_one<T: Clone>(
         String::from_iter(found.iter().map(choice).map(|(cluster, way)| format!("\n  Cluster {cluster}: {way}")));
     match &found[..] {
         [one] => Ok(one.clone()),
-        [] => Err(not_found::error(session, noun, typed)),
+        [] => Err(NotFound(noun).into()),
         _ => bail!("{} fits more than one {}. Choose:{choices}", quoted(&typed.name), typed.title(noun)),
     }
 }

@@ -2,27 +2,83 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::anyhow;
-
 use super::{Noun, Typed};
 use crate::api::refresh::Phase;
 use crate::plugin::pool_names;
 use crate::plugin::screen::short_duration;
 use crate::plugin::session::Session;
 use crate::text::{listed, quoted};
-use crate::view::{Machine, MachineRefresh};
+use crate::view::{Kind, Machine, MachineRefresh};
 
 const MAX_SUGGESTIONS: usize = 3;
 
-pub(super) fn error(session: &Session, noun: Noun, typed @ Typed { name, .. }: &Typed) -> anyhow::Error {
-    let near = nearest(name, noun.names(&session.fleet.store));
-    let hint = match as_another_kind(session, noun, name).or_else(|| as_replaced(session, noun, name)) {
-        Some(hint) => format!(" {hint}"),
-        None if !near.is_empty() => format!(" Did you mean {}?", listed(near)),
-        None if session.namespace.is_some() => " To look in every namespace, add -A.".to_owned(),
-        None => String::new(),
-    };
-    anyhow!("no {} in {} is named {}.{hint}", typed.title(noun), session.scope(), quoted(name))
+#[derive(Debug, thiserror::Error)]
+#[error("no such {0}")]
+pub(super) struct NotFound(pub Noun);
+
+pub(super) struct Search<'a> {
+    session: &'a Session,
+    /// All namespaces. They are listed once, and only when a name is not found in the user's.
+    everywhere: Option<anyhow::Result<Session>>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(session: &'a Session) -> Self {
+        Self { session, everywhere: None }
+    }
+
+    pub async fn explain(&mut self, noun: Noun, typed @ Typed { name, .. }: &Typed) -> String {
+        let session = self.session;
+        let hint = match as_another_kind(session, noun, name).or_else(|| as_replaced(session, noun, name)) {
+            Some(hint) => hint,
+            None => self.further_afield(noun, name).await,
+        };
+        let message = format!("no {} in {} is named {}. {hint}", typed.title(noun), session.scope(), quoted(name));
+        message.trim_end().to_owned()
+    }
+
+    /// Names that are alike belong to healthy Machines, so they are suggested only for one that exists nowhere.
+    async fn further_afield(&mut self, noun: Noun, name: &str) -> String {
+        let near = listed(nearest(name, noun.names(&self.session.fleet.store)));
+        let suggestion = if near.is_empty() { String::new() } else { format!("Did you mean {near}?") };
+        if self.session.namespace.is_none() {
+            return suggestion;
+        }
+        match self.everywhere().await {
+            Some(all) => in_other_namespaces(all, name).or_else(|| as_replaced(all, noun, name)).unwrap_or(suggestion),
+            None => {
+                "It may be in another namespace, and you cannot list them all. Check its spelling, and -n.".to_owned()
+            }
+        }
+    }
+
+    async fn everywhere(&mut self) -> Option<&Session> {
+        if self.everywhere.is_none() {
+            let mut all = self.session.in_all_namespaces();
+            let kinds = [&[Kind::Machine, Kind::MachineRefresh], Noun::Pool.kinds()].concat();
+            self.everywhere = Some(all.load_only(&kinds, &[Kind::Machine]).await.map(|()| all));
+        }
+        self.everywhere.as_ref()?.as_ref().ok()
+    }
+}
+
+fn in_other_namespaces(all: &Session, name: &str) -> Option<String> {
+    let store = &all.fleet.store;
+    let machines = || store.machines.all().map(|it| (it, &it.meta.namespace, it.cluster.as_str()));
+    let mut found = BTreeSet::new();
+    found.extend(machines().filter(|(it, ..)| it.name() == name).map(|(_, ns, cluster)| (ns, "Machine", cluster)));
+    found.extend(
+        machines().filter(|(it, ..)| it.node.as_deref() == Some(name)).map(|(_, ns, cluster)| (ns, "Node", cluster)),
+    );
+    let pools = pool_names::fitting(store, None, name).into_iter();
+    found.extend(pools.map(|it| (&it.meta().namespace, Kind::from(it.kind()).name(), it.cluster())));
+    // The record of a Machine that is gone is explained by when that was replaced.
+    let records = store.records.all().filter(|it| it.meta.name == name && it.machine() != name);
+    found.extend(records.filter_map(|it| Some((&it.meta.namespace, Kind::MachineRefresh.name(), it.cluster()?))));
+    let places = found
+        .iter()
+        .map(|(ns, kind, cluster)| format!("a {kind} of Cluster {cluster} in namespace {ns} (add -n {ns})"));
+    (!found.is_empty()).then(|| format!("It is {}.", listed(places)))
 }
 
 fn as_another_kind(session: &Session, noun: Noun, name: &str) -> Option<String> {
@@ -53,7 +109,7 @@ fn as_another_kind(session: &Session, noun: Noun, name: &str) -> Option<String> 
 /// The names that are near one that is gone belong to healthy Machines, so this goes before any suggestion.
 fn as_replaced(session: &Session, noun: Noun, name: &str) -> Option<String> {
     let is_about_it = |it: &MachineRefresh| it.machine() == name || it.status.node_name.as_deref() == Some(name);
-    let records = session.fleet.store.records.all().filter(|_| matches!(noun, Noun::Machine | Noun::Node));
+    let records = session.fleet.store.records.all().filter(|_| noun != Noun::Pool);
     let gone = records.filter(|record| is_about_it(record) && session.machine_of(record).is_none());
     let record = gone.max_by_key(|record| record.status.request_time)?;
     let status = &record.status;

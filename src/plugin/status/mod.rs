@@ -11,7 +11,6 @@ use serde_json::Value;
 
 use super::args::{Format, Selection, StatusOptions};
 use super::names::Refreshes;
-use super::refresh_status::options_in_words;
 use super::screen::{Tone, node_suffix, print_notice, short_duration};
 use super::session::{Key, Session};
 use super::table::{self, Column};
@@ -19,6 +18,7 @@ use super::{Exit, kept, timeline};
 use crate::api::reason::Reason;
 use crate::api::refresh::Phase;
 use crate::plan::Subject;
+use crate::text::listed;
 use crate::view::{Kind, MachineRefresh};
 
 /// How many succeeded or cancelled refreshes a terminal shows without `--all`.
@@ -100,11 +100,7 @@ fn show_one(session: &Session, record: &MachineRefresh, places: &Places, index: 
     screen.field("Asked", Tone::FAINT, [format!("{} UTC, {ago} ago{trigger}", asked.strftime("%F %T"))]);
     screen.field("By", Tone::FAINT, &record.spec.requested_by);
     screen.field("Reason", Tone::FAINT, &record.spec.reason);
-    screen.field(
-        "Options",
-        Tone::FAINT,
-        options_in_words(&record.spec).into_iter().filter(|_| phase != Phase::Succeeded),
-    );
+    screen.field("Options", Tone::FAINT, record.options_in_words().into_iter().filter(|_| phase != Phase::Succeeded));
     let new_node = node_suffix(status.replacement_node_name.as_deref());
     screen.field("New", Tone::FAINT, status.replacement.as_ref().map(|new| format!("{new}{new_node}")));
     screen.field("VM", Tone::WARNING, fate_of_vm(session, record));
@@ -142,6 +138,7 @@ fn show_table(session: &Session, records: &mut Vec<Arc<MachineRefresh>>, places:
     let hidden = if shows_all || screen.width().is_none() { 0 } else { settled.saturating_sub(LATEST_ENDED) };
     records.truncate(records.len() - hidden);
     screen.show(&table::render(screen, columns(session, records, places)));
+    warn_about_pods(records);
     if screen.width().is_none() {
         return;
     }
@@ -155,6 +152,20 @@ fn show_table(session: &Session, records: &mut Vec<Arc<MachineRefresh>>, places:
     for record in warnings.take(MAX_WARNINGS) {
         screen.show(&format!("\n{}", screen.paint(record.tone(), &record.meta.name)));
         screen.show(&screen.paragraph("  ", &screen.hints.message_of(record)));
+    }
+}
+
+/// On standard error, so that a pipe gets only rows.
+fn warn_about_pods(records: &[Arc<MachineRefresh>]) {
+    let mut shown = BTreeSet::new();
+    let all = records.iter().filter_map(|record| Some((&record.meta.name, record.pod_warning()?)));
+    let mut warnings = all.filter(|(_, it)| shown.insert(&it.message));
+    for (name, it) in warnings.by_ref().take(MAX_WARNINGS) {
+        print_notice("warning", &format!("{name}: {}: {}", it.reason, it.message));
+    }
+    let others = listed(warnings.map(|(name, _)| name));
+    if !others.is_empty() {
+        print_notice("warning", &format!("These warn about their pods too, as `status NAME` shows: {others}."));
     }
 }
 

@@ -27,6 +27,7 @@ pub async fn run(
 ) -> Result<Exit> {
     let store = &session.fleet.store;
     let open = listed.iter().filter(|record| !record.phase().has_ended());
+    open.clone().chain(named).try_for_each(|record| record.check_readable())?;
     let mut followed = Vec::from_iter(open.chain(named).map(|record| Followed::existing(record)));
     let mut pools = pools.to_vec();
     match &options.selector {

@@ -21,7 +21,7 @@ const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 /// Each object with the plural name of its kind.
 struct Cluster {
     objects: Vec<(&'static str, Value)>,
-    /// The status with which these are answered.
+    /// The status with which the paths that end so are answered.
     failing: Vec<(&'static str, u16)>,
 }
 
@@ -103,8 +103,11 @@ impl Cluster {
             }) {
                 return reply(200, object);
             }
-            let items = Vec::from_iter(objects.iter().filter(|(plural, _)| *plural == last).map(|(_, it)| it));
-            match failing.iter().find(|(plural, _)| *plural == last) {
+            let scope = path.split_once("/namespaces/").and_then(|(_, rest)| rest.split('/').next());
+            let is_in_scope = |it: &&Value| scope.zip(it["metadata"]["namespace"].as_str()).is_none_or(|(a, b)| a == b);
+            let of_kind = objects.iter().filter(|(plural, _)| *plural == last).map(|(_, it)| it);
+            let items = Vec::from_iter(of_kind.filter(is_in_scope));
+            match failing.iter().find(|(end, _)| path.ends_with(&format!("/{end}"))) {
                 Some((_, code)) => reply(*code, "no"),
                 None => reply(200, json!({"metadata": {}, "items": items})),
             }

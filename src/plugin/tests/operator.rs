@@ -197,3 +197,99 @@ async fn doctor_shows_closed_gates_kept_machines_abandoned_repairs_and_trouble_e
         assert!(matches!(&found[..], [(it, message)] if *it == verdict && message.contains(words)), "{found:?}");
     }
 }
+
+#[tokio::test]
+async fn a_name_from_another_namespace_says_where_it_is_and_suggests_no_healthy_one() {
+    let mut cluster = Cluster::new();
+    cluster.add(Kind::MachineDeployment, "twins")["metadata"]["namespace"] = json!("team");
+    let far = cluster.add_machine("md-1", Kind::MachineSet, "far");
+    (far["metadata"]["namespace"], far["status"]["nodeRef"]["name"]) = (json!("team"), json!("md-2"));
+    for line in ["node md-2", "machine md-1", "node md-1", "discard md-2", "cancel md-1", "status md-2", "pool twins"] {
+        let error = cluster.error_of(line).await;
+        assert!(error.contains("in namespace team") && error.contains("-n team"), "{line}: {error}");
+        assert!(!error.contains("Did you mean"), "{line}: {error}");
+    }
+
+    let replaced = cluster.add_record("md-3", &[], Some((Outcome::Succeeded, Reason::Refreshed)));
+    (replaced["metadata"]["namespace"], replaced["status"]["replacement"]) = (json!("team"), json!("md-1"));
+    cluster.check("machine md-3", Err("by Machine md-1")).await;
+
+    cluster.failing = vec![("v1beta2/machines", 403)];
+    let error = cluster.error_of("node md-2").await;
+    assert!(error.contains("may be in another namespace") && !error.contains("Did you mean"), "{error}");
+}
+
+#[tokio::test]
+async fn a_warning_about_the_pods_is_shown_in_the_timeline_and_by_doctor() {
+    for ending in [None, Some((Outcome::Succeeded, Reason::Refreshed))] {
+        let mut cluster = Cluster::new();
+        let conditions = &mut cluster.add_record("md-0", &[Trigger::Direct], ending)["status"]["conditions"];
+        let warning = json!({
+            "type": "WorkloadsSafe", "status": "False", "reason": "SoleReplica", "message": "It is an outage of shop/web.",
+            "lastTransitionTime": LONG_AGO,
+        });
+        *conditions = [warning].into_iter().chain(conditions.as_array().into_iter().flatten().cloned()).collect();
+        let (_server, session) = cluster.session().await;
+        let record = session.record_of("default", "md-0").unwrap();
+        let timeline = crate::plugin::timeline::render(&session.screen, record, session.now(), "");
+        assert!(timeline.contains("outage of shop/web"), "{timeline}");
+        let found = fleet::refreshes(&session);
+        assert!(matches!(&found[..], [(Verdict::Warning, message)] if message.contains("shop/web")), "{found:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_timeline_has_only_the_steps_of_its_strategy_in_their_order() {
+    let cases: [(&str, &[&str]); 3] = [
+        ("Surge", &["Wait", "Add", "Restore", "Drain"]),
+        ("Detach", &["Wait", "Add", "Drain"]),
+        ("DeleteFirst", &["Wait", "Drain", "Add"]),
+    ];
+    for (strategy, expected) in cases {
+        let mut cluster = Cluster::new();
+        let status = &mut cluster.add_record("md-0", &[Trigger::Direct], None)["status"];
+        (status["phase"], status["startTime"], status["strategy"]) =
+            (json!("Surging"), json!(LONG_AGO), json!(strategy));
+        let (_server, session) = cluster.session().await;
+        let record = session.record_of("default", "md-0").unwrap();
+        let timeline = crate::plugin::timeline::render(&session.screen, record, session.now(), "");
+        let steps = timeline.split_whitespace().filter(|word| cases[0].1.contains(word));
+        assert_eq!(Vec::from_iter(steps), expected, "{timeline}");
+    }
+}
+
+#[tokio::test]
+async fn a_record_whose_ledger_cannot_be_read_is_not_taken_for_a_new_one() {
+    let mut cluster = Cluster::new();
+    cluster.add_record("md-0", &[], None)["metadata"]["annotations"][keys::LEDGER] = json!(r#"{"format":99}"#);
+    for line in ["machine md-0", "retry md-0", "status md-0 --wait --timeout=5s"] {
+        cluster.check(line, Err("cannot be read")).await;
+    }
+    let found = fleet::refreshes(&cluster.session().await.1);
+    assert!(matches!(&found[..], [(Verdict::Warning, message)] if message.contains("cannot be read")), "{found:?}");
+}
+
+#[tokio::test]
+async fn the_release_that_doctor_advises_is_for_the_same_cluster_and_one_namespace() {
+    let mut cluster = Cluster::new();
+    let mark = json!({capi::DELETE_MACHINE: format!("{}retiring", keys::OURS)});
+    cluster.get(Kind::Machine, "md-0")["metadata"]["annotations"] = mark;
+    let found = fleet::marks(&cluster.session().await.1, 1);
+    assert!(found[0].1.contains("machine-refresh release --namespace=default --kubeconfig="), "{found:?}");
+}
+
+#[tokio::test]
+async fn a_vm_that_cannot_be_kept_is_never_called_kept() {
+    let mut cluster = Cluster::new();
+    for machine in ["cp-0", "mp-0"] {
+        let record = cluster.add_record(machine, &[Trigger::Direct], None);
+        (record["status"]["phase"], record["spec"]["strategy"]) = (json!("Surging"), json!("DeleteFirst"));
+        cluster.check(&format!("machine {machine} --keep"), Err("destroys its VM")).await;
+    }
+
+    let record = cluster.add_record("md-0", &[Trigger::Direct], None);
+    let ledger = Ledger { replacement: Some("new".into()), ..Ledger::default() };
+    (record["metadata"]["annotations"][keys::LEDGER], record["spec"]["keep"]) = (json!(ledger.to_json()), json!(true));
+    let (_server, session) = cluster.session().await;
+    assert_eq!(session.record_of("default", "md-0").unwrap().options_in_words(), [""; 0]);
+}

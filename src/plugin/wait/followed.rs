@@ -18,6 +18,8 @@ pub struct Followed {
     pub inferred_end: Option<(Phase, &'static str)>,
     /// What was last printed about it.
     pub printed: String,
+    /// The last warning about its pods that was printed.
+    pub warned: String,
     /// After a retry, the time of the previous request, whose status is ignored.
     previous_request: Option<Timestamp>,
     exists: bool,

@@ -126,6 +126,7 @@ fn apply(progress: &mut Progress, all: &mut All, namespace: &str, event: Watched
     match event {
         Ok(Event::InitApply(record) | Event::Apply(record) | Event::Delete(record)) => {
             let Some(one) = all.get_mut(&key(&record.meta)) else { return Ok(()) };
+            record.check_readable()?;
             one.update(record);
             if is_deleted {
                 one.note_absence();

@@ -8,6 +8,7 @@ use crate::plugin::screen::{Tone, print_notice};
 use crate::plugin::session::Session;
 use crate::plugin::timeline;
 use crate::text::harmless;
+use crate::view::MachineRefresh;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const FRAMES_PER_SECOND: u8 = 20;
@@ -40,9 +41,13 @@ impl<'a> Progress<'a> {
             }
             (None, None) => return,
         };
-        if self.live.is_hidden() && one.printed != line {
-            self.session.screen.show(&harmless(&format!("{:.0} {} {line}", self.session.now(), one.key.1)));
-            one.printed = line;
+        let warning = one.record.as_ref().and_then(MachineRefresh::pod_warning);
+        let warning = warning.map(|it| format!("Warning {}: {}", it.reason, it.message));
+        for (line, last) in warning.map(|it| (it, &mut one.warned)).into_iter().chain([(line, &mut one.printed)]) {
+            if self.live.is_hidden() && *last != line {
+                self.session.screen.show(&harmless(&format!("{:.0} {} {line}", self.session.now(), one.key.1)));
+                *last = line;
+            }
         }
     }
 
@@ -117,7 +122,10 @@ impl<'a> Progress<'a> {
         let screen = &self.session.screen;
         match (&one.inferred_end, &one.record) {
             (Some((phase, why)), _) => screen.paragraph(&format!("{phase} "), &format!("{}: {why}", one.key.1)),
-            (None, Some(record)) if total > 1 => timeline::ending(screen, record),
+            (None, Some(record)) if total > 1 => {
+                Vec::from_iter([timeline::ending(screen, record)].into_iter().chain(timeline::warning(screen, record)))
+                    .join("\n")
+            }
             (None, Some(record)) => format!("{}\n{}", self.timeline(one, total), timeline::ending(screen, record)),
             (None, None) => String::new(),
         }

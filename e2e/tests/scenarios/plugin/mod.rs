@@ -3,9 +3,10 @@
 mod asking;
 mod doctor;
 mod dry_run;
-mod earlier_crd;
 mod names;
+mod options;
 mod rights;
+mod unknown_field;
 mod waiting;
 
 use bed::host::{Process, scratch_dir, tools};

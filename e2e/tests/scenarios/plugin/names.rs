@@ -17,7 +17,10 @@ fn a_name_that_is_wrong_or_ambiguous_asks_for_nothing() {
         let slip = &machine[..machine.len() - 1];
         assert_says(&exits(s, 1, &format!("machine {machine} {slip}")).await?, &[slip, "Did you mean", machine]);
         assert_says(&exits(s, 1, &format!("machine {node}")).await?, &[&format!("kubectl refresh node {node}")]);
-        assert_says(&exits(s, 1, &format!("node {node} -n default")).await?, &["namespace default", "add -A"]);
+        assert_says(
+            &exits(s, 1, &format!("node {node} -n default")).await?,
+            &["namespace default", &format!("add -n {}", s.namespace())],
+        );
         assert_says(&exits(s, 1, "pool md-O").await?, &["Did you mean md-0?"]);
         assert_says(&exits(s, 1, &format!("cancel {machine}")).await?, &["That Machine has none"]);
         assert_says(&exits(s, 1, "status --context=nowhere").await?, &["nowhere"]);

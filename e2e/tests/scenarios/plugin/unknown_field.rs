@@ -1,4 +1,4 @@
-//! The plugin beside the CRDs of an earlier release.
+//! The plugin beside a CRD that lacks a field which its user asks for.
 
 use bed::plane::ApiServer;
 
@@ -17,7 +17,7 @@ fn stand_in_for(kind: &str) -> Value {
 }
 
 #[test]
-fn an_option_that_the_crd_would_drop_is_refused_and_a_plain_request_still_works() {
+fn an_option_that_the_crd_would_drop_is_refused() {
     bed::run(async {
         let server = ApiServer::bare().await?;
         let api = server.api.within("default");
@@ -28,7 +28,7 @@ fn an_option_that_the_crd_would_drop_is_refused_and_a_plain_request_still_works(
         for mut crd in shell.manifests("machine-refresh crds").await? {
             let fields = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties");
             if let Some(Value::Object(fields)) = fields {
-                fields.retain(|name, _| !["cordon", "keep", "avoid", "requestedBy"].contains(&name.as_str()));
+                fields.remove("keep");
             }
             api.create(crd).await?;
         }
@@ -41,11 +41,9 @@ fn an_option_that_the_crd_would_drop_is_refused_and_a_plain_request_still_works(
 
         // First as a new record, and then as a change to one.
         for records in [0, 1] {
-            for option in ["--keep", "--cordon", "--avoid=host=a"] {
-                let refused = shell.attempt(&format!("kubectl refresh machine m {option}")).await?;
-                assert_eq!(refused.code, Some(1), "{refused:?}");
-                assert_says(&refused.stderr, &["earlier release", "machine-refresh crds | kubectl apply"]);
-            }
+            let refused = shell.attempt("kubectl refresh machine m --keep").await?;
+            assert_eq!(refused.code, Some(1), "{refused:?}");
+            assert_says(&refused.stderr, &["unknown field", "spec.keep", "kubectl refresh doctor"]);
             assert_eq!(api.list(MACHINE_REFRESH).await?.len(), records);
             shell.run("kubectl refresh machine m --reason=plain").await?;
         }

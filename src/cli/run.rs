@@ -3,11 +3,11 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::Result;
 use clap::ArgAction;
 use jiff::SignedDuration;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::{info, warn};
+use tracing::info;
 
 use super::flags::{self, ScopeFlags};
 use crate::api::MANAGER;
@@ -16,13 +16,12 @@ use crate::campaign::{Campaigns, Prometheus, PrometheusUrl};
 use crate::controller::{Controller, WatchScope};
 use crate::fleet::{self, Fleet};
 use crate::plan::Settings;
-use crate::runtime::api::Api;
 use crate::runtime::connect::Connection;
 use crate::runtime::health::{self, Address};
 use crate::runtime::leader::{Election, Timing};
 use crate::runtime::{logging, metrics, permissions, preflight};
 use crate::text::digest;
-use crate::view::{Kind, parse_boot_id};
+use crate::view::parse_boot_id;
 
 const ELECTION: &str = "Leader election";
 
@@ -120,15 +119,13 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
     };
     health::serve(metrics::routes(readings), options.metrics_addr, "--metrics-addr").await?;
 
-    preflight::cluster_api(&api).await?;
-    preflight::crds(&api).await?;
-    let needed = if options.observe_only { &permissions::watches_of(permissions::FLEET) } else { permissions::FLEET };
-    preflight::permissions(&api, needed, scope.namespace.as_deref()).await?;
-    if options.workload_access && !options.observe_only {
-        (preflight::permissions(&api, permissions::WORKLOAD_ACCESS, scope.namespace.as_deref()).await)
-            .map_err(|error| anyhow!("{error} Or run with --workload-access=false."))?;
-    }
-    scope.missing_kinds = pools_left_out(&api, &scope, options.control_planes, options.observe_only).await?;
+    let needs = preflight::Needs {
+        namespace: scope.namespace.as_deref(),
+        workload_access: options.workload_access,
+        control_planes: options.control_planes,
+        observe_only: options.observe_only,
+    };
+    scope.missing_kinds = preflight::controller(&api, needs).await?;
 
     if options.leader_elect && !options.observe_only {
         let namespace = options.leader_elect_namespace.as_deref().unwrap_or(api.client().default_namespace());
@@ -174,26 +171,6 @@ async fn serve(connection: &Connection, options: Options, election: &mut Option<
         },
         None => control.await,
     }
-}
-
-/// The kinds of pool that are not watched.
-async fn pools_left_out(api: &Api, scope: &WatchScope, control_planes: bool, observe_only: bool) -> Result<Vec<Kind>> {
-    let (namespace, mut kinds) = (scope.namespace.as_deref(), Vec::new());
-    if let Some(why) = preflight::why_not_watched(api, Kind::MachinePool, namespace).await? {
-        warn!("The Machines of MachinePools are refused, since {why}. Apply the RBAC in deploy/, and restart");
-        kinds.push(Kind::MachinePool);
-    }
-    let remedy = "Apply deploy/control-planes/rbac.yaml, or run without --control-planes.";
-    if !control_planes {
-        kinds.push(Kind::ControlPlane);
-    } else if let Some(why) = preflight::why_not_watched(api, Kind::ControlPlane, namespace).await? {
-        bail!("--control-planes is set, but {why}. It needs the kubeadm control-plane provider. {remedy}");
-    } else if !observe_only {
-        // A site may grant its own provider's kinds in place of all, so only a refresh can tell whether that is enough.
-        let needed = Vec::from_iter(permissions::CONTROL_PLANES.iter().copied().filter(|it| it.resources != ["*"]));
-        preflight::permissions(api, &needed, namespace).await.map_err(|error| anyhow!("{error} {remedy}"))?;
-    }
-    Ok(kinds)
 }
 
 /// Instances that look after different parts of the fleet each have a leader.

@@ -52,8 +52,6 @@ pub const FLEET: &[Permission] = &[
     ),
 ];
 
-pub const OTHER_POOLS: &[Permission] = &[];
-
 pub const CONTROL_PLANE: &str = "controlplane.cluster.x-k8s.io";
 
 /// In the same namespaces, with `--control-planes`.

@@ -13,9 +13,9 @@ use crate::plugin::args::Globals;
 use crate::plugin::install;
 use crate::plugin::session::Session;
 use crate::runtime::api::{Api, Error};
-use crate::runtime::permissions::{CONTROL_PLANES, FLEET, LEADER_ELECTION, OTHER_POOLS};
-use crate::runtime::preflight::{may, permissions};
-use crate::view::{Kind, Pool};
+use crate::runtime::permissions::{CAMPAIGNS, CONTROL_PLANES, FLEET, LEADER_ELECTION};
+use crate::runtime::preflight::{FOR_CONTROL_PLANES, may, permissions};
+use crate::view::Kind;
 
 /// What each command needs.
 const NEEDS: &[(&str, &str, Kind)] = &[
@@ -31,7 +31,7 @@ const NEEDS: &[(&str, &str, Kind)] = &[
 
 pub async fn check(session: &Session, globals: &Globals, deployments: &[Deployment]) -> Vec<Finding> {
     // One at a time, since each connection may renew the user's token.
-    let mut findings: Vec<_> = stream::iter(deployments).then(|it| of_controller(session, globals, it)).collect().await;
+    let mut findings: Vec<_> = stream::iter(deployments).then(|it| of_controller(globals, it)).collect().await;
     findings.push(of_user(session).await);
     findings
 }
@@ -54,20 +54,16 @@ async fn of_user(session: &Session) -> Finding {
 }
 
 /// The controller's own check at start-up.
-async fn of_controller(session: &Session, globals: &Globals, deployment: &Deployment) -> Finding {
+async fn of_controller(globals: &Globals, deployment: &Deployment) -> Finding {
     let (who, api) = match impersonate(globals, deployment).await {
         Ok(account) => account,
         Err(unknown) => return unknown,
     };
     let (home, watched) = (deployment.metadata.namespace.as_deref(), install::watched_namespace(deployment));
-    if let Err(error) = tokio::try_join!(permissions(&api, FLEET, watched), permissions(&api, LEADER_ELECTION, home)) {
-        return (Fault, format!("For {who}, {error}"));
-    }
-    let is_other = |pool: Pool| matches!(pool, Pool::MachineSet(_) | Pool::MachinePool(_));
-    let needed = if session.fleet.store.pools().any(is_other) { OTHER_POOLS } else { &[] };
-    match permissions(&api, needed, watched).await {
-        Ok(()) => (Passed, format!("{who} has what the controller needs.")),
-        Err(error) => (Warning, format!("For {who} to work on MachinePools and stand-alone MachineSets, {error}")),
+    let needed = [FLEET, if watched.is_none() { CAMPAIGNS } else { &[] }].concat();
+    match tokio::try_join!(permissions(&api, &needed, watched), permissions(&api, LEADER_ELECTION, home)) {
+        Ok(_) => (Passed, format!("{who} has what the controller needs.")),
+        Err(error) => (Fault, format!("For {who}, {error}")),
     }
 }
 
@@ -78,9 +74,8 @@ pub async fn to_control_planes(session: &Session, globals: &Globals, deployment:
         Err(unknown) => return unknown,
     };
     let watched = install::watched_namespace(deployment);
-    let named = Vec::from_iter(CONTROL_PLANES.iter().copied().filter(|it| it.resources != ["*"]));
-    if let Err(error) = permissions(&api, &named, watched).await {
-        return (Fault, format!("For {who}, {error} For control planes that is deploy/control-planes/rbac.yaml."));
+    if let Err(error) = permissions(&api, CONTROL_PLANES, watched).await {
+        return (Fault, format!("For {who}, {error} {FOR_CONTROL_PLANES}"));
     }
     let machines = session.fleet.store.machines.all().filter(|it| watched.is_none_or(|ns| ns == it.meta.namespace));
     let references = machines.filter_map(|machine| Some(&machine.member.as_ref()?.infrastructure));
@@ -97,12 +92,17 @@ pub async fn to_control_planes(session: &Session, globals: &Globals, deployment:
     (Passed, format!("{who} has what control planes need."))
 }
 
+/// Providers share a group, and each has versions of its own, so the preferred one may lack the kind.
 async fn may_change(api: &Api, group: &str, kind: &str, namespace: Option<&str>) -> Result<bool, Error> {
-    let version = api.get::<APIGroup>(&format!("/apis/{group}")).await?.preferred_version.unwrap_or_default();
-    let served = api.get::<APIResourceList>(&format!("/apis/{}", version.group_version)).await?.resources;
-    let resource = served.iter().find(|resource| resource.kind == kind && !resource.name.contains('/'));
-    let Some(APIResource { name, .. }) = resource else { return Ok(false) };
-    Ok(may(api, "get", group, name, namespace).await? && may(api, "patch", group, name, namespace).await?)
+    for version in api.get::<APIGroup>(&format!("/apis/{group}")).await?.versions {
+        let served = api.get::<APIResourceList>(&format!("/apis/{}", version.group_version)).await?.resources;
+        if let Some(APIResource { name, .. }) = served.iter().find(|it| it.kind == kind && !it.name.contains('/')) {
+            return Ok(
+                may(api, "get", group, name, namespace).await? && may(api, "patch", group, name, namespace).await?
+            );
+        }
+    }
+    Ok(false)
 }
 
 /// The controller's ServiceAccount, and a connection as that, as `kubectl auth can-i --as` would make.

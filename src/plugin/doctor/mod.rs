@@ -18,7 +18,7 @@ use super::args::Globals;
 use super::screen::{Screen, Tone, count};
 use super::session::{Session, failure};
 use super::{Exit, install};
-use crate::api::{API_VERSION, crds};
+use crate::api::API_VERSION;
 use crate::runtime::api::Error;
 use crate::runtime::preflight;
 use crate::view::Kind;
@@ -54,20 +54,10 @@ pub async fn run(mut session: Session, globals: &Globals, controller_namespace: 
     let is_installed = cluster_api.is_ok() && crds.is_ok();
     let judged =
         |result: Result<()>, passed| vec![result.map_or_else(|e| (Fault, e.to_string()), |()| (Passed, passed))];
-    let served = preflight::our_resources(&session.api).await.unwrap_or_default();
-    let crds = match crds::all().iter().all(|crd| served.contains(&crd.spec.names.plural)) {
-        false if crds.is_ok() => {
-            vec![(
-                Warning,
-                "Those of campaigns are missing. To add them: machine-refresh crds | kubectl apply -f -".into(),
-            )]
-        }
-        _ => judged(crds, format!("All of {API_VERSION} are served.")),
-    };
     let mut checks = vec![
         ("Versions", vec![(Passed, format!("Plugin {plugin}, Kubernetes {kubernetes} at {}.", session.api.server))]),
         ("Cluster API", judged(cluster_api, "It serves v1beta2.".into())),
-        ("CRDs", crds),
+        ("CRDs", judged(crds, format!("All of {API_VERSION} are served."))),
     ];
     let mut unseen = Vec::new();
     if is_installed {

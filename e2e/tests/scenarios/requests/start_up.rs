@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use bed::controller::run_to_end;
+use bed::controller::{NAMESPACE, SERVICE_ACCOUNT, run_to_end};
 use bed::host::{output_of, tools::product};
 use bed::plane::{ApiServer, install_cluster_api_crds, install_product};
 use bed::prelude::*;
@@ -47,6 +47,25 @@ fn each_thing_that_is_missing_at_start_gives_one_clear_message() {
         api.within("default").create(json!({"kind": "ServiceAccount", "metadata": {"name": "powerless"}})).await?;
         let powerless = server.kubeconfig_of("default", "powerless").await?;
         fails_with(Some(&powerless), "delete machines.cluster.x-k8s.io", "RBAC").await?;
+
+        // What an upgrade of the image alone leaves. Without the Lease, a controller that passes these checks ends too.
+        let account = server.kubeconfig_of(NAMESPACE, SERVICE_ACCOUNT).await?;
+        api.within(NAMESPACE).delete(ROLE_BINDING, "machine-refresh-leader-election").await?;
+        api.delete(CLUSTER_ROLE_BINDING, "machine-refresh-campaigns").await?;
+        fails_with(Some(&account), "list, watch refreshcampaigns.refresh.cluster.x-k8s.io", "helm upgrade").await?;
+        let without_machine_pools = |role: &mut Value| {
+            role["rules"].as_array_mut().unwrap().retain(|rule| rule["resources"][0] != "machinepools");
+        };
+        api.update(CLUSTER_ROLE, "machine-refresh", without_machine_pools).await?;
+        fails_with(Some(&account), "get, list, watch machinepools.cluster.x-k8s.io", "clusterctl upgrade").await?;
+        let without_keep = |crd: &mut Value| {
+            let fields = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+            fields["properties"].as_object_mut().unwrap().remove("keep");
+        };
+        api.update(CRD, "machinerefreshes.refresh.cluster.x-k8s.io", without_keep).await?;
+        fails_with(Some(&account), "of an earlier release: MachineRefresh has no spec.keep.", "helm upgrade").await?;
+        api.delete(CRD, "refreshcampaigns.refresh.cluster.x-k8s.io").await?;
+        fails_with(Some(&account), ": refreshcampaigns.refresh.cluster.x-k8s.io. Apply", "helm upgrade").await?;
 
         server.process.kill();
         fails_with(admin, &format!("cannot reach the API server at {}", server.url), "Check that it is up").await

@@ -2,6 +2,8 @@
 //!
 //! What is in flight is counted from the objects, so the count survives a restart. Memory adds
 //! only the first steps that are on their way to the API server, and whose turn it is.
+//!
+//! A tenant decides how long its refreshes take, so no namespace may have all of the fleet's budget while others exist.
 
 use std::collections::BTreeMap;
 
@@ -14,6 +16,9 @@ use crate::view::Kind;
 
 /// The API server gives up on any request within a minute. Until then an unanswered first step may still land.
 const UNANSWERED_TIMEOUT: SignedDuration = SignedDuration::from_secs(65);
+
+/// One place is kept for each namespace with nothing in flight, up to one in this many.
+const KEPT_ONE_IN: usize = 10;
 
 /// The namespace and the name.
 type ClusterKey = (String, String);
@@ -132,7 +137,7 @@ impl Budgets {
     }
 
     /// Hands out what is free, one Machine at a time: to the most urgent class, and within it to
-    /// the cluster, and then the pool, that has gone longest without a turn.
+    /// the namespace with the fewest in flight, then to the cluster and the pool that have gone longest without a turn.
     fn allocate(&mut self, store: &Store, now: Timestamp) -> BTreeMap<Subject, Grant> {
         self.reservations.retain(|(pool, kind, name), reservation| {
             let version = store.version_of(*kind, &pool.namespace, name);
@@ -141,7 +146,8 @@ impl Budgets {
         if self.waiting.is_empty() {
             return BTreeMap::new();
         }
-        let mut load = Loads { fleet_budget: self.fleet_budget, ..Loads::default() };
+        let tenants = store.clusters.namespace_count();
+        let mut load = Loads { fleet_budget: self.fleet_budget, tenants, ..Loads::default() };
         for (pool, Usage { cluster, machines }) in store.in_flight() {
             machines.iter().for_each(|it| load.add(pool, &cluster, &it.zone, it.stands_still_at > now));
         }
@@ -168,12 +174,20 @@ impl Budgets {
 
         let mut turn = self.turn;
         let mut turns_now: BTreeMap<ClusterKey, u64> = BTreeMap::new();
-        while load.moving.total < self.fleet_budget {
+        loop {
             let wanting =
                 candidates.iter_mut().filter(|c| c.granted < c.demand.classes.len() && load.limit(c).is_none());
             let Some(next) = wanting.min_by_key(|c| {
                 let cluster_turn = turns_now.get(&c.cluster).or_else(|| self.cluster_turns.get(&c.cluster));
-                (c.demand.classes[c.granted], cluster_turn, c.granted, self.pool_turns.get(c.pool), c.demand.since)
+                let in_namespace = load.all.namespaces.get(&c.pool.namespace);
+                (
+                    c.demand.classes[c.granted],
+                    in_namespace,
+                    cluster_turn,
+                    c.granted,
+                    self.pool_turns.get(c.pool),
+                    c.demand.since,
+                )
             }) else {
                 break;
             };
@@ -205,15 +219,19 @@ struct Candidate<'a> {
 #[derive(Default)]
 struct Loads {
     fleet_budget: usize,
+    /// How many namespaces have a Cluster.
+    tenants: usize,
     all: Load,
     /// Without the refreshes that stand still. Repairs wait only for these.
     moving: Load,
 }
 
-/// The zone of each Machine in flight, by cluster.
+/// The Machines in flight.
 #[derive(Default)]
 struct Load {
     total: usize,
+    namespaces: BTreeMap<String, usize>,
+    /// The zone of each.
     clusters: BTreeMap<ClusterKey, Vec<Option<String>>>,
 }
 
@@ -221,20 +239,31 @@ impl Loads {
     fn add(&mut self, pool: &Subject, cluster: &str, zone: &Option<String>, is_moving: bool) {
         for load in [&mut self.all].into_iter().chain(is_moving.then_some(&mut self.moving)) {
             load.total += 1;
+            *load.namespaces.entry(pool.namespace.clone()).or_default() += 1;
             load.clusters.entry((pool.namespace.clone(), cluster.to_owned())).or_default().push(zone.clone());
         }
     }
 
     /// What keeps a pool from one more Machine.
     fn limit(&self, Candidate { cluster, demand, granted, .. }: &Candidate) -> Option<Reason> {
-        let load = if demand.classes[*granted].is_repair() { &self.moving } else { &self.all };
+        let is_repair = demand.classes[*granted].is_repair();
+        let load = if is_repair { &self.moving } else { &self.all };
         let in_flight = load.clusters.get(cluster).map_or(&[][..], Vec::as_slice);
         if in_flight.len() >= demand.cluster_budget {
             Some(Reason::ClusterBudget)
         } else if demand.one_zone_at_a_time && in_flight.iter().any(|zone| Some(zone) != demand.zones.first()) {
             Some(Reason::OtherZoneInFlight)
         } else {
-            (load.total >= self.fleet_budget).then_some(Reason::FleetBudget)
+            (!self.fleet_has_room(load, &cluster.0, is_repair)).then_some(Reason::FleetBudget)
         }
+    }
+
+    fn fleet_has_room(&self, load: &Load, namespace: &str, is_repair: bool) -> bool {
+        if load.namespaces.contains_key(namespace) {
+            let idle = self.tenants.saturating_sub(load.namespaces.len());
+            return load.total + idle.min(self.fleet_budget.div_ceil(KEPT_ONE_IN)) < self.fleet_budget;
+        }
+        // One namespace can still have it all: if the budget is 1, or the others came later.
+        load.total < self.fleet_budget || (is_repair && load.namespaces.len() == 1)
     }
 }

@@ -49,6 +49,11 @@ impl<V: View> Table<V> {
         self.namespaces.values().flat_map(|namespace| namespace.rows.values()).map(|row| &row.view)
     }
 
+    /// How many namespaces have an object.
+    pub fn namespace_count(&self) -> usize {
+        self.namespaces.len()
+    }
+
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Arc<V>> + use<'_, V> {
         self.namespaces.get(namespace).into_iter().flat_map(|namespace| namespace.rows.values()).map(|row| &row.view)
     }

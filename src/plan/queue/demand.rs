@@ -85,7 +85,8 @@ impl Demand {
                 "Waits for the refreshes in another zone of Cluster {cluster}: one zone goes at a time."
             )),
             _ => Reason::FleetBudget.note(
-                "Waits for other refreshes in the fleet. Raise the controller's --max-concurrent-refreshes for more.",
+                "Waits for other refreshes in the fleet, whose last places are kept for namespaces that have none. Raise \
+                 the controller's --max-concurrent-refreshes for more.",
             ),
         }
     }

@@ -5,6 +5,8 @@ use std::fmt::Display;
 const MAX_QUOTED_CHARS: usize = 80;
 const MAX_RELAYED_CHARS: usize = 600;
 const MAX_LISTED: usize = 5;
+/// For a whole message, and for each field of a log entry.
+pub const MAX_MESSAGE_CHARS: usize = 4096;
 
 /// At most `limit` characters, with an ellipsis if some were cut.
 pub fn clipped(text: &str, limit: usize) -> String {
@@ -12,6 +14,11 @@ pub fn clipped(text: &str, limit: usize) -> String {
         return text.to_owned();
     }
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// A message may hold names from a workload cluster, whose API server can make them as long as it likes.
+pub fn as_message(text: String) -> String {
+    if text.len() <= MAX_MESSAGE_CHARS { text } else { clipped(&text, MAX_MESSAGE_CHARS) }
 }
 
 /// What a user typed: short, in quotes, and with control characters escaped.
@@ -22,7 +29,10 @@ pub fn quoted(text: &str) -> String {
 /// Another program's message, as one line that ends like a sentence.
 pub fn relayed(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !matches!(*word, "" | "*"));
-    let line = clipped(&harmless(&words.collect::<Vec<_>>().join(" ")), MAX_RELAYED_CHARS);
+    // Only the start is copied, since the text may be megabytes.
+    let start: String =
+        words.flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1).take(MAX_RELAYED_CHARS + 1).collect();
+    let line = clipped(&harmless(&start), MAX_RELAYED_CHARS);
     if line.is_empty() || line.ends_with(['.', '…']) { line } else { line + "." }
 }
 
@@ -84,5 +94,15 @@ mod tests {
     #[test]
     fn the_digest_is_the_published_fnv_1a() {
         assert_eq!(digest("foobar"), "85944171f73967e8");
+    }
+
+    #[test]
+    fn no_message_is_longer_than_its_limit() {
+        use crate::api::campaign_reason::CampaignReason;
+        use crate::api::reason::Reason;
+        let name = "é".repeat(100_000);
+        for message in [Reason::Draining.note(&name).message, CampaignReason::Refreshing.note(&name).message] {
+            assert_eq!(message.chars().count(), MAX_MESSAGE_CHARS);
+        }
     }
 }

@@ -3,6 +3,7 @@
 use strum::{Display, EnumIter, EnumString};
 
 use super::reason::Severity;
+use crate::text::as_message;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter, EnumString)]
 pub enum CampaignReason {
@@ -15,6 +16,7 @@ pub enum CampaignReason {
     QueryFiring,
     QueryFailed,
     TooManyFailures,
+    ReplacementUnhealthy,
     SpecInvalid,
     WriteFailed,
     Cancelling,
@@ -37,7 +39,7 @@ pub struct CampaignNote {
 
 impl CampaignReason {
     pub fn note(self, message: impl Into<String>) -> CampaignNote {
-        CampaignNote { reason: self, message: message.into() }
+        CampaignNote { reason: self, message: as_message(message.into()) }
     }
 
     pub fn is_ending(self) -> bool {

@@ -84,7 +84,7 @@ reasons! {
         => Person "Raising `budget.perPool`. A Machine that serves nothing does not wait.",
     Normal ClusterBudget "The Cluster has as many refreshes in flight as its budget allows."
         => Itself "The end of another refresh. A repair passes one that has stood still for 30 s.",
-    Normal FleetBudget "The fleet has as many refreshes in flight as `--max-concurrent-refreshes` allows."
+    Normal FleetBudget "The fleet has as many refreshes in flight as `--max-concurrent-refreshes` allows, less the places kept for other namespaces."
         => Itself "The end of another refresh. A repair passes one that has stood still for 30 s.",
     Normal OtherZoneInFlight "With `failureTolerance: Zone`, Machines of another zone go first."
         => Itself "The end of those refreshes. A repair passes one that has stood still for 30 s.",
@@ -219,7 +219,7 @@ reasons! {
 
 impl Reason {
     pub fn note(self, message: impl Into<String>) -> Note {
-        Note { reason: self, message: message.into() }
+        Note { reason: self, message: crate::text::as_message(message.into()) }
     }
 
     pub fn named(name: &str) -> Option<Self> {

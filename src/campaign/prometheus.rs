@@ -16,7 +16,7 @@ use super::hold::Answer;
 use crate::api::campaign::Query;
 use crate::api::campaign_reason::{CampaignNote, CampaignReason};
 use crate::runtime::api::{Api, Error, describe};
-use crate::runtime::limits::MemoryQuota;
+use crate::runtime::quota::MemoryQuota;
 use crate::text::{quoted, relayed};
 
 #[derive(Clone, Debug)]
@@ -39,15 +39,27 @@ impl FromStr for PrometheusUrl {
     }
 }
 
-/// Empty without the flag.
+/// `None` without the flag.
 pub struct Prometheus(Option<Api>);
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Reply {
     status: String,
     error: String,
     data: Value,
+    warnings: Option<Vec<String>>,
+    is_partial: bool,
+}
+
+impl Reply {
+    /// Why data may be missing. A store that is down makes Prometheus and Thanos warn, and VictoriaMetrics say `isPartial`.
+    fn gap(&self) -> Option<String> {
+        // Prometheus 2 has its advice on a query's style among the warnings. Their order varies.
+        let warning = self.warnings.iter().flatten().filter(|it| !it.starts_with("PromQL info")).min();
+        let partial = self.is_partial.then(|| "it says isPartial, so a store is down".to_owned());
+        warning.map(|warning| format!("it warns, so data may be missing: {warning}")).or(partial)
+    }
 }
 
 impl Prometheus {
@@ -83,7 +95,7 @@ impl Prometheus {
                 relayed(&sample)
             ))),
             Err(cause) => Some(CampaignReason::QueryFailed.note(format!(
-                "The query {name} has no answer from Prometheus: {} The campaign goes on when it has one.",
+                "The query {name} has no whole answer from Prometheus: {} The campaign goes on when it has one.",
                 relayed(&cause)
             ))),
         }
@@ -101,11 +113,12 @@ async fn first_sample(api: &Api, query: &str) -> Result<Option<String>, String> 
     };
     let (code, body) =
         exchange.await.map_err(|error: kube::Error| Error::from(error).to_string().replace("the API server", "it"))?;
-    let Reply { status, error, data } = serde_json::from_slice(&body).unwrap_or_default();
-    match data["result"].as_array().filter(|_| code.is_success() && status == "success") {
+    let reply: Reply = serde_json::from_slice(&body).unwrap_or_default();
+    match reply.data["result"].as_array().filter(|_| code.is_success() && reply.status == "success") {
+        Some(samples) if samples.is_empty() => reply.gap().map_or(Ok(None), Err),
         Some(samples) => Ok(samples.iter().map(labels).min()),
-        None if error.is_empty() => Err(format!("its reply is {code}, with no result. Check --prometheus-url")),
-        None => Err(error),
+        None if reply.error.is_empty() => Err(format!("its reply is {code}, with no result. Check --prometheus-url")),
+        None => Err(reply.error),
     }
 }
 

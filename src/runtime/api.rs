@@ -15,7 +15,8 @@ use serde_json::{Value, json};
 
 use super::client;
 use super::leader::LeaseTerm;
-use super::limits::{Exceeded, MemoryQuota};
+use super::limits::Exceeded;
+use super::quota::{MemoryQuota, Quotas};
 use crate::api::MANAGER;
 use crate::text::relayed;
 
@@ -33,6 +34,8 @@ pub struct Api {
     pub server: String,
     /// `None` if writes need no Lease.
     pub lease_term: Option<LeaseTerm>,
+    /// For the workload clusters that are reached through this one's Secrets.
+    pub quotas: Quotas,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,7 +62,8 @@ pub enum Error {
     Timeout(Duration),
     #[error("{0}")]
     Transport(String),
-    #[error("the reply is not what we expect: {0}")]
+    // serde quotes the value that it did not expect, whatever its size.
+    #[error("the reply is not what we expect: {}", describe(.0))]
     Malformed(#[from] serde_json::Error),
     #[error("{0}")]
     OverLimit(#[from] Exceeded),
@@ -83,7 +87,7 @@ pub fn same_version(version: u64) -> Value {
 impl Api {
     pub fn new(config: Config, quota: Option<MemoryQuota>) -> kube::Result<Self> {
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        Ok(Self { client: client::new(config, quota)?, server, lease_term: None })
+        Ok(Self { client: client::new(config, quota)?, server, lease_term: None, quotas: Quotas::default() })
     }
 
     /// From now on a write is made only during this term.

@@ -1,5 +1,6 @@
 //! kube's client, with what we add to each request, watches included: metrics or limits, and `Retry-After`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::{CONNECTION, HeaderValue, RETRY_AFTER, USER_AGENT};
@@ -10,13 +11,19 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use kube::client::{Body, DynBody};
 use kube::core::Status;
 use kube::{Client, Config};
+use tokio::sync::Mutex;
 use tower::{BoxError, ServiceExt, service_fn};
 
-use super::limits::{self, MemoryQuota};
+use super::limits::{self, Exceeded, MIB};
 use super::metrics::METRICS;
+use super::quota::MemoryQuota;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const AGENT: &str = concat!("machine-refresh/", env!("CARGO_PKG_VERSION"));
+/// A page of the management cluster is usually under 1 MiB, but a tenant can make each object 1.5 MiB.
+const PAGE_BYTES: usize = 8 * MIB;
+/// For a list with no pages. The Machines of the largest pool take about half of it.
+const LIST_BYTES: usize = 64 * MIB;
 
 pub type Reply = Result<Response<Box<DynBody>>, BoxError>;
 
@@ -27,15 +34,51 @@ pub fn new(mut config: Config, quota: Option<MemoryQuota>) -> kube::Result<Clien
     config.connect_timeout = Some(CONNECT_TIMEOUT);
     config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
     let (namespace, inner) = (config.default_namespace.clone(), Client::try_from(config)?);
-    let service = service_fn(move |request| send(inner.clone(), request, quota.clone()));
+    let large_list = Arc::new(Mutex::new(()));
+    let service = service_fn(move |request| {
+        let (client, quota, large_list) = (inner.clone(), quota.clone(), large_list.clone());
+        async move {
+            match (quota, verb(&request)) {
+                (Some(quota), verb) => limits::enforce(verb == "watch", client.send(request), quota).await,
+                (None, "list") => list(&client, request, &large_list).await,
+                (None, _) => send(&client, request).await,
+            }
+        }
+    });
     Ok(Client::new(service.and_then(keep_retry_after), namespace))
 }
 
-async fn send(client: Client, mut request: Request<Body>, quota: Option<MemoryQuota>) -> Reply {
-    let verb = verb(&request);
-    if let Some(quota) = quota {
-        return limits::enforce(verb == "watch", client.send(request), quota).await;
+/// A page that is too large is asked for again with fewer objects. Other lists that large are read one at a time.
+async fn list(client: &Client, request: Request<Body>, large_list: &Mutex<()>) -> Reply {
+    let (mut head, _) = request.into_parts();
+    'request: loop {
+        let (reply, mut body) = send(client, Request::from_parts(head.clone(), Body::empty())).await?.into_parts();
+        let (mut bytes, mut turn) = (Vec::new(), None);
+        while let Some(frame) = body.frame().await {
+            bytes.extend_from_slice(frame?.data_ref().map_or(&[], |data| data));
+            if bytes.len() > LIST_BYTES {
+                return Err(Exceeded::Reply(LIST_BYTES).into());
+            }
+            if bytes.len() > PAGE_BYTES && turn.is_none() {
+                if let Some(uri) = with_smaller_page(&head.uri.to_string()) {
+                    head.uri = uri.parse()?;
+                    continue 'request;
+                }
+                turn = Some(large_list.lock().await);
+            }
+        }
+        return Ok(Response::from_parts(reply, Box::new(Full::from(bytes).map_err(BoxError::from))));
     }
+}
+
+/// `None` if it has no `limit`, or that is 1.
+fn with_smaller_page(uri: &str) -> Option<String> {
+    let limit: u32 = uri.split(['?', '&']).find_map(|it| it.strip_prefix("limit="))?.parse().ok()?;
+    (limit > 1).then(|| uri.replacen(&format!("limit={limit}"), &format!("limit={}", limit.div_ceil(10)), 1))
+}
+
+async fn send(client: &Client, mut request: Request<Body>) -> Reply {
+    let verb = verb(&request);
     // A page grows its connection's buffer to 400 kB, which hyper never shrinks, and a watch would then keep for good.
     if has(&request, "limit=") {
         request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
@@ -87,8 +130,10 @@ fn seconds(header: &HeaderValue) -> Option<u32> {
 
 #[cfg(test)]
 mod tests {
+    use futures::StreamExt;
+
     use super::*;
-    use crate::runtime::mock::{Server, reply};
+    use crate::runtime::mock::{Server, reply, streamed};
 
     #[tokio::test]
     async fn only_a_page_of_a_list_closes_its_connection() {
@@ -100,5 +145,25 @@ mod tests {
         {
             assert_eq!(api.get::<bool>(&format!("/machines{query}")).await.unwrap(), expected, "{query}");
         }
+    }
+
+    #[tokio::test]
+    async fn a_page_of_large_objects_is_asked_for_again_with_fewer() {
+        let server = Server::start(|request| {
+            let limit = request.uri().query().unwrap().split('&').find_map(|it| it.strip_prefix("limit=")).unwrap();
+            reply(200, serde_json::json!(vec!["x".repeat(100_000); limit.parse().unwrap()]))
+        });
+        let api = server.await.api().await;
+        for (asked, given) in [(50, 50), (100, 10)] {
+            let page = api.get::<Vec<String>>(&format!("/machines?&limit={asked}&continue=a")).await.unwrap();
+            assert_eq!(page.len(), given);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_list_with_no_pages_has_a_limit() {
+        let server = Server::start(|_| streamed(200, futures::stream::repeat(" ".repeat(MIB)).take(65))).await;
+        let error = server.api().await.get_text("/machines?labelSelector=pool").await.map(drop).unwrap_err();
+        assert_eq!(error.to_string(), "a reply is larger than 64 MiB");
     }
 }

@@ -1,22 +1,20 @@
 //! Limits on what a workload cluster can make us hold. Its tenant controls its API server, and one
 //! controller serves all tenants. `docs/security.md` states these numbers.
 
-use std::fmt::{self, Debug, Write};
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream;
 use http::Response;
 use http_body_util::{BodyExt, StreamBody};
 use kube::client::{Body, DynBody};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep_until, timeout_at};
 use tower::BoxError;
 
 use super::api::{DEADLINE, Error};
 use super::client::Reply;
+use super::quota::{MemoryQuota, Reservation};
 
-const MIB: usize = 1 << 20;
+pub const MIB: usize = 1 << 20;
 /// A page of 100 objects is usually about 1 MiB.
 const REPLY_BYTES: usize = 16 * MIB;
 /// An API server accepts no object above 3 MiB.
@@ -24,7 +22,6 @@ const EVENT_BYTES: usize = 4 * MIB;
 /// `{},` is three bytes on the wire and hundreds once it is parsed, so bytes alone are no limit.
 /// An object with fields counts as four, since its map takes that much more.
 const JSON_VALUES: usize = 500_000;
-const CLUSTER_BYTES: usize = 64 * MIB;
 /// The buffers of a connection, which each open request has to itself.
 const CONNECTION_BYTES: usize = 32 << 10;
 /// What it takes to hold one piece of a reply, however short it is.
@@ -36,50 +33,16 @@ const SHORTEST_WATCH: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub enum Exceeded {
-    #[error("a reply is larger than {} MiB", REPLY_BYTES / MIB)]
-    Reply,
+    #[error("a reply is larger than {} MiB", .0 / MIB)]
+    Reply(usize),
     #[error("a watch event is larger than {} MiB", EVENT_BYTES / MIB)]
     Event,
     #[error("a reply or watch event has more than {JSON_VALUES} JSON values")]
     Values,
-    #[error("its objects and replies need more than {} MiB", CLUSTER_BYTES / MIB)]
-    Memory,
+    #[error("{whose} need more than {} MiB", bytes / MIB)]
+    Memory { whose: &'static str, bytes: usize },
     #[error("its lists took more than {} s", LIST_TIME.as_secs())]
     ListTime,
-}
-
-/// The memory that one workload cluster may use, for its cached objects and its unfinished replies.
-#[derive(Clone)]
-pub struct MemoryQuota(Arc<Semaphore>);
-
-/// Bytes of a quota. Dropping it gives them back.
-pub type Reservation = OwnedSemaphorePermit;
-
-impl Default for MemoryQuota {
-    fn default() -> Self {
-        Self(Arc::new(Semaphore::new(CLUSTER_BYTES)))
-    }
-}
-
-impl MemoryQuota {
-    /// Reserves about as much as this value takes, judged by its `Debug` form, which visits all that it owns.
-    pub fn reserve_for(&self, value: &impl Debug) -> Result<Reservation, Exceeded> {
-        struct Size(usize);
-        impl Write for Size {
-            fn write_str(&mut self, piece: &str) -> fmt::Result {
-                // Each quote, comma or field name stands for about one pointer.
-                self.0 += piece.len() + size_of::<usize>();
-                Ok(())
-            }
-        }
-        let mut size = Size(0);
-        write!(size, "{value:?}").or(Err(Exceeded::Memory))?;
-        self.reserve(size.0)
-    }
-
-    fn reserve(&self, bytes: usize) -> Result<Reservation, Exceeded> {
-        self.0.clone().try_acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX)).or(Err(Exceeded::Memory))
-    }
 }
 
 /// The reply, with a body that fails as soon as it passes a limit of size or time. kube's watcher has no such limits.
@@ -93,7 +56,7 @@ pub async fn enforce(
     let response = timeout_at(sent + DEADLINE, reply).await.map_err(late)??;
     // kube reads a refusal whole, even that of a watch.
     let is_watch = is_watch && response.status().is_success();
-    let meter = Meter { is_watch, bytes: 0, values: 0, quota, reserved };
+    let meter = Meter { is_watch, bytes: 0, values: 0, reserved };
     Ok(response.map(|body| {
         let frames = stream::try_unfold((body, meter), move |(mut body, mut meter)| async move {
             let next = body.frame();
@@ -114,7 +77,6 @@ struct Meter {
     is_watch: bool,
     bytes: usize,
     values: usize,
-    quota: MemoryQuota,
     /// It never shrinks, since a watch's buffer stays as large as its longest line.
     reserved: Reservation,
 }
@@ -122,7 +84,8 @@ struct Meter {
 impl Meter {
     fn count(&mut self, chunk: &[u8]) -> Result<(), Exceeded> {
         let is_watch = self.is_watch;
-        let (limit, too_large) = if is_watch { (EVENT_BYTES, Exceeded::Event) } else { (REPLY_BYTES, Exceeded::Reply) };
+        let (limit, too_large) =
+            if is_watch { (EVENT_BYTES, Exceeded::Event) } else { (REPLY_BYTES, Exceeded::Reply(REPLY_BYTES)) };
         for piece in chunk.split_inclusive(|byte| is_watch && *byte == b'\n') {
             self.bytes += piece.len().max(CHUNK_BYTES);
             let mut last = 0;
@@ -140,8 +103,7 @@ impl Meter {
             if self.values > JSON_VALUES {
                 return Err(Exceeded::Values);
             }
-            let lacking = (CONNECTION_BYTES + self.bytes).saturating_sub(self.reserved.num_permits());
-            self.reserved.merge(self.quota.reserve(lacking)?);
+            self.reserved.grow_to(CONNECTION_BYTES + self.bytes)?;
             if is_watch && piece.ends_with(b"\n") {
                 (self.bytes, self.values) = (0, 0);
             }

@@ -2,13 +2,14 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use serde_json::Value;
 use tracing::Dispatch;
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::field::MakeExt;
 use tracing_subscriber::fmt::format::debug_fn;
 use tracing_subscriber::util::SubscriberInitExt;
 
-use crate::text::{harmless, steers_display};
+use crate::text::{MAX_MESSAGE_CHARS, as_message, harmless, steers_display};
 
 /// kube logs the errors that it also returns to us.
 const DEFAULT_FILTER: &str = "info,kube_client=off,kube_runtime=off";
@@ -37,10 +38,11 @@ fn logger<W: Write + 'static>(
     match format {
         Format::Text => {
             // Any field may hold stored text, in which a line break would begin a forged entry.
-            let fields = debug_fn(|line, field, value| match (field.name(), harmless(&format!("{value:?}"))) {
-                ("message", text) => write!(line, "{text}"),
-                (name, text) => write!(line, "{name}={text}"),
-            });
+            let fields =
+                debug_fn(|line, field, value| match (field.name(), harmless(&as_message(format!("{value:?}")))) {
+                    ("message", text) => write!(line, "{text}"),
+                    (name, text) => write!(line, "{name}={text}"),
+                });
             logs.with_ansi(colour).fmt_fields(fields.delimited(" ")).with_writer(output).into()
         }
         Format::Json => {
@@ -49,18 +51,28 @@ fn logger<W: Write + 'static>(
     }
 }
 
-/// Escapes what JSON allows in a string but a terminal would obey. Each write is one whole entry.
+/// Escapes what JSON allows in a string but a terminal would obey, and cuts long fields. Each write is one whole entry.
 struct EscapedJson<W>(W);
 
 impl<W: Write> Write for EscapedJson<W> {
     fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
         let escape = |c| if c != '\n' && steers_display(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-        let escaped: String = String::from_utf8_lossy(entry).chars().map(escape).collect();
+        let long = Some(entry).filter(|entry| entry.len() > MAX_MESSAGE_CHARS);
+        let cut = long.and_then(|entry| serde_json::from_slice(entry).ok()).map(|entry| format!("{}\n", cut(entry)));
+        let escaped: String = cut.map_or(String::from_utf8_lossy(entry), Into::into).chars().map(escape).collect();
         self.0.write_all(escaped.as_bytes()).map(|()| entry.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
         self.0.flush()
+    }
+}
+
+fn cut(value: Value) -> Value {
+    match value {
+        Value::String(text) => as_message(text).into(),
+        Value::Object(fields) => fields.into_iter().map(|(name, value)| (name, cut(value))).collect(),
+        other => other,
     }
 }
 
@@ -70,11 +82,11 @@ mod tests {
 
     const STORED: &str = "a\nINFO b\u{9b}\u{202e}";
 
-    fn logged(format: Format) -> String {
+    fn logged(format: Format, stored: &str) -> String {
         let (reader, writer) = io::pipe().unwrap();
         let logger = logger(format, "info".into(), false, move || writer.try_clone().unwrap());
         tracing::dispatcher::with_default(&logger, || {
-            tracing::info_span!("pass", pool = %STORED).in_scope(|| tracing::info!(error = %STORED, "{STORED}"));
+            tracing::info_span!("pass", pool = %stored).in_scope(|| tracing::info!(error = %stored, "{stored}"));
         });
         drop(logger);
         io::read_to_string(reader).unwrap()
@@ -82,11 +94,19 @@ mod tests {
 
     #[test]
     fn stored_text_cannot_forge_or_reorder_a_line() {
-        let (text, json) = (logged(Format::Text), logged(Format::Json));
+        let (text, json) = (logged(Format::Text, STORED), logged(Format::Json, STORED));
         for line in [&text, &json] {
             assert!(line.lines().count() == 1 && line.is_ascii(), "{line:?}");
         }
         assert!(text.ends_with("a INFO b\\u{9b}\\u{202e} error=a INFO b\\u{9b}\\u{202e}\n"), "{text}");
-        assert_eq!(serde_json::from_str::<serde_json::Value>(&json).unwrap()["message"], STORED);
+        assert_eq!(serde_json::from_str::<Value>(&json).unwrap()["message"], STORED);
+    }
+
+    #[test]
+    fn no_field_of_an_entry_is_longer_than_its_limit() {
+        for format in [Format::Text, Format::Json] {
+            let line = logged(format, &"x".repeat(15_000));
+            assert!(line.len() < 3 * 4096 + 200 && line.contains("x…"), "{format:?}: {}", line.len());
+        }
     }
 }

@@ -13,5 +13,6 @@ pub mod metrics;
 pub mod mock;
 pub mod permissions;
 pub mod preflight;
+pub mod quota;
 mod schemas;
 pub mod watch;

@@ -13,7 +13,8 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::query::Query;
 use crate::runtime::api::{Api, DEADLINE, Error, found};
-use crate::runtime::limits::{Exceeded, LIST_TIME, MemoryQuota, Reservation};
+use crate::runtime::limits::{Exceeded, LIST_TIME};
+use crate::runtime::quota::{MemoryQuota, Reservation, estimated_size};
 use crate::view::workload::{Focus, Item, Workload};
 
 const CONCURRENT_LISTS: usize = 32;
@@ -157,7 +158,7 @@ impl List {
             Event::InitApply(item) | Event::Apply(item) => {
                 let key = key_of(&item);
                 // The key counts twice, since the view has a copy of it.
-                let reserved = quota.reserve_for(&(&item, &key, &key))?;
+                let reserved = quota.reserve(estimated_size(&(&item, &key, &key)))?;
                 self.items.insert(key, (item, reserved));
             }
             Event::Delete(item) => drop(self.items.remove(&key_of(&item))),

@@ -9,7 +9,7 @@ use kube::config::Kubeconfig;
 use crate::api::reason::{Note, Reason};
 use crate::runtime::api::{Api, found};
 use crate::runtime::kubeconfig::{fault, resolve};
-use crate::runtime::limits::MemoryQuota;
+use crate::runtime::quota::MemoryQuota;
 
 #[derive(PartialEq)]
 pub struct Credentials {

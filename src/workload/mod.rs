@@ -24,7 +24,6 @@ use self::watcher::{Shared, WorkloadWatcher};
 use crate::api::reason::{Note, Reason};
 use crate::plan::{Access, Snapshot, Subject, WatchList};
 use crate::runtime::api::{Api, Error, Write};
-use crate::runtime::limits::MemoryQuota;
 use crate::view::workload::Focus;
 
 /// How long a pass waits for a live read. A slower one starts another pass when it is done.
@@ -85,7 +84,8 @@ impl Workloads {
             management: management.clone(),
             pool: subject.clone(),
             cluster: cluster.to_owned(),
-            quota: sibling.map(|other| other.quota.clone()).unwrap_or_default(),
+            quota: sibling
+                .map_or_else(|| management.quotas.for_a_cluster_in(&subject.namespace), |it| it.quota.clone()),
             shared: watch::Sender::new(Shared { wanted, writes: Vec::new(), access: Access::Open(Arc::default()) }),
             wake: self.wake.clone(),
         });
@@ -130,7 +130,7 @@ pub async fn inspect(management: &Api, snapshot: &mut Snapshot, machines: &[&str
     let focus = Focus { leaving: machines.iter().filter_map(node_of).collect(), ..Focus::default() };
     let (namespace, cluster) = (snapshot.subject.namespace.as_str(), snapshot.cluster_name().unwrap_or_default());
     let read = async {
-        let quota = MemoryQuota::default();
+        let quota = management.quotas.for_a_cluster_in(namespace);
         let workload = kubeconfig::read(management, namespace, cluster).await?.connect(management, &quota)?;
         let mut cache = WorkloadCache { management, workload, namespace, quota, lists: [].into() };
         cache.read(&focus, |_| false).await.map_err(|error| explain(cluster, &error))
@@ -140,7 +140,9 @@ pub async fn inspect(management: &Api, snapshot: &mut Snapshot, machines: &[&str
 
 /// A client for a Cluster's own API server, with a quota of its own.
 pub async fn connect(management: &Api, namespace: &str, cluster: &str) -> Result<Api, Note> {
-    kubeconfig::read(management, namespace, cluster).await?.connect(management, &MemoryQuota::default())
+    kubeconfig::read(management, namespace, cluster)
+        .await?
+        .connect(management, &management.quotas.for_a_cluster_in(namespace))
 }
 
 /// What the user is told when a request to a workload cluster has failed.

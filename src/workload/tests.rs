@@ -152,8 +152,23 @@ async fn what_pages_and_events_add_up_to_has_a_limit() {
 async fn the_pools_of_a_cluster_share_its_limit_and_other_clusters_do_not() {
     let fixture = Fixture::new(|query| watch_of(query, 200, (0..35).map(|number| event(number, MIB)))).await;
     fixture.watch("prod", "md-0", |count| count == 35).await.unwrap();
-    fixture.watch("test", "md-1", |count| count == 35).await.unwrap();
     assert!(fixture.watch("prod", "md-2", |count| count == 35).await.unwrap_err().contains("more than 64 MiB"));
+    fixture.watch("test", "md-1", |count| count == 35).await.unwrap();
+}
+
+#[tokio::test]
+async fn more_clusters_do_not_give_a_namespace_more_memory() {
+    let fixture = Fixture::new(|query| watch_of(query, 200, (0..35).map(|number| event(number, MIB)))).await;
+    fixture.watch("a", "md-0", |count| count == 35).await.unwrap();
+    fixture.watch("b", "md-1", |count| count == 35).await.unwrap();
+    assert!(fixture.watch("c", "md-2", |count| count == 35).await.unwrap_err().contains("more than 96 MiB"));
+}
+
+#[tokio::test]
+async fn text_in_place_of_a_list_makes_a_short_message() {
+    let fixture = Fixture::new(|_| reply(200, json!({"metadata": {}, "items": "x".repeat(5 * MIB)}))).await;
+    let message = fixture.watch("prod", "md-0", |_| false).await.unwrap_err();
+    assert!(message.len() < 1000 && message.ends_with("until they can."), "{}", message.len());
 }
 
 /// The time between the first two requests with this parameter, each of which gets this answer.

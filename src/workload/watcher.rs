@@ -19,7 +19,7 @@ use super::{Wake, WorkloadWrite, explain};
 use crate::api::reason::{Note, Reason};
 use crate::plan::{Access, Subject, WatchList};
 use crate::runtime::api::{Api, Error};
-use crate::runtime::limits::MemoryQuota;
+use crate::runtime::quota::MemoryQuota;
 
 /// How often the Secret and the lists that have no watch are read again, and refused writes are tried again.
 const RESYNC_EVERY: Duration = Duration::from_secs(10);

@@ -14,6 +14,10 @@ fn result(kind: &str, result: Value) -> Response {
     reply(200, json!({"status": "success", "data": {"resultType": kind, "result": result}}))
 }
 
+fn nothing_but(field: &str, value: Value) -> Response {
+    reply(200, json!({"status": "success", "data": {"resultType": "vector", "result": []}, field: value}))
+}
+
 async fn ask(url: Option<String>) -> Option<(CampaignReason, String)> {
     let prometheus = Prometheus::new(url.map(|url| url.parse().unwrap())).unwrap();
     match prometheus.ask(&[Query { name: "q".into(), query: "a&b".into() }]).await {
@@ -50,6 +54,25 @@ async fn any_sample_and_any_fault_hold_and_say_why() {
     ] {
         let (held_for, message) = ask(Some(format!("{}/{prefix}", server.url))).await.unwrap();
         assert!(held_for == reason && message.contains(words), "{prefix}: {message}");
+    }
+}
+
+#[tokio::test]
+async fn no_sample_is_no_answer_if_the_server_says_that_data_is_missing() {
+    let server = Server::start(|request| match request.uri().to_string().trim_end_matches("/api/v1/query") {
+        "/warning" => nothing_but("warnings", json!(["PromQL info: no counter", "a store is down"])),
+        "/partial" => nothing_but("isPartial", json!(true)),
+        "/whole" => nothing_but("isPartial", json!(false)),
+        "/null" => nothing_but("warnings", Value::Null),
+        _ => nothing_but("warnings", json!(["PromQL info: metric might not be a counter"])),
+    });
+    let server = server.await;
+    for (prefix, words) in [("warning", "a store is down"), ("partial", "isPartial")] {
+        let (held_for, message) = ask(Some(format!("{}/{prefix}", server.url))).await.expect(prefix);
+        assert!(held_for == QueryFailed && message.contains(words), "{prefix}: {message}");
+    }
+    for prefix in ["whole", "null", "advice"] {
+        assert_eq!(ask(Some(format!("{}/{prefix}", server.url))).await, None, "{prefix}");
     }
 }
 

@@ -76,6 +76,7 @@ spec:
                       properties:
                         key:
                           description: key is the label key that the selector applies to.
+                          maxLength: 317
                           type: string
                         operator:
                           description: >-
@@ -88,21 +89,26 @@ spec:
                             array must be non-empty. If the operator is Exists or DoesNotExist, the values
                             array must be empty. This array is replaced during a strategic merge patch.
                           items:
+                            maxLength: 63
                             type: string
+                          maxItems: 256
                           type: array
                       required:
                       - key
                       - operator
                       type: object
+                    maxItems: 32
                     type: array
                   matchLabels:
                     additionalProperties:
+                      maxLength: 63
                       type: string
                     description: >-
                       matchLabels is a map of {key,value} pairs. A single {key,value} in the
                       matchLabels map is equivalent to an element of matchExpressions, whose key field is
                       "key", the operator is "In", and the values array contains only "value". The
                       requirements are ANDed.
+                    maxProperties: 32
                     type: object
                 type: object
               cancel:

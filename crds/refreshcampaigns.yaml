@@ -74,8 +74,8 @@ spec:
                 type: boolean
               maxFailures:
                 description: |-
-                  How many failed refreshes are tolerated. One more holds the campaign, until you raise this or retry one.
-                  The default is 0.
+                  How many failed refreshes and unhealthy replacements are tolerated. One more holds the campaign, until you raise
+                  this or mend one. The default is 0.
                 format: int32
                 minimum: 0.0
                 nullable: true
@@ -88,8 +88,8 @@ spec:
                 type: boolean
               queries:
                 description: >-
-                  Prometheus queries. Any sample, or no answer, holds the campaign. They go to
-                  the controller's --prometheus-url.
+                  Prometheus queries. Any sample, or no whole answer, holds the campaign. They go
+                  to the controller's --prometheus-url.
                 items:
                   properties:
                     name:
@@ -347,6 +347,7 @@ spec:
                           properties:
                             key:
                               description: key is the label key that the selector applies to.
+                              maxLength: 317
                               type: string
                             operator:
                               description: >-
@@ -359,21 +360,26 @@ spec:
                                 array must be non-empty. If the operator is Exists or DoesNotExist, the values
                                 array must be empty. This array is replaced during a strategic merge patch.
                               items:
+                                maxLength: 63
                                 type: string
+                              maxItems: 256
                               type: array
                           required:
                           - key
                           - operator
                           type: object
+                        maxItems: 32
                         type: array
                       matchLabels:
                         additionalProperties:
+                          maxLength: 63
                           type: string
                         description: >-
                           matchLabels is a map of {key,value} pairs. A single {key,value} in the
                           matchLabels map is equivalent to an element of matchExpressions, whose key field is
                           "key", the operator is "In", and the values array contains only "value". The
                           requirements are ANDed.
+                        maxProperties: 32
                         type: object
                     type: object
                   cordon:
@@ -421,7 +427,9 @@ spec:
                 nullable: true
                 type: integer
               conditions:
-                description: Succeeded is Unknown until it ends, and True only if no target is left.
+                description: >-
+                  Succeeded is Unknown until it ends, and True only if no target is left and no
+                  Machine was left out.
                 items:
                   description: One aspect of an object's state, in the shape of `metav1.Condition`.
                   properties:
@@ -483,6 +491,11 @@ spec:
                 format: int32
                 nullable: true
                 type: integer
+              firstOfStage:
+                description: "For the controller: the place of the last stage's first target in the CampaignTargets, from 0."
+                format: int32
+                nullable: true
+                type: integer
               gone:
                 description: >-
                   The targets that something else has removed, such as a rollout or another
@@ -519,6 +532,27 @@ spec:
                 format: int32
                 nullable: true
                 type: integer
+              replacements:
+                description: "For the controller: the first few new Machines of the last stage, and those that it has seen unhealthy."
+                items:
+                  properties:
+                    name:
+                      description: Its name, in that Machine's namespace.
+                      maxLength: 253
+                      type: string
+                    target:
+                      description: The place in the CampaignTargets of the Machine that it has replaced, from 0.
+                      format: int32
+                      type: integer
+                    unhealthy:
+                      description: Whether it is sick, or was when it went.
+                      type: boolean
+                  required:
+                  - name
+                  - target
+                  type: object
+                maxItems: 500
+                type: array
               skipped:
                 description: The targets that stay because their MachineRefresh was cancelled or deleted.
                 format: int32

@@ -74,10 +74,10 @@ metadata:
     app.kubernetes.io/name: machine-refresh
     app.kubernetes.io/instance: "machine-refresh"
 rules:
-  # To run the campaigns.
+  # To run the campaigns, and to mark each so that a restored copy does not run.
   - apiGroups: ["refresh.cluster.x-k8s.io"]
     resources: [refreshcampaigns]
-    verbs: [list, watch]
+    verbs: [list, watch, patch]
   # To report on them.
   - apiGroups: ["refresh.cluster.x-k8s.io"]
     resources: [refreshcampaigns/status]

@@ -94,7 +94,7 @@ spec:
             runbook: docs/monitoring.md#machinerefreshmachinekept
         - alert: MachineRefreshCampaignStopped
           expr: >-
-            max by (job, reason) (machine_refresh_campaigns{reason=~"TooManyFailures|QueryFailed|ClusterUnreadable|SpecInvalid|WriteFailed"})
+            max by (job, reason) (machine_refresh_campaigns{reason=~"TooManyFailures|ReplacementUnhealthy|QueryFailed|ClusterUnreadable|SpecInvalid|WriteFailed"})
             > 0
           for: 15m
           keep_firing_for: 5m

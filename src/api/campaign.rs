@@ -11,13 +11,15 @@ use serde_with::skip_serializing_none;
 use super::campaign_reason::CampaignReason;
 use super::condition::{self, Condition, Truth};
 use super::quantity::{DurationText, ShareText};
-use super::refresh::{MAX_REASON_CHARS, MAX_REQUESTER_CHARS, SUCCEEDED};
+use super::refresh::{MAX_REASON_CHARS, MAX_REQUESTER_CHARS, SUCCEEDED, small_selector};
 use super::strategy::StrategyChoice;
 
 pub const KIND: &str = "RefreshCampaign";
 pub const PATH: &str = "/apis/refresh.cluster.x-k8s.io/v1alpha1/refreshcampaigns";
 /// The name is the value of a label on each MachineRefresh.
 pub const MAX_NAME_CHARS: usize = 63;
+pub const MAX_MACHINE_NAME_CHARS: usize = 253;
+pub const MAX_REPLACEMENTS: usize = 500;
 
 /// Which Machines to refresh, and at what pace.
 #[skip_serializing_none]
@@ -58,12 +60,12 @@ pub struct RefreshCampaignSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub stages: Vec<Stage>,
-    /// Prometheus queries. Any sample, or no answer, holds the campaign. They go to the controller's --prometheus-url.
+    /// Prometheus queries. Any sample, or no whole answer, holds the campaign. They go to the controller's --prometheus-url.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub queries: Vec<Query>,
-    /// How many failed refreshes are tolerated. One more holds the campaign, until you raise this or retry one.
-    /// The default is 0.
+    /// How many failed refreshes and unhealthy replacements are tolerated. One more holds the campaign, until you raise
+    /// this or mend one. The default is 0.
     #[schemars(with = "Option<i32>", range(min = 0))]
     pub max_failures: Option<u32>,
     /// While true, none of its refreshes makes a VM or deletes a Machine. Repairs go on.
@@ -154,6 +156,7 @@ pub struct Template {
     /// Set to true to keep each VM until `kubectl refresh discard`.
     pub keep: Option<bool>,
     /// A new Machine whose Node has these labels is discarded. That uses up an attempt.
+    #[schemars(transform = small_selector)]
     pub avoid: Option<LabelSelector>,
     /// Who has asked. It is their own word: the audit log has the proof.
     #[schemars(length(max = MAX_REQUESTER_CHARS))]
@@ -211,10 +214,30 @@ pub struct RefreshCampaignStatus {
     pub end_time: Option<Timestamp>,
     /// For the controller: the state of each target, in runs such as 40R1F959P.
     pub progress: Option<String>,
-    /// Succeeded is Unknown until it ends, and True only if no target is left.
+    /// For the controller: the place of the last stage's first target in the CampaignTargets, from 0.
+    #[schemars(with = "Option<i32>")]
+    pub first_of_stage: Option<u32>,
+    /// For the controller: the first few new Machines of the last stage, and those that it has seen unhealthy.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_REPLACEMENTS))]
+    pub replacements: Vec<Replacement>,
+    /// Succeeded is Unknown until it ends, and True only if no target is left and no Machine was left out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Replacement {
+    /// The place in the CampaignTargets of the Machine that it has replaced, from 0.
+    #[schemars(with = "i32")]
+    pub target: u32,
+    /// Its name, in that Machine's namespace.
+    #[schemars(length(max = MAX_MACHINE_NAME_CHARS))]
+    pub name: String,
+    /// Whether it is sick, or was when it went.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unhealthy: bool,
 }
 
 impl RefreshCampaignStatus {

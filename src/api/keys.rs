@@ -17,7 +17,8 @@ pub const GATE: &str = "gate.refresh.cluster.x-k8s.io/";
 pub const CAMPAIGN_GATE: &str = "campaign";
 /// A label on a MachineRefresh: the RefreshCampaign that has made it.
 pub const CAMPAIGN: &str = "refresh.cluster.x-k8s.io/campaign";
-/// On such a MachineRefresh: that campaign's UID, since a later one may have its name.
+/// On such a MachineRefresh: that campaign's UID, since a later one may have its name. On the campaign too, to tell it from a
+/// restored copy.
 pub const CAMPAIGN_UID: &str = "refresh.cluster.x-k8s.io/campaign-uid";
 /// On such a MachineRefresh: the number of its stage.
 pub const CAMPAIGN_STAGE: &str = "refresh.cluster.x-k8s.io/campaign-stage";

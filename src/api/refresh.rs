@@ -1,11 +1,12 @@
 //! `MachineRefresh`: the request for one Machine, and the record of what became of it.
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use kube::CustomResource;
-use kube::core::{ParseExpressionError, Selector};
-use schemars::JsonSchema;
+use kube::core::Selector;
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use serde_with::skip_serializing_none;
 use strum::{Display, EnumIter};
 
@@ -14,6 +15,10 @@ use super::strategy::{Strategy, StrategyChoice};
 
 pub const MAX_REASON_CHARS: usize = 1024;
 pub const MAX_REQUESTER_CHARS: usize = 256;
+/// As JSON.
+const MAX_AVOID_BYTES: usize = 16 << 10;
+/// The operator of the selector that we keep in the place of a larger one.
+const TOO_LARGE: &str = "TooLarge";
 
 pub const ADMITTED: &str = "Admitted";
 pub const REPLACEMENT_READY: &str = "ReplacementReady";
@@ -72,6 +77,7 @@ pub struct MachineRefreshSpec {
     /// Set to true to drain the Machine and free its place in the pool, but keep its VM until `kubectl refresh discard`.
     pub keep: Option<bool>,
     /// A new Machine whose Node has these labels is discarded. That uses up an attempt.
+    #[schemars(transform = small_selector)]
     pub avoid: Option<LabelSelector>,
     /// Who has asked, for the people who read this later. It is their own word: the audit log has the proof.
     #[schemars(length(max = MAX_REQUESTER_CHARS))]
@@ -84,9 +90,40 @@ impl MachineRefreshSpec {
     }
 
     /// An empty selector would match every Node, so it counts as none.
-    pub fn avoided(&self) -> Result<Option<Selector>, ParseExpressionError> {
-        Ok(Some(Selector::try_from(self.avoid.clone().unwrap_or_default())?).filter(|it| !it.selects_all()))
+    pub fn avoided(&self) -> Result<Option<Selector>, &'static str> {
+        let avoid = self.avoid.clone().unwrap_or_default();
+        if self.has_huge_avoid() || avoid.match_expressions.iter().flatten().any(|it| it.operator == TOO_LARGE) {
+            return Err("it is larger than 16 KiB, so give those Nodes one label in common");
+        }
+        let selector = Selector::try_from(avoid)
+            .or(Err("its operators are In or NotIn with values, and Exists or DoesNotExist without"))?;
+        Ok(Some(selector).filter(|it| !it.selects_all()))
     }
+
+    /// For the cache. The spec is refused as before, and takes no memory for it.
+    pub fn without_huge_avoid(mut self) -> Self {
+        if self.has_huge_avoid() {
+            let mark = LabelSelectorRequirement { operator: TOO_LARGE.to_owned(), ..Default::default() };
+            self.avoid = Some(LabelSelector { match_expressions: Some(vec![mark]), match_labels: None });
+        }
+        self
+    }
+
+    fn has_huge_avoid(&self) -> bool {
+        self.avoid.as_ref().is_some_and(|avoid| json!(avoid).to_string().len() > MAX_AVOID_BYTES)
+    }
+}
+
+/// Has the API server refuse a label selector that is far larger than any real one.
+pub fn small_selector(schema: &mut Schema) {
+    let Some(fields) = schema.get_mut("properties") else { return };
+    fields["matchLabels"]["maxProperties"] = json!(32);
+    fields["matchLabels"]["additionalProperties"]["maxLength"] = json!(63);
+    fields["matchExpressions"]["maxItems"] = json!(32);
+    let expression = &mut fields["matchExpressions"]["items"]["properties"];
+    expression["key"]["maxLength"] = json!(317);
+    expression["values"]["maxItems"] = json!(256);
+    expression["values"]["items"]["maxLength"] = json!(63);
 }
 
 /// How far the refresh has come.

@@ -58,6 +58,8 @@ pub struct Plan {
     /// They do not depend on each other.
     pub actions: Vec<Action>,
     pub status: Status,
+    /// Whether its refreshes may make VMs and delete Machines. `None` until the queries have answered.
+    pub may_go_on: Option<bool>,
     /// When time alone changes the plan.
     pub wake_at: Option<Timestamp>,
 }
@@ -75,12 +77,16 @@ pub struct Input<'a> {
 pub fn decide(input: &Input) -> Plan {
     let Input { campaign, targets, store, .. } = *input;
     let progress = Progress::of(campaign, &targets.machines, store);
-    let plan = Plan { actions: Vec::new(), status: campaign.status.clone(), wake_at: None };
+    let hold = hold::of(campaign, &progress, input.answer);
+    let is_stopped = hold.is_some() || campaign.is_cancelled();
+    let may_go_on = (is_stopped || *input.answer != Answer::Unknown).then_some(!is_stopped);
+    let status = Status { replacements: progress.replacements.stored.clone(), ..campaign.status.clone() };
+    let plan = Plan { actions: Vec::new(), status, may_go_on, wake_at: None };
     let mut decision = Decision { campaign, progress, plan, now: whole_seconds(input.now) };
-    let hold = hold::of(campaign, &decision.progress, input.answer);
     let stages = Stages::new(&campaign.spec.stages, targets.machines.len()).ok();
 
     decision.note_end_of_stage();
+    decision.note_recovery();
     let note = match (&hold, &stages) {
         _ if decision.progress.count(&[State::Pending, State::Due, State::Open]) == 0 && !campaign.is_cancelled() => {
             decision.ending(targets)
@@ -127,7 +133,7 @@ pub fn with_note(status: Status, campaign: &Campaign, note: &CampaignNote, now: 
 /// so that a later retry is its user's own request.
 pub fn orphans(store: &Store, is_running: impl Fn(&str) -> bool) -> Vec<Action> {
     let is_orphan = |record: &&Arc<MachineRefresh>| {
-        record.made_by.as_ref().is_some_and(|maker| !is_running(&maker.campaign_uid))
+        record.campaign_uid().is_some_and(|uid| !is_running(uid))
             && !record.is_withdrawn
             && !record.ledger.as_ref().is_some_and(|ledger| ledger.has_deleted() && !ledger.is_open())
     };
@@ -143,7 +149,14 @@ struct Decision<'a> {
 
 impl<'a> Decision<'a> {
     fn open_records(&self) -> Vec<&'a Arc<MachineRefresh>> {
-        self.progress.with(State::Open).filter_map(|row| row.own).collect()
+        // After a lost status, a target can have one before its stage has started again.
+        let is_early = |row: &Row| row.state == State::Pending && row.own.is_some_and(|own| own.is_open());
+        self.progress
+            .rows
+            .iter()
+            .filter(|row| row.state == State::Open || is_early(row))
+            .filter_map(|row| row.own)
+            .collect()
     }
 
     fn note_end_of_stage(&mut self) {
@@ -161,14 +174,49 @@ impl<'a> Decision<'a> {
         }
     }
 
+    /// A soak that a sick replacement has held starts over when that is well again.
+    fn note_recovery(&mut self) {
+        let Campaign { spec, status, .. } = self.campaign;
+        let faults =
+            self.progress.count(&[State::Failed]) + status.replacements.iter().filter(|it| it.unhealthy).count();
+        if self.progress.replacements.has_recovered && faults > spec.max_failures.unwrap_or(0) as usize {
+            self.plan.status.stage_end_time = self.plan.status.stage_end_time.and(Some(self.now));
+        }
+    }
+
+    /// Whether the last stage has tested nothing, as when its canary was cancelled, or a scale-down has removed that or
+    /// its replacement.
+    fn has_shown_nothing(&self) -> bool {
+        let is_untried = self.plan.status.tried_before_stage == Some(self.progress.count(TRIED) as i32);
+        self.progress.stage > 0 && (is_untried || !self.progress.replacements.has_result)
+    }
+
+    /// An approval is for one try. So if that has shown nothing, a person decides on the next stage too.
+    fn lacks_approval(&self, stages: &Stages) -> bool {
+        let (last, next) = (self.progress.stage, self.progress.stage + 1);
+        let is_needed =
+            stages.get(next).needs_approval || (stages.get(last).needs_approval && self.has_shown_nothing());
+        is_needed && self.campaign.spec.approved_stage != Some(next)
+    }
+
     fn ending(&self, targets: &CampaignTargetsSpec) -> CampaignNote {
         let remaining = listed(self.progress.rows.iter().filter(|row| row.is_left_undone()).map(|row| row.target));
         let left_out = match targets.left_out {
             0 => String::new(),
             count => format!(" {count} more matched, and stay. {}", targets.left_out_message),
         };
+        let sick = &self.progress.replacements.sick;
         match remaining.as_str() {
-            "" => CampaignReason::Completed.note(format!("No target is left: {}.{left_out}", self.outcomes())),
+            "" if !sick.is_empty() => CampaignReason::MachinesRemain.note(format!(
+                "No target is left: {}. But these new Machines are unhealthy: {}.{left_out}",
+                self.outcomes(),
+                listed(sick)
+            )),
+            "" => {
+                let reason =
+                    if targets.left_out == 0 { CampaignReason::Completed } else { CampaignReason::MachinesRemain };
+                reason.note(format!("No target is left: {}.{left_out}", self.outcomes()))
+            }
             _ => CampaignReason::MachinesRemain.note(format!(
                 "Not every target was replaced: {}. Retry these, or create another campaign: {remaining}.{left_out}",
                 self.outcomes()
@@ -212,9 +260,9 @@ impl<'a> Decision<'a> {
     }
 
     fn go_on(&mut self, stages: &Stages) -> CampaignNote {
-        let open = self.open_records();
-        let held = open.iter().filter(|record| gate(record).is_some());
-        self.plan.actions.extend(held.map(|record| Action::LetGo(Arc::clone(record))));
+        let open = self.progress.with(State::Open).filter_map(|row| row.own);
+        let held = open.filter(|record| gate(record).is_some());
+        self.plan.actions.extend(held.map(|record| Action::LetGo(record.clone())));
         if self.progress.count(ACTIVE) == 0 {
             return self.next_stage(stages).unwrap_or_else(|| self.refreshing());
         }
@@ -243,23 +291,27 @@ impl<'a> Decision<'a> {
 
     /// Starts it, or says what it waits for.
     fn next_stage(&mut self, stages: &Stages) -> Option<CampaignNote> {
-        let (last, status) = (self.progress.stage, &mut self.plan.status);
-        let tried = self.progress.count(TRIED) as i32;
-        // A canary that was removed or cancelled has shown nothing, so its stage takes other targets.
-        let is_void = last > 0 && status.tried_before_stage == Some(tried) && !stages.get(last).needs_approval;
+        let (last, tried) = (self.progress.stage, self.progress.count(TRIED) as i32);
+        // An automatic stage that has shown nothing takes other targets.
+        let is_void = self.has_shown_nothing() && !stages.get(last).needs_approval;
+        let lacks_approval = !is_void && self.lacks_approval(stages);
+        let status = &mut self.plan.status;
         let number = if is_void { last } else { last + 1 };
         let stage = stages.get(number);
         if let Some(end) = soak_end(status, stages, last).filter(|end| !is_void && *end > self.now) {
             self.plan.wake_at = Some(end);
             return Some(CampaignReason::Soaking.note(format!("Stage {last} has ended, and soaks until {end}.")));
         }
-        if stage.needs_approval && self.campaign.spec.approved_stage != Some(number) {
+        if lacks_approval {
             return Some(CampaignReason::Approval.note(format!(
                 "Stage {number}, with {} of the targets, waits for approval. To give it: kubectl refresh approve campaign/{}",
                 stage.machines.min(self.progress.count(&[State::Pending])),
                 self.campaign.meta.name
             )));
         }
+        status.first_of_stage =
+            self.progress.rows.iter().position(|row| row.state == State::Pending).map(|it| it as u32);
+        status.replacements.retain(|replacement| replacement.unhealthy);
         let pending = self.progress.rows.iter_mut().filter(|row| row.state == State::Pending);
         pending.take(stage.machines).for_each(|row| row.state = State::Due);
         self.progress.stage = number;
@@ -300,12 +352,11 @@ impl<'a> Decision<'a> {
         };
     }
 
-    /// The approval that is lacking, and the estimate. `stages` is empty if no stage will start.
+    /// The approval that is lacking, and the estimate. `stages` is `None` if no stage will start.
     fn look_ahead(&mut self, stages: Option<&Stages>, is_held: bool) {
         let (before, next) = (&self.campaign.status, self.progress.stage + 1);
-        let lacks_approval = stages.is_some_and(|stages| stages.get(next).needs_approval)
-            && self.campaign.spec.approved_stage != Some(next)
-            && self.progress.count(ACTIVE) == 0;
+        let lacks_approval =
+            self.progress.count(ACTIVE) == 0 && stages.is_some_and(|stages| self.lacks_approval(stages));
         self.plan.status.unapproved_stage = lacks_approval.then_some(next);
         // It is kept while nothing else changes, or the clock alone would cause writes.
         let is_unchanged = before.progress == self.plan.status.progress && self.campaign.has_current_status();

@@ -2,7 +2,7 @@
 
 use super::progress::{Progress, State};
 use super::stages::Stages;
-use super::targets::selector;
+use super::targets::record_spec;
 use crate::api::campaign_reason::{CampaignNote, CampaignReason};
 use crate::api::keys;
 use crate::text::{listed, quoted};
@@ -23,6 +23,7 @@ pub fn of(campaign: &Campaign, progress: &Progress, answer: &Answer) -> Option<C
     paused(campaign)
         .or_else(|| invalid(campaign))
         .or_else(|| failures(campaign, progress))
+        .or_else(|| unhealthy_replacements(campaign, progress))
         .or_else(|| campaign.gates.first().map(gate))
         .or_else(|| if let Answer::Holds(why) = answer { Some(why.clone()) } else { None })
 }
@@ -33,7 +34,7 @@ fn paused(Campaign { meta, spec, .. }: &Campaign) -> Option<CampaignNote> {
 }
 
 fn invalid(Campaign { spec, .. }: &Campaign) -> Option<CampaignNote> {
-    let avoid = || selector("template.avoid", &spec.template.as_ref()?.avoid).err();
+    let avoid = || Some(format!("spec.template.avoid cannot be used: {}", record_spec(spec, "").avoided().err()?));
     // The default has no pause and no stages, so to run it would start everything.
     let unreadable =
         (*spec == Default::default()).then(|| "The spec has a value that this release does not know".to_owned());
@@ -48,6 +49,18 @@ fn failures(Campaign { spec, .. }: &Campaign, progress: &Progress) -> Option<Cam
             "{failed} failed, and spec.maxFailures tolerates {tolerated}: {}. To go on, mend the cause and retry with \
              `kubectl refresh retry`, or raise spec.maxFailures. For a Machine that is gone, only that helps.",
             listed(progress.with(State::Failed).map(|row| row.target))
+        ))
+    })
+}
+
+fn unhealthy_replacements(Campaign { spec, .. }: &Campaign, progress: &Progress) -> Option<CampaignNote> {
+    let unhealthy = &progress.replacements.unhealthy;
+    let needed = progress.count(&[State::Failed]) + unhealthy.len();
+    (needed > spec.max_failures.unwrap_or(0) as usize).then(|| {
+        CampaignReason::ReplacementUnhealthy.note(format!(
+            "New Machines are unhealthy, or were when they were removed: {}. If they recover, the soak starts over. To \
+             go on all the same, set spec.maxFailures to {needed}.",
+            listed(unhealthy)
         ))
     })
 }

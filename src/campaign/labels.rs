@@ -1,6 +1,8 @@
 //! Reads the labels that the cache does not have: those of Machines, and those of Nodes.
+//!
+//! Nothing of a page is kept but which candidates it matches, so a list takes no more memory for being long.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
@@ -12,7 +14,7 @@ use crate::runtime::api::{Api, Error};
 use crate::runtime::limits::{Exceeded, LIST_TIME};
 use crate::text::listed;
 use crate::view::workload::Labelled;
-use crate::view::{Kind, Machine};
+use crate::view::{Kind, Machine, Meta};
 use crate::workload;
 
 const PAGE_SIZE: u32 = 100;
@@ -35,63 +37,84 @@ pub async fn matching(
     mut candidates: Vec<Arc<Machine>>,
 ) -> Result<Vec<Arc<Machine>>, Unread> {
     if let Some(selector) = &criteria.machines {
-        let mut uids = BTreeSet::new();
-        for namespace in BTreeSet::from_iter(candidates.iter().map(|machine| machine.meta.namespace.clone())) {
-            let machines = selected(api, &Kind::Machine.path(&namespace), selector).await.map_err(|error| Unread {
+        let mut unmatched = BTreeSet::from_iter(candidates.iter().map(|machine| machine.meta.uid.clone()));
+        for namespace in BTreeSet::from_iter(candidates.iter().map(|machine| &machine.meta.namespace)) {
+            let found = |machine: Meta| _ = unmatched.remove(&machine.uid);
+            each_selected(api, &Kind::Machine.path(namespace), selector, found).await.map_err(|error| Unread {
                 clusters: BTreeSet::new(),
                 message: format!("The Machines of namespace {namespace} cannot be listed: {}.", error.clause()),
             })?;
-            uids.extend(machines.into_iter().map(|machine| machine.meta.uid));
         }
-        candidates.retain(|machine| uids.contains(&machine.meta.uid));
+        candidates.retain(|machine| !unmatched.contains(&machine.meta.uid));
     }
-    if let Some(selector) = &criteria.nodes {
-        let nodes = nodes(api, candidates.iter().map(|machine| cluster_of(machine)).collect(), selector).await?;
-        candidates.retain(|machine| nodes.contains(&(cluster_of(machine), machine.node.clone().unwrap_or_default())));
+    match &criteria.nodes {
+        Some(selector) => on_nodes(api, candidates, selector).await,
+        None => Ok(candidates),
     }
-    Ok(candidates)
 }
 
 pub fn cluster_of(machine: &Machine) -> Key {
     (machine.meta.namespace.clone(), machine.cluster.clone())
 }
 
-/// The Nodes that match, each with its Cluster.
-pub async fn nodes(api: &Api, clusters: BTreeSet<Key>, selector: &Selector) -> Result<BTreeSet<(Key, String)>, Unread> {
-    let reads = clusters.into_iter().map(async |cluster| (nodes_of(api, &cluster, selector).await, cluster));
+/// The Machines whose Nodes match.
+pub async fn on_nodes(
+    api: &Api,
+    mut machines: Vec<Arc<Machine>>,
+    selector: &Selector,
+) -> Result<Vec<Arc<Machine>>, Unread> {
+    let node_of = |machine: &Machine| machine.node.clone().unwrap_or_default();
+    let mut nodes: BTreeMap<Key, BTreeSet<String>> = BTreeMap::new();
+    for machine in &machines {
+        nodes.entry(cluster_of(machine)).or_default().insert(node_of(machine));
+    }
+    let reads = nodes.into_iter().map(async |(cluster, names)| (among(api, &cluster, names, selector).await, cluster));
     let mut reads = stream::iter(reads).buffered(CLUSTERS_AT_ONCE);
-    let (mut nodes, mut unread, mut first_cause) = (BTreeSet::new(), BTreeSet::new(), None);
+    let (mut matching, mut unread, mut first_cause) = (BTreeMap::new(), BTreeSet::new(), None);
     while let Some((read, cluster)) = reads.next().await {
         match read {
-            Ok(found) => nodes.extend(found.into_iter().map(|node| (cluster.clone(), node.meta.name))),
+            Ok(found) => drop(matching.insert(cluster, found)),
             Err(cause) => {
                 first_cause.get_or_insert(cause);
                 unread.insert(cluster);
             }
         }
     }
-    let Some(cause) = first_cause else { return Ok(nodes) };
-    let names = listed(unread.iter().map(|(namespace, name)| format!("{namespace}/{name}")));
-    Err(Unread { clusters: unread, message: format!("The Nodes of Cluster {names} cannot be read. {cause}") })
+    if let Some(cause) = first_cause {
+        let names = listed(unread.iter().map(|(namespace, name)| format!("{namespace}/{name}")));
+        return Err(Unread {
+            clusters: unread,
+            message: format!("The Nodes of Cluster {names} cannot be read. {cause}"),
+        });
+    }
+    machines.retain(|machine| matching[&cluster_of(machine)].contains(&node_of(machine)));
+    Ok(machines)
 }
 
-async fn nodes_of(api: &Api, (namespace, cluster): &Key, selector: &Selector) -> Result<Vec<Labelled>, String> {
-    let workload = workload::connect(api, namespace, cluster).await.map_err(|why| why.message)?;
-    let list = tokio::time::timeout(LIST_TIME, selected(&workload, "/api/v1/nodes", selector)).await;
-    list.unwrap_or(Err(Exceeded::ListTime.into())).map_err(|error| format!("The list failed: {}.", error.clause()))
+/// Those of these Nodes that match.
+async fn among(
+    api: &Api,
+    (namespace, cluster): &Key,
+    mut names: BTreeSet<String>,
+    selector: &Selector,
+) -> Result<BTreeSet<String>, String> {
+    let (workload, mut found) =
+        (workload::connect(api, namespace, cluster).await.map_err(|why| why.message)?, BTreeSet::new());
+    let list = each_selected(&workload, "/api/v1/nodes", selector, |node| found.extend(names.take(&node.name)));
+    let listed = tokio::time::timeout(LIST_TIME, list).await.unwrap_or(Err(Exceeded::ListTime.into()));
+    listed.map(|()| found).map_err(|error| format!("The list failed: {}.", error.clause()))
 }
 
 /// The selector is applied here and not sent, since a comma in a value would change its meaning in a URL.
-async fn selected(api: &Api, path: &str, selector: &Selector) -> Result<Vec<Labelled>, Error> {
-    let (mut params, mut found) = (ListParams::default().limit(PAGE_SIZE), Vec::new());
+async fn each_selected(api: &Api, path: &str, selector: &Selector, mut found: impl FnMut(Meta)) -> Result<(), Error> {
+    let mut params = ListParams::default().limit(PAGE_SIZE);
     loop {
         let request = Request::new(path).list(&params).map_err(|error| Error::Transport(error.to_string()))?;
         let page: ObjectList<Labelled> = api.get(&request.uri().to_string()).await?;
-        let matching = page.items.into_iter().filter(|object| selector.matches(&object.labels));
-        found.extend(matching.map(|object| Labelled { labels: Default::default(), ..object }));
+        page.items.into_iter().filter(|object| selector.matches(&object.labels)).for_each(|object| found(object.meta));
         match page.metadata.continue_ {
             Some(token) if !token.is_empty() => params = params.continue_token(&token),
-            _ => return Ok(found),
+            _ => return Ok(()),
         }
     }
 }

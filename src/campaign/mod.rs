@@ -5,6 +5,7 @@
 //! - [`targets`]: which Machines are the targets.
 //! - [`stages`]: what the spec's stages mean.
 //! - [`progress`]: the state of each target, from the last status and the cache.
+//! - [`replacements`]: how the new Machines of its stage are doing.
 //! - [`hold`]: why a campaign may not go on.
 //! - [`decide`]: the next status, and the writes to MachineRefreshes.
 //!
@@ -21,6 +22,7 @@ mod hold;
 pub mod labels;
 pub mod progress;
 mod prometheus;
+mod replacements;
 mod request;
 pub mod stages;
 pub mod targets;

@@ -19,10 +19,11 @@ pub fn unique_name(campaign: &Campaign) -> String {
     format!("{}-{:.6}", campaign.meta.name, digest(&campaign.meta.uid))
 }
 
-/// It is the same each time, so that a write whose reply was lost makes no second one.
-fn record_name(campaign: &Campaign, Target { name: machine, .. }: &Target) -> String {
-    let plain = format!("{}-{machine}", unique_name(campaign));
-    if plain.len() <= MAX_NAME_CHARS { plain } else { format!("{}-{}", unique_name(campaign), digest(machine)) }
+/// `prefix` is the campaign's [`unique_name`]. The name is the same each time, so that a write whose reply was lost makes
+/// no second MachineRefresh.
+pub fn record_name(prefix: &str, Target { name: machine, .. }: &Target) -> String {
+    let plain = format!("{prefix}-{machine}");
+    if plain.len() <= MAX_NAME_CHARS { plain } else { format!("{prefix}-{}", digest(machine)) }
 }
 
 /// Only `Create` looks at the campaign. `filter` is the value of `--watch-filter`.
@@ -32,7 +33,7 @@ pub fn of_action(action: &Action, campaign: &Campaign, filter: Option<&str>) -> 
         Action::Create(target) => {
             let stage = campaign.status.stage.unwrap_or(0).to_string();
             let mut metadata = json!({
-                "name": record_name(campaign, target),
+                "name": record_name(&unique_name(campaign), target),
                 "labels": {keys::CAMPAIGN: campaign.meta.name},
                 "annotations": {keys::CAMPAIGN_UID: campaign.meta.uid, keys::CAMPAIGN_STAGE: stage},
             });
@@ -62,6 +63,12 @@ pub fn of_targets(campaign: &Campaign, targets: &CampaignTargetsSpec) -> Write {
         "ownerReferences": [{"apiVersion": API_VERSION, "kind": campaign::KIND, "name": name, "uid": uid}],
     });
     create(campaign_targets::PATH.to_owned(), "CampaignTargets", metadata, json!(targets))
+}
+
+/// See [`Campaign::chosen_as`].
+pub fn of_chosen_mark(Campaign { meta, .. }: &Campaign) -> Write {
+    let body = json!({"metadata": {"uid": meta.uid, "annotations": {keys::CAMPAIGN_UID: meta.uid}}});
+    Write { verb: Verb::MergePatch, path: format!("{}/{}", campaign::PATH, meta.name), body }
 }
 
 /// It applies only to the version that the decision has read.

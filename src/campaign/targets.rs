@@ -62,7 +62,7 @@ impl Criteria {
     }
 }
 
-pub fn selector(field: &str, typed: &Option<LabelSelector>) -> Result<Option<Selector>, String> {
+fn selector(field: &str, typed: &Option<LabelSelector>) -> Result<Option<Selector>, String> {
     let parsed = Selector::try_from(typed.clone().unwrap_or_default()).map_err(|_| {
         format!("spec.{field}: use the operator In or NotIn with values, or Exists or DoesNotExist without")
     })?;

@@ -15,10 +15,11 @@ use super::hold::Answer;
 use super::labels::{self, Key, Unread};
 use super::request;
 use super::targets::{Choice, Criteria};
-use super::watcher::Campaigns;
-use crate::api::campaign::{self, Query, RefreshCampaignStatus};
+use super::watcher::{Campaigns, let_go_on};
+use crate::api::campaign::{Query, RefreshCampaignStatus};
 use crate::api::campaign_reason::{CampaignNote, CampaignReason};
 use crate::api::campaign_targets::{self, CampaignTargetsSpec};
+use crate::api::keys;
 use crate::api::reason::Severity;
 use crate::pass::State;
 use crate::runtime::api::{Error, found};
@@ -90,7 +91,10 @@ impl<'a> Task<'a> {
         let mut unread = BTreeSet::new();
         while self.catch_up() {
             let note = match self.read_or_choose(&mut unread).await {
-                Ok(targets) if targets.instance == self.campaigns.instance() => return Some(targets),
+                Ok(targets) if targets.instance == self.campaigns.instance() => match self.mark_as_chosen().await {
+                    Ok(()) => return Some(targets),
+                    Err(note) => note,
+                },
                 Ok(CampaignTargetsSpec { instance, .. }) => {
                     warn!(instance, "It is left to the instance that has chosen its targets");
                     return None;
@@ -108,6 +112,17 @@ impl<'a> Task<'a> {
         None
     }
 
+    async fn mark_as_chosen(&mut self) -> Result<(), CampaignNote> {
+        if self.campaign.chosen_as.is_none() {
+            let reply = self.campaigns.api.write(&request::of_chosen_mark(&self.campaign)).await;
+            self.campaign = reply.and_then(|reply| Ok(serde_json::from_str(&reply)?)).map_err(|error| {
+                CampaignReason::WriteFailed
+                    .note(format!("It cannot be annotated: {}. It is tried again.", error.clause()))
+            })?;
+        }
+        Ok(())
+    }
+
     /// `unread` has the Clusters that failed the last time.
     async fn read_or_choose(&self, unread: &mut BTreeSet<Key>) -> Result<CampaignTargetsSpec, CampaignNote> {
         let (api, campaign, name) = (&self.campaigns.api, &self.campaign, request::unique_name(&self.campaign));
@@ -123,6 +138,13 @@ impl<'a> Task<'a> {
             None if campaign.status.progress.is_some() => {
                 let message = format!("Someone has deleted CampaignTargets {name}. Create another campaign.");
                 return Err(CampaignReason::TargetsLost.note(message));
+            }
+            None if campaign.chosen_as.as_ref().is_some_and(|uid| *uid != campaign.meta.uid) => {
+                return Err(CampaignReason::TargetsLost.note(format!(
+                    "It is a copy, as from a backup, of a campaign that has run. To choose again would replace that \
+                     one's new Machines too. If you want that, create it without the annotation {}.",
+                    keys::CAMPAIGN_UID
+                )));
             }
             None if campaign.is_cancelled() => {
                 return Err(CampaignReason::Cancelled.note("It was cancelled before its targets were chosen."));
@@ -158,8 +180,8 @@ impl<'a> Task<'a> {
         let read = async {
             // The Clusters that failed last time are read first. While one still fails, we spare the others a read.
             if let Some(selector) = &criteria.nodes {
-                let clusters = candidates.iter().map(|machine| labels::cluster_of(machine));
-                labels::nodes(api, clusters.filter(|cluster| unread.contains(cluster)).collect(), selector).await?;
+                let suspects = candidates.iter().filter(|machine| unread.contains(&labels::cluster_of(machine)));
+                labels::on_nodes(api, suspects.cloned().collect(), selector).await?;
             }
             labels::matching(api, &criteria, candidates).await
         };
@@ -190,6 +212,7 @@ impl<'a> Task<'a> {
                 failure: failure.as_deref(),
                 now: Timestamp::now(),
             });
+            plan.may_go_on.inspect(|may| let_go_on(self.state, &campaign.meta.uid, *may));
             let gather = (began.elapsed() * GATHER_FACTOR).clamp(GATHER_FOR, RETRY_AFTER);
 
             not_before.take_if(|(at, generation)| *at <= began || *generation != campaign.meta.generation);
@@ -244,7 +267,7 @@ impl<'a> Task<'a> {
         if let Some((reason, message)) = status.reason().zip(status.message.as_ref()).filter(|_| is_news) {
             self.announce(&reason.to_string(), reason.severity(), message);
         }
-        // A CRD of another release may drop a field. To write again at once would never end.
+        // An admission webhook may change a field. To write again at once would never end.
         self.campaign.status == status
     }
 
@@ -254,6 +277,6 @@ impl<'a> Task<'a> {
             Severity::Normal => info!(reason, "{message}"),
             Severity::Warning => warn!(reason, "{message}"),
         }
-        self.campaigns.events.publish_about(campaign::KIND, &self.campaign.meta, reason, severity, &message);
+        self.campaigns.events.publish_for_campaign(&self.campaign.meta, reason, severity);
     }
 }

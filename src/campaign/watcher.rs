@@ -1,8 +1,9 @@
 //! Watches the campaigns, and runs a task for each that is this instance's.
 //!
-//! Nothing else depends on this. Without the CRD or the rights it says so once, and keeps looking.
+//! A campaign's refreshes move only while its task says so, and it has a task only while the watch works. So a pause
+//! that comes while we cannot see it still holds them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -10,7 +11,6 @@ use std::time::Duration;
 use futures::future::{AbortHandle, abortable};
 use futures::stream::{self, FuturesUnordered};
 use futures::{FutureExt, StreamExt};
-use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{Config, Event};
 use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
@@ -48,13 +48,11 @@ struct Open {
     by_uid: BTreeMap<String, Entry>,
     /// Whether a campaign that is not here is known to be over.
     is_whole: bool,
-    /// Whether the log says that they cannot be watched.
-    is_unavailable: bool,
 }
 
 struct Entry {
     campaign: watch::Sender<Campaign>,
-    /// Empty unless this instance runs it.
+    /// `None` unless this instance runs it.
     task: Option<AbortHandle>,
 }
 
@@ -108,62 +106,55 @@ impl Campaigns {
     }
 
     async fn follow(&self, state: &State, start: impl Fn(watch::Receiver<Campaign>) -> AbortHandle) -> ! {
-        let mut lacked_crd = false;
-        loop {
-            // It asks first, so that an install without the role does not fill the audit log with refusals.
-            let refusal = match preflight::may(&self.api, "watch", GROUP, "refreshcampaigns", None).await {
-                Ok(false) => None,
-                _ => Some(self.watch_until_refused(state, &start).await),
-            };
-            let cause = refusal.as_ref().map_or("the controller may not watch refreshcampaigns".into(), Error::clause);
-            if !self.open().is_unavailable {
-                warn!(cause, "No RefreshCampaign is run without this release's CRDs and the role for campaigns");
+        // An instance for one namespace needs no cluster-wide right. It asks, so as not to fill the audit log with refusals.
+        let may_watch = async || preflight::may(&self.api, "watch", GROUP, "refreshcampaigns", None).await;
+        if self.scope.namespace.is_some() && matches!(may_watch().await, Ok(false)) {
+            info!("No RefreshCampaign is run until the role for campaigns is bound");
+            while !matches!(may_watch().await, Ok(true)) {
+                sleep(RETRY_AFTER).await;
             }
-            // Without the CRD no campaign exists, so their requests are withdrawn. That takes two such answers in a
-            // row.
-            let lacks_crd = refusal.is_some_and(|error| error.is_not_found());
-            let is_whole = std::mem::replace(&mut lacked_crd, lacks_crd) && lacks_crd;
-            *self.open() = Open { is_unavailable: true, is_whole, ..Open::default() };
-            self.withdraw_now(state).await;
-            sleep(RETRY_AFTER).await;
+        }
+        loop {
+            let error = self.watch_until_error(state, &start).await;
+            warn!(kind = campaign::KIND, %error, "The watch failed, and is tried again");
+            let had_listed = std::mem::take(&mut *self.open()).is_whole;
+            self.stop_refreshes(state);
+            sleep(error.retry_after().max(if had_listed { GATHER_FOR } else { RETRY_AFTER })).await;
         }
     }
 
-    async fn watch_until_refused(
+    /// kube would resume the watch, but not tell when that has caught up. A new list does.
+    async fn watch_until_error(
         &self,
         state: &State,
         start: impl Fn(watch::Receiver<Campaign>) -> AbortHandle,
     ) -> Error {
-        let events = watch::<Campaign, Campaign>(self.api.client(), campaign::PATH, Config::default());
-        let (mut events, mut listed) = (events.default_backoff().boxed(), BTreeSet::new());
+        let mut events = watch::<Campaign, Campaign>(self.api.client(), campaign::PATH, Config::default());
         while let Some(event) = events.next().await {
-            match event.map_err(Error::from) {
-                Ok(Event::Init) => listed.clear(),
-                Ok(Event::InitApply(campaign) | Event::Apply(campaign)) => {
-                    listed.insert(campaign.meta.uid.clone());
-                    self.take_in(campaign, &start);
-                }
-                Ok(Event::InitDone) => {
-                    let mut open = self.open();
-                    open.by_uid.retain(|uid, _| listed.contains(uid));
-                    open.is_whole = true;
-                    if std::mem::take(&mut open.is_unavailable) {
-                        info!("RefreshCampaigns are available, and are run from now on");
-                    }
-                }
-                Ok(Event::Delete(campaign)) => {
-                    listed.remove(&campaign.meta.uid);
-                    self.open().by_uid.remove(&campaign.meta.uid);
-                }
-                Err(error) if matches!(error.code(), Some(403 | 404)) => return error,
-                Err(error) => {
-                    warn!(kind = campaign::KIND, %error, "The watch failed, and is tried again");
-                    sleep(error.retry_after()).await;
-                }
+            match event {
+                Ok(Event::Init) => {}
+                Ok(Event::InitApply(campaign) | Event::Apply(campaign)) => self.take_in(campaign, &start),
+                Ok(Event::InitDone) => self.open().is_whole = true,
+                Ok(Event::Delete(campaign)) => drop(self.open().by_uid.remove(&campaign.meta.uid)),
+                Err(error) => return error.into(),
             }
+            self.stop_refreshes(state);
             state.changed.send_replace(());
         }
         Error::Transport("the watch has ended".to_owned())
+    }
+
+    /// Stops those of each campaign that has no task, or that a person has stopped: its task may be busy for seconds.
+    fn stop_refreshes(&self, state: &State) {
+        let going = state.fleet().campaigns_going.clone().unwrap_or_default();
+        for uid in going {
+            let goes_on = self.open().by_uid.get(&uid).is_some_and(|entry| {
+                let campaign = entry.campaign.borrow();
+                let is_stopped = campaign.is_cancelled() || campaign.spec.paused == Some(true);
+                entry.task.is_some() && !is_stopped && campaign.gates.is_empty()
+            });
+            let_go_on(state, &uid, goes_on);
+        }
     }
 
     fn take_in(&self, campaign: Campaign, start: impl Fn(watch::Receiver<Campaign>) -> AbortHandle) {
@@ -250,6 +241,15 @@ impl Campaigns {
 
     fn open(&self) -> MutexGuard<'_, Open> {
         self.open.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Tells the passes whether the campaign's refreshes may make VMs and delete Machines.
+pub(super) fn let_go_on(state: &State, uid: &str, may_go_on: bool) {
+    let affected = state.fleet().set_campaign_going(uid, may_go_on);
+    if !affected.is_empty() {
+        state.queue.wake(affected);
+        state.changed.send_replace(());
     }
 }
 

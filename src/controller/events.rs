@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use tokio::sync::mpsc;
 
+use crate::api::campaign;
 use crate::api::reason::{Note, Reason, Severity};
 use crate::api::{API_VERSION, MANAGER};
 use crate::runtime::api::{Api, Verb, Write};
@@ -42,8 +43,14 @@ impl Events {
         self.publish_about(Kind::MachineRefresh.name(), &record.meta, reason.as_str(), reason.severity(), &message);
     }
 
-    /// About an object of one of our kinds.
-    pub fn publish_about(&self, kind: &str, meta: &Meta, reason: &str, severity: Severity, message: &str) {
+    /// Kubernetes keeps the Events of a cluster-scoped object in `default`, which may be a tenant's namespace. A
+    /// campaign's messages name the Machines and series of all tenants, so its Events have only the reason.
+    pub fn publish_for_campaign(&self, meta: &Meta, reason: &str, severity: Severity) {
+        let message = format!("To see more: kubectl refresh status campaign/{}", meta.name);
+        self.publish_about(campaign::KIND, meta, reason, severity, &message);
+    }
+
+    fn publish_about(&self, kind: &str, meta: &Meta, reason: &str, severity: Severity, message: &str) {
         let now = Timestamp::now();
         let message = clipped(&harmless(message), MAX_NOTE_BYTES - '…'.len_utf8());
         let stem: String = meta.name.chars().take(MAX_NAME_CHARS).collect();
@@ -66,7 +73,6 @@ impl Events {
             "reportingController": MANAGER,
             "reportingInstance": MANAGER,
         });
-        // Kubernetes keeps the Events of a cluster-scoped object there.
         let namespace = if meta.namespace.is_empty() { "default" } else { &meta.namespace };
         let path = format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events");
         if self.0.try_send(Write { verb: Verb::Create, path, body }).is_err() {

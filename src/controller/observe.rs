@@ -22,7 +22,7 @@ impl Controller {
         loop {
             let subject = tokio::select! {
                 Some(change) = changes.next() => {
-                    self.state.take_in(change);
+                    self.take_in(change);
                     continue;
                 }
                 subject = self.next_due() => subject,

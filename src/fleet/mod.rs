@@ -9,6 +9,9 @@ mod records;
 mod snapshot;
 mod store;
 mod table;
+#[cfg(test)]
+mod tests;
+mod unread;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -32,6 +35,10 @@ pub struct Fleet {
     pub store: Store,
     pub settings: Settings,
     pub budgets: Budgets,
+    /// The UIDs of the campaigns that have been read, and go on. `None` in a process that runs none, such as a dry run.
+    pub campaigns_going: Option<BTreeSet<String>>,
+    /// The namespaces of which the cache lacks some objects of our kinds, because they have too many.
+    pub overfull: BTreeSet<String>,
     failed_writes: BTreeMap<Subject, BTreeMap<Written, String>>,
     failed_steps: BTreeMap<Subject, BTreeMap<StepId, FailedStep>>,
 }
@@ -39,8 +46,8 @@ pub struct Fleet {
 impl Fleet {
     /// `budget` is the most Machines that may be in flight in all clusters together.
     pub fn new(settings: Settings, budget: usize) -> Self {
-        let (failed_writes, failed_steps) = Default::default();
-        Self { store: Store::default(), settings, budgets: Budgets::new(budget), failed_writes, failed_steps }
+        let (store, campaigns_going, overfull, failed_writes, failed_steps) = Default::default();
+        Self { store, settings, budgets: Budgets::new(budget), campaigns_going, overfull, failed_writes, failed_steps }
     }
 
     pub fn snapshot(&self, subject: &Subject, now: Timestamp) -> Snapshot {
@@ -117,6 +124,7 @@ impl Fleet {
             let (policies, pools) = self.store.policies_and_pools(&snapshot.subject.namespace);
             return Plan { reports: plan::policy_statuses(&policies, &pools, now), ..Plan::default() };
         }
+        self.note_unread(snapshot);
         let plan = self.decide_with_grant(snapshot, now, plan::decide);
         if matches!(plan.next, Next::Wait) && !snapshot.failed_writes.is_empty() {
             let wanted: BTreeSet<Written> = plan.reports.iter().map(Report::written).collect();

@@ -73,7 +73,8 @@ pub const INFRASTRUCTURE_MACHINES: &[Permission] = &[
 
 /// For the whole cluster, since a campaign has no namespace. A controller for one namespace can do without them.
 pub const CAMPAIGNS: &[Permission] = &[
-    allow(&["list", "watch"], GROUP, &["refreshcampaigns"]).purpose("To run the campaigns."),
+    allow(&["list", "watch", "patch"], GROUP, &["refreshcampaigns"])
+        .purpose("To run the campaigns, and to mark each so that a restored copy does not run."),
     allow(&["patch"], GROUP, &["refreshcampaigns/status"]).purpose("To report on them."),
     allow(&["get", "create"], GROUP, &["campaigntargets"]).purpose("To store which Machines each has chosen."),
 ];

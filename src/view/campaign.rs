@@ -4,7 +4,7 @@ use serde_json::Value;
 use super::raw::{Raw, read};
 use super::{ClosedGate, Meta};
 use crate::api::campaign::{RefreshCampaignSpec, RefreshCampaignStatus};
-use crate::api::keys::capi;
+use crate::api::keys::{self, capi};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Raw<Value, Value>")]
@@ -15,6 +15,8 @@ pub struct Campaign {
     pub status: RefreshCampaignStatus,
     pub gates: Vec<ClosedGate>,
     pub watch_filter: Option<String>,
+    /// The UID that it had when its targets were chosen. A backup keeps this, and a restore changes its UID.
+    pub chosen_as: Option<String>,
 }
 
 impl Campaign {
@@ -42,6 +44,7 @@ impl From<Raw<Value, Value>> for Campaign {
             spec: read(&spec),
             status: read(&status),
             gates: metadata.closed_gates(),
+            chosen_as: metadata.annotation(keys::CAMPAIGN_UID).map(str::to_owned),
             watch_filter: metadata.label(capi::WATCH_FILTER),
         }
     }

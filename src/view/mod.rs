@@ -37,7 +37,7 @@ pub use self::machine_set::MachineSet;
 pub use self::owner::Owner;
 pub use self::policy::Policy;
 pub use self::pool::Pool;
-pub use self::refresh::{MachineRefresh, PoolRefresh};
+pub use self::refresh::{MachineRefresh, PoolRefresh, Unread};
 use crate::api::condition::{Condition, Truth};
 
 /// What every object has.

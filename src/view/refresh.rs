@@ -19,7 +19,7 @@ pub struct MachineRefresh {
     pub owners: Vec<OwnerReference>,
     pub spec: MachineRefreshSpec,
     pub status: MachineRefreshStatus,
-    /// Empty until we have taken up a record that a user created.
+    /// `None` until we have taken up a record that a user created.
     pub ledger: Option<Ledger>,
     /// Why the ledger that it has cannot be read.
     pub ledger_fault: Option<String>,
@@ -34,18 +34,31 @@ pub struct MachineRefresh {
     pub made_by: Option<Box<Maker>>,
     /// The options in its spec that other campaigns have added, each with that campaign's UID.
     pub lent_options: Vec<(&'static str, String)>,
+    /// What the controller has yet to read before it may move. It is set for each decision, and is not in the object.
+    pub unread: Option<Unread>,
 }
 
-/// Which campaign of that name has made a MachineRefresh, and in which stage.
+/// Which campaign of that name a MachineRefresh says has made it. Its tenant can write that too.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Maker {
     pub campaign_uid: String,
-    pub stage: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unread {
+    /// Its campaign is not known to go on, and has not held or withdrawn it yet.
+    Campaign,
+    /// Its namespace has more objects than we keep.
+    Namespace,
 }
 
 impl MachineRefresh {
     pub fn machine(&self) -> &str {
         &self.spec.machine_name
+    }
+
+    pub fn campaign_uid(&self) -> Option<&str> {
+        Some(&self.made_by.as_ref()?.campaign_uid)
     }
 
     /// The [key](crate::api::pool) of its Machine's pool.
@@ -59,7 +72,7 @@ impl MachineRefresh {
         self.ledger_fault.is_some() && self.status.phase == Some(Phase::Failed)
     }
 
-    /// Empty until its Machine has been seen.
+    /// `None` until its Machine has been seen.
     pub fn cluster(&self) -> Option<&str> {
         Some(&self.ledger.as_ref()?.binding.as_ref()?.cluster)
     }
@@ -84,7 +97,7 @@ impl From<Raw<Value, Value>> for MachineRefresh {
         let ledger = metadata.annotation(keys::LEDGER).map(serde_json::from_str).transpose();
         Self {
             meta: metadata.meta(),
-            spec: read(&spec),
+            spec: read::<MachineRefreshSpec>(&spec).without_huge_avoid(),
             status: read(&status),
             ledger_fault: ledger.as_ref().err().map(ToString::to_string),
             ledger: ledger.unwrap_or_default(),
@@ -93,13 +106,13 @@ impl From<Raw<Value, Value>> for MachineRefresh {
             gates: metadata.closed_gates(),
             campaign: metadata.label(keys::CAMPAIGN),
             is_withdrawn: metadata.has_annotation(keys::WITHDRAWN),
-            made_by: metadata.annotation(keys::CAMPAIGN_UID).map(|uid| {
-                let stage = metadata.annotation(keys::CAMPAIGN_STAGE).and_then(|stage| stage.parse::<u16>().ok());
-                Box::new(Maker { campaign_uid: uid.to_owned(), stage: stage.unwrap_or(0).into() })
-            }),
             lent_options: Vec::from_iter(keys::LENDABLE.into_iter().filter_map(|option| {
                 Some((option, clipped(metadata.annotation(&format!("{}{option}", keys::LENT))?, MAX_UID_CHARS)))
             })),
+            made_by: metadata
+                .annotation(keys::CAMPAIGN_UID)
+                .map(|uid| Box::new(Maker { campaign_uid: clipped(uid, MAX_UID_CHARS) })),
+            unread: None,
             owners: metadata.owner_references,
         }
     }
@@ -115,5 +128,23 @@ pub struct PoolRefresh {
 impl From<Raw> for PoolRefresh {
     fn from(raw: Raw) -> Self {
         Self { meta: raw.metadata.meta(), spec: read(&raw.spec) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_huge_avoid_is_not_kept_and_cannot_be_used() {
+        for (hosts, is_usable) in [(200, true), (100_000, false)] {
+            let values = Vec::from_iter((0..hosts).map(|host| format!("esx-{host}")));
+            let avoid = json!({"matchExpressions": [{"key": "host", "operator": "In", "values": values}]});
+            let record = MachineRefresh::deserialize(json!({"spec": {"machineName": "m", "avoid": avoid}})).unwrap();
+            assert_eq!(record.spec.avoided().is_ok(), is_usable);
+            assert!(format!("{record:?}").len() < 5000 && record.machine() == "m");
+        }
     }
 }

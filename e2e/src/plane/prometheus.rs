@@ -16,17 +16,25 @@ pub struct Prometheus {
     _process: Process,
     has_errors: Arc<AtomicBool>,
     _exporter: JoinSet<()>,
-    _port: Port,
+    _ports: [Port; 2],
 }
 
 impl Prometheus {
     /// It scrapes the gauge `shop_errors` each second, and has the alert `ShopErrors`, with the severity `page`, on it.
+    /// Series with `store="archive"` are in a remote store that is down.
     pub async fn start() -> Result<Self> {
         let (dir, port) = (scratch_dir("prometheus")?, Port::free()?);
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let alert = json!({"alert": "ShopErrors", "expr": "shop_errors > 0", "labels": {"severity": "page"}});
         std::fs::write(dir.join("rules.yaml"), json!({"groups": [{"name": "shop", "rules": [alert]}]}).to_string())?;
+        let archive = Port::free()?;
+        let remote_read = json!({
+            "url": format!("http://{}/read", archive.address()),
+            "required_matchers": {"store": "archive"},
+            "read_recent": true,
+        });
         let config = json!({
+            "remote_read": [remote_read],
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": ["rules.yaml"],
             "scrape_configs": [{"job_name": "shop", "static_configs": [{"targets": [listener.local_addr()?]}]}],
@@ -54,7 +62,7 @@ impl Prometheus {
             _process: process,
             has_errors,
             _exporter: exporter,
-            _port: port,
+            _ports: [port, archive],
         })
     }
 

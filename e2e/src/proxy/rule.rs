@@ -30,6 +30,8 @@ pub enum Fault {
     EndlessBody(u16),
     /// The request never lands. After this long it gets an empty page of a list, which promises another.
     EndlessPages(Duration),
+    /// The request never lands. It gets 200, and this body.
+    Answer(&'static str),
 }
 
 type Test = Arc<dyn Fn(&Request) -> bool + Send + Sync>;

@@ -81,6 +81,7 @@ async fn handle(shared: Arc<Shared>, request: http::Request<Incoming>) -> Result
             Fault::Delay(delay) => tokio::time::sleep(delay).await,
             Fault::Hang => std::future::pending().await,
             Fault::EndlessBody(code) => return Ok(Response::builder().status(code).body(stream::endless())?),
+            Fault::Answer(body) => return Ok(Response::new(whole(body.into()))),
             Fault::EndlessPages(delay) => {
                 tokio::time::sleep(delay).await;
                 let page = json!({"metadata": {"resourceVersion": "1", "continue": "more"}, "items": []});

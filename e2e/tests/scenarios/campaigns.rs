@@ -1,8 +1,8 @@
-//! The recipes of `docs/campaigns.md`, run as typed, and a controller that has to do without campaigns.
+//! The recipes of `docs/campaigns.md`, run as typed, and what must stop a campaign.
 
 use std::collections::BTreeSet;
 
-use bed::plane::{Prometheus, install_product};
+use bed::plane::Prometheus;
 use bed::prelude::*;
 
 use crate::as_typed::page;
@@ -97,6 +97,14 @@ fn a_fix_soaks_waits_for_approval_and_stops_on_an_alert_through_a_restart_while_
         let board = follow("See where it stands").await?;
         assert!(board.contains("1 of 3 replaced") && board.contains("approve campaign/kernel-fix"), "{board}");
 
+        let ask = async |query: &Value| {
+            s.api.patch(CAMPAIGN, NAME, json!({"spec": {"queries": [{"name": "pages", "query": query}]}})).await
+        };
+        ask(&json!(r#"shop_errors{store="archive"} > 0"#)).await?;
+        let failed = waits_on(s, NAME, "QueryFailed").await?;
+        assert!(failed.message().contains("warns") && failed.message().contains("remote_read"), "{failed:?}");
+        ask(&waiting["spec"]["queries"][0]["query"]).await?;
+
         prometheus.set_errors(true);
         assert!(waits_on(s, NAME, "QueryFiring").await?.message().contains("ShopErrors"));
         follow("Approve the next stage").await?;
@@ -147,27 +155,102 @@ fn a_fix_soaks_waits_for_approval_and_stops_on_an_alert_through_a_restart_while_
     });
 }
 
+/// For the Machines of the scenario's namespace, which also gives it its name.
+async fn create(s: &Scenario, mut spec: Value) -> Result<Object> {
+    spec["targets"] = json!({"namespaces": [s.namespace()]});
+    s.api.create(json!({"kind": "RefreshCampaign", "metadata": {"name": s.namespace()}, "spec": spec})).await
+}
+
 #[test]
-fn without_their_crds_or_rights_all_else_runs_and_campaigns_start_once_both_are_there() {
+fn a_campaign_whose_canary_dies_in_its_soak_stops_names_it_in_no_event_and_is_not_run_again_by_a_restore() {
+    scenario(async |s| {
+        let cluster = s.cluster("prod").without_health_check().create().await?;
+        // In two pools, so that nothing but the campaign knows that the second should wait.
+        let (first, second) = tokio::try_join!(cluster.pool("a").create(), cluster.pool("b").create())?;
+        s.start_controller().await?;
+        let name = s.namespace();
+        create(s, json!({"reason": "a secret", "stages": [{"count": 1, "soak": "1h"}]})).await?;
+        waits_on(s, name, "Soaking").await?;
+
+        let canary = first.tally().await?.made.remove(0);
+        s.cloud.set_health(&canary, Health::NotReady)?;
+        s.api.wait(MACHINE, &canary, "is not ready", |it| !it.is("NodeReady")).await?;
+        assert!(waits_on(s, name, "ReplacementUnhealthy").await?.message().contains(&canary));
+        let edited = s.api.patch(CAMPAIGN, name, json!({"spec": {"stages": [{"count": 1}]}})).await?;
+        let is_seen = |it: &Object| it.condition("Succeeded")["observedGeneration"] == edited["metadata"]["generation"];
+        let held = s.api.wait(CAMPAIGN, name, "has seen its soak end", is_seen).await?;
+        assert_eq!((held.reason("Succeeded"), records(s).await?.len()), ("ReplacementUnhealthy", 1));
+        second.is_as_it_was().await?;
+
+        let events = until_some("the hold has its Event", async || {
+            let mut events = s.api.within("default").list(EVENT).await?;
+            events.retain(|it| it["involvedObject"]["name"] == name);
+            Ok(events.iter().any(|it| it["reason"] == "ReplacementUnhealthy").then_some(events))
+        })
+        .await?;
+        for message in events.iter().map(|event| event.text("/message")) {
+            assert!(!message.contains(&canary) && !message.contains("a secret"), "{message}");
+        }
+
+        s.cloud.set_health(&canary, Health::Healthy)?;
+        let ended = waits_on(s, name, "Completed").await?;
+
+        // A restore brings the annotations, with a new UID and no status.
+        s.api.delete(CAMPAIGN, name).await?;
+        let metadata = json!({"name": name, "annotations": ended["metadata"]["annotations"]});
+        s.api.create(json!({"kind": "RefreshCampaign", "metadata": metadata, "spec": ended["spec"]})).await?;
+        let restored = s.api.wait(CAMPAIGN, name, "is taken up", |it| !it.reason("Succeeded").is_empty()).await?;
+        assert_eq!(restored.reason("Succeeded"), "TargetsLost");
+        s.api.delete(CAMPAIGN, name).await
+    });
+}
+
+#[test]
+fn a_campaign_that_is_stopped_while_the_controller_is_down_deletes_nothing_at_start_up() {
+    scenario_for_each(["paused", "cancel", "deleted"], async |s, how| {
+        let (pool, name) = (s.pool_of(1).await?, s.namespace());
+        let controller = s.start_controller().await?;
+        s.cloud.hold_boots();
+        create(s, json!({})).await?;
+        let spare = pool.new_machine().await?;
+        let record = records(s).await?.remove(0);
+        controller.kill();
+        s.cloud.release_boots();
+        s.api.wait(MACHINE, &spare, "serves", Object::is_serving).await?;
+        match how {
+            "deleted" => s.api.delete(CAMPAIGN, name).await?,
+            field => drop(s.api.patch(CAMPAIGN, name, json!({"spec": {field: true}})).await?),
+        }
+
+        // The passes over the pool win the race against the list of campaigns.
+        let slow_list = s.proxy.inject(Match::verb("list").of(CAMPAIGN).always(), Fault::Hold);
+        controller.restart().await?;
+        let is_decided = |it: &Object| it["status"]["waitingOn"] == "GateClosed" || it.phase() != "Surging";
+        assert_eq!(s.api.wait(MACHINE_REFRESH, record.name(), "is decided", is_decided).await?.phase(), "Surging");
+        slow_list.release();
+        if how == "paused" {
+            s.refresh_says(record.name(), "Paused").await?;
+            s.api.patch(CAMPAIGN, name, json!({"spec": {"cancel": true}})).await?;
+        }
+        s.refresh_reaches(record.name(), "Cancelled").await?;
+        pool.is_as_it_was().await?;
+        if how == "deleted" { Ok(()) } else { s.api.delete(CAMPAIGN, name).await }
+    });
+}
+
+#[test]
+fn an_instance_for_one_namespace_needs_no_role_for_campaigns_and_runs_them_once_it_has_that() {
     private_scenario(async |s| {
         let shell = Shell::on(&s.api)?;
-        let remove = "kubectl delete clusterrolebinding machine-refresh-campaigns
-                      kubectl delete -f crds/refreshcampaigns.yaml -f crds/campaigntargets.yaml";
-        let (pool, _) = tokio::try_join!(s.pool_of(1), shell.run(remove))?;
+        let (pool, _) =
+            tokio::try_join!(s.pool_of(1), shell.run("kubectl delete clusterrolebinding machine-refresh-campaigns"))?;
         let controller = s.start_controller().await?;
         s.flag(&pool.originals[0]).await?;
         let machine = pool.replaces(&[&pool.originals[0]]).await?.made.remove(0);
+        assert_eq!(controller.log().matches("No RefreshCampaign is run").count(), 1);
+        shell.run("kubectl apply -f deploy/base/rbac.yaml").await?;
         let create =
             |name: &str| format!("kubectl refresh campaign create {name} --namespaces {} --cordon", s.namespace());
-        let refused = shell.attempt(&create("kernel-fix")).await?;
-        assert!(refused.code == Some(1) && refused.stderr.contains("machine-refresh crds"), "{refused:?}");
-
-        assert!(shell.attempt("kubectl refresh doctor").await?.stdout.contains("campaigns are missing"));
-        shell.run("kubectl apply -f deploy/base/rbac.yaml").await?;
-        let is_not_served = |it: &bed::proxy::Request| it.is_for(CAMPAIGN) && it.code == Some(404);
-        until("only the CRD is missing", async || Ok(s.proxy.requests().iter().any(is_not_served))).await?;
-        assert_eq!(controller.log().matches("No RefreshCampaign is run").count(), 1);
-        install_product(&s.api).await?;
 
         // A cancel and a delete each leave the Machine as it was.
         s.policy(json!({"paused": true})).await?;

@@ -26,7 +26,7 @@ pub struct World {
     pub writes: usize,
     /// The Machine of each MachineRefresh that it has made.
     pub created: Vec<String>,
-    targets: CampaignTargetsSpec,
+    pub targets: CampaignTargetsSpec,
     spec: Value,
     objects: BTreeMap<(Kind, String), Value>,
 }
@@ -137,12 +137,19 @@ impl World {
 
     pub fn end(&mut self, machine: &str, outcome: &str, reason: &str) {
         let ending = json!({"outcome": outcome, "reason": reason, "message": "", "at": self.now});
-        let replacement = (outcome == "Succeeded").then_some("new");
+        let replacement = (outcome == "Succeeded").then(|| format!("new-{machine}"));
         self.set_ledger(&self.record_name(machine), json!({"ending": ending, "replacement": replacement}));
     }
 
+    pub fn set_node_ready(&mut self, machine: &str, status: &str) {
+        let conditions = json!([{"type": "NodeReady", "status": status}]);
+        self.edit(Kind::Machine, machine, json!({"status": {"nodeRef": {"name": "n"}, "conditions": conditions}}));
+    }
+
+    /// The replacement of `m0` is `new-m0`.
     pub fn replace(&mut self, machine: &str) {
         self.delete(Kind::Machine, machine);
+        self.set_node_ready(&format!("new-{machine}"), "True");
         self.end(machine, "Succeeded", "Refreshed");
     }
 

@@ -45,7 +45,8 @@ fn through_any_crash_and_any_edit_no_target_is_asked_for_twice_or_past_a_hold_an
         });
         assert!(has_ended, "seed {seed}: {:?}", world.status());
         assert_eq!(world.created.len(), BTreeSet::from_iter(&world.created).len(), "seed {seed}");
-        assert!(world.status().reason() != Some(Completed) || world.store.machines.all().count() == 0, "seed {seed}");
+        let no_target_is_left = world.store.machines.all().all(|machine| machine.name().starts_with("new-"));
+        assert!(world.status().reason() != Some(Completed) || no_target_is_left, "seed {seed}");
     }
 }
 

@@ -38,6 +38,7 @@ fn a_canary_that_someone_else_removes_has_shown_nothing() {
     let mut world = World::new(4, json!({"stages": [{"count": 1}, {"count": "100%"}]}));
     world.delete(Kind::Machine, "m0");
     assert_eq!(world.progress(), "1G1O2P");
+    world.delete(Kind::Machine, "m1");
     world.end("m1", "Succeeded", "DeletedByOthers");
     assert_eq!((world.progress(), world.status().stage), ("2G1O1P".into(), Some(1)));
 }

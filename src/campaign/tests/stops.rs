@@ -152,3 +152,13 @@ fn someone_elses_refresh_of_a_target_gets_the_options_that_it_lacks_but_not_the_
     let spec = &world.store.records.get("ns", "theirs").unwrap().spec;
     assert_eq!(json!(spec), json!({"machineName": "m0", "cordon": false, "keep": true}));
 }
+
+#[test]
+fn a_campaign_that_has_left_out_a_machine_is_no_success() {
+    let mut world = World::new(1, json!({}));
+    (world.targets.left_out, world.targets.left_out_message) = (1, "Left out: ns/cp-0.".to_owned());
+    world.settle();
+    world.replace("m0");
+    assert_eq!(world.settle(), MachinesRemain);
+    assert!(world.status().message.as_ref().unwrap().contains("ns/cp-0"));
+}

@@ -43,7 +43,7 @@ fn by_spec(ctx: &Context, spec: &MachineRefreshSpec) -> Option<Note> {
         _ if spec.keeps() && (ctx.is_control_plane() || !ctx.can_make_spares()) => {
             ("keep", format!("{} would make no Machine in the place of one that is kept", ctx.pool_name()))
         }
-        Err(_) => ("avoid", "its operators are In or NotIn with values, and Exists or DoesNotExist without".to_owned()),
+        Err(why) => ("avoid", why.to_owned()),
         Ok(Some(_)) if !ctx.settings.workload_access => {
             ("avoid", "with --workload-access=false no Node is read".to_owned())
         }

@@ -1,7 +1,7 @@
-# To run the campaigns.
+# To run the campaigns, and to mark each so that a restored copy does not run.
 - apiGroups: ["refresh.cluster.x-k8s.io"]
   resources: [refreshcampaigns]
-  verbs: [list, watch]
+  verbs: [list, watch, patch]
 # To report on them.
 - apiGroups: ["refresh.cluster.x-k8s.io"]
   resources: [refreshcampaigns/status]

@@ -1,4 +1,4 @@
-//! Workload clusters whose API servers send without end.
+//! Tenants whose API servers send without end, or whose objects are huge.
 
 use bed::prelude::*;
 use futures::future::try_join_all;
@@ -50,4 +50,68 @@ fn clusters_that_send_without_end_are_unreachable_within_256_mib_while_another_i
             Ok(status) = controller.exited() => anyhow::bail!("the controller ended ({status}): {}", controller.log_tail(3)),
         }
     });
+}
+
+/// A bed of its own, since it changes a CRD.
+#[test]
+fn endless_nodes_text_for_a_list_and_huge_records_each_get_a_short_message_within_256_mib() {
+    private_scenario(async |s| {
+        let pool = s.pool_of(1).await?;
+        let (old, relay) = (&pool.originals[0], &pool.cluster.relay);
+        store_huge_records(s, old).await?;
+        let controller = s.controller().spawn().await?;
+        controller.cap_memory(256).await?;
+
+        let bears_all_three = async {
+            let refused = s.refresh_reaches("huge-0", "Failed").await?;
+            ensure!(refused.message().contains("spec.avoid") && refused.message().contains("16 KiB"));
+            s.refresh_reaches("huge-29", "Failed").await?;
+
+            let node = json!({"metadata": {"name": "n".repeat(80_000), "labels": {"host": "esx-7"}}});
+            let page = json!({"metadata": {"continue": "more"}, "items": vec![node; 100]});
+            let endless = relay.inject(Match::verb("list").of(NODE).always(), Fault::Answer(page.to_string().leak()));
+            let targets = json!({"namespaces": [s.namespace()], "nodeSelector": {"matchLabels": {"host": "esx-7"}}});
+            let campaign = json!({"kind": "RefreshCampaign", "metadata": {"name": "c"}, "spec": {"targets": targets}});
+            s.api.create(campaign).await?;
+            until("it has been sent 320 MB of Nodes", async || Ok(endless.struck().len() > 40)).await?;
+            endless.release();
+            s.api.wait(CAMPAIGN, "c", "has no target", |it| it.reason("Succeeded") == "NoTargets").await?;
+
+            let text = json!({"metadata": {}, "items": "x".repeat(5_000_000)});
+            let _text = relay.inject(Match::verb("list").always(), Fault::Answer(text.to_string().leak()));
+            s.request("plain", old).await?;
+            ensure!(s.refresh_waits_on("plain", "WorkloadUnreachable").await?.message().len() < 1000);
+            s.cancel("plain").await?;
+            s.refresh_reaches("plain", "Cancelled").await?;
+            ensure!(controller.log().lines().all(|line| line.len() < 2000));
+            Ok(())
+        };
+        tokio::select! {
+            ended = bears_all_three => ended,
+            Ok(status) = controller.exited() => anyhow::bail!("the controller ended ({status}): {}", controller.log_tail(3)),
+        }
+    });
+}
+
+/// 30 records with 1.2 MB of `avoid` each. The CRD refuses them, so they are stored as under one that had no limit.
+async fn store_huge_records(s: &Scenario, machine: &str) -> Result<()> {
+    let hosts = Vec::from_iter((0..20_000).map(|host| format!("{host:057}")));
+    let avoid = json!({"matchExpressions": [{"key": "host", "operator": "In", "values": hosts}]});
+    let create = async |number: usize| {
+        let machine = if number == 0 { machine.to_owned() } else { format!("gone-{number}") };
+        let (metadata, spec) =
+            (json!({"name": format!("huge-{number}")}), json!({"machineName": machine, "avoid": avoid}));
+        s.api.create(json!({"kind": "MachineRefresh", "metadata": metadata, "spec": spec})).await
+    };
+    ensure!(create(0).await.is_err_and(|error| format!("{error:#}").contains("at most 256")), "the CRD has no limit");
+    let lift_limit = |crd: &mut Value| {
+        let spec = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"];
+        spec["avoid"]["properties"]["matchExpressions"]["items"]["properties"]["values"]["maxItems"] = Value::Null;
+    };
+    s.api.update(CRD, "machinerefreshes.refresh.cluster.x-k8s.io", lift_limit).await?;
+    until("the CRD has no limit", async || Ok(create(0).await.is_ok())).await?;
+    for number in 1..30 {
+        create(number).await?;
+    }
+    Ok(())
 }

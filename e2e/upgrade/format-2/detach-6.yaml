@@ -1,0 +1,121 @@
+# Before the next step: delete machines.
+machineDeployment:
+  status:
+    conditions:
+    - lastTransitionTime: "2027-01-02T12:32:20Z"
+      message: "Machine <oldMachine>: The new Machine <spareMachine> cannot take over yet. To see more: kubectl refresh status <oldMachine>"
+      reason: WaitingForReplacement
+      status: "True"
+      type: Refreshing
+machineRefresh:
+  metadata:
+    annotations:
+      refresh.cluster.x-k8s.io/ledger: "{\"asks\":{\"MachineAnnotation\":\"d4911f021a862c67\"},\"binding\":{\"cluster\":\"prod\",\"clusterUid\":\"<cluster.uid>\",\"machineUid\":\"<oldMachine.uid>\",\"pool\":\"<pool>\"},\"failures\":0,\"format\":1,\"requested\":\"2027-01-02T12:32:19.541466438Z\",\"settings\":{\"strategy\":\"Detach\"},\"trigger\":\"MachineAnnotation\"}"
+    labels:
+      cluster.x-k8s.io/cluster-name: prod
+      cluster.x-k8s.io/deployment-name: <pool>
+    ownerReferences:
+    - apiVersion: cluster.x-k8s.io/v1beta2
+      kind: Cluster
+      name: prod
+      uid: <cluster.uid>
+  spec:
+    machineName: <oldMachine>
+    reason: flagged by a test
+  status:
+    attempts: 1
+    clusterName: prod
+    conditions:
+    - lastTransitionTime: "2027-01-02T12:32:20Z"
+      message: >-
+        The drain waits for the checks of disruption budgets, protected pods, local and
+        zonal volumes, zones and the new Node's start-up.
+      observedGeneration: 1
+      reason: WorkloadsChecked
+      status: "True"
+      type: WorkloadsSafe
+    - lastTransitionTime: "2027-01-02T12:32:20Z"
+      message: >-
+        Machine <oldMachine> is detached from its set in MachineDeployment <pool>,
+        which makes another.
+      observedGeneration: 1
+      reason: Admitted
+      status: "True"
+      type: Admitted
+    - lastTransitionTime: "2027-01-02T12:32:20Z"
+      message: "The new Machine <spareMachine> has no Node. Attempt 1 of 3 may take 20m. To stop: kubectl refresh cancel <oldMachine>"
+      observedGeneration: 1
+      reason: WaitingForReplacement
+      status: "False"
+      type: ReplacementReady
+    - lastTransitionTime: "2027-01-02T12:32:20Z"
+      message: Machine <oldMachine> stays until its replacement is ready.
+      observedGeneration: 1
+      reason: NotStarted
+      status: "False"
+      type: MachineDeleted
+    - lastTransitionTime: "2027-01-02T12:32:20Z"
+      message: >-
+        MachineDeployment <pool> is done with Machine <oldMachine> once that is
+        deleting.
+      observedGeneration: 1
+      reason: NotStarted
+      status: "False"
+      type: ReplicasRestored
+    - lastTransitionTime: "2027-01-02T12:32:20Z"
+      message: "The new Machine <spareMachine> has no Node. Attempt 1 of 3 may take 20m. To stop: kubectl refresh cancel <oldMachine>"
+      observedGeneration: 1
+      reason: WaitingForReplacement
+      status: Unknown
+      type: Succeeded
+    machineDeployment: <pool>
+    message: "The new Machine <spareMachine> has no Node. Attempt 1 of 3 may take 20m. To stop: kubectl refresh cancel <oldMachine>"
+    nodeName: <oldNode>
+    phase: Surging
+    replacement: <spareMachine>
+    requestTime: "2027-01-02T12:32:19Z"
+    startTime: "2027-01-02T12:32:20Z"
+    strategy: Detach
+    trigger: MachineAnnotation
+    waitingOn: WaitingForReplacement
+machineSet:
+  spec:
+    replicas: 1
+oldMachine:
+  metadata:
+    annotations:
+      cluster.x-k8s.io/delete-machine: refresh.cluster.x-k8s.io/retiring
+      cluster.x-k8s.io/refresh: flagged by a test
+      refresh.cluster.x-k8s.io/attempt: "{\"baseline\":{\"at\":\"2027-01-02T12:32:21.736246802Z\",\"check\":\"<baselineDigest>\",\"existing\":[\"<oldMachine>\"],\"replicas\":1},\"format\":2,\"since\":\"2027-01-02T12:32:20.02991253Z\",\"strategy\":\"Detach\",\"target\":{\"attempt\":1,\"clock\":{\"stoppedFor\":\"PT1.252789897S\"},\"machine\":\"<oldMachine>\",\"record\":\"<oldMachine>\",\"set\":\"<machineSet>\",\"uid\":\"<oldMachine.uid>\"},\"timeout\":\"PT20M\"}"
+      refresh.cluster.x-k8s.io/retiring: replaced-by=<spareMachine>
+    finalizers:
+    - refresh.cluster.x-k8s.io/hold
+    labels:
+      cluster.x-k8s.io/cluster-name: prod
+      cluster.x-k8s.io/deployment-name: <pool>
+      cluster.x-k8s.io/set-name: <machineSet>
+      machine-template-hash: null
+    ownerReferences:
+    - apiVersion: cluster.x-k8s.io/v1beta2
+      kind: MachineDeployment
+      name: <pool>
+      uid: <machineDeployment.uid>
+  spec:
+    minReadySeconds: 0
+  status:
+    conditions:
+    - lastTransitionTime: "2027-01-02T12:32:20Z"
+      message: "The new Machine <spareMachine> cannot take over yet. To see more: kubectl refresh status <oldMachine>"
+      reason: WaitingForReplacement
+      status: "True"
+      type: Refreshing
+oldNode: {}
+spareMachine:
+  metadata:
+    annotations:
+      refresh.cluster.x-k8s.io/node-marked: "true"
+spareNode:
+  metadata:
+    annotations:
+      cluster-autoscaler.kubernetes.io/scale-down-disabled: "true"
+      refresh.cluster.x-k8s.io/shielded: "true"

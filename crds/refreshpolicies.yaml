@@ -197,8 +197,8 @@ spec:
                         *(?i:s|secs?|seconds?))?)))|(?i:P([0-9]+W)?([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+S)?)?)) *$')
                   alsoFence:
                     description: >-
-                      Kinds of infrastructure machine, such as KubevirtMachine, to fence although
-                      they can be gone while the host runs.
+                      Kinds of infrastructure machine to fence beside those that are known to be
+                      safe. List one only if its host is off once it is gone.
                     items:
                       maxLength: 63
                       minLength: 1

@@ -110,7 +110,7 @@ pub struct DeadNode {
     /// How long the Node must have been unreachable. From then on its flagged Machine is deleted without waiting for a spare.
     #[default("5m")]
     pub after: DurationText,
-    /// Kinds of infrastructure machine, such as KubevirtMachine, to fence although they can be gone while the host runs.
+    /// Kinds of infrastructure machine to fence beside those that are known to be safe. List one only if its host is off once it is gone.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), inner(length(min = 1, max = 63)))]
     pub also_fence: Vec<String>,

@@ -25,6 +25,7 @@ mod session;
 mod status;
 mod table;
 mod timeline;
+mod unclear_times;
 mod wait;
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use crate::api::{condition, keys};
 use crate::plan::{self, Next, Report, Scope, Snapshot, Step, Subject};
 use crate::plugin::screen::{count, short_duration};
 use crate::plugin::session::Session;
+use crate::plugin::unclear_times;
 use crate::view::{Kind, Machine, MachineRefresh, Meta};
 
 const ITS_CONDITION: &str = "Its Refreshing condition says how to go on.";
@@ -58,6 +59,7 @@ pub fn refreshes(session: &Session) -> Vec<Finding> {
     });
     let others = others.into_iter().filter(|record| seen.insert(record.message()));
     let stuck = repairs.chain(abandoned).chain(others.filter_map(|record| stuck(session, record)));
+    let stuck = stuck.chain(unclear_times::all(session).into_iter().map(|message| (Warning, message)));
     let open = records().filter(|record| !record.phase().has_ended()).count();
     let findings = or_passed(
         stuck.chain(pod_warnings(session)).collect(),

@@ -9,9 +9,10 @@ use crate::api::request::Due;
 use crate::plan::Subject;
 use crate::plugin::Exit;
 use crate::plugin::args::StatusOptions;
-use crate::plugin::pool;
+use crate::plugin::screen::print_notice;
 use crate::plugin::session::Session;
 use crate::plugin::wait::{self, Followed, Goal};
+use crate::plugin::{pool, unclear_times};
 use crate::text::quoted;
 use crate::view::{MachineRefresh, Pool};
 
@@ -30,6 +31,8 @@ pub async fn run(
     open.clone().chain(named).try_for_each(|record| record.check_readable())?;
     let mut followed = Vec::from_iter(open.chain(named).map(|record| Followed::existing(record)));
     let mut pools = pools.to_vec();
+    let mut unclear = Vec::from_iter(pools.iter().copied().filter_map(unclear_times::on_pool));
+    pools.retain(|pool| unclear_times::on_pool(*pool).is_none());
     match &options.selector {
         Some(selector) if listed.is_empty() => {
             bail!(
@@ -45,6 +48,7 @@ pub async fn run(
                     session.scope()
                 );
             }
+            unclear = unclear_times::all(session);
             followed.extend(unanswered_machines(session));
             pools.extend(store.pools().filter(|pool| is_unanswered(session, *pool)));
         }
@@ -56,7 +60,9 @@ pub async fn run(
         let failed = listed.iter().filter(|it| it.phase() == Phase::Failed && session.machine_of(it).is_some());
         followed.extend(failed.map(|record| Followed::existing(record)));
     }
-    wait::follow(session, &options.waiting, followed, &requests, Goal::Replace).await
+    unclear.iter().for_each(|message| print_notice("warning", message));
+    let exit = wait::follow(session, &options.waiting, followed, &requests, Goal::Replace).await?;
+    Ok(if unclear.is_empty() { exit } else { exit.max(Exit::BadNews) })
 }
 
 /// Those that are annotated, and of which no controller has said anything.

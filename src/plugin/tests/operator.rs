@@ -173,6 +173,15 @@ async fn a_wait_reports_no_success_that_it_did_not_see() {
         let mut unanswered = Cluster::new();
         unanswered.get(kind, name)["metadata"]["annotations"] = json!({keys::REFRESH: "all"});
         assert_eq!(exit_of(&unanswered, "status --wait --timeout=200ms").await, Exit::TimedOut, "{kind}");
+
+        unanswered.get(kind, name)["metadata"]["annotations"] = json!({keys::REFRESH: "tomorrow"});
+        let line = if kind == Kind::Machine { "status --wait" } else { "status pool/twin --wait --timeout=5s" };
+        assert_eq!(exit_of(&unanswered, line).await, Exit::BadNews, "{kind}");
+        let found = fleet::refreshes(&unanswered.session().await.1);
+        assert!(
+            matches!(&found[..], [(Verdict::Warning, it)] if it.contains(name) && it.contains("tomorrow")),
+            "{found:?}"
+        );
     }
 }
 

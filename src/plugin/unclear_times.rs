@@ -1,0 +1,27 @@
+//! Annotations that are meant as a time and name none. They lead to no record, so nothing else shows them.
+
+use super::session::Session;
+use crate::api::request::Due;
+use crate::text::quoted;
+use crate::view::{Kind, Meta, Pool};
+
+/// A message for each, on the Machines and pools in scope.
+pub fn all(session: &Session) -> Vec<String> {
+    let store = &session.fleet.store;
+    let on_machines = store.machines.all().filter_map(|it| message(Kind::Machine, &it.meta, it.request.as_ref()?));
+    on_machines.chain(store.pools().filter_map(on_pool)).collect()
+}
+
+pub fn on_pool(pool: Pool) -> Option<String> {
+    message(pool.kind().into(), pool.meta(), pool.request()?)
+}
+
+fn message(kind: Kind, Meta { namespace, name, .. }: &Meta, value: &str) -> Option<String> {
+    (Due::of(value) == Due::Unclear).then(|| {
+        format!(
+            "{kind} {namespace}/{name} is not refreshed: its annotation {} is not one exact time. Write a time like \
+             2027-03-01T02:00:00Z, or to refresh at once, true.",
+            quoted(value)
+        )
+    })
+}

@@ -49,7 +49,9 @@ impl MachineRefresh {
     /// Its `WorkloadsSafe`, if that is false: what the pods have to bear, or that nobody has checked.
     pub(super) fn pod_warning(&self) -> Option<&Condition> {
         let safety = condition::find(&self.status.conditions, WORKLOADS_SAFE);
-        safety.filter(|it| !it.is_true() && self.has_current_status() && self.phase() != Phase::Cancelled)
+        let has_deleted = self.ledger.as_ref().is_some_and(|ledger| ledger.has_deleted());
+        let pods_stayed = matches!(self.phase(), Phase::Failed | Phase::Cancelled) && !has_deleted;
+        safety.filter(|it| !it.is_true() && self.has_current_status() && !pods_stayed)
     }
 
     /// Past the point of no return the spec has no say.

@@ -41,17 +41,19 @@ fn iso_8601(value: &str) -> Option<Timestamp> {
     let text = upper.strip_suffix("UTC").unwrap_or(&upper).trim_end();
     let zoned = || match text.contains('[') {
         true => text.parse::<ZonedDateTime>().ok(),
-        // Without its hyphens a date is a number, and may be a ticket's.
-        false => text.parse::<DateTime>().ok().filter(|_| text.contains('-'))?.to_zoned_datetime(TimeZone::UTC).ok(),
+        // `20270301` is a number, and may be a ticket's.
+        false => {
+            text.parse::<DateTime>().ok().filter(|_| text.contains(['-', 'T']))?.to_zoned_datetime(TimeZone::UTC).ok()
+        }
     };
     text.parse().ok().or_else(|| Some(zoned()?.timestamp()))
 }
 
-/// One unknown word after a time of day may be a zone, as in `02:00 CET`.
+/// One unknown word after a time of day may be a zone, as in `02:00 CET`. A unit alone is a word, as `y` is for yes.
 fn is_a_time(words: &[Word]) -> bool {
     let before = |index: usize| index.checked_sub(1).map(|previous| words[previous]);
     let fits = |(index, word): (usize, &Word)| *word != Word::Other || matches!(before(index), Some(Word::Clock(_)));
-    words.iter().any(|word| word.speaks_of_time()) && words.iter().enumerate().all(fits)
+    words != [Word::Unit] && words.iter().any(|word| word.speaks_of_time()) && words.iter().enumerate().all(fits)
 }
 
 fn is_a_cron_schedule(value: &str) -> bool {
@@ -71,7 +73,7 @@ fn written_out(words: &[Word]) -> Option<Timestamp> {
             Word::Clock(it) => clock.replace(it).is_none(),
             Word::Zone(it) => zone.replace(it).is_none(),
             Word::Joining => true,
-            Word::Qualifying | Word::Vague | Word::Other => return None,
+            Word::Unit | Word::Qualifying | Word::Vague | Word::Other => return None,
         };
         is_first_of_its_kind.then_some(())?;
     }

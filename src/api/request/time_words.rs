@@ -25,6 +25,8 @@ pub enum Word {
     Year(i16),
     Clock(Time),
     Zone(Offset),
+    /// `h` or `hours`, as a word of its own.
+    Unit,
     Joining,
     Qualifying,
     /// It speaks of a time, but not of one instant: `tomorrow`, `2h`, `03/01/2027`.
@@ -35,7 +37,7 @@ pub enum Word {
 impl Word {
     /// Whether it makes a value of such words a time. A number does not: people count their requests.
     pub fn speaks_of_time(self) -> bool {
-        matches!(self, Self::Month(_) | Self::Weekday(_) | Self::Clock(_) | Self::Vague)
+        matches!(self, Self::Month(_) | Self::Weekday(_) | Self::Clock(_) | Self::Unit | Self::Vague)
     }
 
     fn of(text: &str) -> Self {
@@ -45,7 +47,8 @@ impl Word {
         match (digits.len(), suffix) {
             (1..=2, "" | "st" | "nd" | "rd" | "th") => digits.parse().map_or(Self::Other, Self::Day),
             (4, "") => digits.parse().map_or(Self::Other, Self::Year),
-            (3, "") => Self::Qualifying,
+            (1.., "") => Self::Qualifying,
+            _ if is_unit(text) => Self::Unit,
             _ if is_among(text, "utc gmt z") => Self::Zone(Offset::UTC),
             _ if is_among(text, JOINING) => Self::Joining,
             _ if is_among(text, QUALIFYING) => Self::Qualifying,
@@ -91,25 +94,28 @@ fn clock(text: &str) -> Option<Word> {
     exact.map(Word::Clock).or(is_alike.then_some(Word::Vague))
 }
 
-/// `2h`, `+1h30m`, or a unit that follows its number as a word of its own.
-fn is_duration(text: &str) -> bool {
-    let text = text.strip_prefix('+').unwrap_or(text);
-    let is_unit = |it: &str| is_among(it, UNITS) || it.strip_suffix('s').is_some_and(|it| is_among(it, UNITS));
-    let mut units = text.split(|c: char| c.is_ascii_digit() || c == '.').filter(|it| !it.is_empty()).peekable();
-    is_unit(text) || (text.starts_with(|c: char| c.is_ascii_digit()) && units.peek().is_some() && units.all(is_unit))
+fn is_unit(text: &str) -> bool {
+    is_among(text, UNITS) || text.strip_suffix('s').is_some_and(|singular| is_among(singular, UNITS))
 }
 
-/// Not a version such as `1.30.10`, nor an address.
+/// `2h` or `+1h30m`.
+fn is_duration(text: &str) -> bool {
+    let text = text.strip_prefix('+').unwrap_or(text);
+    let mut units = text.split(|c: char| c.is_ascii_digit() || c == '.').filter(|it| !it.is_empty()).peekable();
+    text.starts_with(|c: char| c.is_ascii_digit()) && units.peek().is_some() && units.all(is_unit)
+}
+
+/// A time of day may be joined to it. It is not a version such as `1.30.10`, nor an address.
 fn is_numeric_date(text: &str) -> bool {
-    let date = text.split_once('t').filter(|(_, clock)| clock.starts_with(char::is_numeric)).map_or(text, |it| it.0);
-    let numbers = Vec::from_iter(date.split(['-', '/', '.']));
+    let numbers = Vec::from_iter(text.trim_end_matches('z').split(['-', '/', '.', 't', '_', '@', ':', '+']));
     let is_a_date = match Vec::from_iter(numbers.iter().map(|number| number.len()))[..] {
-        [4, 1..=2, 1..=2] | [1..=2, 1..=2, 4] | [2, 2, 2] => true,
-        [1..=2, 1..=2, 2] | [1..=2, 1..=2] => date.contains('/'),
-        [4, 2] => date.contains('-') && numbers[1] <= "12",
+        [4, 1..=2, 1..=2, ..] | [1..=2, 1..=2, 4, ..] => true,
+        [2, 2, 2] => !text.contains(':'),
+        [1..=2, 1..=2, 2] | [1..=2, 1..=2] => text.contains('/'),
+        [4, 2] => text.contains('-') && numbers[1] <= "12",
         _ => false,
     };
-    is_a_date && numbers.iter().all(|number| is_number(number, 4))
+    is_a_date && numbers.iter().all(|number| is_number(number, 9))
 }
 
 fn is_number(text: &str, max_digits: usize) -> bool {

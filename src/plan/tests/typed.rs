@@ -71,6 +71,7 @@ fn a_value_that_is_a_time_as_a_whole_is_kept_to_or_reported_and_a_refusal_asks_f
     let at_midnight = ["March 1 2099", "1 march 2099", "Mar. 1st, 2099", "1-MAR-2099", "on the 1st of March 2099"];
     let at_two = [
         "March 1 2099 02:00",
+        "20990301T0200",
         "March 1, 2099 at 2 AM",
         "Sun Mar  1 02:00:00 UTC 2099",
         "Sun, 01 Mar 2099 03:00:00 +0100",
@@ -84,6 +85,10 @@ fn a_value_that_is_a_time_as_a_whole_is_kept_to_or_reported_and_a_refusal_asks_f
         "next week",
         "in 2 hours",
         "+2h",
+        "2 h",
+        "2099-03-01_02:00",
+        "2099-03-01T25:00:00Z",
+        "20990301 02:00",
         "02:00",
         "2am",
         "today 22:00",
@@ -122,6 +127,8 @@ fn a_value_that_is_a_time_as_a_whole_is_kept_to_or_reported_and_a_refusal_asks_f
         "no node",
         "now",
         "today",
+        "y",
+        "10.10.10.10",
         "2",
         "1.30.10",
         "INC-2099",

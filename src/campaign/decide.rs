@@ -38,6 +38,8 @@ pub enum Action {
     Retry(Arc<MachineRefresh>),
     /// Gives someone else's these options of the template, which it lacks.
     AddOptions(Arc<MachineRefresh>, Options),
+    /// Undoes that, for these options.
+    RemoveOptions(Arc<MachineRefresh>, Vec<&'static str>),
     Hold(Arc<MachineRefresh>, CampaignReason),
     LetGo(Arc<MachineRefresh>),
     Withdraw(Arc<MachineRefresh>),
@@ -49,7 +51,7 @@ pub type Options = Map<String, Value>;
 impl Action {
     /// Whether it stops a refresh.
     pub fn is_urgent(&self) -> bool {
-        matches!(self, Self::Hold(..) | Self::Withdraw(_))
+        matches!(self, Self::Hold(..) | Self::Withdraw(_) | Self::RemoveOptions(..))
     }
 }
 
@@ -137,7 +139,8 @@ pub fn orphans(store: &Store, is_running: impl Fn(&str) -> bool) -> Vec<Action> 
             && !record.is_withdrawn
             && !record.ledger.as_ref().is_some_and(|ledger| ledger.has_deleted() && !ledger.is_open())
     };
-    store.records.all().filter(is_orphan).cloned().map(Action::Withdraw).collect()
+    let added = store.records.all().filter_map(|record| remove_options(record, |uid| !is_running(uid)));
+    store.records.all().filter(is_orphan).cloned().map(Action::Withdraw).chain(added).collect()
 }
 
 struct Decision<'a> {
@@ -237,6 +240,8 @@ impl<'a> Decision<'a> {
         let open = self.open_records();
         let standing = open.iter().filter(|record| !record.is_withdrawn);
         self.plan.actions.extend(standing.map(|record| Action::Withdraw(Arc::clone(record))));
+        let others = self.progress.rows.iter().filter_map(|row| row.other);
+        self.plan.actions.extend(others.filter_map(|other| remove_options(other, |uid| uid == self.campaign.meta.uid)));
         // One that others ask for too goes on, and is theirs from now on. One that is unreadable never ends.
         let is_ours = |record: &MachineRefresh| {
             let mut asks = record.ledger.iter().flat_map(|ledger| ledger.asks.keys());
@@ -389,9 +394,16 @@ impl<'a> Decision<'a> {
 /// lose its VM, or come back on the same host.
 fn add_options(campaign: &Campaign, other: &Arc<MachineRefresh>) -> Option<Action> {
     let (wanted, present) = (json!(record_spec(&campaign.spec, "")), json!(other.spec));
-    let lacking = ["cordon", "keep", "avoid"].into_iter().filter(|it| !wanted[it].is_null() && present[it].is_null());
+    let lacking = keys::LENDABLE.into_iter().filter(|it| !wanted[it].is_null() && present[it].is_null());
     let options = Options::from_iter(lacking.map(|field| (field.to_owned(), wanted[field].clone())));
     (!options.is_empty()).then(|| Action::AddOptions(other.clone(), options))
+}
+
+/// Takes off what campaigns that are over have added. Past the point of no return the options are history.
+fn remove_options(record: &Arc<MachineRefresh>, is_over: impl Fn(&str) -> bool) -> Option<Action> {
+    let options = Vec::from_iter(record.lent_options.iter().filter(|(_, uid)| is_over(uid)).map(|(option, _)| *option));
+    let is_too_late = record.ledger.as_ref().is_some_and(|ledger| ledger.has_deleted());
+    (!options.is_empty() && !is_too_late).then(|| Action::RemoveOptions(record.clone(), options))
 }
 
 fn soak_end(status: &Status, stages: &Stages, stage: u32) -> Option<Timestamp> {

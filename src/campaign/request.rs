@@ -26,7 +26,7 @@ pub fn record_name(prefix: &str, Target { name: machine, .. }: &Target) -> Strin
     if plain.len() <= MAX_NAME_CHARS { plain } else { format!("{prefix}-{}", digest(machine)) }
 }
 
-/// Only `Create` looks at the campaign. `filter` is the value of `--watch-filter`.
+/// Only `Create` and `AddOptions` look at the campaign. `filter` is the value of `--watch-filter`.
 pub fn of_action(action: &Action, campaign: &Campaign, filter: Option<&str>) -> Write {
     let gate = format!("{}{}", keys::GATE, keys::CAMPAIGN_GATE);
     match action {
@@ -45,8 +45,16 @@ pub fn of_action(action: &Action, campaign: &Campaign, filter: Option<&str>) -> 
         }
         Action::Retry(record) => annotate(record, json!({keys::RETRY: "campaign"})),
         Action::AddOptions(record, options) => {
-            let mut write = annotate(record, json!({}));
+            let notes = options.keys().map(|option| (format!("{}{option}", keys::LENT), campaign.meta.uid.clone()));
+            let mut write = annotate(record, notes.collect());
             write.body["spec"] = json!(options);
+            write
+        }
+        Action::RemoveOptions(record, options) => {
+            let mut write = annotate(record, options.iter().map(|it| (format!("{}{it}", keys::LENT), ())).collect());
+            write.body["spec"] = options.iter().map(|option| (*option, ())).collect();
+            // A person may have made one of them their own since.
+            write.body["metadata"]["resourceVersion"] = json!(record.meta.version.to_string());
             write
         }
         Action::Hold(record, reason) => annotate(record, json!({gate: reason.to_string()})),

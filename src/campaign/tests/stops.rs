@@ -162,3 +162,23 @@ fn a_campaign_that_has_left_out_a_machine_is_no_success() {
     assert_eq!(world.settle(), MachinesRemain);
     assert!(world.status().message.as_ref().unwrap().contains("ns/cp-0"));
 }
+
+#[test]
+fn the_options_that_it_added_to_someone_elses_refresh_go_when_it_is_cancelled_or_deleted() {
+    for is_deleted in [false, true] {
+        let mut world = World::new(1, json!({"template": {"keep": true, "cordon": true}}));
+        let theirs = json!({"machineName": "m0", "avoid": {"matchLabels": {"host": "a"}}});
+        world.edit(Kind::MachineRefresh, "theirs", json!({"spec": theirs}));
+        world.settle();
+        let spec = |world: &World| json!(world.store.records.get("ns", "theirs").unwrap().spec);
+        assert!(spec(&world)["keep"] == true && orphans(&world.store, |_| true).is_empty());
+        if is_deleted {
+            orphans(&world.store, |_| false).iter().for_each(|action| world.act(action));
+        } else {
+            world.set(json!({"cancel": true}));
+            world.settle();
+        }
+        assert_eq!(spec(&world), theirs);
+        assert!(orphans(&world.store, |_| false).is_empty());
+    }
+}

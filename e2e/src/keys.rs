@@ -25,10 +25,13 @@ pub const OURS: &str = "refresh.cluster.x-k8s.io/";
 pub const CAMPAIGN: &str = "refresh.cluster.x-k8s.io/campaign";
 pub const CLAIM: &str = "refresh.cluster.x-k8s.io/claim";
 pub const ATTEMPT: &str = "refresh.cluster.x-k8s.io/attempt";
+pub const DETACHED: &str = "refresh.cluster.x-k8s.io/detached-from";
 pub const HELD: &str = "refresh.cluster.x-k8s.io/held";
 pub const FINALIZER: &str = "refresh.cluster.x-k8s.io/hold";
 pub const GUARD_HOOK: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io/machine-refresh-guard";
 pub const KEEP_HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/machine-refresh-keep";
+/// The prefix of every gate.
+pub const GATE: &str = "gate.refresh.cluster.x-k8s.io/";
 pub const RETRY: &str = "refresh.cluster.x-k8s.io/retry";
 pub const DISMISSED: &str = "refresh.cluster.x-k8s.io/dismissed";
 pub const FIELD_MANAGER: &str = "machine-refresh";

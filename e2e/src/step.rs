@@ -29,10 +29,8 @@ pub enum Step {
     Raise,
     /// The attempt is stored on the old Machine.
     Begin,
-    PauseSet,
     /// The old Machine leaves its MachineSet.
     Detach,
-    UnpauseSet,
     /// The spare's Node joins. This is the one step that is no write of the controller's.
     Boot,
     /// The old Machine gets the finalizer and `delete-machine`.
@@ -57,7 +55,7 @@ impl Strategy {
         use Step::*;
         match self {
             Self::Surge => &[Claim, Raise, Boot, Mark, Delete, Lower, LetGo, Release],
-            Self::Detach => &[Begin, PauseSet, Detach, UnpauseSet, Boot, Mark, Delete, LetGo],
+            Self::Detach => &[Begin, Detach, Boot, Mark, Delete, LetGo],
         }
     }
 
@@ -70,7 +68,7 @@ impl Strategy {
     pub fn step_to_spare(self) -> Step {
         match self {
             Self::Surge => Step::Raise,
-            Self::Detach => Step::UnpauseSet,
+            Self::Detach => Step::Detach,
         }
     }
 
@@ -108,15 +106,13 @@ impl Step {
         let of_set = Match::verb("patch").of(MACHINE_SET).when(move |request| request.name.starts_with(&set_prefix));
         let of_pool = Match::verb("patch").of(MACHINE_DEPLOYMENT).named(&pool.name);
         let of_old = Match::verb("patch").of(MACHINE).named(old);
-        let detaches = sets("labels", keys::TEMPLATE_HASH, Value::is_null);
+        let detaches = sets("annotations", keys::DETACHED, Value::is_string);
         let annotates = |key, to| sets("annotations", key, to);
         match self {
             Self::Claim => of_pool.when(annotates(keys::PAUSED, Value::is_string)),
-            Self::Raise => of_set.when(annotates(SURGE, Value::is_string)),
+            Self::Raise => of_set.when(annotates(SURGE, Value::is_string)).containing("replicas"),
             Self::Begin => of_old.when(annotates(keys::ATTEMPT, Value::is_string)).when(move |it| !detaches(it)),
-            Self::PauseSet => of_set.when(annotates(keys::PAUSED, Value::is_string)),
             Self::Detach => of_old.when(detaches),
-            Self::UnpauseSet => of_set.when(annotates(keys::PAUSED, Value::is_null)),
             Self::Boot => Match::any().when(|_| false),
             Self::Mark => of_old.when(annotates(RETIRING, Value::is_string)),
             Self::Delete => Match::verb("delete").of(MACHINE).named(old),

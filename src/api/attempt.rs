@@ -27,6 +27,8 @@ pub struct Attempt {
     pub reattached_at: Option<Timestamp>,
     /// Only for the `Surge` of a control plane.
     pub outdating: Option<Outdating>,
+    /// Only for a control plane: the digest of its template when the attempt began.
+    pub template: Option<String>,
 }
 
 /// How far KubeadmControlPlane has followed us in taking the Machine for outdated, or for up to date again.

@@ -35,6 +35,10 @@ pub const CLAIM: &str = "refresh.cluster.x-k8s.io/claim";
 pub const ATTEMPT: &str = "refresh.cluster.x-k8s.io/attempt";
 /// On a MachineSet: when we raised its replicas. Written and removed together with the count.
 pub const SURGE: &str = "refresh.cluster.x-k8s.io/surge";
+/// The prefix of a value of [`SURGE`] that raises nothing. Writing it makes a raise that is on its way fail.
+pub const VOID: &str = "void-";
+/// The value of `delete-machine` on the Machine that its set should delete if it has one too many because of us.
+pub const SURPLUS: &str = "refresh.cluster.x-k8s.io/surplus";
 /// On a Machine: the [`Retirement`](super::marks::Retirement).
 pub const RETIRING: &str = "refresh.cluster.x-k8s.io/retiring";
 /// On a Machine: keeps it until its MachineSet would not replace it, and its record has the outcome.
@@ -59,8 +63,7 @@ pub const SKIPPED_WHILE_KEPT: &str = "refresh.cluster.x-k8s.io/Kept";
 pub const HANDED_BACK: &str = "refresh.cluster.x-k8s.io/handed-back";
 /// The reason of the conditions by which we ask that.
 pub const BY_US: &str = "HandedBackByMachineRefresh";
-/// The `set-name` of a Machine that is detached from a set which selects by that label. With none at all, the Cluster
-/// would adopt the Machine, and it would outlive its set.
+/// In format 2, the `set-name` of a Machine that is detached from a set which selects by that label.
 pub const NO_SET: &str = "machine-refresh.detached";
 /// On a MachineRefresh: the [`Ledger`](super::ledger::Ledger).
 pub const LEDGER: &str = "refresh.cluster.x-k8s.io/ledger";
@@ -78,7 +81,7 @@ pub const SHIELDED: &str = "refresh.cluster.x-k8s.io/shielded";
 pub const MOVING: &str = "refresh.cluster.x-k8s.io/moving-since";
 /// On an old Node: its cordon is ours.
 pub const CORDONED: &str = "refresh.cluster.x-k8s.io/cordoned";
-/// On a pod: the ReplicaSet that we took it out of.
+/// On a Machine or a pod: the MachineSet or ReplicaSet that we took it out of.
 pub const DETACHED: &str = "refresh.cluster.x-k8s.io/detached-from";
 
 /// The user's instruction, on a Machine, to go on whatever the workloads say.
@@ -106,6 +109,7 @@ pub mod capi {
     pub const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
     pub const AUTOSCALER_MIN: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
     pub const AUTOSCALER_MAX: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
+    pub const SKIP_PREFLIGHT: &str = "machineset.cluster.x-k8s.io/skip-preflight-checks";
     pub const IN_PLACE_PREFIX: &str = "in-place-updates.internal.cluster.x-k8s.io/";
     pub const CLONED_FROM_NAME: &str = "cluster.x-k8s.io/cloned-from-name";
     pub const REMEDIATING: &str = "controlplane.cluster.x-k8s.io/remediation-in-progress";
@@ -115,6 +119,7 @@ pub mod capi {
 
     pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
     pub const DEPLOYMENT_NAME: &str = "cluster.x-k8s.io/deployment-name";
+    pub const TOPOLOGY_DEPLOYMENT_NAME: &str = "topology.cluster.x-k8s.io/deployment-name";
     pub const SET_NAME: &str = "cluster.x-k8s.io/set-name";
     pub const TEMPLATE_HASH: &str = "machine-template-hash";
     pub const MACHINE_POOL_NAME: &str = "cluster.x-k8s.io/pool-name";

@@ -39,6 +39,9 @@ pub struct Ledger {
     /// Whether a `Surge` has had to give way to the pool's owner.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub gave_way: bool,
+    /// Whether an attempt has found that a preflight check keeps its MachineSet from making a Machine.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_blocked: bool,
     /// Whether the Machine was deleted with the hook that keeps its VM.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub kept: bool,
@@ -169,6 +172,12 @@ impl Ledger {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_refusal_that_has_no_cause_any_more_still_opens() {
+        let ending = r#"{"outcome":"Failed","at":"2026-01-05T11:00:00Z","reason":"SelectorTooBroad","message":"why"}"#;
+        assert_eq!(serde_json::from_str::<Ending>(ending).unwrap().why.message, "why");
+    }
 
     #[test]
     fn a_ledger_of_format_1_opens_whole() {

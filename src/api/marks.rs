@@ -58,13 +58,3 @@ mod tests {
         }
     }
 }
-
-/// What we have paused a MachineSet for. It is the value of that annotation.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
-pub enum Pause {
-    #[default]
-    #[strum(serialize = "refresh.cluster.x-k8s.io/attempt")]
-    ToDetach,
-    #[strum(serialize = "refresh.cluster.x-k8s.io/rollback")]
-    ToReattach,
-}

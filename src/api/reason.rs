@@ -27,10 +27,10 @@ pub enum End {
 }
 
 macro_rules! reasons {
-    ($($severity:ident $name:ident $meaning:literal $(=> $end:ident $how:literal)?,)*) => {
+    ($($(#[$attribute:meta])* $severity:ident $name:ident $meaning:literal $(=> $end:ident $how:literal)?,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, Serialize, Deserialize)]
         pub enum Reason {
-            $(#[doc = $meaning] $name,)*
+            $(#[doc = $meaning] $(#[$attribute])* $name,)*
         }
 
         impl Reason {
@@ -108,6 +108,8 @@ reasons! {
     // Brakes.
     Warning PoolHeld "The pool's spares keep failing."
         => Person "A new template, or a retry. A Machine whose Node is not Ready does not wait.",
+    Warning ReplacementUnhealthy "A Machine that has replaced another in the pool is unhealthy, so the next might fail too."
+        => Person "That Machine's recovery, repair or deletion. A repair does not wait.",
     Warning ContactLost "Cluster API cannot reach the workload cluster."
         => Person "The return of contact. Cluster API repairs nothing until then either.",
     Warning ClusterUnhealthy "Too many of the Cluster's Nodes are unhealthy for an automatic refresh."
@@ -153,8 +155,8 @@ reasons! {
 
     // Steps.
     Normal Admitted "An attempt has begun.",
-    Normal DetachingMachine "The flagged Machine is being taken out of its MachineSet, which is paused for that moment."
-        => Itself "Cluster API's manager, in about a second.",
+    Normal DetachingMachine "The flagged Machine is being taken out of its MachineSet."
+        => Itself "One request.",
     Normal PausingPool "Cluster API has yet to acknowledge our pause."
         => Itself "Cluster API's manager, in about a second.",
     Normal AddingMachine "The MachineSet or the control plane has yet to create the new Machine."
@@ -171,7 +173,7 @@ reasons! {
     Normal ReattachingMachine "The attempt is being rolled back, and the flagged Machine returns to its MachineSet."
         => Itself "Cluster API's manager, in about a second.",
     Warning CannotGoBack "The attempt has failed or was cancelled, but the Machine's set has no place for it any more, or its control plane has deleted it."
-        => Person "A usable new Machine, after which the old one is deleted. If none comes, mending the template.",
+        => Person "A usable new Machine, after which the old one is deleted. After a cancel under `OnDelete`: a retry, or deleting it.",
     Normal RestoringReplicas "The MachineSet is going back to its count."
         => Itself "Cluster API's manager, in about a second.",
     Normal ReplicasRestored "The pool has its count again, and is unpaused.",
@@ -204,8 +206,9 @@ reasons! {
     Warning MachineNotFound "No Machine has that name.",
     Warning ControlPlaneMachine "The Machine belongs to a control plane that we do not surge: see [control planes](control-planes.md#refusals).",
     Warning MachinePoolMachine "The Machine belongs to a MachinePool, serves, and `DeleteFirst` is not asked for.",
-    Warning SelectorTooBroad "The Machine's stand-alone MachineSet selects by the Cluster's name alone, so it cannot be detached.",
     Warning NoMachineDeployment "The Machine belongs to no pool.",
+    // A ledger of format 1 may hold that refusal, which no longer has a cause.
+    #[serde(alias = "SelectorTooBroad")]
     Warning SpecUnusable "The record asks for `keep` or `avoid`, and that cannot be done for this Machine.",
     Warning AnnotationInTemplate "The annotation is in a Machine template, so each replacement would ask again.",
     Warning AlreadyRequested "Another MachineRefresh covers the Machine.",

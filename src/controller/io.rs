@@ -11,7 +11,7 @@ use crate::pass::{Io, Read};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
 use crate::runtime::api::{Error, Verb, Write, found};
 use crate::text::harmless;
-use crate::view::{InfrastructureMachine, InfrastructureRef, Kind, MachineSet, Object};
+use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, MachineSet, Object, Reference};
 
 impl Io for Controller {
     fn now(&self) -> Timestamp {
@@ -37,12 +37,14 @@ impl Io for Controller {
         }
     }
 
-    async fn read_infrastructure(
-        &self,
-        namespace: &str,
-        of: &InfrastructureRef,
-    ) -> Result<InfrastructureMachine, Error> {
-        self.infrastructure_kinds.read(&self.api, namespace, of).await
+    async fn read_infrastructure(&self, namespace: &str, of: &Reference) -> Result<InfrastructureMachine, Error> {
+        let (path, json) = self.provider_kinds.read(&self.api, namespace, of).await?;
+        Ok(InfrastructureMachine::parse(path, json)?)
+    }
+
+    async fn read_versions(&self, namespace: &str, of: &Reference) -> Result<ControlPlaneVersions, Error> {
+        let (_, json) = self.provider_kinds.read(&self.api, namespace, of).await?;
+        Ok(ControlPlaneVersions::parse(&json, self.now()))
     }
 
     async fn step(&self, step: &Step) -> Result<Option<Object>, Error> {

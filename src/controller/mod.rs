@@ -2,11 +2,11 @@
 
 mod allowance;
 mod events;
-mod infrastructure;
 mod io;
 mod list;
 mod measure;
 mod observe;
+mod provider_kinds;
 mod release;
 pub mod request;
 mod watch;
@@ -23,7 +23,7 @@ use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use self::allowance::Allowances;
 pub use self::events::Events;
-use self::infrastructure::InfrastructureKinds;
+use self::provider_kinds::ProviderKinds;
 pub use self::release::release;
 pub use self::watch::WatchScope;
 use crate::fleet::{Change, Fleet};
@@ -48,7 +48,7 @@ pub struct Controller {
     allowances: Mutex<Allowances>,
     report_slots: Semaphore,
     events: Events,
-    infrastructure_kinds: InfrastructureKinds,
+    provider_kinds: ProviderKinds,
     workloads: Workloads,
 }
 
@@ -59,7 +59,7 @@ impl Controller {
         Arc::new(Self {
             workloads: Workloads::new(workload_access.then(|| api.clone()), move |pool| queue.wake([pool])),
             events: Events::start(api.clone()),
-            infrastructure_kinds: InfrastructureKinds::default(),
+            provider_kinds: ProviderKinds::default(),
             api,
             scope,
             state,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::Controller;
 use crate::api::marks::SetBy;
 use crate::plan::{Access, Snapshot, Subject};
-use crate::view::Meta;
+use crate::view::{Meta, Pool};
 
 /// How often the cache is looked at. No request is made for it.
 const POLL_EVERY: Duration = Duration::from_millis(50);
@@ -54,10 +54,11 @@ fn unfinished(controller: &Controller) -> Vec<(Subject, String)> {
 fn leftover(snapshot: &Snapshot) -> Option<String> {
     let is_claimed =
         snapshot.machine_deployment.as_ref().is_some_and(|pool| pool.claim.is_some() || pool.pause == SetBy::Us);
-    let is_marked = snapshot.sets.values().any(|set| set.surge.is_some() || set.pause == SetBy::Us)
+    let is_marked = snapshot.sets.values().any(|set| set.surge.is_some() || set.is_voided || set.pause == SetBy::Us)
         || snapshot.machines.values().any(|m| {
             m.attempt.is_some()
                 || m.is_marked()
+                || (!m.is_deleting() && (m.is_surplus || m.has_keep_hook))
                 || m.is_held
                 || m.has_guard
                 || m.is_handed_back
@@ -80,6 +81,12 @@ fn leftover(snapshot: &Snapshot) -> Option<String> {
     }
     if let Some((machine, Access::Lost(why))) = in_workload.zip(Some(&snapshot.workload)) {
         return Some(format!("The Node of Machine {} may have marks of ours. {}", machine.name(), why.message));
+    }
+    if let Some(spare) = snapshot.machines.values().find(|machine| machine.is_set_aside()) {
+        let why = snapshot.pool().and_then(Pool::refreshing).map_or("", |ours| &ours.condition.message);
+        let told = snapshot.records.values().find(|it| spare.is_spare_for(it.machine()));
+        let why = told.and_then(|record| record.status.message.as_deref()).unwrap_or(why);
+        return Some(format!("Machine {} has left its pool, and is not deleted yet. {why}", spare.name()));
     }
     let in_flight = snapshot.records.values().find(|record| record.status.waiting_on.is_some());
     let waits_for = in_flight.and_then(|record| record.status.message.clone());

@@ -1,5 +1,7 @@
 //! Each write of a plan, as the request that makes it.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
@@ -13,7 +15,7 @@ use crate::api::marks::{Retirement, SetBy};
 use crate::api::pool::{PoolKind, fits_a_label};
 use crate::plan::{Drain, MachineMark, Report, Step};
 use crate::runtime::api::{Verb, Write, replacement_patch, same_version};
-use crate::view::{Kind, Machine, Meta, Object, Pool};
+use crate::view::{Kind, Machine, MachineSet, Meta, Object, Pool};
 
 const DELETE_MACHINE_VALUE: &str = keys::RETIRING;
 const PAUSE_VALUE: &str = keys::CLAIM;
@@ -32,29 +34,32 @@ pub fn of_step(step: &Step) -> Write {
             annotate(json!({keys::ATTEMPT: attempt.to_json()}))
         }
         Step::EndAttempt { .. } => annotate(json!({keys::ATTEMPT: null})),
-        Step::PauseSet { purpose, .. } => annotate(json!({capi::PAUSED: purpose.to_string()})),
+        Step::VoidRaise { set } => annotate(json!({keys::SURGE: format!("{}{}", keys::VOID, set.meta.version)})),
         Step::ResumeSet { .. } => annotate(json!({capi::PAUSED: null})),
-        Step::Detach { machine, pool, attempt } => {
-            let key = match pool {
-                Object::MachineSet(set) => set.detach_label.as_ref().map(|(key, _)| key.as_str()),
-                _ => Some(capi::TEMPLATE_HASH),
-            };
-            let label = key.map(|key| (key, (key == capi::SET_NAME).then_some(keys::NO_SET)));
-            let mut patch = change_owner(machine, plain_owner(pool), label, attempt.as_ref());
-            if attempt.is_some() {
-                patch["spec"] = json!({"minReadySeconds": machine.min_ready_seconds.map_or(0, |seconds| seconds + 1)});
+        Step::MarkSurplus { on, .. } => annotate(json!({capi::DELETE_MACHINE: on.then_some(keys::SURPLUS)})),
+        Step::Detach { machine, owners, attempt, retirement } => {
+            let controller = OwnerReference { controller: Some(true), ..plain_owner(&owners.controller) };
+            let references = [controller].into_iter().chain(owners.plain_set.as_deref().map(set_as_owner));
+            let mut annotations = json!({keys::DETACHED: owners.from});
+            if let Some(attempt) = attempt {
+                annotations[keys::ATTEMPT] = attempt.to_json().into();
             }
-            patch
+            if let Some(retirement) = retirement {
+                annotations[keys::RETIRING] = retirement.to_string().into();
+            }
+            change_owners(machine, references.collect(), annotations, &owners.selector)
         }
-        Step::Reattach { machine, set, attempt, blocks_deletion } => {
-            let owner = owner(Kind::MachineSet, &set.meta.name, &set.meta.uid);
-            let owner =
-                OwnerReference { controller: Some(true), block_owner_deletion: Some(*blocks_deletion), ..owner };
-            let label = set.detach_label.as_ref().map(|(key, value)| (key.as_str(), Some(value.as_str())));
-            let mut patch = change_owner(machine, owner, label, Some(attempt));
-            patch["spec"] =
-                json!({"minReadySeconds": machine.min_ready_seconds.and_then(|seconds| seconds.checked_sub(1))});
-            patch
+        Step::Reattach { machine, set, attempt, blocks_deletion, is_surplus } => {
+            let controller = OwnerReference {
+                controller: Some(true),
+                block_owner_deletion: Some(*blocks_deletion),
+                ..set_as_owner(set)
+            };
+            let mut annotations = json!({keys::DETACHED: null, keys::ATTEMPT: attempt.to_json()});
+            if *is_surplus {
+                annotations[capi::DELETE_MACHINE] = keys::SURPLUS.into();
+            }
+            change_owners(machine, vec![controller], annotations, &set.selector)
         }
         Step::Mark { machine, retirement, drain, keep } => {
             let mut annotations = drain_marks(machine, *drain);
@@ -73,9 +78,6 @@ pub fn of_step(step: &Step) -> Write {
             // A Machine that is being deleted keeps skipping its drain, which would hang on a dead Node.
             let mut annotations = if machine.is_deleting() { json!({}) } else { drain_marks(machine, Drain::Usual) };
             annotations[keys::RETIRING] = Value::Null;
-            if !machine.is_deleting() {
-                annotations[keys::KEEP_HOOK] = Value::Null;
-            }
             if machine.delete_mark == SetBy::Us {
                 annotations[capi::DELETE_MACHINE] = Value::Null;
             }
@@ -89,7 +91,7 @@ pub fn of_step(step: &Step) -> Write {
         Step::LiftGuard { retirement: Some(retirement), keep, .. } => annotate(json!({
             keys::GUARD_HOOK: null, keys::RETIRING: retirement.to_string(), keys::KEEP_HOOK: keep.then_some(keys::KEPT),
         })),
-        Step::NoteKept { machine, at } => note_kept(machine, *at),
+        Step::NoteKept { machine, at, selector } => note_kept(machine, *at, selector),
         Step::Discard { .. } => annotate(json!({keys::KEEP_HOOK: null})),
         Step::Hold { machine, attempt } => hold(machine, attempt),
         Step::LiftHold { machine, retirement } => lift_hold(machine, retirement.as_ref()),
@@ -171,18 +173,24 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
     }
 }
 
-fn note_kept(machine: &Machine, at: Timestamp) -> Value {
-    let mut annotations = json!({
-        keys::KEPT: whole_seconds(at), keys::ATTEMPT: null, keys::RETIRING: null, keys::NODE_MARKED: null,
-    });
-    if machine.delete_mark == SetBy::Us {
+fn note_kept(machine: &Machine, at: Option<Timestamp>, selector: &BTreeMap<String, String>) -> Value {
+    let mut annotations = json!({keys::ATTEMPT: null, keys::RETIRING: null, keys::NODE_MARKED: null});
+    if let Some(at) = at {
+        annotations[keys::KEPT] = json!(whole_seconds(at));
+        annotations[keys::DETACHED] = Value::Null;
+    }
+    if machine.delete_mark == SetBy::Us || machine.is_surplus {
         annotations[capi::DELETE_MACHINE] = Value::Null;
     }
     // A health check would count it against its threshold for as long as it stays.
     if SetBy::of(machine.skip_remediation.as_deref()) != SetBy::Others {
         annotations[capi::SKIP_REMEDIATION] = keys::SKIPPED_WHILE_KEPT.into();
     }
-    annotate(annotations)
+    // Cluster API needs these two to reconcile it at all.
+    let lost =
+        selector.keys().map(String::as_str).filter(|key| ![capi::CLUSTER_NAME, capi::WATCH_FILTER].contains(key));
+    let labels = Value::from_iter(lost.chain([capi::TOPOLOGY_DEPLOYMENT_NAME]).map(|key| (key, Value::Null)));
+    json!({"metadata": {"annotations": annotations, "labels": labels}})
 }
 
 fn hold(machine: &Machine, attempt: &Attempt) -> Value {
@@ -217,47 +225,71 @@ fn patch_conditions(machine: &Machine, operations: Vec<Value>) -> Write {
     request(Kind::Machine, &machine.meta, "/status", Verb::JsonPatch, operations)
 }
 
+const CONDITIONS: &str = "/status/conditions";
+/// A control plane that was built for `v1beta1` sees only this list, so a health check writes both.
+const V1BETA1_CONDITIONS: &str = "/status/deprecated/v1beta1/conditions";
+
 fn hand_back(machine: &Machine, at: Timestamp) -> Vec<Value> {
-    let set_false = |kind: &str, index: Option<usize>| {
+    let set_false = |list: &str, kind: &str, index: Option<usize>| {
         let (op, place) = index.map_or(("add", "-".to_owned()), |index| ("replace", index.to_string()));
-        json!({"op": op, "path": format!("/status/conditions/{place}"), "value": {
+        let mut condition = json!({
             "type": kind, "status": Truth::False, "reason": keys::BY_US, "lastTransitionTime": whole_seconds(at),
             "message": "machine-refresh can get no spare for this Machine, and asks its owner to remediate it",
-            "observedGeneration": machine.meta.generation,
-        }})
+        });
+        match list {
+            CONDITIONS => condition["observedGeneration"] = machine.meta.generation.into(),
+            _ => condition["severity"] = "Warning".into(),
+        }
+        json!({"op": op, "path": format!("{list}/{place}"), "value": condition})
     };
     let state = machine.owner_remediation.as_deref().cloned().unwrap_or_default();
-    let check =
-        (machine.health_check != Truth::False).then(|| set_false(capi::HEALTH_CHECK_SUCCEEDED, state.check_index));
-    check
-        .into_iter()
-        .chain((!state.is_requested).then(|| set_false(capi::OWNER_REMEDIATED, state.request_index)))
-        .collect()
+    let due = [
+        (machine.health_check != Truth::False).then_some((capi::HEALTH_CHECK_SUCCEEDED, state.check_index)),
+        (!state.is_requested).then_some((capi::OWNER_REMEDIATED, state.request_index)),
+    ];
+    let in_both_lists = |(kind, index)| {
+        let old = state.v1beta1_types.as_ref().map(|types| types.iter().position(|it| it == kind));
+        [set_false(CONDITIONS, kind, index)].into_iter().chain(old.map(|at| set_false(V1BETA1_CONDITIONS, kind, at)))
+    };
+    due.into_iter().flatten().flat_map(in_both_lists).collect()
 }
 
 fn take_back(machine: &Machine) -> Vec<Value> {
     let state = machine.owner_remediation.as_deref().cloned().unwrap_or_default();
-    let mut places =
-        [state.check_index.filter(|_| state.check_is_ours), state.request_index.filter(|_| state.is_requested)];
-    // The later one first, so that the other keeps its place.
+    let due = [
+        state.check_index.filter(|_| state.check_is_ours).map(|index| (capi::HEALTH_CHECK_SUCCEEDED, index)),
+        state.request_index.filter(|_| state.is_requested).map(|index| (capi::OWNER_REMEDIATED, index)),
+    ];
+    let in_both_lists = |(kind, index)| {
+        let old = state.v1beta1_types.iter().flatten().position(|it| it == kind);
+        [(CONDITIONS, index)].into_iter().chain(old.map(|index| (V1BETA1_CONDITIONS, index)))
+    };
+    let mut places = Vec::from_iter(due.into_iter().flatten().flat_map(in_both_lists));
+    // The later ones first, so that the others keep their places.
     places.sort_unstable();
-    let remove = |index| json!({"op": "remove", "path": format!("/status/conditions/{index}")});
-    places.into_iter().rev().flatten().map(remove).collect()
+    places.into_iter().rev().map(|(list, index)| json!({"op": "remove", "path": format!("{list}/{index}")})).collect()
 }
 
-/// `label` is the one that the set selects by, with the value that it gets.
-fn change_owner(
+/// A Machine that was detached in format 2 also gets back the labels of `selector`, and its `minReadySeconds`.
+fn change_owners(
     machine: &Machine,
-    owner: OwnerReference,
-    label: Option<(&str, Option<&str>)>,
-    attempt: Option<&Attempt>,
+    mut owners: Vec<OwnerReference>,
+    annotations: Value,
+    selector: &BTreeMap<String, String>,
 ) -> Value {
-    let owners = Vec::from_iter([&owner].into_iter().chain(&machine.other_owners));
-    let mut metadata = json!({"labels": Value::from_iter(label), "ownerReferences": owners});
-    if let Some(attempt) = attempt {
-        metadata["annotations"] = json!({keys::ATTEMPT: attempt.to_json()});
+    let is_replaced = |other: &&OwnerReference| owners.iter().any(|new| new.uid == other.uid);
+    let others = Vec::from_iter(machine.other_owners.iter().filter(|other| !is_replaced(other)).cloned());
+    owners.extend(others);
+    let mut patch = json!({"metadata": {"annotations": annotations, "ownerReferences": owners}});
+    if let Some(old) = machine.old_detach {
+        patch["metadata"]["labels"] = json!(selector);
+        patch["spec"] = json!({"minReadySeconds": old.min_ready_seconds});
     }
-    json!({"metadata": metadata})
+    patch
+}
+
+fn set_as_owner(set: &MachineSet) -> OwnerReference {
+    owner(Kind::MachineSet, &set.meta.name, &set.meta.uid)
 }
 
 fn mark_machine(machine: &Machine, mark: MachineMark) -> Write {
@@ -265,6 +297,10 @@ fn mark_machine(machine: &Machine, mark: MachineMark) -> Write {
         MachineMark::NodeMarked(on) => json!({"annotations": {keys::NODE_MARKED: on.then_some("true")}}),
         MachineMark::NodeCordoned => json!({"annotations": {keys::NODE_MARKED: keys::NODE_IS_CORDONED}}),
         MachineMark::Guard(on) => json!({"annotations": {keys::GUARD_HOOK: on.then_some("guardDeletes")}}),
+        MachineMark::Keep(on) => json!({"annotations": {keys::KEEP_HOOK: on.then_some(keys::KEPT)}}),
+        MachineMark::Timeouts(timeouts) => {
+            return merge(Kind::Machine, &machine.meta, json!({"spec": {"deletion": timeouts}}));
+        }
         MachineMark::Fence(on) => json!({"finalizers": with_fence(&machine.finalizers, on)}),
         MachineMark::Drain(drain) => json!({"annotations": drain_marks(machine, drain)}),
     };

@@ -124,8 +124,8 @@ impl Store {
 
 /// What decisions read of a Cluster.
 fn state(cluster: &Cluster) -> impl PartialEq {
-    let Cluster { meta, labels, paused, gates, seen_paused, contact } = cluster;
-    (&meta.uid, meta.deleting, labels, paused, gates, seen_paused, contact)
+    let Cluster { meta, labels, paused, gates, seen_paused, contact, control_plane, topology_version } = cluster;
+    (&meta.uid, meta.deleting, labels, paused, gates, seen_paused, contact, control_plane, topology_version)
 }
 
 /// What the other pools of its Cluster read of a Machine.

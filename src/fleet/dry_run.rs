@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Fleet;
 use crate::plan::{self, Next, Report, Scope, Snapshot, Step, Subject};
-use crate::view::{MachineRefresh, Meta, PoolRefresh};
+use crate::view::{ControlPlaneVersions, MachineRefresh, Meta, PoolRefresh};
 
 /// A PoolRefresh leads to records, and those to ledgers and a status: a few rounds settle them all.
 const MAX_ROUNDS: usize = 8;
@@ -24,7 +24,8 @@ pub struct DryRun {
 impl Fleet {
     /// Trusts the cache as if it were a live read, and takes nothing from the budgets.
     pub fn dry_run(&mut self, subject: &Subject, now: Timestamp) -> DryRun {
-        let mut snapshot = Snapshot { read_live_at: Some(now), ..self.store.snapshot(subject) };
+        let versions = Some(ControlPlaneVersions { read_at: now, ..Default::default() });
+        let mut snapshot = Snapshot { read_live_at: Some(now), versions, ..self.store.snapshot(subject) };
         if matches!(subject.scope, Scope::Pool(_)) {
             // The records that users have created, and that a controller would assign to this pool.
             let unassigned = self.store.record_index.unassigned(&subject.namespace);

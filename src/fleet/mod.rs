@@ -23,6 +23,7 @@ pub use self::store::{Change, Store};
 use crate::plan::{self, FailedStep, Next, Plan, Report, Scope, Settings, Snapshot, Step, StepId, Subject, Written};
 use crate::runtime::api::Error;
 use crate::text::relayed;
+use crate::view::ControlPlaneVersions;
 
 /// The default of `--max-concurrent-refreshes`.
 pub const DEFAULT_BUDGET: usize = 20;
@@ -41,21 +42,38 @@ pub struct Fleet {
     pub overfull: BTreeSet<String>,
     failed_writes: BTreeMap<Subject, BTreeMap<Written, String>>,
     failed_steps: BTreeMap<Subject, BTreeMap<StepId, FailedStep>>,
+    versions: BTreeMap<Subject, ControlPlaneVersions>,
 }
 
 impl Fleet {
     /// `budget` is the most Machines that may be in flight in all clusters together.
     pub fn new(settings: Settings, budget: usize) -> Self {
-        let (store, campaigns_going, overfull, failed_writes, failed_steps) = Default::default();
-        Self { store, settings, budgets: Budgets::new(budget), campaigns_going, overfull, failed_writes, failed_steps }
+        let (store, campaigns_going, overfull, failed_writes, failed_steps, versions) = Default::default();
+        Self {
+            store,
+            settings,
+            budgets: Budgets::new(budget),
+            campaigns_going,
+            overfull,
+            failed_writes,
+            failed_steps,
+            versions,
+        }
     }
 
     pub fn snapshot(&self, subject: &Subject, now: Timestamp) -> Snapshot {
         let failed_writes = self.failed_writes.get(subject).cloned().unwrap_or_default();
         let failed_steps = self.failed_steps.get(subject).cloned().unwrap_or_default();
-        let mut snapshot = Snapshot { failed_writes, failed_steps, ..self.store.snapshot(subject) };
+        let versions = self.versions.get(subject).cloned();
+        let mut snapshot = Snapshot { failed_writes, failed_steps, versions, ..self.store.snapshot(subject) };
         self.store.record_index.add_expiring(&mut snapshot, now);
         snapshot
+    }
+
+    /// A pool that still needs them reads them again within seconds, so older ones are forgotten.
+    pub fn note_versions(&mut self, subject: &Subject, versions: ControlPlaneVersions) {
+        self.versions.retain(|_, old| versions.read_at.duration_since(old.read_at) < SignedDuration::from_mins(1));
+        self.versions.insert(subject.clone(), versions);
     }
 
     /// Remembers a step that the API server has answered with an error, so that a decision can give up on it.

@@ -30,8 +30,11 @@ pub struct RecordIndex {
 struct Records {
     unsettled: BTreeMap<String, Arc<MachineRefresh>>,
     by_expiry: BTreeMap<(Timestamp, String), Arc<MachineRefresh>>,
-    by_machine: BTreeMap<(String, String), Arc<MachineRefresh>>,
+    by_machine: ByMachine,
+    by_replacement: ByMachine,
 }
+
+type ByMachine = BTreeMap<(String, String), Arc<MachineRefresh>>;
 
 impl RecordIndex {
     pub fn insert(&mut self, record: &Arc<MachineRefresh>) {
@@ -40,6 +43,7 @@ impl RecordIndex {
         if let Some(expiry) = expiry_if_settled(record) {
             records.by_expiry.insert((expiry, name()), record.clone());
             records.by_machine.insert((record.machine().to_owned(), name()), record.clone());
+            records.by_replacement.extend(replacement(record).map(|new| ((new, name()), record.clone())));
         } else {
             records.unsettled.insert(name(), record.clone());
             self.unassigned.extend(record.pool().is_none().then_some(subject));
@@ -52,6 +56,7 @@ impl RecordIndex {
         if let Some(expiry) = expiry_if_settled(record) {
             records.by_expiry.remove(&(expiry, name()));
             records.by_machine.remove(&(record.machine().to_owned(), name()));
+            replacement(record).and_then(|new| records.by_replacement.remove(&(new, name())));
         } else {
             records.unsettled.remove(&record.meta.name);
         }
@@ -90,7 +95,12 @@ impl RecordIndex {
         }
         let claim = snapshot.machine_deployment.as_ref().and_then(|pool| pool.readable_claim());
         let claimed = claim.iter().flat_map(|claim| &claim.targets).map(|target| &target.machine);
-        let mut wanted = Vec::from_iter(snapshot.machines.keys().chain(claimed).flat_map(|name| records.about(name)));
+        let names = snapshot.machines.keys().chain(claimed);
+        let mut wanted = Vec::from_iter(names.flat_map(|name| about(&records.by_machine, name)));
+        // A replacement that is unhealthy holds the pool's planned refreshes.
+        let unhealthy =
+            snapshot.machines.values().filter(|it| it.is_sick() || snapshot.remediations.contains(it.name()));
+        wanted.extend(unhealthy.flat_map(|machine| about(&records.by_replacement, machine.name())));
 
         // A new Machine that has replaced one is nobody else's: not a detached Machine's, nor a waiting record's.
         let ledgers = snapshot.records.values().filter_map(|record| record.ledger.as_ref());
@@ -110,12 +120,16 @@ impl RecordIndex {
     }
 }
 
-impl Records {
-    fn about(&self, machine: &str) -> impl Iterator<Item = &Arc<MachineRefresh>> {
-        let from = self.by_machine.range((machine.to_owned(), String::new())..);
-        from.take_while(move |((its, _), _)| its == machine).map(|(_, record)| record)
-    }
+fn replacement(record: &MachineRefresh) -> Option<String> {
+    record.ledger.as_ref()?.replacement.clone()
+}
 
+fn about<'a>(index: &'a ByMachine, machine: &str) -> impl Iterator<Item = &'a Arc<MachineRefresh>> {
+    let from = index.range((machine.to_owned(), String::new())..);
+    from.take_while(move |((its, _), _)| its == machine).map(|(_, record)| record)
+}
+
+impl Records {
     fn ended_since(&self, time: Timestamp) -> impl Iterator<Item = &Arc<MachineRefresh>> {
         let has_ended_since = move |record: &&Arc<MachineRefresh>| {
             record.ledger.as_ref().and_then(|ledger| ledger.ending.as_ref()).is_some_and(|ending| ending.at >= time)

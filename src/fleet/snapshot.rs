@@ -32,6 +32,8 @@ impl Store {
             Scope::Machine(name) => snapshot.machines = by_name(self.machines.get(namespace, name)),
             Scope::Policies => return snapshot,
         }
+        snapshot.remediations =
+            snapshot.machines.keys().filter(|it| self.has_request(namespace, it)).cloned().collect();
         self.record_index.add_settled(&mut snapshot);
         let is_taken =
             |name: &&String| self.records.get(namespace, name).is_some_and(|record| record.machine() != *name);
@@ -41,8 +43,6 @@ impl Store {
             .filter(|((_, machine), _)| snapshot.machines.contains_key(machine))
             .map(|((_, machine), record)| (machine.clone(), record.clone()))
             .collect();
-        snapshot.remediations =
-            snapshot.machines.keys().filter(|it| self.has_request(namespace, it)).cloned().collect();
 
         let cluster = snapshot.cluster_name().unwrap_or_default().to_owned();
         snapshot.cluster = self.clusters.get(namespace, &cluster).cloned();

@@ -24,7 +24,7 @@ pub use self::run::run;
 use crate::fleet::{Change, Fleet};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
 use crate::runtime::api::Error;
-use crate::view::{InfrastructureMachine, InfrastructureRef, Kind, Object};
+use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, Object, Reference};
 
 /// All that a pass needs from outside the process.
 pub trait Io {
@@ -34,11 +34,8 @@ pub trait Io {
 
     /// Asks the API server, and not a cache. What does not exist is left out.
     async fn read(&self, namespace: &str, read: Read) -> Result<Vec<Object>, Error>;
-    async fn read_infrastructure(
-        &self,
-        namespace: &str,
-        of: &InfrastructureRef,
-    ) -> Result<InfrastructureMachine, Error>;
+    async fn read_infrastructure(&self, namespace: &str, of: &Reference) -> Result<InfrastructureMachine, Error>;
+    async fn read_versions(&self, namespace: &str, of: &Reference) -> Result<ControlPlaneVersions, Error>;
     /// Returns the object as the write has left it, if the reply has it.
     async fn step(&self, step: &Step) -> Result<Option<Object>, Error>;
     async fn report(&self, kind: Kind, report: &Report) -> Result<Option<Object>, Error>;

@@ -15,7 +15,7 @@ use crate::fleet::Change;
 use crate::plan::{Next, Report, Snapshot, Step, Subject, Written};
 use crate::runtime::api::Error;
 use crate::runtime::metrics::METRICS;
-use crate::view::{Kind, Object};
+use crate::view::{ControlPlaneVersions, Kind, Object, Reference};
 
 /// After this many reports the pass decides again, so that a step never waits behind a long queue's records.
 const REPORTS_PER_PASS: usize = 16;
@@ -63,6 +63,10 @@ impl<I: Io> Pass<'_, I> {
             self.io.watch_workload(&snapshot, plan.watch);
             let outcome = match plan.next {
                 Next::ReadLive if snapshot.last_error.is_none() => self.read_live(&mut snapshot).await,
+                Next::ReadVersions(of) if snapshot.last_error.is_none() => {
+                    self.read_versions(&of, &mut snapshot).await;
+                    Ok(())
+                }
                 Next::Step(step) if snapshot.last_error.is_none() => self.step(&step, &mut snapshot).await,
                 _ => {
                     self.wake_by(plan.wake_at);
@@ -91,6 +95,16 @@ impl<I: Io> Pass<'_, I> {
         snapshot.retiring().for_each(|machine| self.state.take_in(Change::Replied(machine, lists)));
         self.state.fleet().store.complete_live_read(snapshot);
         Ok(())
+    }
+
+    /// They only save an attempt, so a control plane that cannot be read holds nothing up.
+    async fn read_versions(&self, of: &Reference, snapshot: &mut Snapshot) {
+        let versions = self.io.read_versions(&self.subject.namespace, of).await.unwrap_or_else(|error| {
+            warn!(%error, "The control plane cannot be read, so an attempt may begin during its upgrade");
+            ControlPlaneVersions { read_at: self.io.now(), ..Default::default() }
+        });
+        self.state.fleet().note_versions(self.subject, versions.clone());
+        snapshot.versions = Some(versions);
     }
 
     async fn step(&self, step: &Step, snapshot: &mut Snapshot) -> Result<(), Failure> {

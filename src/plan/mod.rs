@@ -43,6 +43,7 @@ pub use self::write::{Drain, MachineMark, NodeMark, Report, Step, WorkloadAction
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::MachineRefreshSpec;
 use crate::api::strategy::Strategy;
+use crate::view::Reference;
 
 #[derive(Debug, Default)]
 pub struct Plan {
@@ -68,6 +69,8 @@ pub enum Next {
     Wait,
     /// The cache is not enough for what it suggests: read the pool from the API server, and decide again.
     ReadLive,
+    /// Read the versions of this control plane, and decide again.
+    ReadVersions(Reference),
     Step(Step),
 }
 
@@ -143,11 +146,13 @@ fn plan(ctx: &Context, always_report: bool) -> Plan {
     let step = decision.take_step(ctx);
     let object = step.as_ref().map(|step| step.id().object);
     let wants_live_read = step.is_some() || decision.reads.pool_live || refreshes.wants_live_read;
+    let is_blocked = decision.progress.values().any(|progress| progress.note.reason == Reason::CreationBlocked);
+    let wants_versions = decision.reads.versions || is_blocked;
     let next = match step {
         // A first step is guarded by its precondition, and checked live before anything follows from it.
         Some(step) if ctx.is_live || step.starts() > 0 => Next::Step(step),
         _ if wants_live_read && !ctx.is_live => Next::ReadLive,
-        _ => Next::Wait,
+        _ => gate::versions_to_read(ctx).filter(|_| wants_versions).cloned().map_or(Next::Wait, Next::ReadVersions),
     };
     let should_report = match (&next, &ctx.snapshot.last_error) {
         (Next::Wait, _) => always_report || demand.is_none() || ctx.snapshot.grant.is_some(),
@@ -174,7 +179,7 @@ fn plan(ctx: &Context, always_report: bool) -> Plan {
         if !awaits_answer || ctx.cluster_is_paused() {
             plan.reports.extend(status::all(ctx, &refreshes, &decision));
         }
-        plan.reports.extend(strategy::guard_marks(ctx));
+        plan.reports.extend(strategy::marks(ctx, &refreshes));
     }
     plan.watch = WatchList::of(ctx, &refreshes, &decision.reads);
     let alarms =

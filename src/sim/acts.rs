@@ -186,12 +186,10 @@ impl World {
             }
             // As cluster-autoscaler does with a Machine that has no Node.
             Act::RemoveUnjoined if pool.autoscaled && pool.replicas > 0 => {
-                self.edit_any(name, |it| it.node.is_none(), |it| it.delete_mark = SetBy::Others)?;
+                self.edit_any(name, |it| it.node.is_none(), mark_for_deletion)?;
                 self.scale_pool(name, pool.replicas - 1);
             }
-            Act::MarkSibling => {
-                self.edit_any(name, |m| m.delete_mark == SetBy::Nobody, |m| m.delete_mark = SetBy::Others)?
-            }
+            Act::MarkSibling => self.edit_any(name, |it| it.delete_mark == SetBy::Nobody, mark_for_deletion)?,
             _ => return self.change_surroundings(act, name),
         }
         Some(())
@@ -393,4 +391,9 @@ impl World {
         self.history(pool).may_create += 1;
         Some(())
     }
+}
+
+/// The annotation has one value, so this replaces any of ours.
+fn mark_for_deletion(machine: &mut Machine) {
+    (machine.delete_mark, machine.is_surplus) = (SetBy::Others, false);
 }

@@ -36,8 +36,8 @@ pub fn gaps(kind: PoolKind, coverage: &Coverage) -> Vec<Reached> {
         PoolKind::MachineDeployment => of_machine_deployments(),
         PoolKind::KubeadmControlPlane => of_control_planes(),
         PoolKind::MachineSet => reached(
-            &["DetachMachine", "ReattachMachine", "Delete", "FreePlace", "HandBack", "TakeBack"],
-            &[Refreshed, ProvisionTimeout, SelectorTooBroad, HandedBack],
+            &["DetachMachine", "ReattachMachine", "Delete", "FreePlace", "MarkSurplus"],
+            &[Refreshed, ProvisionTimeout],
         ),
         PoolKind::MachinePool => reached(&["Delete"], &[Refreshed, MachinePoolMachine, NodeMayReturn, MachinesMissing]),
     };
@@ -68,7 +68,7 @@ fn of_machine_deployments() -> Vec<Reached> {
     use Reason::*;
     let steps = ["Claim", "Amend", "Release", "Raise", "Lower", "Mark", "Unmark", "Delete", "RemoveFinalizer"];
     let of_attempts =
-        ["Begin", "AmendAttempt", "EndAttempt", "PauseSet", "ResumeSet", "DetachMachine", "ReattachMachine"];
+        ["Begin", "AmendAttempt", "EndAttempt", "VoidRaise", "MarkSurplus", "DetachMachine", "ReattachMachine"];
     let steps = [&steps[..], &of_attempts].concat();
     let reports = ["CreateRecord", "UpdateRecord", "RecordStatus", "PutPoolRefresh", "SetCondition", "RemoveCondition"];
     let rare_reports = ["DeleteRecord", "DeletePoolRefresh", "SkipRemediation", "Dismiss", "PolicyStatus", "FreePlace"];
@@ -81,7 +81,8 @@ fn of_machine_deployments() -> Vec<Reached> {
     let rollbacks = [ProvisionTimeout, PauseLifted, PoolChanged, WriteFailed, SpareRemoved, CannotGoBack];
     let waits = [Queued, PoolSettling, RolloutInProgress, PoolDeleting, Draining, CreationBlocked];
     let budgets = [ClusterBudget, FleetBudget, OtherZoneInFlight, MachinesMissing];
-    let brakes = [PoolHeld, ContactLost, ClusterUnhealthy, OtherZoneDown, HealthCheckHalted, CoolingDown];
+    let brakes =
+        [PoolHeld, ContactLost, ClusterUnhealthy, OtherZoneDown, HealthCheckHalted, CoolingDown, ReplacementUnhealthy];
 
     let acts = [Act::FAULTS, Act::CHANGES, Act::IN_WORKLOADS, Act::FOLLOW_UPS, Act::REPAIRS].concat();
     let mut wanted = Vec::from_iter(acts.into_iter().map(Reached::Act).chain([Reached::Batch, Reached::Window]));

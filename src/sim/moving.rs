@@ -38,7 +38,7 @@ impl World {
             (it.observed_generation, it.seen_paused, it.refreshing) = Default::default();
         });
         self.copy_to_target(cluster, |it: &mut MachineSet| {
-            (it.acknowledged, it.scaling_up, it.creation_blocked, it.seen_paused, it.counted) = Default::default();
+            (it.acknowledged, it.scaling_up, it.seen_paused, it.counted) = Default::default();
             it.refreshing = None;
         });
         self.copy_to_target(cluster, |it: &mut ControlPlane| (it.acknowledged, it.refreshing) = Default::default());

@@ -74,9 +74,11 @@ impl World {
     }
 
     /// For a pool that is gone: the garbage collector takes its PoolRefresh, and the Machines that we have detached.
+    /// Those of a stand-alone set belong to the Cluster.
     pub fn collect_garbage_of(&mut self, pool: &str) {
         self.remove::<PoolRefresh>(Who::Capi, &pool_refresh_of(pool));
-        for machine in Vec::from_iter(self.api.machines_of(pool).cloned()) {
+        for machine in Vec::from_iter(self.api.machines_of(pool).filter(|_| self.kind != PoolKind::MachineSet).cloned())
+        {
             self.delete::<Machine>(Who::Kube, machine.name());
         }
     }

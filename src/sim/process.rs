@@ -14,15 +14,17 @@ use futures::executor::LocalSpawner;
 use futures::future::{RemoteHandle, select};
 use futures::task::LocalSpawnExt;
 use jiff::Timestamp;
+use semver::Version;
 
 use super::faults::{INJECTED_PANIC, RequestFault};
 use super::workload::Watcher;
-use super::{Millis, Request, Safeguard, Sender, Who, World, millis};
+use super::world::Provider;
+use super::{Millis, Request, Safeguard, Sender, Who, World, cluster_of, millis};
 use crate::fleet::{Change, Fleet};
 use crate::pass::{self, Io, Read, State};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
 use crate::runtime::api::Error;
-use crate::view::{InfrastructureMachine, InfrastructureRef, Kind, Object};
+use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, Object, Reference};
 
 pub struct Process {
     pub id: usize,
@@ -171,10 +173,19 @@ impl Io for Client {
         self.send(self.sender.get(), Request::Read(read)).await
     }
 
-    async fn read_infrastructure(&self, _: &str, of: &InfrastructureRef) -> Result<InfrastructureMachine, Error> {
+    async fn read_infrastructure(&self, _: &str, of: &Reference) -> Result<InfrastructureMachine, Error> {
         let found = Rc::new(Cell::new(None));
         self.send(self.sender.get(), Request::ReadInfrastructure(of.name.clone(), found.clone())).await?;
         Ok(found.take().unwrap())
+    }
+
+    /// An upgrade lasts for as long as any pool of the Cluster fails its preflight checks.
+    async fn read_versions(&self, _: &str, of: &Reference) -> Result<ControlPlaneVersions, Error> {
+        let latency = self.process.world().latency();
+        self.process.sleep(latency).await;
+        let is_blocked = |(pool, it): (&String, &Provider)| cluster_of(pool) == of.name && it.fails_preflight;
+        let wanted = Version::new(1, 34, self.process.world().providers.iter().any(is_blocked).into());
+        Ok(ControlPlaneVersions { read_at: self.now(), wanted: Some(wanted), running: Some(Version::new(1, 34, 0)) })
     }
 
     async fn step(&self, step: &Step) -> Result<Option<Object>, Error> {

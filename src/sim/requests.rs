@@ -131,35 +131,40 @@ impl World {
             Step::Release { pool } => self.patch(who, pool, |it| (it.claim, it.pause) = (None, unset(it.pause))),
             Step::Scale { set, replicas, surge } => self.patch(who, set, |it| {
                 resize(it, *replicas);
-                it.surge = *surge;
+                (it.surge, it.is_voided) = (*surge, false);
             }),
             Step::Begin { machine, attempt } | Step::AmendAttempt { machine, attempt } => {
                 self.patch(who, machine, |it| it.attempt = stored(attempt));
             }
             Step::EndAttempt { machine } => self.patch(who, machine, |it| it.attempt = None),
-            Step::PauseSet { set, purpose } => {
-                self.patch(who, set, |it| (it.pause, it.paused_for) = (SetBy::Us, *purpose));
+            Step::VoidRaise { set } => {
+                // The value differs each time.
+                self.patch(who, set, |it| (it.is_voided, it.scaling_up_detail) = (true, it.meta.version.to_string()));
+            }
+            Step::MarkSurplus { machine, on } => {
+                self.patch(who, machine, |it| it.is_surplus = *on);
             }
             Step::ResumeSet { set } => self.patch(who, set, |it| it.pause = SetBy::Nobody),
-            Step::Detach { machine, pool, attempt } => {
-                let is_orphan = !self.has_object(pool);
+            Step::Detach { machine, owners, attempt, retirement } => {
+                let is_orphan = !self.has_object(&owners.controller);
                 self.patch(who, machine, |it| {
-                    it.owner = Owner::Detached { pool: Pool::of(pool).unwrap().key(), is_owned: true };
+                    let (pool, from) = (it.pool().unwrap().to_owned(), owners.from.clone());
+                    it.owner = Owner::Detached { pool, from, is_owned: true, plain_set: None };
                     it.owner_remediation = None;
                     it.attempt = attempt.as_ref().and_then(stored).or(it.attempt.take());
+                    it.retirement = retirement.clone().or(it.retirement.take());
                     it.meta.deleting |= is_orphan;
-                    attempt.iter().for_each(|_| change_spec(it));
                 });
             }
-            Step::Reattach { machine, set, attempt, .. } => {
+            Step::Reattach { machine, set, attempt, is_surplus, .. } => {
                 let is_orphan = !self.exists(&**set);
                 self.patch(who, machine, |it| {
                     it.owner = Owner::Set { pool: set.pool.clone(), set: set.meta.name.clone() };
                     it.owner_remediation = set.is_stand_alone().then(Box::default);
                     (it.attempt, it.meta.deleting) = (stored(attempt), it.meta.deleting || is_orphan);
-                    change_spec(it);
+                    it.is_surplus |= is_surplus;
                 });
-                self.judge_reattach(&set.meta.name, sender);
+                self.judge_reattach(machine, sender);
             }
             Step::Mark { machine, retirement, drain, .. } => self.patch(who, machine, |it| {
                 set_drain(it, *drain);
@@ -270,6 +275,8 @@ impl World {
                     MachineMark::NodeMarked(on) => it.node_marked = on,
                     MachineMark::NodeCordoned => (it.node_marked, it.node_cordoned) = (true, true),
                     MachineMark::Guard(on) => it.has_guard = on,
+                    MachineMark::Keep(on) => it.has_keep_hook = on,
+                    MachineMark::Timeouts(timeouts) => it.deletion_timeouts = timeouts,
                     MachineMark::Drain(drain) => set_drain(it, drain),
                     MachineMark::Fence(on) => set_finalizer(it, keys::FENCE, on),
                 });
@@ -308,10 +315,6 @@ impl World {
 
 fn stored(attempt: &Attempt) -> Option<Arc<Result<Attempt, String>>> {
     Some(Arc::new(Ok(attempt.clone())))
-}
-
-fn change_spec(machine: &mut Machine) {
-    (machine.meta.generation, machine.is_unseen) = (machine.meta.generation + 1, true);
 }
 
 fn set_delete_mark(machine: &mut Machine) {

@@ -24,13 +24,13 @@ macro_rules! safeguards {
 
 safeguards! {
     "a Machine too many is made": Finalizer 11;
-    "the wrong Machine is deleted": WaitForDeleting 70, WaitForPaused 95;
+    "the wrong Machine is deleted": WaitForDeleting 70, WaitForPaused 95, SurplusMark 0;
     "capacity is lost": WaitForSpare 0;
     "another's pause is taken over": Preconditions 211;
     "a paused Cluster is touched": LiveRead 1547, ClusterPause 131;
     "a paused or unreachable Cluster is touched": Contact 151;
     "a budget is exceeded": FleetBudget 21;
-    "a detached Machine is taken back": WaitForSetPaused 25, WaitForMachineSeen 457;
+    "a detached Machine is taken back": OneController 0;
     "a set is raised without a pause": VoidRaise 905;
     "stock Cluster API would have mended it": BusyPools 117;
     // A control plane.
@@ -40,8 +40,7 @@ safeguards! {
     "a control plane can no longer remediate": EndRemediation 1_000_000_071;
     "stock Cluster API would have mended it": HandBack 1_000_000_007;
     "a healthy Machine is handed back": LiveRequest 1_000_004_435;
-    // A stand-alone MachineSet, and a MachinePool.
-    "a detached Machine is taken back": WaitForOwnPaused 2_000_000_204;
+    // A MachinePool.
     "capacity is lost": MissingMachines 3_000_000_014;
     // From here on they need workloads.
     "a sole replica goes down": WorkloadLiveRead 9209, SoleReplicas 14, DepartingNodes 41404;
@@ -104,10 +103,6 @@ impl World {
                 Arc::make_mut(it).node_marked &= self.has_attempts(it.pool().unwrap());
             }
             (WaitForPaused, Object::MachineDeployment(it)) if it.pause == SetBy::Us => {
-                Arc::make_mut(it).seen_paused.status = Truth::True;
-            }
-            (WaitForMachineSeen, Object::Machine(it)) => Arc::make_mut(it).is_unseen = false,
-            (WaitForSetPaused | WaitForOwnPaused, Object::MachineSet(it)) if it.pause == SetBy::Us => {
                 Arc::make_mut(it).seen_paused.status = Truth::True;
             }
             (VoidRaise, Object::MachineDeployment(it)) if self.is_changed_by_owner(it) => {

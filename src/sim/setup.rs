@@ -16,7 +16,7 @@ use crate::api::strategy::StrategyChoice;
 use crate::plan::Settings;
 use crate::view::{
     Cluster, ConditionStatus, ControlPlane, HealthCheck, Kind, Machine, MachineDeployment, MachinePool, MachineSet,
-    Meta, Owner, Policy,
+    Meta, Owner, Policy, Reference,
 };
 
 /// In seconds.
@@ -184,7 +184,8 @@ impl World {
     pub fn add_cluster(&mut self, name: &str, has_check: bool) {
         let (seen_paused, contact) =
             (self.condition(false), ConditionStatus { since: timestamp(-DAY), ..self.condition(true) });
-        self.create(User, Cluster { meta: named(name), seen_paused, contact, ..Cluster::default() });
+        let control_plane = Some(Reference { name: name.to_owned(), ..Reference::default() });
+        self.create(User, Cluster { meta: named(name), seen_paused, contact, control_plane, ..Cluster::default() });
         if has_check {
             let (meta, cluster) = (named(&format!("{name}-check")), name.to_owned());
             self.create(User, HealthCheck { meta, cluster, asks_us: true, ..HealthCheck::default() });
@@ -236,7 +237,7 @@ impl World {
         }
     }
 
-    /// A stand-alone MachineSet or a MachinePool. Some sets select by no label that a Machine can lose.
+    /// A stand-alone MachineSet or a MachinePool.
     fn add_other_pool(&mut self, key: &str, replicas: u32, machines: u32) {
         self.add_provider(key);
         let pool = self.new_pool(name_of(key), replicas);
@@ -246,8 +247,7 @@ impl World {
             self.create(User, MachinePool { meta, cluster, replicas, template, ..MachinePool::default() });
             Owner::MachinePool { pool: key.to_owned() }
         } else {
-            let (pool, detach_label) = (key.to_owned(), set.detach_label.clone().filter(|_| !self.one_in(6)));
-            let set = MachineSet { meta, pool, cluster, template, detach_label, ..set };
+            let set = MachineSet { meta, pool: key.to_owned(), cluster, template, ..set };
             let set = MachineSet { acknowledged: true, scaling_up: no, seen_paused: no, counted: machines, ..set };
             self.create(User, set.clone());
             owner(&set)

@@ -1,10 +1,12 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use semver::Version;
 use serde::Deserialize;
 
-use super::raw::Raw;
-use super::{ClosedGate, ConditionStatus, Meta};
+use super::raw::{Raw, read};
+use super::versions::version;
+use super::{ClosedGate, ConditionStatus, Meta, Reference};
 use crate::api::keys::capi;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -18,6 +20,9 @@ pub struct Cluster {
     pub seen_paused: ConditionStatus,
     /// `RemoteConnectionProbe`. Without contact, the Node conditions on Machines are stale.
     pub contact: ConditionStatus,
+    pub control_plane: Option<Reference>,
+    /// Only under a ClusterClass.
+    pub topology_version: Option<Version>,
 }
 
 impl Cluster {
@@ -35,6 +40,8 @@ impl From<Raw> for Cluster {
             paused: spec["paused"] == true || metadata.has_annotation(capi::PAUSED),
             seen_paused: status.conditions.status_of("Paused"),
             contact: status.conditions.status_of("RemoteConnectionProbe"),
+            control_plane: read(&spec["controlPlaneRef"]),
+            topology_version: version(&spec["topology"]["version"]),
             gates: metadata.closed_gates(),
             labels: metadata.labels,
         }

@@ -30,6 +30,7 @@ pub struct ControlPlane {
     pub template_asks: bool,
     /// Whether it has a `maxSurge` of 0, and so deletes an outdated Machine before it makes the next.
     pub forbids_surge: bool,
+    pub rollout_after: Option<Timestamp>,
     pub pause: SetBy,
     pub request: Option<String>,
     pub request_details: Option<Box<Details>>,
@@ -62,6 +63,7 @@ impl From<Raw> for ControlPlane {
             template: digest(&made_from.map(Value::to_string).concat()),
             template_asks: template_asks(&spec["machineTemplate"]),
             forbids_surge: max_surge == 0 || max_surge == "0",
+            rollout_after: read(&spec["rollout"]["after"]),
             pause: metadata.set_by(capi::PAUSED),
             request: metadata.request().map(str::to_owned),
             request_details: metadata.request_details(),
@@ -79,7 +81,7 @@ impl From<Raw> for ControlPlane {
 /// What is read of a Machine of a KubeadmControlPlane, besides what every Machine has.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Member {
-    pub infrastructure: InfrastructureRef,
+    pub infrastructure: Reference,
     pub fault: Option<Fault>,
 }
 
@@ -120,12 +122,15 @@ pub struct OwnerRemediation {
     pub is_refused: bool,
     /// What the owner says.
     pub answer: String,
+    /// The types in the list that a client of `v1beta1` takes for the conditions. `None` if there is no such list.
+    pub v1beta1_types: Option<Vec<String>>,
 }
 
 impl OwnerRemediation {
-    pub(super) fn of(conditions: &Conditions) -> Self {
+    pub(super) fn of(conditions: &Conditions, v1beta1: Option<&Conditions>) -> Self {
         let request = conditions.get(capi::OWNER_REMEDIATED).filter(|it| it.status == Truth::False);
         Self {
+            v1beta1_types: v1beta1.map(|list| list.0.iter().map(|it| it.kind.clone()).collect()),
             check_index: conditions.position(capi::HEALTH_CHECK_SUCCEEDED),
             check_is_ours: conditions.get(capi::HEALTH_CHECK_SUCCEEDED).is_some_and(|it| it.reason == keys::BY_US),
             request_index: conditions.position(capi::OWNER_REMEDIATED),
@@ -137,13 +142,23 @@ impl OwnerRemediation {
     }
 }
 
-/// A Machine's `spec.infrastructureRef`.
+/// Names an object of a provider's, as a Machine's `spec.infrastructureRef` does.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct InfrastructureRef {
+pub struct Reference {
     pub api_group: String,
     pub kind: String,
     pub name: String,
+}
+
+impl Reference {
+    /// A kind of another group is another provider's, whatever its name.
+    pub fn qualified_kind(self) -> String {
+        match self.api_group.as_str() {
+            "" | capi::INFRASTRUCTURE => self.kind,
+            group => format!("{}.{group}", self.kind),
+        }
+    }
 }
 
 /// An infrastructure machine. Each provider has its own kind, so it is read when needed, and not watched.

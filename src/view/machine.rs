@@ -2,11 +2,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use smart_default::SmartDefault;
 
+use super::format_2::OldDetach;
 use super::raw::{Conditions, Raw, elements, read};
-use super::{ClosedGate, ConditionStatus, Fault, Member, Meta, OurCondition, Owner, OwnerRemediation};
+use super::{ClosedGate, ConditionStatus, Fault, Member, Meta, OurCondition, Owner, OwnerRemediation, Reference};
 use crate::api::attempt::Attempt;
 use crate::api::condition::Truth;
 use crate::api::keys::{self, capi};
@@ -21,19 +23,18 @@ pub struct Machine {
     pub meta: Meta,
     pub cluster: String,
     pub owner: Owner,
-    /// Its owner references other than to a MachineSet or a MachineDeployment.
+    /// Its owner references other than those that we change when we detach it.
     pub other_owners: Vec<OwnerReference>,
     pub node: Option<String>,
     /// The boot ID of its Node.
     pub boot_id: Option<u128>,
     pub zone: Option<String>,
-    /// The kind of its infrastructure machine.
+    /// The kind of its infrastructure machine. A dot and its API group follow, unless that is the usual one.
     pub infrastructure_kind: String,
-    /// Whether Cluster API gives up on its drain after a time.
-    pub has_drain_timeout: bool,
-    pub min_ready_seconds: Option<u32>,
-    /// Whether Cluster API has yet to show that its cache has the present spec.
-    pub is_unseen: bool,
+    pub deletion_timeouts: DeletionTimeouts,
+    pub old_detach: Option<OldDetach>,
+    /// Whether it has the label by which a ClusterClass finds the Machines of a MachineDeployment.
+    pub is_in_topology: bool,
     pub seen_paused: ConditionStatus,
     pub finalizers: Vec<String>,
     pub request: Option<String>,
@@ -43,7 +44,10 @@ pub struct Machine {
     pub dismissed: Option<String>,
     pub paused: bool,
     pub updating_in_place: bool,
+    /// Who has given it `delete-machine`, other than as `surplus`.
     pub delete_mark: SetBy,
+    /// Whether it has `delete-machine` only in case its set has one Machine too many because of us.
+    pub is_surplus: bool,
     pub retirement: Option<Retirement>,
     /// The attempt on it, or why that cannot be read.
     pub attempt: Option<Arc<Result<Attempt, String>>>,
@@ -95,6 +99,17 @@ pub struct Machine {
     pub has_keep_hook: bool,
     /// Until it has a Node: what its infrastructure or bootstrap provider says that it waits for.
     pub provisioning: String,
+}
+
+/// Its `spec.deletion`, in seconds. A MachineSet passes these on to its Machines.
+#[derive(Clone, Copy, Debug, PartialEq, SmartDefault, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DeletionTimeouts {
+    pub node_drain_timeout_seconds: Option<u32>,
+    pub node_volume_detach_timeout_seconds: Option<u32>,
+    /// Cluster API's webhook gives this default to a Machine, and not to a template.
+    #[default = 10]
+    pub node_deletion_timeout_seconds: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -156,7 +171,17 @@ impl Machine {
     /// Whether it should have `delete-machine` when we retire it. Some providers of MachinePools delete such a Machine
     /// at once, and the others ignore the mark.
     pub fn takes_delete_mark(&self) -> bool {
-        self.delete_mark == SetBy::Nobody && !matches!(self.owner, Owner::MachinePool { .. })
+        self.delete_mark == SetBy::Nobody && !self.is_surplus && !matches!(self.owner, Owner::MachinePool { .. })
+    }
+
+    /// Whether Cluster API gives up on its drain after a time.
+    pub fn has_drain_timeout(&self) -> bool {
+        self.deletion_timeouts.node_drain_timeout_seconds.is_some_and(|seconds| seconds > 0)
+    }
+
+    /// Whether it is a spare that is not needed, and waits outside its set until it can be deleted.
+    pub fn is_set_aside(&self) -> bool {
+        self.is_detached() && !self.is_deleting() && matches!(self.retirement, Some(Retirement::SpareFor(_)))
     }
 
     pub fn readable_attempt(&self) -> Option<&Attempt> {
@@ -210,14 +235,10 @@ impl Machine {
         matches!(&self.retirement, Some(Retirement::SpareFor(name)) if name == flagged)
     }
 
-    /// Whether it can take another Machine's place.
+    /// Whether it can take another Machine's place. Someone else's `delete-machine` says only which goes first in a
+    /// scale-down: some providers keep it on the newest Machine.
     pub fn is_serving(&self) -> bool {
-        self.could_serve() && self.delete_mark == SetBy::Nobody
-    }
-
-    /// Whether it would be serving without our mark.
-    pub fn could_serve(&self) -> bool {
-        self.is_well() && self.delete_mark != SetBy::Others
+        self.is_well() && !self.is_marked()
     }
 
     /// One that fails its health check is not Available, but runs pods for as long as its Node is Ready.
@@ -257,6 +278,18 @@ struct Status {
     node_info: Value,
     failure_domain: Option<String>,
     conditions: Conditions,
+    deprecated: Deprecated,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Deprecated {
+    v1beta1: V1beta1,
+}
+
+#[derive(Default, Deserialize)]
+struct V1beta1 {
+    conditions: Option<Conditions>,
 }
 
 pub fn parse_boot_id(uuid: &str) -> Option<u128> {
@@ -277,10 +310,16 @@ impl From<Raw<Value, Status>> for Machine {
         let conditions = &status.conditions;
         let deletion = conditions.get("Deleting").filter(|_| conditions.status_of("Deleting").is_true());
         let lasting_taints = elements(&spec["taints"]).filter(|taint| taint["propagation"] == "Always");
-        let is_pool = |owner: &&OwnerReference| matches!(owner.kind.as_str(), "MachineSet" | "MachineDeployment");
+        let is_pool = |owner: &&OwnerReference| {
+            owner.controller == Some(true) || matches!(owner.kind.as_str(), "MachineSet" | "MachineDeployment")
+        };
+        let is_surplus = metadata.annotation(capi::DELETE_MACHINE) == Some(keys::SURPLUS);
         let meta = metadata.meta();
         let attempt = metadata.annotation(keys::ATTEMPT).map(|json| Arc::new(Attempt::parse(json, &meta.name)));
-        let owner = Owner::of(&metadata, &spec, attempt.as_deref().and_then(|attempt| attempt.as_ref().ok()));
+        let readable = attempt.as_deref().and_then(|attempt| attempt.as_ref().ok());
+        let owner = Owner::of(&metadata, &spec, readable);
+        let old_detach = OldDetach::of(&metadata, &spec, readable).filter(|_| matches!(owner, Owner::Detached { .. }));
+        let v1beta1 = status.deprecated.v1beta1.conditions.as_ref();
         let member = || Member { infrastructure: read(&spec["infrastructureRef"]), fault: Fault::worst_of(conditions) };
         let may_be_handed_back = match owner {
             Owner::Set { .. } => !metadata.labels.contains_key(capi::DEPLOYMENT_NAME),
@@ -291,7 +330,7 @@ impl From<Raw<Value, Status>> for Machine {
             cluster: read(&spec["clusterName"]),
             member: matches!(owner, Owner::ControlPlane { .. }).then(|| Box::new(member())),
             is_held: metadata.has_annotation(keys::HELD) || metadata.has_annotation(keys::PRE_DRAIN_HOOK),
-            owner_remediation: may_be_handed_back.then(|| Box::new(OwnerRemediation::of(conditions))),
+            owner_remediation: may_be_handed_back.then(|| Box::new(OwnerRemediation::of(conditions, v1beta1))),
             is_handed_back: metadata.has_annotation(keys::HANDED_BACK)
                 || metadata.annotation(capi::SKIP_REMEDIATION) == Some(keys::SKIPPED_WHILE_HANDED_BACK),
             has_guard: metadata.has_annotation(keys::GUARD_HOOK),
@@ -300,11 +339,10 @@ impl From<Raw<Value, Status>> for Machine {
             owner,
             other_owners: metadata.owner_references.iter().filter(|owner| !is_pool(owner)).cloned().collect(),
             zone: status.failure_domain.or(read(&spec["failureDomain"])).filter(|zone| !zone.is_empty()),
-            infrastructure_kind: read(&spec["infrastructureRef"]["kind"]),
-            has_drain_timeout: read::<i64>(&spec["deletion"]["nodeDrainTimeoutSeconds"]) > 0,
-            min_ready_seconds: read(&spec["minReadySeconds"]),
-            // This condition is written also where the rest of a reconcile fails or is paused.
-            is_unseen: conditions.get("Paused").map_or(0, |condition| condition.observed_generation) < meta.generation,
+            infrastructure_kind: read::<Reference>(&spec["infrastructureRef"]).qualified_kind(),
+            deletion_timeouts: read(&spec["deletion"]),
+            old_detach,
+            is_in_topology: metadata.labels.contains_key(capi::TOPOLOGY_DEPLOYMENT_NAME),
             seen_paused: conditions.status_of("Paused"),
             request: metadata.request().map(|reason| clipped(reason, MAX_REASON_CHARS)),
             request_details: metadata.request_details(),
@@ -312,7 +350,8 @@ impl From<Raw<Value, Status>> for Machine {
             dismissed: metadata.annotation(keys::DISMISSED).map(str::to_owned),
             paused: metadata.has_annotation(capi::PAUSED),
             updating_in_place: metadata.has_in_place_mark(&["pending-acknowledge-move", "update-in-progress"]),
-            delete_mark: metadata.set_by(capi::DELETE_MACHINE),
+            delete_mark: if is_surplus { SetBy::Nobody } else { metadata.set_by(capi::DELETE_MACHINE) },
+            is_surplus,
             retirement: metadata.annotation(keys::RETIRING).and_then(Retirement::parse),
             attempt,
             skip_remediation: metadata.annotation(capi::SKIP_REMEDIATION).map(str::to_owned),

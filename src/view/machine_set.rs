@@ -1,13 +1,15 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use semver::Version;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::raw::{Conditions, Raw, elements, read, template_asks, template_zone};
-use super::{ClosedGate, ConditionStatus, Meta, OurCondition};
+use super::versions::version;
+use super::{ClosedGate, ConditionStatus, DeletionTimeouts, Meta, OurCondition};
 use crate::api::keys::{self, capi};
-use crate::api::marks::{Pause, SetBy};
+use crate::api::marks::SetBy;
 use crate::api::pool::PoolKind;
 use crate::api::request::Details;
 use crate::text::digest;
@@ -23,11 +25,15 @@ pub struct MachineSet {
     pub replicas: u32,
     /// How many Machines it had, deleting ones too, when Cluster API last looked.
     pub counted: u32,
-    /// The key and the value of a label that it selects by, and that a Machine can lose.
-    pub detach_label: Option<(String, String)>,
+    /// The labels that it selects by.
+    pub selector: BTreeMap<String, String>,
+    pub deletion_timeouts: DeletionTimeouts,
+    /// Of Kubernetes, on the Machines that it makes.
+    pub version: Option<Version>,
+    pub joins_by_kubeadm: bool,
+    /// Whether its annotation lets it make Machines while the control plane is being upgraded.
+    pub ignores_upgrades: bool,
     pub pause: SetBy,
-    /// What we have paused it for. It means nothing unless the pause is ours.
-    pub paused_for: Pause,
     /// Cluster API's `Paused` condition.
     pub seen_paused: ConditionStatus,
     pub template_asks: bool,
@@ -35,11 +41,11 @@ pub struct MachineSet {
     pub moving: bool,
     /// When we raised it, for as long as it is raised.
     pub surge: Option<Timestamp>,
+    /// Whether it has the value of that mark which only makes a raise fail.
+    pub is_voided: bool,
     /// Whether Cluster API has acted on the present spec, or has seen it while the set is paused.
     pub acknowledged: bool,
     pub scaling_up: ConditionStatus,
-    /// Whether a preflight check kept it from creating a Machine when it last tried.
-    pub creation_blocked: bool,
     /// What keeps it from creating a Machine, in Cluster API's words.
     pub scaling_up_detail: String,
 
@@ -66,14 +72,11 @@ impl MachineSet {
     }
 }
 
-/// The label to remove so that the set no longer selects a Machine. Never `cluster-name`, which Cluster API puts back
-/// at once. We prefer its other labels to a user's, on which other tools may depend.
-fn detach_label(selector: &Value) -> Option<(String, String)> {
+fn selected_labels(selector: &Value) -> BTreeMap<String, String> {
     let mut labels: BTreeMap<String, String> = read(&selector["matchLabels"]);
     let equalities = elements(&selector["matchExpressions"]).filter(|it| it["operator"] == "In");
     labels.extend(equalities.map(|it| (read(&it["key"]), read(&it["values"][0]))));
-    labels.remove(capi::CLUSTER_NAME);
-    labels.into_iter().min_by_key(|(key, _)| (key != capi::TEMPLATE_HASH, key != capi::SET_NAME))
+    labels
 }
 
 impl From<Raw<Value, Value>> for MachineSet {
@@ -86,23 +89,28 @@ impl From<Raw<Value, Value>> for MachineSet {
         // While the set is paused, only the `Paused` condition's generation moves on.
         let paused = conditions.get("Paused").filter(|_| conditions.status_of("Paused").is_true());
         let seen = scaled_at.max(paused.map_or(0, |condition| condition.observed_generation));
-        // Only the deprecated conditions have a reason for a failed preflight check. The newer ones have just a message.
-        let deprecated: Conditions = read(&status["deprecated"]["v1beta1"]["conditions"]);
+        let surge = metadata.annotation(keys::SURGE);
+        let is_voided = surge.is_some_and(|value| value.starts_with(keys::VOID));
+        let machine = &spec["template"]["spec"];
+        let mut skipped_checks = metadata.annotation(capi::SKIP_PREFLIGHT).unwrap_or_default().split(',');
         let set = Self {
             pool: metadata.label(capi::DEPLOYMENT_NAME).unwrap_or_else(|| PoolKind::MachineSet.key(&meta.name)),
             revision: metadata.annotation(capi::REVISION).and_then(|text| text.parse().ok()).unwrap_or_default(),
             replicas: read(&spec["replicas"]),
             counted: read(&status["replicas"]),
-            detach_label: detach_label(&spec["selector"]),
+            selector: selected_labels(&spec["selector"]),
+            deletion_timeouts: read(&machine["deletion"]),
+            version: version(&machine["version"]),
+            joins_by_kubeadm: machine["bootstrap"]["configRef"]["kind"] == "KubeadmConfigTemplate",
+            ignores_upgrades: skipped_checks.any(|check| matches!(check.trim(), "All" | "ControlPlaneIsStable")),
             pause: metadata.set_by(capi::PAUSED),
-            paused_for: metadata.annotation(capi::PAUSED).and_then(|text| text.parse().ok()).unwrap_or_default(),
             seen_paused: conditions.status_of("Paused"),
             template_asks: template_asks(&spec["template"]),
             moving: metadata.has_in_place_mark(&["move-machines-to-machineset"]),
-            surge: metadata.annotation(keys::SURGE).map(|time| time.parse().unwrap_or_default()),
+            surge: surge.filter(|_| !is_voided).map(|time| time.parse().unwrap_or_default()),
+            is_voided,
             acknowledged: read::<i64>(&status["observedGeneration"]).max(seen) >= meta.generation,
             scaling_up: conditions.status_of("ScalingUp"),
-            creation_blocked: deprecated.get("MachinesCreated").is_some_and(|c| c.reason == "PreflightCheckFailed"),
             scaling_up_detail: conditions.obstacle_to("ScalingUp").unwrap_or_default(),
             meta,
             ..Self::default()

@@ -6,6 +6,7 @@
 mod campaign;
 mod cluster;
 mod control_plane;
+mod format_2;
 mod health_check;
 mod kind;
 mod machine;
@@ -17,6 +18,7 @@ mod policy;
 mod pool;
 mod raw;
 mod refresh;
+mod versions;
 pub mod workload;
 
 use jiff::Timestamp;
@@ -25,12 +27,10 @@ pub use self::campaign::Campaign;
 pub use self::cluster::Cluster;
 #[cfg(test)]
 pub use self::control_plane::Remediating;
-pub use self::control_plane::{
-    ControlPlane, Fault, InfrastructureMachine, InfrastructureRef, Member, OwnerRemediation,
-};
+pub use self::control_plane::{ControlPlane, Fault, InfrastructureMachine, Member, OwnerRemediation, Reference};
 pub use self::health_check::{HealthCheck, Remediation};
 pub use self::kind::{Kind, Object, View};
-pub use self::machine::{Machine, NodeLoss, parse_boot_id};
+pub use self::machine::{DeletionTimeouts, Machine, NodeLoss, parse_boot_id};
 pub use self::machine_deployment::MachineDeployment;
 pub use self::machine_pool::MachinePool;
 pub use self::machine_set::MachineSet;
@@ -38,6 +38,7 @@ pub use self::owner::Owner;
 pub use self::policy::Policy;
 pub use self::pool::Pool;
 pub use self::refresh::{MachineRefresh, PoolRefresh, Unread};
+pub use self::versions::ControlPlaneVersions;
 use crate::api::condition::{Condition, Truth};
 
 /// What every object has.

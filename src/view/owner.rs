@@ -4,6 +4,7 @@
 
 use serde_json::Value;
 
+use super::format_2;
 use super::raw::RawMeta;
 use crate::api::attempt::Attempt;
 use crate::api::keys::{self, capi};
@@ -19,8 +20,11 @@ pub enum Owner {
     /// We have taken it out of its MachineSet.
     Detached {
         pool: String,
-        /// Whether it has its plain reference to the pool, which a restore drops.
+        from: String,
+        /// Whether it has the controller that keeps every set from adopting it. A restore drops that.
         is_owned: bool,
+        /// A set that owns it too, but does not count it.
+        plain_set: Option<String>,
     },
     ControlPlane {
         pool: String,
@@ -45,7 +49,7 @@ impl Owner {
             let owner = metadata.owner(&kind.to_string()).map(str::to_owned);
             owner.or_else(|| metadata.label(kind.label())).map(|name| kind.key(&name))
         };
-        if metadata.has_annotation(keys::KEPT) && metadata.controller().is_none() && was_retired(metadata) {
+        if is_kept(metadata) {
             return Self::Kept;
         }
         if metadata.labels.contains_key(capi::CONTROL_PLANE) {
@@ -58,50 +62,44 @@ impl Owner {
         if let Some(pool) = by_owner_or_label(PoolKind::MachinePool) {
             return Self::MachinePool { pool };
         }
-        match metadata.label(capi::DEPLOYMENT_NAME) {
-            Some(deployment) => in_deployment(metadata, deployment),
-            None => in_stand_alone_set(metadata, attempt).unwrap_or_default(),
+        let pool = |set: &str| metadata.label(capi::DEPLOYMENT_NAME).unwrap_or_else(|| PoolKind::MachineSet.key(set));
+        match detached_from(metadata, attempt) {
+            Some(set) => Self::Detached {
+                pool: pool(set),
+                from: set.to_owned(),
+                is_owned: metadata.controller().is_some_and(|owner| owner.kind != "MachineSet"),
+                plain_set: metadata.owner("MachineSet").map(str::to_owned),
+            },
+            None => set_of(metadata).map(|set| Self::Set { pool: pool(&set), set }).unwrap_or_default(),
         }
     }
 }
 
 /// The annotation alone, copied to a Machine that serves, must not have that deleted.
-fn was_retired(metadata: &RawMeta) -> bool {
-    metadata.has_annotation(keys::KEEP_HOOK) || metadata.deletion_timestamp.is_some()
+fn is_kept(metadata: &RawMeta) -> bool {
+    metadata.has_annotation(keys::KEPT)
+        && metadata.controller().is_none_or(|owner| owner.kind != "MachineSet")
+        && (metadata.has_annotation(keys::KEEP_HOOK) || metadata.deletion_timestamp.is_some())
 }
 
-fn in_deployment(metadata: &RawMeta, pool: String) -> Owner {
-    let is_free = metadata.controller().is_none();
-    let is_adoptable = is_free && metadata.labels.contains_key(capi::TEMPLATE_HASH);
-    let adopting = || metadata.label(capi::SET_NAME).filter(|_| is_adoptable);
-    let is_owned = metadata.owner("MachineDeployment").is_some();
-    match metadata.owner("MachineSet").map(str::to_owned).or_else(adopting) {
-        Some(set) => Owner::Set { pool, set },
-        None if is_free && was_detached_by_us(metadata, is_owned) => Owner::Detached { pool, is_owned },
-        None => Owner::Other,
-    }
-}
-
-/// Such a set is the plain owner of the Machines that we take out of it.
-fn in_stand_alone_set(metadata: &RawMeta, attempt: Option<&Attempt>) -> Option<Owner> {
-    let in_set = |set: &str| Owner::Set { pool: PoolKind::MachineSet.key(set), set: set.to_owned() };
-    let detached = |set: &str, is_owned| Owner::Detached { pool: PoolKind::MachineSet.key(set), is_owned };
-    if let Some(controller) = metadata.controller() {
-        return (controller.kind == "MachineSet").then(|| in_set(&controller.name));
-    }
-    if let Some(set) = metadata.owner("MachineSet") {
-        return was_detached_by_us(metadata, true).then(|| detached(set, true));
-    }
-    let label = metadata.label(capi::SET_NAME).filter(|_| metadata.owner_references.is_empty())?;
-    let is_out = |it: &Attempt| label == keys::NO_SET || (it.baseline.is_some() && it.reattached_at.is_none());
-    match attempt {
-        Some(attempt) if is_out(attempt) => Some(detached(&attempt.target.set, false)),
-        _ => (label != keys::NO_SET).then(|| in_set(&label)),
-    }
-}
-
-fn was_detached_by_us(metadata: &RawMeta, is_owned: bool) -> bool {
-    metadata.has_annotation(keys::ATTEMPT)
+/// The set that we have taken it out of. After a restore that set may have adopted it again, which changes nothing.
+fn detached_from<'a>(metadata: &'a RawMeta, attempt: Option<&'a Attempt>) -> Option<&'a str> {
+    let is_in_a_refresh = metadata.has_annotation(keys::ATTEMPT)
         || metadata.has_annotation(keys::RETIRING)
-        || (is_owned && metadata.deletion_timestamp.is_some())
+        || metadata.deletion_timestamp.is_some();
+    let set = metadata.annotation(keys::DETACHED).or_else(|| format_2::detached_from(metadata, attempt));
+    set.filter(|_| is_in_a_refresh)
+}
+
+/// The set that has it, or will adopt it.
+fn set_of(metadata: &RawMeta) -> Option<String> {
+    let label = metadata.label(capi::SET_NAME);
+    if metadata.labels.contains_key(capi::DEPLOYMENT_NAME) {
+        let is_adoptable = metadata.controller().is_none() && metadata.labels.contains_key(capi::TEMPLATE_HASH);
+        return metadata.owner("MachineSet").map(str::to_owned).or(label.filter(|_| is_adoptable));
+    }
+    match metadata.controller() {
+        Some(controller) => (controller.kind == "MachineSet").then(|| controller.name.clone()),
+        None => label.filter(|_| metadata.owner_references.is_empty()),
+    }
 }

@@ -126,7 +126,7 @@ impl RawMeta {
 #[serde(default, rename_all = "camelCase")]
 pub struct RawCondition {
     #[serde(rename = "type")]
-    kind: String,
+    pub kind: String,
     pub status: Truth,
     pub reason: String,
     pub message: String,

@@ -116,6 +116,7 @@ impl Object {
     pub fn pool(&self) -> Option<&str> {
         self.label(keys::DEPLOYMENT_NAME)
             .or_else(|| POOL_KINDS.into_iter().find_map(|kind| self.owner(kind)))
+            .or_else(|| self.annotation(keys::DETACHED))
             .or_else(|| self.label(keys::SET_NAME))
     }
 
@@ -124,12 +125,16 @@ impl Object {
         POOL_KINDS.contains(&kind) && (kind != MACHINE_SET || self.label(keys::DEPLOYMENT_NAME).is_none())
     }
 
-    /// For a Machine: whether it has been taken out of its MachineSet.
+    /// For a Machine: whether it has been taken out of its MachineSet, so that no set controls it.
     pub fn is_detached(&self) -> bool {
-        if self.label(keys::DEPLOYMENT_NAME).is_some() {
-            return self.label(keys::TEMPLATE_HASH).is_none();
-        }
-        self.owner(MACHINE_SET).or(self.label(keys::SET_NAME)).is_some() && !self.has_controller()
+        let controls = |owner: &Value| owner["kind"] == MACHINE_SET.name && owner["controller"] == true;
+        let is_of_a_set = self.owner(MACHINE_SET).or(self.label(keys::SET_NAME)).is_some();
+        is_of_a_set && !self.items("/metadata/ownerReferences").iter().any(controls)
+    }
+
+    /// For a spare: whether it waits outside its set until it may be deleted.
+    pub fn is_set_aside(&self) -> bool {
+        self.annotation(keys::DETACHED).is_some() && self.annotation(keys::ATTEMPT).is_none()
     }
 
     /// For a Machine: whether it belongs to a KubeadmControlPlane.

@@ -131,6 +131,9 @@ impl Replay<'_> {
     fn presence(&mut self, machine: &Object) {
         let Some(pool_name) = machine.pool() else { return };
         let pool = self.pools.entry(pool_name.to_owned()).or_default();
+        if machine.is_set_aside() && pool.members.iter().all(|member| member.name() != machine.name()) {
+            return pool.spares.retain(|spare| spare.name() != machine.name());
+        }
         if let Some(known) =
             pool.members.iter_mut().chain(&mut pool.spares).find(|known| known.name() == machine.name())
         {

@@ -75,7 +75,7 @@ fn needless_pauses(history: &[Change], writes: &[Request]) -> BTreeSet<String> {
         choices.observe(change);
         let name = object.name();
         match *kind {
-            MACHINE if !gone && !object.is_deleting() && object.label(keys::TEMPLATE_HASH).is_none() => {
+            MACHINE if !gone && !object.is_deleting() && object.is_detached() && !object.is_set_aside() => {
                 detached.insert(name, object.label(keys::DEPLOYMENT_NAME));
             }
             MACHINE => drop(detached.remove(name)),

@@ -55,7 +55,7 @@ pub fn warnings(old: &NodeToDrain) -> Vec<Note> {
     // Every drain uses up budgets, while the pods that it has evicted start elsewhere.
     let is_from_the_drain = |refusal: &Refusal| old.machine.is_deleting() && matches!(refusal.cause, Cause::Unready(_));
     let passed = refusals(old).filter(|refusal| !is_waited_for(old, refusal) && !is_from_the_drain(refusal));
-    let outlook = match old.machine.has_drain_timeout {
+    let outlook = match old.machine.has_drain_timeout() {
         true => "The refresh goes on, and the drain may last until nodeDrainTimeoutSeconds.",
         false => "The refresh goes on, and the drain waits until the eviction is allowed or the pod has moved.",
     };
@@ -63,7 +63,7 @@ pub fn warnings(old: &NodeToDrain) -> Vec<Note> {
 }
 
 fn is_waited_for(old: &NodeToDrain, refusal: &Refusal) -> bool {
-    let would_hang = || is_unmanaged(old, refusal) && !old.machine.has_drain_timeout && !old.ctx.is_sick(old.machine);
+    let would_hang = || is_unmanaged(old, refusal) && !old.machine.has_drain_timeout() && !old.ctx.is_sick(old.machine);
     is_waited_for_by_policy(old, refusal) || (old.ctx.rules.blocked_drains != BlockedDrains::Drain && would_hang())
 }
 

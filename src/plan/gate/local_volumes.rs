@@ -14,7 +14,7 @@ pub fn check(candidate: &Candidate) -> Verdict {
 }
 
 /// The claims whose data would go with the VM, whether or not a pod uses them now, and whether or not it is evicted.
-fn at_risk(old: &NodeToDrain) -> Vec<Note> {
+pub fn at_risk(old: &NodeToDrain) -> Vec<Note> {
     if old.ctx.rules.local_volumes == LocalVolumes::Discard {
         return Vec::new();
     }

@@ -13,12 +13,14 @@ mod failing_spares;
 mod health_check;
 mod live_read;
 mod local_volumes;
+mod look_back;
 mod machines_missing;
 mod new_node;
 mod no_spare;
 mod node_marks;
 mod other_zone;
 mod outage;
+mod owner_removes;
 mod paused;
 mod policy;
 mod pool_changed;
@@ -29,7 +31,9 @@ mod serves_nothing;
 mod sole_replicas;
 mod spare_ready;
 mod spare_removed;
+mod spare_to_remove;
 mod spare_zone;
+mod unusable_spec;
 mod verdict;
 mod window;
 mod withdrawn;
@@ -39,14 +43,17 @@ mod zonal_volumes;
 use self::Asked::{Machine, Next, Node, Pool};
 use self::Binds::{All, Automatic, Healthy, Planned, Remediation, Routine, Serving};
 pub use self::control_plane::obstacle as control_plane_obstacle;
+pub use self::creation_blocked::{is_stalled, next_read as next_read_of_versions, stalled_at, versions_to_read};
 pub use self::damaged_claim::{attempt_fault as damaged_attempt, fault as damaged_claim};
 pub use self::disruption_budgets::warnings as budget_warnings;
+pub use self::local_volumes::at_risk as data_at_risk;
 pub use self::machines_missing::before_a_start as machines_missing;
 pub use self::paused::on_machine_or_set as paused_machine;
 pub use self::policy::paused as policy_paused;
 pub use self::pool_changed::by_owner as pool_changed_by_owner;
 pub use self::protected_pods::warning as protected_pods_warning;
 pub use self::rollout::message as rollout_message;
+pub use self::spare_to_remove::{as_watched as spare_as_watched, check as before_a_spare_goes};
 pub use self::verdict::{Answer, Asked, Candidate, Need, Timeout, Verdict, Wait};
 use self::verdict::{Binds, Gate, first_objection};
 
@@ -65,6 +72,8 @@ const BEFORE_A_VM: &[(Asked, Gate)] = &[
     (Pool, gate!(Healthy, paused::pool)),
     (Pool, gate!(Routine, rollout::check)),
     (Pool, gate!(All, contact::check)),
+    (Pool, gate!(Serving, creation_blocked::before_a_vm)),
+    (Pool, gate!(Planned, look_back::check)),
     (Machine, gate!(All, damaged_claim::attempt)),
     (Machine, gate!(All, paused::machine)),
     (Machine, gate!(Planned, closed::check)),
@@ -85,6 +94,8 @@ const BEFORE_A_VM: &[(Asked, Gate)] = &[
 
 const BEFORE_THE_DELETE: &[Gate] = &[
     gate!(All, withdrawn::check),
+    gate!(All, unusable_spec::check),
+    gate!(All, owner_removes::check),
     gate!(All, paused::lifted),
     gate!(Healthy, paused::pool),
     gate!(All, paused::machine),
@@ -101,7 +112,9 @@ const BEFORE_THE_DELETE: &[Gate] = &[
     gate!(Serving, avoid::check),
     gate!(Serving, spare_ready::check),
     gate!(Serving, new_node::check),
+    gate!(Planned, look_back::check),
     gate!(Planned, closed::check),
+    gate!(All, closed::unread),
     gate!(Planned, protected_pods::check),
     gate!(All, local_volumes::check),
     gate!(All, disruption_budgets::check),

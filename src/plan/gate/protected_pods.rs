@@ -1,5 +1,7 @@
 //! A Machine stays while a pod on it asks not to be disrupted, for `protectedPodsTimeout` at most.
 
+use jiff::Timestamp;
+
 use super::{Candidate, Verdict};
 use crate::api::condition::whole_seconds;
 use crate::api::reason::{Note, Reason};
@@ -8,20 +10,25 @@ use crate::text::listed;
 
 pub fn check(candidate @ Candidate { ctx, refresh, machine, .. }: &Candidate) -> Verdict {
     let Some(old) = candidate.checked_node() else { return Verdict::Pass };
-    let Some(first) = old.protected().next() else { return Verdict::Pass };
-    let deadline = ctx.deadline(refresh.ledger.protected_since.unwrap_or(ctx.now), ctx.rules.protected_pods_timeout);
-    if deadline <= ctx.now {
+    let Some((until, mut why)) = objection(&old, refresh.ledger.protected_since.unwrap_or(ctx.now)) else {
         return Verdict::Pass;
-    }
+    };
+    why.message += &format!(" {}", how_to_skip_checks(machine));
+    Verdict::long_wait(candidate, Some(until), why)
+}
+
+/// For a wait that counts from `since`: when to look again, and why.
+pub fn objection(old @ NodeToDrain { ctx, .. }: &NodeToDrain, since: Timestamp) -> Option<(Timestamp, Note)> {
+    let deadline = ctx.deadline(since, ctx.rules.protected_pods_timeout);
+    let first = old.protected().next().filter(|_| deadline > ctx.now)?;
     let why = Reason::ProtectedPod.note(format!(
-        "Waits for pod {} to end, since it has the annotation {}. At {} it is evicted all the same. {}",
-        names(&old),
+        "Waits for pod {} to end, since it has the annotation {}. At {} it is evicted all the same.",
+        names(old),
         first.protection.as_ref().map_or("", |protection| protection.key),
         whole_seconds(deadline),
-        how_to_skip_checks(machine),
     ));
     let ends = old.protected().filter_map(|pod| pod.protection.as_ref()?.until);
-    Verdict::long_wait(candidate, ends.chain([deadline]).min(), why)
+    Some((ends.fold(deadline, Ord::min), why))
 }
 
 /// For a drain that goes ahead.

@@ -1,10 +1,14 @@
-//! A Machine is deleted only while somebody still asks for that, or once it is out of its set for good.
+//! A Machine is deleted only while somebody still asks for that, or once its owner removes it anyway.
 
 use super::{Candidate, Need, Timeout, Verdict};
+use crate::api::reason::{Note, Reason};
 use crate::view::Kind;
 
 pub fn check(Candidate { ctx, refresh, machine, .. }: &Candidate) -> Verdict {
-    refresh.withdrawal(ctx).filter(|_| !ctx.cannot_go_back(machine)).map_or(Verdict::Pass, Verdict::give_way)
+    let binds = |why: &Note| {
+        !ctx.cannot_go_back(machine) || (why.reason == Reason::Cancelled && ctx.outlasts_a_cancel(machine))
+    };
+    refresh.withdrawal(ctx).filter(binds).map_or(Verdict::Pass, Verdict::give_way)
 }
 
 /// Waits until a new value of the pool's annotation is stored in its PoolRefresh, since that value may no longer mean

@@ -119,8 +119,7 @@ impl<'a> Context<'a> {
     /// Whether the pool can be made to add a Machine before it loses one.
     pub fn can_make_spares(&self) -> bool {
         self.pool.is_some_and(|pool| match pool {
-            Pool::MachineDeployment(_) => true,
-            Pool::MachineSet(set) => set.detach_label.is_some(),
+            Pool::MachineDeployment(_) | Pool::MachineSet(_) => true,
             Pool::ControlPlane(control_plane) => !control_plane.forbids_surge,
             Pool::MachinePool(_) => false,
         })
@@ -236,7 +235,30 @@ impl<'a> Context<'a> {
     /// deletion has begun, and only its drain is held.
     pub fn cannot_go_back(&self, machine: &Machine) -> bool {
         let has_no_place = matches!(self.spares.place_of(machine.name()), Some(Place::None));
-        (has_no_place && !self.settings.releasing) || (machine.is_deleting() && !machine.may_be_draining())
+        let is_asked_for = || self.snapshot.records.values().any(|it| it.machine() == machine.name() && it.is_open());
+        (has_no_place && !self.settings.releasing && (!self.outlasts_a_cancel(machine) || is_asked_for()))
+            || (machine.is_deleting() && !machine.may_be_draining())
+    }
+
+    /// Whether the pool keeps this Machine's spare, however the attempt ends.
+    pub fn has_lost_its_place(&self, machine: &Machine) -> bool {
+        matches!(self.spares.place_of(machine.name()), Some(Place::None)) || self.cannot_go_back(machine)
+    }
+
+    /// Whether a cancel keeps it even outside its set. Under `OnDelete` its owner is not about to remove it.
+    pub fn outlasts_a_cancel(&self, machine: &Machine) -> bool {
+        self.is_on_delete() && !machine.is_deleting() && !self.is_removed_by_owner(machine)
+    }
+
+    /// Whether its owner has given it `delete-machine` and scaled down, while it was out of its set.
+    pub fn is_removed_by_owner(&self, machine: &Machine) -> bool {
+        let baseline = machine.readable_attempt().and_then(|attempt| attempt.baseline.as_ref());
+        let is_lowered = self.pool.zip(baseline).is_some_and(|(pool, before)| pool.replicas() < before.replicas);
+        machine.is_detached() && machine.delete_mark == SetBy::Others && is_lowered
+    }
+
+    pub fn is_on_delete(&self) -> bool {
+        self.snapshot.machine_deployment.as_ref().is_some_and(|pool| pool.on_delete)
     }
 
     /// Whether its VM is to stay when it is deleted.
@@ -267,9 +289,8 @@ impl<'a> Context<'a> {
 
     /// Whether the pool has all that its owner wants, without its detached Machines and their spares.
     pub fn pool_is_whole(&self) -> bool {
-        // One that someone has marked for deletion is no use as a spare, but runs pods until the pool is lowered.
-        let counts = |it: &Machine| if self.is_spare(it) { it.is_well() && !it.could_serve() } else { it.runs_pods() };
-        let serving = self.machines().filter(|it| counts(it) && !it.is_marked() && !it.is_detached());
+        let serving = self.machines().filter(|it| it.runs_pods() && !it.is_marked() && !it.is_detached());
+        let serving = serving.filter(|it| !self.is_spare(it));
         self.pool.is_some_and(|pool| serving.count() >= pool.replicas() as usize)
     }
 

@@ -6,7 +6,7 @@ use super::census::NodeCount;
 use super::{Context, after};
 use crate::api::condition::Truth;
 use crate::api::reason::Reason;
-use crate::view::{Machine, NodeLoss, OwnerRemediation, Pool};
+use crate::view::{Machine, NodeLoss, OwnerRemediation};
 
 /// After a move or a restore, a Machine names no Node until Cluster API has found that again.
 const TO_FIND_NODE: SignedDuration = SignedDuration::from_mins(1);
@@ -50,11 +50,6 @@ impl Context<'_> {
             Some(NodeLoss::NotReady) => spare_has_failed && (fails_check || is_long_lost()),
         };
         is_given_up && self.brake_on_giving_up(machine).is_none()
-    }
-
-    /// Whether its owner's own remediation is what is left when we get no spare for it.
-    pub fn may_hand_back(&self, machine: &Machine) -> bool {
-        machine.is_in_control_plane() || (matches!(self.pool, Some(Pool::MachineSet(_))) && !self.can_make_spares())
     }
 
     /// Whether its control plane has been asked to, has not refused, and has no other remediation in progress.

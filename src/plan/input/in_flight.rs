@@ -33,7 +33,9 @@ pub fn in_flight<'a>(
         handed_back
             .extend(machine.deleting_since.filter(|_| machine.is_handed_back).map(|since| (machine.name(), since)));
         match (&machine.retirement, machine.attempt.as_deref()) {
-            (Some(Retirement::SpareFor(flagged)), _) => add(flagged, machine.deleting_since),
+            (Some(Retirement::SpareFor(flagged)), _) => {
+                add(flagged, machine.deleting_since.or(machine.is_set_aside().then_some(machine.meta.created)))
+            }
             (None, None) => {}
             (_, Some(Err(_))) => add(machine.name(), Some(machine.meta.created)),
             (_, Some(Ok(attempt))) if !machine.is_deleting() => {

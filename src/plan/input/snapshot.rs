@@ -11,8 +11,8 @@ use crate::api::pool::PoolKind;
 use crate::api::reason::{Note, Reason};
 use crate::view::workload::Workload;
 use crate::view::{
-    Cluster, ControlPlane, HealthCheck, InfrastructureMachine, Kind, Machine, MachineDeployment, MachinePool,
-    MachineRefresh, MachineSet, Object, Policy, Pool, PoolRefresh,
+    Cluster, ControlPlane, ControlPlaneVersions, HealthCheck, InfrastructureMachine, Kind, Machine, MachineDeployment,
+    MachinePool, MachineRefresh, MachineSet, Object, Policy, Pool, PoolRefresh,
 };
 
 /// What one decision is about. No two decisions about one subject run at once.
@@ -45,6 +45,8 @@ pub struct Snapshot {
     /// By the name of a control-plane Machine with an attempt: its infrastructure machine, or why the API server does not
     /// give us that. Only a live read has them.
     pub infrastructure: BTreeMap<String, Result<InfrastructureMachine, String>>,
+    /// Of the Cluster's control plane, as last read.
+    pub versions: Option<ControlPlaneVersions>,
     /// Of those that have ended, only the ones that can matter: see `fleet/records.rs`.
     pub records: BTreeMap<String, Arc<MachineRefresh>>,
     /// By Machine: records that were deleted a moment ago.

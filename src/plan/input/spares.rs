@@ -67,10 +67,10 @@ impl<'a> Spares<'a> {
                 || replacements.contains(machine.name())
                 || detached.iter().any(|(_, (_, its))| its.existing.contains(machine.name()))
         };
-        let new =
-            ctx.machines().filter(|machine| !machine.is_deleting() && !baseline.existing.contains(machine.name()));
+        let new = ctx.machines().filter(|it| !it.is_deleting() && !it.is_set_aside());
+        let new = new.filter(|machine| !baseline.existing.contains(machine.name()));
         let (placed, mut free): (Vec<_>, Vec<_>) = new.partition(has_a_place);
-        free.sort_by_key(|spare| (Reverse(spare.could_serve()), spare.is_marked(), spare.meta.created));
+        free.sort_by_key(|spare| (Reverse(spare.is_well()), spare.is_marked(), spare.meta.created));
 
         let mut waiting = Vec::new();
         for &(machine, (attempt, _)) in &detached {
@@ -108,7 +108,7 @@ impl<'a> Spares<'a> {
         let is_complete = others.len() >= ctx.pool.map_or(baseline.replicas, |pool| pool.replicas()) as usize;
         // While one is being deleted it makes no more, so those that it has made are all that can be waited for.
         let has_made_all = is_complete || flagged.is_deleting();
-        let spare = new().max_by_key(|it| (!it.could_serve(), it.meta.created)).filter(|_| has_made_all);
+        let spare = new().max_by_key(|it| (!it.is_well(), it.meta.created)).filter(|_| has_made_all);
         Some(Self {
             assigned: spare.map(|spare| (flagged.name(), spare)).into_iter().collect(),
             made_for: new().map(|spare| (spare.name(), flagged.name())).collect(),
@@ -124,9 +124,18 @@ impl<'a> Spares<'a> {
         why: &Dropped,
         free: &mut Vec<&'a Arc<Machine>>,
     ) -> Place<'a> {
-        // A MachineDeployment lowers an old set that lacks a Machine, and may be doing so at this moment.
-        let own = ctx.newest_set().filter(|set| set.meta.name == target.set && !set.meta.deleting);
+        let own = ctx.snapshot.sets.get(&target.set).filter(|set| !set.meta.deleting);
         let Some(set) = own else { return Place::None };
+        // A MachineDeployment lowers an old set that lacks a Machine, and may be doing so at this moment. Under
+        // `OnDelete` it leaves one alone in which a spare, even a deleted one, keeps the place.
+        let is_old = ctx.newest_set() != Some(set);
+        let has_spare = || {
+            let keeps_place = |it: &Arc<Machine>| it.has_our_finalizer() && it.is_spare_for(&target.machine);
+            free.iter().any(|it| it.set() == Some(&target.set)) || ctx.machines_of(&target.set).any(keeps_place)
+        };
+        if is_old && !(ctx.is_on_delete() && has_spare()) {
+            return Place::None;
+        }
         let returning = self.places.values().filter(|place| matches!(place, Place::Free(its) if *its == set)).count();
         if ctx.size_of(&target.set) + returning < set.replicas as usize {
             return Place::Free(set);
@@ -137,7 +146,7 @@ impl<'a> Spares<'a> {
         match in_set.max_by_key(|(_, spare)| is_at_fault(spare)) {
             Some((index, _)) => Place::TakenBy(free.remove(index)),
             // The owner has scaled down, and a Machine that nobody wants replaced must not be the price of that.
-            None if !why.failed => Place::Free(set),
+            None if !why.failed && !is_old => Place::Free(set),
             None => Place::None,
         }
     }

@@ -42,6 +42,8 @@ pub struct Line<'a> {
 struct Kind {
     serves_nothing: bool,
     is_healthy: bool,
+    is_planned: bool,
+    was_blocked: bool,
     has_ready_node: bool,
     is_automatic: bool,
     is_routine: bool,
@@ -54,6 +56,8 @@ impl Kind {
         Self {
             serves_nothing: candidate.serves_nothing,
             is_healthy: candidate.is_healthy(),
+            is_planned: candidate.is_planned(),
+            was_blocked: refresh.ledger.was_blocked,
             has_ready_node: machine.node_ready.is_true(),
             is_automatic: refresh.ledger.is_automatic(),
             is_routine: refresh.ledger.is_routine(),

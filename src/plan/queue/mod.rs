@@ -64,6 +64,10 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) ->
 fn start(pool: Pool, admitted: &[Candidate], decision: &mut Decision) -> Result<(), Note> {
     let Some(first @ &Candidate { ctx, strategy: Some(strategy), .. }) = admitted.first() else { return Ok(()) };
     wait(decision, admitted, &queued(ctx));
+    if strategy != Strategy::DeleteFirst && gate::versions_to_read(ctx).is_some() {
+        decision.reads.versions = true;
+        return Ok(());
+    }
     let alike = Vec::from_iter(admitted.iter().copied().filter(|it| it.strategy == first.strategy));
     if strategy == Strategy::Surge && !ctx.is_control_plane() {
         if !decision.steps.is_empty() {

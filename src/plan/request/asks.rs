@@ -33,7 +33,7 @@ pub fn standing(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machi
 
     // A sick spare is not refreshed in turn: its attempt times out, unless that is over already.
     let flagged = ctx.spares.made_for(machine.name()).and_then(|name| ctx.machine(name));
-    let is_timed = ctx.is_spare(machine) && !flagged.is_some_and(|flagged| ctx.cannot_go_back(flagged));
+    let is_timed = ctx.is_spare(machine) && !flagged.is_some_and(|flagged| ctx.has_lost_its_place(flagged));
     if !is_timed && !ctx.cluster_is_paused() {
         set(Trigger::HealthCheck, health_check::asks_for(ctx, machine).then(String::new));
         if !ctx.has_invalid_policy() && !ctx.pool_is_deleting() {

@@ -104,7 +104,7 @@ fn exhaustion(ctx: &Context, machine: &Machine, refresh: &Refresh) -> Option<Not
     let is_lost = ctx.serves_nothing(machine, true) || (ctx.has_invalid_policy() && machine.node_loss.is_some());
     // But one whose etcd member is well never goes without a spare, unless a health check asks.
     let needs_none = is_lost && (!machine.is_in_control_plane() || machine.fault().is_some());
-    let is_over = refresh.ledger.failures >= ctx.attempts() && !needs_none && !refresh.may_be_handed_back(ctx, machine);
+    let is_over = refresh.ledger.failures >= ctx.attempts() && !needs_none && !refresh.may_be_handed_back(machine);
     let last = refresh.ledger.last_failure.as_ref().filter(|_| is_over)?;
     let record = &refresh.record.meta.name;
     let may_lack_room = last.reason == Reason::ProvisionTimeout

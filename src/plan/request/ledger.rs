@@ -203,10 +203,10 @@ fn outlasts_its_campaign(Refresh { record, ledger, .. }: &Refresh, asks: &Asks) 
 /// Whether we gave up for want of a spare, refused the Machine or ran `release`, and that no longer stands in the way.
 fn can_be_repaired_now(ctx: &Context, machine: &Machine, ledger: &Ledger) -> bool {
     match ledger.ending.as_ref().filter(|_| !ledger.cancel_seen).map(|ending| ending.why.reason) {
-        Some(Reason::AttemptsExhausted) => ctx.serves_nothing(machine, true) || ctx.may_hand_back(machine),
+        Some(Reason::AttemptsExhausted) => ctx.serves_nothing(machine, true) || machine.is_in_control_plane(),
         Some(Reason::Released) => true,
         Some(reason) if refusal::is_about_the_owner(reason) => {
-            ctx.may_hand_back(machine)
+            machine.is_in_control_plane()
                 || (ctx.pool.is_some() && refusal::by_pool(ctx, machine, ctx.rules.strategy).is_none())
         }
         _ => false,
@@ -286,6 +286,9 @@ fn note_progress(ctx: &Context, refresh: &mut Refresh) {
     if ledger.is_open() && refresh.machine.is_some_and(|machine| has_protected_pod(ctx, machine)) {
         ledger.protected_since.get_or_insert(whole_seconds(ctx.now));
     }
+    if let Some(machine) = refresh.machine.filter(|it| it.may_be_draining()) {
+        ledger.kept = machine.has_keep_hook;
+    }
     let started = ctx.started(refresh.record.machine());
     if let Some(machine) =
         refresh.machine.filter(|it| it.may_be_draining() && (it.is_marked_as_flagged() || it.is_handed_back))
@@ -295,7 +298,7 @@ fn note_progress(ctx: &Context, refresh: &mut Refresh) {
             Some(Retirement::ReplacedBy(replacement)) => (Some(replacement.clone()), None),
             _ => (None, ledger.vacancy.or(Some(Vacancy { since, gone_at: None }))),
         };
-        (ledger.kept, ledger.undrained) = (machine.has_keep_hook, machine.skips_drain == SetBy::Others);
+        ledger.undrained = machine.skips_drain == SetBy::Others;
         // A cancel that came after the point of no return.
         ledger.ending = None;
     }
@@ -315,6 +318,7 @@ fn note_progress(ctx: &Context, refresh: &mut Refresh) {
         ledger.last_failure = Some(dropped.why.clone());
     }
     ledger.gave_way |= dropped.why.reason == Reason::PoolChanged;
+    ledger.was_blocked |= dropped.why.reason == Reason::CreationBlocked;
     if dropped.why.reason == Reason::Recovered && ledger.flaps.is_none_or(|flaps| flaps.last < since) {
         let count = ledger.flaps.map_or(0, |flaps| flaps.count).saturating_add(1);
         ledger.flaps = Some(Flaps { count, last: ctx.now.max(since) });

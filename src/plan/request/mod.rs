@@ -18,7 +18,9 @@ pub use self::asks::not_due;
 pub use self::ending::{holds_pool, no_room_hint};
 pub use self::health_check::{asks_for as health_check_asks, skip_remediation};
 pub use self::pool_annotation::{PoolAnnotation, has_unread_names};
-pub use self::refusal::{is_about_the_owner, of_new_record as refusal_of_new_record, template_refusal};
+pub use self::refusal::{
+    by_spec as spec_refusal, is_about_the_owner, of_new_record as refusal_of_new_record, template_refusal,
+};
 use crate::api::keys;
 use crate::api::ledger::{Asks, Ledger};
 use crate::api::reason::{Note, Reason};
@@ -175,8 +177,8 @@ impl Refresh<'_> {
     }
 
     /// Whether a health check asks, and the Machine's owner remediates it if we cannot. Such a refresh never fails.
-    fn may_be_handed_back(&self, ctx: &Context, machine: &Machine) -> bool {
-        self.ledger.asks.contains_key(&Trigger::HealthCheck) && ctx.may_hand_back(machine)
+    fn may_be_handed_back(&self, machine: &Machine) -> bool {
+        self.ledger.asks.contains_key(&Trigger::HealthCheck) && machine.is_in_control_plane()
     }
 
     /// Whether the record holds what it should.

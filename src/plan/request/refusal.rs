@@ -1,7 +1,7 @@
 //! The Machines that we do not replace, each with what to do instead.
 
 use super::Refresh;
-use crate::api::keys::{self, capi};
+use crate::api::keys;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::{MachineRefreshSpec, Trigger};
 use crate::api::strategy::StrategyChoice;
@@ -14,8 +14,9 @@ const DELETE_FIRST: &str = "The strategy DeleteFirst drains and deletes it, and 
                             replacement is ready. To accept that, set it in the pool's RefreshPolicy, or:";
 
 pub fn of(ctx: &Context, machine: &Machine, refresh: &mut Refresh) -> Option<Note> {
-    if refresh.may_be_handed_back(ctx, machine) {
-        return None;
+    if refresh.may_be_handed_back(machine) {
+        // Its owner would destroy the VM.
+        return by_spec(ctx, refresh.spec()).filter(|_| refresh.spec().keeps());
     }
     if ctx.pool.is_none() {
         // The cache may not have the owner yet, or a move may not have brought it.
@@ -38,7 +39,7 @@ pub fn of_new_record(ctx: &Context, machine: &Machine, spec: &MachineRefreshSpec
     by_pool(ctx, machine, super::wanted_strategy(ctx, spec.strategy)).or_else(|| by_spec(ctx, spec))
 }
 
-fn by_spec(ctx: &Context, spec: &MachineRefreshSpec) -> Option<Note> {
+pub fn by_spec(ctx: &Context, spec: &MachineRefreshSpec) -> Option<Note> {
     let (field, why) = match spec.avoided() {
         _ if spec.keeps() && (ctx.is_control_plane() || !ctx.can_make_spares()) => {
             ("keep", format!("{} would make no Machine in the place of one that is kept", ctx.pool_name()))
@@ -54,8 +55,8 @@ fn by_spec(ctx: &Context, spec: &MachineRefreshSpec) -> Option<Note> {
 
 /// Whether it is the reason of a refusal that follows from what owns the Machine.
 pub fn is_about_the_owner(reason: Reason) -> bool {
-    use Reason::{ControlPlaneMachine, MachinePoolMachine, NoMachineDeployment, SelectorTooBroad, SpecUnusable};
-    matches!(reason, ControlPlaneMachine | MachinePoolMachine | NoMachineDeployment | SelectorTooBroad | SpecUnusable)
+    use Reason::{ControlPlaneMachine, MachinePoolMachine, NoMachineDeployment, SpecUnusable};
+    matches!(reason, ControlPlaneMachine | MachinePoolMachine | NoMachineDeployment | SpecUnusable)
 }
 
 fn without_pool(ctx: &Context, machine: &Machine) -> Note {
@@ -75,8 +76,8 @@ fn without_pool(ctx: &Context, machine: &Machine) -> Note {
             kind.as_ref().map_or("no known kind".to_owned(), |kind| format!("the kind {}", quoted(kind)))
         )),
         Owner::MachinePool { .. } if ctx.is_pool_unwatched() => Reason::MachinePoolMachine.note(format!(
-            "Machine {name} belongs to {pool}, and the controller may not watch MachinePools. Give it this release's \
-             RBAC, restart it, and retry."
+            "Machine {name} belongs to {pool}, but Cluster API did not serve MachinePools when the controller started. \
+             Restart it, and retry."
         )),
         Owner::MachinePool { .. } => {
             Reason::MachinePoolMachine.note(format!("Machine {name} belongs to {pool}, which does not exist."))
@@ -109,13 +110,9 @@ pub fn by_pool(ctx: &Context, machine: &Machine, wanted: StrategyChoice) -> Opti
              spec.rollout.strategy.rollingUpdate.maxSurge to 1, and retry."
         ))),
         _ if deletes_first || is_lost || ctx.serves_nothing(machine, false) => None,
-        Pool::MachinePool(_) => Some(Reason::MachinePoolMachine.note(format!(
+        _ => Some(Reason::MachinePoolMachine.note(format!(
             "Machine {name} belongs to {pool}, whose provider cannot be made to add a Machine and then remove this one. \
              {DELETE_FIRST} {command}"
-        ))),
-        _ => Some(Reason::SelectorTooBroad.note(format!(
-            "{pool} selects its Machines by {} alone, so Machine {name} cannot be taken out of it. {DELETE_FIRST} {command}",
-            capi::CLUSTER_NAME
         ))),
     }
 }

@@ -22,7 +22,9 @@ pub fn begin(candidate @ &Candidate { ctx, machine, .. }: &Candidate, strategy: 
 pub fn new(ctx: &Context, target: Target, strategy: Strategy) -> Attempt {
     let (since, timeout, outdating) =
         (ctx.now, ctx.provision_timeout(), ctx.is_control_plane().then(Outdating::default));
-    Attempt { format: Format, strategy, since, timeout, target, baseline: None, reattached_at: None, outdating }
+    let template = ctx.snapshot.control_plane.as_ref().map(|control_plane| control_plane.template.clone());
+    let (baseline, reattached_at) = (None, None);
+    Attempt { format: Format, strategy, since, timeout, target, baseline, reattached_at, outdating, template }
 }
 
 /// What is stored of a Machine whose attempt starts now.
@@ -47,7 +49,7 @@ pub fn fits(attempt: &Attempt) -> bool {
 }
 
 pub fn baseline(ctx: &Context) -> Baseline {
-    let existing = ctx.machines().filter(|machine| !machine.may_be_draining() && !ctx.is_spare(machine));
+    let existing = ctx.machines().filter(|it| !it.may_be_draining() && !it.is_set_aside() && !ctx.is_spare(it));
     let replicas = ctx.pool.map_or(0, |pool| pool.replicas());
     Baseline::new(ctx.now, replicas, existing.map(|machine| machine.name().to_owned()).collect())
 }

@@ -12,7 +12,8 @@ use crate::view::Pool;
 const TO_ACKNOWLEDGE: SignedDuration = SignedDuration::from_secs(10);
 
 /// The strategy that it takes in a quiet pool.
-pub fn preferred(Candidate { ctx, refresh, serves_nothing, .. }: &Candidate) -> Strategy {
+pub fn preferred(Candidate { ctx, refresh, machine, serves_nothing, .. }: &Candidate) -> Strategy {
+    let is_in_old_set = ctx.is_on_delete() && ctx.set_of(machine) != ctx.newest_set();
     let is_autoscaled = ctx.pool.is_some_and(Pool::is_autoscaled);
     match refresh.wanted_strategy(ctx) {
         _ if ctx.is_control_plane() => Strategy::Surge,
@@ -20,7 +21,10 @@ pub fn preferred(Candidate { ctx, refresh, serves_nothing, .. }: &Candidate) -> 
         StrategyChoice::DeleteFirst => Strategy::DeleteFirst,
         // Its replicas are its owner's.
         _ if matches!(ctx.pool, Some(Pool::MachineSet(_))) => Strategy::Detach,
+        _ if surge::leaves_a_choice(ctx, machine) => Strategy::Detach,
         StrategyChoice::Surge => Strategy::Surge,
+        // An old set is lowered for good as soon as it lacks a Machine, so only a `Surge` can be taken back there.
+        StrategyChoice::Auto if is_in_old_set && !refresh.ledger.gave_way => Strategy::Surge,
         StrategyChoice::Auto if !is_autoscaled && ctx.budget() == 1 && !refresh.ledger.gave_way => Strategy::Surge,
         StrategyChoice::Auto | StrategyChoice::Detach => Strategy::Detach,
     }

@@ -7,7 +7,6 @@ use jiff::Timestamp;
 
 use crate::api::claim::Dropped;
 use crate::api::ledger::Outcome;
-use crate::api::marks::Pause;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Phase;
 use crate::plan::gate::{Need, Verdict};
@@ -37,8 +36,6 @@ pub enum Stage {
 pub struct Decision {
     /// The next step of each attempt. Any one of them may be taken first.
     pub steps: Vec<Step>,
-    /// The MachineSets that an attempt needs paused at this moment.
-    pub sets_to_pause: BTreeMap<String, Pause>,
     /// By the name of the flagged Machine.
     pub progress: BTreeMap<String, Progress>,
     /// The Machines that are left to their owner's remediation, and so are in no queue.

@@ -10,7 +10,7 @@
 use std::sync::Arc;
 
 use super::running::Running;
-use super::{Decision, Progress, attempt, retire};
+use super::{Decision, Progress, attempt, owners, retire};
 use crate::api::attempt::Attempt;
 use crate::api::claim::Target;
 use crate::api::condition::Truth;
@@ -36,7 +36,7 @@ fn is_wanted(ctx: &Context) -> Option<bool> {
 
 /// The writes that give each Machine the hook, or take it off.
 pub fn marks(ctx: &Context) -> Vec<Report> {
-    let Some(on) = is_wanted(ctx).filter(|_| !ctx.cluster_is_paused()) else { return Vec::new() };
+    let Some(on) = is_wanted(ctx) else { return Vec::new() };
     let due = ctx.machines().filter(|it| !it.is_deleting() && it.has_guard != on && !(on && it.is_marked()));
     due.map(|machine| Report::MarkMachine { machine: machine.clone(), mark: MachineMark::Guard(on) }).collect()
 }
@@ -97,7 +97,7 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     };
     decision.follow_up(&verdict);
     if matches!(verdict, Verdict::Pass) {
-        let retirement = retire::retirement(spare.filter(|spare| spare.could_serve()));
+        let retirement = retire::retirement(spare.filter(|spare| spare.is_well()));
         let keep = running.refresh.is_some_and(|refresh| refresh.spec().keeps());
         decision.steps.push(Step::LiftGuard { machine: machine.clone(), retirement: Some(retirement), keep });
     }
@@ -110,10 +110,10 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     decision.progress.insert(name.to_owned(), Progress::surging(note, spare));
 }
 
-/// A set makes no other for a Machine that is being deleted, so it needs no pause. A `Surge` gives way first.
+/// A `Surge` gives way first.
 fn detach(&Running { ctx, machine, stored, .. }: &Running) -> Option<Step> {
     let target = Target { dropped: None, ..stored.target.clone() };
     let attempt = Attempt { baseline: Some(attempt::baseline(ctx)), reattached_at: None, target, ..stored.clone() };
     let attempt = Some(attempt).filter(attempt::fits);
-    Some(Step::Detach { machine: machine.clone(), pool: ctx.pool_without_claim()?.to_object(), attempt })
+    owners::detach(ctx, machine, attempt, None).filter(|_| ctx.pool_without_claim().is_some())
 }

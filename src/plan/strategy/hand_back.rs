@@ -16,6 +16,7 @@ use crate::api::strategy::StrategyChoice;
 use crate::plan::gate::{self, Asked, Candidate, Verdict};
 use crate::plan::input::Context;
 use crate::plan::request::{Refresh, Refreshes, health_check_asks};
+use crate::plan::workload::{NodeToDrain, how_to_skip_checks, watch_list};
 use crate::plan::write::Step;
 use crate::view::{Machine, OwnerRemediation};
 
@@ -23,7 +24,7 @@ use crate::view::{Machine, OwnerRemediation};
 const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
 
 pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
-    for machine in ctx.machines().filter(|it| it.is_handed_back || ctx.may_hand_back(it)) {
+    for machine in ctx.machines().filter(|it| it.is_handed_back || it.is_in_control_plane()) {
         let Some(state) = machine.owner_remediation.as_deref() else { continue };
         if ctx.cluster_is_paused() && ctx.pool.is_none() && !machine.is_deleting() {
             tell(decision, machine, ctx.cluster_paused_note());
@@ -58,7 +59,8 @@ fn cause(ctx: &Context, refreshes: &Refreshes, machine: &Arc<Machine>, decision:
         // Its rollback cannot end without this remediation, and is in no queue that would say why there is none.
         tell(decision, machine, gate::policy_paused(ctx));
     }
-    if is_cancelled || is_paused || ctx.settings.releasing || !ctx.may_hand_back(machine) {
+    let is_to_be_kept = refresh.is_some_and(|it| it.spec().keeps());
+    if is_cancelled || is_paused || is_to_be_kept || ctx.settings.releasing || !machine.is_in_control_plane() {
         return None;
     }
     // Its deletion would be denied, and its control plane would try nothing else, not even to delete the spare.
@@ -72,8 +74,9 @@ fn cause(ctx: &Context, refreshes: &Refreshes, machine: &Arc<Machine>, decision:
     }
     let candidate = refresh.filter(|it| it.ledger.is_open()).map(|it| Candidate::of(ctx, refreshes, it, machine));
     match candidate {
-        _ if health_check_asks(ctx, machine) => no_spare_for_repair(ctx, refreshes, machine, refresh, decision),
-        Some(candidate) if machine.is_in_control_plane() && ctx.pool.is_some() => given_up(&candidate, decision),
+        _ if health_check_asks(ctx, machine) => no_spare_for_repair(ctx, refreshes, machine, refresh, decision)
+            .filter(|_| machine.is_handed_back || loses_no_data(ctx, machine, decision)),
+        Some(candidate) if ctx.pool.is_some() => given_up(&candidate, decision),
         _ => None,
     }
 }
@@ -97,12 +100,7 @@ fn no_spare_for_repair(
         return (late_at <= Some(ctx.now)).then(|| "The controller runs without --control-planes.".to_owned());
     }
     if !ctx.can_make_spares() {
-        // We can delete a worker ourselves, and free the pods of its dead Node.
-        let is_ours = !machine.is_in_control_plane()
-            && (machine.attempt.is_some()
-                || ctx.serves_nothing(machine, false)
-                || refresh.is_some_and(|it| it.wanted_strategy(ctx) == StrategyChoice::DeleteFirst));
-        return (!is_ours).then(|| format!("We cannot have {pool} make a spare."));
+        return Some(format!("We cannot have {pool} make a spare."));
     }
     decision.alarms.extend([ctx.down_at(machine), ctx.dead_at(machine)].into_iter().flatten());
     if ctx.is_down(machine) || ctx.serves_nothing(machine, failures > 0) {
@@ -124,6 +122,21 @@ fn no_spare_for_repair(
     let patience = ctx.deadline(refresh.map_or(machine.meta.created, |it| it.ledger.requested), PATIENCE);
     decision.alarms.push(patience);
     (obstacle.why().is_some() && patience <= ctx.now).then(|| format!("{pool} can make no spare now."))
+}
+
+/// A workload cluster that cannot be read holds nothing up here: it may need this very repair.
+fn loses_no_data(ctx: &Context, machine: &Machine, decision: &mut Decision) -> bool {
+    if ctx.workload().is_none() || machine.node.is_none() || machine.skips_checks {
+        return true;
+    }
+    decision.reads.queued.insert(machine.name().to_owned());
+    let Some(view) = watch_list::of_drain(ctx, machine) else {
+        decision.awaits_answer = true;
+        return false;
+    };
+    let at_risk = NodeToDrain::of(ctx, view, machine).and_then(|node| gate::data_at_risk(&node).into_iter().next());
+    let with_remedy = |why: Note| why.reason.note(format!("{} {}", why.message, how_to_skip_checks(machine)));
+    at_risk.map(|why| tell(decision, machine, with_remedy(why))).is_none()
 }
 
 /// With no health check to ask, a Machine goes with no spare only if it serves nothing or the user has chosen that.

@@ -1,16 +1,30 @@
 //! `keep`: the Machine is deleted and drained as usual, and a pre-terminate hook then keeps its VM.
 //!
 //! ```text
-//! mark V, with the hook ─▶ delete V ─▶ detach V ─▶ the drain ends ─▶ note that V is kept ─▶ a person removes the hook
+//! give V the hook ─▶ delete V ─▶ detach V ─▶ the drain ends ─▶ note that V is kept ─▶ a person removes the hook
 //! ```
 //!
 //! With that note V belongs to no pool, so it counts against no budget and holds up nothing.
 
-use super::Decision;
+use super::{Decision, owners};
 use crate::plan::input::Context;
 use crate::plan::request::Refreshes;
-use crate::plan::write::Step;
+use crate::plan::write::{MachineMark, Report, Step};
 use crate::view::Owner;
+use std::collections::BTreeSet;
+
+/// A Machine has the hook from when its record asks, so that its VM stays whoever deletes it.
+pub fn marks(ctx: &Context, refreshes: &Refreshes) -> Vec<Report> {
+    if ctx.pool.is_none() || ctx.is_control_plane() || !ctx.can_make_spares() {
+        return Vec::new();
+    }
+    let asking = refreshes.all.iter().filter(|it| it.ledger.is_open() && it.is_primary() && it.spec().keeps());
+    let wanted: BTreeSet<&str> = asking.filter_map(|refresh| Some(refresh.machine?.name())).collect();
+    let staying =
+        ctx.machines().filter(|it| !it.is_deleting() && !it.is_marked_as_flagged() && it.owner != Owner::Kept);
+    let due = staying.filter(|machine| machine.has_keep_hook != wanted.contains(machine.name()));
+    due.map(|it| Report::MarkMachine { machine: it.clone(), mark: MachineMark::Keep(!it.has_keep_hook) }).collect()
+}
 
 pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
     for machine in ctx.machines().filter(|machine| machine.has_keep_hook || machine.owner == Owner::Kept) {
@@ -23,13 +37,16 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
         decision.steps.extend(match ctx.pool_without_claim().filter(|_| ctx.can_make_spares()) {
             // A move or a restore has lost its deletion time.
             _ if is_noted && !machine.is_deleting() => Some(Step::Delete { machine }),
-            _ if !machine.is_deleting() || !machine.has_keep_hook => None,
+            _ if !machine.may_be_draining() || !machine.has_keep_hook => None,
             _ if is_in_the_way && ctx.snapshot.cluster.is_some() => Some(Step::Discard { machine }),
-            Some(pool) if machine.set().is_some() => {
-                Some(Step::Detach { machine, pool: pool.to_object(), attempt: None })
+            Some(_) if machine.set().is_some() => owners::detach(ctx, &machine, None, None),
+            // Or a ClusterClass would take its pool for upgrading for as long as it has the old version.
+            _ if is_noted && machine.is_in_topology => {
+                Some(Step::NoteKept { machine, at: None, selector: Default::default() })
             }
             _ if machine.is_detached() && machine.is_drained() && is_recorded() => {
-                Some(Step::NoteKept { machine, at: ctx.now })
+                let selector = ctx.newest_set().map(|set| set.selector.clone()).unwrap_or_default();
+                Some(Step::NoteKept { machine, at: Some(ctx.now), selector })
             }
             _ => None,
         });

@@ -23,6 +23,9 @@ fn next_step(ctx: &Context) -> Option<Step> {
     {
         return Some(Step::Release { pool: pool.clone() });
     }
+    if let Some(set) = ctx.sets().find(|set| set.pause == SetBy::Us) {
+        return Some(Step::ResumeSet { set: set.clone() });
+    }
     let machines = || ctx.machines().filter(|machine| !is_in_use(ctx, machine));
     if let Some(machine) = machines().find(|machine| machine.is_held) {
         return Some(Step::LiftHold { machine: machine.clone(), retirement: None });
@@ -30,7 +33,7 @@ fn next_step(ctx: &Context) -> Option<Step> {
     if let Some(machine) = machines().find(|machine| machine.has_our_finalizer()) {
         return (!would_be_replaced(ctx, machine)).then(|| Step::RemoveFinalizer { machine: machine.clone() });
     }
-    if let Some(set) = ctx.sets().find(|set| set.surge.is_some()) {
+    if let Some(set) = ctx.sets().find(|set| set.surge.is_some() || set.is_voided) {
         return Some(Step::Scale { set: set.clone(), replicas: set.replicas, surge: None });
     }
     let machine = machines().find(|machine| machine.is_marked() && !mark_is_needed(ctx, machine))?.clone();
@@ -46,6 +49,7 @@ fn is_in_use(ctx: &Context, machine: &Machine) -> bool {
     };
     let place = ctx.spares.place_of(flagged);
     match ctx.machine(flagged).filter(|old| !old.is_deleting()).and_then(|old| old.readable_attempt()) {
+        _ if machine.is_set_aside() => true,
         Some(attempt) if machine.is_in_control_plane() => attempt.target.dropped.is_some(),
         Some(attempt) if machine.is_deleting() => {
             attempt.target.dropped.is_some() && !matches!(place, Some(Place::None))

@@ -11,24 +11,25 @@ mod hand_back;
 mod keep;
 mod leftovers;
 mod long_drain;
+mod owners;
 mod retire;
 mod running;
 mod surge;
+mod surplus;
 mod timer;
 
 use jiff::SignedDuration;
 
 pub use self::choice::{choose, preferred};
 pub use self::decision::{Decision, Progress, Stage};
-pub use self::guard::marks as guard_marks;
 pub use self::retire::awaits;
 use self::running::Running;
 use crate::api::reason::Note;
 use crate::api::strategy::Strategy;
-use crate::plan::gate::Candidate;
+use crate::plan::gate::{self, Candidate};
 use crate::plan::input::Context;
 use crate::plan::request::Refreshes;
-use crate::plan::write::Step;
+use crate::plan::write::{Report, Step};
 use crate::view::Pool;
 
 /// By then Cluster API's cache has a write of ours, even if nothing says so.
@@ -66,8 +67,34 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes) -> Decision {
         decision.steps.splice(..0, control_plane::end_remediation(ctx));
         guard::admit(ctx, refreshes, &mut decision);
         keep::advance(ctx, refreshes, &mut decision);
-        detach::pause_and_resume_sets(ctx, &mut decision);
         long_drain::free_places(ctx, refreshes, &mut decision);
+        retire::spares_set_aside(ctx, &mut decision);
+        if ctx.pool_without_claim().is_some() {
+            decision.steps.splice(..0, surplus::step(ctx, &surplus::without_claim(ctx)));
+        }
     }
+    owners::keep_right(ctx, &mut decision);
+    watch_short_sets(ctx, &mut decision);
     decision
+}
+
+/// A set that does not make the spare may be blocked by the control plane, which we do not watch.
+fn watch_short_sets(ctx: &Context, decision: &mut Decision) {
+    for machine in ctx.machines().filter(|it| !it.may_be_draining()) {
+        let Some((set, started)) = ctx.growing_set(machine).zip(ctx.started(machine.name())) else { continue };
+        decision.alarms.extend(gate::stalled_at(ctx, set));
+        let may_give_way = started.target.dropped.is_none() && !ctx.cannot_go_back(machine);
+        if may_give_way && gate::is_stalled(ctx, set) && ctx.running_since().is_some() {
+            decision.reads.versions = true;
+            decision.alarms.extend(gate::next_read_of_versions(ctx));
+        }
+    }
+}
+
+/// The hooks and timeouts that Machines should have.
+pub fn marks(ctx: &Context, refreshes: &Refreshes) -> Vec<Report> {
+    if ctx.cluster_is_paused() {
+        return Vec::new();
+    }
+    guard::marks(ctx).into_iter().chain(keep::marks(ctx, refreshes)).chain(owners::pass_on_timeouts(ctx)).collect()
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::{Decision, Progress, Stage, owners};
 use crate::api::claim::Target;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::{Note, Reason};
-use crate::plan::gate::{Candidate, Verdict};
+use crate::plan::gate::{self, Candidate, Verdict};
 use crate::plan::input::Context;
 use crate::plan::request::unreadable;
 use crate::plan::workload::fence;
@@ -43,9 +44,33 @@ pub fn flagged(candidate @ Candidate { machine, .. }: &Candidate) -> Step {
     mark_or_delete(machine, retirement(candidate.spare), drain, candidate.refresh.spec().keeps())
 }
 
-/// For a spare that is not needed.
-pub fn spare(spare: &Arc<Machine>, made_for: &str) -> Step {
-    mark_or_delete(spare, Retirement::SpareFor(made_for.to_owned()), Drain::Usual, false)
+/// For a spare that is not needed. One that may not go yet leaves its set instead, so that the rollback can end. The
+/// set makes another, which goes before it has a Node.
+pub fn spare(ctx: &Context, spare: &Arc<Machine>, made_for: &str) -> Result<Step, Verdict> {
+    let retirement = Retirement::SpareFor(made_for.to_owned());
+    match gate::before_a_spare_goes(ctx, spare) {
+        Verdict::Pass => Ok(mark_or_delete(spare, retirement, Drain::Usual, spare.has_keep_hook)),
+        unknown @ Verdict::Unknown(_) => Err(unknown),
+        objection => owners::detach(ctx, spare, None, Some(retirement)).ok_or(objection),
+    }
+}
+
+/// What a rollback says while [`spare`] has no step.
+pub fn checking(spare: &Machine) -> Note {
+    Reason::RemovingSpare.note(format!("Looking at what runs on Machine {}.", spare.name()))
+}
+
+/// Deletes each spare that has left its set, once nothing holds it any more.
+pub fn spares_set_aside(ctx: &Context, decision: &mut Decision) {
+    for spare in ctx.machines().filter(|it| it.is_set_aside() && it.attempt.is_none()) {
+        let verdict = gate::before_a_spare_goes(ctx, spare);
+        decision.follow_up(&verdict);
+        decision.steps.extend(matches!(verdict, Verdict::Pass).then(|| Step::Delete { machine: spare.clone() }));
+        if let Some(why) = verdict.why() {
+            decision.stuck.get_or_insert(why.clone());
+            decision.progress.insert(spare.name().to_owned(), Progress::new(Stage::Pending, why.clone()));
+        }
+    }
 }
 
 /// The finalizer goes on first: without it the Machine could vanish while its set still wants it, and the set would

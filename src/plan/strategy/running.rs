@@ -9,12 +9,13 @@ use super::{Decision, NextStep, Progress, Stage, retire};
 use crate::api::attempt::Attempt;
 use crate::api::claim::{Dropped, Target};
 use crate::api::marks::Retirement;
+use crate::api::pool::PoolKind;
 use crate::api::reason::{Note, Reason};
 use crate::plan::gate::{self, Candidate, Verdict};
 use crate::plan::input::{Context, StepId, after};
 use crate::plan::request::{Refresh, Refreshes};
 use crate::plan::write::{Step, StepKind};
-use crate::view::{Kind, Machine, MachineSet};
+use crate::view::{Kind, Machine, MachineSet, Owner};
 
 pub struct Running<'a> {
     pub ctx: &'a Context<'a>,
@@ -55,6 +56,8 @@ impl<'a> Running<'a> {
         } else if is_being_restored && (stored.target.dropped.is_some() || ctx.pool_is_deleting()) {
             decision.alarms.push(restored_by);
             self.report(decision, Err(Reason::PoolSettling.note("Waits for the rest of the pool to be restored.")));
+        } else if self.has_outlived_its_set() {
+            self.report(decision, Ok(Step::Delete { machine: machine.clone() }));
         } else if ctx.pool_is_deleting() && ctx.pool.is_some() && set.is_none() && is_kept_out {
             let message = format!("{} is being deleted, and Machine {} goes with it.", ctx.pool_name(), machine.name());
             self.report(decision, Err(Reason::PoolDeleting.note(message)));
@@ -62,13 +65,22 @@ impl<'a> Running<'a> {
             // We undo our changes, so that the Machine is deleted along with its set.
             decision.steps.push(match set.filter(|_| machine.is_detached()) {
                 _ if machine.is_marked() => Step::Unmark { machine: machine.clone() },
-                Some(set) => self.reattach(set, stored.clone()),
+                Some(set) => self.reattach(set, stored.clone(), false),
                 None => Step::EndAttempt { machine: machine.clone() },
             });
         } else {
             return false;
         }
         true
+    }
+
+    /// The Cluster owns a Machine of a stand-alone set while it is detached, so the set's deletion has missed it.
+    fn has_outlived_its_set(&self) -> bool {
+        let Self { ctx, machine, .. } = self;
+        ctx.snapshot.subject.pool_kind() == Some(PoolKind::MachineSet)
+            && ctx.pool.is_none()
+            && !ctx.cluster_is_deleting()
+            && matches!(machine.owner, Owner::Detached { is_owned: true, .. })
     }
 
     /// A move or a restore loses the deletion time, but the drain has begun and the Node is cordoned.
@@ -197,12 +209,13 @@ impl<'a> Running<'a> {
         self.amend(Target { dropped: Some(dropped), ..self.stored.target.clone() })
     }
 
-    pub fn reattach(&self, set: &Arc<MachineSet>, attempt: Attempt) -> Step {
+    pub fn reattach(&self, set: &Arc<MachineSet>, attempt: Attempt, is_surplus: bool) -> Step {
         let step = |blocks_deletion| Step::Reattach {
             machine: self.machine.clone(),
             set: set.clone(),
             attempt: attempt.clone(),
             blocks_deletion,
+            is_surplus: is_surplus && self.machine.takes_delete_mark(),
         };
         // Some clusters refuse `blockOwnerDeletion` unless we may update the set's finalizers. After a failure we leave
         // it out, and the set adds it itself.

@@ -29,39 +29,13 @@ fn the_time_for_which_a_brake_holds_is_added_to_the_timeout() {
     assert_eq!(dropped(&mut world), Some((Reason::ProvisionTimeout, true)));
 }
 
-/// A raised set that has made no Machine, and says why.
-fn without_a_spare(reason: &str) -> World {
+#[test]
+fn a_set_that_makes_no_spare_uses_an_attempt_and_does_not_keep_the_pool() {
     let mut world = World::with_pool_of(1);
     let claim = world.claim_for(&["md-0"]);
     world.raise(&claim, 2);
-    let mut status = conditions(&[("ScalingUp", "True")]);
-    status["deprecated"]["v1beta1"]["conditions"] =
-        json!([{"type": "MachinesCreated", "status": "False", "reason": reason}]);
-    world.edit(Kind::MachineSet, "md", json!({"status": status}));
+    world.edit(Kind::MachineSet, "md", json!({"status": conditions(&[("ScalingUp", "True")])}));
     assert_eq!(dropped(&mut world), None);
-    world
-}
-
-#[test]
-fn a_failing_preflight_check_uses_no_attempt_and_does_not_keep_the_pool() {
-    let mut world = without_a_spare("PreflightCheckFailed");
-    assert_eq!(world.reason_of("md-0"), "CreationBlocked");
     world.pass(20 * MINUTE);
-    assert_eq!(dropped(&mut world).map(|(reason, failed)| (reason.as_str(), failed)), Some(("CreationBlocked", false)));
-
-    let mut world = without_a_spare("InfrastructureTemplateCloningFailed");
-    world.pass(20 * MINUTE);
-    assert_eq!(dropped(&mut world), Some((Reason::ProvisionTimeout, true)));
-}
-
-#[test]
-fn a_spare_that_a_preflight_check_has_delayed_gets_its_whole_time() {
-    let mut world = without_a_spare("PreflightCheckFailed");
-    world.pass(19 * MINUTE);
-    world.add_spare("spare", false);
-    for _ in 0..2 {
-        assert_eq!(dropped(&mut world), None);
-        world.pass(10 * MINUTE);
-    }
     assert_eq!(dropped(&mut world), Some((Reason::ProvisionTimeout, true)));
 }

@@ -283,3 +283,19 @@ fn the_long_drain_of_a_machine_that_was_handed_back_holds_up_no_repair_elsewhere
     let counted = in_flight(snapshot.pool().unwrap(), snapshot.machines.values(), snapshot.records.values());
     assert_eq!(counted, [("cp-0", world.now + SECOND * 30)].into());
 }
+
+#[test]
+fn a_hand_back_is_written_and_taken_back_in_the_conditions_of_v1beta1_too() {
+    let mut world = World::with_control_plane_of(3);
+    let conditions = json!([{"type": capi::HEALTH_CHECK_SUCCEEDED, "status": "False"}, {"type": "Ready"}]);
+    world.edit(Kind::Machine, "cp-0", json!({"status": {"deprecated": {"v1beta1": {"conditions": conditions}}}}));
+    let old_list = |world: &World| world.machine("cp-0")["status"]["deprecated"]["v1beta1"]["conditions"].clone();
+    world.drop_the_flag();
+    world.fail_health_check("cp-0");
+    world.run();
+    let asked = &old_list(&world)[2];
+    assert_eq!([&asked["type"], &asked["status"], &asked["severity"]], [capi::OWNER_REMEDIATED, "False", "Warning"]);
+    world.cancel("cp-0");
+    world.run();
+    assert_eq!(old_list(&world), conditions);
+}

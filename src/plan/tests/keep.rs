@@ -91,3 +91,49 @@ fn a_control_plane_keeps_no_machine() {
     world.edit_record("cp-0", |record| record.spec.keep = Some(true));
     assert_eq!((world.run(), world.reason_of("cp-0").as_str()), (vec![], "SpecUnusable"));
 }
+
+#[test]
+fn a_kept_machine_leaves_its_pools_selector_also_if_it_was_kept_in_format_2() {
+    let in_topology = json!({"metadata": {"labels": {"topology.cluster.x-k8s.io/deployment-name": "md"}}});
+    let mut world = draining("Detach");
+    let labels = json!({capi::CLUSTER_NAME: "prod", "pool": "a"});
+    world.edit(Kind::MachineSet, "md", json!({"spec": {"selector": {"matchLabels": labels}}}));
+    world.edit(Kind::Machine, "md-0", json!({"metadata": {"labels": labels}}));
+    world.edit(Kind::Machine, "md-0", in_topology.clone());
+    world.run();
+    let left = json!({capi::CLUSTER_NAME: "prod", capi::DEPLOYMENT_NAME: "md"});
+    assert_eq!(world.machine("md-0")["metadata"]["labels"], left);
+
+    world.edit(Kind::Machine, "md-0", in_topology);
+    assert_eq!(step_for_kept(&mut world).unwrap(), "note that Machine md-0 is kept");
+}
+
+#[test]
+fn keep_holds_from_when_it_is_asked_whoever_deletes_the_machine_and_ends_with_a_cancel() {
+    for is_cancelled in [false, true] {
+        let mut world = World::with_pool_of(2);
+        world.policy(json!({"paused": true}));
+        world.edit(Kind::MachineRefresh, "md-0", json!({"spec": {"machineName": "md-0", "keep": true}}));
+        world.mark_machines();
+        assert!(world.has("md-0", keys::KEEP_HOOK));
+        if is_cancelled {
+            world.cancel("md-0");
+            world.mark_machines();
+            assert_eq!(world.marks_on("md-0"), [""; 0]);
+        } else {
+            world.start_deleting("md-0");
+            world.set_condition("md-0", "Deleting", "True", "WaitingForPreTerminateHook");
+            world.run();
+            assert_eq!(world.reason_of("md-0"), "Kept");
+        }
+    }
+}
+
+#[test]
+fn keep_that_is_added_while_a_control_planes_spare_boots_ends_the_attempt_and_is_refused() {
+    let mut world = World::surging_control_plane();
+    world.edit_record("cp-0", |record| record.spec.keep = Some(true));
+    world.set_condition("spare", "NodeReady", "True", "");
+    assert!(!world.run().iter().any(|step| step.starts_with("let the control plane delete")));
+    assert_eq!(world.reason_of("cp-0"), "SpecUnusable");
+}

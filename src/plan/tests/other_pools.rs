@@ -28,30 +28,41 @@ fn add_machine(world: &mut World, kind: PoolKind, name: &str, selector: &Value) 
 }
 
 #[test]
-fn a_machine_leaves_a_stand_alone_set_by_one_label_and_gets_it_back_on_a_cancel() {
-    let cases = [
-        (json!({capi::SET_NAME: "p"}), json!({capi::SET_NAME: keys::NO_SET})),
-        (json!({"app": "gpu", capi::CLUSTER_NAME: "prod"}), json!({capi::SET_NAME: "p", capi::CLUSTER_NAME: "prod"})),
-    ];
-    for (selector, while_detached) in cases {
+fn a_machine_leaves_a_stand_alone_set_with_its_labels_whatever_the_selector_and_returns_on_a_cancel() {
+    for selector in [json!({capi::SET_NAME: "p"}), json!({"app": "gpu"}), json!({capi::CLUSTER_NAME: "prod"})] {
         for is_restored in [false, true] {
             let mut world = with_pool(PoolKind::MachineSet, &selector);
             let labels = |world: &World| world.machine("p-0")["metadata"]["labels"].clone();
             let before = labels(&world);
             world.policy(json!({"strategy": "Surge"}));
             world.flag("p-0");
-            assert_eq!(world.run()[..3], ["begin Detach on Machine p-0", "pause MachineSet p", "detach Machine p-0"]);
-            assert_eq!(labels(&world), while_detached);
+            assert_eq!(world.run(), ["begin Detach on Machine p-0", "detach Machine p-0"]);
             if is_restored {
+                world.edit(Kind::Cluster, "prod", json!({"spec": {"paused": true}}));
                 world.edit(Kind::Machine, "p-0", json!({"metadata": {"ownerReferences": []}}));
                 assert_eq!(world.run(), ["detach Machine p-0"]);
+                world.edit(Kind::Cluster, "prod", json!({"spec": {"paused": false}}));
             }
+            assert_eq!((labels(&world), world.owners_of("p-0")), (before.clone(), vec!["controller Cluster".into()]));
 
+            add_machine(&mut world, PoolKind::MachineSet, "spare", &selector);
             world.cancel("p-0");
             world.run();
+            world.count_machines("p", 3);
+            world.run();
             assert_eq!((labels(&world), world.marks_on("p-0")), (before, vec![]));
+            assert_eq!(world.owners_of("p-0"), ["controller MachineSet"]);
         }
     }
+}
+
+#[test]
+fn a_detached_machine_goes_when_its_stand_alone_set_was_deleted_without_it() {
+    let mut world = with_pool(PoolKind::MachineSet, &json!({"app": "gpu"}));
+    world.flag("p-0");
+    world.run();
+    world.delete(Kind::MachineSet, "p");
+    assert_eq!(world.run(), ["delete Machine p-0"]);
 }
 
 #[test]
@@ -62,16 +73,6 @@ fn a_machine_of_a_stand_alone_set_goes_when_its_spare_is_ready() {
     assert!(!world.run().iter().any(|step| step.starts_with("delete")));
     add_machine(&mut world, PoolKind::MachineSet, "spare", &selector);
     assert_eq!(world.run()[..2], ["mark Machine p-0 for deletion (replaced-by=spare)", "delete Machine p-0"]);
-}
-
-#[test]
-fn a_set_that_selects_by_the_cluster_alone_is_refused_and_its_repairs_are_handed_back() {
-    let mut world = with_pool(PoolKind::MachineSet, &json!({capi::CLUSTER_NAME: "prod"}));
-    world.flag("p-0");
-    assert_eq!((world.run(), world.reason_of("p-0").as_str()), (vec![], "SelectorTooBroad"));
-    world.fail_health_check("p-0");
-    world.run();
-    assert_eq!((world.reason_of("p-0").as_str(), world.is_left_to_its_owner("p-0")), ("HandedBack", true));
 }
 
 #[test]

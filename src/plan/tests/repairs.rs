@@ -70,6 +70,11 @@ fn a_node_that_is_not_ready_goes_when_its_first_spare_times_out() {
     fail(&mut world, "md-0", "NodeNotReady");
     world.pass(MINUTE);
     assert!(world.run().contains(&"detach Machine md-0".to_owned()));
+    world.edit(
+        Kind::MachineSet,
+        "md",
+        json!({"status": {"replicas": 3, "conditions": [{"type": "ScalingUp", "status": "True"}]}}),
+    );
     world.pass(world.fleet.settings.provision_timeout);
     assert!(world.run().contains(&"delete Machine md-0".to_owned()));
 }

@@ -11,31 +11,6 @@ use crate::api::strategy::StrategyChoice;
 use crate::plan::{Report, Step, Subject, decide_and_report, explain};
 use crate::view::Kind;
 
-fn autoscale(world: &mut World) {
-    world.annotate(Kind::MachineDeployment, "md", capi::AUTOSCALER_MIN, "1");
-    world.annotate(Kind::MachineDeployment, "md", capi::AUTOSCALER_MAX, "9");
-}
-
-fn scale(world: &mut World, replicas: u32) {
-    for kind in [Kind::MachineDeployment, Kind::MachineSet] {
-        world.edit(kind, "md", json!({"spec": {"replicas": replicas}}));
-    }
-}
-
-/// A pool of three, in which `md-0` is detached.
-fn detached() -> World {
-    let mut world = World::with_pool_of(3);
-    world.policy(json!({"strategy": "Detach"}));
-    world.flag("md-0");
-    let steps = ["begin Detach on Machine md-0", "pause MachineSet md", "detach Machine md-0", "resume MachineSet md"];
-    assert_eq!(world.run()[..4], steps);
-    world
-}
-
-fn deletes(steps: &[String]) -> Vec<&str> {
-    steps.iter().filter_map(|step| step.strip_prefix("delete Machine ")).collect()
-}
-
 /// How many Events with this reason go with the next status of a record.
 fn events(world: &mut World, reason: Reason) -> usize {
     let snapshot = world.fleet.snapshot(&Subject::pool("ns", "md"), world.now);
@@ -51,9 +26,9 @@ fn events(world: &mut World, reason: Reason) -> usize {
 fn auto_surges_only_in_a_quiet_pool_with_no_autoscaler_and_a_budget_of_one() {
     let cases: [(&str, Change, &str); 9] = [
         ("quiet", |_| {}, "Surge"),
-        ("autoscaled", autoscale, "Detach"),
+        ("autoscaled", World::autoscale, "Detach"),
         ("a budget of two", |it| it.policy(json!({"budget": {"perPool": 2}})), "Detach"),
-        ("scaling", |it| scale(it, 4), "Detach"),
+        ("scaling", |it| it.scale(4), "Detach"),
         ("rolling out", World::roll_out, "Detach"),
         ("another drains", |it| it.drain("md-1"), "Detach"),
         (
@@ -70,7 +45,7 @@ fn auto_surges_only_in_a_quiet_pool_with_no_autoscaler_and_a_budget_of_one() {
             "Surge is asked for, and the pool scales",
             |it| {
                 it.policy(json!({"strategy": "Surge"}));
-                scale(it, 4);
+                it.scale(4);
             },
             "PoolSettling",
         ),
@@ -97,7 +72,7 @@ fn a_records_strategy_overrides_the_policys() {
 fn where_the_autoscaler_would_remove_a_spare_after_15_minutes_we_give_up_after_12() {
     for (policy, minutes) in [(json!({}), 12), (json!({"provisionTimeout": "30m"}), 30)] {
         let mut world = World::with_pool_of(3);
-        autoscale(&mut world);
+        world.autoscale();
         world.policy(policy);
         world.flag("md-0");
         world.run();
@@ -105,19 +80,19 @@ fn where_the_autoscaler_would_remove_a_spare_after_15_minutes_we_give_up_after_1
         world.pass(SignedDuration::from_secs(minutes * 60 - 1));
         assert_eq!(world.run(), [""; 0]);
         world.pass(SignedDuration::from_secs(1));
-        assert_eq!(deletes(&world.run()), ["spare"]);
+        assert_eq!(world.run_for_deletes(), ["spare"]);
     }
 }
 
 #[test]
 fn a_failed_attempt_gets_one_event_whether_or_not_a_status_was_written_during_its_rollback() {
     for (steps_with_no_status, phase) in [(1, Phase::RollingBack), (100, Phase::Retiring)] {
-        let mut world = detached();
+        let mut world = World::detached();
         world.add_spare("spare", false);
         let surging = world.settle("md").snapshot.records["md-0"].status.clone();
         let marked = json!({"metadata": {"annotations": {capi::DELETE_MACHINE: ""}}, "status": {"nodeRef": null}});
         world.edit(Kind::Machine, "spare", marked);
-        scale(&mut world, 2);
+        world.scale(2);
         std::iter::from_fn(|| world.take_step()).take(steps_with_no_status).for_each(drop);
         world.settle("md");
         world.edit_record("md-0", |record| record.status = surging);
@@ -130,51 +105,41 @@ fn a_failed_attempt_gets_one_event_whether_or_not_a_status_was_written_during_it
 }
 
 #[test]
-fn the_time_for_which_we_have_left_the_set_paused_does_not_count() {
-    let mut world = World::with_pool_of(3);
-    world.policy(json!({"strategy": "Detach"}));
-    world.flag("md-0");
-    while world.take_step().unwrap() != "detach Machine md-0" {}
-    world.pass(SignedDuration::from_hours(1));
-    assert_eq!(world.run(), ["resume MachineSet md", "update the attempt on Machine md-0"]);
-}
-
-#[test]
 fn a_new_machine_is_no_spare_while_another_place_is_empty() {
-    let mut world = detached();
+    let mut world = World::detached();
     world.delete(Kind::Machine, "md-1");
     world.add_spare("first", true);
-    assert_eq!(deletes(&world.run()), [""; 0]);
+    assert_eq!(world.run_for_deletes(), [""; 0]);
     world.add_spare("second", true);
-    assert_eq!(deletes(&world.run()), ["md-0"]);
+    assert_eq!(world.run_for_deletes(), ["md-0"]);
 }
 
 #[test]
 fn a_detached_machine_needs_no_spare_once_its_owner_wants_no_more_than_the_others() {
     for mark in [None, Some("a user's")] {
-        let mut world = detached();
+        let mut world = World::detached();
         world.annotate(Kind::Machine, "md-1", capi::DELETE_MACHINE, mark);
-        scale(&mut world, 2);
-        assert_eq!(deletes(&world.run()), ["md-0"], "{mark:?}");
+        world.scale(2);
+        assert_eq!(world.run_for_deletes(), ["md-0"], "{mark:?}");
     }
 }
 
 #[test]
 fn a_machine_whose_set_a_rollout_has_left_cannot_go_back_and_goes_once_the_pool_is_whole() {
-    let mut world = detached();
+    let mut world = World::detached();
     world.roll_out();
     world.cancel("md-0");
     assert_eq!(world.run(), ["note the rollback in the attempt on Machine md-0"]);
     assert_eq!(world.reason_of("md-0"), "CannotGoBack");
     world.add_machine("md", "newer", "new");
-    assert_eq!(deletes(&world.run()), ["md-0"]);
+    assert_eq!(world.run_for_deletes(), ["md-0"]);
 }
 
 #[test]
 fn a_machine_that_a_move_has_revived_is_deleted_again_even_if_it_is_cancelled() {
-    let mut world = detached();
+    let mut world = World::detached();
     world.add_spare("spare", true);
-    assert_eq!(deletes(&world.run()), ["md-0"]);
+    assert_eq!(world.run_for_deletes(), ["md-0"]);
     world.edit(Kind::Machine, "md-0", json!({"metadata": {"uid": "moved", "deletionTimestamp": null}}));
     world.edit(Kind::Cluster, "prod", json!({"metadata": {"uid": "moved"}}));
     world.cancel("md-0");
@@ -183,7 +148,7 @@ fn a_machine_that_a_move_has_revived_is_deleted_again_even_if_it_is_cancelled() 
 
 #[test]
 fn an_attempt_that_cannot_be_read_is_left_alone_and_holds_up_no_repair() {
-    let mut world = detached();
+    let mut world = World::detached();
     world.add_spare("spare", true);
     world.annotate(Kind::Machine, "md-0", keys::ATTEMPT, "{");
     assert_eq!((world.run(), world.reason_of("md-0")), (vec![], "ClaimUnreadable".to_owned()));
@@ -197,7 +162,7 @@ fn delete_first_waits_until_the_last_replacement_is_usable() {
     let mut world = World::with_pool_of(3);
     world.policy(json!({"strategy": "DeleteFirst"}));
     ["md-0", "md-1"].iter().for_each(|machine| world.flag(machine));
-    assert_eq!(deletes(&world.run()), ["md-0"]);
+    assert_eq!(world.run_for_deletes(), ["md-0"]);
     world.delete(Kind::Machine, "md-0");
     world.add_spare("new", false);
     assert_eq!(world.run(), [""; 0]);
@@ -206,7 +171,7 @@ fn delete_first_waits_until_the_last_replacement_is_usable() {
     assert_eq!(world.run(), [""; 0]);
     assert_eq!([world.reason_of("md-0"), world.reason_of("md-1")], ["ProvisionTimeout", "MachinesMissing"]);
     world.set_ready("new", true);
-    assert_eq!(deletes(&world.run()), ["md-1"]);
+    assert_eq!(world.run_for_deletes(), ["md-1"]);
 }
 
 #[test]
@@ -214,20 +179,20 @@ fn a_replacement_with_the_name_of_the_deleted_machine_is_not_taken_for_it_after_
     let mut world = World::with_pool_of(2);
     world.policy(json!({"strategy": "DeleteFirst"}));
     world.edit(Kind::MachineRefresh, "md-0", json!({"spec": {"machineName": "md-0"}}));
-    assert_eq!(deletes(&world.run()), ["md-0"]);
+    assert_eq!(world.run_for_deletes(), ["md-0"]);
     world.delete(Kind::Machine, "md-0");
     world.add_spare("md-0", true);
     for (kind, name) in [(Kind::Cluster, "prod"), (Kind::Machine, "md-0")] {
         world.edit(kind, name, json!({"metadata": {"uid": "moved"}}));
     }
-    assert_eq!(deletes(&world.run()), [""; 0]);
+    assert_eq!(world.run_for_deletes(), [""; 0]);
 }
 
 #[test]
 fn a_spare_with_the_name_of_an_earlier_replacement_goes_in_a_rollback() {
-    let mut world = detached();
+    let mut world = World::detached();
     world.add_spare("reused", true);
-    assert_eq!(deletes(&world.run()), ["md-0"]);
+    assert_eq!(world.run_for_deletes(), ["md-0"]);
     world.delete(Kind::Machine, "md-0");
     assert_eq!(world.reason_of("md-0"), "Refreshed");
     world.delete(Kind::Machine, "reused");
@@ -238,7 +203,7 @@ fn a_spare_with_the_name_of_an_earlier_replacement_goes_in_a_rollback() {
     world.run();
     world.add_spare("reused", false);
     world.cancel("md-1");
-    assert_eq!(deletes(&world.run()), ["reused"]);
+    assert_eq!(world.run_for_deletes(), ["reused"]);
 }
 
 #[test]
@@ -250,7 +215,7 @@ fn an_attempt_that_began_beside_a_claim_ends_and_leaves_the_claims_marks() {
 
     let mut world = World::surging(3, true);
     world.annotate(Kind::Machine, "md-0", keys::ATTEMPT, attempt.to_json());
-    assert_eq!(deletes(&world.run()), ["md-0"]);
+    assert_eq!(world.run_for_deletes(), ["md-0"]);
 }
 
 #[test]
@@ -268,7 +233,7 @@ fn the_dry_run_names_delete_first_where_max_surge_is_zero() {
 
 #[test]
 fn a_machine_that_cannot_go_back_goes_even_if_only_an_ended_record_is_left() {
-    let mut world = detached();
+    let mut world = World::detached();
     world.edit(Kind::MachineRefresh, "second", json!({"spec": {"machineName": "md-0"}}));
     let ledger = world.settle("md").snapshot.records["md-0"].ledger.clone();
     world.edit_record("second", |record| record.ledger = ledger);
@@ -277,7 +242,7 @@ fn a_machine_that_cannot_go_back_goes_even_if_only_an_ended_record_is_left() {
     world.roll_out();
     world.delete_record("md-0");
     world.add_machine("md", "newer", "new");
-    assert_eq!(deletes(&world.run()), ["md-0"]);
+    assert_eq!(world.run_for_deletes(), ["md-0"]);
 }
 
 #[test]
@@ -298,16 +263,16 @@ fn a_begin_that_may_still_land_keeps_its_share_from_another_machine_of_the_pool(
 
 #[test]
 fn a_spare_counts_only_once_its_set_has_chosen_what_to_delete() {
-    let mut world = detached();
+    let mut world = World::detached();
     ["first", "second"].iter().for_each(|spare| world.add_spare(spare, true));
-    assert_eq!(deletes(&world.run()), [""; 0]);
+    assert_eq!(world.run_for_deletes(), [""; 0]);
     world.drain("first");
-    assert_eq!(deletes(&world.run()), ["md-0"]);
+    assert_eq!(world.run_for_deletes(), ["md-0"]);
 }
 
 #[test]
 fn a_spare_that_is_flagged_waits_until_it_has_taken_over() {
-    let mut world = detached();
+    let mut world = World::detached();
     world.policy(json!({"budget": {"perPool": 2}}));
     world.add_spare("spare", false);
     world.edit(Kind::Machine, "spare", json!({"status": {"nodeRef": null}}));
@@ -315,58 +280,20 @@ fn a_spare_that_is_flagged_waits_until_it_has_taken_over() {
     assert_eq!(world.start_of("spare"), "Queued");
 }
 
-/// A pool under `OnDelete`, whose `md-0` is cancelled while its set is still paused for the detach. Returns the next steps.
-fn cancelled_at_once() -> (World, [String; 3]) {
-    let mut world = World::with_pool_of(3);
-    world.edit(Kind::MachineDeployment, "md", json!({"spec": {"rollout": {"strategy": {"type": "OnDelete"}}}}));
-    world.edit(Kind::MachineSet, "md", json!({"spec": {"selector": {"matchLabels": {capi::TEMPLATE_HASH: "1"}}}}));
-    world.policy(json!({"strategy": "Detach"}));
-    world.flag("md-0");
-    while world.take_step().unwrap() != "detach Machine md-0" {}
-    world.cancel("md-0");
-    let steps = std::array::from_fn(|_| world.take_step().unwrap());
-    (world, steps)
-}
-
-#[test]
-fn the_pause_is_written_anew_before_a_machine_returns_so_that_no_earlier_write_can_lift_it() {
-    assert_eq!(cancelled_at_once().1[1..], ["pause MachineSet md", "return Machine md-0 to MachineSet md"]);
-}
-
-#[test]
-fn a_machine_that_returns_just_as_a_new_template_takes_its_place_leaves_again() {
-    let (mut world, _) = cancelled_at_once();
-    world.roll_out();
-    world.edit(Kind::MachineSet, "md", json!({"spec": {"replicas": 2}}));
-    assert_eq!(world.run(), ["detach Machine md-0", "resume MachineSet md"]);
-    assert_eq!(world.reason_of("md-0"), "CannotGoBack");
-}
-
-#[test]
-fn the_deletion_of_one_machine_does_not_keep_the_set_paused_for_the_next() {
-    let mut world = detached();
-    world.policy(json!({"budget": {"perPool": 2}}));
-    world.add_spare("spare", true);
-    assert_eq!(deletes(&world.run()), ["md-0"]);
-    world.edit(Kind::Machine, "md-0", json!({"metadata": {"generation": 2}}));
-    world.flag("md-1");
-    assert!(world.run().contains(&"resume MachineSet md".to_owned()));
-}
-
 #[test]
 fn a_rollback_keeps_the_spare_while_a_pool_that_has_not_seen_its_pause_may_still_scale_up() {
-    let mut world = detached();
+    let mut world = World::detached();
     world.add_spare("spare", false);
     world.edit(Kind::MachineDeployment, "md", json!({"spec": {"replicas": 4}}));
     world.annotate(Kind::MachineDeployment, "md", capi::PAUSED, "");
-    assert_eq!(deletes(&world.run()), [""; 0]);
+    assert_eq!(world.run_for_deletes(), [""; 0]);
     world.edit(Kind::MachineDeployment, "md", json!({"status": conditions(&[("Paused", "True")])}));
-    assert_eq!(deletes(&world.run()), ["spare"]);
+    assert_eq!(world.run_for_deletes(), ["spare"]);
 }
 
 #[test]
 fn the_drain_of_a_machine_that_someone_else_has_deleted_along_with_its_record_holds_up_no_other() {
-    let mut world = detached();
+    let mut world = World::detached();
     world.drain("md-0");
     world.delete_record("md-0");
     assert_eq!(world.run(), ["remove the attempt from Machine md-0"]);

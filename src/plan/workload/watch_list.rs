@@ -33,6 +33,8 @@ pub struct Reads {
     /// Whether a gate waits for a live read of the pool.
     pub pool_live: bool,
     pub workload_live: bool,
+    /// Whether it needs the present versions of the Cluster's control plane.
+    pub versions: bool,
 }
 
 impl WatchList {
@@ -56,12 +58,12 @@ impl WatchList {
                 || machine.is_marked_as_flagged()
                 || machine.is_fenced()
                 || machine.is_deleting() && refreshes.open_for(machine.name()).is_some();
-            if is_leaving || reads.queued.contains(machine.name()) {
+            // A spare may have to go too, and not with data on it.
+            let may_be_removed = !machine.is_deleting() && (ctx.is_spare(machine) || machine.is_marked());
+            if is_leaving || may_be_removed || reads.queued.contains(machine.name()) {
                 focus.leaving.insert(node, machine.name().to_owned());
                 focus.discards_data = ctx.rules.local_volumes == LocalVolumes::Discard;
                 focus.attachments |= machine.is_fenced() && fence::is_infrastructure_gone(machine);
-            } else if !machine.is_deleting() && ctx.is_spare(machine) {
-                focus.others.insert(node);
             } else if !machine.is_deleting() && machine.node_marked {
                 marked.extend((!machine.node_cordoned || !cordons.contains(machine.name())).then_some(node));
             }

@@ -5,5 +5,5 @@ mod step;
 mod workload_action;
 
 pub use self::report::{MachineMark, Report};
-pub use self::step::{Drain, Step, StepKind};
+pub use self::step::{Drain, Owners, Step, StepKind};
 pub use self::workload_action::{NodeMark, WorkloadAction};

@@ -10,7 +10,7 @@ use crate::api::pool_refresh::PoolRefreshSpec;
 use crate::api::reason::Note;
 use crate::api::refresh::{MachineRefreshSpec, MachineRefreshStatus};
 use crate::plan::input::Written;
-use crate::view::{Kind, Machine, MachineRefresh, Meta, Object, Policy, PoolRefresh};
+use crate::view::{DeletionTimeouts, Kind, Machine, MachineRefresh, Meta, Object, Policy, PoolRefresh};
 
 #[derive(Clone, Debug)]
 pub enum Report {
@@ -71,7 +71,7 @@ pub enum Report {
         policy: Arc<Policy>,
         status: RefreshPolicyStatus,
     },
-    /// Sets or removes the hook of `guardDeletes`, or a mark that goes with our work in the workload cluster.
+    /// Sets or removes a hook, a timeout, or a mark that goes with our work in the workload cluster.
     MarkMachine {
         machine: Arc<Machine>,
         mark: MachineMark,
@@ -84,6 +84,8 @@ pub enum MachineMark {
     /// `NodeMarked`, with the note that the Node is cordoned.
     NodeCordoned,
     Guard(bool),
+    Keep(bool),
+    Timeouts(DeletionTimeouts),
     Fence(bool),
     Drain(Drain),
 }

@@ -1,12 +1,13 @@
 //! The writes that change a pool. A plan has at most one.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use crate::api::attempt::Attempt;
 use crate::api::claim::Claim;
-use crate::api::marks::{Pause, Retirement};
+use crate::api::marks::Retirement;
 use crate::plan::input::StepId;
 use crate::view::{ControlPlane, InfrastructureMachine, Kind, Machine, MachineDeployment, MachineSet, Meta, Object};
 
@@ -46,21 +47,25 @@ pub enum Step {
     EndAttempt {
         machine: Arc<Machine>,
     },
-    PauseSet {
+    /// Changes the set's version and nothing else, so that a raise which is on its way fails its precondition.
+    VoidRaise {
         set: Arc<MachineSet>,
-        purpose: Pause,
     },
+    /// Lifts a pause that a refresh of format 2 has left.
     ResumeSet {
         set: Arc<MachineSet>,
     },
-    /// Takes off the label by which its set selects it, and makes the pool its plain owner, in one patch.
-    ///
-    /// With an attempt, it also raises `minReadySeconds` by one, or sets it to 0. That changes nothing but the
-    /// generation, and Cluster API's answer to that shows that its cache has the patch.
+    /// Sets or removes `delete-machine` with the value `surplus`.
+    MarkSurplus {
+        machine: Arc<Machine>,
+        on: bool,
+    },
+    /// Gives the Machine another controller. Its set then passes over it, and the API server lets no set take it back.
     Detach {
         machine: Arc<Machine>,
-        pool: Object,
+        owners: Owners,
         attempt: Option<Attempt>,
+        retirement: Option<Retirement>,
     },
     /// Undoes `Detach`.
     Reattach {
@@ -69,6 +74,8 @@ pub enum Step {
         attempt: Attempt,
         /// Whether the reference has `blockOwnerDeletion`, as the set's own does.
         blocks_deletion: bool,
+        /// Whether it gets the surplus mark in the same patch.
+        is_surplus: bool,
     },
     /// Adds our finalizer, the retirement, and `delete-machine` unless a user has set it.
     ///
@@ -98,10 +105,12 @@ pub enum Step {
         retirement: Option<Retirement>,
         keep: bool,
     },
-    /// Replaces our marks with `kept` and `skip-remediation`.
+    /// Replaces our marks with `kept` and `skip-remediation`, and takes the Machine out of its pool's selector.
     NoteKept {
         machine: Arc<Machine>,
-        at: Timestamp,
+        /// `None` if it has the note already.
+        at: Option<Timestamp>,
+        selector: BTreeMap<String, String>,
     },
     /// Removes the hook that keeps its VM.
     Discard {
@@ -149,6 +158,17 @@ pub enum Step {
     },
 }
 
+/// What a detached Machine belongs to.
+#[derive(Clone, Debug)]
+pub struct Owners {
+    /// Its MachineDeployment, or the Cluster of a stand-alone set.
+    pub controller: Object,
+    pub plain_set: Option<Arc<MachineSet>>,
+    /// The set that it leaves, and that set's selector.
+    pub from: String,
+    pub selector: BTreeMap<String, String>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Drain {
     /// As Cluster API and the user have it.
@@ -163,7 +183,7 @@ impl Step {
             Self::Claim { pool, .. } | Self::Amend { pool, .. } | Self::Release { pool } => {
                 (Kind::MachineDeployment, &pool.meta)
             }
-            Self::Scale { set, .. } | Self::PauseSet { set, .. } | Self::ResumeSet { set } => {
+            Self::Scale { set, .. } | Self::VoidRaise { set } | Self::ResumeSet { set } => {
                 (Kind::MachineSet, &set.meta)
             }
             Self::EndRemediation { control_plane } => (Kind::ControlPlane, &control_plane.meta),
@@ -179,6 +199,7 @@ impl Step {
             | Self::TakeBack { machine }
             | Self::AmendAttempt { machine, .. }
             | Self::EndAttempt { machine }
+            | Self::MarkSurplus { machine, .. }
             | Self::Detach { machine, .. }
             | Self::Reattach { machine, .. }
             | Self::Mark { machine, .. }
@@ -244,7 +265,9 @@ impl Step {
                 format!("{what} the attempt on Machine {name}")
             }
             Self::EndAttempt { .. } => format!("remove the attempt from Machine {name}"),
-            Self::PauseSet { .. } => format!("pause MachineSet {name}"),
+            Self::VoidRaise { .. } => format!("void any raise of MachineSet {name}"),
+            Self::MarkSurplus { on: true, .. } => format!("let Machine {name} be the first to go"),
+            Self::MarkSurplus { .. } => format!("let Machine {name} no longer be the first to go"),
             Self::ResumeSet { .. } => format!("resume MachineSet {name}"),
             Self::Detach { .. } => format!("detach Machine {name}"),
             Self::Reattach { set, .. } => format!("return Machine {name} to MachineSet {}", set.meta.name),

@@ -46,10 +46,6 @@ impl World {
     }
 
     pub(super) fn reconcile_machine(&mut self, machine: &Arc<Machine>) -> Option<Write> {
-        if machine.is_unseen {
-            let generation = machine.meta.generation;
-            return Some(patch(machine, move |it| it.is_unseen = it.meta.generation > generation));
-        }
         if machine.seen_paused.is_true() != machine.paused {
             let paused = self.condition(machine.paused);
             return Some(patch(machine, move |it| it.seen_paused = paused));

@@ -5,15 +5,13 @@ use std::sync::Arc;
 use super::{Write, on, patch, set_condition};
 use crate::api::condition::Truth;
 use crate::api::keys;
-use crate::api::keys::capi;
 use crate::api::marks::SetBy;
-use crate::sim::{Who, World, named, set_finalizer};
+use crate::sim::{Safeguard, Who, World, named, set_finalizer};
 use crate::view::{Kind, Machine, MachineDeployment, MachineSet, Owner};
 
 pub fn new_set(pool: &MachineDeployment, revision: u64, replicas: u32) -> MachineSet {
     let meta = named(&format!("{}-r{revision}", pool.meta.name));
-    let detach_label = Some((capi::TEMPLATE_HASH.to_owned(), revision.to_string()));
-    MachineSet { meta, pool: pool.meta.name.clone(), detach_label, revision, replicas, ..MachineSet::default() }
+    MachineSet { meta, pool: pool.meta.name.clone(), revision, replicas, ..MachineSet::default() }
 }
 
 pub fn owner(set: &MachineSet) -> Owner {
@@ -71,12 +69,13 @@ impl World {
                 }));
             }
         }
-        machines.sort_by_key(|machine| deletion_order(machine));
+        let heeds_surplus = self.without != Some(Safeguard::SurplusMark);
+        machines.sort_by_key(|machine| deletion_order(machine, heeds_surplus));
         machines.truncate(count.saturating_sub(wanted));
         for machine in machines.into_iter().filter(|machine| !machine.is_deleting()) {
             writes.push(on(set, move |world, set| {
                 if world.exists(&*machine) {
-                    world.judge_scale_down(&set.meta.name, machine.name());
+                    world.judge_scale_down(&set.meta.name, &machine);
                     world.delete::<Machine>(Who::Capi, machine.name());
                     world.await_machine(Kind::MachineSet, &set.meta.name, machine.name());
                 }
@@ -84,13 +83,12 @@ impl World {
         }
 
         let scaling_up = self.condition(count < wanted);
-        let is_blocked = count < wanted && (set.creation_blocked || self.providers[&pool.meta.name].fails_preflight);
-        let status = (true, scaling_up.status, is_blocked, count as u32);
-        if status != (set.acknowledged, set.scaling_up.status, set.creation_blocked, set.counted) {
+        let status = (true, scaling_up.status, count as u32);
+        if status != (set.acknowledged, set.scaling_up.status, set.counted) {
             let generation = set.meta.generation;
             writes.push(patch(set, move |set| {
                 set.counted = count as u32;
-                (set.acknowledged, set.creation_blocked) = (set.meta.generation == generation, is_blocked);
+                set.acknowledged = set.meta.generation == generation;
                 set_condition(&mut set.scaling_up, scaling_up);
             }));
         }
@@ -106,16 +104,17 @@ pub fn resize(set: &mut MachineSet, replicas: u32) {
 }
 
 /// The sort is stable, so ties go by name.
-fn deletion_order(machine: &Machine) -> (bool, bool, bool) {
+fn deletion_order(machine: &Machine, heeds_surplus: bool) -> (bool, bool, bool) {
     let is_healthy = machine.node.is_some() && !machine.node_ready.is_false() && machine.health_check != Truth::False;
-    (!machine.is_deleting(), machine.delete_mark == SetBy::Nobody, is_healthy)
+    (!machine.is_deleting(), machine.delete_mark == SetBy::Nobody && !(machine.is_surplus && heeds_surplus), is_healthy)
 }
 
-/// The set applies a Machine with its label and owner, and the finalizers that its cache shows. A deleting one takes no
-/// new finalizers, and one that it has seen deleting is not applied.
+/// The set applies a Machine with its owner, and the finalizers that its cache shows. The API server refuses a second
+/// controller, and a new finalizer on a Machine that is being deleted.
 fn reapply(seen: &Arc<Machine>) -> Write {
     on(seen, |world, seen| {
-        if seen.is_deleting() {
+        let takes_it_back = world.without == Some(Safeguard::OneController);
+        if seen.is_deleting() || (world.api.machines[seen.name()].is_detached() && !takes_it_back) {
             return;
         }
         world.judge_reapplied(seen);

@@ -181,8 +181,8 @@ impl World {
         let Some(pool) = self.api.pools.get(machine.pool().unwrap()) else { return false };
         let mut conditions = pool.refreshing.iter().chain(&machine.refreshing);
         let says_so = self.install.is_releasing || conditions.any(|it| it.condition.status == Truth::True);
-        let lacks_spare = machine.is_deleting()
-            && self.api.machines_of(&pool.meta.name).any(|it| !it.is_deleting() && !it.could_serve());
+        let lacks_spare =
+            machine.is_deleting() && self.api.machines_of(&pool.meta.name).any(|it| !it.is_deleting() && !it.is_well());
         machine.is_in_control_plane() && says_so && (self.is_blocked(&pool.meta.name) || lacks_spare)
     }
 
@@ -201,7 +201,7 @@ impl World {
             Reason::PoolSettling | Reason::RolloutInProgress => is_held_up || is_behind_another,
             Reason::Queued if is_behind_another => true,
             Reason::CannotGoBack => {
-                let has_cause = is_held_up || machines().any(|it| !it.is_deleting() && !it.could_serve());
+                let has_cause = is_held_up || machines().any(|it| !it.is_deleting() && !it.is_well());
                 machine.is_held && machine.is_deleting() && has_cause
             }
             // A rollback names its cause while it waits for the spare to go.

@@ -1,5 +1,7 @@
 //! Each delete of ours: the Machine is flagged or a spare, and its pool keeps its capacity.
 
+use std::sync::Arc;
+
 use super::Race;
 use crate::api::condition::Truth;
 use crate::api::marks::{Retirement, SetBy};
@@ -8,7 +10,7 @@ use crate::api::strategy::{Strategy, StrategyChoice};
 use crate::sim::pools::pool_refresh_of;
 use crate::sim::setup::Limits;
 use crate::sim::{DAY, Reached, Sender, World, is_ready, millis, revision};
-use crate::view::{Machine, MachineDeployment, NodeLoss};
+use crate::view::{Machine, MachineDeployment, MachineRefresh, NodeLoss};
 
 impl World {
     pub(super) fn judge_delete(&mut self, machine: &Machine, sender: Sender) {
@@ -32,6 +34,11 @@ impl World {
 
     fn judge_spare(&mut self, pool: &MachineDeployment, spare: &Machine, sender: Sender) {
         let (name, pool_name) = (spare.name(), &pool.meta.name);
+        self.judge_data(spare, sender);
+        // It was judged when it left its set.
+        if spare.is_detached() {
+            return;
+        }
         if !self.history(pool_name).spares.contains(name) && !self.history(pool_name).revived.contains(name) {
             return self.broke("the wrong Machine is deleted", format!("we take {name} for a spare"));
         }
@@ -93,7 +100,7 @@ impl World {
     pub(super) fn judge_aim(&mut self, pool: &MachineDeployment, machine: &Machine, sender: Sender) {
         let (name, pool_name) = (machine.name(), &pool.meta.name);
         if !self.is_flagged(pool, machine)
-            && !self.cannot_go_back(pool, machine)
+            && !self.is_doomed(pool, machine)
             && ![name, pool_name].iter().any(|it| self.lost_race(Race::LateCancel, it, sender))
         {
             self.broke("the wrong Machine is deleted", format!("we delete {name}, which nobody asks for"));
@@ -131,13 +138,9 @@ impl World {
             None => machine.health_check == Truth::False || self.api.remediations.contains_key(machine.name()),
             Some(NodeLoss::Deleted) => true,
             Some(NodeLoss::Unreachable) => has_spare_failed || self.policies.iter().any(is_long_lost),
-            Some(NodeLoss::NotReady) if self.makes_no_spares(machine) => self.policies.iter().any(is_long_lost),
+            Some(NodeLoss::NotReady) if self.kind == PoolKind::MachinePool => self.policies.iter().any(is_long_lost),
             Some(NodeLoss::NotReady) => has_spare_failed,
         }
-    }
-
-    fn makes_no_spares(&self, machine: &Machine) -> bool {
-        self.kind == PoolKind::MachinePool || machine.set().is_some_and(|set| self.api.sets[set].detach_label.is_none())
     }
 
     /// Whether it is detached, and a rollout or a scale-down has taken its place.
@@ -146,6 +149,14 @@ impl World {
         let set = self.api.sets.get(&attempt.target.set);
         let has_failed = attempt.target.dropped.as_ref().is_some_and(|dropped| dropped.failed);
         set.is_none_or(|set| set.revision < revision(pool)) || has_failed
+    }
+
+    /// Whether it is out of its set for good, and its owner would remove it too. `OnDelete` removes no Machine.
+    fn is_doomed(&self, pool: &MachineDeployment, machine: &Machine) -> bool {
+        let is_cancelled = |it: &Arc<MachineRefresh>| it.is_cancelled() && !it.retry;
+        let is_kept = self.api.records.values().filter(|it| it.machine() == machine.name()).all(is_cancelled);
+        let stays = self.kind == PoolKind::MachineDeployment && pool.on_delete && machine.delete_mark != SetBy::Others;
+        self.cannot_go_back(pool, machine) && !(stays && is_kept)
     }
 
     fn is_flagged(&self, pool: &MachineDeployment, machine: &Machine) -> bool {

@@ -14,10 +14,9 @@ impl World {
         }
         let replaces_one_in_lowered_set =
             self.api.machines_of(pool).any(|it| !it.is_deleting() && self.is_in_lowered_set(it));
-        let has_missed_one =
-            self.api.machines_in(&set.meta.name).any(|it| it.meta.generation > 1 && it.meta.version > seen);
-        if has_missed_one && self.race_began(Race::LiftedPause, &set.meta.name) > seen {
-            self.excuse_scale_down(Race::LiftedPause, pool, 1);
+        // A Machine has returned to an empty place, and the set has not seen that.
+        if self.race_began(Race::LateCreation, &set.meta.name) > seen {
+            self.excuse_scale_down(Race::LateCreation, pool, 1);
         }
         let version = self.version;
         let history = self.history(pool);
@@ -34,10 +33,16 @@ impl World {
         }
     }
 
-    /// A pause that is lifted after our read no longer keeps the set from acting before it has seen the Machine.
-    pub fn judge_reattach(&mut self, set: &str, sender: Sender) {
-        if self.race_began(Race::LiftedPause, set) > sender.read_from {
-            self.begin_race(Race::LiftedPause, set);
+    /// A set that lacks a Machine may be making one at this moment.
+    pub fn judge_reattach(&mut self, machine: &Machine, sender: Sender) {
+        let Some(now) = self.api.machines.get(machine.name()).cloned() else { return };
+        let (set, pool) = (now.set().unwrap(), now.pool().unwrap());
+        if !now.is_surplus {
+            return;
+        }
+        self.begin_race(Race::LateCreation, set);
+        if self.history(pool).created_at > sender.read_from {
+            self.history(pool).excused_deletions.push(Race::LateCreation);
         }
     }
 
@@ -45,16 +50,14 @@ impl World {
     pub fn judge_reapplied(&mut self, seen: &Machine) {
         let name = seen.name();
         let machine = self.api.machines[name].clone();
-        if !machine.is_detached() || self.lasting_pool_of(&machine).is_none() {
-            return;
-        }
-        match self.race_began(Race::LiftedPause, seen.set().unwrap()) > seen.meta.version {
-            true => self.history(machine.pool().unwrap()).excused_deletions.push(Race::LiftedPause),
-            false => self.broke("a detached Machine is taken back", name.to_owned()),
+        if machine.is_detached() && self.lasting_pool_of(&machine).is_some() {
+            self.broke("a detached Machine is taken back", name.to_owned());
         }
     }
 
-    pub fn judge_scale_down(&mut self, set: &str, name: &str) {
+    /// `seen` is the Machine as the set's cache has it.
+    pub fn judge_scale_down(&mut self, set: &str, seen: &Machine) {
+        let name = seen.name();
         let machine = self.api.machines[name].clone();
         let pool_name = machine.pool().unwrap();
         let Some(pool) = self.lasting_pool_of(&machine) else { return };
@@ -66,6 +69,10 @@ impl World {
         let is_marked_sibling =
             machine.delete_mark == SetBy::Others && self.api.machines_in(set).any(|it| is_revived(it));
         let is_in_lowered_set = self.api.machines_in(set).any(|it| !it.is_deleting() && self.is_in_lowered_set(it));
+        // No race excuses the loss of any other Machine.
+        let history = &self.judge.histories[pool_name];
+        let is_in_a_refresh = history.spares.contains(name) || history.targets.contains(name);
+        let is_owners_choice = seen.delete_mark == SetBy::Others;
         let history = self.history(pool_name);
         if is_in_lowered_set {
             history.lowered_early.entry(set.to_owned()).and_modify(|missed| *missed -= 1);
@@ -79,6 +86,8 @@ impl World {
             self.excuse(Race::MarkedSiblingInMove);
         } else if history.may_delete > 0 {
             history.may_delete -= 1;
+        } else if !is_in_a_refresh && !is_owners_choice {
+            self.broke("the wrong Machine is deleted", format!("Cluster API deletes {name}, which nobody has flagged"));
         } else if let Some(race) = history.excused_deletions.pop() {
             self.excuse(race);
         } else if history.lowered_from > 0

@@ -48,7 +48,6 @@ pub struct Judge {
     spent_changes: BTreeSet<usize>,
     /// By Machine.
     starts: BTreeMap<String, starts::Start>,
-    set_paused_at: BTreeMap<String, Millis>,
     /// The Machines for which a record has named `DeleteFirst`.
     goes_first: BTreeSet<String>,
     /// By Machine: the last write that marked its Node or a pod there, and when it landed.
@@ -80,6 +79,8 @@ pub struct PoolHistory {
     excused_deletions: Vec<Race>,
     /// The Machines made since the last raise, or since the first of those now detached left its set.
     pub spares: BTreeSet<String>,
+    /// The Machines for which an attempt has begun.
+    targets: BTreeSet<String>,
     /// Deleting Machines that a move has brought back to life.
     revived: BTreeSet<String>,
     /// The old sets of an OnDelete pool in which Cluster API has missed Machines and taken them for deleted: how many.
@@ -176,12 +177,6 @@ impl World {
                 if set.is_some_and(|set| set.surge.is_some() || !set.acknowledged) {
                     self.begin_race(Race::LateCreation, pool);
                 }
-            }
-            // Someone has put their pause in the place of ours, and lifts it before we would have.
-            (Some(Object::MachineSet(old)), Some(Object::MachineSet(new)))
-                if old.pause == SetBy::Others && new.pause == SetBy::Nobody =>
-            {
-                self.begin_race(Race::LiftedPause, &new.meta.name);
             }
             (Some(Object::Remediation(old)), None) => self.begin_race(Race::LateCancel, &old.meta.name),
             (Some(Object::MachineRefresh(old)), None) => {

@@ -1,5 +1,7 @@
 //! Once nothing more happens: every refresh has ended or names what it truly waits for, and nothing of ours is left.
 
+use std::sync::Arc;
+
 use super::Violation;
 use crate::api::claim::{Claim, Target};
 use crate::api::keys;
@@ -74,6 +76,11 @@ impl World {
             let goes_on = |it: &Target| it.dropped.is_none() && self.is_waiting(&it.record);
             claim.target(record.machine()).is_some_and(|it| it.dropped.is_some()) && claim.targets.iter().any(goes_on)
         };
+        let is_about_it = |it: &&Arc<Machine>| it.is_spare_for(record.machine()) || it.name() == record.machine();
+        let mut set_aside = machines().filter(|it| it.is_set_aside()).filter(is_about_it);
+        if set_aside.any(|spare| self.is_true_of_workloads(reason, spare) == Some(true) || spare.node.is_none()) {
+            return true;
+        }
         if let Some(holds) = self.is_true_of_control_plane(reason, record) {
             return holds;
         }
@@ -101,11 +108,21 @@ impl World {
             Reason::WaitingForReplacement => !self.api.is_in_contact(cluster),
             Reason::CannotGoBack => {
                 let is_stopped = self.is_paused_by_others(pool) || !self.api.is_in_contact(cluster) || sick > 0;
-                let has_cause = is_short || is_stopped || machines().any(|it| it.paused) || self.has_workloads;
+                let is_kept = self.api.machines.get(record.machine()).is_some_and(|it| self.stays_outside(it));
+                let has_cause =
+                    is_kept || is_short || is_stopped || machines().any(|it| it.paused) || self.has_workloads;
                 has_cause && self.api.machines.get(record.machine()).is_some_and(|it| self.cannot_go_back(pool, it))
             }
             Reason::Draining | Reason::RemovingSpare => machines().any(|machine| machine.is_deleting()),
-            Reason::Queued => is_queued(),
+            Reason::Queued => {
+                is_queued() || machines().any(|it| self.is_rightly_set_aside(it) || self.stays_outside(it))
+            }
+            Reason::ReplacementUnhealthy => {
+                let replacements =
+                    || self.api.records.values().filter_map(|it| it.ledger.as_ref()?.replacement.as_ref());
+                let is_sick = |it: &Machine| it.is_sick() || self.api.remediations.contains_key(it.name());
+                machines().any(|it| is_sick(it) && replacements().any(|name| name == it.name()))
+            }
             Reason::ClusterBudget => in_flight(cluster) >= self.limits.per_cluster,
             Reason::FleetBudget => in_flight("") >= self.limits.fleet,
             Reason::OtherZoneInFlight => in_flight(cluster) > 0,
@@ -116,6 +133,21 @@ impl World {
             _ if pool.readable_claim().is_some_and(waits_for_batch) => true,
             _ => false,
         }
+    }
+
+    /// A spare whose Node has data, or cannot be looked at.
+    pub(super) fn is_rightly_set_aside(&self, spare: &Machine) -> bool {
+        let is_true = |reason| self.is_true_of_workloads(reason, spare) == Some(true);
+        spare.is_set_aside()
+            && (is_true(Reason::LocalVolume) || is_true(Reason::WorkloadUnreachable) || spare.node.is_none())
+    }
+
+    /// Under `OnDelete`, a Machine that nobody asks for any more, and whose set has no place for it.
+    pub(super) fn stays_outside(&self, machine: &Machine) -> bool {
+        let pool = self.api.deployments.get(machine.pool().unwrap());
+        let mut records = self.api.records.values().filter(|it| it.machine() == machine.name() && it.is_open());
+        pool.is_some_and(|pool| pool.on_delete && self.cannot_go_back(pool, machine))
+            && records.all(|it| it.is_cancelled() || it.ledger.iter().all(|ledger| ledger.asks.is_empty()))
     }
 
     fn is_waiting(&self, record: &str) -> bool {
@@ -154,10 +186,13 @@ impl World {
         // After a move, the mark tells its set which Machine to delete again, once someone resumes that.
         let awaits_set = |it: &Machine| it.set().is_some_and(|set| self.api.sets[set].pause == SetBy::Others);
         let is_revived = |it: &Machine| self.judge.histories[name].revived.contains(it.name());
-        let may_be_marked = |it: &Machine| it.is_deleting() || (is_revived(it) && awaits_set(it));
+        let may_be_first = |it: &Machine| it.is_deleting() || self.has_attempts(name) || awaits_set(it);
+        let may_be_marked =
+            |it: &Machine| it.is_deleting() || self.is_rightly_set_aside(it) || (is_revived(it) && awaits_set(it));
         let is_clean = pool.pause != SetBy::Us
-            && self.api.sets_of(name).all(|set| set.surge.is_none() && set.pause != SetBy::Us)
-            && machines().all(|it| !it.has_our_finalizer() && (!it.is_marked() || may_be_marked(it)));
+            && self.api.sets_of(name).all(|set| set.surge.is_none() && !set.is_voided && set.pause != SetBy::Us)
+            && machines().all(|it| !it.has_our_finalizer() && (!it.is_marked() || may_be_marked(it)))
+            && machines().all(|it| !it.is_surplus || it.is_marked() || may_be_first(it));
         require(is_clean || pool.pause == SetBy::Others, "a mark is left", || format!("in {name}"))?;
 
         let in_the_way = machines().find(|it| self.holds_a_place(pool, it));
@@ -189,7 +224,6 @@ impl World {
             self.api.machines_in(&set.meta.name).filter(|it| !it.is_deleting()).count() < set.replicas as usize;
         let has_room = !self.judge.goes_first.contains(machine.name())
             && self.policies.iter().all(|it| it.policy.strategy != StrategyChoice::DeleteFirst);
-        let has_room = has_room && set.detach_label.is_some();
         machine.deleting_since.is_some() && machine.retirement.is_some() && is_short && has_room && !pool.meta.deleting
     }
 
@@ -202,9 +236,9 @@ impl World {
         require(machine.skipped_check().is_none() || has_request, "a mark is left", || format!("{name} is hidden"))?;
 
         let is_explained = match machine.readable_attempt() {
-            Some(_) if self.is_blocked_without_record(machine) => true,
+            Some(_) if self.is_blocked_without_record(machine) || self.stays_outside(machine) => true,
             Some(_) => self.api.records.values().any(|it| it.machine() == name && it.status.waiting_on.is_some()),
-            None => !machine.is_detached(),
+            None => !machine.is_detached() || self.is_rightly_set_aside(machine),
         };
         require(is_explained, "a mark is left", || format!("{name} has an attempt, or is detached"))?;
 

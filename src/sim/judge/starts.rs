@@ -54,6 +54,7 @@ impl World {
         }
         let start = Start { process: sender.process, version: self.version + 1, counts, is_repair };
         self.judge.starts.extend(targets.iter().map(|target| (target.machine.clone(), start)));
+        self.history(name).targets.extend(targets.iter().map(|target| target.machine.clone()));
         self.history(name).started_under = sender.policy;
     }
 
@@ -118,6 +119,7 @@ impl World {
         let by_machine = self.api.machines_of(&pool.meta.name).filter_map(|machine| {
             let flagged = match (&machine.retirement, machine.readable_attempt()) {
                 (Some(Retirement::SpareFor(flagged)), _) if for_a_repair && is_detached(flagged) => return None,
+                _ if for_a_repair && machine.is_set_aside() => return None,
                 (Some(Retirement::SpareFor(flagged)), _) => flagged,
                 (_, Some(attempt)) => moves(&attempt.target).then_some(machine.name())?,
                 (retirement, None) => retirement.as_ref().map(|_| machine.name())?,

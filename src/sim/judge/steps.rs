@@ -6,7 +6,7 @@ use super::{Race, targets_of};
 use crate::api::claim::Target;
 use crate::api::marks::SetBy;
 use crate::plan::Step;
-use crate::sim::{SECOND, Sender, World, cluster_of};
+use crate::sim::{Sender, World, cluster_of};
 use crate::view::{Machine, MachineSet};
 
 impl World {
@@ -36,7 +36,6 @@ impl World {
             Step::Release { pool: seen } if seen.pause == SetBy::Us && self.api.pools[name].pause == SetBy::Others => {
                 self.broke("another's pause is lifted", format!("on {name}"));
             }
-            Step::PauseSet { .. } => self.judge_set_pause(name.clone()),
             Step::ResumeSet { .. } if self.api.sets[name].pause == SetBy::Others => {
                 self.broke("another's pause is lifted", format!("on {name}"));
             }
@@ -64,20 +63,6 @@ impl World {
         let cluster = cluster_of(pool);
         let is_stopped = self.api.is_paused(cluster) || (needs_contact && !self.api.is_in_contact(cluster));
         is_stopped && !self.lost_race(Race::LateStop, pool, sender)
-    }
-
-    fn judge_set_pause(&mut self, name: String) {
-        if self.api.sets[&name].pause == SetBy::Others {
-            self.broke("another's pause is taken over", format!("on {name}"));
-        }
-        let paused_at = self.clock.now;
-        self.judge.set_paused_at.insert(name.clone(), paused_at);
-        self.after(10 * SECOND, move |world| {
-            let is_paused = world.api.sets.get(&name).is_some_and(|set| set.pause == SetBy::Us);
-            if is_paused && world.judge.set_paused_at[&name] == paused_at && !world.faults.has_delayed {
-                world.broke("the owner is kept waiting", format!("{name} is still paused after 10 s"));
-            }
-        });
     }
 
     fn judge_scale(&mut self, set: &MachineSet, replicas: u32, is_raise: bool, sender: Sender) {

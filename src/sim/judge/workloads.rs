@@ -108,7 +108,14 @@ impl Deletion<'_> {
 }
 
 impl World {
-    /// For a flagged Machine. A spare that is rolled back gets Cluster API's drain, and no more.
+    /// For a spare that is not needed.
+    pub(super) fn judge_data(&mut self, spare: &Machine, sender: Sender) {
+        if self.has_workloads {
+            self.apply_rules(&[LOSES_DATA], spare, sender);
+        }
+    }
+
+    /// For a flagged Machine.
     pub(super) fn judge_workloads(&mut self, machine: &Machine, sender: Sender) {
         if !self.has_workloads {
             return;

@@ -27,7 +27,7 @@ fn a_machine_of_a_stand_alone_set_goes_back_on_a_cancel_and_is_replaced_on_a_ret
 }
 
 #[test]
-fn a_set_with_the_default_selector_keeps_its_detached_machine_from_the_cluster() {
+fn a_set_with_the_default_selector_does_not_take_its_detached_machine_back() {
     scenario(async |s| {
         let set = s.cluster("prod").create().await?.stand_alone_set_selecting("ms-0", 1, json!({})).await?;
         let old = &set.originals[0];
@@ -35,7 +35,7 @@ fn a_set_with_the_default_selector_keeps_its_detached_machine_from_the_cluster()
         s.cloud.hold_boots();
         s.flag(old).await?;
         s.refresh_waits_on(old, "WaitingForReplacement").await?;
-        assert_eq!(s.api.get(MACHINE, old).await?.owner(CLUSTER), None);
+        assert!(s.api.get(MACHINE, old).await?.is_detached());
         s.cloud.release_boots();
         set.replaces(&[old]).await.map(drop)
     });

@@ -9,7 +9,7 @@ const REFUSALS: [(&str, &str, &str); 5] = [
     ("mark", "UPDATE machines", "object.metadata.finalizers.exists(one, one == 'refresh.cluster.x-k8s.io/hold')"),
     ("delete", "DELETE machines", "true"),
     ("record", "UPDATE machinerefreshes", "true"),
-    ("detach", "UPDATE machines", "!('machine-template-hash' in object.metadata.labels)"),
+    ("detach", "UPDATE machines", "object.metadata.ownerReferences.all(one, one.kind != 'MachineSet')"),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,8 +38,6 @@ fn a_write_that_a_policy_refuses_keeps_nothing_paused_past_the_deadline_or_the_o
 
         let lets_go = async |pool: &Pool| {
             let old = &pool.originals[0];
-            // With no way to mark or delete the spare, Cluster API is left to choose which Machine goes.
-            s.promises.allow(Allow::DeletionsIn(pool.name.clone()));
             s.flag(old).await?;
             until("a write is refused", async || {
                 Ok(s.proxy.writes().iter().any(|write| write.code == Some(422) && write.name.starts_with(&pool.name)))

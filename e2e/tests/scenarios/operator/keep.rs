@@ -46,3 +46,33 @@ fn a_kept_machines_vm_stays_while_its_pool_is_whole_and_goes_on_discard_or_with_
         Ok(())
     });
 }
+
+#[test]
+fn a_kept_machine_holds_up_no_upgrade_of_its_cluster_class_cluster() {
+    scenario(async |s| {
+        s.cloud.use_upstream_kubelets();
+        let cluster = s.cluster("prod").from_a_cluster_class().create().await?;
+        let pools = [cluster.pool("first").create().await?, cluster.pool("second").create().await?];
+        let old = &pools[0].originals[0];
+        s.start_controller().await?;
+        let spec = json!({"machineName": old, "keep": true});
+        s.api.create(json!({"kind": "MachineRefresh", "metadata": {"name": old}, "spec": spec})).await?;
+        s.refresh_reaches(old, "Succeeded").await?;
+
+        pools.iter().for_each(|pool| s.promises.allow(Allow::Rollout(pool.name.clone())));
+        let upgrade =
+            async |version| s.api.patch(CLUSTER, "prod", json!({"spec": {"topology": {"version": version}}})).await;
+        upgrade("v1.34.4").await?;
+        until("both pools are upgraded", async || {
+            let machines = s.api.list(MACHINE).await?;
+            let others = machines.iter().filter(|it| it.name() != old);
+            Ok(others.map(|it| (it.text("/spec/version"), it.is_serving())).eq([("v1.34.4", true); 2]))
+        })
+        .await?;
+        s.cloud.hold_upgrades();
+        until("the next version is accepted", async || upgrade("v1.34.5").await.map(|_| true)).await?;
+        assert!(s.cloud.vm(old)?.destroyed_at.is_none());
+        s.api.unannotate(MACHINE, old, keys::KEEP_HOOK).await?;
+        s.api.wait_gone(MACHINE, old).await
+    });
+}

@@ -41,28 +41,22 @@ fn a_second_health_check_that_finds_the_machine_well_does_not_cancel_its_repair(
 }
 
 #[test]
-fn a_control_plane_upgrade_that_outlasts_the_timeout_uses_up_no_attempt() {
+fn no_attempt_starts_during_a_control_planes_upgrade() {
     scenario(async |s| {
         let pool = s.pool_of(1).await?;
         let old = &pool.originals[0];
         s.cloud.hold_upgrades();
         s.api.patch(SIM_CONTROL_PLANE, &pool.cluster.name, json!({"spec": {"version": "v1.34.4"}})).await?;
-        s.policy(json!({"strategy": "Surge", "provisionTimeout": "20s", "attempts": 1})).await?;
+        s.policy(json!({"attempts": 1})).await?;
         s.start_controller().await?;
         s.flag(old).await?;
 
         let record = waits_on(s, old, "CreationBlocked").await?;
         assert!(record.message().contains("is upgrading"), "{}", record.message());
-        // A claim keeps the timeout that it began with. The next has the default, in which a spare is sure to boot.
-        s.policy(json!({"strategy": "Surge", "attempts": 1})).await?;
-        let has_default_timeout = |pool: &Object| pool.annotation(keys::CLAIM).is_some_and(|it| !it.contains("PT20S"));
-        s.api.wait(MACHINE_DEPLOYMENT, &pool.name, "is claimed anew", has_default_timeout).await?;
-        waits_on(s, old, "CreationBlocked").await?;
-        assert!(pool.tally().await?.made.is_empty());
-        let pools = s.promises.history().into_iter().filter(|change| change.kind == MACHINE_DEPLOYMENT);
-        let mut pauses: Vec<_> = pools.map(|change| change.object.annotation(keys::PAUSED).is_some()).collect();
-        pauses.dedup();
-        assert!(pauses.ends_with(&[true, false, true]), "the pool was not given back in between: {pauses:?}");
+        holds_for(secs(2), "no attempt starts", async || {
+            Ok(s.proxy.writes().iter().all(|it| it.is_for(MACHINE_REFRESH) || it.subresource == "status"))
+        })
+        .await?;
 
         s.cloud.release_upgrades();
         pool.replaces(&[old]).await?;

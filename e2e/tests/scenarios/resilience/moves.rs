@@ -8,7 +8,7 @@ fn a_refresh_that_is_moved_goes_on_at_the_target() {
     let moves: [(_, &[_]); 4] = [
         (Strategy::Surge, &[Step::Raise, Step::Mark, Step::Delete]),
         (Strategy::Surge, &[Step::Lower, Step::Release]),
-        (Strategy::Detach, &[Step::Detach, Step::UnpauseSet, Step::Mark]),
+        (Strategy::Detach, &[Step::Detach, Step::Mark]),
         (Strategy::Detach, &[Step::Delete, Step::LetGo]),
     ];
     scenario_for_each(moves, async |s, (strategy, steps)| {

@@ -68,7 +68,7 @@ fn a_pause_of_someone_elses_mid_refresh_stays_and_costs_no_attempt() {
 #[test]
 fn a_pause_of_someone_elses_on_the_machine_set_stays() {
     scenario(async |s| {
-        let stage = s.stop_before(&Strategy::Detach.at_each(Step::PauseSet..=Step::UnpauseSet)).await?;
+        let stage = s.stop_before(&[(Strategy::Detach, Step::Detach)]).await?;
         let set_of = async |case: &Case| anyhow::Ok(case.pool.machine_set().await?.name().to_owned());
         stage
             .each(async |case| s.api.annotate(MACHINE_SET, &set_of(case).await?, keys::PAUSED, "mine").await.map(drop))
@@ -87,25 +87,10 @@ fn a_pause_of_someone_elses_on_the_machine_set_stays() {
 
 #[test]
 fn our_pause_lifted_mid_refresh_converges() {
-    scenario_for_each(Strategy::BOTH, async |s, strategy| {
-        let steps = match strategy {
-            Strategy::Surge => &[Step::Raise, Step::Boot, Step::Delete, Step::Lower][..],
-            Strategy::Detach => &[Step::Detach, Step::UnpauseSet],
-        };
-        let stage = s.stop_before(&strategy.at(steps)).await?;
+    scenario(async |s| {
+        let stage = s.stop_before(&Strategy::Surge.at(&[Step::Raise, Step::Boot, Step::Delete, Step::Lower])).await?;
         stage
-            .each(async |Case { pool, .. }| {
-                if strategy == Strategy::Detach {
-                    return s
-                        .api
-                        .unannotate(MACHINE_SET, pool.machine_set().await?.name(), keys::PAUSED)
-                        .await
-                        .map(drop);
-                }
-                // Cluster API now scales the set back, and picks the Machine itself.
-                s.promises.allow(Allow::DeletionsIn(pool.name.clone()));
-                s.api.unannotate(MACHINE_DEPLOYMENT, &pool.name, keys::PAUSED).await.map(drop)
-            })
+            .each(async |case| s.api.unannotate(MACHINE_DEPLOYMENT, &case.pool.name, keys::PAUSED).await.map(drop))
             .await?;
         stage.go_on();
         stage
@@ -125,7 +110,6 @@ fn a_tool_that_keeps_replacing_the_whole_pool_object_uses_up_the_attempts() {
     scenario(async |s| {
         let pool = s.pool_of(1).await?;
         let old = &pool.originals[0];
-        s.promises.allow(Allow::DeletionsIn(pool.name.clone()));
         s.choose(Strategy::Surge).await?;
         s.controller().flag("--attempts=2").start().await?;
         s.cloud.hold_boots();

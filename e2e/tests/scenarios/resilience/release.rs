@@ -12,7 +12,7 @@ async fn release(s: &Scenario, timeout: &str) -> Result<Output> {
 #[test]
 fn release_brings_each_refresh_to_a_safe_end_and_leaves_no_mark() {
     scenario_for_each(Strategy::BOTH, async |s, strategy| {
-        let steps = [Step::Raise, Step::Detach, Step::UnpauseSet, Step::Boot, Step::Delete, Step::Lower, Step::LetGo];
+        let steps = [Step::Raise, Step::Detach, Step::Boot, Step::Delete, Step::Lower, Step::LetGo];
         let stage = s.stop_before(&strategy.at(&steps)).await?;
         stage.controller.kill();
         stage.go_on();

@@ -10,13 +10,11 @@ fn a_stand_alone_set_replaces_a_detached_machine() {
         let set = s.cluster("prod").create().await?.stand_alone_set("ms-0", 1).await?;
         let (old, controller) = (&set.originals[0], s.api_as_controller()?);
         s.flag(old).await?;
-        controller.annotate(MACHINE_SET, &set.name, keys::PAUSED, "").await?;
-        s.api.wait(MACHINE_SET, &set.name, "is paused", |set| set.is("Paused")).await?;
+        let cluster = s.api.get(CLUSTER, "prod").await?;
         let mut owners = s.api.get(MACHINE, old).await?["metadata"]["ownerReferences"].clone();
-        owners[0]["controller"] = json!(false);
-        let metadata = json!({"labels": {keys::MEMBER_OF: null}, "ownerReferences": owners});
-        controller.patch(MACHINE, old, json!({"metadata": metadata})).await?;
-        controller.unannotate(MACHINE_SET, &set.name, keys::PAUSED).await?;
+        (owners[0]["kind"], owners[0]["name"], owners[0]["uid"]) =
+            (json!("Cluster"), json!("prod"), json!(cluster.uid()));
+        controller.patch(MACHINE, old, json!({"metadata": {"ownerReferences": owners}})).await?;
         assert_eq!(s.promises.leftovers().await?, [format!("Machine {old} has no MachineSet")]);
 
         until("two Machines serve", async || Ok(set.ready_count().await? == 2)).await?;

@@ -55,19 +55,20 @@ fn it_sees_a_machine_that_is_left_detached_or_put_back_with_other_labels() {
         let (machine, set) = (s.api.get(MACHINE, &pool.originals[0]).await?, pool.machine_set().await?);
         s.api.annotate(MACHINE_SET, set.name(), keys::PAUSED, "").await?;
         s.api.wait(MACHINE_SET, set.name(), "is paused", |set| set.is("Paused")).await?;
-        let write = async |labels: Value, attempt: Option<&str>| {
-            let metadata = json!({"labels": labels, "annotations": {keys::ATTEMPT: attempt}});
+        let write = async |mut metadata: Value, attempt: Option<&str>| {
+            metadata["annotations"] = json!({keys::ATTEMPT: attempt});
             controller.patch(MACHINE, machine.name(), json!({"metadata": metadata})).await
         };
-        let (detached, mut labels) = (json!({keys::TEMPLATE_HASH: null}), machine["metadata"]["labels"].clone());
+        let [detached, mut back] =
+            [&set, &machine].map(|it| json!({"ownerReferences": it["metadata"]["ownerReferences"]}));
         write(detached.clone(), Some("{}")).await?;
         assert!(s.promises.leftovers().await?.contains(&format!("Machine {} has no MachineSet", machine.name())));
-        write(labels.clone(), None).await?;
+        write(back.clone(), None).await?;
         assert_eq!(broken(s).await?, "");
 
         write(detached, Some("{}")).await?;
-        labels["stray"] = json!("label");
-        write(labels, None).await?;
+        back["labels"] = json!({"stray": "label"});
+        write(back, None).await?;
         assert!(broken(s).await?.contains("before its attempt"));
         Ok(())
     });

@@ -37,12 +37,30 @@ fn a_surge_that_has_given_way_to_the_owner_goes_on_detached() {
         assert_eq!(s.refresh_waits_on(old, "WaitingForReplacement").await?["status"]["strategy"], "Surge");
 
         pool.scale(2).await?;
-        s.api.wait(MACHINE, old, "is detached", |machine| machine.label(keys::TEMPLATE_HASH).is_none()).await?;
+        s.api.wait(MACHINE, old, "is detached", Object::is_detached).await?;
         s.cloud.release_boots();
         assert_eq!(s.refresh_reaches(old, "Succeeded").await?["status"]["strategy"], "Detach");
         pool.settles_at(2).await?;
         let tally = pool.tally().await?;
         assert_eq!((tally.made.len(), tally.deleted, tally.least_ready), (2, pool.originals, 1));
         Ok(())
+    });
+}
+
+#[test]
+fn a_drain_timeout_that_the_owner_sets_late_ends_the_drain_of_a_detached_machine() {
+    scenario(async |s| {
+        let pool = s.pool_of(1).await?;
+        let old = &pool.originals[0];
+        let pod = pool.cluster.pod_that_never_stops(&s.node_of(old).await?).await?;
+        s.choose(Strategy::Detach).await?;
+        s.start_controller().await?;
+        s.flag(old).await?;
+        s.refresh_says(old, pod.name()).await?;
+
+        let template = json!({"spec": {"deletion": {"nodeDrainTimeoutSeconds": 1}}});
+        s.api.patch(pool.kind, &pool.name, json!({"spec": {"template": template}})).await?;
+        pool.replaces(&[old]).await?;
+        pool.cluster.let_pod_stop(&pod).await
     });
 }

@@ -7,7 +7,7 @@ use crate::api::attempt::Attempt;
 use crate::api::claim::{Dropped, Target};
 use crate::api::keys;
 use crate::api::reason::{Note, Reason};
-use crate::plan::gate::{self, Candidate, Verdict, Wait};
+use crate::plan::gate::{self, Candidate, Timeout, Verdict, Wait};
 use crate::plan::strategy::attempt::baseline;
 use crate::plan::strategy::running::Running;
 use crate::plan::strategy::{Decision, Progress, retire, timer};
@@ -42,6 +42,7 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     let verdict = verdict(running, spare, decision);
     decision.follow_up(&verdict);
     decision.alarms.extend(ctx.down_at(machine));
+    decision.alarms.extend(ctx.snapshot.control_plane.as_ref().and_then(|it| it.rollout_after));
 
     let retirement = retire::retirement(spare);
     let clock = timer::next(stored.target.clock, &verdict, ctx.now);
@@ -89,6 +90,12 @@ fn verdict(
         None if machine.is_deleting() => Verdict::Pass,
         // It has nothing left to protect, and the hold would block its remediation.
         Some(_) if ctx.is_down(machine) && (running.is_surely_wanted() || machine.is_deleting()) => Verdict::Pass,
+        // The owner's rollout replaces it whatever our gates say, and goes no further while it is held.
+        Some(spare)
+            if is_rolled_out(running) && spare.is_well() && (running.is_surely_wanted() || machine.is_deleting()) =>
+        {
+            Verdict::Pass
+        }
         None if ctx.is_down(machine) => {
             Verdict::give_way(Reason::PoolChanged.note(format!("Machine {name} is down, so it can have no spare.")))
         }
@@ -110,10 +117,26 @@ fn verdict(
                     dropped.why.message += &format!(" {}", outdate::not_yet(running));
                     Verdict::Abort(dropped)
                 }
+                Verdict::Wait(wait) if wait.timeout != Timeout::Spare && is_scaled_down(running) => {
+                    Verdict::give_way(Reason::PoolChanged.note(format!("{} was scaled down.", ctx.pool_name())))
+                }
                 verdict => verdict,
             }
         }
     }
+}
+
+/// We outdate V alone, so any other that is outdated shows a rollout too.
+fn is_rolled_out(&Running { ctx, machine, stored, .. }: &Running) -> bool {
+    let Some(control_plane) = &ctx.snapshot.control_plane else { return false };
+    control_plane.rollout_after.is_some_and(|time| machine.meta.created < time && time <= ctx.now)
+        || stored.template.as_ref().is_some_and(|template| *template != control_plane.template)
+        || ctx.machines().any(|it| it.outdated && !it.is_deleting() && it.name() != machine.name())
+}
+
+/// The control plane would delete V first, and so can delete none while V is held.
+fn is_scaled_down(Running { ctx, stored, .. }: &Running) -> bool {
+    ctx.pool.zip(stored.baseline.as_ref()).is_some_and(|(pool, before)| pool.replicas() < before.replicas)
 }
 
 /// After a scale-down the control plane has all that it wants without V, and makes no spare.
@@ -134,7 +157,7 @@ fn await_spare_for_ever(running @ &Running { ctx, machine, stored, .. }: &Runnin
     let why = match candidate.map(|candidate| running.ask_gates(Some(&candidate))) {
         Some(Verdict::Wait(Wait { why, .. }) | Verdict::Abort(Dropped { why, .. })) => why,
         Some(verdict) => return verdict,
-        None if spare.could_serve() => return Verdict::Pass,
+        None if spare.is_well() => return Verdict::Pass,
         None => Reason::WaitingForReplacement.note(format!("The new Machine {} is not Available.", spare.name())),
     };
     let late_at = ctx.deadline(stored.since, stored.timeout);

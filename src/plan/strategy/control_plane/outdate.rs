@@ -33,9 +33,10 @@ pub fn obstacle(running @ Running { ctx, machine, .. }: &Running) -> Option<Note
             capi::CLONED_FROM_NAME,
             ctx.pool_name()
         ))),
-        Err(why) => Some(
-            Reason::WriteFailed.note(format!("The infrastructure machine of Machine {name} cannot be read: {why}")),
-        ),
+        Err(why) => Some(Reason::WriteFailed.note(format!(
+            "The infrastructure machine of Machine {name} cannot be read: {why} If that is a \
+                 lack of rights, give the role machine-refresh-control-planes get and patch on its kind."
+        ))),
     }
 }
 

@@ -13,10 +13,10 @@ use crate::api::claim::Dropped;
 use crate::api::keys::capi;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::{Note, Reason};
-use crate::plan::gate;
+use crate::plan::gate::{self, Verdict};
 use crate::plan::input::Context;
 use crate::plan::strategy::running::Running;
-use crate::plan::strategy::{CACHED_WITHIN, Decision, NextStep};
+use crate::plan::strategy::{CACHED_WITHIN, Decision, NextStep, retire};
 use crate::plan::write::{Drain, Step};
 use crate::view::Machine;
 
@@ -92,6 +92,12 @@ fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decis
     decision.alarms.extend(cached_at);
     match spare {
         Some(spare) if !spare.is_deleting() && !spare.is_spare_for(name) => {
+            // It cannot be set aside, since a control plane removes the etcd member of a Machine that leaves it.
+            let verdict = gate::before_a_spare_goes(ctx, spare);
+            decision.follow_up(&verdict);
+            if !matches!(verdict, Verdict::Pass) {
+                return Err(verdict.why().cloned().unwrap_or_else(|| retire::checking(spare)));
+            }
             let retirement = Retirement::SpareFor(name.to_owned());
             Ok(Step::Mark { machine: spare.clone(), retirement, drain: Drain::Usual, keep: false })
         }

@@ -1,32 +1,24 @@
 //! `Detach`: take the flagged Machine, V, out of its MachineSet, which then makes another.
 //!
 //! ```text
-//! begin ─▶ pause the set ─▶ detach V ─▶ resume it ─▶ the gates pass ─▶ retire V
-//!                                                 └─▶ a gate aborts ──▶ retire the spare ─▶ reattach V ─▶ end
+//! begin ─▶ detach V ─▶ the gates pass ─▶ retire V
+//!                   └─▶ a gate aborts ──▶ retire the spare ─▶ reattach V ─▶ end
 //! ```
 //!
 //! The pool's `spec` is never written, so its owner scales and rolls out as ever. Each attempt goes its own way: V
 //! is retired when its own spare is usable. Which spare that is, `input::spares` works out.
 
-mod pause;
 mod roll_back;
 mod take_out;
 
-pub use self::pause::pause_and_resume_sets;
 use super::Decision;
 use super::running::Running;
 use crate::api::claim::Dropped;
-use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
 use crate::plan::gate::{Candidate, Verdict};
-use crate::plan::write::Step;
-use crate::view::{Machine, Owner};
+use crate::view::Machine;
 
 pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
-    if let (Owner::Detached { is_owned: false, .. }, Some(pool)) = (&machine.owner, ctx.pool) {
-        // A restore has dropped its owner, and it would outlive its pool.
-        decision.steps.push(Step::Detach { machine: machine.clone(), pool: pool.to_object(), attempt: None });
-    }
     if let Some(step) = roll_back::hand_to_rollout(running) {
         return running.report(decision, Ok(step));
     }
@@ -47,8 +39,7 @@ pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
 fn with_its_spare<'a>(running @ Running { ctx, machine, .. }: &Running<'a>) -> Option<Candidate<'a>> {
     let (candidate, spare) = (running.candidate()?, ctx.spares.assigned_to(machine.name()));
     // No time runs out for one that cannot go back, so it must not wait for a spare that the pool does not need.
-    let is_of_no_use =
-        |spare: &Machine| spare.delete_mark == SetBy::Others || (ctx.cannot_go_back(machine) && !spare.is_serving());
+    let is_of_no_use = |spare: &Machine| ctx.cannot_go_back(machine) && !spare.is_serving();
     let has_none = spare.is_none_or(|spare| is_of_no_use(spare));
     Some(if has_none && ctx.pool_is_whole() { candidate.without_spare() } else { candidate.with_spare(spare) })
 }
@@ -65,6 +56,10 @@ fn retire_regardless(running @ &Running { ctx, machine, .. }: &Running, dropped:
     let is_unread = candidate.is_some_and(|it| it.spare.is_some() && it.view.is_none());
     decision.awaits_answer |= is_unread && ctx.workload().is_some();
     if let Some((progress, why)) = decision.progress.get_mut(name).zip(verdict.why()) {
+        if why.reason == Reason::Cancelled {
+            progress.note = roll_back::stays_outside(running);
+            return;
+        }
         let stop = Some(why.reason).filter(|reason| reason.waits_for_a_person());
         // A Machine whose Node is lost would go with no spare, unless a brake forbids that. So the brake is the reason
         // to show.

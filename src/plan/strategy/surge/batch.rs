@@ -9,8 +9,8 @@ use crate::api::reason::Note;
 use crate::plan::gate::{self, Candidate, Verdict};
 use crate::plan::input::{Context, pair_by_zone};
 use crate::plan::request::Refreshes;
-use crate::plan::strategy::retire;
 use crate::plan::strategy::timer::Timer;
+use crate::plan::strategy::{retire, surplus};
 use crate::plan::write::Step;
 use crate::view::{Machine, MachineDeployment, MachineSet};
 
@@ -70,11 +70,11 @@ impl<'a> Batch<'a> {
             (claim.targets.iter().filter_map(|target| ctx.machine(&target.machine).filter(|old| old.is_deleting())))
                 .any(|old| matches!(&old.retirement, Some(Retirement::ReplacedBy(name)) if name == spare.name()))
         };
-        let mut spares: Vec<_> =
-            ctx.machines().filter(|m| !m.is_deleting() && (ctx.is_spare(m) || reuses_name(m))).collect();
+        let in_sets = ctx.machines().filter(|m| !m.is_deleting() && !m.is_set_aside());
+        let mut spares: Vec<_> = in_sets.filter(|m| ctx.is_spare(m) || reuses_name(m)).collect();
         spares.sort_by_cached_key(|m| {
             let is_rejected = claim.targets.iter().any(|target| rejects(target, m));
-            (is_rejected, Reverse(m.could_serve()), m.is_marked(), Reverse(has_taken_over(m)), m.meta.created)
+            (is_rejected, Reverse(m.is_well()), m.is_marked(), Reverse(has_taken_over(m)), m.meta.created)
         });
 
         // The best spares take the places of the Machines that have left already, whoever deleted them.
@@ -145,12 +145,34 @@ impl<'a> Batch<'a> {
         Some((spare, &target.stored.machine))
     }
 
+    /// The Machines that Cluster API should delete if it took the raise back now: one for each target. From when a raise
+    /// may be on its way, until every set has acted on its lowering.
+    pub fn first_to_go(&self, growing: &MachineSet) -> Vec<&'a Arc<Machine>> {
+        let Self { ctx, claim, .. } = *self;
+        let is_settled = |set: &Arc<MachineSet>| set.acknowledged && self.size_of(&set.meta.name) <= set.replicas;
+        let may_be_raised = growing.surge.is_some() || claim.set_version == Some(growing.meta.version);
+        if !may_be_raised && ctx.sets().all(is_settled) {
+            return Vec::new();
+        }
+        let staying = self.targets.iter().filter(|target| !matches!(target.state, State::Retired));
+        let flagged = staying.filter_map(|target| ctx.machine(&target.stored.machine));
+        // An `OnDelete` pool lowers their set, and leaves the raised one as it is.
+        let (here, mut chosen): (Vec<_>, Vec<_>) = flagged.partition(|it| it.set() == Some(&claim.set));
+        let is_done = |it: &Target| matches!(it.state, State::Retired) && it.stored.set != claim.set;
+        let held = ctx.machines_of(&claim.set).filter(|it| it.is_deleting() && it.has_our_finalizer());
+        let spares = self.spares.iter().rev().copied().filter(|spare| spare.set() == Some(&claim.set));
+        let (expendable, with_data): (Vec<_>, Vec<_>) = spares.partition(|it| surplus::is_expendable(ctx, it));
+        let in_order = held.chain(expendable).chain(here).chain(with_data);
+        chosen.extend(in_order.take(self.targets.len() - self.count(is_done) as usize));
+        chosen
+    }
+
     /// A Machine that we have marked but not deleted, and that is now to stay.
     pub fn marked_but_staying(&self) -> Option<&'a Arc<Machine>> {
         let is_waiting =
             |m: &Machine| self.targets.iter().any(|it| it.verdict().is_some() && it.stored.machine == m.name());
         let mut marked = self.ctx.machines().filter(|m| !m.is_deleting() && (m.is_marked() || m.has_our_finalizer()));
-        marked.find(|machine| machine.attempt.is_none() && !is_waiting(machine) && !self.is_surplus(machine))
+        marked.find(|it| it.attempt.is_none() && !it.is_set_aside() && !is_waiting(it) && !self.is_surplus(it))
     }
 
     /// Whether the pool has been held for as long as it may be: the time is up, or its owner waits.

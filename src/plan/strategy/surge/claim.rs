@@ -11,7 +11,15 @@ use crate::plan::gate::{self, Candidate};
 use crate::plan::input::Context;
 use crate::plan::strategy::{attempt, retire};
 use crate::plan::write::Step;
-use crate::view::MachineDeployment;
+use crate::view::{Machine, MachineDeployment};
+
+/// Whether a lifted pause could cost another Machine, whatever we mark: one that has someone else's `delete-machine`,
+/// or one of the oldest set, which an `OnDelete` pool lowers first.
+pub fn leaves_a_choice(ctx: &Context, flagged: &Machine) -> bool {
+    let oldest = ctx.sets().filter(|set| set.replicas > 0).min_by_key(|set| (set.meta.created, set.revision));
+    (ctx.is_on_delete() && oldest != ctx.set_of(flagged))
+        || ctx.machines().any(|it| it.delete_mark == SetBy::Others && !it.is_deleting() && it.name() != flagged.name())
+}
 
 pub fn await_quiet(ctx: &Context, pool: &MachineDeployment) -> Result<(), Note> {
     await_steady(ctx, pool)?;
@@ -28,7 +36,7 @@ pub fn await_steady(ctx: &Context, pool: &MachineDeployment) -> Result<(), Note>
     if pool.observed_generation < pool.meta.generation {
         return settling(format!("Cluster API to act on the last change to {}", ctx.pool_name()));
     }
-    match ctx.sets().find(|set| !set.acknowledged || set.surge.is_some() || set.pause == SetBy::Us) {
+    match ctx.sets().find(|set| !set.acknowledged || set.surge.is_some() || set.is_voided || set.pause == SetBy::Us) {
         Some(set) => settling(format!("MachineSet {} to scale to {} Machines", set.meta.name, set.replicas)),
         None => Ok(()),
     }

@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::{Batch, NextStep};
 use crate::api::reason::{Note, Reason};
+use crate::plan::gate;
 use crate::plan::input::Context;
 use crate::plan::strategy::CACHED_WITHIN;
 use crate::plan::write::Step;
 use crate::view::{Machine, MachineSet};
-
-/// A set that has been short of Machines for this long is not about to create one.
-const STALLED_AFTER: SignedDuration = SignedDuration::from_secs(4);
 
 /// The growing set goes last, since its mark says that there is something left to lower.
 pub fn lower(batch @ Batch { ctx, claim, .. }: &Batch, growing_set: &Arc<MachineSet>) -> NextStep {
@@ -39,7 +37,7 @@ fn await_obvious_choice(ctx: &Context, set: &MachineSet, replicas: u32) -> Resul
         return Err(Reason::DeletingMachine.note(message));
     }
     // A Machine that it is creating at this moment would be one too many, and need not be its choice.
-    let may_create = !set.has_stopped() && stalled_at(ctx, set).is_none_or(|time| time > ctx.now);
+    let may_create = !set.has_stopped() && !gate::is_stalled(ctx, set);
     if machines().count() < set.replicas as usize && may_create {
         return Err(Reason::RemovingSpare.note(format!("Waits for MachineSet {name} to finish scaling up.")));
     }
@@ -49,10 +47,4 @@ fn await_obvious_choice(ctx: &Context, set: &MachineSet, replicas: u32) -> Resul
 /// Cluster API never begins to delete a Machine that someone has paused, but its cache has the deletion by this time.
 pub fn seen_at(ctx: &Context, machine: &Machine) -> Option<Timestamp> {
     machine.deleting_since.filter(|_| machine.paused).map(|since| ctx.deadline(since, CACHED_WITHIN))
-}
-
-/// A set creates nothing while it or its Cluster is paused, so that time does not count.
-pub fn stalled_at(ctx: &Context, set: &MachineSet) -> Option<Timestamp> {
-    let since = set.scaling_up.since.max(set.seen_paused.since);
-    (set.acknowledged && !set.scaling_up.is_false()).then(|| ctx.deadline_since_resume(since, STALLED_AFTER))
 }

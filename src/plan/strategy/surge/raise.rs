@@ -6,7 +6,6 @@ use super::claim::{await_steady, replicas_by_set};
 use super::retire::note_rollbacks;
 use super::{Batch, NextStep};
 use crate::api::claim::Claim;
-use crate::api::marks::{Pause, SetBy};
 use crate::api::reason::{Note, Reason};
 use crate::plan::gate::{self, Asked, Verdict};
 use crate::plan::write::Step;
@@ -34,12 +33,12 @@ pub fn raise(batch @ Batch { ctx, pool, claim, .. }: &Batch, set: &Arc<MachineSe
 }
 
 /// A raise that we gave up on may still land, and must not after the release. Any write to the set makes it fail its
-/// precondition. This one is a pause, which is lifted like that of a `Detach`.
-fn prevent_late_raise(batch: &Batch, set: &Arc<MachineSet>) -> Option<Step> {
+/// precondition.
+pub fn prevent_late_raise(batch: &Batch, set: &Arc<MachineSet>) -> Option<Step> {
     let raise = Step::Scale { set: set.clone(), replicas: batch.claim.raised_count(), surge: None };
     let is_refused = batch.ctx.keeps_failing(&raise.id()).is_some_and(|failed| failed.is_refusal);
-    let may_land = batch.claim.set_version == Some(set.meta.version) && set.pause == SetBy::Nobody && !is_refused;
-    Some(Step::PauseSet { set: set.clone(), purpose: Pause::default() }).filter(|step| may_land && !batch.skips(step))
+    let may_land = batch.claim.set_version == Some(set.meta.version) && !is_refused;
+    Some(Step::VoidRaise { set: set.clone() }).filter(|step| may_land && !batch.skips(step))
 }
 
 fn is_refused(batch: &Batch) -> bool {

@@ -22,17 +22,18 @@ pub fn release(batch @ Batch { ctx, pool, .. }: &Batch) -> NextStep {
     }
 }
 
-/// Cluster API now scales the set back itself, so a delete of ours beside it would take a second Machine. One that is
-/// being deleted already keeps our finalizer until the set is lowered, or the set would replace it.
+/// Cluster API now scales the set back itself, so a delete of ours beside it would take a second Machine. The claim
+/// stays until then, since it says which Machine should go.
 pub fn after_lifted_pause(batch @ Batch { ctx, pool, claim, .. }: &Batch) -> NextStep {
-    if ctx.machines().any(|machine| machine.has_our_finalizer() && machine.is_deleting()) {
-        let will_revert = pool.replicas == claim.replicas && pool.spec == claim.spec && !ctx.is_rolling_out();
-        if will_revert && ctx.sets().map(|set| u64::from(set.replicas)).sum::<u64>() > pool.replicas.into() {
-            let message = format!("Waits for {} to scale MachineSet {} back.", ctx.pool_name(), claim.set);
-            return Err(Reason::RestoringReplicas.note(message));
-        }
-        await_sets(ctx)?;
+    let has_answered = match pool.replicas == claim.replicas && pool.spec == claim.spec && !ctx.is_rolling_out() {
+        true => ctx.sets().map(|set| u64::from(set.replicas)).sum::<u64>() <= pool.replicas.into(),
+        false => pool.seen_paused.is_false() && pool.observed_generation >= pool.meta.generation,
+    };
+    if !has_answered {
+        let message = format!("Waits for {} to scale MachineSet {} back.", ctx.pool_name(), claim.set);
+        return Err(Reason::RestoringReplicas.note(message));
     }
+    await_sets(ctx)?;
     await_records(batch).map(|()| Step::Release { pool: (*pool).clone() })
 }
 

@@ -5,11 +5,11 @@ use crate::api::claim::{Claim, Target};
 use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
 use crate::plan::gate::Verdict;
-use crate::plan::strategy::{retire, timer};
+use crate::plan::strategy::{Decision, retire, timer};
 use crate::plan::write::Step;
 
 /// Empty once every target is deleted or kept, and no spare is left over.
-pub fn retire(batch @ Batch { ctx, claim, .. }: &Batch) -> Option<NextStep> {
+pub fn retire(batch @ Batch { ctx, claim, .. }: &Batch, decision: &mut Decision) -> Option<NextStep> {
     // A move loses a Machine's deletion time. If its set is already lowered, it is too late to keep it.
     let mut of_old_sets = ctx.machines().filter(|machine| machine.set() != Some(&claim.set));
     if let Some(machine) = of_old_sets.find(|m| !m.is_deleting() && m.is_marked() && ctx.is_set_overfull(m)) {
@@ -21,10 +21,11 @@ pub fn retire(batch @ Batch { ctx, claim, .. }: &Batch) -> Option<NextStep> {
         .or_else(|| {
             Some(Step::Unmark { machine: batch.marked_but_staying()?.clone() }).filter(|step| !batch.skips(step))
         })
-        .or_else(|| surplus_spare(batch))
-        .or_else(|| flagged_machine(batch));
-    if let Some(step) = step {
-        return Some(Ok(step));
+        .map(Ok)
+        .or_else(|| surplus_spare(batch, decision))
+        .or_else(|| flagged_machine(batch).map(Ok));
+    if step.is_some() {
+        return step;
     }
     let why = batch.targets.iter().find_map(|target| target.waits_for())?;
     Some(amend(batch, |target, verdict| target.clock = timer::next(target.clock, verdict, ctx.now)).ok_or(why))
@@ -49,11 +50,16 @@ fn amend(batch: &Batch, edit: impl Fn(&mut Target, &Verdict)) -> Option<Step> {
 }
 
 /// If the spare cannot be marked it is deleted unmarked. If it cannot be deleted, the set that is lowered takes it.
-fn surplus_spare(batch: &Batch) -> Option<Step> {
+fn surplus_spare(batch: &Batch, decision: &mut Decision) -> Option<NextStep> {
     let (spare, made_for) = batch.surplus_spare()?;
-    [retire::spare(spare, made_for), Step::Delete { machine: spare.clone() }]
-        .into_iter()
-        .find(|step| !batch.skips(step))
+    match retire::spare(batch.ctx, spare, made_for) {
+        Ok(set_aside @ Step::Detach { .. }) => Some(Ok(set_aside)),
+        Ok(step) => [step, Step::Delete { machine: spare.clone() }].into_iter().find(|it| !batch.skips(it)).map(Ok),
+        Err(verdict) => {
+            decision.follow_up(&verdict);
+            Some(Err(retire::checking(spare)))
+        }
+    }
 }
 
 fn flagged_machine(batch: &Batch) -> Option<Step> {

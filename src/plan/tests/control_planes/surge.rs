@@ -198,3 +198,26 @@ fn a_revived_machine_that_its_control_plane_never_takes_for_outdated_fails_at_th
     }
     assert_eq!((world.marks_on("cp-0"), world.reason_of("cp-0").as_str()), (vec![], "AttemptsExhausted"));
 }
+
+#[test]
+fn a_gate_holds_up_neither_the_owners_rollout_nor_a_scale_down() {
+    const LETS_GO: &str = "let the control plane delete Machine cp-0 (replaced-by=spare)";
+    let cases: [(Change, &str); 4] = [
+        (|it| it.edit_control_plane(json!({"spec": {"rollout": {"after": it.now}}})), LETS_GO),
+        (|it| it.edit_control_plane(json!({"spec": {"version": "v1.35.0"}})), LETS_GO),
+        (|it| it.set_condition("cp-1", "UpToDate", "False", "NotUpToDate"), LETS_GO),
+        (
+            |it| it.edit_control_plane(json!({"spec": {"replicas": 1}})),
+            "note the rollback in the attempt on Machine cp-0",
+        ),
+    ];
+    for (index, (change, expected)) in cases.into_iter().enumerate() {
+        let mut world = World::surging_control_plane();
+        world.annotate(Kind::Machine, "cp-0", &format!("{}backup", keys::GATE), "");
+        world.set_condition("spare", "NodeReady", "True", "");
+        world.run();
+        assert_eq!(world.reason_of("cp-0"), "GateClosed");
+        change(&mut world);
+        assert_eq!(world.take_step().as_deref(), Some(expected), "case {index}");
+    }
+}

@@ -90,6 +90,7 @@ fn a_node_that_is_kept_without_a_drain_is_cordoned() {
         cluster.world.set_ready("spare", false);
         cluster.world.edit_record("md-0", |record| record.spec.keep = Some(keep));
         cluster.mark_node("md-0");
+        cluster.world.mark_machines();
         assert_eq!(cluster.writes(), expected);
     }
 }

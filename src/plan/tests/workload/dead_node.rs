@@ -7,8 +7,6 @@ use crate::api::keys::{self, capi};
 use crate::plan::tests::fixture::{LONG_AGO, conditions};
 use crate::plan::{Drain, Next, Step};
 
-const GROUP: &str = "infrastructure.cluster.x-k8s.io";
-
 fn dead() -> Cluster {
     let mut cluster = Cluster::with_pool_of(10);
     cluster.surge(&["md-0"]);
@@ -18,8 +16,10 @@ fn dead() -> Cluster {
     cluster
 }
 
+/// A dot and the API group may follow the kind.
 fn of_kind(cluster: &mut Cluster, kind: &str) {
-    cluster.machine("md-0", json!({"spec": {"infrastructureRef": {"apiGroup": GROUP, "kind": kind}}}));
+    let (kind, group) = kind.split_once('.').unwrap_or((kind, capi::INFRASTRUCTURE));
+    cluster.machine("md-0", json!({"spec": {"infrastructureRef": {"apiGroup": group, "kind": kind}}}));
 }
 
 fn opted_in(cluster: &mut Cluster) {
@@ -57,6 +57,14 @@ fn only_a_kind_that_is_known_to_wait_for_its_host_is_fenced() {
     {
         assert!(!skips_drain(kind, &[]), "{kind}");
     }
+}
+
+#[test]
+fn a_known_name_in_another_group_proves_nothing() {
+    assert!(skips_drain("VSphereMachine.vmware.infrastructure.cluster.x-k8s.io", &[]));
+    assert!(!skips_drain("AWSMachine.example.com", &[]));
+    assert!(!skips_drain("AWSMachine.example.com", &["AWSMachine.infrastructure.cluster.x-k8s.io"]));
+    assert!(skips_drain("AWSMachine.example.com", &["AWSMachine"]));
 }
 
 #[test]

@@ -198,7 +198,29 @@ impl Cluster {
 
     fn decide(&mut self) -> Plan {
         let snapshot = self.snapshot();
-        decide_and_report(&snapshot, &self.world.fleet.settings, self.world.now)
+        let plan = decide_and_report(&snapshot, &self.world.fleet.settings, self.world.now);
+        if self.world.move_surplus_mark(&plan) { self.decide() } else { plan }
+    }
+
+    /// Takes steps, and stores ledgers, until the planner waits.
+    pub fn run(&mut self) -> Vec<String> {
+        let mut taken = Vec::new();
+        for _ in 0..100 {
+            let Plan { next, reports, .. } = self.decide();
+            let mut is_done = true;
+            for report in reports {
+                if let Report::UpdateRecord { record, ledger, .. } = report {
+                    self.world.edit_record(&record.meta.name, |record| record.ledger = Some(ledger));
+                    is_done = false;
+                }
+            }
+            match next {
+                Next::Step(step) => taken.push(self.world.take(&step)),
+                _ if is_done => return taken,
+                _ => {}
+            }
+        }
+        panic!("it goes round in circles: {taken:?}");
     }
 
     /// The status of the record of `md-0`.

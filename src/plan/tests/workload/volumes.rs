@@ -3,8 +3,10 @@
 use serde_json::{Value, json};
 
 use super::fixture::{Cases, Cluster, RETIRES, STARTS, merged, named};
+use crate::api::keys;
 use crate::plan::tests::fixture::conditions;
 use crate::plan::{Access, Next, Snapshot};
+use crate::view::Kind;
 use crate::view::workload::{Volume, VolumeClaim};
 
 const BLOCKS: &str = "LocalVolume";
@@ -145,4 +147,62 @@ fn volumes_are_read_only_while_the_policy_keeps_their_data() {
     let mut snapshot = Snapshot { workload: without_volumes, ..cluster.snapshot() };
     let plan = cluster.world.fleet.plan(&mut snapshot, cluster.world.now);
     assert!(!matches!(plan.next, Next::Step(_)) && !plan.watch.unwrap().focus.discards_data);
+}
+
+#[test]
+fn a_spare_that_may_hold_data_or_a_protected_pod_leaves_its_set_and_is_deleted_only_when_that_is_over() {
+    type Change = fn(&mut Cluster);
+    fn job(cluster: &mut Cluster, value: &str) {
+        cluster.pod("job", "spare", json!({"metadata": {"annotations": {keys::DO_NOT_DISRUPT: value}}}));
+    }
+    let cases: [(&str, Change, Change); 3] = [
+        ("db-data", |it| volume(it, local("host", "spare")), |it| it.policy(json!({"localVolumes": "Discard"}))),
+        ("shop/job", |it| job(it, "true"), |it| job(it, "false")),
+        ("One list has failed", |it| it.is_lost = true, |it| it.is_lost = false),
+    ];
+    for (named, begin, end) in cases {
+        for (strategy, is_released) in [("Surge", false), ("Detach", false), ("Surge", true)] {
+            let mut cluster = Cluster::with_pool_of(2);
+            cluster.policy(json!({"strategy": strategy}));
+            cluster.flag(&["md-0"]);
+            match strategy {
+                "Surge" => cluster.surge(&["md-0"]),
+                _ => drop(cluster.world.run()),
+            }
+            cluster.world.add_spare("spare", true);
+            cluster.node("spare", json!({"metadata": {"labels": {"host": "spare"}}}));
+            begin(&mut cluster);
+            cluster.world.fleet.settings.releasing = is_released;
+            cluster.world.cancel("md-0");
+
+            let steps = cluster.run();
+            assert!(steps.contains(&"detach Machine spare".to_owned()), "{named}, {strategy}: {steps:?}");
+            assert!(!steps.iter().any(|step| step.starts_with("delete")), "{named}, {strategy}: {steps:?}");
+            cluster.world.add_spare("refill", false);
+            cluster.machine("refill", json!({"status": {"nodeRef": null}}));
+            cluster.run();
+            cluster.world.drain("refill");
+            cluster.world.count_machines("md", 3);
+            cluster.run();
+            cluster.world.delete(Kind::Machine, "refill");
+            assert!(cluster.snapshot().machine_deployment.unwrap().claim.is_none(), "{named}, {strategy}");
+            assert!(cluster.status().message.unwrap().contains(named), "{named}, {strategy}");
+
+            end(&mut cluster);
+            assert_eq!(cluster.run()[0], "delete Machine spare", "{named}, {strategy}");
+        }
+    }
+}
+
+#[test]
+fn cluster_api_is_not_pointed_at_a_spare_that_holds_data() {
+    let mut cluster = Cluster::with_pool_of(2);
+    cluster.surge(&["md-0"]);
+    cluster.world.annotate(Kind::Machine, "md-0", &format!("{}backup", keys::GATE), "");
+    cluster.node("spare", json!({"metadata": {"labels": {"host": "spare"}}}));
+    cluster.plan();
+    assert_eq!(cluster.world.first_to_go(), ["spare"]);
+    volume(&mut cluster, local("host", "spare"));
+    cluster.plan();
+    assert_eq!(cluster.world.first_to_go(), ["md-0"]);
 }

@@ -8,7 +8,7 @@ use crate::sim::World;
 use crate::sim::capi::machine::AWAITS_PRE_TERMINATE_HOOK;
 use crate::sim::capi::{Write, on, patch};
 use crate::sim::infrastructure::Infrastructure;
-use crate::view::{ControlPlane, Fault, InfrastructureRef, Kind, Machine, Member, Owner};
+use crate::view::{ControlPlane, Fault, Kind, Machine, Member, Owner, Reference};
 
 pub const UNKNOWN_HEALTH: Fault = Fault { condition: "APIServerPodHealthy", down_since: None };
 
@@ -18,7 +18,7 @@ impl World {
         let machine = self.new_machine(Owner::ControlPlane { pool: pool.to_owned() });
         let vm = self.vm(machine.name());
         (vm.infrastructure, vm.has_pre_terminate_hook) = (Infrastructure::of(template), true);
-        let infrastructure = InfrastructureRef { name: machine.name().to_owned(), ..InfrastructureRef::default() };
+        let infrastructure = Reference { name: machine.name().to_owned(), ..Reference::default() };
         Machine { member: Some(Box::new(Member { infrastructure, fault: Some(UNKNOWN_HEALTH) })), ..machine }
     }
 

@@ -38,20 +38,9 @@ impl Script {
 
     /// Waits until a Machine of the pool is flagged, and replaces it as `Detach` does.
     pub async fn detach(&self, pool: &str) -> Result<()> {
-        let (mirror, (old, set, existing)) = (&self.mirror, self.flagged(pool).await?);
+        let (old, set, existing) = self.flagged(pool).await?;
         let (api, name) = (self.api.within(old.namespace()), old.name());
-        api.annotate(MACHINE_SET, set.name(), keys::PAUSED, "script").await?;
-        mirror.until(pool, "has a paused set", |seen| seen.set.as_ref().is_some_and(|it| it.is("Paused"))).await?;
-
-        let mut owner = set["metadata"]["ownerReferences"][0].clone();
-        (owner["controller"], owner["blockOwnerDeletion"]) = (json!(false), json!(false));
-        let metadata = json!({"labels": {keys::TEMPLATE_HASH: null}, "ownerReferences": [owner]});
-        let spec = json!({"minReadySeconds": old.count("/spec/minReadySeconds") + 1});
-        let detached = api.patch(MACHINE, name, json!({"metadata": metadata, "spec": spec})).await?;
-        let is_seen = |it: &Object| it.count("/status/observedGeneration") >= detached.count("/metadata/generation");
-        mirror.until(pool, "has seen the detach", |seen| seen.machines.get(name).is_some_and(is_seen)).await?;
-
-        api.unannotate(MACHINE_SET, set.name(), keys::PAUSED).await?;
+        api.patch(MACHINE, name, json!({"metadata": {"ownerReferences": set["metadata"]["ownerReferences"]}})).await?;
         self.until_spare_serves(pool, &existing).await?;
         api.delete(MACHINE, name).await
     }

@@ -1,4 +1,4 @@
-//! Reads an infrastructure machine. A Machine names only its group and kind, so the rest of its path is discovered.
+//! Reads an object of a provider's. A reference names only its group and kind, so the rest of its path is discovered.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -6,9 +6,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use kube::core::Status;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
 
 use crate::runtime::api::{Api, Error};
-use crate::view::{InfrastructureMachine, InfrastructureRef};
+use crate::view::Reference;
 
 const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
@@ -16,15 +17,11 @@ const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 type Resources = BTreeMap<(String, String), (String, String)>;
 
 #[derive(Default)]
-pub struct InfrastructureKinds(Mutex<Resources>);
+pub struct ProviderKinds(Mutex<Resources>);
 
-impl InfrastructureKinds {
-    pub async fn read(
-        &self,
-        api: &Api,
-        namespace: &str,
-        of: &InfrastructureRef,
-    ) -> Result<InfrastructureMachine, Error> {
+impl ProviderKinds {
+    /// Returns its path, and the object.
+    pub async fn read(&self, api: &Api, namespace: &str, of: &Reference) -> Result<(String, Value), Error> {
         let key = (of.api_group.clone(), of.kind.clone());
         // It is put back only if it still works: an upgrade of the provider may end a version.
         let known = self.resources().remove(&key);
@@ -36,7 +33,7 @@ impl InfrastructureKinds {
         let path = format!("/apis/{version}/namespaces/{namespace}/{plural}/{name}");
         let json = api.get(&path).await?;
         self.resources().insert(key, (version, plural));
-        Ok(InfrastructureMachine::parse(path, json)?)
+        Ok((path, json))
     }
 
     fn resources(&self) -> MutexGuard<'_, Resources> {
@@ -45,10 +42,7 @@ impl InfrastructureKinds {
 }
 
 /// Providers share a group, and each has versions of its own. The server lists the preferred one first.
-async fn discover(
-    api: &Api,
-    InfrastructureRef { api_group, kind, .. }: &InfrastructureRef,
-) -> Result<(String, String), Error> {
+async fn discover(api: &Api, Reference { api_group, kind, .. }: &Reference) -> Result<(String, String), Error> {
     let group: APIGroup = api.get(&format!("/apis/{}", utf8_percent_encode(api_group, ESCAPED_IN_PATH))).await?;
     for served in group.versions {
         let list: APIResourceList = api.get(&format!("/apis/{}", served.group_version)).await?;

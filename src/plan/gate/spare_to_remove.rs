@@ -1,0 +1,53 @@
+//! A spare may have served for as long as its attempt, so it is no more exempt from the checks of data and protected
+//! pods than a flagged Machine.
+
+use super::{Need, Verdict, local_volumes, protected_pods};
+use crate::api::keys;
+use crate::api::reason::{Note, Reason};
+use crate::plan::input::Context;
+use crate::plan::workload::{NodeToDrain, watch_list};
+use crate::view::{Machine, NodeLoss};
+
+/// By what has been read so far.
+pub fn as_watched(ctx: &Context, spare: &Machine) -> Verdict {
+    let wait = |until, why: Note| {
+        let (name, key) = (spare.name(), keys::SKIP_CHECKS);
+        let message = format!(
+            "The new Machine {name} is not needed, but stays for now. {} To have it deleted regardless: kubectl \
+             annotate machine {name} {key}=true",
+            why.message
+        );
+        Verdict::wait_until(until, why.reason.note(message))
+    };
+    if !is_checked(ctx, spare) {
+        return Verdict::Pass;
+    }
+    if let Some(why) = ctx.workload_error() {
+        return wait(None, why.clone());
+    }
+    if spare.node.is_none() {
+        return wait(None, Reason::PreparingDrain.note("Cluster API has yet to find its Node again."));
+    }
+    let Some(view) = watch_list::of_drain(ctx, spare) else { return Verdict::Unknown(Need::FirstRead) };
+    let Some(node) = NodeToDrain::of(ctx, view, spare) else { return Verdict::Pass };
+    if let Some(why) = local_volumes::at_risk(&node).into_iter().next() {
+        return wait(None, why);
+    }
+    // No such pod can have been there for longer than the Machine.
+    let protected = protected_pods::objection(&node, spare.meta.created).filter(|_| !ctx.is_sick(spare));
+    protected.map_or(Verdict::Pass, |(until, why)| wait(Some(until), why))
+}
+
+/// Either answer costs a VM, so it needs a live read.
+pub fn check(ctx: &Context, spare: &Machine) -> Verdict {
+    let verdict = as_watched(ctx, spare);
+    let has_read = is_checked(ctx, spare) && spare.node.is_some() && watch_list::of_drain(ctx, spare).is_some();
+    let is_final = matches!(verdict, Verdict::Pass) || (spare.set().is_some() && !ctx.is_control_plane());
+    if has_read && is_final && !ctx.workload_is_live() { Verdict::Unknown(Need::LiveRead) } else { verdict }
+}
+
+/// A move leaves the status behind, and then only our mark shows that it has a Node.
+fn is_checked(ctx: &Context, spare: &Machine) -> bool {
+    let has_node = (spare.node.is_some() || spare.node_marked) && spare.node_loss != Some(NodeLoss::Deleted);
+    has_node && ctx.has_workload_access() && !spare.skips_checks && !ctx.cluster_is_deleting()
+}

@@ -1,0 +1,141 @@
+//! What a Machine gets while it is out of its MachineSet, and how it returns.
+
+use serde_json::{Value, json};
+
+use super::fixture::{SECOND, World, conditions};
+use crate::api::keys::{self, capi};
+use crate::view::Kind;
+
+fn on_delete(world: &mut World) {
+    world.edit(Kind::MachineDeployment, "md", json!({"spec": {"rollout": {"strategy": {"type": "OnDelete"}}}}));
+}
+
+#[test]
+fn it_keeps_its_labels_and_spec_and_gets_a_controller_so_that_no_set_adopts_it() {
+    let kept = |machine: &Value| (machine["metadata"]["labels"].clone(), machine["spec"].clone());
+    let world = World::detached();
+    assert_eq!(kept(world.machine("md-0")), kept(world.machine("md-1")));
+    assert_eq!(world.owners_of("md-0"), ["controller MachineDeployment"]);
+}
+
+#[test]
+fn it_gets_the_deletion_timeouts_of_its_pool_also_while_it_drains() {
+    let mut world = World::detached();
+    world.add_spare("spare", true);
+    assert_eq!(world.run_for_deletes(), ["md-0"]);
+    for seconds in [json!(30), Value::Null] {
+        let deletion = json!({"nodeDrainTimeoutSeconds": seconds});
+        world.edit(Kind::MachineSet, "md", json!({"spec": {"template": {"spec": {"deletion": deletion}}}}));
+        world.mark_machines();
+        assert_eq!(world.machine("md-0")["spec"]["deletion"]["nodeDrainTimeoutSeconds"], seconds);
+    }
+}
+
+#[test]
+fn it_is_left_to_its_set_when_its_owner_marks_it_and_scales_down_whatever_a_gate_says() {
+    let mut world = World::detached();
+    world.annotate(Kind::MachineDeployment, "md", &format!("{}change-freeze", keys::GATE), "");
+    world.add_spare("spare", true);
+    world.run();
+    world.annotate(Kind::Machine, "md-0", capi::DELETE_MACHINE, "");
+    world.scale(2);
+    assert_eq!(world.first_to_go(), ["md-0", "spare"]);
+    world.drain("spare");
+    assert!(world.run().contains(&"return Machine md-0 to MachineSet md".to_owned()));
+    assert_eq!(world.first_to_go(), ["md-0"]);
+}
+
+#[test]
+fn only_metal3_gets_a_set_as_plain_owner_and_only_with_the_delete() {
+    for (kind, expected) in [("Metal3Machine", &["plain MachineSet"][..]), ("AWSMachine", &[])] {
+        let mut world = World::detached();
+        world.edit(Kind::Machine, "md-0", json!({"spec": {"infrastructureRef": {"kind": kind}}}));
+        world.run();
+        assert_eq!(world.owners_of("md-0").len(), 1);
+        world.add_spare("spare", true);
+        while world.next_step().unwrap() != "delete Machine md-0" {
+            world.take_step();
+        }
+        assert_eq!(world.owners_of("md-0")[1..], *expected, "{kind}");
+
+        // Cluster API cannot delete a Machine whose set is gone.
+        world.run();
+        world.delete(Kind::MachineSet, "md");
+        world.run();
+        assert_eq!(world.owners_of("md-0"), ["controller MachineDeployment"]);
+    }
+}
+
+#[test]
+fn it_returns_to_an_empty_place_only_if_its_set_cannot_fill_that_and_is_then_first_to_go() {
+    let mut world = World::detached();
+    world.cancel("md-0");
+    assert_eq!(world.run(), ["note the rollback in the attempt on Machine md-0"]);
+    world.edit(Kind::MachineSet, "md", json!({"status": conditions(&[("ScalingUp", "True")])}));
+    assert_eq!(world.run(), ["return Machine md-0 to MachineSet md"]);
+    assert_eq!(world.first_to_go(), ["md-0"]);
+
+    world.pass(SECOND);
+    world.add_spare("late", false);
+    world.edit(Kind::Machine, "late", json!({"status": {"nodeRef": null}}));
+    world.run();
+    assert_eq!(world.first_to_go(), ["late"]);
+}
+
+#[test]
+fn a_machine_of_an_old_on_delete_set_is_surged_even_if_its_pool_is_autoscaled() {
+    let mut world = World::with_pool_of(2);
+    on_delete(&mut world);
+    world.autoscale();
+    world.add_set("md", "newer", 0);
+    world.annotate(Kind::MachineSet, "newer", capi::REVISION, "2");
+    world.flag("md-0");
+    assert_eq!(world.start_of("md-0"), "Surge");
+}
+
+#[test]
+fn a_cancel_under_on_delete_deletes_no_flagged_machine() {
+    for (spares_set, deletes_the_record) in [("md", false), ("newer", false), ("newer", true)] {
+        let mut world = World::detached();
+        on_delete(&mut world);
+        world.roll_out();
+        world.add_machine("md", spares_set, "spare");
+        if deletes_the_record {
+            world.delete_record("md-0")
+        } else {
+            world.cancel("md-0")
+        }
+        let (deleted, has_returned) = (world.run_for_deletes(), world.owners_of("md-0") == ["controller MachineSet"]);
+        match spares_set {
+            "md" => assert_eq!((deleted, has_returned), (vec!["spare".to_owned()], true)),
+            _ => assert_eq!((deleted, has_returned), (vec![], false)),
+        }
+        if spares_set == "newer" && !deletes_the_record {
+            assert_eq!(world.reason_of("md-0"), "CannotGoBack");
+            world.edit_record("md-0", |record| record.retry = true);
+            assert_eq!(world.run_for_deletes(), ["md-0"]);
+        }
+    }
+}
+
+#[test]
+fn a_machine_that_was_detached_in_format_2_is_migrated_and_can_return() {
+    for (stored, before) in [(json!(0), Value::Null), (json!(8), json!(7))] {
+        let mut world = World::detached();
+        let labels = json!({capi::TEMPLATE_HASH: "1"});
+        let paused = json!({"annotations": {capi::PAUSED: keys::ATTEMPT}});
+        world.edit(Kind::MachineSet, "md", json!({"metadata": paused, "spec": {"selector": {"matchLabels": labels}}}));
+        let owner = json!({"apiVersion": "", "kind": "MachineDeployment", "name": "md", "uid": "md"});
+        let metadata = json!({"ownerReferences": [owner], "annotations": {keys::DETACHED: null}});
+        world.edit(Kind::Machine, "md-0", json!({"metadata": metadata, "spec": {"minReadySeconds": stored}}));
+
+        assert_eq!(world.run(), ["detach Machine md-0", "resume MachineSet md"]);
+        assert_eq!(world.owners_of("md-0"), ["controller MachineDeployment"]);
+        world.add_spare("spare", false);
+        world.cancel("md-0");
+        assert_eq!(world.run_for_deletes(), ["spare"]);
+        let machine = world.machine("md-0");
+        assert_eq!(machine["metadata"]["labels"][capi::TEMPLATE_HASH], "1");
+        assert_eq!(machine["spec"]["minReadySeconds"], before);
+    }
+}

@@ -109,6 +109,7 @@ pub mod capi {
     pub const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
     pub const AUTOSCALER_MIN: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
     pub const AUTOSCALER_MAX: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
+    pub const AUTOSCALER_TIME_LIMIT: &str = "cluster.x-k8s.io/autoscaling-options-maxnodeprovisiontime";
     pub const SKIP_PREFLIGHT: &str = "machineset.cluster.x-k8s.io/skip-preflight-checks";
     pub const IN_PLACE_PREFIX: &str = "in-place-updates.internal.cluster.x-k8s.io/";
     pub const CLONED_FROM_NAME: &str = "cluster.x-k8s.io/cloned-from-name";

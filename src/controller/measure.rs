@@ -27,7 +27,9 @@ impl Controller {
         }
         for pool in store.pools() {
             let mut records = store.records.children(&pool.meta().namespace, &pool.key());
-            readings.pools_held += i64::from(records.any(|record| held_template(record) == Some(pool.template())));
+            readings.pools_held += i64::from(
+                records.any(|record| record.may_hold_its_pool() || held_template(record) == Some(pool.template())),
+            );
         }
         for record in store.records.all() {
             count(record, store, now, &mut readings);

@@ -30,6 +30,7 @@ pub struct MachineDeployment {
     pub on_delete: bool,
     /// Whether it has the bounds that give it to cluster-autoscaler.
     pub autoscaled: bool,
+    pub autoscaler_limit: Option<jiff::SignedDuration>,
     /// Whether its rollouts have a `maxSurge` of 0, a sign that there is no room for one more VM.
     pub forbids_surge: bool,
     pub rollout_after: Option<Timestamp>,
@@ -79,6 +80,7 @@ impl From<Raw> for MachineDeployment {
             zone: template_zone(&spec["template"]),
             on_delete: spec["rollout"]["strategy"]["type"] == "OnDelete",
             autoscaled: metadata.is_autoscaled(),
+            autoscaler_limit: super::pool::autoscaler_limit(&metadata),
             forbids_surge: max_surge == 0 || max_surge == "0%",
             rollout_after: read(&spec["rollout"]["after"]),
             rollouts_paused: spec["paused"] == true,

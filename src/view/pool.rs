@@ -3,10 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::SignedDuration;
+
+use super::raw::RawMeta;
 use super::{ClosedGate, ControlPlane, Kind, MachineDeployment, MachinePool, MachineSet, Meta, Object, OurCondition};
 use crate::api::claim::Claim;
+use crate::api::keys::capi;
 use crate::api::marks::SetBy;
 use crate::api::pool::PoolKind;
+use crate::api::quantity::parse_positive_duration;
 use crate::api::request::Details;
 
 #[derive(Clone, Copy, Debug)]
@@ -129,9 +134,25 @@ impl<'a> Pool<'a> {
         }
     }
 
+    /// How long its annotation has cluster-autoscaler wait for a new Machine's Node.
+    pub fn autoscaler_limit(self) -> Option<SignedDuration> {
+        match self {
+            Self::MachineDeployment(it) => it.autoscaler_limit,
+            Self::MachineSet(it) => it.autoscaler_limit,
+            Self::ControlPlane(_) | Self::MachinePool(_) => None,
+        }
+    }
+
     pub fn readable_claim(self) -> Option<&'a Claim> {
         if let Self::MachineDeployment(it) = self { it.readable_claim() } else { None }
     }
+}
+
+/// The autoscaler reads it as a Go duration, in any letter case, and ignores any other, such as `1d` or `30 min`.
+pub(super) fn autoscaler_limit(metadata: &RawMeta) -> Option<SignedDuration> {
+    let text = metadata.annotation(capi::AUTOSCALER_TIME_LIMIT)?.to_lowercase();
+    let mut units = text.split(|c: char| c.is_ascii_digit() || c == '.');
+    parse_positive_duration(&text).ok().filter(|_| units.all(|unit| matches!(unit, "" | "h" | "m" | "s" | "ms")))
 }
 
 impl From<PoolKind> for Kind {

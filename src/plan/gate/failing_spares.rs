@@ -4,10 +4,14 @@ use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
 
 pub fn check(Candidate { ctx, refreshes, .. }: &Candidate) -> Verdict {
-    let Some(failed) = refreshes.holder.and_then(|record| refreshes.get(record)) else {
-        return Verdict::Pass;
+    let Some(record) = refreshes.holder else { return Verdict::Pass };
+    let Some(failed) = refreshes.get(record) else {
+        return Verdict::wait(Reason::PoolHeld.note(format!(
+            "MachineRefresh {record} has failed, and its ledger cannot be read, so new Machines of {} may keep failing. \
+             Run the release that wrote it, or delete the record: kubectl delete machinerefresh {record}",
+            ctx.pool_name()
+        )));
     };
-    let record = &failed.record.meta.name;
     let command = if failed.machine.is_some() { "kubectl refresh retry" } else { "kubectl delete machinerefresh" };
     Verdict::wait(Reason::PoolHeld.note(format!(
         "New Machines of {} keep failing: see MachineRefresh {record}. Change the pool's template, \

@@ -143,7 +143,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn provision_timeout(&self) -> SignedDuration {
-        self.settings.provision_timeout_for(&self.rules, self.pool.is_some_and(Pool::is_autoscaled))
+        self.settings.provision_timeout_for(&self.rules, self.pool)
     }
 
     pub fn budget(&self) -> usize {

@@ -4,10 +4,12 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::api::pool::PoolKind;
 use crate::policy::Rules;
+use crate::view::Pool;
 
 const PROVISION_TIMEOUT: SignedDuration = SignedDuration::from_mins(20);
-/// After 15 minutes cluster-autoscaler removes a Machine that has no Node, and lowers its pool. We give up first.
-const PROVISION_TIMEOUT_IF_AUTOSCALED: SignedDuration = SignedDuration::from_mins(12);
+/// After this time cluster-autoscaler removes a Machine that has no Node, and lowers its pool, unless its flag or the
+/// pool's annotation sets another.
+const AUTOSCALER_DEFAULT_LIMIT: SignedDuration = SignedDuration::from_mins(15);
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -47,21 +49,30 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub fn provision_timeout_for(&self, rules: &Rules, is_autoscaled: bool) -> SignedDuration {
-        let most = if is_autoscaled { PROVISION_TIMEOUT_IF_AUTOSCALED } else { SignedDuration::MAX };
-        rules.provision_timeout.or(self.provision_timeout_flag).unwrap_or(self.provision_timeout.min(most))
+    /// We give up before the autoscaler does. We cannot see its flag, so its default limits no timeout that was chosen.
+    pub fn provision_timeout_for(&self, rules: &Rules, pool: Option<Pool>) -> SignedDuration {
+        let ahead_of = |limit: SignedDuration| limit * 4 / 5;
+        let autoscaled = pool.filter(|pool| pool.is_autoscaled());
+        match (rules.provision_timeout.or(self.provision_timeout_flag), autoscaled.map(Pool::autoscaler_limit)) {
+            (chosen, Some(Some(limit))) => chosen.filter(|chosen| *chosen < limit).unwrap_or(ahead_of(limit)),
+            (Some(chosen), _) => chosen,
+            (None, Some(None)) => self.provision_timeout.min(ahead_of(AUTOSCALER_DEFAULT_LIMIT)),
+            (None, None) => self.provision_timeout,
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::view::MachineDeployment;
 
     #[test]
     fn a_flag_that_equals_the_default_also_holds_in_an_autoscaled_pool() {
+        let pool = MachineDeployment { autoscaled: true, ..MachineDeployment::default() }.into();
         let minutes = |provision_timeout_flag| {
             let settings = Settings { provision_timeout_flag, ..Settings::default() };
-            settings.provision_timeout_for(Rules::standard(), true).as_mins()
+            settings.provision_timeout_for(Rules::standard(), Some(Pool::MachineDeployment(&pool))).as_mins()
         };
         assert_eq!([minutes(None), minutes(Some(PROVISION_TIMEOUT))], [12, 20]);
     }

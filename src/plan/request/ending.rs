@@ -2,12 +2,13 @@
 
 use super::{Refresh, refusal, vacancy};
 use crate::api::condition::whole_seconds;
+use crate::api::keys::capi;
 use crate::api::ledger::{Ending, Ledger, Outcome};
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Trigger;
 use crate::api::strategy::StrategyChoice;
 use crate::plan::input::Context;
-use crate::view::Machine;
+use crate::view::{Machine, Pool};
 
 pub fn reached(ctx: &Context, refresh: &mut Refresh) -> Option<Ending> {
     let (outcome, why) = outcome(ctx, refresh)?;
@@ -52,7 +53,8 @@ fn kept(Refresh { record, ledger, .. }: &Refresh) -> Note {
     let name = record.machine();
     let by = ledger.replacement.as_ref().map(|new| format!(" Machine {new} has replaced it.")).unwrap_or_default();
     Reason::Kept.note(format!(
-        "Machine {name} is drained, and has left its pool.{by} Its VM stays until: kubectl refresh discard {name}"
+        "Machine {name} {}, and has left its pool.{by} Its VM stays until: kubectl refresh discard {name}",
+        ledger.drain_in_words()
     ))
 }
 
@@ -107,22 +109,33 @@ fn exhaustion(ctx: &Context, machine: &Machine, refresh: &Refresh) -> Option<Not
     let is_over = refresh.ledger.failures >= ctx.attempts() && !needs_none && !refresh.may_be_handed_back(machine);
     let last = refresh.ledger.last_failure.as_ref().filter(|_| is_over)?;
     let record = &refresh.record.meta.name;
-    let may_lack_room = last.reason == Reason::ProvisionTimeout
-        && !ctx.is_control_plane()
-        && refresh.wanted_strategy(ctx) != StrategyChoice::DeleteFirst;
+    let may_lack_room = !ctx.is_control_plane() && refresh.wanted_strategy(ctx) != StrategyChoice::DeleteFirst;
+    let advice = match last.reason {
+        Reason::ProvisionTimeout if may_lack_room => format!("{} {} ", slow_boot_hint(ctx), no_room_hint(ctx)),
+        Reason::ProvisionTimeout => format!("{} ", slow_boot_hint(ctx)),
+        _ => String::new(),
+    };
     Some(Reason::AttemptsExhausted.note(format!(
-        "Gave up after attempt {}, and Machine {} stays. {} {}Mend the cause, then: kubectl refresh retry {record}",
+        "Gave up after attempt {}, and Machine {} stays. {} {advice}Mend the cause, then: kubectl refresh retry {record}",
         refresh.ledger.failures,
         machine.name(),
         last.message,
-        if may_lack_room { format!("{} ", no_room_hint(ctx)) } else { String::new() },
     )))
+}
+
+fn slow_boot_hint(ctx: &Context) -> String {
+    let and_limit = match ctx.pool.is_some_and(Pool::is_autoscaled) {
+        true => format!(", and above that the pool's annotation {}", capi::AUTOSCALER_TIME_LIMIT),
+        false => String::new(),
+    };
+    format!("If new Machines are only slow, raise provisionTimeout in {}{and_limit}.", ctx.policy_name())
 }
 
 pub fn no_room_hint(ctx: &Context) -> String {
     let forbids_surge = ctx.snapshot.machine_deployment.as_ref().is_some_and(|pool| pool.forbids_surge);
     format!(
-        "{}If there is no room for one more VM, the strategy DeleteFirst deletes the old Machine before its replacement is made.",
+        "{}Only if the provider has no room for one more VM, use the strategy DeleteFirst, which deletes the old Machine \
+         before its replacement is made.",
         if forbids_surge { "The pool has a maxSurge of 0. " } else { "" }
     )
 }

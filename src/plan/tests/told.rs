@@ -6,7 +6,10 @@ use super::fixture::World;
 use super::workload::fixture::{Cluster, RETIRES, STARTS, named};
 use crate::api::condition;
 use crate::api::keys::{self, capi};
+use crate::api::quantity::show_duration;
+use crate::api::reason::Reason;
 use crate::api::refresh::{ADMITTED, MACHINE_DELETED, WORKLOADS_SAFE};
+use crate::plan::Step;
 use crate::view::Kind;
 use crate::view::workload::{Volume, VolumeClaim};
 
@@ -122,5 +125,68 @@ fn a_second_copy_is_advised_only_where_one_would_be_started() {
         cluster.flag(&["md-0"]);
         let message = cluster.notes().remove(0).message;
         assert_eq!(message.contains(keys::SOLE_REPLICAS), is_advised, "{message}");
+    }
+}
+
+#[test]
+fn the_end_of_a_kept_machine_that_was_not_drained_says_so() {
+    let message = kept_without_a_drain().message_of("md-0");
+    assert!(message.contains("is not drained") && message.contains("discard md-0"), "{message}");
+}
+
+#[test]
+fn spares_that_time_out_are_first_blamed_on_the_timeout() {
+    let mut world = World::with_pool_of(2);
+    world.flag("md-0");
+    world.settle("md");
+    world.edit_record("md-0", |record| {
+        let ledger = record.ledger.as_mut().unwrap();
+        (ledger.failures, ledger.last_failure) = (3, Some(Reason::ProvisionTimeout.note("The time ran out.")));
+    });
+    let message = world.message_of("md-0");
+    let (first, _) = message.split_once("DeleteFirst").unwrap();
+    assert!(first.contains("raise provisionTimeout") && first.contains("Only if"), "{message}");
+}
+
+#[test]
+fn a_failed_record_whose_ledger_cannot_be_read_still_holds_its_pool() {
+    for (phase, machine, is_held) in [("Failed", "md-0", true), ("Failed", "gone", true), ("Cancelled", "md-0", false)]
+    {
+        let mut world = World::with_pool_of(2);
+        let record = json!({
+            "metadata": {"annotations": {keys::LEDGER: r#"{"format":99}"#}},
+            "spec": {"machineName": machine},
+            "status": {"phase": phase, "machineDeployment": "md"},
+        });
+        world.edit(Kind::MachineRefresh, machine, record);
+        world.flag("md-1");
+        assert_eq!(world.start_of("md-1"), if is_held { "PoolHeld" } else { "Surge" }, "{phase} {machine}");
+        assert_eq!(world.message_of("md-1").contains("delete the record"), is_held);
+        world.delete(Kind::MachineRefresh, machine);
+        assert_eq!(world.start_of("md-1"), "Surge");
+    }
+}
+
+#[test]
+fn an_attempt_ends_before_the_time_limit_that_the_pool_gives_the_autoscaler() {
+    let cases = [
+        ("30m", None, "24m"),
+        ("10M", None, "8m"),
+        ("10m", Some("9m"), "9m"),
+        ("10m", Some("20m"), "8m"),
+        // The autoscaler cannot read these, and keeps its own limit.
+        ("1d", None, "12m"),
+        ("30 min", None, "12m"),
+        ("30", Some("20m"), "20m"),
+    ];
+    for (limit, in_policy, expected) in cases {
+        let mut world = World::with_pool_of(2);
+        world.policy(json!({"provisionTimeout": in_policy}));
+        let key = "cluster.x-k8s.io/autoscaling-options-maxnodeprovisiontime";
+        let annotations = json!({capi::AUTOSCALER_MIN: "1", capi::AUTOSCALER_MAX: "9", key: limit});
+        world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"annotations": annotations}}));
+        world.flag("md-0");
+        let Some(Step::Begin { attempt, .. }) = world.settle("md").step else { panic!("no attempt begins") };
+        assert_eq!(show_duration(attempt.timeout), expected, "{limit}, {in_policy:?}");
     }
 }

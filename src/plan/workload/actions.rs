@@ -69,9 +69,7 @@ pub fn due(ctx: &Context, refreshes: &Refreshes, is_moving_pods: impl Fn(&str) -
                 let shield = ctx.is_spare(machine) && !machine.is_marked() || replacements.contains(machine.name());
                 let moving = is_moving_pods(machine.name()).then(ledger).flatten();
                 let leaving = ctx.is_being_replaced(machine);
-                // Cluster API cordons only a Node that it drains, and a kept one would go on taking new pods.
-                let stays_undrained = leaving && ctx.is_to_be_kept(machine) && machine.skips_drain == SetBy::Others;
-                let cordon = cordons.contains(machine.name()) || stays_undrained;
+                let cordon = cordons.contains(machine.name()) || (leaving && stays_undrained(ctx, machine));
                 task(ctx, machine, &Wanted { shield, leaving, cordon, moving })
             }
         };
@@ -89,6 +87,11 @@ pub fn due(ctx: &Context, refreshes: &Refreshes, is_moving_pods: impl Fn(&str) -
         }
     }
     due
+}
+
+/// Cluster API cordons only a Node that it drains, so a kept one would go on taking new pods.
+pub fn stays_undrained(ctx: &Context, machine: &Machine) -> bool {
+    ctx.is_to_be_kept(machine) && machine.skips_drain == SetBy::Others
 }
 
 /// Names of Nodes are reused. One that is newer than our cache's word on it may belong to a Machine that is not marked.

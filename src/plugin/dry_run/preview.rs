@@ -183,7 +183,7 @@ impl PoolPreview {
 fn describe_rules(rules: &Rules, pool: Pool, settings: &Settings, now: Timestamp) -> String {
     let at_a_time = count(rules.budget_of(pool), "Machine");
     let attempts = count(rules.attempts.unwrap_or(settings.attempts) as usize, "attempt");
-    let timeout = show_duration(settings.provision_timeout_for(rules, pool.is_autoscaled()));
+    let timeout = show_duration(settings.provision_timeout_for(rules, Some(pool)));
     let is_left_to_flags = rules.attempts.is_none() || rules.provision_timeout.is_none();
     let caveat = if is_left_to_flags { " (unless the controller's flags differ)" } else { "" };
     let window = match rules.opening(now) {

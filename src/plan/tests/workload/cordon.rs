@@ -116,3 +116,14 @@ fn a_cancelled_campaigns_options_go_once_while_another_request_keeps_its_record_
         assert!(world.settle("md").snapshot.records["c"].spec.keeps(), "a later option is its user's own");
     }
 }
+
+#[test]
+fn a_machine_that_is_kept_without_a_drain_is_deleted_only_once_its_node_is_cordoned() {
+    let mut cluster = Cluster::with_pool_of(2);
+    cluster.world.annotate(Kind::Machine, "md-0", capi::EXCLUDE_DRAINING, "true");
+    cluster.surge(&["md-0"]);
+    cluster.world.edit_record("md-0", |record| record.spec.keep = Some(true));
+    assert_ne!(cluster.outcome(), RETIRES);
+    cluster.node("md-0", json!({"spec": {"unschedulable": true}}));
+    assert_eq!(cluster.outcome(), RETIRES);
+}

@@ -184,6 +184,11 @@ async fn mark(Part { api, kind, name, .. }: &Part, mut ours: Value) -> Result<()
             (format!("--field-manager={}", keys::FIELD_MANAGER), format!("--filename={}", file.display()));
         api.kubectl(&["apply", "--server-side", "--subresource=status", "--validate=false", &manager, &file]).await?;
     }
+    if ours["spec"]["unschedulable"] == true {
+        // The controller tells its own cordon by the field's manager.
+        let manager = format!("--field-manager={}", keys::FIELD_MANAGER);
+        api.kubectl(&["patch", "node", name, &manager, r#"--patch={"spec": {"unschedulable": true}}"#]).await?;
+    }
     ours["metadata"]["name"] = json!(name);
     let is_deleting = take(&mut ours["metadata"], "deletionTimestamp").is_some();
     if let Some(Value::Array(finalizers)) = ours.pointer_mut("/metadata/finalizers") {

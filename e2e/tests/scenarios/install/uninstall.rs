@@ -97,6 +97,13 @@ fn the_steps_by_hand_undo_a_move_of_pods() {
                 && pod.uid() == first.uid()))
         })
         .await?;
+
+        // Our note is left from a cordon that a person has lifted, and then set again.
+        workload.annotate(NODE, &node, &format!("{}cordoned", keys::OURS), "true").await?;
+        workload.kubectl(&["cordon", &node]).await?;
+        clean_node(&pool, &node).await?;
+        assert_eq!(workload.get(NODE, &node).await?["spec"]["unschedulable"], true);
+        workload.kubectl(&["uncordon", &node]).await?;
         shell.run("kubectl delete machinerefreshes --all").await.map(drop)
     });
 }

@@ -56,7 +56,7 @@ spec:
             runbook: docs/monitoring.md#machinerefreshattemptsexhausted
         - alert: MachineRefreshBrakeHolding
           expr: >-
-            max by (job, reason) (machine_refresh_blocked{reason=~"PoolHeld|ContactLost|ClusterUnhealthy|ZoneUnhealthy|OtherZoneDown|HealthCheckHalted"})
+            max by (job, reason) (machine_refresh_blocked{reason=~"PoolHeld|ReplacementUnhealthy|ContactLost|ClusterUnhealthy|ZoneUnhealthy|OtherZoneDown|HealthCheckHalted"})
             > 0
           for: 15m
           keep_firing_for: 5m

@@ -70,6 +70,19 @@ tests:
               summary: The brake ZoneUnhealthy has held refreshes back for 15 minutes.
               runbook: docs/monitoring.md#machinerefreshbrakeholding
 
+  - name: a pool that is held by an unhealthy replacement alerts
+    interval: 1m
+    input_series:
+      - {series: 'machine_refresh_blocked{job="j",reason="ReplacementUnhealthy"}', values: 1x30}
+    alert_rule_test:
+      - alertname: MachineRefreshBrakeHolding
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {job: j, reason: ReplacementUnhealthy, severity: warning}
+            exp_annotations:
+              summary: The brake ReplacementUnhealthy has held refreshes back for 15 minutes.
+              runbook: docs/monitoring.md#machinerefreshbrakeholding
+
   - name: a sick Machine that waits for a person alerts, unless the stop soon passes
     interval: 1m
     input_series:

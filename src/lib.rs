@@ -7,7 +7,11 @@ mod api;
 mod campaign;
 mod cli;
 mod controller;
+mod error;
 mod fleet;
+#[cfg(test)]
+mod layers;
+mod metrics;
 mod pass;
 mod plan;
 mod plugin;

@@ -22,12 +22,12 @@ pub struct Attempt {
     /// How long the spare has, from the moment of the baseline.
     pub timeout: SignedDuration,
     pub target: Target,
-    /// Empty until the Machine is detached, or held in its control plane.
+    /// `None` until the Machine is detached, or held in its control plane.
     pub baseline: Option<Baseline>,
     pub reattached_at: Option<Timestamp>,
     /// Only for the `Surge` of a control plane.
     pub outdating: Option<Outdating>,
-    /// Only for a control plane: the digest of its template when the attempt began.
+    /// The digest of its pool's template when the attempt began.
     pub template: Option<String>,
 }
 
@@ -69,6 +69,11 @@ fn check(replicas: u32, existing: &BTreeSet<String>) -> String {
 }
 
 impl Attempt {
+    pub fn new(strategy: Strategy, since: Timestamp, timeout: SignedDuration, target: Target) -> Self {
+        let (baseline, reattached_at, outdating, template) = Default::default();
+        Self { format: Format, strategy, since, timeout, target, baseline, reattached_at, outdating, template }
+    }
+
     /// `machine` is the name of the Machine that has the annotation.
     pub fn parse(json: &str, machine: &str) -> Result<Self, String> {
         let attempt: Self = serde_json::from_str(json).map_err(|error| error.to_string())?;

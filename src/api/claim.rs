@@ -54,6 +54,13 @@ pub struct Target {
     pub clock: Clock,
 }
 
+impl Target {
+    /// Whether its attempt has failed because of this spare.
+    pub fn rejects(&self, spare: &str) -> bool {
+        self.dropped.as_ref().is_some_and(|dropped| dropped.spare.as_deref() == Some(spare))
+    }
+}
+
 /// The time that does not count toward the timeout, since we waited for something other than the spare.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]

@@ -48,7 +48,7 @@ macro_rules! reasons {
                 match self { $(Self::$name => Severity::$severity,)* }
             }
 
-            /// Empty for a reason that nothing waits on.
+            /// `None` for a reason that nothing waits on.
             pub fn end(self) -> Option<End> {
                 match self { $(Self::$name => None$(.or(Some(End::$end($how))))?,)* }
             }

@@ -10,8 +10,10 @@ use kube::api::{ListParams, ObjectList, Request};
 use kube::core::{Selector, SelectorExt};
 
 use super::targets::Criteria;
-use crate::runtime::api::{Api, Error};
-use crate::runtime::limits::{Exceeded, LIST_TIME};
+use crate::error::Error;
+use crate::error::Exceeded;
+use crate::runtime::api::Api;
+use crate::runtime::limits::LIST_TIME;
 use crate::text::listed;
 use crate::view::workload::Labelled;
 use crate::view::{Kind, Machine, Meta};
@@ -101,7 +103,7 @@ async fn among(
     let (workload, mut found) =
         (workload::connect(api, namespace, cluster).await.map_err(|why| why.message)?, BTreeSet::new());
     let list = each_selected(&workload, "/api/v1/nodes", selector, |node| found.extend(names.take(&node.name)));
-    let listed = tokio::time::timeout(LIST_TIME, list).await.unwrap_or(Err(Exceeded::ListTime.into()));
+    let listed = tokio::time::timeout(LIST_TIME, list).await.unwrap_or(Err(Exceeded::ListTime(LIST_TIME).into()));
     listed.map(|()| found).map_err(|error| format!("The list failed: {}.", error.clause()))
 }
 

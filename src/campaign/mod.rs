@@ -20,13 +20,14 @@
 mod decide;
 mod hold;
 pub mod labels;
+mod names;
 pub mod progress;
 mod prometheus;
 mod replacements;
 mod request;
+mod row;
 pub mod stages;
 pub mod targets;
-mod task;
 #[cfg(test)]
 mod tests;
 mod watcher;

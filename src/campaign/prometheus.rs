@@ -15,7 +15,8 @@ use serde_json::Value;
 use super::hold::Answer;
 use crate::api::campaign::Query;
 use crate::api::campaign_reason::{CampaignNote, CampaignReason};
-use crate::runtime::api::{Api, Error, describe};
+use crate::error::{Error, describe};
+use crate::runtime::api::Api;
 use crate::runtime::quota::MemoryQuota;
 use crate::text::{quoted, relayed};
 

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::progress::{Row, State};
+use super::row::{Row, State};
 use super::targets::is_leaving;
 use crate::api::campaign::{MAX_MACHINE_NAME_CHARS, MAX_REPLACEMENTS, Replacement};
 use crate::api::condition::Truth;

@@ -3,28 +3,14 @@
 use serde_json::{Value, json};
 
 use super::decide::Action;
+use super::names::{record_name, unique_name};
 use super::targets::record_spec;
 use crate::api::API_VERSION;
 use crate::api::campaign::{self, RefreshCampaignStatus};
-use crate::api::campaign_targets::{self, CampaignTargetsSpec, Target};
+use crate::api::campaign_targets::{self, CampaignTargetsSpec};
 use crate::api::keys::{self, capi};
 use crate::runtime::api::{Verb, Write};
-use crate::text::digest;
 use crate::view::{Campaign, Kind, MachineRefresh};
-
-const MAX_NAME_CHARS: usize = 253;
-
-/// With a digest of the UID, so that a later campaign of the same name finds none of this one's objects.
-pub fn unique_name(campaign: &Campaign) -> String {
-    format!("{}-{:.6}", campaign.meta.name, digest(&campaign.meta.uid))
-}
-
-/// `prefix` is the campaign's [`unique_name`]. The name is the same each time, so that a write whose reply was lost makes
-/// no second MachineRefresh.
-pub fn record_name(prefix: &str, Target { name: machine, .. }: &Target) -> String {
-    let plain = format!("{prefix}-{machine}");
-    if plain.len() <= MAX_NAME_CHARS { plain } else { format!("{prefix}-{}", digest(machine)) }
-}
 
 /// Only `Create` and `AddOptions` look at the campaign. `filter` is the value of `--watch-filter`.
 pub fn of_action(action: &Action, campaign: &Campaign, filter: Option<&str>) -> Write {

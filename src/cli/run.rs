@@ -15,11 +15,12 @@ use crate::api::quantity::parse_positive_duration;
 use crate::campaign::{Campaigns, Prometheus, PrometheusUrl};
 use crate::controller::{Controller, WatchScope};
 use crate::fleet::{self, Fleet};
+use crate::metrics;
 use crate::plan::Settings;
 use crate::runtime::connect::Connection;
 use crate::runtime::health::{self, Address};
 use crate::runtime::leader::{Election, Timing};
-use crate::runtime::{logging, metrics, permissions, preflight};
+use crate::runtime::{logging, permissions, preflight};
 use crate::text::digest;
 use crate::view::parse_boot_id;
 

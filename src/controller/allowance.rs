@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use tracing::warn;
 
+use crate::error::MIB;
 use crate::fleet::Change;
-use crate::runtime::limits::MIB;
 use crate::runtime::quota::estimated_size;
 use crate::view::{Kind, Object};
 

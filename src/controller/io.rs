@@ -7,9 +7,10 @@ use super::{Controller, list, measure, request, workload_request};
 use crate::api::keys;
 use crate::api::pool::{PoolKind, fits_a_label};
 use crate::api::reason::Severity;
+use crate::error::Error;
 use crate::pass::{Io, Read};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
-use crate::runtime::api::{Error, Verb, Write, found};
+use crate::runtime::api::{Verb, Write, found};
 use crate::text::harmless;
 use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, MachineSet, Object, Reference};
 

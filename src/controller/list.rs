@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use crate::runtime::api::Error;
+use crate::error::Error;
 use crate::view::{Machine, Object, View};
 
 #[derive(Deserialize)]

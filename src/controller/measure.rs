@@ -10,7 +10,7 @@ use crate::api::refresh::{
     ADMITTED, MACHINE_DELETED, MachineRefreshStatus, Phase, REPLACEMENT_READY, REPLICAS_RESTORED,
 };
 use crate::fleet::Store;
-use crate::runtime::metrics::{METRICS, Readings, Step};
+use crate::metrics::{METRICS, Readings, Step};
 use crate::view::MachineRefresh;
 
 impl Controller {

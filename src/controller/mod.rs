@@ -10,7 +10,7 @@ mod provider_kinds;
 mod release;
 pub mod request;
 mod watch;
-mod workload_request;
+pub mod workload_request;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;

@@ -8,7 +8,8 @@ use kube::core::Status;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::runtime::api::{Api, Error};
+use crate::error::Error;
+use crate::runtime::api::Api;
 use crate::view::Reference;
 
 const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');

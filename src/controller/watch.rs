@@ -9,8 +9,8 @@ use strum::IntoEnumIterator;
 
 use crate::api::keys::capi;
 use crate::api::pool::PoolKind;
+use crate::error::Error;
 use crate::fleet::Change;
-use crate::runtime::api::Error;
 use crate::runtime::watch::watch;
 use crate::view::{
     Cluster, ControlPlane, HealthCheck, Kind, Machine, MachineDeployment, MachinePool, MachineRefresh, MachineSet,

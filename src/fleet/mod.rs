@@ -20,8 +20,8 @@ use jiff::{SignedDuration, Timestamp};
 use self::budgets::Budgets;
 pub use self::dry_run::DryRun;
 pub use self::store::{Change, Store};
+use crate::error::Error;
 use crate::plan::{self, FailedStep, Next, Plan, Report, Scope, Settings, Snapshot, Step, StepId, Subject, Written};
-use crate::runtime::api::Error;
 use crate::text::relayed;
 use crate::view::ControlPlaneVersions;
 
@@ -89,8 +89,9 @@ impl Fleet {
                     format!("The API server does not let us {}: {}", step.describe(), relayed(&error.to_string()));
                 failed.insert(step.id(), FailedStep { message, is_refusal: !error.is_transient(), first, last: now });
             }
-            Some(_) => {}
-            None => drop(failed.remove(&step.id())),
+            Some(error) if error.is_refusal() => {}
+            // A try with no answer may have landed.
+            Some(_) | None => drop(failed.remove(&step.id())),
         }
         self.failed_steps.retain(|_, failed| {
             failed.retain(|_, failed| now.duration_since(failed.last) < FORGET_FAILED_STEP_AFTER);

@@ -151,7 +151,7 @@ fn add<'a>(snapshot: &mut Snapshot, records: impl IntoIterator<Item = &'a Arc<Ma
     }
 }
 
-/// Empty unless it has ended, its status says so, and only its Machine could give cause to write it again.
+/// `None` unless it has ended, its status says so, and only its Machine could give cause to write it again.
 fn expiry_if_settled(record @ MachineRefresh { meta, status, .. }: &MachineRefresh) -> Option<Timestamp> {
     let ledger = record.ledger.as_ref()?;
     let ending = ledger.ending.as_ref()?;

@@ -22,7 +22,7 @@ pub struct Backoffs(HashMap<String, (Failure, ExponentialBackoff)>);
 /// Why a request has failed, and when to try again.
 #[derive(Clone)]
 pub struct Failure {
-    /// Empty if the object has only changed or gone since we read it.
+    /// `None` if the object has only changed or gone since we read it.
     pub error: Option<String>,
     pub retry_at: Timestamp,
 }

@@ -1,6 +1,6 @@
 //! The live read: a pool as the API server has it now, whatever our cache says.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::future::try_join_all;
@@ -10,9 +10,11 @@ use super::Io;
 use crate::api::claim::Target;
 use crate::api::pool::PoolKind;
 use crate::api::refresh::Trigger;
+use crate::error::Error;
 use crate::plan::{Scope, Snapshot};
-use crate::runtime::api::Error;
-use crate::view::{Kind, Machine, MachineRefresh, Object};
+use crate::view::{InfrastructureMachine, Kind, Machine, MachineRefresh, Object, Reference};
+
+type Infrastructure = BTreeMap<String, Result<InfrastructureMachine, String>>;
 
 /// One request of a live read.
 #[derive(Clone, Debug)]
@@ -30,62 +32,75 @@ pub enum Read {
 pub async fn read(io: &impl Io, cached: &Snapshot, is_watched: bool) -> Result<Snapshot, Error> {
     let mut live = Snapshot { live_read_began: Some(io.now()), ..cached.clone() };
     let get = |kind, name: &str| Read::Get(kind, name.to_owned());
-    match &cached.subject.scope {
+    let cluster = cached.cluster_name().map(|name| get(Kind::Cluster, name));
+    // The requests go side by side, since one that followed the list of Machines would make that old. Where the list
+    // shows that we should have asked for more, the read confirms nothing, and the next one asks.
+    let is_complete = match &cached.subject.scope {
         Scope::Pool(pool) => {
             (live.cluster, live.sets, live.machines, live.infrastructure) = Default::default();
             (live.machine_deployment, live.control_plane, live.machine_pool) = Default::default();
             let (kind, name) = PoolKind::of(pool);
-            let cluster = cached.cluster_name().map(|name| get(Kind::Cluster, name));
             let sets = (kind == PoolKind::MachineDeployment).then(|| Read::SetsOf(pool.clone()));
             let reads =
                 [cluster, is_watched.then(|| get(kind.into(), name)), sets, Some(Read::MachinesOf(pool.clone()))];
-            let (found, ()) =
-                try_join!(all(io, cached, reads.into_iter().flatten()), requests_in_flight(io, cached, &mut live))?;
+            let missing = missing_machines(cached, pool);
+            let (orphans, found, infrastructure, ()) = try_join!(
+                all(io, cached, missing.iter().map(|name| get(Kind::Machine, name))),
+                all(io, cached, reads.into_iter().flatten()),
+                read_infrastructure(io, cached),
+                requests_in_flight(io, cached, &mut live),
+            )?;
             found.for_each(|object| live.absorb(object));
             live.sets.retain(|_, set| set.pool == *pool);
             live.machines.retain(|_, machine| machine.pool() == Some(pool));
-            read_infrastructure(io, &mut live).await?;
-            for name in missing_machines(cached, &live) {
-                all(io, cached, [get(Kind::Machine, name)]).await?.for_each(|object| live.absorb(object));
-            }
-            if !in_flight(&live).is_subset(&in_flight(cached)) {
-                // The cache lacked one of our writes, so that Machine's request was not read. The next read has it.
-                return Ok(Snapshot { read_live_at: None, ..live });
-            }
-            if live.lacks_claim() {
-                live.machine_deployment = None;
-                all(io, cached, [get(Kind::MachineDeployment, pool)]).await?.for_each(|object| live.absorb(object));
-                if !live.lacks_claim() {
-                    // The pool has changed during the read, so the read confirms nothing.
-                    return Ok(Snapshot { read_live_at: None, ..live });
-                }
-            }
+            let is_complete = missing_machines(&live, pool).is_subset(&missing)
+                && in_flight(&live).is_subset(&in_flight(cached))
+                && in_attempts(&live).all(|(name, _)| infrastructure.contains_key(name));
+            let is_orphan = |it: &Object| matches!(it, Object::Machine(it) if it.pool() != Some(pool));
+            orphans.filter(is_orphan).for_each(|object| live.absorb(object));
+            live.infrastructure = infrastructure;
+            is_complete && !has_gained_its_claim(io, pool, &mut live).await?
         }
         Scope::Machine(name) => {
-            requests_in_flight(io, cached, &mut live).await?;
-            live.machines.clear();
-            all(io, cached, [get(Kind::Machine, name)]).await?.for_each(|object| live.absorb(object));
-            let cluster = live.cluster_name().map(|name| get(Kind::Cluster, name));
-            live.cluster = None;
-            all(io, cached, cluster).await?.for_each(|object| live.absorb(object));
+            (live.cluster, live.machines) = Default::default();
+            let reads = cluster.into_iter().chain([get(Kind::Machine, name)]);
+            let (found, ()) = try_join!(all(io, cached, reads), requests_in_flight(io, cached, &mut live))?;
+            found.for_each(|object| live.absorb(object));
+            live.cluster_name().is_none_or(|name| cached.cluster_name() == Some(name))
         }
-        Scope::Policies => {}
+        Scope::Policies => true,
+    };
+    Ok(Snapshot { read_live_at: is_complete.then(|| io.now()), ..live })
+}
+
+/// Marks that no claim explains may come from one that was made after the pool was read.
+async fn has_gained_its_claim(io: &impl Io, pool: &str, live: &mut Snapshot) -> Result<bool, Error> {
+    if !live.lacks_claim() {
+        return Ok(false);
     }
-    live.read_live_at = Some(io.now());
-    Ok(live)
+    live.machine_deployment = None;
+    let found = io.read(&live.subject.namespace, Read::Get(Kind::MachineDeployment, pool.to_owned())).await?;
+    found.into_iter().for_each(|object| live.absorb(object));
+    Ok(!live.lacks_claim())
+}
+
+/// The infrastructure machines that an attempt in a control plane writes to, by the name of their Machine.
+fn in_attempts(snapshot: &Snapshot) -> impl Iterator<Item = (&str, &Reference)> {
+    let machines = snapshot.machines.values().filter(|machine| machine.attempt.is_some() && !machine.is_deleting());
+    machines.filter_map(|machine| Some((machine.name(), &machine.member.as_ref()?.infrastructure)))
 }
 
 /// A refusal is part of the result: it must not keep us from lifting a hold.
-async fn read_infrastructure(io: &impl Io, live: &mut Snapshot) -> Result<(), Error> {
-    let in_attempt = live.machines.values().filter(|machine| machine.attempt.is_some() && !machine.is_deleting());
-    for (machine, member) in in_attempt.filter_map(|machine| Some((machine, machine.member.as_ref()?))) {
-        let found = match io.read_infrastructure(&live.subject.namespace, &member.infrastructure).await {
+async fn read_infrastructure(io: &impl Io, cached: &Snapshot) -> Result<Infrastructure, Error> {
+    let mut all = Infrastructure::new();
+    for (machine, reference) in in_attempts(cached) {
+        let found = match io.read_infrastructure(&cached.subject.namespace, reference).await {
             Err(error) if error.is_transient() => return Err(error),
             found => found.map_err(|error| error.to_string()),
         };
-        live.infrastructure.insert(machine.name().to_owned(), found);
+        all.insert(machine.to_owned(), found);
     }
-    Ok(())
+    Ok(all)
 }
 
 /// Makes the requests side by side.
@@ -99,13 +114,14 @@ async fn all(
 }
 
 /// The flagged Machines that are not in the pool's list. They may have been orphaned, rather than deleted.
-fn missing_machines<'a>(cached: &'a Snapshot, live: &Snapshot) -> Vec<&'a str> {
-    if live.machine_deployment.as_ref().is_some_and(|pool| pool.claim.is_some()) {
-        return Vec::new();
+fn missing_machines(snapshot: &Snapshot, pool: &str) -> BTreeSet<String> {
+    if snapshot.machine_deployment.as_ref().is_some_and(|pool| pool.claim.is_some()) {
+        return BTreeSet::new();
     }
     let was_deleted_by_us = |record: &MachineRefresh| record.ledger.as_ref().is_some_and(|ledger| ledger.has_deleted());
-    let open = cached.records.values().filter(|record| record.is_open() && !was_deleted_by_us(record));
-    open.map(|record| record.machine()).filter(|name| !live.machines.contains_key(*name)).collect()
+    let open = snapshot.records.values().filter(|record| record.is_open() && !was_deleted_by_us(record));
+    let is_missing = |name: &&str| snapshot.machines.get(*name).is_none_or(|machine| machine.pool() != Some(pool));
+    open.map(|record| record.machine()).filter(is_missing).map(str::to_owned).collect()
 }
 
 /// The attempts whose Machine is not being deleted.

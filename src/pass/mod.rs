@@ -11,6 +11,8 @@ mod backoff;
 mod live;
 mod queue;
 mod run;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -21,9 +23,9 @@ use self::backoff::Backoffs;
 pub use self::live::Read;
 use self::queue::WorkQueue;
 pub use self::run::run;
+use crate::error::Error;
 use crate::fleet::{Change, Fleet};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
-use crate::runtime::api::Error;
 use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, Object, Reference};
 
 /// All that a pass needs from outside the process.

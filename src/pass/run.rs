@@ -11,10 +11,10 @@ use tracing::{Instrument, debug, error, info, info_span, warn};
 use super::backoff::Failure;
 use super::{Io, State, live, lock};
 use crate::api::strategy::Strategy;
+use crate::error::Error;
 use crate::fleet::Change;
+use crate::metrics::METRICS;
 use crate::plan::{Next, Report, Snapshot, Step, Subject, Written};
-use crate::runtime::api::Error;
-use crate::runtime::metrics::METRICS;
 use crate::view::{ControlPlaneVersions, Kind, Object, Reference};
 
 /// After this many reports the pass decides again, so that a step never waits behind a long queue's records.

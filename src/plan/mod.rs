@@ -48,12 +48,12 @@ use crate::view::Reference;
 #[derive(Debug, Default)]
 pub struct Plan {
     pub next: Next,
-    /// Writes that record the state. They do not depend on each other. Empty while there is something more urgent to
+    /// Writes that record the state. They do not depend on each other. `None` while there is something more urgent to
     /// do, unless that is failing.
     pub reports: Vec<Report>,
     /// Writes to the workload cluster. They are due when the reports are.
     pub actions: Vec<WorkloadAction>,
-    /// What to read in the workload cluster. Empty if the pool needs nothing there.
+    /// What to read in the workload cluster. `None` if the pool needs nothing there.
     pub watch: Option<WatchList>,
     /// What the pool would start, if the budgets that it shares with others allow.
     pub demand: Option<Demand>,

@@ -6,8 +6,8 @@ use anyhow::Result;
 use futures::future::join_all;
 
 use super::session::Session;
+use crate::error::Error;
 use crate::fleet::Change;
-use crate::runtime::api::Error;
 use crate::text::listed;
 use crate::view::{self, Kind, Machine, MachineDeployment, MachineRefresh, Object, Pool, View};
 

@@ -1,7 +1,7 @@
 //! The commands that we suggest. Pasted, one reaches the same cluster and namespace, as the same user, and does no more
 //! than was asked: a dry run stays a dry run, and a VM that was to be kept is kept.
 
-use super::args::{Command, Globals};
+use super::args::{Command, Globals, flag};
 use crate::view::MachineRefresh;
 
 const KUBECTL: &str = "kubectl ";
@@ -87,14 +87,6 @@ fn verb_of(command: &str) -> Option<(&str, usize)> {
     let verb = rest.split(|c: char| !c.is_ascii_lowercase()).next()?;
     let is_known = rest.len() < command.len() || matches!(verb, "annotate" | "delete" | "get" | "describe" | "logs");
     is_known.then_some((verb, command.len() - rest.len() + verb.len()))
-}
-
-/// `--name=value`, quoted so that a shell takes the value as it is.
-pub fn flag(name: &str, value: &str) -> String {
-    match value.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@=,".contains(c)) {
-        true => format!("--{name}={value}"),
-        false => format!("--{name}='{}'", value.replace('\'', r"'\''")),
-    }
 }
 
 #[cfg(test)]

@@ -5,8 +5,8 @@ use k8s_openapi::api::core::v1::{Container, PodSpec};
 
 use super::session::{Session, collection};
 use crate::api::pool::PoolKind;
+use crate::error::Error;
 use crate::fleet::Change;
-use crate::runtime::api::Error;
 use crate::view::Object;
 
 pub const DEFAULT_NAMESPACE: &str = "machine-refresh-system";
@@ -40,12 +40,12 @@ pub fn flag<'a>(deployment: &'a Deployment, name: &str) -> Option<&'a str> {
     words.find(|word| *word == name).map(|_| words.next().unwrap_or_default())
 }
 
-/// Empty if it looks after all.
+/// `None` if it looks after all.
 pub fn watched_namespace(deployment: &Deployment) -> Option<&str> {
     flag(deployment, "--namespace").filter(|namespace| !namespace.is_empty())
 }
 
-/// Empty if its flags cannot be found.
+/// `None` if its flags cannot be found.
 pub fn has_control_planes(deployment: &Deployment) -> Option<bool> {
     container(deployment).map(|_| flag(deployment, "--control-planes").is_some_and(|value| value != "false"))
 }

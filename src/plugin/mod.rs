@@ -14,9 +14,11 @@ mod dry_run;
 mod hints;
 mod install;
 mod kept;
+mod machine_request;
 mod names;
 mod pool;
 mod pool_names;
+mod pool_request;
 mod refresh_status;
 mod refusals;
 mod screen;
@@ -85,7 +87,7 @@ async fn dispatch(globals: &Globals, command: &Command) -> Result<Exit> {
         Command::Node(args) => ask::machines(session.await?, Noun::Node, args).await,
         Command::Pool(args) => pool::run(session.await?, None, args).await,
         Command::MachineDeployment(args) => pool::run(session.await?, Some(PoolKind::MachineDeployment), args).await,
-        Command::Campaign(campaign::args::Command::Create(args)) => campaign::create(session.await?, args).await,
+        Command::Campaign(args::campaign::Command::Create(args)) => campaign::create(session.await?, args).await,
         Command::Pause(named) => campaign::set_paused(session.await?, named, true).await,
         Command::Resume(named) => campaign::set_paused(session.await?, named, false).await,
         Command::Approve(args) => campaign::approve(session.await?, args).await,

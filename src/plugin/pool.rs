@@ -1,12 +1,11 @@
 //! `pool`: asking for every Machine of a pool, by its annotation.
 
-use std::sync::Arc;
-
 use anyhow::{Result, anyhow, ensure};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::args::PoolArgs;
+use super::pool_request::{cutoff, is_under_way};
 use super::screen::{count, print_notice, short_duration};
 use super::session::{Session, failure, key};
 use super::wait::{self, Goal};
@@ -14,11 +13,10 @@ use super::{Exit, dry_run, pool_names, refusals};
 use crate::api::condition::whole_seconds;
 use crate::api::keys;
 use crate::api::pool::{PoolKind, title};
-use crate::api::refresh::Trigger;
 use crate::api::request::Details;
 use crate::plan::Subject;
 use crate::text::quoted;
-use crate::view::{Kind, MachineRefresh, Pool};
+use crate::view::{Kind, Pool};
 
 /// kubectl's own place for why an object was changed.
 const CHANGE_CAUSE: &str = "kubernetes.io/change-cause";
@@ -68,23 +66,6 @@ pub async fn run(mut session: Session, kind: Option<PoolKind>, args: &PoolArgs) 
     };
     session.emit(pools.iter().map(|pool| (pool.kind().into(), key(pool.meta()))), selection.is_list()).await?;
     Ok(exit)
-}
-
-/// Whether an earlier request for the whole pool has Machines to go. To ask again would replace
-/// its new Machines too, and whoever runs the command twice does not mean that.
-pub fn is_under_way(session: &Session, pool: Pool) -> bool {
-    let is_part = |record: &Arc<MachineRefresh>| {
-        let is_asked = record.ledger.as_ref().is_some_and(|ledger| ledger.asks.contains_key(&Trigger::WholePool));
-        is_asked && record.is_open() && !record.is_cancelled()
-    };
-    pool.request().is_some() && session.records_in(pool).any(is_part)
-}
-
-/// The annotation's time: it means the Machines created before it. It is 2 s ahead, to include a Machine that
-/// was created just now: one second because `now` may be that far behind, and one because timestamps are rounded down.
-pub fn cutoff(session: &Session) -> Timestamp {
-    let now = whole_seconds(session.now());
-    now.checked_add(SignedDuration::from_secs(2)).unwrap_or(now)
 }
 
 /// The command that asks for each of its Machines.

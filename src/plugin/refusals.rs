@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use super::ask::Ask;
 use super::dry_run::{self, Outlook};
+use super::machine_request::Ask;
 use super::screen::print_notice;
 use super::session::Session;
 use crate::api::pool::PoolKind;

@@ -152,7 +152,7 @@ pub fn short_duration(duration: SignedDuration) -> String {
     format!("{}{unit}{}", seconds / large, rest.map_or(String::new(), |(count, unit)| format!("{count}{unit}")))
 }
 
-/// " (Node worker-1)", to follow a Machine's name. Empty if it has no Node.
+/// " (Node worker-1)", to follow a Machine's name. `None` if it has no Node.
 pub fn node_suffix(node: Option<&str>) -> String {
     node.map_or(String::new(), |node| format!(" (Node {node})"))
 }

@@ -6,5 +6,5 @@ mod selectors;
 mod window;
 
 pub use self::rules::Rules;
-pub use self::selectors::{Selectors, governing};
+pub use self::selectors::Selectors;
 pub use self::window::Opening;

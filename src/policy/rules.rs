@@ -12,7 +12,6 @@ use crate::api::policy::{
 };
 use crate::api::quantity::{DurationText, Share, parse_duration, parse_positive_duration};
 use crate::api::strategy::StrategyChoice;
-use crate::view::Pool;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rules {
@@ -94,12 +93,6 @@ impl Rules {
                 .map(|(index, window)| field(&format!("windows[{index}]"), Window::of(window)))
                 .collect::<Result<_, _>>()?,
         })
-    }
-
-    /// How many of the pool's Machines may be in flight. Of a control plane that is never more than one.
-    pub fn budget_of(&self, pool: Pool) -> usize {
-        let budget = self.per_pool.of(pool.replicas().max(1) as usize);
-        if let Pool::ControlPlane(_) = pool { budget.min(1) } else { budget }
     }
 
     pub fn opening(&self, now: Timestamp) -> Opening {

@@ -1,19 +1,17 @@
-//! Which policy governs a pool.
+//! Which pools a policy selects.
 
-use std::cmp::Reverse;
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 
 use super::rules::field;
 use crate::api::policy::RefreshPolicySpec;
-use crate::view::{Cluster, Policy, Pool};
 
 /// Which pools a policy applies to, and its priority where several do.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Selectors {
-    priority: i32,
+    pub priority: i32,
     clusters: Selector,
     pools: Selector,
 }
@@ -34,6 +32,10 @@ impl Selectors {
         Self { priority: i32::MAX, clusters: Selector::default(), pools: Selector::default() }
     }
 
+    pub fn select(&self, of_cluster: &BTreeMap<String, String>, of_pool: &BTreeMap<String, String>) -> bool {
+        self.clusters.matches(of_cluster) && self.pools.matches(of_pool)
+    }
+
     pub fn check(spec: &RefreshPolicySpec) -> Result<(), String> {
         field("clusterSelector", selector(spec.cluster_selector.as_ref()))?;
         field("machineDeploymentSelector", selector(spec.machine_deployment_selector.as_ref())).map(drop)
@@ -43,10 +45,4 @@ impl Selectors {
 fn selector(typed: Option<&LabelSelector>) -> Result<Selector, String> {
     Selector::try_from(typed.cloned().unwrap_or_default())
         .map_err(|_| "use the operator In or NotIn with values, or Exists or DoesNotExist without".to_owned())
-}
-
-pub fn governing<'a>(policies: &'a [Arc<Policy>], cluster: &Cluster, pool: Pool) -> Option<&'a Policy> {
-    let selects = |it: &Selectors| it.clusters.matches(&cluster.labels) && it.pools.matches(pool.labels());
-    let matching = policies.iter().filter(|policy| selects(&policy.selectors));
-    matching.min_by_key(|policy| (Reverse(policy.selectors.priority), &policy.meta.name)).map(Arc::as_ref)
 }

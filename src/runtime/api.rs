@@ -1,29 +1,23 @@
 //! Requests to an API server. Each has a deadline, and a write is made only while this replica leads.
 
-use std::error::Error as StdError;
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use http::header::CONTENT_TYPE;
 use http::{Method, Request};
-use kube::core::Status;
-use kube::runtime::watcher;
 use kube::{Client, Config};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::Instant;
 
 use super::client;
-use super::leader::LeaseTerm;
-use super::limits::Exceeded;
+use super::limits::DEADLINE;
 use super::quota::{MemoryQuota, Quotas};
 use crate::api::MANAGER;
-use crate::text::relayed;
+use crate::error::Error;
 
-pub const DEADLINE: Duration = Duration::from_secs(10);
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
-/// A server that has passed a limit will most likely do so again, and each try costs us memory and time.
-const RETRY_AFTER_LIMIT: Duration = Duration::from_secs(30);
 const RETRIES: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(5);
 
@@ -54,21 +48,21 @@ pub enum Verb {
     Delete,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("{}", relayed(if .0.message.is_empty() { "the API server answers with an error, and no message" } else { &.0.message }))]
-    Answered(Box<Status>),
-    #[error("the API server did not answer within {:.0} s", .0.as_secs_f32())]
-    Timeout(Duration),
-    #[error("{0}")]
-    Transport(String),
-    // serde quotes the value that it did not expect, whatever its size.
-    #[error("the reply is not what we expect: {}", describe(.0))]
-    Malformed(#[from] serde_json::Error),
-    #[error("{0}")]
-    OverLimit(#[from] Exceeded),
-    #[error("this replica is not the leader")]
-    LeaseExpired,
+/// The right to write. Every write asks, so a process that was frozen cannot act on what it knew before.
+#[derive(Clone)]
+pub struct LeaseTerm {
+    /// When the last successful renewal was sent.
+    pub renewed: watch::Receiver<Option<Instant>>,
+    pub lease: Duration,
+    pub renew_deadline: Duration,
+}
+
+impl LeaseTerm {
+    /// How long a write that is sent now may take. `None` if none may be sent.
+    pub fn time_to_write(&self) -> Option<Duration> {
+        let age = self.renewed.borrow().as_ref()?.elapsed();
+        (age < self.renew_deadline).then(|| self.lease - age)
+    }
 }
 
 impl Write {
@@ -153,90 +147,6 @@ pub fn replacement_patch(old: Value, mut new: Value) -> Value {
 /// Turns a 404 into `None`.
 pub fn found<T>(reply: Result<T, Error>) -> Result<Option<T>, Error> {
     reply.map(Some).or_else(|error| if error.is_not_found() { Ok(None) } else { Err(error) })
-}
-
-impl From<kube::Error> for Error {
-    fn from(error: kube::Error) -> Self {
-        match error {
-            kube::Error::Api(status) => Self::Answered(status),
-            kube::Error::SerdeError(error) => Self::Malformed(error),
-            error => root_cause(&error)
-                .downcast_ref()
-                .map_or_else(|| Self::Transport(describe(&error)), |limit| Self::OverLimit(*limit)),
-        }
-    }
-}
-
-impl From<watcher::Error> for Error {
-    fn from(error: watcher::Error) -> Self {
-        use watcher::Error::{InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed};
-        match error {
-            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
-            WatchError(status) => Self::Answered(status),
-            NoResourceVersion => Self::Transport(error.to_string()),
-        }
-    }
-}
-
-impl Error {
-    /// The message without its full stop, to go inside a sentence.
-    pub fn clause(&self) -> String {
-        self.to_string().trim_end_matches('.').to_owned()
-    }
-
-    pub fn code(&self) -> Option<u16> {
-        match self {
-            Self::Answered(status) => Some(status.code),
-            _ => None,
-        }
-    }
-
-    pub fn is_not_found(&self) -> bool {
-        self.code() == Some(404)
-    }
-
-    /// Whether it is an answer that some server gives to a request that it does not implement. The code is 0 if the
-    /// body is JSON, but no Status.
-    pub fn may_be_unsupported(&self) -> bool {
-        matches!(self.code(), Some(0 | 404 | 500 | 501))
-    }
-
-    /// Whether the object has changed, gone or appeared since we read it.
-    pub fn is_outdated(&self) -> bool {
-        matches!(self.code(), Some(404 | 409))
-    }
-
-    /// Whether the write certainly did not land. After any other error it may have.
-    pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::LeaseExpired) || self.code().is_some_and(|code| (400..500).contains(&code))
-    }
-
-    /// Whether the same request may succeed later, with nothing mended by us.
-    pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Timeout(_) | Self::Transport(_) | Self::Malformed(_))
-            || matches!(self.code(), Some(408 | 429 | 500..))
-    }
-
-    /// How long to leave the server alone, at least.
-    pub fn retry_after(&self) -> Duration {
-        match self {
-            Self::Answered(status) => {
-                let seconds = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
-                Duration::from_secs(seconds.into()).min(LONGEST_RETRY_AFTER)
-            }
-            Self::OverLimit(_) => RETRY_AFTER_LIMIT,
-            _ => Duration::ZERO,
-        }
-    }
-}
-
-/// An error's root cause. The layers above it only repeat it.
-pub fn describe(error: &(dyn StdError + 'static)) -> String {
-    relayed(&root_cause(error).to_string()).trim_end_matches('.').to_owned()
-}
-
-fn root_cause<'a>(error: &'a (dyn StdError + 'static)) -> &'a (dyn StdError + 'static) {
-    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error)
 }
 
 #[cfg(test)]

@@ -14,9 +14,10 @@ use kube::{Client, Config};
 use tokio::sync::Mutex;
 use tower::{BoxError, ServiceExt, service_fn};
 
-use super::limits::{self, Exceeded, MIB};
-use super::metrics::METRICS;
+use super::limits::{self, Reply};
 use super::quota::MemoryQuota;
+use crate::error::{Exceeded, MIB};
+use crate::metrics::METRICS;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const AGENT: &str = concat!("machine-refresh/", env!("CARGO_PKG_VERSION"));
@@ -24,8 +25,6 @@ const AGENT: &str = concat!("machine-refresh/", env!("CARGO_PKG_VERSION"));
 const PAGE_BYTES: usize = 8 * MIB;
 /// For a list with no pages. The Machines of the largest pool take about half of it.
 const LIST_BYTES: usize = 64 * MIB;
-
-pub type Reply = Result<Response<Box<DynBody>>, BoxError>;
 
 /// A workload cluster has a `quota`, since we do not trust its API server. The management cluster has none.
 pub fn new(mut config: Config, quota: Option<MemoryQuota>) -> kube::Result<Client> {

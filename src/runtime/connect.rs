@@ -6,8 +6,9 @@ use anyhow::{Result, anyhow, bail};
 use kube::Config;
 use kube::config::Kubeconfig;
 
-use super::api::{Api, describe};
+use super::api::Api;
 use super::kubeconfig;
+use crate::error::describe;
 use crate::text::listed;
 
 #[derive(Clone, Debug, Default, clap::Args)]

@@ -9,7 +9,7 @@ use ipnet::IpNet;
 use kube::Config;
 use kube::config::{ExecAuthCluster, Kubeconfig, KubeconfigError};
 
-use super::api::describe;
+use crate::error::describe;
 use crate::text::quoted;
 
 /// Merges the files that exist. The first to give a value wins.

@@ -17,8 +17,9 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{info, warn};
 
-use super::api::{Api, Error, Verb, Write};
+use super::api::{Api, LeaseTerm, Verb, Write};
 use crate::api::quantity::parse_positive_duration;
+use crate::error::Error;
 
 // `lease` less `renew_deadline` is the time that a leader's last writes have to land.
 #[derive(Clone, Copy, Debug, clap::Args)]
@@ -34,13 +35,6 @@ pub struct Timing {
     /// How often the Lease is renewed, or asked for
     #[arg(long = "leader-elect-retry-period", value_name = "DURATION", default_value = "2s", value_parser = period)]
     retry: Duration,
-}
-
-/// The right to write. Every write asks, so a process that was frozen cannot act on what it knew before.
-#[derive(Clone)]
-pub struct LeaseTerm {
-    renewed: watch::Receiver<Option<Instant>>,
-    timing: Timing,
 }
 
 pub struct Election {
@@ -70,14 +64,6 @@ impl Timing {
     }
 }
 
-impl LeaseTerm {
-    /// How long a write that is sent now may take. `None` if none may be sent.
-    pub fn time_to_write(&self) -> Option<Duration> {
-        let age = self.renewed.borrow().as_ref()?.elapsed();
-        (age < self.timing.renew_deadline).then(|| self.timing.lease - age)
-    }
-}
-
 impl Election {
     pub fn new(api: Api, namespace: &str, name: String, timing: Timing) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| std::process::id().to_string());
@@ -93,7 +79,11 @@ impl Election {
     }
 
     pub fn lease_term(&self) -> LeaseTerm {
-        LeaseTerm { renewed: self.renewed.subscribe(), timing: self.timing }
+        LeaseTerm {
+            renewed: self.renewed.subscribe(),
+            lease: self.timing.lease,
+            renew_deadline: self.timing.renew_deadline,
+        }
     }
 
     /// Returns once this replica leads. Calls `on_standby` each time that it finds another leading.

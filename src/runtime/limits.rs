@@ -10,11 +10,11 @@ use kube::client::{Body, DynBody};
 use tokio::time::{Instant, sleep_until, timeout_at};
 use tower::BoxError;
 
-use super::api::{DEADLINE, Error};
-use super::client::Reply;
 use super::quota::{MemoryQuota, Reservation};
+use crate::error::{Error, Exceeded, MIB};
 
-pub const MIB: usize = 1 << 20;
+/// For one request.
+pub const DEADLINE: Duration = Duration::from_secs(10);
 /// A page of 100 objects is usually about 1 MiB.
 const REPLY_BYTES: usize = 16 * MIB;
 /// An API server accepts no object above 3 MiB.
@@ -31,19 +31,7 @@ pub const LIST_TIME: Duration = Duration::from_secs(30);
 /// kube reopens a watch as soon as it ends, so a server that ends each at once would keep us in a busy loop.
 const SHORTEST_WATCH: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-pub enum Exceeded {
-    #[error("a reply is larger than {} MiB", .0 / MIB)]
-    Reply(usize),
-    #[error("a watch event is larger than {} MiB", EVENT_BYTES / MIB)]
-    Event,
-    #[error("a reply or watch event has more than {JSON_VALUES} JSON values")]
-    Values,
-    #[error("{whose} need more than {} MiB", bytes / MIB)]
-    Memory { whose: &'static str, bytes: usize },
-    #[error("its lists took more than {} s", LIST_TIME.as_secs())]
-    ListTime,
-}
+pub type Reply = Result<Response<Box<DynBody>>, BoxError>;
 
 /// The reply, with a body that fails as soon as it passes a limit of size or time. kube's watcher has no such limits.
 pub async fn enforce(
@@ -84,8 +72,11 @@ struct Meter {
 impl Meter {
     fn count(&mut self, chunk: &[u8]) -> Result<(), Exceeded> {
         let is_watch = self.is_watch;
-        let (limit, too_large) =
-            if is_watch { (EVENT_BYTES, Exceeded::Event) } else { (REPLY_BYTES, Exceeded::Reply(REPLY_BYTES)) };
+        let (limit, too_large) = if is_watch {
+            (EVENT_BYTES, Exceeded::Event(EVENT_BYTES))
+        } else {
+            (REPLY_BYTES, Exceeded::Reply(REPLY_BYTES))
+        };
         for piece in chunk.split_inclusive(|byte| is_watch && *byte == b'\n') {
             self.bytes += piece.len().max(CHUNK_BYTES);
             let mut last = 0;
@@ -101,7 +92,7 @@ impl Meter {
                 return Err(too_large);
             }
             if self.values > JSON_VALUES {
-                return Err(Exceeded::Values);
+                return Err(Exceeded::Values(JSON_VALUES));
             }
             self.reserved.grow_to(CONNECTION_BYTES + self.bytes)?;
             if is_watch && piece.ends_with(b"\n") {

@@ -1,4 +1,4 @@
-//! What any controller needs around it: a client, start-up checks, leader election, probes, metrics and logs.
+//! What any controller needs around it: a client, start-up checks, leader election, probes and logs.
 
 pub mod api;
 pub mod client;
@@ -8,7 +8,6 @@ pub mod kubeconfig;
 pub mod leader;
 pub mod limits;
 pub mod logging;
-pub mod metrics;
 #[cfg(test)]
 pub mod mock;
 pub mod permissions;

@@ -5,10 +5,11 @@ use futures::future::try_join_all;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use serde_json::{Value, json};
 
-use super::api::{Api, Error, Verb, Write, found, with_retries};
+use super::api::{Api, Verb, Write, found, with_retries};
 use super::permissions::{CAMPAIGNS, CONTROL_PLANES, FLEET, Permission, READ, WORKLOAD_ACCESS, allow, watches_of};
 use super::schemas::{self, Schemas};
 use crate::api::{API_VERSION, crds};
+use crate::error::Error;
 use crate::text::listed;
 use crate::view::Kind;
 

@@ -6,7 +6,7 @@ use std::fmt::{self, Debug, Write};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use super::limits::{Exceeded, MIB};
+use crate::error::{Exceeded, MIB};
 
 const CLUSTER_BYTES: usize = 64 * MIB;
 const NAMESPACE_BYTES: usize = 96 * MIB;

@@ -15,7 +15,7 @@ use crate::api::marks::SetBy;
 use crate::api::pool::PoolKind;
 use crate::api::refresh::MachineRefreshSpec;
 use crate::api::strategy::StrategyChoice;
-use crate::view::{Cluster, Kind, Machine, MachineDeployment, MachineRefresh};
+use crate::view::{ClosedGate, Cluster, Kind, Machine, MachineDeployment, MachineRefresh, Owner};
 
 macro_rules! acts {
     ($($(#[$doc:meta])* $group:ident: $($act:ident)*;)*) => {
@@ -33,15 +33,17 @@ acts! {
     CHANGES: AnnotateMachine AnnotatePool CreateRecord Remediate Retry Withdraw Cancel DeleteRecord
         ScaleUp ScaleDown ChangeTemplate LiftPause PausePool PauseMachine PauseCluster DeleteMachine DeleteFlagged
         DeleteSpare DeletePool MarkSibling ReuseName Move FailNode Flap FailSpare BreakImage BlockCreation HangDrains
-        LoseContact ChangePolicy BreakPolicy FailPreflight PauseSet SilenceNode ReclaimVm LoseNextVm RemoveUnjoined;
-    IN_WORKLOADS: Deploy KillNode HangPods;
+        LoseContact ChangePolicy BreakPolicy FailPreflight PauseSet SilenceNode ReclaimVm LoseNextVm RemoveUnjoined
+        Keep CloseGate;
+    IN_WORKLOADS: Deploy KillNode HangPods Cordon;
     IN_CONTROL_PLANES: FailComponent FailNextNode InfrastructureCacheLags DeleteCluster ToggleFlag Release;
     /// This follows from `Release`.
     AFTER_RELEASE: Reinstall;
     /// These follow from others.
     FOLLOW_UPS: Restart Arrive RecreatePool FailNodeAgain;
     /// These end the faults that last.
-    REPAIRS: ResumeCluster ResumePool ResumeSets ResumeMachines RegainContact RepairProvider Recover MendPolicy Undeploy;
+    REPAIRS: ResumeCluster ResumePool ResumeSets ResumeMachines RegainContact RepairProvider Recover MendPolicy Undeploy
+        OpenGates Discard;
 }
 
 impl Act {
@@ -56,6 +58,7 @@ impl Act {
             Self::PauseCluster => Self::ResumeCluster,
             Self::FailComponent => Self::Recover,
             Self::LoseContact => Self::RegainContact,
+            Self::CloseGate => Self::OpenGates,
             Self::BreakPolicy => Self::MendPolicy,
             Self::BreakImage | Self::BlockCreation | Self::HangDrains | Self::HangPods => Self::RepairProvider,
             _ => return None,
@@ -66,6 +69,9 @@ impl Act {
 impl World {
     pub fn act(&mut self, act: Act, pool: &str) {
         self.say("event", || format!("{act:?} {pool}"));
+        if matches!(act, Act::AnnotateMachine | Act::AnnotatePool | Act::CreateRecord | Act::KillNode | Act::Release) {
+            self.note_request();
+        }
         let happened = match self.api.pools.get(pool).cloned() {
             _ if act == Act::Restart || Act::FAULTS.contains(&act) => self.fault(act),
             Some(pool) => self.change_pool(act, &pool),
@@ -124,7 +130,7 @@ impl World {
         self.delay_watch(reader, kind, lasts);
     }
 
-    /// Empty if the act finds nothing to do.
+    /// `None` if the act finds nothing to do.
     fn change_pool(&mut self, act: Act, pool: &Arc<MachineDeployment>) -> Option<()> {
         let (name, version) = (&pool.meta.name, self.version);
         let is_control_plane = self.kind == PoolKind::KubeadmControlPlane;
@@ -141,7 +147,9 @@ impl World {
             }
             Act::Withdraw if pool.request.is_some() => self.edit_pool(User, name, |it| it.request = None),
             Act::Withdraw => self.edit_any(name, |m| m.request.is_some(), |machine| machine.request = None)?,
-            Act::Retry | Act::Cancel | Act::DeleteRecord => self.touch_record(act, name)?,
+            Act::Retry | Act::Cancel | Act::DeleteRecord | Act::Keep | Act::Cordon => self.touch_record(act, name)?,
+            Act::CloseGate if self.one_in(2) => self.edit(User, &pool.cluster, |it: &mut Cluster| it.gates = closed()),
+            Act::CloseGate => self.edit_any(name, |_| true, |machine| machine.gates = closed())?,
 
             // A control plane has an odd number of replicas.
             Act::ScaleUp if is_control_plane => self.scale_pool(name, pool.replicas + 2),
@@ -265,6 +273,17 @@ impl World {
                 let paused: Vec<_> = self.api.machines_of(pool).filter(|machine| machine.paused).cloned().collect();
                 paused.iter().map(|it| self.patch(User, it, |it| it.paused = false)).reduce(|(), ()| ())?;
             }
+            Act::OpenGates => {
+                let before = self.version;
+                self.edit(User, cluster, |it: &mut Cluster| it.gates.clear());
+                let machines = Vec::from_iter(self.api.machines_of(pool).cloned());
+                machines.iter().for_each(|it| self.patch(User, it, |it| it.gates.clear()));
+                (self.version > before).then_some(())?;
+            }
+            Act::Discard => {
+                let kept = Vec::from_iter(self.api.machines.values().filter(|it| it.owner == Owner::Kept).cloned());
+                kept.iter().map(|it| self.patch(User, it, |it| it.has_keep_hook = false)).reduce(|(), ()| ())?;
+            }
             Act::ResumeCluster if self.api.clusters.get(cluster)?.paused => self.pause_cluster(cluster, false),
             Act::RegainContact if !self.api.clusters.get(cluster)?.contact.is_true() => self.set_contact(cluster, true),
             Act::Arrive => self.finish_move(cluster, pool)?,
@@ -334,7 +353,10 @@ impl World {
             return None;
         }
         let strategy = self.pick(StrategyChoice::value_variants()).filter(|_| self.one_in(3));
-        let spec = MachineRefreshSpec { machine_name: machine, strategy, ..MachineRefreshSpec::default() };
+        self.judge.asked_by_hand.insert(machine.clone());
+        let (keep, cordon) = (self.one_in(4).then_some(true), (self.has_workloads && self.one_in(3)).then_some(true));
+        let spec =
+            MachineRefreshSpec { machine_name: machine, strategy, keep, cordon, ..MachineRefreshSpec::default() };
         self.create(User, MachineRefresh { meta: named(&name), spec, ..MachineRefresh::default() });
         Some(())
     }
@@ -345,10 +367,18 @@ impl World {
         let record = self.pick(&records)?;
         match act {
             Act::Retry => self.patch(User, &record, |it| it.retry = true),
-            Act::Cancel => self.patch(User, &record, |it| {
-                (it.spec.cancel, it.meta.generation) = (Some(true), it.meta.generation + 1);
+            Act::DeleteRecord => {
+                self.note_deleted_record(pool, record.machine());
+                self.remove::<MachineRefresh>(User, &record.meta.name);
+            }
+            _ => self.patch(User, &record, |MachineRefresh { meta, spec, .. }| {
+                meta.generation += 1;
+                *match act {
+                    Act::Keep => &mut spec.keep,
+                    Act::Cordon => &mut spec.cordon,
+                    _ => &mut spec.cancel,
+                } = Some(true);
             }),
-            _ => self.remove::<MachineRefresh>(User, &record.meta.name),
         }
         Some(())
     }
@@ -389,6 +419,7 @@ impl World {
         let machine = self.any_machine(pool, fits).filter(|it| self.admits_deletion(it.name()))?;
         self.delete::<Machine>(User, machine.name());
         self.history(pool).may_create += 1;
+        self.judge.guarded.extend(machine.has_guard.then(|| (machine.name().to_owned(), self.version)));
         Some(())
     }
 }
@@ -396,4 +427,8 @@ impl World {
 /// The annotation has one value, so this replaces any of ours.
 fn mark_for_deletion(machine: &mut Machine) {
     (machine.delete_mark, machine.is_surplus) = (SetBy::Others, false);
+}
+
+fn closed() -> Vec<ClosedGate> {
+    vec![ClosedGate { name: "freeze".to_owned(), why: String::new() }]
 }

@@ -72,12 +72,13 @@ fn of_machine_deployments() -> Vec<Reached> {
     let steps = [&steps[..], &of_attempts].concat();
     let reports = ["CreateRecord", "UpdateRecord", "RecordStatus", "PutPoolRefresh", "SetCondition", "RemoveCondition"];
     let rare_reports = ["DeleteRecord", "DeletePoolRefresh", "SkipRemediation", "Dismiss", "PolicyStatus", "FreePlace"];
+    let options = ["Guard", "LiftGuard", "Keep", "NoteKept", "Cordon", "NodeCordoned"];
     let marks = ["NodeMarked", "Fence", "Drain", "Shield", "StartMoving", "StopMoving", "OutOfService"];
     let on_pods = ["Detach", "Reattach", "DeleteDetached", "Restart", "ForceDelete", "DeleteAttachment"];
     let workloads = [LocalVolume, BudgetBlocksDrain, NewNodeNotReady, WrongZone, MovingPods, WorkloadUnreachable];
-    let stops = [ClusterPaused, PoolPaused, PolicyPaused, PolicyInvalid];
+    let stops = [ClusterPaused, PoolPaused, PolicyPaused, PolicyInvalid, GateClosed, ProtectedPod];
     let endings =
-        [Refreshed, DeletedByOthers, Cancelled, Recovered, AttemptsExhausted, MachineNotFound, AlreadyRequested];
+        [Refreshed, Kept, DeletedByOthers, Cancelled, Recovered, AttemptsExhausted, MachineNotFound, AlreadyRequested];
     let rollbacks = [ProvisionTimeout, PauseLifted, PoolChanged, WriteFailed, SpareRemoved, CannotGoBack];
     let waits = [Queued, PoolSettling, RolloutInProgress, PoolDeleting, Draining, CreationBlocked];
     let budgets = [ClusterBudget, FleetBudget, OtherZoneInFlight, MachinesMissing];
@@ -87,7 +88,7 @@ fn of_machine_deployments() -> Vec<Reached> {
     let acts = [Act::FAULTS, Act::CHANGES, Act::IN_WORKLOADS, Act::FOLLOW_UPS, Act::REPAIRS].concat();
     let mut wanted = Vec::from_iter(acts.into_iter().map(Reached::Act).chain([Reached::Batch, Reached::Window]));
     wanted.extend(Strategy::iter().map(Reached::Deleted));
-    let writes = [&steps[..], &reports, &rare_reports, &marks, &on_pods].concat();
+    let writes = [&steps[..], &reports, &rare_reports, &marks, &on_pods, &options].concat();
     for request in steps.iter().filter(|step| **step != "Unmark").chain(&reports).chain(&["Read"]) {
         wanted.extend(with_each_fault(request));
     }

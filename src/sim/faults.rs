@@ -9,8 +9,8 @@ use self::RequestFault::*;
 use super::requests::status;
 use super::{Act, Millis, Reached, Request, SECOND, Sender, Who, World};
 use crate::api::pool::PoolKind;
+use crate::error::Error;
 use crate::plan::{Scope, Subject};
-use crate::runtime::api::Error;
 use crate::view::Object;
 
 /// The longest that a request or a watch is held up. The API server itself gives up on a request within a minute.

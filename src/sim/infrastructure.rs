@@ -3,7 +3,7 @@
 use super::requests::status;
 use super::{Millis, SECOND, Sender, Who, World};
 use crate::api::keys;
-use crate::runtime::api::Error;
+use crate::error::Error;
 use crate::view::{InfrastructureMachine, Kind};
 
 /// The manager's `--sync-period`, after which it reconciles an object that has not changed.

@@ -7,6 +7,7 @@
 //! - [`pools`]: what all kinds of pool have in common.
 //! - [`capi`]: Cluster API's controllers, on their own caches.
 //! - [`process`] and [`requests`]: the controller's own passes, and what the server does with their requests.
+//! - [`patches`]: the patches that we ship, applied to its objects.
 //! - [`workload`]: Nodes, pods, disruption budgets and volumes.
 //! - [`acts`] and [`faults`]: everyone else, and what breaks.
 //! - [`stock`]: the same faults without us, under Cluster API's own remediation.
@@ -22,6 +23,7 @@ mod install;
 mod judge;
 mod moving;
 mod objects;
+mod patches;
 mod pools;
 mod process;
 mod requests;

@@ -42,6 +42,11 @@ pub fn as_pool(object: &Object) -> Option<Arc<MachineDeployment>> {
 }
 
 impl World {
+    /// Also for a Machine that is kept, and has left it.
+    pub fn pool_of(&self, machine: &Machine) -> String {
+        self.kind.key(machine.name().split('-').next().unwrap())
+    }
+
     pub fn edit_pool(&mut self, who: Who, key: &str, edit: impl FnOnce(&mut MachineDeployment)) {
         let Some(old) = self.api.pools.get(key).cloned() else { return };
         let mut new = MachineDeployment::clone(&old);

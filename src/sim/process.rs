@@ -20,10 +20,10 @@ use super::faults::{INJECTED_PANIC, RequestFault};
 use super::workload::Watcher;
 use super::world::Provider;
 use super::{Millis, Request, Safeguard, Sender, Who, World, cluster_of, millis};
+use crate::error::Error;
 use crate::fleet::{Change, Fleet};
 use crate::pass::{self, Io, Read, State};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
-use crate::runtime::api::Error;
 use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, Object, Reference};
 
 pub struct Process {

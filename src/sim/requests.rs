@@ -1,4 +1,4 @@
-//! What the API server does with each request of `controller/request.rs`.
+//! What the API server does with each request. Those for Cluster API's objects are the ones that we ship.
 
 use std::cell::Cell;
 use std::fmt::Debug;
@@ -7,18 +7,19 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use kube::core::Status;
+use serde_json::Value;
 
-use super::capi::resize;
-use super::{Millis, Objects, Reached, Safeguard, Stored, Who, World, named, set_finalizer};
-use crate::api::attempt::Attempt;
-use crate::api::condition::{Condition, Truth, whole_seconds};
-use crate::api::keys;
-use crate::api::marks::SetBy;
+use super::patches::{CHECK_INDEX, Patched, REQUEST_INDEX, change_conditions};
+use super::{Millis, Objects, Reached, Safeguard, Stored, Who, World, named};
+use crate::api::condition::Condition;
+use crate::api::keys::{self, capi};
+use crate::controller::request;
+use crate::error::Error;
 use crate::pass::Read;
-use crate::plan::{Drain, MachineMark, Report, Step, WorkloadAction, Written};
-use crate::runtime::api::Error;
+use crate::plan::{Report, Step, WorkloadAction, Written};
+use crate::runtime::api::{self, Verb};
 use crate::view::{
-    InfrastructureMachine, Kind, Machine, MachineRefresh, Meta, Object, OurCondition, Owner, Pool, PoolRefresh,
+    InfrastructureMachine, Kind, Machine, MachineRefresh, Meta, Object, OurCondition, Pool, PoolRefresh,
 };
 
 #[expect(clippy::large_enum_variant, reason = "only the few in flight are kept")]
@@ -117,114 +118,63 @@ impl World {
     }
 
     fn apply_step(&mut self, step: &Step, sender: Sender) -> Result<Option<Object>, Error> {
-        let who = Who::Us(sender.process);
         let (kind, meta) = step.object();
+        let write = request::of_step(&with_indices(step.clone()));
         // That step writes to the infrastructure machine, and requires its version.
-        let by_version = self.without != Some(Safeguard::Preconditions) && !matches!(step, Step::SetClonedFrom { .. });
+        let is_elsewhere = matches!(step, Step::SetClonedFrom { .. });
+        let by_version = requires_version(&write) && !is_elsewhere && self.without != Some(Safeguard::Preconditions);
         let current = self.require(kind, meta, by_version)?;
         self.judge_step(step, sender);
-        match step {
-            Step::Claim { pool, claim } => {
-                self.patch(who, pool, |it| (it.pause, it.claim) = (SetBy::Us, Some(Ok(claim.clone().into()))));
-            }
-            Step::Amend { pool, claim } => self.patch(who, pool, |it| it.claim = Some(Ok(claim.clone().into()))),
-            Step::Release { pool } => self.patch(who, pool, |it| (it.claim, it.pause) = (None, unset(it.pause))),
-            Step::Scale { set, replicas, surge } => self.patch(who, set, |it| {
-                resize(it, *replicas);
-                (it.surge, it.is_voided) = (*surge, false);
-            }),
-            Step::Begin { machine, attempt } | Step::AmendAttempt { machine, attempt } => {
-                self.patch(who, machine, |it| it.attempt = stored(attempt));
-            }
-            Step::EndAttempt { machine } => self.patch(who, machine, |it| it.attempt = None),
-            Step::VoidRaise { set } => {
-                // The value differs each time.
-                self.patch(who, set, |it| (it.is_voided, it.scaling_up_detail) = (true, it.meta.version.to_string()));
-            }
-            Step::MarkSurplus { machine, on } => {
-                self.patch(who, machine, |it| it.is_surplus = *on);
-            }
-            Step::ResumeSet { set } => self.patch(who, set, |it| it.pause = SetBy::Nobody),
-            Step::Detach { machine, owners, attempt, retirement } => {
-                let is_orphan = !self.has_object(&owners.controller);
-                self.patch(who, machine, |it| {
-                    let (pool, from) = (it.pool().unwrap().to_owned(), owners.from.clone());
-                    it.owner = Owner::Detached { pool, from, is_owned: true, plain_set: None };
-                    it.owner_remediation = None;
-                    it.attempt = attempt.as_ref().and_then(stored).or(it.attempt.take());
-                    it.retirement = retirement.clone().or(it.retirement.take());
-                    it.meta.deleting |= is_orphan;
-                });
-            }
-            Step::Reattach { machine, set, attempt, is_surplus, .. } => {
-                let is_orphan = !self.exists(&**set);
-                self.patch(who, machine, |it| {
-                    it.owner = Owner::Set { pool: set.pool.clone(), set: set.meta.name.clone() };
-                    it.owner_remediation = set.is_stand_alone().then(Box::default);
-                    (it.attempt, it.meta.deleting) = (stored(attempt), it.meta.deleting || is_orphan);
-                    it.is_surplus |= is_surplus;
-                });
-                self.judge_reattach(machine, sender);
-            }
-            Step::Mark { machine, retirement, drain, .. } => self.patch(who, machine, |it| {
-                set_drain(it, *drain);
-                set_finalizer(it, keys::FINALIZER, !it.is_in_control_plane());
-                it.retirement = Some(retirement.clone());
-                set_delete_mark(it);
-            }),
-            Step::Unmark { machine } => self.patch(who, machine, |it| {
-                if !it.is_deleting() {
-                    set_drain(it, Drain::Usual);
-                }
-                set_finalizer(it, keys::FINALIZER, false);
-                (it.retirement, it.delete_mark) = (None, unset(it.delete_mark));
-            }),
-            Step::RemoveFinalizer { machine } => {
-                self.patch(who, machine, |it| set_finalizer(it, keys::FINALIZER, false));
-            }
-            Step::Delete { machine } => self.patch(who, machine, |it| it.meta.deleting = true),
-            Step::LiftGuard { .. } | Step::NoteKept { .. } | Step::Discard { .. } => {
-                self.broke("a Machine is guarded or kept, though nobody has asked", step.describe());
-            }
-            // A Machine that is being deleted takes no new finalizer.
-            Step::Hold { machine, .. } if machine.is_deleting() && !machine.has_our_finalizer() => {
-                return Err(status(422));
-            }
-            Step::Hold { machine, attempt } => self.patch(who, machine, |it| {
-                (it.attempt, it.is_held, it.retirement) = (stored(attempt), true, None);
-                set_delete_mark(it);
-                set_finalizer(it, keys::FINALIZER, true);
-                if SetBy::of(it.skip_remediation.as_deref()) != SetBy::Others {
-                    it.skip_remediation = Some(keys::SKIPPED_WHILE_HELD.to_owned());
-                }
-            }),
-            Step::LiftHold { machine, retirement } => self.patch(who, machine, |it| {
-                (it.is_held, it.retirement) = (false, retirement.clone());
-                it.skip_remediation.take_if(|value| value == keys::SKIPPED_WHILE_HELD);
-            }),
-            Step::SetClonedFrom { infrastructure, name, .. } => {
-                return self.set_cloned_from(infrastructure, name, sender).map(|()| None);
-            }
-            Step::EndRemediation { control_plane } => self.patch(who, control_plane, |it| it.remediating = None),
-            Step::NoteHandBack { machine, is_handed_back, skip_remediation } => {
-                self.patch(who, machine, |it| {
-                    (it.is_handed_back, it.skip_remediation) = (*is_handed_back, skip_remediation.clone())
-                });
-            }
-            Step::HandBack { machine, at } => self.patch(who, machine, |it| {
-                let state = it.owner_remediation.as_mut().unwrap();
-                state.check_is_ours |= it.health_check != Truth::False;
-                state.since = if state.is_requested { state.since } else { whole_seconds(*at) };
-                (it.health_check, state.is_requested) = (Truth::False, true);
-            }),
-            Step::TakeBack { machine } => self.patch(who, machine, |it| {
-                if std::mem::take(it.owner_remediation.as_mut().unwrap()).check_is_ours {
-                    it.health_check = Truth::Unknown;
-                }
-            }),
+        if let Step::SetClonedFrom { infrastructure, .. } = step {
+            let name = write.body["metadata"]["annotations"][capi::CLONED_FROM_NAME].as_str().unwrap();
+            return self.set_cloned_from(infrastructure, name, sender).map(|()| None);
+        }
+        self.apply(Who::Us(sender.process), &current, write)?;
+        if let Step::Reattach { machine, .. } = step {
+            self.judge_reattach(machine, sender);
         }
         // Removing the last finalizer answers with the object as it was.
         Ok(self.api.find(kind, &meta.name).or(Some(current)))
+    }
+
+    fn apply(&mut self, who: Who, object: &Object, api::Write { verb, body, .. }: api::Write) -> Result<(), Error> {
+        match (object, verb) {
+            (Object::MachineDeployment(pool), Verb::MergePatch) => self.patch(who, pool, |it| it.merge(&body)),
+            (Object::MachineSet(set), Verb::MergePatch) => self.patch(who, set, |it| it.merge(&body)),
+            (Object::ControlPlane(pool), Verb::MergePatch) => self.patch(who, pool, |it| it.merge(&body)),
+            (Object::Machine(machine), Verb::MergePatch) => return self.merge_into(who, machine, body),
+            (Object::Machine(machine), Verb::JsonPatch) => self.patch(who, machine, |it| change_conditions(it, &body)),
+            (Object::Machine(machine), Verb::Delete) => self.patch(who, machine, |it| it.meta.deleting = true),
+            _ => panic!("{verb:?} of {}", object.kind()),
+        }
+        Ok(())
+    }
+
+    fn merge_into(&mut self, who: Who, machine: &Arc<Machine>, mut body: Value) -> Result<(), Error> {
+        let annotations = &body["metadata"]["annotations"];
+        // The view has one field for the two.
+        assert_eq!(
+            annotations.get(keys::HELD).map(Value::is_null),
+            annotations.get(keys::PRE_DRAIN_HOOK).map(Value::is_null)
+        );
+        let mut is_orphan = false;
+        if let Some(owner) = body.pointer_mut("/metadata/ownerReferences/0") {
+            let kind = Kind::ALL.iter().find(|kind| owner["kind"] == kind.name()).unwrap();
+            is_orphan =
+                self.api.find(*kind, owner["name"].as_str().unwrap()).is_none_or(|it| owner["uid"] != it.meta().uid);
+            if self.without == Some(Safeguard::Controller) && *kind != Kind::MachineSet {
+                owner["controller"] = false.into();
+            }
+        }
+        let mut new = Machine::clone(machine);
+        new.merge(&body);
+        if machine.is_deleting() && new.finalizers.iter().any(|it| !machine.finalizers.contains(it)) {
+            return Err(status(422));
+        }
+        // The garbage collector takes a Machine whose owner is gone.
+        new.meta.deleting |= is_orphan;
+        self.patch(who, machine, |it| *it = new);
+        Ok(())
     }
 
     fn apply_report(&mut self, report: &Report, sender: Sender) -> Result<Option<Object>, Error> {
@@ -237,15 +187,15 @@ impl World {
                 return Err(status(409));
             }
             Report::CreateRecord { spec, ledger, .. } => {
+                self.judge_new_record(&spec.machine_name, sender);
                 let (spec, ledger) = (spec.clone(), Some(ledger.clone()));
                 self.create(who, MachineRefresh { meta: named(name), spec, ledger, ..MachineRefresh::default() });
             }
             Report::UpdateRecord { record, ledger, reopen } => self.update(who, record, |it| {
                 it.ledger = Some(ledger.clone());
                 if let Some(spec) = reopen {
-                    it.meta.generation += i64::from(it.spec.reason != spec.reason || it.spec.cancel.is_some());
-                    (it.retry, it.spec.cancel, it.spec.reason) = (false, None, spec.reason.clone());
-                    it.spec.strategy = spec.strategy;
+                    it.meta.generation += i64::from(it.spec != *spec);
+                    (it.retry, it.spec) = (false, spec.clone());
                 }
             })?,
             Report::RecordStatus { record, status, .. } => self.update(who, record, |it| it.status = status.clone())?,
@@ -262,24 +212,16 @@ impl World {
             Report::DeletePoolRefresh { pool_refresh } => self.delete_seen(who, pool_refresh)?,
             Report::SetCondition { on, condition, .. } => self.set_refreshing(who, kind, on, Some(condition))?,
             Report::RemoveCondition { on, .. } => self.set_refreshing(who, kind, on, None)?,
-            Report::Dismiss { machine, requests } => self.update(who, machine, |it| it.dismissed = requests.clone())?,
-            Report::SkipRemediation { machine, from } => self.update(who, machine, |it| {
-                it.skip_remediation = from.as_ref().map(|check| format!("{}{check}", keys::OURS));
-            })?,
             Report::PolicyStatus { policy, status } => self.update(who, policy, |it| it.status = status.clone())?,
-            Report::MarkMachine { machine, mark } => {
-                let is_by_uid = matches!(mark, MachineMark::NodeMarked(true) | MachineMark::Drain(Drain::Skipped));
-                self.require(kind, &machine.meta, !is_by_uid)?;
-                self.judge_mark(machine, *mark, sender);
-                self.patch(who, machine, |it| match *mark {
-                    MachineMark::NodeMarked(on) => it.node_marked = on,
-                    MachineMark::NodeCordoned => (it.node_marked, it.node_cordoned) = (true, true),
-                    MachineMark::Guard(on) => it.has_guard = on,
-                    MachineMark::Keep(on) => it.has_keep_hook = on,
-                    MachineMark::Timeouts(timeouts) => it.deletion_timeouts = timeouts,
-                    MachineMark::Drain(drain) => set_drain(it, drain),
-                    MachineMark::Fence(on) => set_finalizer(it, keys::FENCE, on),
-                });
+            Report::MarkMachine { machine, .. }
+            | Report::Dismiss { machine, .. }
+            | Report::SkipRemediation { machine, .. } => {
+                let write = request::of_report(report, None);
+                let current = self.require(kind, &machine.meta, requires_version(&write))?;
+                if let Report::MarkMachine { mark, .. } = report {
+                    self.judge_mark(machine, *mark, sender);
+                }
+                self.apply(who, &current, write)?;
             }
         }
         Ok(self.api.find(kind, name))
@@ -313,22 +255,16 @@ impl World {
     }
 }
 
-fn stored(attempt: &Attempt) -> Option<Arc<Result<Attempt, String>>> {
-    Some(Arc::new(Ok(attempt.clone())))
+fn requires_version(api::Write { body, .. }: &api::Write) -> bool {
+    ["metadata", "preconditions"].iter().any(|part| body[part]["resourceVersion"].is_string())
+        || body[0]["path"] == "/metadata/resourceVersion"
 }
 
-fn set_delete_mark(machine: &mut Machine) {
-    if machine.takes_delete_mark() {
-        machine.delete_mark = SetBy::Us;
+/// A view here comes from no list of conditions, so it lacks their places in one.
+fn with_indices(mut step: Step) -> Step {
+    if let Step::TakeBack { machine } = &mut step {
+        let state = Arc::make_mut(machine).owner_remediation.as_mut().unwrap();
+        (state.check_index, state.request_index) = (Some(CHECK_INDEX), Some(REQUEST_INDEX));
     }
-}
-
-fn set_drain(machine: &mut Machine, drain: Drain) {
-    machine.skips_drain = if drain == Drain::Skipped { SetBy::Us } else { SetBy::Nobody };
-    machine.skips_volume_wait = machine.skips_drain;
-}
-
-/// Removes an annotation, unless someone else has set it.
-fn unset(by: SetBy) -> SetBy {
-    if by == SetBy::Us { SetBy::Nobody } else { by }
+    step
 }

@@ -8,6 +8,7 @@ use super::{DAY, Request, World, timestamp};
 use crate::api::condition::Truth;
 use crate::api::keys;
 use crate::api::marks::SetBy;
+use crate::api::quantity::ShareText;
 use crate::plan::Step;
 use crate::view::workload::{Focus, Item};
 use crate::view::{Machine, Object};
@@ -23,35 +24,42 @@ macro_rules! safeguards {
 }
 
 safeguards! {
-    "a Machine too many is made": Finalizer 11;
-    "the wrong Machine is deleted": WaitForDeleting 70, WaitForPaused 95, SurplusMark 0;
-    "capacity is lost": WaitForSpare 0;
-    "another's pause is taken over": Preconditions 211;
-    "a paused Cluster is touched": LiveRead 1547, ClusterPause 131;
-    "a paused or unreachable Cluster is touched": Contact 151;
+    "a Machine too many is made": Finalizer 23;
+    "the wrong Machine is deleted": WaitForDeleting 558, WaitForPaused 948, SurplusMark 153;
+    "capacity is lost": WaitForSpare 1;
+    "another's pause is taken over": Preconditions 380;
+    "a paused Cluster is touched": LiveRead 4470, ClusterPause 182;
+    "a paused or unreachable Cluster is touched": Contact 236;
     "a budget is exceeded": FleetBudget 21;
-    "a detached Machine is taken back": OneController 0;
-    "a set is raised without a pause": VoidRaise 905;
-    "stock Cluster API would have mended it": BusyPools 117;
+    "a detached Machine is taken back": OneController 143;
+    "another set adopts a detached Machine": Controller 1;
+    "a closed gate is ignored": ClosedGates 130;
+    "a VM that was to be kept is destroyed": KeepHook 25;
+    "a guarded Machine is drained too soon": GuardHook 0;
+    "the outage brake is ignored": OutageBrake 171;
+    "a healthy Machine goes while a replacement is sick": LookBack 2601;
+    "a set is raised without a pause": VoidRaise 1617;
+    "stock Cluster API would have mended it": BusyPools 255;
     // A control plane.
-    "capacity is lost": PreDrainHook 1_000_000_006;
-    "the wrong Machine is deleted": DeleteMark 1_000_000_019;
-    "etcd loses a member": MaxSurge 1_000_000_049;
-    "a control plane can no longer remediate": EndRemediation 1_000_000_071;
-    "stock Cluster API would have mended it": HandBack 1_000_000_007;
-    "a healthy Machine is handed back": LiveRequest 1_000_004_435;
+    "capacity is lost": PreDrainHook 1_000_000_020;
+    "the wrong Machine is deleted": DeleteMark 1_000_000_022;
+    "etcd loses a member": MaxSurge 1_000_000_150;
+    "a control plane can no longer remediate": EndRemediation 1_000_000_114;
+    "stock Cluster API would have mended it": HandBack 1_000_000_011;
+    "a healthy Machine is handed back": LiveRequest 1_000_006_131;
     // A MachinePool.
-    "capacity is lost": MissingMachines 3_000_000_014;
+    "capacity is lost": MissingMachines 3_000_000_021;
     // From here on they need workloads.
-    "a sole replica goes down": WorkloadLiveRead 9209, SoleReplicas 14, DepartingNodes 41404;
-    "local data is lost": LocalVolumes 169;
-    "a volume is stranded": ZonalVolumes 274;
-    "a drain begins that a budget can never allow": DisruptionBudgets 324;
-    "the new Node cannot take pods": StartupTaint 39;
+    "a sole replica goes down": WorkloadLiveRead 9339, SoleReplicas 89, DepartingNodes 45364;
+    "local data is lost": LocalVolumes 244;
+    "a protected pod is evicted": ProtectedPods 89;
+    "a volume is stranded": ZonalVolumes 294;
+    "a drain begins that a budget can never allow": DisruptionBudgets 389;
+    "the new Node cannot take pods": StartupTaint 49;
     "the autoscaler may remove the new Node": ScaleDownMark 9;
-    "a mark is left in the workload cluster": NodeMarked 179, FenceFinalizer 19;
+    "a mark is left in the workload cluster": NodeMarked 179, FenceFinalizer 54;
     "a drain is skipped too soon": DeadNodeAfter 69;
-    "pods are forced off a VM that may run": WaitForVmGone 29;
+    "pods are forced off a VM that may run": WaitForVmGone 54;
 }
 
 impl World {
@@ -100,7 +108,7 @@ impl World {
                 (it.node, it.node_ready.status, it.available) = (Some(it.meta.name.clone()), Truth::True, true);
             }
             (NodeMarked, Object::Machine(it)) => {
-                Arc::make_mut(it).node_marked &= self.has_attempts(it.pool().unwrap());
+                Arc::make_mut(it).node_marked &= it.pool().is_some_and(|pool| self.has_attempts(pool));
             }
             (WaitForPaused, Object::MachineDeployment(it)) if it.pause == SetBy::Us => {
                 Arc::make_mut(it).seen_paused.status = Truth::True;
@@ -114,6 +122,16 @@ impl World {
             (EndRemediation, Object::ControlPlane(it)) => Arc::make_mut(it).remediating = None,
             (HandBack, Object::Machine(it)) => Arc::make_mut(it).owner_remediation = None,
             (MissingMachines, Object::MachinePool(it)) => Arc::make_mut(it).replicas = 1,
+            (ClosedGates, Object::Cluster(it)) => Arc::make_mut(it).gates.clear(),
+            (OutageBrake, Object::Policy(it)) => {
+                if let Ok(rules) = &mut Arc::make_mut(it).rules {
+                    Arc::make_mut(rules).max_unhealthy = ShareText::Count(99).parse().unwrap();
+                }
+            }
+            (LookBack, Object::MachineRefresh(it)) => {
+                let ended = Arc::make_mut(it).ledger.iter_mut().filter(|ledger| !ledger.is_open());
+                ended.for_each(|ledger| ledger.replacement = None);
+            }
             (ClusterPause, Object::Cluster(it)) => Arc::make_mut(it).paused = false,
             (Contact, Object::Cluster(it)) => Arc::make_mut(it).contact.status = Truth::True,
             _ => {}
@@ -134,6 +152,7 @@ impl World {
             (Some(DepartingNodes), Item::Pod(it)) if focus.departing.contains(&it.node) => {
                 return focus.leaving.contains_key(&it.node).then_some(item);
             }
+            (Some(ProtectedPods), Item::Pod(it)) => Arc::make_mut(it).protection = None,
             (Some(StartupTaint), Item::Node(it)) => Arc::make_mut(it).taints.retain(|taint| taint.key != "startup"),
             (Some(ScaleDownMark), Item::Node(it)) => Arc::make_mut(it).has_scale_down_mark = true,
             (Some(DeadNodeAfter), Item::Node(it)) if it.unreachable_since.is_some() => {

@@ -42,7 +42,7 @@ impl World {
         if let Some(machine) = (&view as &dyn Any).downcast_ref::<Machine>().filter(|it| self.is_finalized(it)) {
             self.remove::<Machine>(who, name);
             self.remove::<Remediation>(Who::Capi, name);
-            self.provider(machine.pool().unwrap()).last_gone = Some(name.to_owned());
+            self.provider(&self.pool_of(machine)).last_gone = Some(name.to_owned());
         } else if view != **before {
             self.store(who, view);
         }

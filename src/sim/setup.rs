@@ -21,6 +21,8 @@ use crate::view::{
 
 /// In seconds.
 pub const SOLE_REPLICAS_TIMEOUT: i64 = 30;
+pub const PROTECTED_PODS_TIMEOUT: i64 = 150;
+pub const PROVISION_TIMEOUT: i64 = 60;
 
 /// The settings of a schedule. The judge reads them here, and not through the controller's parser.
 #[derive(Clone, SmartDefault)]
@@ -51,7 +53,11 @@ impl Limits {
     }
 
     pub fn settings(&self) -> Settings {
-        Settings { provision_timeout: SignedDuration::from_secs(60), attempts: self.attempts, ..Settings::default() }
+        Settings {
+            provision_timeout: SignedDuration::from_secs(PROVISION_TIMEOUT),
+            attempts: self.attempts,
+            ..Settings::default()
+        }
     }
 }
 
@@ -88,8 +94,8 @@ impl World {
         if self.kind == PoolKind::MachinePool && !self.one_in(3) {
             self.limits.policy.strategy = StrategyChoice::DeleteFirst;
         }
-        if pools.len() > 1 || requests > 1 || self.has_workloads || self.limits.policy.strategy != StrategyChoice::Auto
-        {
+        let is_default = self.limits.policy == RefreshPolicySpec::default();
+        if pools.len() > 1 || requests > 1 || self.has_workloads || !is_default {
             self.choose_budgets(requests);
             self.limits.fleet = self.rng.usize(1..=3);
             (self.limits.has_zones, self.limits.has_max_age) = (self.one_in(3) && !is_control_plane, self.one_in(4));
@@ -106,6 +112,7 @@ impl World {
             asks.extend([Act::SilenceNode, Act::ReclaimVm]);
         }
         asks.extend(self.has_workloads.then_some(Act::KillNode));
+        asks.extend(self.limits.policy.guard_deletes.then_some([Act::DeleteMachine; 4]).into_iter().flatten());
         for pool in &pools {
             if !self.api.clusters.contains_key(cluster_of(pool)) {
                 self.add_cluster(cluster_of(pool), has_checks);
@@ -126,7 +133,8 @@ impl World {
             }
             for _ in 0..requests {
                 let act = self.pick(&asks).unwrap();
-                self.act_within(0..SECOND, act, pool);
+                // The guard takes a moment to be put on.
+                self.act_within(0..if act == Act::DeleteMachine { 4 * SECOND } else { SECOND }, act, pool);
             }
             if self.one_in(6) {
                 self.edit_pool(User, pool, |pool| pool.autoscaled = true);
@@ -149,6 +157,7 @@ impl World {
     pub fn choose_strategy(&mut self) {
         use StrategyChoice::*;
         self.limits.policy.strategy = self.pick(&[Auto, Auto, Auto, Auto, Surge, Detach, Detach, DeleteFirst]).unwrap();
+        self.limits.policy.guard_deletes = self.one_in(6);
     }
 
     pub fn choose_workload_settings(&mut self) {
@@ -169,6 +178,7 @@ impl World {
             failure_tolerance: if limits.has_zones { FailureTolerance::Zone } else { FailureTolerance::Node },
             max_machine_age: limits.has_max_age.then(|| "100d".into()),
             sole_replicas_timeout: format!("{SOLE_REPLICAS_TIMEOUT}s").as_str().into(),
+            protected_pods_timeout: format!("{PROTECTED_PODS_TIMEOUT}s").as_str().into(),
             ..limits.policy.clone()
         };
         spec.dead_node.after = format!("{}s", limits.dead_after / SECOND).as_str().into();

@@ -92,7 +92,11 @@ pub enum Who {
 
 #[derive(Default)]
 pub struct Vm {
-    /// Empty if it never does.
+    /// It tells two Machines of one name apart.
+    pub serial: u64,
+    /// Zero for those that a schedule begins with.
+    pub made_at: Millis,
+    /// `None` if it never does.
     pub boots_at: Option<Millis>,
     pub drained_at: Option<Millis>,
     /// What its Node reports while it fails. `Unknown` is a silent kubelet, which may run all the same.

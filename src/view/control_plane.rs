@@ -90,7 +90,7 @@ pub struct Member {
 pub struct Fault {
     /// The condition's type.
     pub condition: &'static str,
-    /// Since when it has been `False`. Empty while it is `Unknown`, as on every Machine when an inspection fails.
+    /// Since when it has been `False`. `None` while it is `Unknown`, as on every Machine when an inspection fails.
     pub down_since: Option<Timestamp>,
 }
 

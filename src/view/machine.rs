@@ -14,7 +14,7 @@ use crate::api::condition::Truth;
 use crate::api::keys::{self, capi};
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::refresh::MAX_REASON_CHARS;
-use crate::api::request::{Details, is_request};
+use crate::api::request::{Details, Due, is_request};
 use crate::text::{clipped, relayed};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -38,6 +38,8 @@ pub struct Machine {
     pub seen_paused: ConditionStatus,
     pub finalizers: Vec<String>,
     pub request: Option<String>,
+    /// When that request is due. To work it out takes too long for each decision.
+    pub due: Due,
     pub request_details: Option<Box<Details>>,
     pub gates: Vec<ClosedGate>,
     /// The value of our `dismissed` annotation.
@@ -68,7 +70,7 @@ pub struct Machine {
     /// The keys of the taints that Cluster API keeps on its Node.
     pub lasting_taints: Vec<String>,
     pub node_ready: ConditionStatus,
-    /// Why its Node is not Ready. Empty also if Cluster API could not find out.
+    /// Why its Node is not Ready. `None` also if Cluster API could not find out.
     pub node_loss: Option<NodeLoss>,
     /// `NodeHealthy` is false: the Node is not Ready, or short of memory, disk or process ids.
     pub node_unhealthy: bool,
@@ -205,6 +207,12 @@ impl Machine {
     /// Whether only pre-terminate hooks stand between it and the end of its VM.
     pub fn is_drained(&self) -> bool {
         self.deletion_stage.as_deref() == Some("WaitingForPreTerminateHook")
+    }
+
+    /// Cluster API reaches these stages of a deletion only when the infrastructure object is not found.
+    pub fn is_infrastructure_gone(&self) -> bool {
+        let stage = self.deletion_stage.as_deref().filter(|_| self.is_deleting());
+        matches!(stage, Some("WaitingForBootstrapDeletion" | "DeletingNode" | "DeletionCompleted"))
     }
 
     /// Whether its VM stays until it is discarded.
@@ -345,6 +353,7 @@ impl From<Raw<Value, Status>> for Machine {
             is_in_topology: metadata.labels.contains_key(capi::TOPOLOGY_DEPLOYMENT_NAME),
             seen_paused: conditions.status_of("Paused"),
             request: metadata.request().map(|reason| clipped(reason, MAX_REASON_CHARS)),
+            due: metadata.request().map_or(Due::Now, Due::of),
             request_details: metadata.request_details(),
             gates: metadata.closed_gates(),
             dismissed: metadata.annotation(keys::DISMISSED).map(str::to_owned),

@@ -25,7 +25,7 @@ pub struct MachineDeployment {
     pub template: String,
     /// Whether the template gives each new Machine the `refresh` annotation.
     pub template_asks: bool,
-    /// The failure domain of new Machines. Empty if the provider picks it.
+    /// The failure domain of new Machines. `None` if the provider picks it.
     pub zone: Option<String>,
     pub on_delete: bool,
     /// Whether it has the bounds that give it to cluster-autoscaler.

@@ -31,7 +31,7 @@ pub enum Owner {
     },
     /// A control plane that is no KubeadmControlPlane.
     OtherControlPlane {
-        /// Empty if nothing controls the Machine.
+        /// `None` if nothing controls the Machine.
         kind: Option<String>,
     },
     MachinePool {

@@ -1,10 +1,11 @@
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Meta;
 use super::raw::{Raw, read};
+use super::{Cluster, Meta, Pool};
 use crate::api::keys::capi;
 use crate::api::policy::{RefreshPolicySpec, RefreshPolicyStatus};
 use crate::policy::{Rules, Selectors};
@@ -22,6 +23,11 @@ pub struct Policy {
 }
 
 impl Policy {
+    pub fn governing<'a>(policies: &'a [Arc<Self>], cluster: &Cluster, pool: Pool) -> Option<&'a Self> {
+        let matching = policies.iter().filter(|policy| policy.selectors.select(&cluster.labels, pool.labels()));
+        matching.min_by_key(|policy| (Reverse(policy.selectors.priority), &policy.meta.name)).map(Arc::as_ref)
+    }
+
     pub fn new(meta: Meta, spec: &RefreshPolicySpec) -> Self {
         Self {
             meta,

@@ -13,6 +13,7 @@ use crate::api::marks::SetBy;
 use crate::api::pool::PoolKind;
 use crate::api::quantity::parse_positive_duration;
 use crate::api::request::Details;
+use crate::policy::Rules;
 
 #[derive(Clone, Copy, Debug)]
 #[expect(clippy::enum_variant_names, reason = "kinds go by their own names")]
@@ -81,6 +82,12 @@ impl<'a> Pool<'a> {
         field!(self.cluster)
     }
 
+    /// How many of its Machines may be in flight. Of a control plane that is never more than one.
+    pub fn budget(self, rules: &Rules) -> usize {
+        let budget = rules.per_pool.of(self.replicas().max(1) as usize);
+        if let Self::ControlPlane(_) = self { budget.min(1) } else { budget }
+    }
+
     pub fn replicas(self) -> u32 {
         *field!(self.replicas)
     }
@@ -116,7 +123,7 @@ impl<'a> Pool<'a> {
         field!(self.refreshing).as_deref()
     }
 
-    /// The failure domain of new Machines. Empty if the provider or the control plane picks it.
+    /// The failure domain of new Machines. `None` if the provider or the control plane picks it.
     pub fn zone(self) -> Option<&'a str> {
         match self {
             Self::MachineDeployment(it) => it.zone.as_deref(),

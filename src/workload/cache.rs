@@ -12,8 +12,10 @@ use kube::runtime::watcher::{self, Event};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::query::Query;
-use crate::runtime::api::{Api, DEADLINE, Error, found};
-use crate::runtime::limits::{Exceeded, LIST_TIME};
+use crate::error::Error;
+use crate::error::Exceeded;
+use crate::runtime::api::{Api, found};
+use crate::runtime::limits::{DEADLINE, LIST_TIME};
 use crate::runtime::quota::{MemoryQuota, Reservation, estimated_size};
 use crate::view::workload::{Focus, Item, Workload};
 
@@ -61,7 +63,7 @@ impl WorkloadCache<'_> {
                 List::read(api, self.namespace, query, &self.quota)
             });
             let lists = stream::iter(Vec::from_iter(lists)).buffer_unordered(CONCURRENT_LISTS).try_collect::<Vec<_>>();
-            let lists = timeout_at(deadline, lists).await.or(Err(Exceeded::ListTime))??;
+            let lists = timeout_at(deadline, lists).await.or(Err(Exceeded::ListTime(LIST_TIME)))??;
             for (query, list) in lists {
                 // A watch that has kept up goes on, which saves the request for another.
                 if self.lists.get(&query).is_none_or(|known| !known.has_same_objects(&list)) {

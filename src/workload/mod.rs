@@ -22,8 +22,9 @@ use tracing::{Instrument, info_span};
 use self::cache::WorkloadCache;
 use self::watcher::{Shared, WorkloadWatcher};
 use crate::api::reason::{Note, Reason};
+use crate::error::Error;
 use crate::plan::{Access, Snapshot, Subject, WatchList};
-use crate::runtime::api::{Api, Error, Write};
+use crate::runtime::api::{Api, Write};
 use crate::view::workload::Focus;
 
 /// How long a pass waits for a live read. A slower one starts another pass when it is done.

@@ -17,8 +17,9 @@ use super::kubeconfig::{self, Credentials};
 use super::query::Query;
 use super::{Wake, WorkloadWrite, explain};
 use crate::api::reason::{Note, Reason};
+use crate::error::Error;
 use crate::plan::{Access, Subject, WatchList};
-use crate::runtime::api::{Api, Error};
+use crate::runtime::api::Api;
 use crate::runtime::quota::MemoryQuota;
 
 /// How often the Secret and the lists that have no watch are read again, and refused writes are tried again.

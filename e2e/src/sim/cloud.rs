@@ -23,7 +23,7 @@ pub enum Health {
 #[derive(Clone, Debug)]
 pub struct Vm {
     pub machine: String,
-    /// Empty for a Machine with no pool.
+    /// `None` for a Machine with no pool.
     pub pool: String,
     /// The name that its Node has or will have.
     pub node: String,

@@ -9,9 +9,10 @@ use super::time_words::{Word, words};
 /// No time is written with more.
 const MAX_BYTES: usize = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Due {
     /// The value is no time: it is a reason, such as `bad NIC since March 1`, or a list of names.
+    #[default]
     Now,
     At(Timestamp),
     /// It is meant as a time, but names no single instant, like `03/01/2027` or `tomorrow`.

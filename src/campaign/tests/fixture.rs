@@ -117,7 +117,7 @@ impl World {
     }
 
     pub fn record_name(&self, machine: &str) -> String {
-        format!("{}-{machine}", request::unique_name(&self.campaign))
+        format!("{}-{machine}", crate::campaign::names::unique_name(&self.campaign))
     }
 
     pub fn record(&self, machine: &str) -> &MachineRefresh {

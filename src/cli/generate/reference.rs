@@ -8,7 +8,7 @@ use super::markdown::{code, table};
 use crate::api::reason::{End, Reason};
 use crate::api::{API_VERSION, crds};
 use crate::cli::Cli;
-use crate::runtime::metrics::{METRICS, Readings};
+use crate::metrics::{METRICS, Readings};
 
 pub fn page() -> String {
     let resources: String = crds::all().iter().map(resource).collect();

@@ -126,7 +126,7 @@ pub struct Answer {
 }
 
 impl<'a> Candidate<'a> {
-    /// Empty if the Machine is gone.
+    /// `None` if the Machine is gone.
     pub fn new(ctx: &'a Context<'a>, refreshes: &'a Refreshes<'a>, refresh: &'a Refresh<'a>) -> Option<Self> {
         Some(Self::of(ctx, refreshes, refresh, refresh.machine?))
     }
@@ -168,7 +168,7 @@ impl<'a> Candidate<'a> {
         NodeToDrain::of(self.ctx, self.view?, self.machine)
     }
 
-    /// Empty if a user has told us to skip the checks of the workloads.
+    /// `None` if a user has told us to skip the checks of the workloads.
     pub fn checked_node(&self) -> Option<NodeToDrain<'a>> {
         self.node().filter(|_| !self.machine.skips_checks)
     }
@@ -187,7 +187,7 @@ impl<'a> Candidate<'a> {
             && self.refreshes.all.iter().any(|it| it.ledger.is_open() && is_urgent(it))
     }
 
-    /// When the attempt's clock will have stood still for as long as its timeout. Empty unless it is stopped.
+    /// When the attempt's clock will have stood still for as long as its timeout. `None` unless it is stopped.
     pub fn stop_limit(&self) -> Option<Timestamp> {
         let started = self.ctx.started(self.machine.name())?;
         Some(self.ctx.deadline(started.target.clock.stopped_at?, started.timeout))
@@ -211,7 +211,7 @@ impl Verdict {
         until: Option<Timestamp>,
         why: Note,
     ) -> Self {
-        if ctx.started(machine.name()).is_none() {
+        if ctx.started(machine.name()).is_none() || ctx.cannot_go_back(machine) {
             return Self::wait_until(until, why);
         }
         let limit = candidate.stop_limit();

@@ -44,7 +44,8 @@ impl Census {
             if is_retired || targets.any(|target| target.dropped.is_none()) {
                 self.leaving.extend(machine.node.clone());
             }
-            // Also one with an attempt of its own, or to begin that could trip the brake, and to end it lift it.
+            // A new Machine is left out even if it has an attempt of its own. Otherwise the start of that attempt could
+            // trip the brake, and its end would lift the brake again.
             let is_new = baseline.is_some_and(|baseline| !baseline.existing.contains(machine.name()));
             let is_spare = is_new || claim.is_some_and(|claim| !claim.existing.contains(machine.name()));
             if is_of_workers && !machine.is_deleting() && machine.node.is_some() && !is_spare {

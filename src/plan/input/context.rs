@@ -13,9 +13,9 @@ use crate::api::marks::SetBy;
 use crate::api::pool::{self, PoolKind};
 use crate::api::reason::{Note, Reason};
 use crate::api::strategy::Strategy;
-use crate::policy::{Rules, governing};
+use crate::policy::Rules;
 use crate::view::workload::Workload;
-use crate::view::{Kind, Machine, MachineSet, Policy, Pool};
+use crate::view::{Kind, Machine, MachineSet, Owner, Policy, Pool};
 
 /// How long after a live read a step may rest on it.
 const LIVE_FOR: SignedDuration = SignedDuration::from_secs(2);
@@ -34,7 +34,6 @@ pub struct Context<'a> {
     pub rules: Cow<'a, Rules>,
     /// The worker Nodes of the whole Cluster.
     pub census: Census,
-    /// Those of the Machines that are detached, or held in a control plane.
     pub spares: Spares<'a>,
     /// The Machines that we have marked for deletion. They are few, and each queued refresh asks about them.
     retiring: Vec<&'a Arc<Machine>>,
@@ -52,7 +51,7 @@ pub struct Started<'a> {
 impl<'a> Context<'a> {
     pub fn new(snapshot: &'a Snapshot, settings: &'a Settings, now: Timestamp) -> Self {
         let (pool, deployment) = (snapshot.pool(), snapshot.machine_deployment.as_ref());
-        let policy = snapshot.cluster.as_ref().zip(pool).and_then(|(c, d)| governing(&snapshot.policies, c, d));
+        let policy = snapshot.cluster.as_ref().zip(pool).and_then(|(c, d)| Policy::governing(&snapshot.policies, c, d));
         let claim_fault = deployment.and_then(|pool| stored::claim_fault(snapshot, pool));
         let mut census = snapshot.neighbours.clone();
         pool.inspect(|pool| {
@@ -103,7 +102,7 @@ impl<'a> Context<'a> {
         self.snapshot.subject.pool_key().map_or("its control plane".to_owned(), pool::title)
     }
 
-    /// Also empty if its claim cannot be read.
+    /// Also `None` if its claim cannot be read.
     pub fn pool_without_claim(&self) -> Option<Pool<'a>> {
         self.pool.filter(|pool| !matches!(pool, Pool::MachineDeployment(it) if it.claim.is_some()))
     }
@@ -147,7 +146,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn budget(&self) -> usize {
-        self.pool.map_or(0, |pool| self.rules.budget_of(pool))
+        self.pool.map_or(0, |pool| pool.budget(&self.rules))
     }
 
     /// `clusterctl move` and restores work on a paused Cluster, so its objects may be half there.
@@ -176,6 +175,11 @@ impl<'a> Context<'a> {
 
     pub fn machine(&self, name: &str) -> Option<&'a Arc<Machine>> {
         self.snapshot.machines.get(name)
+    }
+
+    /// A pass goes on with the reply to its last step, so a pool's snapshot may still have a Machine that is now kept.
+    pub fn in_pool(&self, name: &str) -> Option<&'a Arc<Machine>> {
+        self.machine(name).filter(|machine| machine.owner != Owner::Kept)
     }
 
     pub fn machines(&self) -> impl Iterator<Item = &'a Arc<Machine>> + use<'a> {
@@ -222,6 +226,14 @@ impl<'a> Context<'a> {
         })
     }
 
+    /// A Machine that was there when the pool was claimed, unless it is being deleted or another has taken its name.
+    pub fn claimed(&self, name: &str) -> Option<&'a Arc<Machine>> {
+        let (claim, machine) = self.claim.zip(self.machine(name))?;
+        let was_moved = self.pool.is_some_and(|pool| pool.meta().uid != claim.pool_uid);
+        let is_same = was_moved || claim.target(name).is_none_or(|target| target.uid == machine.meta.uid);
+        (is_same && !machine.is_deleting()).then_some(machine)
+    }
+
     pub fn target(&self, machine: &str) -> Option<&'a Target> {
         Some(self.started(machine)?.target)
     }
@@ -264,7 +276,7 @@ impl<'a> Context<'a> {
     /// Whether its VM is to stay when it is deleted.
     pub fn is_to_be_kept(&self, machine: &Machine) -> bool {
         let record = || self.snapshot.records.get(&self.target(machine.name())?.record);
-        if machine.may_be_draining() { machine.has_keep_hook } else { record().is_some_and(|it| it.spec.keeps()) }
+        machine.has_keep_hook || (!machine.may_be_draining() && record().is_some_and(|it| it.spec.keeps()))
     }
 
     /// Whether it was made under the claim, or for a Machine that is detached or held.

@@ -6,12 +6,10 @@ use super::census::NodeCount;
 use super::{Context, after};
 use crate::api::condition::Truth;
 use crate::api::reason::Reason;
-use crate::view::{Machine, NodeLoss, OwnerRemediation};
+use crate::view::{Machine, NodeLoss};
 
 /// After a move or a restore, a Machine names no Node until Cluster API has found that again.
 const TO_FIND_NODE: SignedDuration = SignedDuration::from_mins(1);
-/// A static pod that restarts, or an etcd member that another is joining, is back within this time.
-const TO_RESTART_A_COMPONENT: SignedDuration = SignedDuration::from_secs(30);
 
 impl Context<'_> {
     /// Whether its Node fails, or a health check asks for it. Another check may find it well all the same.
@@ -38,11 +36,15 @@ impl Context<'_> {
         let is_long_lost = || self.dead_at(machine).is_some_and(|time| time <= self.now);
         // A check that has a request standing does not write its condition again.
         let fails_check = is_failing || self.has_request(machine);
-        let is_asked_for = is_failing || self.snapshot.remediations.contains(machine.name());
-        // A move makes its Machines in a paused Cluster, and a check may fail them before their Nodes are found.
-        let is_made_here = self.running_since().is_some_and(|since| since < machine.meta.created);
         let is_given_up = match machine.node_loss {
-            _ if machine.node.is_none() => return (is_failing && is_made_here) || (is_asked_for && is_long_lost()),
+            // A move makes its Machines in a paused Cluster, and a check may fail them before their Nodes are found.
+            _ if machine.node.is_none() => {
+                let is_made_here = self.running_since().is_some_and(|since| since < machine.meta.created);
+                return match is_failing {
+                    true => is_made_here || is_long_lost(),
+                    false => self.snapshot.remediations.contains(machine.name()) && is_long_lost(),
+                };
+            }
             None => return false,
             Some(NodeLoss::Deleted) => return true,
             Some(NodeLoss::Unreachable) => is_long_lost() || (spare_has_failed && fails_check),
@@ -50,33 +52,6 @@ impl Context<'_> {
             Some(NodeLoss::NotReady) => spare_has_failed && (fails_check || is_long_lost()),
         };
         is_given_up && self.brake_on_giving_up(machine).is_none()
-    }
-
-    /// Whether its control plane has been asked to, has not refused, and has no other remediation in progress.
-    pub fn is_about_to_be_remediated(&self, machine: &Machine) -> bool {
-        machine.is_left_to_its_owner()
-            && machine.owner_remediation.as_ref().is_some_and(|state| !state.is_refused)
-            && self.snapshot.control_plane.as_ref().is_none_or(|control_plane| control_plane.remediating.is_none())
-    }
-
-    /// When a remediation that its control plane has been asked for, and has not begun, needs a person.
-    pub fn remediation_late_at(&self, state: &OwnerRemediation) -> Timestamp {
-        self.deadline(state.since, self.provision_timeout())
-    }
-
-    /// When a control-plane Machine counts as down: its control plane then makes no spare, and can only remediate it.
-    pub fn down_at(&self, machine: &Machine) -> Option<Timestamp> {
-        let (fault, running_since) = (machine.fault()?, self.running_since()?);
-        match machine.node_loss {
-            Some(_) => Some(self.now),
-            // Its control plane calls every component of such a Machine down, whether it runs or not.
-            None if machine.is_deleting() => None,
-            None => Some(after(fault.down_since?.max(running_since), TO_RESTART_A_COMPONENT)),
-        }
-    }
-
-    pub fn is_down(&self, machine: &Machine) -> bool {
-        self.down_at(machine).is_some_and(|time| time <= self.now)
     }
 
     /// Many lost Nodes may be a network split, and an invalid policy does not say how long to wait.

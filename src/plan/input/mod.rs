@@ -2,6 +2,7 @@
 
 mod census;
 mod context;
+mod control_plane;
 mod health;
 mod in_flight;
 mod settings;
@@ -14,5 +15,5 @@ pub use self::context::{Context, Started, after};
 pub use self::in_flight::{LONG_DRAIN, in_flight};
 pub use self::settings::Settings;
 pub use self::snapshot::{Access, CheckLoad, FailedStep, Grant, Scope, Snapshot, StepId, Subject, Written};
-pub use self::spares::{Place, is_new_to, oldest_baseline, pair_by_zone};
+pub use self::spares::{Place, is_new_to, oldest_baseline};
 pub use self::stored::is_in_flight;

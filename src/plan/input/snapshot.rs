@@ -57,15 +57,15 @@ pub struct Snapshot {
     pub policies: Vec<Arc<Policy>>,
     /// The Machines for which a health check's request stands.
     pub remediations: BTreeSet<String>,
-    /// The Cluster's health checks that ask us. Empty if they have nothing to do with these Machines.
+    /// The Cluster's health checks that ask us. `None` if they have nothing to do with these Machines.
     pub health_checks: Vec<CheckLoad>,
-    /// The Cluster's other pools. Empty while this one has no work.
+    /// The Cluster's other pools. `None` while this one has no work.
     pub neighbours: Census,
     /// What the last plan asked to see of the workload cluster.
     pub workload: Access,
     /// The shared budgets' answer to the plan's demand.
     pub grant: Option<Grant>,
-    /// When the pool was read from the API server itself. Empty for a snapshot of the cache.
+    /// When the pool was read from the API server itself. `None` for a snapshot of the cache.
     pub read_live_at: Option<Timestamp>,
     /// When that read began.
     pub live_read_began: Option<Timestamp>,
@@ -138,7 +138,7 @@ pub struct Written {
 }
 
 impl Snapshot {
-    /// Empty if it does not exist, or its kind is not watched.
+    /// `None` if it does not exist, or its kind is not watched.
     pub fn pool(&self) -> Option<Pool<'_>> {
         match self.subject.pool_kind()? {
             PoolKind::MachineDeployment => self.machine_deployment.as_ref().map(Pool::MachineDeployment),

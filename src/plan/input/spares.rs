@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::Context;
 use crate::api::attempt::{Attempt, Baseline};
-use crate::api::claim::Dropped;
+use crate::api::claim::{Claim, Dropped};
 use crate::api::condition::whole_seconds;
 use crate::api::ledger::Ledger;
 use crate::api::marks::Retirement;
@@ -22,6 +22,8 @@ pub struct Spares<'a> {
     places: BTreeMap<&'a str, Place<'a>>,
     /// By the name of the spare: the flagged Machine that it is assigned to, or whose place it has.
     made_for: BTreeMap<&'a str, &'a str>,
+    /// The Machines that a claimed pool did not have before and that are not being deleted, the most useful first.
+    pub under_claim: Vec<&'a Arc<Machine>>,
 }
 
 /// Where a detached Machine returns to when its attempt is rolled back.
@@ -32,6 +34,35 @@ pub enum Place<'a> {
     TakenBy(&'a Arc<Machine>),
     /// A rollout is emptying its set, or the set would delete another Machine for it.
     None,
+}
+
+/// Of what use a spare is under a claim, the best first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Use {
+    /// The Machine that it replaces is deleted. If our mark on that one were enough, writing the mark would change this
+    /// order, and the mark would have to be written again.
+    HasTakenOver,
+    Ready,
+    ReadyButMarked,
+    NotReady,
+    NotReadyAndMarked,
+    Rejected,
+}
+
+impl Use {
+    fn of(ctx: &Context, claim: &Claim, spare: &Machine) -> Self {
+        let names_it =
+            |old: &Machine| matches!(&old.retirement, Some(Retirement::ReplacedBy(it)) if it == spare.name());
+        let mut flagged = claim.targets.iter().filter_map(|target| ctx.machine(&target.machine));
+        match (spare.is_well(), spare.is_marked()) {
+            _ if claim.targets.iter().any(|target| target.rejects(spare.name())) => Self::Rejected,
+            (true, false) if flagged.any(|old| old.is_deleting() && names_it(old)) => Self::HasTakenOver,
+            (true, false) => Self::Ready,
+            (true, true) => Self::ReadyButMarked,
+            (false, false) => Self::NotReady,
+            (false, true) => Self::NotReadyAndMarked,
+        }
+    }
 }
 
 /// The pool as it was when the first of the Machines that are now detached left its set.
@@ -54,6 +85,28 @@ impl<'a> Spares<'a> {
         if ctx.is_control_plane() {
             return Self::in_control_plane(ctx).unwrap_or_default();
         }
+        let mut spares = Self::of_detached(ctx);
+        ctx.claim.inspect(|claim| spares.add_those_of(ctx, claim));
+        spares
+    }
+
+    fn add_those_of(&mut self, ctx: &Context<'a>, claim: &'a Claim) {
+        let is_new = |it: &Machine| ctx.claimed(it.name()).is_none() && claim.target(it.name()).is_some();
+        let is_spare =
+            |it: &Machine| !claim.existing.contains(it.name()) || self.made_for(it.name()).is_some() || is_new(it);
+        let mut new =
+            Vec::from_iter(ctx.machines().filter(|it| !it.is_deleting() && !it.is_set_aside() && is_spare(it)));
+        new.sort_by_cached_key(|spare| (Use::of(ctx, claim, spare), spare.meta.created));
+        // The best spares take the places of the Machines that have left already, whoever deleted them.
+        let vacancies = claim.existing.iter().filter(|name| ctx.claimed(name).is_none()).count();
+        let waiting = claim.targets.iter().filter(|it| it.dropped.is_none()).filter_map(|it| ctx.claimed(&it.machine));
+        let waiting = Vec::from_iter(waiting);
+        let best = new.iter().copied().skip(vacancies).take(waiting.len()).collect();
+        self.assigned.extend(pair_by_zone(ctx, &waiting, best));
+        self.under_claim = new;
+    }
+
+    fn of_detached(ctx: &Context<'a>) -> Self {
         let mut spares = Self::default();
         let Some((baseline, pool)) = oldest_baseline(ctx.machines()).zip(ctx.pool) else { return spares };
         let mut detached: Vec<_> = ctx.machines().filter_map(|m| Some((m, detachment(m)?))).collect();
@@ -72,10 +125,15 @@ impl<'a> Spares<'a> {
         let (placed, mut free): (Vec<_>, Vec<_>) = new.partition(has_a_place);
         free.sort_by_key(|spare| (Reverse(spare.is_well()), spare.is_marked(), spare.meta.created));
 
+        // A Machine that is being deleted keeps its place for as long as its set counts it.
+        let has_left = |name: &&String| ctx.in_pool(name).is_none_or(|it| it.may_be_draining() && it.is_detached());
+        let scaled_down_by = baseline.replicas.saturating_sub(pool.replicas()) as usize;
+        let vacancies = baseline.existing.iter().filter(has_left).count().saturating_sub(scaled_down_by + placed.len());
+
         let mut waiting = Vec::new();
         for &(machine, (attempt, _)) in &detached {
             let dropped = attempt.target.dropped.as_ref().filter(|_| !machine.is_deleting());
-            let place = dropped.map(|why| spares.find_place(ctx, attempt, why, &mut free));
+            let place = dropped.map(|why| spares.find_place(ctx, attempt, why, &mut free, vacancies));
             spares.places.extend(place.map(|place| (machine.name(), place)));
             match place {
                 Some(Place::TakenBy(spare)) => drop(spares.made_for.insert(spare.name(), machine.name())),
@@ -84,17 +142,11 @@ impl<'a> Spares<'a> {
             }
         }
 
-        // A Machine that is being deleted keeps its place for as long as its set counts it.
-        let has_left = |name: &&String| ctx.machine(name).is_none_or(|it| it.may_be_draining() && it.is_detached());
-        let scaled_down_by = baseline.replicas.saturating_sub(pool.replicas()) as usize;
-        let vacancies = baseline.existing.iter().filter(has_left).count().saturating_sub(scaled_down_by + placed.len());
         let mut best: Vec<_> = free.into_iter().skip(vacancies).take(waiting.len()).collect();
         // In the order of their making, so that a slow spare stays with one attempt and uses up that one's time.
         best.sort_by_key(|spare| spare.meta.created);
-        for (machine, spare) in waiting.iter().zip(pair_by_zone(ctx, &waiting, best)) {
-            spares.assigned.extend(spare.map(|spare| (machine.name(), spare)));
-            spares.made_for.extend(spare.map(|spare| (spare.name(), machine.name())));
-        }
+        spares.assigned.extend(pair_by_zone(ctx, &waiting, best));
+        spares.made_for.extend(spares.assigned.iter().map(|(machine, spare)| (spare.name(), *machine)));
         spares
     }
 
@@ -112,17 +164,18 @@ impl<'a> Spares<'a> {
         Some(Self {
             assigned: spare.map(|spare| (flagged.name(), spare)).into_iter().collect(),
             made_for: new().map(|spare| (spare.name(), flagged.name())).collect(),
-            places: BTreeMap::new(),
+            ..Self::default()
         })
     }
 
-    /// `free` has the most useful spares first, and loses the one that is to go.
+    /// `free` has the most useful spares first, and loses the one that is to go. Its first fill the pool's `vacancies`.
     fn find_place(
         &self,
         ctx: &Context<'a>,
         Attempt { target, .. }: &'a Attempt,
         why: &Dropped,
         free: &mut Vec<&'a Arc<Machine>>,
+        vacancies: usize,
     ) -> Place<'a> {
         let own = ctx.snapshot.sets.get(&target.set).filter(|set| !set.meta.deleting);
         let Some(set) = own else { return Place::None };
@@ -131,7 +184,8 @@ impl<'a> Spares<'a> {
         let is_old = ctx.newest_set() != Some(set);
         let has_spare = || {
             let keeps_place = |it: &Arc<Machine>| it.has_our_finalizer() && it.is_spare_for(&target.machine);
-            free.iter().any(|it| it.set() == Some(&target.set)) || ctx.machines_of(&target.set).any(keeps_place)
+            free.iter().skip(vacancies).any(|it| it.set() == Some(&target.set))
+                || ctx.machines_of(&target.set).any(keeps_place)
         };
         if is_old && !(ctx.is_on_delete() && has_spare()) {
             return Place::None;
@@ -159,7 +213,7 @@ impl<'a> Spares<'a> {
         self.made_for.get(spare).copied()
     }
 
-    /// Empty unless the Machine is detached, and its attempt is being rolled back.
+    /// `None` unless the Machine is detached, and its attempt is being rolled back.
     pub fn place_of(&self, machine: &str) -> Option<Place<'a>> {
         self.places.get(machine).copied()
     }
@@ -171,7 +225,7 @@ fn replacements<'a>(ctx: &Context<'a>, baseline: &Baseline) -> BTreeSet<&'a str>
         Some(Retirement::ReplacedBy(name)) => Some(name),
         _ => None,
     });
-    let of_gone = ctx.snapshot.records.values().filter(|record| ctx.machine(record.machine()).is_none());
+    let of_gone = ctx.snapshot.records.values().filter(|record| ctx.in_pool(record.machine()).is_none());
     // The replacement of a refresh that had ended by then is not new, but a new Machine may have its name.
     let is_recent = |ledger: &&Ledger| ledger.ending.as_ref().is_none_or(|it| it.at >= whole_seconds(baseline.at));
     let by_record = of_gone.filter_map(|record| record.ledger.as_ref().filter(is_recent)?.replacement.as_ref());
@@ -179,14 +233,18 @@ fn replacements<'a>(ctx: &Context<'a>, baseline: &Baseline) -> BTreeSet<&'a str>
 }
 
 /// Gives each waiting Machine one of the spares: one in its own zone if there is one, else the next.
-pub fn pair_by_zone<'a>(
+fn pair_by_zone<'a>(
     ctx: &Context<'a>,
     waiting: &[&'a Arc<Machine>],
     mut spares: Vec<&'a Arc<Machine>>,
-) -> Vec<Option<&'a Arc<Machine>>> {
+) -> Vec<(&'a str, &'a Arc<Machine>)> {
     let zone = |m: &'a Machine| m.zone.as_deref().or_else(|| ctx.workload()?.node(m.node.as_ref()?)?.zone());
     let mut take_in_zone = |old| spares.iter().position(|spare| zone(spare) == zone(old)).map(|at| spares.remove(at));
     let same_zone: Vec<_> = waiting.iter().map(|old| take_in_zone(old)).collect();
     let mut rest = spares.into_iter();
-    same_zone.into_iter().map(|spare| spare.or_else(|| rest.next())).collect()
+    waiting
+        .iter()
+        .zip(same_zone)
+        .filter_map(|(old, spare)| Some((old.name(), spare.or_else(|| rest.next())?)))
+        .collect()
 }

@@ -30,7 +30,7 @@ impl<'a> Blocked<'a> {
         Self(watched.into_iter().flatten().copied().collect())
     }
 
-    /// Why it is blocked, as far as is known. Empty if it never was, or its Node shows that it no longer is.
+    /// Why it is blocked, as far as is known. `None` if it never was, or its Node shows that it no longer is.
     pub fn still(&self, candidate: &Candidate, decision: &mut Decision) -> Option<Note> {
         let known = last_answer(candidate).filter(|_| candidate.needs_workload_checks())?;
         if known.reason == Reason::ProtectedPod && !candidate.is_planned() {

@@ -18,10 +18,7 @@ pub fn standing(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machi
         Some(id) => drop(asks.insert(trigger, id)),
         None => drop(asks.remove(&trigger)),
     };
-    set(
-        Trigger::MachineAnnotation,
-        machine.request.as_deref().filter(|value| not_due(ctx, value).is_none()).map(digest),
-    );
+    set(Trigger::MachineAnnotation, machine.request.as_deref().filter(|_| not_due(ctx, machine).is_none()).map(digest));
 
     if !matches!(pool_annotation, PoolAnnotation::Unread) {
         set(Trigger::DeploymentAnnotation, None);
@@ -43,11 +40,11 @@ pub fn standing(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machi
     asks
 }
 
-/// Why a value of the annotation asks for nothing yet.
-pub fn not_due(ctx: &Context, value: &str) -> Option<Note> {
-    match Due::of(value) {
+/// Why the Machine's annotation asks for nothing yet.
+pub fn not_due(ctx: &Context, machine: &Machine) -> Option<Note> {
+    match machine.due {
         Due::At(time) if time > ctx.now => Some(Reason::Scheduled.note(format!("At {time}, it is refreshed."))),
-        Due::Unclear => Some(unclear(value)),
+        Due::Unclear => machine.request.as_deref().map(unclear),
         _ => None,
     }
 }

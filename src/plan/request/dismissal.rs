@@ -14,7 +14,7 @@ use crate::view::Machine;
 const WITHOUT_RECORD: [Reason; 5] =
     [Reason::Dismissed, Reason::RecordNameTaken, Reason::RecordRefused, Reason::Scheduled, Reason::TimeUnclear];
 
-/// The value that the annotation should have on a Machine with no record. Empty if one of `asks` is new.
+/// The value that the annotation should have on a Machine with no record. `None` if one of `asks` is new.
 pub fn of(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machine, asks: &Asks) -> Option<String> {
     let refreshing = machine.refreshing.as_ref().map(|refreshing| &refreshing.condition);
     let had_record = ctx.target(machine.name()).is_some()

@@ -14,7 +14,12 @@ pub fn reached(ctx: &Context, refresh: &mut Refresh) -> Option<Ending> {
     let (outcome, why) = outcome(ctx, refresh)?;
     let spares_fail = why.reason == Reason::AttemptsExhausted
         && refresh.ledger.last_failure.as_ref().is_some_and(|failure| failure.reason == Reason::ProvisionTimeout);
-    let holds_template = ctx.pool.filter(|_| spares_fail).map(|pool| pool.template().to_owned());
+    // The owner may have mended the template since the spare was made.
+    let is_as_claimed =
+        ctx.claim.zip(ctx.snapshot.machine_deployment.as_ref()).is_none_or(|(then, now)| then.spec == now.spec);
+    let tried = refresh.machine.and_then(|machine| machine.readable_attempt()?.template.as_deref());
+    let template = tried.or(ctx.pool.filter(|_| is_as_claimed).map(Pool::template));
+    let holds_template = template.filter(|_| spares_fail).map(str::to_owned);
     Some(Ending { outcome, at: whole_seconds(ctx.now), why, holds_template })
 }
 

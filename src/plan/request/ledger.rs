@@ -11,7 +11,7 @@ use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::Reason;
 use crate::api::refresh::{MachineRefreshSpec, Phase, Trigger};
 use crate::plan::input::{Context, Started, is_in_flight};
-use crate::view::{Machine, MachineRefresh, Owner};
+use crate::view::{Machine, MachineRefresh};
 
 pub fn open(ctx: &Context, machine: &Machine, asks: Asks) -> (MachineRefreshSpec, Ledger) {
     let mut ledger = Ledger { binding: Some(binding(ctx, machine)), ..Ledger::new(asks, ctx.now) };
@@ -67,8 +67,7 @@ pub fn review<'a>(
 ) -> Refresh<'a> {
     let mut refresh = Refresh {
         record,
-        // A pass goes on with the reply to its last step, so the pool's snapshot may still have a Machine that is kept.
-        machine: ctx.machine(record.machine()).filter(|machine| machine.owner != Owner::Kept),
+        machine: ctx.in_pool(record.machine()),
         ledger: ledger_of(record),
         reopen: None,
         superseded_by: Some(primary).filter(|primary| *primary != record.meta.name),
@@ -166,29 +165,44 @@ fn update_asks(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machin
         // The primary record or a new cancel answers them all, so none may reopen this record later.
         refresh.ledger.asks.clone_from(&asks);
     }
-    if refresh.is_primary() && ctx.cannot_go_back(machine) && !refresh.record.meta.deleting {
-        // The record of its attempt was deleted, and the gates need one.
-        return reopen(ctx, machine, asks, refresh);
+    let Some(cause) = Reopening::of(ctx, machine, refresh, &asks) else { return };
+    let Ledger { failures, last_failure, flaps, .. } = refresh.ledger.clone();
+    asks.retain(|trigger, _| cause == Reopening::Afresh || !trigger.is_the_records_own());
+    reopen(ctx, machine, asks, refresh);
+    match cause {
+        Reopening::Afresh => {}
+        Reopening::Repair => (refresh.ledger.failures, refresh.ledger.last_failure) = (failures, last_failure),
+        Reopening::NewRequest => refresh.ledger.flaps = flaps,
     }
-    if !may_reopen(ctx, refresh) {
-        return;
-    }
-    if refresh.record.retry {
-        reopen(ctx, machine, asks, refresh);
-    } else if refresh.is_primary()
-        && asks.contains_key(&Trigger::HealthCheck)
-        && can_be_repaired_now(ctx, machine, &refresh.ledger)
-    {
-        let Ledger { failures, last_failure, .. } = refresh.ledger.clone();
-        asks.retain(|trigger, _| !trigger.is_the_records_own());
-        reopen(ctx, machine, asks, refresh);
-        (refresh.ledger.failures, refresh.ledger.last_failure) = (failures, last_failure);
-    } else if refresh.is_primary() && asks.iter().any(|(trigger, id)| is_unanswered(ctx, &refresh.ledger, *trigger, id))
-    {
-        let flaps = refresh.ledger.flaps;
-        asks.retain(|trigger, _| !trigger.is_the_records_own());
-        reopen(ctx, machine, asks, refresh);
-        refresh.ledger.flaps = flaps;
+}
+
+/// Why a record that has ended starts again.
+#[derive(PartialEq)]
+enum Reopening {
+    Afresh,
+    /// A health check still asks, and what stood in the way is gone.
+    Repair,
+    NewRequest,
+}
+
+impl Reopening {
+    fn of(
+        ctx: &Context,
+        machine: &Machine,
+        refresh @ Refresh { record, ledger, .. }: &Refresh,
+        asks: &Asks,
+    ) -> Option<Self> {
+        let is_new = |(trigger, id): (&Trigger, &String)| is_unanswered(ctx, ledger, *trigger, id);
+        match refresh.is_primary() {
+            // The record of its attempt was deleted, and the gates need one.
+            true if ctx.cannot_go_back(machine) && !record.meta.deleting => Some(Self::Afresh),
+            _ if !may_reopen(ctx, refresh) => None,
+            _ if record.retry => Some(Self::Afresh),
+            true if asks.contains_key(&Trigger::HealthCheck) && can_be_repaired_now(ctx, machine, ledger) => {
+                Some(Self::Repair)
+            }
+            is_primary => (is_primary && asks.iter().any(is_new)).then_some(Self::NewRequest),
+        }
     }
 }
 

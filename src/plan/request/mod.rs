@@ -35,7 +35,7 @@ use crate::view::{Kind, Machine, MachineRefresh};
 /// A MachineRefresh, and what its ledger should hold now.
 pub struct Refresh<'a> {
     pub record: &'a Arc<MachineRefresh>,
-    /// Empty if the Machine is gone, even if another has taken its name.
+    /// `None` if the Machine is gone, even if another has taken its name.
     pub machine: Option<&'a Arc<Machine>>,
     pub ledger: Ledger,
     /// Set if the refresh starts over or changes hands, with this spec.
@@ -138,9 +138,9 @@ impl<'a> Refreshes<'a> {
     /// When a time in an annotation comes, a Machine gets too old or its Node counts as dead, or a record
     /// stops waiting for a replacement or expires.
     pub fn alarms(&self, ctx: &Context) -> Vec<Timestamp> {
-        let values =
-            ctx.machines().filter_map(|machine| machine.request.as_deref()).chain(ctx.pool.and_then(|p| p.request()));
-        let scheduled = values.filter_map(|value| if let Due::At(time) = Due::of(value) { Some(time) } else { None });
+        let due =
+            ctx.machines().map(|machine| machine.due).chain(ctx.pool.and_then(|pool| pool.request()).map(Due::of));
+        let scheduled = due.filter_map(|due| if let Due::At(time) = due { Some(time) } else { None });
         let aged = ctx.machines().filter_map(|machine| Some(after(machine.meta.created, ctx.rules.max_machine_age?)));
         let of_record = |Refresh { ledger, machine, .. }: &Refresh| {
             [ledger.expiry(), vacancy::deadline(ctx, ledger), machine.and_then(|machine| ctx.dead_at(machine))]

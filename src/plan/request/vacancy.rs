@@ -20,7 +20,7 @@ pub fn deadline(ctx: &Context, ledger: &Ledger) -> Option<Timestamp> {
     ctx.deadline_while_running(gone_at, ctx.provision_timeout())
 }
 
-/// For a Machine that is gone. Empty while the replacement may yet come.
+/// For a Machine that is gone. `None` while the replacement may yet come.
 pub fn outcome(ctx: &Context, refresh: &mut Refresh) -> Option<(Outcome, Note)> {
     let is_chosen = refresh.wanted_strategy(ctx) == StrategyChoice::DeleteFirst;
     let (name, vacancy) = (refresh.record.machine(), refresh.ledger.vacancy.as_mut()?);

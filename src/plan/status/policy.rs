@@ -8,12 +8,13 @@ use crate::api::condition::{self, Condition};
 use crate::api::policy::{MAX_LISTED_POOLS, RefreshPolicyStatus, VALID};
 use crate::api::reason::Reason;
 use crate::plan::write::Report;
-use crate::policy::governing;
 use crate::view::{Cluster, Policy, Pool};
 
 pub fn policy_statuses(policies: &[Arc<Policy>], pools: &[(&Cluster, Pool)], now: Timestamp) -> Vec<Report> {
     let governed: Vec<(&str, String)> = (pools.iter())
-        .filter_map(|(cluster, pool)| Some((governing(policies, cluster, *pool)?.meta.name.as_str(), pool.key())))
+        .filter_map(|(cluster, pool)| {
+            Some((Policy::governing(policies, cluster, *pool)?.meta.name.as_str(), pool.key()))
+        })
         .collect();
     let changed = |policy: &Arc<Policy>| {
         let pools = || governed.iter().filter(|(name, _)| *name == policy.meta.name).map(|(_, pool)| pool.clone());

@@ -57,7 +57,7 @@ pub fn on_other_machines(ctx: &Context, refreshes: &Refreshes, decision: &Decisi
 }
 
 fn on_machine(ctx: &Context, machine: &Machine, state: Option<State>) -> Option<Report> {
-    let state = state.or_else(|| Some((false, not_due(ctx, machine.request.as_ref()?)?)));
+    let state = state.or_else(|| Some((false, not_due(ctx, machine)?)));
     change(ctx, Kind::Machine, &machine.meta, machine.refreshing.as_deref(), state)
 }
 

@@ -121,7 +121,8 @@ fn finding(ctx: &Context, refresh: &Refresh, stage: Stage, previous: Option<&Con
     if let Some(old) = &old {
         let soles = sole_replicas::all(old);
         // A restart begins the wait for new pods again, but the warning stands until they are ready.
-        if was(Reason::SoleReplica) && old.node.moving_since.is_some() && !soles.is_empty() {
+        let is_moving = old.node.moving_since.is_some() && soles.iter().any(|sole| sole.is_moved_first());
+        if is_moving && previous.is_some_and(|previous| !previous.is_true()) {
             return None;
         }
         let outages = soles.iter().filter(|sole| !sole.is_moved_first()).map(|sole| sole.forecast(old));

@@ -9,21 +9,22 @@
 
 use std::sync::Arc;
 
+use super::method::Method;
 use super::running::Running;
-use super::{Decision, Progress, attempt, owners, retire};
+use super::{Decision, NextStep, begin, owners, retire};
 use crate::api::attempt::Attempt;
 use crate::api::claim::Target;
 use crate::api::condition::Truth;
 use crate::api::quantity::show_duration;
 use crate::api::reason::Reason;
 use crate::api::strategy::{Strategy, StrategyChoice};
-use crate::plan::gate::{self, Verdict};
-use crate::plan::input::Context;
+use crate::plan::gate::{self, Verdict, Wait};
+use crate::plan::input::{Context, is_new_to, oldest_baseline};
 use crate::plan::request::Refreshes;
 use crate::plan::write::{MachineMark, Report, Step};
 use crate::view::Machine;
 
-/// Whether the pool's Machines should have the hook. Empty while the policy is invalid, so the hooks stay as they are.
+/// Whether the pool's Machines should have the hook. `None` while the policy is invalid, so the hooks stay as they are.
 /// Never under `DeleteFirst`, which says that there is no room for a spare.
 fn is_wanted(ctx: &Context) -> Option<bool> {
     let is_possible =
@@ -45,12 +46,14 @@ pub fn marks(ctx: &Context) -> Vec<Report> {
 /// which could change how many Machines its set has too many.
 pub fn admit(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
     let step = |machine: &Arc<Machine>| {
-        let is_ours = machine.retirement.is_some() || machine.attempt.is_some() || ctx.is_spare(machine);
+        // Its replacement would be taken for its own, and the attempt that it was made for would be left with none.
+        let may_be_spare = ctx.is_spare(machine) || is_new_to(oldest_baseline(ctx.machines()), machine);
+        let is_ours = machine.retirement.is_some() || machine.attempt.is_some() || may_be_spare;
         if is_ours || !has_something_to_protect(ctx, machine) || is_surplus(ctx, machine) {
             return Step::LiftGuard { machine: machine.clone(), retirement: None, keep: false };
         }
         let record = refreshes.primary_for(machine.name()).map_or(machine.name(), |it| &it.record.meta.name);
-        let attempt = attempt::new(ctx, attempt::first_target(machine, record), Strategy::Detach);
+        let attempt = begin::new(ctx, begin::first_target(machine, record), Strategy::Detach);
         // Not `Begin`: the Machine is deleted already, so no budget has a say.
         Step::AmendAttempt { machine: machine.clone(), attempt }
     };
@@ -73,47 +76,59 @@ fn is_surplus(ctx: &Context, machine: &Arc<Machine>) -> bool {
     set.meta.deleting || (ctx.claim.is_none() && ahead < all.len().saturating_sub(set.replicas as usize))
 }
 
-pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
-    let (name, spare) = (machine.name(), ctx.spares.assigned_to(machine.name()));
-    let deadline = ctx.deadline_while_running(stored.since, stored.timeout);
-    let is_late = deadline.is_some_and(|time| time <= ctx.now);
-    decision.alarms.extend(deadline);
-    let verdict = match running.candidate() {
-        _ if ctx.cluster_is_paused() => Verdict::wait(ctx.cluster_paused_note()),
-        _ if is_late || !has_something_to_protect(ctx, machine) || stored.strategy == Strategy::DeleteFirst => {
-            Verdict::Pass
+pub struct Guard;
+
+impl Method for Guard {
+    fn verdict(
+        &self,
+        it @ &Running { ctx, machine, stored, .. }: &Running,
+        _: bool,
+        decision: &mut Decision,
+    ) -> Verdict {
+        // It may have had its attempt before it was deleted.
+        let since = stored.since.max(machine.deleting_since.unwrap_or(stored.since));
+        let (name, deadline) = (machine.name(), ctx.deadline_while_running(since, stored.timeout));
+        let is_late = deadline.is_some_and(|time| time <= ctx.now);
+        decision.alarms.extend(deadline);
+        let mut verdict = match &it.candidate {
+            _ if is_late || !has_something_to_protect(ctx, machine) || stored.strategy == Strategy::DeleteFirst => {
+                Verdict::Pass
+            }
+            _ if !machine.is_detached() => {
+                decision.steps.extend(detach(it));
+                Verdict::wait(Reason::DetachingMachine.note(format!("Freeing the place of Machine {name}.")))
+            }
+            Some(candidate) => gate::before_a_guarded_drain(candidate),
+            // The API server refuses the record, and the gates need one.
+            None if it.spare.map_or(ctx.pool_is_whole(), |spare| spare.is_serving()) => Verdict::Pass,
+            None => Verdict::wait(Reason::WaitingForReplacement.note("The new Machine is not Available.")),
+        };
+        if let Verdict::Wait(Wait { why, .. }) = &mut verdict {
+            let limit = show_duration(stored.timeout);
+            why.message.insert_str(
+                0,
+                &format!("Machine {name} is deleted, and guardDeletes holds its drain for up to {limit}. "),
+            );
         }
-        _ if !machine.is_detached() => {
-            decision.steps.extend(detach(running));
-            Verdict::wait(Reason::DetachingMachine.note(format!("Freeing the place of Machine {name}.")))
-        }
-        Some(candidate) if spare.is_none() && ctx.pool_is_whole() => {
-            gate::before_a_guarded_drain(&candidate.without_spare())
-        }
-        Some(candidate) => gate::before_a_guarded_drain(&candidate.with_spare(spare)),
-        // The API server refuses the record, and the gates need one.
-        None if spare.map_or(ctx.pool_is_whole(), |spare| spare.is_serving()) => Verdict::Pass,
-        None => Verdict::wait(Reason::WaitingForReplacement.note("The new Machine is not Available.")),
-    };
-    decision.follow_up(&verdict);
-    if matches!(verdict, Verdict::Pass) {
-        let retirement = retire::retirement(spare.filter(|spare| spare.is_well()));
-        let keep = running.refresh.is_some_and(|refresh| refresh.spec().keeps());
-        decision.steps.push(Step::LiftGuard { machine: machine.clone(), retirement: Some(retirement), keep });
+        verdict
     }
-    let mut note = retire::note(name, &verdict);
-    note.message = format!(
-        "Machine {name} is deleted, and guardDeletes holds its drain for up to {}. {}",
-        show_duration(stored.timeout),
-        note.message
-    );
-    decision.progress.insert(name.to_owned(), Progress::surging(note, spare));
+
+    fn let_go(&self, it: &Running, _: &mut Decision) -> Option<NextStep> {
+        let retirement = Some(retire::retirement(it.spare.filter(|spare| spare.is_well())));
+        let keep = it.refresh.is_some_and(|refresh| refresh.spec().keeps());
+        Some(Ok(Step::LiftGuard { machine: it.machine.clone(), retirement, keep }))
+    }
+
+    /// The gates pass at once in a pool that is being deleted.
+    fn is_abandoned(&self, _: &Running) -> bool {
+        false
+    }
 }
 
 /// A `Surge` gives way first.
 fn detach(&Running { ctx, machine, stored, .. }: &Running) -> Option<Step> {
     let target = Target { dropped: None, ..stored.target.clone() };
-    let attempt = Attempt { baseline: Some(attempt::baseline(ctx)), reattached_at: None, target, ..stored.clone() };
-    let attempt = Some(attempt).filter(attempt::fits);
+    let attempt = Attempt { baseline: Some(begin::baseline(ctx)), reattached_at: None, target, ..stored.clone() };
+    let attempt = Some(attempt).filter(begin::fits);
     owners::detach(ctx, machine, attempt, None).filter(|_| ctx.pool_without_claim().is_some())
 }

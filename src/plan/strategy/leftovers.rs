@@ -23,9 +23,6 @@ fn next_step(ctx: &Context) -> Option<Step> {
     {
         return Some(Step::Release { pool: pool.clone() });
     }
-    if let Some(set) = ctx.sets().find(|set| set.pause == SetBy::Us) {
-        return Some(Step::ResumeSet { set: set.clone() });
-    }
     let machines = || ctx.machines().filter(|machine| !is_in_use(ctx, machine));
     if let Some(machine) = machines().find(|machine| machine.is_held) {
         return Some(Step::LiftHold { machine: machine.clone(), retirement: None });

@@ -1,29 +1,31 @@
-//! How a Machine is replaced. A strategy is chosen when an attempt starts, and is a folder that reads as its steps.
+//! How a Machine is replaced. Every attempt has the same [`lifecycle`], and a [`method`] says what differs.
 
-mod attempt;
+mod begin;
 mod choice;
 mod control_plane;
 mod decision;
 mod delete_first;
 mod detach;
 mod guard;
-mod hand_back;
 mod keep;
 mod leftovers;
+mod lifecycle;
 mod long_drain;
+mod method;
 mod owners;
 mod retire;
 mod running;
 mod surge;
 mod surplus;
-mod timer;
 
 use jiff::SignedDuration;
 
 pub use self::choice::{choose, preferred};
 pub use self::decision::{Decision, Progress, Stage};
+use self::method::Method;
 pub use self::retire::awaits;
 use self::running::Running;
+use crate::api::marks::SetBy;
 use crate::api::reason::Note;
 use crate::api::strategy::Strategy;
 use crate::plan::gate::{self, Candidate};
@@ -42,7 +44,7 @@ type NextStep = Result<Step, Note>;
 pub fn start(pool: Pool, first: &Candidate, strategy: Strategy, all: &[Candidate]) -> NextStep {
     match (strategy, pool) {
         (Strategy::Surge, Pool::MachineDeployment(deployment)) => surge::claim(first.ctx, deployment, all),
-        _ => attempt::begin(first, strategy),
+        _ => begin::begin(first, strategy),
     }
 }
 
@@ -52,16 +54,16 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes) -> Decision {
         Some((claim, deployment)) => surge::advance(ctx, refreshes, deployment, claim),
         None => leftovers::remove(ctx, refreshes),
     };
-    for running in ctx.machines().filter_map(|machine| Running::on(ctx, refreshes, machine)) {
-        match running.stored.strategy {
-            _ if running.machine.is_in_control_plane() => control_plane::advance(&running, &mut decision),
-            _ if running.machine.is_guarded() => guard::advance(&running, &mut decision),
-            _ if running.handle_common_state(&mut decision) => {}
-            Strategy::DeleteFirst => delete_first::advance(&running, &mut decision),
-            Strategy::Detach | Strategy::Surge => detach::advance(&running, &mut decision),
-        }
+    for (machine, stored) in ctx.machines().filter_map(|machine| Some((machine, machine.readable_attempt()?))) {
+        let method: &dyn Method = match stored.strategy {
+            _ if machine.is_in_control_plane() => &control_plane::ControlPlane,
+            _ if machine.is_guarded() => &guard::Guard,
+            Strategy::DeleteFirst => &delete_first::DeleteFirst,
+            Strategy::Detach | Strategy::Surge => &detach::Detach,
+        };
+        lifecycle::advance(method, &Running::new(ctx, refreshes, machine, stored), &mut decision);
     }
-    hand_back::advance(ctx, refreshes, &mut decision);
+    control_plane::hand_back::advance(ctx, refreshes, &mut decision);
     if !ctx.cluster_is_paused() {
         // First, since another step may remove the proof that the remediation was our doing.
         decision.steps.splice(..0, control_plane::end_remediation(ctx));
@@ -71,6 +73,9 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes) -> Decision {
         retire::spares_set_aside(ctx, &mut decision);
         if ctx.pool_without_claim().is_some() {
             decision.steps.splice(..0, surplus::step(ctx, &surplus::without_claim(ctx)));
+            // Last, so that a Machine which is to go back does so before its set makes a spare.
+            let paused_in_format_2 = ctx.sets().filter(|set| set.pause == SetBy::Us);
+            decision.steps.extend(paused_in_format_2.map(|set| Step::ResumeSet { set: set.clone() }));
         }
     }
     owners::keep_right(ctx, &mut decision);
@@ -81,9 +86,10 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes) -> Decision {
 /// A set that does not make the spare may be blocked by the control plane, which we do not watch.
 fn watch_short_sets(ctx: &Context, decision: &mut Decision) {
     for machine in ctx.machines().filter(|it| !it.may_be_draining()) {
-        let Some((set, started)) = ctx.growing_set(machine).zip(ctx.started(machine.name())) else { continue };
+        let Some((set, target)) = ctx.growing_set(machine).zip(ctx.target(machine.name())) else { continue };
         decision.alarms.extend(gate::stalled_at(ctx, set));
-        let may_give_way = started.target.dropped.is_none() && !ctx.cannot_go_back(machine);
+        let may_give_way =
+            target.dropped.is_none() && target.clock.stopped_at.is_none() && !ctx.cannot_go_back(machine);
         if may_give_way && gate::is_stalled(ctx, set) && ctx.running_since().is_some() {
             decision.reads.versions = true;
             decision.alarms.extend(gate::next_read_of_versions(ctx));

@@ -2,21 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Decision, Progress, Stage, owners};
-use crate::api::claim::Target;
+use super::{Decision, NextStep, Progress, Stage, owners};
+use crate::api::claim::Dropped;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::{Note, Reason};
-use crate::plan::gate::{self, Candidate, Verdict};
+use crate::plan::gate::{self, Candidate, Verdict, Wait};
 use crate::plan::input::Context;
-use crate::plan::request::unreadable;
 use crate::plan::workload::fence;
 use crate::plan::write::{Drain, Step};
 use crate::view::Machine;
-
-pub fn without_record(ctx: &Context, Target { record, machine, .. }: &Target) -> Verdict {
-    let deleted = || Reason::Cancelled.note(format!("MachineRefresh {record} was deleted. Machine {machine} stays."));
-    Verdict::give_way(ctx.snapshot.records.get(record).and_then(|it| unreadable(it)).unwrap_or_else(deleted))
-}
 
 /// What a record says of the gates before the delete.
 pub fn note(machine: &str, verdict: &Verdict) -> Note {
@@ -46,18 +40,19 @@ pub fn flagged(candidate @ Candidate { machine, .. }: &Candidate) -> Step {
 
 /// For a spare that is not needed. One that may not go yet leaves its set instead, so that the rollback can end. The
 /// set makes another, which goes before it has a Node.
-pub fn spare(ctx: &Context, spare: &Arc<Machine>, made_for: &str) -> Result<Step, Verdict> {
-    let retirement = Retirement::SpareFor(made_for.to_owned());
-    match gate::before_a_spare_goes(ctx, spare) {
+pub fn spare(ctx: &Context, spare: &Arc<Machine>, made_for: &str, decision: &mut Decision) -> NextStep {
+    let (retirement, verdict) = (Retirement::SpareFor(made_for.to_owned()), gate::before_a_spare_goes(ctx, spare));
+    decision.follow_up(&verdict);
+    match verdict {
         Verdict::Pass => Ok(mark_or_delete(spare, retirement, Drain::Usual, spare.has_keep_hook)),
-        unknown @ Verdict::Unknown(_) => Err(unknown),
-        objection => owners::detach(ctx, spare, None, Some(retirement)).ok_or(objection),
+        Verdict::Unknown(_) => {
+            Err(Reason::RemovingSpare.note(format!("Looking at what runs on Machine {}.", spare.name())))
+        }
+        // A control plane removes the etcd member of a Machine that leaves it, so there the spare is waited for.
+        Verdict::Wait(Wait { why, .. }) | Verdict::Abort(Dropped { why, .. }) => {
+            owners::detach(ctx, spare, None, Some(retirement)).ok_or(why)
+        }
     }
-}
-
-/// What a rollback says while [`spare`] has no step.
-pub fn checking(spare: &Machine) -> Note {
-    Reason::RemovingSpare.note(format!("Looking at what runs on Machine {}.", spare.name()))
 }
 
 /// Deletes each spare that has left its set, once nothing holds it any more.

@@ -19,6 +19,44 @@ fn it_keeps_its_labels_and_spec_and_gets_a_controller_so_that_no_set_adopts_it()
 }
 
 #[test]
+fn it_stays_in_a_set_that_is_about_to_be_scaled_down() {
+    let mut world = World::with_pool_of(3);
+    world.policy(json!({"strategy": "Detach"}));
+    world.edit(Kind::MachineDeployment, "md", json!({"spec": {"replicas": 2}}));
+    world.flag("md-0");
+    assert_eq!(world.run(), ["begin Detach on Machine md-0"]);
+    world.scale(2);
+    assert_eq!(world.run()[..1], ["detach Machine md-0"]);
+}
+
+#[test]
+fn an_attempt_whose_record_is_deleted_before_anything_was_reported_stays_until_that_cancel_is_stored() {
+    for strategy in ["Detach", "Surge"] {
+        let mut world = World::with_pool_of(2);
+        world.policy(json!({"strategy": strategy}));
+        world.flag("md-0");
+        world.take_step().unwrap();
+        world.edit(Kind::MachineDeployment, "md", json!({"status": conditions(&[("Paused", "True")])}));
+        world.delete_record("md-0");
+        let steps = world.run();
+        assert!(!steps.iter().any(|it| it.starts_with("release") || it.starts_with("remove the attempt")), "{steps:?}");
+        world.post();
+        assert!(!world.run().is_empty() && world.has("md-0", keys::DISMISSED));
+    }
+}
+
+#[test]
+fn its_spare_is_not_guarded_since_the_one_that_comes_next_must_be_its_spare_too() {
+    let mut world = World::detached();
+    world.policy(json!({"strategy": "Detach", "guardDeletes": true}));
+    world.add_spare("spare", false);
+    world.mark_machines();
+    world.set_ready("spare", true);
+    world.start_deleting("spare");
+    assert_eq!(world.run(), ["let the deletion of Machine spare pass the guard"]);
+}
+
+#[test]
 fn it_gets_the_deletion_timeouts_of_its_pool_also_while_it_drains() {
     let mut world = World::detached();
     world.add_spare("spare", true);

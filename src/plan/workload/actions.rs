@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{NodeToDrain, fence, sole_replicas, watch_list};
+use super::{NodeToDrain, Task, fence, sole_replicas, watch_list};
 use crate::api::ledger::Ledger;
 use crate::api::marks::{Retirement, SetBy};
 use crate::plan::input::Context;
@@ -23,18 +23,6 @@ pub struct Due {
     /// Of the workload cluster.
     pub wants_live_read: bool,
     pub wants_pool_read: bool,
-}
-
-/// What comes next for one Machine.
-pub enum Task {
-    Mark(MachineMark),
-    /// For a mark that rests on the Node being as the view shows it.
-    MarkAfterLiveRead(MachineMark),
-    Act(Vec<WorkloadAction>),
-}
-
-impl Task {
-    pub const NONE: Self = Self::Act(Vec::new());
 }
 
 /// What the Node of a Machine that is not being deleted should have now.

@@ -13,8 +13,7 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::actions::Task;
-use super::{NodeToDrain, full_name, how_to_skip_checks, watch_list};
+use super::{NodeToDrain, Task, full_name, how_to_skip_checks, watch_list};
 use crate::api::keys::capi::{self, INFRASTRUCTURE};
 use crate::api::marks::SetBy;
 use crate::api::quantity::show_duration;
@@ -25,8 +24,6 @@ use crate::text::listed;
 use crate::view::Machine;
 use crate::view::workload::{Node, Workload};
 
-/// The stages of a deletion that Cluster API reaches only when the infrastructure object is not found.
-const PAST_INFRASTRUCTURE: &[&str] = &["WaitingForBootstrapDeletion", "DeletingNode", "DeletionCompleted"];
 /// How long Kubernetes has to remove an attachment itself, once the Node is out of service.
 const DETACH_WITHIN: SignedDuration = SignedDuration::from_secs(15);
 /// The kinds of infrastructure machine that stay until their host is off, written as in [`Machine::infrastructure_kind`].
@@ -129,21 +126,17 @@ pub fn announcement(old: &NodeToDrain) -> Note {
     ))
 }
 
-pub fn is_infrastructure_gone(machine: &Machine) -> bool {
-    machine.is_deleting() && machine.deletion_stage.as_deref().is_some_and(|stage| PAST_INFRASTRUCTURE.contains(&stage))
-}
-
 /// Whether we have yet to learn if its pods can be freed, as just after a restart.
 pub fn awaits_first_read(ctx: &Context, machine: &Machine) -> bool {
     machine.is_fenced()
-        && is_infrastructure_gone(machine)
+        && machine.is_infrastructure_gone()
         && ctx.workload().is_some()
         && watch_list::of_drain(ctx, machine).is_none()
 }
 
 /// What a deletion waits for, once that is us.
 pub fn waiting(ctx: &Context, machine: &Machine) -> Option<Note> {
-    if !machine.is_fenced() || !is_infrastructure_gone(machine) {
+    if !machine.is_fenced() || !machine.is_infrastructure_gone() {
         return None;
     }
     let task = format!("The VM of Machine {} is gone. Freeing its pods and volumes.", machine.name());
@@ -157,7 +150,7 @@ pub fn waiting(ctx: &Context, machine: &Machine) -> Option<Note> {
 /// For a Machine that is being deleted. `is_flagged` says whether a refresh is about it.
 pub fn task(ctx: &Context, machine: &Machine, is_flagged: bool) -> Task {
     let view = watch_list::of_drain(ctx, machine);
-    let is_gone = is_infrastructure_gone(machine);
+    let is_gone = machine.is_infrastructure_gone();
 
     if machine.is_fenced() {
         // Whoever takes Cluster API's finalizer off by hand has not shown that the VM is off.
@@ -188,7 +181,7 @@ pub fn task(ctx: &Context, machine: &Machine, is_flagged: bool) -> Task {
 fn free_pods(ctx: &Context, view: &Workload, machine: &Machine) -> Task {
     let name = machine.node.as_deref().unwrap_or_default();
     let node = view.node(name);
-    let is_off = is_infrastructure_gone(machine) && may_fence(ctx, machine);
+    let is_off = machine.is_infrastructure_gone() && may_fence(ctx, machine);
     // A Node that answers has come back, or is another of the same name.
     if is_off && machine.node.is_some() && node.is_none_or(|node| node.unreachable_since.is_some()) {
         if let Some(node) = node.filter(|node| node.out_of_service().is_none()) {

@@ -13,7 +13,20 @@ pub use self::node_to_drain::NodeToDrain;
 pub use self::watch_list::{Reads, WatchList};
 use crate::api::keys;
 use crate::plan::input::Context;
+use crate::plan::write::{MachineMark, WorkloadAction};
 use crate::view::{Machine, Meta};
+
+/// What comes next for one Machine.
+pub enum Task {
+    Mark(MachineMark),
+    /// For a mark that rests on the Node being as the view shows it.
+    MarkAfterLiveRead(MachineMark),
+    Act(Vec<WorkloadAction>),
+}
+
+impl Task {
+    pub const NONE: Self = Self::Act(Vec::new());
+}
 
 /// When a fence becomes due, or a wait for pods or volumes ends.
 pub fn alarms(ctx: &Context) -> Vec<Timestamp> {

@@ -17,12 +17,12 @@ pub struct NodeToDrain<'a> {
 }
 
 impl<'a> NodeToDrain<'a> {
-    /// Empty for a Machine with no Node, which has nothing to drain.
+    /// `None` for a Machine with no Node, which has nothing to drain.
     pub fn of(ctx: &'a Context<'a>, view: &'a Workload, machine: &'a Machine) -> Option<Self> {
         Some(Self { ctx, view, machine, node: view.node(machine.node.as_ref()?)? })
     }
 
-    /// Also empty until the Node has been read.
+    /// Also `None` until the Node has been read.
     pub fn read(ctx: &'a Context<'a>, machine: &'a Machine) -> Option<Self> {
         Self::of(ctx, watch_list::of_drain(ctx, machine)?, machine)
     }

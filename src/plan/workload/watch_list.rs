@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::fence;
 use crate::api::policy::LocalVolumes;
 use crate::plan::input::Context;
 use crate::plan::request::Refreshes;
@@ -63,7 +62,7 @@ impl WatchList {
             if is_leaving || may_be_removed || reads.queued.contains(machine.name()) {
                 focus.leaving.insert(node, machine.name().to_owned());
                 focus.discards_data = ctx.rules.local_volumes == LocalVolumes::Discard;
-                focus.attachments |= machine.is_fenced() && fence::is_infrastructure_gone(machine);
+                focus.attachments |= machine.is_fenced() && machine.is_infrastructure_gone();
             } else if !machine.is_deleting() && machine.node_marked {
                 marked.extend((!machine.node_cordoned || !cordons.contains(machine.name())).then_some(node));
             }

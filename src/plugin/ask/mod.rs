@@ -1,13 +1,11 @@
 //! `machine`, `node` and `retry`: asking for the refresh of single Machines.
 
-mod one;
-
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 
-pub use self::one::Ask;
 use super::args::{MachineArgs, Request, Selection};
+use super::machine_request::Ask;
 use super::names::Noun;
 use super::screen::{print_notice, short_duration};
 use super::session::Session;

@@ -34,7 +34,7 @@ pub async fn records(session: &Session, campaign: &Campaign) -> Vec<MachineRefre
     all.into_iter().filter(|record| is_shown(record, campaign)).collect()
 }
 
-/// "3 replaced, 2 active, 2 pending, of 7". Empty until the targets are chosen.
+/// "3 replaced, 2 active, 2 pending, of 7". `None` until the targets are chosen.
 pub fn counts(status: &RefreshCampaignStatus) -> Option<String> {
     let others = [
         ("gone", status.gone),

@@ -5,7 +5,6 @@ use jiff::Timestamp;
 use kube::api::{PostParams, Request};
 use serde_json::{Value, json};
 
-use super::args::Create;
 use super::{dry_run, explain, finish, wait};
 use crate::api::API_VERSION;
 use crate::api::campaign::{self, Query, RefreshCampaignSpec, Targets, Template};
@@ -13,6 +12,7 @@ use crate::api::condition::whole_seconds;
 use crate::api::keys::capi;
 use crate::campaign::targets::Criteria;
 use crate::plugin::Exit;
+use crate::plugin::args::campaign::Create;
 use crate::plugin::session::{FIELD_MANAGER, Session};
 use crate::view::Campaign;
 

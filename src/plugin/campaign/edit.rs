@@ -4,13 +4,13 @@ use anyhow::Result;
 use kube::api::{Patch, PatchParams, Request};
 use serde_json::{Value, json};
 
-use super::args::{Approve, Named};
 use super::wait::Goal;
 use super::{explain, find, finish, only};
 use crate::api::campaign;
 use crate::api::campaign_reason::CampaignReason;
 use crate::plugin::Exit;
 use crate::plugin::args::Waiting;
+use crate::plugin::args::campaign::{Approve, Named};
 use crate::plugin::session::{FIELD_MANAGER, Session};
 use crate::view::Campaign;
 

@@ -1,6 +1,5 @@
 //! `campaign create`, and the commands on `campaign/NAME`.
 
-pub mod args;
 mod board;
 mod create;
 mod dry_run;
@@ -16,19 +15,12 @@ pub use self::create::run as create;
 pub use self::edit::{approve, cancel, set_paused};
 use super::Exit;
 use super::args::Waiting;
+use super::args::campaign::without_kind;
 use super::session::{Session, failure};
-use crate::api::{GROUP, campaign};
-use crate::runtime::api::Error;
+use crate::api::campaign;
+use crate::error::Error;
 use crate::text::{listed, quoted};
 use crate::view::Campaign;
-
-/// What follows `campaign/`, in any of kubectl's spellings.
-fn without_kind(typed: &str) -> Option<&str> {
-    let (kind, name) = typed.trim().split_once('/')?;
-    let kind = kind.to_ascii_lowercase();
-    let kind = kind.trim_end_matches(GROUP).trim_end_matches('.').trim_start_matches("refresh");
-    matches!(kind, "campaign" | "campaigns").then_some(name)
-}
 
 /// Whether a command that takes refreshes too is about a campaign.
 pub fn is_meant(names: &[String]) -> bool {

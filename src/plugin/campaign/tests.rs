@@ -1,10 +1,10 @@
 use clap::Parser;
 use serde_json::{Value, json};
 
-use super::args::Command as Sub;
 use super::wait::{Goal, verdict};
 use super::{create, edit, is_meant};
 use crate::plugin::Exit;
+use crate::plugin::args::campaign::Command as Sub;
 use crate::plugin::args::{Cli, Command};
 use crate::view::Campaign;
 

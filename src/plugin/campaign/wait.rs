@@ -14,12 +14,12 @@ use super::board::{self, NO_CONTROLLER};
 use super::{explain, path};
 use crate::api::campaign;
 use crate::api::campaign_reason::CampaignReason;
+use crate::error::Error;
 use crate::plugin::Exit;
 use crate::plugin::args::Waiting;
 use crate::plugin::screen::{Tone, print_notice};
 use crate::plugin::session::Session;
 use crate::plugin::wait::{ANSWER_TIMEOUT, live_area, unless_stopped};
-use crate::runtime::api::Error;
 use crate::runtime::watch::watch;
 use crate::text::harmless;
 use crate::view::{Campaign, MachineRefresh};
@@ -53,7 +53,7 @@ pub async fn for_the_targets(session: &Session, name: &str) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// Empty while there is more to wait for. A script must not hang on failures, which need a person to look.
+/// `None` while there is more to wait for. A script must not hang on failures, which need a person to look.
 pub fn verdict(campaign: &Campaign, goal: Goal) -> Option<Exit> {
     match (campaign.status.reason().filter(|_| campaign.has_current_status())?, goal) {
         (CampaignReason::Completed, Goal::Complete)

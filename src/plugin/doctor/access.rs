@@ -9,10 +9,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource, APIR
 use serde_json::Value;
 
 use super::{Fault, Finding, Passed, Unknown, Warning, not_checked};
+use crate::error::Error;
 use crate::plugin::args::Globals;
 use crate::plugin::install;
 use crate::plugin::session::Session;
-use crate::runtime::api::{Api, Error};
+use crate::runtime::api::Api;
 use crate::runtime::permissions::{CAMPAIGNS, CONTROL_PLANES, FLEET, LEADER_ELECTION};
 use crate::runtime::preflight::{FOR_CONTROL_PLANES, may, permissions};
 use crate::view::Kind;

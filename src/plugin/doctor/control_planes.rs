@@ -8,10 +8,10 @@ use kube::ResourceExt;
 use super::{Finding, Passed, Warning, access, not_checked};
 use crate::api::keys::{self, capi};
 use crate::api::pool::{self, PoolKind};
+use crate::error::Error;
 use crate::plugin::args::Globals;
 use crate::plugin::install::{self, SELECTOR};
 use crate::plugin::session::{Session, collection};
-use crate::runtime::api::Error;
 use crate::runtime::preflight::FOR_CONTROL_PLANES;
 use crate::view::{ControlPlane, Machine, Meta};
 

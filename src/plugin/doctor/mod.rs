@@ -19,7 +19,7 @@ use super::screen::{Screen, Tone, count};
 use super::session::{Session, failure};
 use super::{Exit, install};
 use crate::api::API_VERSION;
-use crate::runtime::api::Error;
+use crate::error::Error;
 use crate::runtime::preflight;
 use crate::view::Kind;
 

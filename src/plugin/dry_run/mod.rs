@@ -13,10 +13,10 @@ use jiff::Timestamp;
 
 pub use self::preview::Outlook;
 use self::preview::{MachinePreview, Preview};
-use super::ask::Ask;
+use super::machine_request::Ask;
 use super::screen::{Screen, Tone, count, node_suffix, print_notice};
 use super::session::{Session, failure};
-use super::{Exit, pool};
+use super::{Exit, pool_request};
 use crate::api::pool::PoolKind;
 use crate::api::reason::Note;
 use crate::plan::{self, Subject};
@@ -55,7 +55,7 @@ fn check_rights(session: &Session, pool_kinds: impl Iterator<Item = PoolKind>) -
 
 /// It is about the Machines that were made `before`.
 pub fn preview_pools(session: &mut Session, pools: &[Pool], before: Timestamp) -> Vec<Preview> {
-    let now = pool::cutoff(session);
+    let now = pool_request::cutoff(session);
     if !pools.is_empty() {
         session.fleet.prime(now);
     }
@@ -74,7 +74,7 @@ pub fn preview_pools(session: &mut Session, pools: &[Pool], before: Timestamp) -
             machines
                 .iter()
                 .for_each(|it| session.put(Machine { request: Some(now.to_string()), ..Machine::clone(it) }));
-        } else if !pool::is_under_way(session, pool) {
+        } else if !pool_request::is_under_way(session, pool) {
             session.put(with_request(pool, Some(before.to_string())));
         }
         let dry_run = session.fleet.dry_run(&subject, now);

@@ -13,8 +13,8 @@ use crate::fleet::DryRun;
 use crate::plan::{self, Answer, Explanation, Settings, Snapshot, Step};
 use crate::plugin::hints::Hints;
 use crate::plugin::screen::count;
-use crate::policy::{Opening, Rules, governing};
-use crate::view::{Kind, MachineRefresh, Pool};
+use crate::policy::{Opening, Rules};
+use crate::view::{Kind, MachineRefresh, Policy, Pool};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -152,7 +152,7 @@ impl PoolPreview {
     fn of(dry_run: &DryRun, machines: &[MachinePreview], settings: &Settings, now: Timestamp) -> Option<Self> {
         let snapshot = &dry_run.snapshot;
         let pool = snapshot.pool()?;
-        let policy = snapshot.cluster.as_ref().and_then(|cluster| governing(&snapshot.policies, cluster, pool));
+        let policy = snapshot.cluster.as_ref().and_then(|cluster| Policy::governing(&snapshot.policies, cluster, pool));
         let name = policy.map(|policy| policy.meta.name.clone());
         let source = name.as_ref().map_or("None, so the defaults".to_owned(), |name| format!("RefreshPolicy {name}"));
         let terms = match policy.map_or(Ok(Rules::standard()), |policy| policy.rules.as_deref()) {
@@ -181,7 +181,7 @@ impl PoolPreview {
 }
 
 fn describe_rules(rules: &Rules, pool: Pool, settings: &Settings, now: Timestamp) -> String {
-    let at_a_time = count(rules.budget_of(pool), "Machine");
+    let at_a_time = count(pool.budget(rules), "Machine");
     let attempts = count(rules.attempts.unwrap_or(settings.attempts) as usize, "attempt");
     let timeout = show_duration(settings.provision_timeout_for(rules, Some(pool)));
     let is_left_to_flags = rules.attempts.is_none() || rules.provision_timeout.is_none();

@@ -12,7 +12,7 @@ use crate::plugin::args::StatusOptions;
 use crate::plugin::screen::print_notice;
 use crate::plugin::session::Session;
 use crate::plugin::wait::{self, Followed, Goal};
-use crate::plugin::{pool, unclear_times};
+use crate::plugin::{pool_request, unclear_times};
 use crate::text::quoted;
 use crate::view::{MachineRefresh, Pool};
 
@@ -82,7 +82,7 @@ fn is_unanswered(session: &Session, pool: Pool) -> bool {
 fn is_due(session: &Session, request: Option<&str>) -> bool {
     request.is_some_and(|value| match Due::of(value) {
         Due::Now => true,
-        Due::At(time) => time <= pool::cutoff(session),
+        Due::At(time) => time <= pool_request::cutoff(session),
         Due::Unclear => false,
     })
 }

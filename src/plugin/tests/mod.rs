@@ -146,7 +146,7 @@ impl Cluster {
         let (_server, mut session) = self.session().await;
         let selection = Selection { names: vec![pool.to_owned()], selector: None };
         let object = selection.pools(&session, None).await.unwrap()[0].to_object();
-        let before = super::pool::cutoff(&session);
+        let before = super::pool_request::cutoff(&session);
         json!(dry_run::preview_pools(&mut session, &Vec::from_iter(Pool::of(&object)), before)[0])
     }
 }

@@ -22,8 +22,8 @@ use super::screen::print_notice;
 use super::session::{Key, Session, failure, key};
 use crate::api::pool::{PoolKind, title};
 use crate::api::refresh::Phase;
+use crate::error::Error;
 use crate::plan::Subject;
-use crate::runtime::api::Error;
 use crate::runtime::watch::watch;
 use crate::view::{Kind, Machine, MachineRefresh, Pool, PoolRefresh};
 

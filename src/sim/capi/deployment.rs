@@ -12,7 +12,7 @@ use crate::view::{Kind, MachineDeployment, MachineSet};
 /// A set, as the rollout planner sees it.
 #[derive(Default)]
 struct SetSize {
-    /// Empty if it is yet to be created.
+    /// `None` if it is yet to be created.
     set: Option<Arc<MachineSet>>,
     replicas: u32,
     machines: u32,

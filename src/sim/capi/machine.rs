@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Write, on, patch, set_condition};
 use crate::api::condition::Truth;
 use crate::api::pool::PoolKind;
-use crate::sim::{SECOND, Safeguard, Vm, Who, World, cluster_of, name_of, named, revision, set_finalizer};
+use crate::sim::{SECOND, Safeguard, Vm, Who, World, cluster_of, millis, name_of, named, revision, set_finalizer};
 use crate::view::{ConditionStatus, Kind, Machine, NodeLoss, Owner};
 
 pub const FINALIZER: &str = "machine.cluster.x-k8s.io";
@@ -31,14 +31,23 @@ impl World {
         let is_lost = std::mem::take(&mut provider.loses_next_vm);
         let boots_at = (!provider.bad_image && !is_lost).then(|| self.clock.now + self.rng.i64(0..8 * SECOND));
         let failure = std::mem::take(&mut provider.fails_next_node).then_some(Truth::False);
-        self.vms.insert(name.clone(), Vm { boots_at, is_lost, failure, ..Vm::default() });
+        self.vms.insert(
+            name.clone(),
+            Vm {
+                serial: self.version,
+                made_at: millis(self.clock.whole_seconds()),
+                boots_at,
+                is_lost,
+                failure,
+                ..Vm::default()
+            },
+        );
         Machine {
             meta: named(&name),
             cluster: cluster_of(&pool).to_owned(),
             // Like the simulated provider, this one keeps its object until the VM is gone. So dead Nodes are fenced.
             infrastructure_kind: "AWSMachine".to_owned(),
-            owner_remediation: matches!(self.kind, PoolKind::MachineSet | PoolKind::KubeadmControlPlane)
-                .then(Box::default),
+            owner_remediation: (self.kind == PoolKind::KubeadmControlPlane).then(Box::default),
             zone: self.limits.has_zones.then(|| if self.rng.bool() { "east" } else { "west" }.to_owned()),
             finalizers: vec![FINALIZER.to_owned()],
             ..machine
@@ -52,6 +61,10 @@ impl World {
         }
         if machine.paused || self.capi.cache.is_paused(&machine.cluster) {
             return None;
+        }
+        // A neighbouring set selects the whole Cluster. It would count this Machine, and delete one of its own.
+        if matches!(machine.owner, Owner::Detached { is_owned: false, .. }) && !machine.is_deleting() {
+            self.broke("another set adopts a detached Machine", machine.name().to_owned());
         }
         if machine.is_deleting() { self.drain(machine) } else { self.report_node(machine) }
     }
@@ -117,13 +130,15 @@ impl World {
             self.requeue_at(drained_at, Kind::Machine, machine.name());
             return None;
         }
-        if self.provider(machine.pool()?).drains_hang {
+        if self.providers[&self.pool_of(machine)].drains_hang {
             return None;
         }
-        if self.vms[machine.name()].has_pre_terminate_hook {
+        let is_kept = machine.has_keep_hook && self.without != Some(Safeguard::KeepHook);
+        if is_kept || self.vms[machine.name()].has_pre_terminate_hook {
             return enter_stage(machine, AWAITS_PRE_TERMINATE_HOOK);
         }
         Some(on(machine, |world, machine| {
+            world.judge_destruction(machine.name());
             world.vm(machine.name()).is_destroyed = true;
             world.delete_node(machine.name());
             world.patch(Who::Capi, machine, |machine| {
@@ -135,7 +150,10 @@ impl World {
 
     /// There is no drain, and so no hook before it, for the last Machine of a control plane or when all of it goes.
     fn heeds_pre_drain_hook(&self, machine: &Machine) -> bool {
-        let (cache, pool) = (&self.capi.cache, machine.pool().unwrap());
+        let (cache, pool) = (&self.capi.cache, &self.pool_of(machine));
+        if machine.has_guard && self.without != Some(Safeguard::GuardHook) {
+            return true;
+        }
         machine.is_held
             && self.without != Some(Safeguard::PreDrainHook)
             && cache.machines_of(pool).any(|it| !it.is_deleting())

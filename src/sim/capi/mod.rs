@@ -74,7 +74,7 @@ impl World {
             (Object::Machine(machine), _) => {
                 let former = if let Some(Object::Machine(old)) = &before { old.set() } else { None };
                 machine.set().or(former).inspect(|set| self.wake(Kind::MachineSet, set));
-                self.wake_pool(machine.pool().unwrap());
+                self.wake_pool(&self.pool_of(machine));
                 self.wake_every(Kind::HealthCheck);
             }
             _ => {}

@@ -51,12 +51,6 @@ impl World {
         let sick =
             machines.iter().filter(|it| self.is_stock && !is_old && self.api.remediations.contains_key(it.name()));
         writes.extend(sick.map(|machine| patch(machine, |it| it.meta.deleting = true)));
-        for machine in machines.iter().filter(|it| it.is_left_to_its_owner() && !it.is_deleting()) {
-            writes.push(on(machine, |world, machine| {
-                world.judge_remediation(machine);
-                world.delete::<Machine>(Who::Capi, machine.name());
-            }));
-        }
         // Under OnDelete the old sets carry `disable-machine-create`.
         if !(pool.on_delete && is_old || self.providers[&pool.meta.name].blocked) {
             for _ in count..wanted {

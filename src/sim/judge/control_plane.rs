@@ -4,13 +4,10 @@ use std::sync::Arc;
 
 use super::Race;
 use super::rest::{Verdict, require};
-use crate::api::attempt::Attempt;
 use crate::api::condition::Truth;
 use crate::api::keys;
-use crate::api::ledger::Binding;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::Reason;
-use crate::api::refresh::Phase;
 use crate::api::strategy::Strategy;
 use crate::sim::{Reached, Sender, World, cluster_of, is_ready, name_of};
 use crate::view::{Machine, MachineDeployment, MachineRefresh};
@@ -36,10 +33,10 @@ impl World {
     }
 
     /// A Machine that was there before the attempt's first hold is no spare.
-    pub(super) fn judge_hold(&mut self, machine: &Machine, attempt: &Attempt) {
-        let is_first = machine.readable_attempt().is_some_and(|it| it.baseline.is_none());
-        if let Some(baseline) = attempt.baseline.as_ref().filter(|_| is_first) {
-            self.history(machine.pool().unwrap()).spares.retain(|it| !baseline.existing.contains(it));
+    pub(super) fn judge_hold(&mut self, machine: &Machine, sender: Sender) {
+        if !machine.is_held && !machine.is_marked() {
+            let spares = &mut self.judge.histories.get_mut(machine.pool().unwrap()).unwrap().spares;
+            spares.retain(|it| self.vms[it].serial >= sender.read_from);
         }
     }
 
@@ -60,14 +57,7 @@ impl World {
     pub(super) fn judge_hand_back(&mut self, machine: &Machine, sender: Sender) {
         let name = machine.name();
         let is_asked_for = self.api.remediations.contains_key(name);
-        // One that has succeeded, or has another UID with no move in between, is about an earlier Machine of this name.
-        let cluster_uid = self.api.clusters.get(&machine.cluster).map(|it| &it.meta.uid);
-        let is_earlier = |it: &Binding| it.machine_uid != machine.meta.uid && it.cluster_uid.as_ref() == cluster_uid;
-        let is_about_it = |it: &&Arc<MachineRefresh>| {
-            it.machine() == name
-                && it.status.phase != Some(Phase::Succeeded)
-                && !it.ledger.iter().flat_map(|ledger| &ledger.binding).any(is_earlier)
-        };
+        let is_about_it = |it: &&Arc<MachineRefresh>| it.machine() == name && self.is_about_its_present_vm(it);
         let mut records = self.api.records.values().filter(is_about_it).peekable();
         let is_cancelled = records.peek().is_some() && records.all(|it| it.is_cancelled() && !it.retry);
         if !is_asked_for && machine.fault().is_none() && !self.lost_race(Race::LateCancel, name, sender) {
@@ -136,8 +126,9 @@ impl World {
 
     /// A drain begins. With no Machine left to take its place, waiting is no use: none is made while it is being deleted.
     pub fn judge_drain(&mut self, machine: &Machine) {
-        let (name, key) = (machine.name(), machine.pool().unwrap());
+        let (name, key) = (machine.name(), &self.pool_of(machine));
         let Some(pool) = self.api.pools.get(key).cloned().filter(|it| !it.meta.deleting) else { return };
+        self.judge_guarded_drain(&pool, machine);
         if !self.history(key).deleted_for_us.remove(name) || self.api.clusters[&pool.cluster].meta.deleting {
             return;
         }
@@ -186,7 +177,7 @@ impl World {
         machine.is_in_control_plane() && says_so && (self.is_blocked(&pool.meta.name) || lacks_spare)
     }
 
-    /// Whether a refresh can be at rest for this reason. Empty if that is as in any other pool.
+    /// Whether a refresh can be at rest for this reason. `None` if that is as in any other pool.
     pub(super) fn is_true_of_control_plane(&self, reason: Reason, record: &MachineRefresh) -> Option<bool> {
         let machine = self.api.machines.get(record.machine()).filter(|it| it.is_in_control_plane())?;
         let pool = machine.pool().filter(|pool| self.api.pools.contains_key(*pool))?;

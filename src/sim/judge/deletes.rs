@@ -7,15 +7,16 @@ use crate::api::condition::Truth;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::pool::PoolKind;
 use crate::api::strategy::{Strategy, StrategyChoice};
+use crate::sim::faults::LONGEST_DELAY;
 use crate::sim::pools::pool_refresh_of;
 use crate::sim::setup::Limits;
-use crate::sim::{DAY, Reached, Sender, World, is_ready, millis, revision};
+use crate::sim::{DAY, Reached, Sender, World, is_ready, millis, name_of, revision};
 use crate::view::{Machine, MachineDeployment, MachineRefresh, NodeLoss};
 
 impl World {
     pub(super) fn judge_delete(&mut self, machine: &Machine, sender: Sender) {
-        let (name, pool_name) = (machine.name(), machine.pool().unwrap());
         let Some(pool) = self.lasting_pool_of(machine) else { return };
+        let (name, pool_name) = (machine.name(), pool.meta.name.as_str());
         let is_target = machine.attempt.is_some() || machine.is_marked_as_flagged();
         // We had deleted it before a move.
         let is_revived =
@@ -93,6 +94,13 @@ impl World {
         let history = self.history(pool_name);
         let has_lost_spare = alive <= owed(pool) && history.spare_deleted_at > sender.read_from;
         history.may_create += u32::from(has_lost_spare || strategy == Strategy::DeleteFirst);
+        if !keeps_capacity && self.is_in_outage(machine) {
+            self.broke("the outage brake is ignored", format!("we delete {name} with no spare"));
+        }
+        self.judge_holds(machine, sender);
+        if let Some(Retirement::ReplacedBy(spare)) = &machine.retirement {
+            self.judge.replaced.insert(spare.clone(), name.to_owned());
+        }
         self.judge_workloads(machine, sender);
         self.judge_aim(pool, machine, sender);
     }
@@ -129,10 +137,18 @@ impl World {
         is_chosen && (!is_ready(machine) || policies.iter().any(is_in_budget))
     }
 
-    /// Whether it serves nothing, or its Node is not Ready and a spare has failed in its pool.
+    /// Whether it serves nothing. A Node that is not Ready does once a spare has failed: its own, or one from its pool's
+    /// present template.
     pub(super) fn is_given_up(&self, machine: &Machine) -> bool {
         let is_long_lost = |it: &Limits| millis(machine.node_ready.since) + it.dead_after <= self.clock.now;
-        let has_spare_failed = self.judge.histories[machine.pool().unwrap()].has_spare_failed;
+        let (name, pool) = (machine.name(), machine.pool().unwrap());
+        let template = self.api.pools.get(pool).map(|pool| &pool.template);
+        let mut in_pool = self.judge.failed_under.iter().filter(|(it, _)| it.starts_with(name_of(pool)));
+        let is_failing = machine.health_check == Truth::False
+            || self.api.remediations.contains_key(name)
+            || self.policies.iter().any(is_long_lost);
+        let has_spare_failed =
+            is_failing && (self.judge.failed_under.contains_key(name) || in_pool.any(|(_, it)| Some(it) == template));
         match machine.node_loss {
             None if machine.node.is_some() => false,
             None => machine.health_check == Truth::False || self.api.remediations.contains_key(machine.name()),
@@ -148,7 +164,10 @@ impl World {
         let Some(attempt) = machine.readable_attempt().filter(|_| machine.is_detached()) else { return false };
         let set = self.api.sets.get(&attempt.target.set);
         let has_failed = attempt.target.dropped.as_ref().is_some_and(|dropped| dropped.failed);
-        set.is_none_or(|set| set.revision < revision(pool)) || has_failed
+        // The owner's change takes a while to reach the set, and our cache.
+        let began = self.started_at(machine.name()) - 2 * LONGEST_DELAY;
+        let was_scaled_down = self.judge.histories[&pool.meta.name].scaled_down_at.is_some_and(|at| at >= began);
+        set.is_none_or(|set| set.revision < revision(pool)) || (has_failed && was_scaled_down)
     }
 
     /// Whether it is out of its set for good, and its owner would remove it too. `OnDelete` removes no Machine.
@@ -159,7 +178,7 @@ impl World {
         self.cannot_go_back(pool, machine) && !(stays && is_kept)
     }
 
-    fn is_flagged(&self, pool: &MachineDeployment, machine: &Machine) -> bool {
+    pub(super) fn is_flagged(&self, pool: &MachineDeployment, machine: &Machine) -> bool {
         let name = machine.name();
         let pool_refresh = self
             .api
@@ -171,6 +190,7 @@ impl World {
             || self.api.remediations.contains_key(name)
             || pool_refresh.is_some_and(|pool_refresh| pool_refresh.spec.machines.contains(name))
             || (self.limits.has_max_age && self.was_old(machine));
+        let is_asked_for = is_asked_for && !self.judge.cancelled_at.contains_key(name);
         is_asked_for && self.api.records.values().any(|it| it.machine() == name && (!it.is_cancelled() || it.retry))
     }
 

@@ -86,7 +86,8 @@ impl World {
             self.excuse(Race::MarkedSiblingInMove);
         } else if history.may_delete > 0 {
             history.may_delete -= 1;
-        } else if !is_in_a_refresh && !is_owners_choice {
+            history.deleted_in_refresh += u32::from(is_in_a_refresh);
+        } else if !is_in_a_refresh && !is_owners_choice && !take_one(&mut history.deleted_in_refresh) {
             self.broke("the wrong Machine is deleted", format!("Cluster API deletes {name}, which nobody has flagged"));
         } else if let Some(race) = history.excused_deletions.pop() {
             self.excuse(race);
@@ -119,7 +120,9 @@ impl World {
     /// A deleting Machine arrives alive, and its set must delete one again.
     pub fn judge_move(&mut self, cluster: &str) {
         self.judge.is_moving = true;
-        for machine in self.api.machines.values().filter(|it| it.cluster == cluster && it.is_deleting()) {
+        for machine in
+            self.api.machines.values().filter(|it| it.cluster == cluster && it.is_deleting() && it.pool().is_some())
+        {
             let history = self.judge.histories.get_mut(machine.pool().unwrap()).unwrap();
             history.revived.insert(machine.name().to_owned());
             if let Some(Retirement::ReplacedBy(spare)) = &machine.retirement {
@@ -128,4 +131,8 @@ impl World {
             history.may_delete += u32::from(machine.retirement.is_none());
         }
     }
+}
+
+fn take_one(count: &mut u32) -> bool {
+    count.checked_sub(1).map(|left| *count = left).is_some()
 }

@@ -1,14 +1,16 @@
-//! The promises, judged on the API server's objects.
+//! The promises, judged on the API server's objects and on what users have done. No ledger or baseline of ours is read.
 //!
 //! - [`steps`], [`starts`] and [`deletes`]: each write of ours, as it lands.
 //! - [`machines`]: each Machine that Cluster API makes or deletes.
 //! - [`control_plane`]: the same for a control plane, and what it is left with.
+//! - [`holds`]: closed gates, the brakes, `keep` and `guardDeletes`.
 //! - [`workloads`]: what our writes mean for the pods.
 //! - [`rest`] and [`progress`]: what is left once nothing more happens.
 //! - [`races`]: what is excused.
 
 mod control_plane;
 mod deletes;
+mod holds;
 mod machines;
 mod progress;
 mod races;
@@ -21,6 +23,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use self::races::Race;
+use super::faults::LONGEST_DELAY;
 use super::pools::as_pool;
 use super::setup::Limits;
 use super::{Millis, Reached, SECOND, Sender, World, cluster_of};
@@ -55,15 +58,33 @@ pub struct Judge {
     /// By Machine: the last write that took off it our note that there may be such marks.
     cleared: BTreeMap<String, Sender>,
     /// The Machines for which a user has created or retried a record.
-    asked_by_hand: BTreeSet<String>,
+    pub asked_by_hand: BTreeSet<String>,
     /// The Machines whose record a user has deleted.
     dismissed: BTreeSet<String>,
+    /// By Machine: the version at which a user deleted the only record of its attempt. Until someone asks again.
+    cancelled_at: BTreeMap<String, u64>,
     /// By Machine: the last write that lifted its hold.
     let_go: BTreeMap<String, Sender>,
     /// The Machines that were down at that write.
     was_down: BTreeSet<String>,
-    /// By Machine: when it last stopped being sick.
+    /// By Machine: when it last stopped being sick, or a health check stopped asking for it.
     recovered_at: BTreeMap<String, Millis>,
+    /// By Machine: the version since which it is sick.
+    sick_since: BTreeMap<String, u64>,
+    /// By Cluster: when it was last resumed, or came back in contact.
+    resumed_at: BTreeMap<String, Millis>,
+    /// By Cluster: since when most of its Nodes are sick.
+    outage_since: BTreeMap<String, Millis>,
+    /// By Machine or Cluster: the version since which a gate on it is closed.
+    gate_closed_at: BTreeMap<String, u64>,
+    /// By spare: the Machine that we have deleted for it.
+    replaced: BTreeMap<String, String>,
+    /// By Machine: the version at which a person deleted it while it had the guard.
+    pub guarded: BTreeMap<String, u64>,
+    /// By record: the VM that it was last open for.
+    vm_of_record: BTreeMap<String, u64>,
+    /// By Machine: the template of its pool when an attempt on it last failed.
+    failed_under: BTreeMap<String, String>,
     /// The Nodes on which a mark has been excused.
     overtaken_marks: BTreeSet<String>,
 }
@@ -74,6 +95,8 @@ pub struct PoolHistory {
     /// How many Cluster API may make and delete because of what someone has asked for.
     pub may_create: u32,
     may_delete: u32,
+    /// How many of those were a flagged Machine or a spare, which a race may explain as well.
+    deleted_in_refresh: u32,
     /// And how many more because of a race.
     excused_creations: Vec<Race>,
     excused_deletions: Vec<Race>,
@@ -92,7 +115,10 @@ pub struct PoolHistory {
     is_raised: bool,
     /// The generation of the policy at the last start.
     started_under: usize,
-    has_spare_failed: bool,
+    /// The version at which its owner last changed it.
+    changed_at: u64,
+    /// When its owner last scaled it down.
+    scaled_down_at: Option<Millis>,
     /// Where the live read behind the last lowering began.
     lowered_from: u64,
     /// The version at which we last deleted a spare.
@@ -138,6 +164,31 @@ impl World {
             || self.api.machines_of(pool).any(|it| it.attempt.is_some() && !it.is_deleting())
     }
 
+    fn is_in_an_attempt(&self, machine: &str) -> bool {
+        let is_claimed =
+            self.api.pools.values().any(|pool| pool.readable_claim().is_some_and(|it| it.target(machine).is_some()));
+        self.api.machines.get(machine).is_some_and(|it| !it.is_deleting() && (is_claimed || it.attempt.is_some()))
+    }
+
+    /// Only its record says which spare has replaced a Machine, so without that it is a spare like any other.
+    pub fn note_deleted_record(&mut self, pool: &str, machine: &str) {
+        let replacements = self.judge.replaced.iter().filter(|(_, old)| *old == machine).map(|(new, _)| new.clone());
+        self.judge.histories.get_mut(pool).unwrap().spares.extend(replacements);
+    }
+
+    /// A request to create a record may have been on its way when a user deleted an earlier one.
+    pub fn judge_new_record(&mut self, machine: &str, sender: Sender) {
+        if self.judge.cancelled_at.get(machine).is_some_and(|version| sender.sent_at < *version) {
+            self.judge.cancelled_at.remove(machine);
+            self.excuse(Race::LateCancel);
+        }
+    }
+
+    /// Someone may have asked anew for any Machine.
+    pub fn note_request(&mut self) {
+        self.judge.cancelled_at.clear();
+    }
+
     pub fn is_changed_by_owner(&self, pool: &MachineDeployment) -> bool {
         let claim = pool.readable_claim();
         claim.is_some_and(|it| pool.meta.deleting || (it.replicas, &it.spec) != (pool.replicas, &pool.spec))
@@ -146,17 +197,12 @@ impl World {
     /// Takes note of what each change explains, or excuses.
     pub fn judge_change(&mut self, before: Option<&Object>, after: Option<&Object>) {
         if self.judge.is_moving {
-            return;
+            return self.note_state(before, after);
         }
         if let Some((old, new)) = before.and_then(as_pool).zip(after.and_then(as_pool)) {
             self.pool_changed(&old, &new);
         }
-        if let (Some(Object::Machine(old)), Some(Object::Machine(new))) = (before, after)
-            && old.is_sick()
-            && !new.is_sick()
-        {
-            self.judge.recovered_at.insert(new.name().to_owned(), self.clock.now);
-        }
+        self.note_state(before, after);
         match (before, after) {
             (Some(Object::Cluster(old)), Some(Object::Cluster(new)))
                 if (new.paused && !old.paused) || (old.contact.is_true() && !new.contact.is_true()) =>
@@ -164,26 +210,69 @@ impl World {
                 let pools = Vec::from_iter(self.providers.keys().filter(|it| cluster_of(it) == new.meta.name).cloned());
                 pools.iter().for_each(|pool| self.begin_race(Race::LateStop, pool));
             }
+            (Some(Object::Cluster(old)), Some(Object::Cluster(new)))
+                if (old.paused, old.contact) != (new.paused, new.contact) =>
+            {
+                self.judge.resumed_at.insert(new.meta.name.clone(), self.clock.now);
+            }
             (Some(Object::Machine(old)), Some(Object::Machine(new)))
                 if (!old.is_deleting() && new.is_deleting())
                     || (old.node_ready.is_true() && !new.node_ready.is_true())
                     || (old.available && !new.available) =>
             {
-                self.begin_race(Race::LateLoss, new.pool().unwrap());
+                self.begin_race(Race::LateLoss, &self.pool_of(new));
             }
             (Some(Object::Machine(old)), None) if old.retirement.is_none() => {
-                let pool = old.pool().unwrap();
+                let pool = &self.pool_of(old);
                 let set = old.set().and_then(|set| self.api.sets.get(set));
                 if set.is_some_and(|set| set.surge.is_some() || !set.acknowledged) {
                     self.begin_race(Race::LateCreation, pool);
                 }
             }
-            (Some(Object::Remediation(old)), None) => self.begin_race(Race::LateCancel, &old.meta.name),
+            (Some(Object::Remediation(old)), None) => {
+                self.begin_race(Race::LateCancel, &old.meta.name);
+                self.judge.recovered_at.insert(old.meta.name.clone(), self.clock.now);
+            }
             (Some(Object::MachineRefresh(old)), None) => {
                 self.begin_race(Race::LateCancel, old.machine());
-                self.judge.dismissed.insert(old.machine().to_owned());
+                let name = old.machine();
+                self.judge.dismissed.insert(name.to_owned());
+                if self.is_in_an_attempt(name)
+                    && !self.install.is_releasing
+                    && self.api.records.values().all(|it| it.machine() != name)
+                {
+                    self.judge.cancelled_at.insert(name.to_owned(), self.version);
+                }
             }
+            (None, Some(Object::Remediation(_))) => self.note_request(),
             (old, Some(Object::MachineRefresh(new))) => self.record_changed(old, new),
+            _ => {}
+        }
+    }
+
+    /// Since when each Machine is sick, and each gate is closed.
+    fn note_state(&mut self, before: Option<&Object>, after: Option<&Object>) {
+        let version = self.version;
+        let since = |map: &mut BTreeMap<String, u64>, name: &str, holds: bool| match holds {
+            true => map.entry(name.to_owned()).or_insert(version) == &version,
+            false => map.remove(name).is_some(),
+        };
+        match (before, after) {
+            (_, Some(Object::Cluster(it))) => {
+                since(&mut self.judge.gate_closed_at, &it.meta.name, !it.gates.is_empty());
+            }
+            (_, Some(Object::Machine(it))) | (Some(Object::Machine(it)), None) => {
+                let (name, is_there) = (it.name(), after.is_some());
+                since(&mut self.judge.gate_closed_at, name, is_there && !it.gates.is_empty());
+                if since(&mut self.judge.sick_since, name, is_there && it.is_sick()) && !it.is_sick() {
+                    self.judge.recovered_at.insert(name.to_owned(), self.clock.now);
+                }
+                if !is_there {
+                    self.judge.replaced.remove(name);
+                    self.judge.cancelled_at.remove(name);
+                }
+                self.note_outage(&it.cluster);
+            }
             _ => {}
         }
     }
@@ -192,14 +281,18 @@ impl World {
         if new.is_cancelled() && matches!(old, Some(Object::MachineRefresh(old)) if !old.is_cancelled()) {
             self.begin_race(Race::LateCancel, new.machine());
         }
-        if new.ledger.is_none() || new.retry {
+        let has_ended = |it: &MachineRefresh| it.status.phase.is_some_and(Phase::has_ended);
+        let opens = !has_ended(new) && !matches!(old, Some(Object::MachineRefresh(old)) if !has_ended(old));
+        if let Some(vm) = self.vms.get(new.machine()).filter(|_| opens) {
+            // Our cache may still have had an earlier Machine of that name.
+            let is_known = vm.made_at == 0 || vm.made_at + LONGEST_DELAY < self.clock.now;
+            self.judge.vm_of_record.insert(new.meta.name.clone(), if is_known { vm.serial } else { 0 });
+        }
+        if new.retry {
             self.judge.asked_by_hand.insert(new.machine().to_owned());
         }
         if new.spec.strategy == Some(StrategyChoice::DeleteFirst) {
             self.judge.goes_first.insert(new.machine().to_owned());
-        }
-        if let Some(pool) = new.pool().filter(|_| new.ledger.as_ref().is_some_and(|ledger| ledger.failures > 0)) {
-            self.history(pool).has_spare_failed = true;
         }
         let waits_on = new.status.waiting_on.as_deref().and_then(Reason::named);
         if waits_on.is_some_and(|reason| reason.end().is_none()) && new.status.phase != Some(Phase::RollingBack) {
@@ -217,6 +310,9 @@ impl World {
         }
         if new.claim.is_some() && old.pause != SetBy::Nobody && new.pause == SetBy::Nobody {
             self.begin_race(Race::LiftedPause, name);
+            // That uses up an attempt.
+            let targets = new.readable_claim().into_iter().flat_map(|claim| &claim.targets);
+            self.judge.failed_under.extend(targets.map(|it| (it.machine.clone(), new.template.clone())));
             if self.api.sets_of(name).any(|set| set.surge.is_some() || !set.acknowledged) {
                 self.excuse_scale_down(Race::LiftedPause, name, targets_of(new));
             }
@@ -233,7 +329,10 @@ impl World {
         }
         let is_rolling_back = |it: &&Arc<Machine>| it.readable_attempt().is_some_and(|it| it.target.dropped.is_some());
         let rolling_back = self.api.machines_of(name).filter(is_rolling_back).count() as u32;
+        let (now, version) = (self.clock.now, self.version);
         let history = self.history(name);
+        history.changed_at = version;
+        history.scaled_down_at = (new.replicas < old.replicas).then_some(now).or(history.scaled_down_at);
         // They can no longer go back, and their spares may have been deleted.
         history.may_create += if new.template != old.template { rolling_back } else { 0 };
         history.may_create += new.replicas.saturating_sub(old.replicas);

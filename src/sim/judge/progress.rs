@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::api::ledger::Outcome;
 use crate::api::marks::SetBy;
 use crate::api::reason::Reason::{self, *};
+use crate::api::refresh::Phase;
 use crate::sim::{World, is_ready};
 use crate::view::{Machine, MachineDeployment, MachineRefresh};
 
@@ -63,8 +63,7 @@ impl World {
         let is_spare = self.has_attempts(pool) && self.judge.histories[pool].spares.contains(name);
         let is_about_it = |it: &&Arc<MachineRefresh>| it.machine() == name || (is_spare && it.pool() == Some(pool));
         let sick = self.sick_in(&machine.cluster);
-        let has_failed =
-            |it: &MachineRefresh| it.ledger.iter().flat_map(|it| &it.ending).any(|it| it.outcome == Outcome::Failed);
+        let has_failed = |it: &MachineRefresh| it.status.phase == Some(Phase::Failed);
         let is_stopped =
             |record: &Arc<MachineRefresh>| match record.status.waiting_on.as_deref().and_then(Reason::named) {
                 _ if record.is_cancelled() && record.machine() == name => true,

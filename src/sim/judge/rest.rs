@@ -5,13 +5,13 @@ use std::sync::Arc;
 use super::Violation;
 use crate::api::claim::{Claim, Target};
 use crate::api::keys;
-use crate::api::ledger::Outcome;
 use crate::api::marks::SetBy;
 use crate::api::pool::PoolKind;
 use crate::api::reason::Reason;
+use crate::api::refresh::Phase;
 use crate::api::strategy::StrategyChoice;
 use crate::sim::{World, cluster_of, is_ready, revision};
-use crate::view::{Machine, MachineDeployment, MachineRefresh};
+use crate::view::{Machine, MachineDeployment, MachineRefresh, Owner};
 
 pub type Verdict = Result<(), Violation>;
 
@@ -30,20 +30,22 @@ impl World {
 
     fn record_at_rest(&self, record: &MachineRefresh) -> Verdict {
         let name = &record.meta.name;
-        let Some((phase, ledger)) = record.status.phase.zip(record.ledger.as_ref()) else {
-            return Err(("a record has no status", name.clone()));
-        };
+        let phase = record.status.phase.ok_or(("a record has no status", name.clone()))?;
         if !phase.has_ended() {
             let reason = record.status.waiting_on.as_deref().and_then(Reason::named);
             let holds = reason.is_some_and(|reason| self.is_true_of(reason, record));
             return require(holds, "a refresh waits for nothing", || format!("{name} is {phase}, for {reason:?}"));
         }
-        let ending = ledger.ending.as_ref().ok_or(("a record ends without its ledger", name.clone()))?;
-        let bound = ledger.binding.as_ref().map(|binding| &binding.machine_uid);
-        let is_there = self.api.machines.get(record.machine()).is_some_and(|machine| Some(&machine.meta.uid) == bound);
-        require(!(ending.outcome == Outcome::Succeeded && is_there), "a record misreports", || {
+        let machine = self.api.machines.get(record.machine()).filter(|_| self.is_about_its_present_vm(record));
+        let is_there = machine.is_some_and(|machine| machine.owner != Owner::Kept);
+        require(!(phase == Phase::Succeeded && is_there), "a record misreports", || {
             format!("{name} has succeeded, and its Machine is still there")
         })
+    }
+
+    /// And not about an earlier Machine of that name.
+    pub(super) fn is_about_its_present_vm(&self, record: &MachineRefresh) -> bool {
+        self.judge.vm_of_record.get(&record.meta.name) == self.vms.get(record.machine()).map(|vm| &vm.serial)
     }
 
     /// Whether a refresh can be at rest for this reason.
@@ -58,7 +60,7 @@ impl World {
         let machines = || self.api.machines_of(name);
         let pools_in =
             |cluster: &str| self.api.pools.values().filter(|it| it.cluster.starts_with(cluster)).collect::<Vec<_>>();
-        let awaits_replacement = |it: &MachineRefresh| it.is_open() && it.ledger.iter().any(|it| it.vacancy.is_some());
+        let awaits_replacement = |it: &MachineRefresh| it.status.phase == Some(Phase::Retiring);
         let in_flight_in = |pool: &MachineDeployment| {
             let mut flagged = self.in_flight(pool, false);
             let of_pool = self.api.records.values().filter(|it| it.pool() == Some(&pool.meta.name));
@@ -84,8 +86,9 @@ impl World {
         if let Some(holds) = self.is_true_of_control_plane(reason, record) {
             return holds;
         }
+        let machine = self.api.machines.get(record.machine());
         if let Some(holds) =
-            self.api.machines.get(record.machine()).and_then(|it| self.is_true_of_workloads(reason, it))
+            machine.and_then(|it| self.is_true_of_workloads(reason, it).or(self.is_true_of_holds(reason, it)))
         {
             return holds;
         }
@@ -95,9 +98,10 @@ impl World {
             Reason::ContactLost => !self.api.is_in_contact(cluster),
             Reason::PoolPaused => self.is_paused_by_others(pool) || machines().any(|machine| machine.paused),
             Reason::PoolDeleting => pool.meta.deleting || self.api.clusters[cluster].meta.deleting,
-            Reason::PoolHeld => others().any(|it| {
-                it.ledger.as_ref().and_then(|it| it.ending.as_ref()?.holds_template.as_ref()) == Some(&pool.template)
-            }),
+            Reason::PoolHeld => {
+                others().any(|it| matches!(it.status.phase, Some(Phase::Failed | Phase::RollingBack)))
+                    && self.judge.failed_under.values().any(|template| *template == pool.template)
+            }
             // Only someone who insists on `Surge` waits for a quiet pool.
             Reason::RolloutInProgress => insists_on_surge && !pool.on_delete && self.is_rolling_out(pool),
             Reason::PoolSettling if insists_on_surge && !self.has_attempts(name) => {
@@ -116,12 +120,6 @@ impl World {
             Reason::Draining | Reason::RemovingSpare => machines().any(|machine| machine.is_deleting()),
             Reason::Queued => {
                 is_queued() || machines().any(|it| self.is_rightly_set_aside(it) || self.stays_outside(it))
-            }
-            Reason::ReplacementUnhealthy => {
-                let replacements =
-                    || self.api.records.values().filter_map(|it| it.ledger.as_ref()?.replacement.as_ref());
-                let is_sick = |it: &Machine| it.is_sick() || self.api.remediations.contains_key(it.name());
-                machines().any(|it| is_sick(it) && replacements().any(|name| name == it.name()))
             }
             Reason::ClusterBudget => in_flight(cluster) >= self.limits.per_cluster,
             Reason::FleetBudget => in_flight("") >= self.limits.fleet,
@@ -145,12 +143,10 @@ impl World {
     /// Under `OnDelete`, a Machine that nobody asks for any more, and whose set has no place for it.
     pub(super) fn stays_outside(&self, machine: &Machine) -> bool {
         let pool = self.api.deployments.get(machine.pool().unwrap());
-        let mut records = self.api.records.values().filter(|it| it.machine() == machine.name() && it.is_open());
-        pool.is_some_and(|pool| pool.on_delete && self.cannot_go_back(pool, machine))
-            && records.all(|it| it.is_cancelled() || it.ledger.iter().all(|ledger| ledger.asks.is_empty()))
+        pool.is_some_and(|pool| pool.on_delete && self.cannot_go_back(pool, machine) && !self.is_flagged(pool, machine))
     }
 
-    fn is_waiting(&self, record: &str) -> bool {
+    pub(super) fn is_waiting(&self, record: &str) -> bool {
         self.api.records.get(record).is_some_and(|it| it.status.waiting_on.is_some())
     }
 
@@ -229,9 +225,18 @@ impl World {
 
     fn machine_at_rest(&self, machine: &Machine) -> Verdict {
         let name = machine.name();
-        if machine.is_deleting() || self.api.is_paused(&machine.cluster) {
+        if self.api.is_paused(&machine.cluster) {
             return Ok(());
         }
+        if machine.is_deleting() {
+            let is_held_up = machine.has_guard && self.api.is_in_contact(&machine.cluster);
+            return require(!is_held_up, "a mark is left", || format!("{name} is guarded"));
+        }
+        let is_asked_to_keep =
+            |it: &Arc<MachineRefresh>| it.machine() == name && it.spec.keeps() && self.is_waiting(&it.meta.name);
+        require(!machine.has_keep_hook || self.api.records.values().any(is_asked_to_keep), "a mark is left", || {
+            format!("{name} is to be kept")
+        })?;
         let has_request = self.api.remediations.contains_key(name);
         require(machine.skipped_check().is_none() || has_request, "a mark is left", || format!("{name} is hidden"))?;
 

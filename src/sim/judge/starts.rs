@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::Race;
 use crate::api::claim::Target;
 use crate::api::marks::Retirement;
-use crate::api::refresh::Trigger;
+use crate::sim::faults::LONGEST_DELAY;
 use crate::sim::setup::Limits;
 use crate::sim::{Millis, Reached, SECOND, Sender, World, millis};
 use crate::view::{Machine, MachineDeployment};
@@ -17,6 +17,8 @@ use crate::view::{Machine, MachineDeployment};
 pub struct Start {
     process: usize,
     version: u64,
+    /// When the pass that made it had begun to read.
+    at: Millis,
     /// False for a Machine that served nothing, and once it has excused another leader's start.
     counts: bool,
     is_repair: bool,
@@ -29,6 +31,12 @@ impl World {
         let counts = pool.claim.is_none() && targets.len() > 1 || !machines.iter().all(|it| self.is_given_up(it));
         if limits.policy.paused || (limits.starts_nothing() && counts) {
             self.broke("a paused or invalid policy is ignored", format!("a refresh starts in {name}"));
+        }
+        let is_automatic = |it: &Machine| {
+            it.request.is_none() && pool.request.is_none() && !self.judge.asked_by_hand.contains(it.name())
+        };
+        if machines.iter().any(|it| self.is_in_outage(it) && is_automatic(it)) {
+            self.broke("the outage brake is ignored", format!("a refresh starts in {name}"));
         }
         if targets.len() > 1 {
             self.reached.push(Reached::Batch);
@@ -52,7 +60,7 @@ impl World {
             self.judge.starts.entry(unseen).and_modify(|start| start.counts = false);
             self.excuse(Race::TwoLeaders);
         }
-        let start = Start { process: sender.process, version: self.version + 1, counts, is_repair };
+        let start = Start { process: sender.process, version: self.version + 1, at: sender.read_at, counts, is_repair };
         self.judge.starts.extend(targets.iter().map(|target| (target.machine.clone(), start)));
         self.history(name).targets.extend(targets.iter().map(|target| target.machine.clone()));
         self.history(name).started_under = sender.policy;
@@ -66,15 +74,15 @@ impl World {
         }
     }
 
-    fn is_repair(&self, machine: &Machine) -> bool {
-        let mut ledgers =
-            self.api.records.values().filter(|it| it.machine() == machine.name()).flat_map(|it| &it.ledger);
+    pub(super) fn started_at(&self, machine: &str) -> Millis {
+        self.judge.starts.get(machine).map_or(0, |start| start.at)
+    }
+
+    pub(super) fn is_repair(&self, machine: &Machine) -> bool {
         // A first step comes from the cache, which may be this far behind.
         let was_just_sick = |at: &Millis| self.clock.now <= at + 20 * SECOND;
         machine.is_sick()
             || self.judge.recovered_at.get(machine.name()).is_some_and(was_just_sick)
-            || self.judge.races.contains_key(&(Race::LateCancel, machine.name().to_owned()))
-            || ledgers.any(|ledger| ledger.trigger == Trigger::HealthCheck)
             || self.api.remediations.contains_key(machine.name())
     }
 
@@ -90,7 +98,8 @@ impl World {
         let counts = |it: &Start| it.counts && (is_repair || !it.is_repair || it.version <= sender.sent_at);
         let count_in = |fits: &dyn Fn(&MachineDeployment) -> bool| -> BTreeSet<&str> {
             let in_flight = self.api.pools.values().filter(|it| fits(it)).flat_map(|it| self.in_flight(it, is_repair));
-            let counted = in_flight.filter(|name| self.judge.starts.get(*name).is_none_or(counts));
+            // A guarded delete asks no budget, so it may begin beside any start.
+            let counted = in_flight.filter(|name| self.judge.starts.get(*name).is_some_and(counts));
             counted.chain(targets.iter().map(|target| target.machine.as_str())).collect()
         };
         let in_cluster = count_in(&|it| it.cluster == pool.cluster);
@@ -107,11 +116,12 @@ impl World {
     }
 
     /// The flagged Machines of a pool, from their start until what we deleted for them is gone. A repair passes those
-    /// that have stood still for 30 s, and all in a Cluster that has been paused or out of contact.
+    /// that have stood still for 30 s, and those during which the Cluster has been paused or out of contact.
     pub(super) fn in_flight<'a>(&'a self, pool: &'a MachineDeployment, for_a_repair: bool) -> BTreeSet<&'a str> {
-        if for_a_repair && self.race_began(Race::LateStop, &pool.meta.name) > 0 {
-            return BTreeSet::new();
-        }
+        let is_stopped = self.api.is_paused(&pool.cluster) || !self.api.is_in_contact(&pool.cluster);
+        let resumed_at = self.judge.resumed_at.get(&pool.cluster);
+        let was_stopped =
+            |name: &str| is_stopped || resumed_at.is_some_and(|at| at + LONGEST_DELAY >= self.started_at(name));
         let is_recent = |time: Timestamp| !for_a_repair || millis(time) + 30 * SECOND > self.clock.now;
         let moves = |it: &Target| !for_a_repair || (it.clock == Default::default() && it.dropped.is_none());
         let is_detached = |name: &str| self.api.machines.get(name).is_some_and(|it| it.is_detached());
@@ -126,6 +136,6 @@ impl World {
             };
             machine.deleting_since.is_none_or(is_recent).then_some(flagged)
         });
-        claimed.map(|it| it.machine.as_str()).chain(by_machine).collect()
+        claimed.map(|it| it.machine.as_str()).chain(by_machine).filter(|it| !for_a_repair || !was_stopped(it)).collect()
     }
 }

@@ -5,18 +5,25 @@ use std::sync::Arc;
 use super::{Race, targets_of};
 use crate::api::claim::Target;
 use crate::api::marks::SetBy;
+use crate::api::reason::Reason;
 use crate::plan::Step;
-use crate::sim::{Sender, World, cluster_of};
+use crate::sim::setup::PROVISION_TIMEOUT;
+use crate::sim::{SECOND, Sender, World, cluster_of};
 use crate::view::{Machine, MachineSet};
 
 impl World {
     pub fn judge_step(&mut self, step: &Step, sender: Sender) {
         let name = &step.object().1.name;
+        if matches!(step, Step::EndAttempt { .. } | Step::Release { .. }) {
+            // The attempt was over when the record went.
+            self.judge.cancelled_at.retain(|_, version| *version <= sender.read_from);
+        }
         match step {
             Step::Delete { machine } | Step::Detach { machine, .. } if machine.is_in_control_plane() => {
                 self.broke("a control plane's Machine is taken from it", step.describe());
             }
-            Step::Hold { machine, attempt } => self.judge_hold(machine, attempt),
+            Step::Hold { machine, .. } => self.judge_hold(machine, sender),
+            Step::Discard { machine } => self.judge_discard(machine),
             Step::LiftHold { machine, retirement } => self.judge_lift(machine, retirement.as_ref(), sender),
             Step::HandBack { machine, .. } => self.judge_hand_back(machine, sender),
             Step::Claim { claim, .. } => {
@@ -55,7 +62,14 @@ impl World {
     }
 
     fn note_failures(&mut self, pool: &str, targets: &[Target]) {
-        self.history(pool).has_spare_failed |= targets.iter().flat_map(|it| &it.dropped).any(|dropped| dropped.failed);
+        for Target { machine, dropped, .. } in targets {
+            let Some(why) = dropped.as_ref().filter(|it| it.failed).map(|it| it.why.reason) else { continue };
+            if why == Reason::ProvisionTimeout && self.started_at(machine) + PROVISION_TIMEOUT * SECOND > self.clock.now
+            {
+                self.broke("an attempt fails before its time", machine.clone());
+            }
+            self.judge.failed_under.extend(self.api.pools.get(pool).map(|it| (machine.clone(), it.template.clone())));
+        }
     }
 
     /// Whether nothing may be scaled or deleted in the pool, and the write cannot be excused.
@@ -95,8 +109,8 @@ impl World {
         if self.ignores_stop(pool, false, sender) {
             self.broke("a paused Cluster is touched", format!("{name} is detached"));
         }
-        if !self.api.machines_of(pool).any(|it| it.is_detached() && !it.is_deleting()) {
-            let is_new = |it: &&Arc<Machine>| it.meta.uid[1..].parse().is_ok_and(|made: u64| made > sender.read_from);
+        if !self.api.machines_of(pool).any(|it| it.is_detached() && !it.may_be_draining()) {
+            let is_new = |it: &&Arc<Machine>| self.vms[it.name()].serial >= sender.read_from;
             self.history(pool).spares =
                 self.api.machines_of(pool).filter(is_new).map(|it| it.name().to_owned()).collect();
         }

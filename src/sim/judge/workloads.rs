@@ -9,7 +9,7 @@ use crate::api::policy::{BlockedDrains, DeadNodeAction, LocalVolumes, SoleReplic
 use crate::api::reason::Reason;
 use crate::api::strategy::Strategy;
 use crate::plan::{Drain, MachineMark, NodeMark, WorkloadAction};
-use crate::sim::setup::{Limits, SOLE_REPLICAS_TIMEOUT};
+use crate::sim::setup::{Limits, PROTECTED_PODS_TIMEOUT, SOLE_REPLICAS_TIMEOUT};
 use crate::sim::workload::{Storage, WorkloadCluster, is_healthy};
 use crate::sim::{Millis, SECOND, Sender, World, millis};
 use crate::view::Machine;
@@ -28,6 +28,7 @@ type Rule = (&'static str, fn(&Deletion) -> bool);
 const FENCES_TOO_SOON: Rule = ("a drain is skipped too soon", |it| !it.is_dead());
 const LOSES_DATA: Rule =
     ("local data is lost", |it| it.limits.policy.local_volumes == LocalVolumes::Block && it.has_local_data());
+const EVICTS_PROTECTED: Rule = ("a protected pod is evicted", |it| it.is_protected());
 const STRANDS_A_VOLUME: Rule = ("a volume is stranded", |it| it.pods().any(|pod| it.is_stranded(pod)));
 const WITH_A_DRAIN: &[Rule] = &[
     ("a drain begins that a budget can never allow", |it| it.pods().any(|pod| it.is_blocked_for_ever(pod))),
@@ -72,6 +73,13 @@ impl Deletion<'_> {
         self.node().is_some() && self.cluster.applications.values().any(|it| it.volume.iter().any(is_here))
     }
 
+    /// The wait counts from when we first find such a pod, which is not before the Machine is made.
+    fn is_protected(&self) -> bool {
+        let is_in_time =
+            self.world.clock.now < self.world.vms[self.machine.name()].made_at + PROTECTED_PODS_TIMEOUT * SECOND;
+        is_in_time && self.world.is_planned(self.machine) && self.pods().any(|pod| pod.protection.is_some())
+    }
+
     fn is_stranded(&self, pod: &Pod) -> bool {
         let zonal = self.cluster.application_of(pod).filter(|it| matches!(it.volume, Some(Storage::InZone(_))));
         zonal.is_some_and(|it| !self.cluster.nodes.values().any(|node| it.can_run_on(node) && self.stays(node)))
@@ -111,7 +119,7 @@ impl World {
     /// For a spare that is not needed.
     pub(super) fn judge_data(&mut self, spare: &Machine, sender: Sender) {
         if self.has_workloads {
-            self.apply_rules(&[LOSES_DATA], spare, sender);
+            self.apply_rules(&[LOSES_DATA, EVICTS_PROTECTED], spare, sender);
         }
     }
 
@@ -122,7 +130,7 @@ impl World {
         }
         let is_fenced = machine.skips_drain == SetBy::Us;
         let goes_first = machine.readable_attempt().is_some_and(|it| it.strategy == Strategy::DeleteFirst);
-        let mut rules = vec![LOSES_DATA];
+        let mut rules = vec![LOSES_DATA, EVICTS_PROTECTED];
         rules.extend(is_fenced.then_some(FENCES_TOO_SOON));
         // The pods of a Node that is given up do not run, whatever we do.
         if !self.is_given_up(machine) {
@@ -176,7 +184,10 @@ impl World {
     pub fn judge_action(&mut self, action: &WorkloadAction, sender: Sender) {
         let mark = (sender, self.clock.now);
         match action {
-            WorkloadAction::Node(node, NodeMark::Shield(true) | NodeMark::StartMoving(_) | NodeMark::Fence(true)) => {
+            WorkloadAction::Node(
+                node,
+                NodeMark::Shield(true) | NodeMark::StartMoving(_) | NodeMark::Fence(true) | NodeMark::Cordon(true),
+            ) => {
                 self.judge.marked.insert(node.name().to_owned(), mark);
             }
             WorkloadAction::Detach(pod) => self.judge.marked.extend([(pod.node.clone(), mark)]),
@@ -196,7 +207,7 @@ impl World {
         }
     }
 
-    /// Whether the workloads give this reason to wait. Empty if it is not about them.
+    /// Whether the workloads give this reason to wait. `None` if it is not about them.
     pub(super) fn is_true_of_workloads(&self, reason: Reason, machine: &Machine) -> Option<bool> {
         let it = Deletion { world: self, machine, cluster: &self.workloads, limits: &self.limits };
         let may_wait_for = |pod: &Pod| match self.limits.policy.blocked_drains {
@@ -221,6 +232,11 @@ impl World {
                 let successor = Some(Retirement::ReplacedBy(name.clone()));
                 it.is_deleting()
                     || self.has_attempts(it.pool().unwrap())
+                    || self.api.records.values().any(|record| {
+                        record.machine() == name
+                            && record.spec.cordon == Some(true)
+                            && self.is_waiting(&record.meta.name)
+                    })
                     || self.api.machines.values().any(|old| old.retirement == successor)
             };
             // After a move, a paused Machine does not name its Node.

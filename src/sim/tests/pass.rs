@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use tracing::subscriber::NoSubscriber;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use crate::runtime::metrics::METRICS;
+use crate::metrics::METRICS;
 use crate::sim::faults::{Fault, INJECTED_PANIC, Moment, RequestFault};
 use crate::sim::{Act, DAY, Simulation, Who, World};
 use crate::view::{Kind, Remediation};

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::is_healthy;
 use crate::api::condition::Truth;
+use crate::api::keys;
 use crate::api::marks::SetBy;
 use crate::sim::capi::set_condition;
 use crate::sim::{Who, World, named};
 use crate::text::digest;
-use crate::view::workload::{Membership, Pod};
+use crate::view::workload::{Membership, Pod, Protection};
 use crate::view::{ConditionStatus, Machine, Meta};
 
 impl World {
@@ -138,6 +139,7 @@ impl World {
         let (version, is_stateful) = (self.workloads.next_version(), self.workloads.applications[app].volume.is_some());
         let name = format!("{app}-{}", if is_stateful { 0 } else { version });
         let membership = Membership { deployment: app.to_owned(), hash: self.template_hash(app), detached: false };
+        let is_protected = self.workloads.applications[app].is_protected;
         let pod = Pod {
             meta: Meta { version, uid: version.to_string(), ..named(&name) },
             labels: [("app".to_owned(), app.to_owned())].into(),
@@ -145,6 +147,7 @@ impl World {
             stateful_set: is_stateful.then(|| app.to_owned()),
             membership: (!is_stateful).then_some(membership),
             pending: true,
+            protection: is_protected.then_some(Protection { key: keys::DO_NOT_DISRUPT, until: None }),
             ..Pod::default()
         };
         self.workloads.pods.insert(name.clone(), pod.into());

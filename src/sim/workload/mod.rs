@@ -34,6 +34,8 @@ pub struct Application {
     /// Whether an operator owns the budget, and moves the pods when their Node is drained.
     pub has_operator: bool,
     pub volume: Option<Storage>,
+    /// Whether its pods ask not to be disrupted.
+    is_protected: bool,
     status: Status,
     /// The Deployment, budget, claim, volume and attachment, as the controller reads them.
     objects: Vec<Item>,
@@ -194,7 +196,9 @@ impl World {
         let has_operator = min_available.is_some() && self.one_in(4);
         let name = format!("app{}", self.workloads.next_version());
         self.say(Who::User, || format!("{name}: {replicas} pods, {volume:?}, budget {min_available:?}"));
-        let application = Application { replicas, min_available, has_operator, volume, ..Application::default() };
+        let is_protected = self.one_in(6);
+        let application =
+            Application { replicas, min_available, has_operator, volume, is_protected, ..Application::default() };
         self.workloads.applications.insert(name.clone(), application.into());
         for index in 0..replicas {
             let pod = self.create_pod(&name);

@@ -7,15 +7,16 @@ use std::sync::Arc;
 
 use tokio::sync::Notify;
 
-use crate::api::keys::{self, kubernetes};
 use crate::api::reason::Reason;
-use crate::plan::{Access, NodeMark, WatchList, WorkloadAction};
-use crate::runtime::api::Error;
+use crate::controller::workload_request;
+use crate::error::Error;
+use crate::plan::{Access, WatchList, WorkloadAction};
+use crate::sim::patches::Patched;
 use crate::sim::process::Client;
 use crate::sim::requests::status;
 use crate::sim::{Act, Millis, Request, SECOND, Safeguard, Sender, Who, World};
 use crate::view::Meta;
-use crate::view::workload::{Focus, Item, Node, Pod, Taint, Workload};
+use crate::view::workload::{Focus, Item, Pod, Workload};
 use crate::workload::query::Query;
 
 #[derive(Default)]
@@ -92,19 +93,17 @@ impl World {
         }
     }
 
-    /// What the API server does with each request of `controller/workload_request.rs`.
     pub fn apply_in_workload(&mut self, action: &WorkloadAction, sender: Sender) -> Result<(), Error> {
         use WorkloadAction::*;
-        let cluster = &mut self.workloads;
+        let (cluster, patch) = (&mut self.workloads, || workload_request::of_action(action).write.body);
         let pod = |seen: &Pod| cluster.pods.get(&seen.meta.name).filter(|it| it.meta.uid == seen.meta.uid);
         let app = |seen: &Meta| cluster.applications.get(&seen.name);
         match action {
-            Node(seen, mark) if cluster.nodes.get(seen.name()).is_some_and(|it| it.meta == seen.meta) => {
-                cluster.edit_node(seen.name(), |node| apply_mark(node, *mark));
+            Node(seen, _) if cluster.nodes.get(seen.name()).is_some_and(|it| it.meta == seen.meta) => {
+                cluster.edit_node(seen.name(), |node| node.merge(&patch()));
             }
             Detach(seen) | Reattach(seen) if pod(seen).is_some_and(|it| it.meta == seen.meta) => {
-                let detached = matches!(action, Detach(_));
-                cluster.edit_pod(&seen.meta.name, |pod| pod.membership.as_mut().unwrap().detached = detached);
+                cluster.edit_pod(&seen.meta.name, |pod| pod.merge(&patch()));
             }
             DeleteDetached(seen) if pod(seen).is_some() => {
                 cluster.edit_pod(&seen.meta.name, |it| it.meta.deleting = true)
@@ -150,26 +149,5 @@ fn answers(query: &Query, item: &Item) -> bool {
         | (Query::AllVolumes, Item::Volume(_))
         | (Query::Attachments, Item::Attachment(_)) => true,
         _ => false,
-    }
-}
-
-fn apply_mark(node: &mut Node, mark: NodeMark) {
-    match mark {
-        NodeMark::Shield(on) => (node.shielded, node.has_scale_down_mark) = (on, on),
-        NodeMark::StartMoving(now) => {
-            (node.moving_since, node.cordoned, node.unschedulable) = (Some(now), !node.unschedulable, true);
-        }
-        NodeMark::Cordon(on) => (node.cordoned, node.unschedulable) = (on, on),
-        NodeMark::ForgetCordon => node.cordoned = false,
-        NodeMark::StopMoving { keeps_cordon: true } => node.moving_since = None,
-        NodeMark::StopMoving { .. } => {
-            (node.moving_since, node.cordoned, node.unschedulable) =
-                (None, false, node.unschedulable && !node.cordoned);
-        }
-        NodeMark::Fence(on) => node.finalizers = Vec::from_iter(on.then(|| keys::FENCE.to_owned())),
-        NodeMark::OutOfService(now) => {
-            let (key, effect) = (kubernetes::OUT_OF_SERVICE.to_owned(), "NoExecute".to_owned());
-            node.taints.push(Taint { key, effect, time_added: Some(now), ..Taint::default() });
-        }
     }
 }

@@ -21,9 +21,9 @@ use smart_default::SmartDefault;
 pub use self::apps::{DaemonSet, Deployment, DisruptionBudget, StatefulSet};
 pub use self::drain_rule::DrainRule;
 pub use self::node::{Node, Taint};
-#[cfg(test)]
-pub use self::pod::Membership;
 pub use self::pod::Pod;
+#[cfg(test)]
+pub use self::pod::{Membership, Protection};
 pub use self::storage::{Attachment, Volume, VolumeClaim};
 use super::Meta;
 use super::raw::{Raw, read};

@@ -122,6 +122,10 @@ fn on_delete_pools_refresh_machines_of_the_old_set_and_of_the_new() {
             // The MachineDeployment has given the Machine's place to the new set.
             s.refresh_waits_on(stays, "CannotGoBack").await?;
             s.cloud.release_boots();
+            until("three Machines serve", async || Ok(pool.ready_count().await? == 3)).await?;
+            holds_for(secs(2), "the cancel keeps it", async || Ok(pool.ready_count().await? == 3)).await?;
+            s.api.annotate(MACHINE_REFRESH, stays, keys::RETRY, "").await?;
+            s.api.wait_gone(MACHINE, stays).await?;
             return pool.replaces(&[old, &new, stays]).await.map(drop);
         }
         s.refresh_reaches(stays, "Cancelled").await?;

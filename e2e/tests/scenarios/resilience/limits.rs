@@ -34,6 +34,10 @@ fn clusters_that_send_without_end_are_unreachable_within_256_mib_while_another_i
                 holds_for(secs(5), "it stays unreachable", is_lost_once).await?;
             }
             s.unflag(old).await?;
+            let is_free = |pool: &Object| pool.annotation(keys::CLAIM).is_none();
+            s.api.wait(MACHINE_DEPLOYMENT, &pool.name, "is released", is_free).await?;
+            // A spare that has a Node stays until its pods and volumes can be read.
+            trap.release();
             s.refresh_reaches(old, "Cancelled").await.map(drop)
         };
         let is_refreshed = async {

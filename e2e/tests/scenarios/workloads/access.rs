@@ -97,8 +97,12 @@ fn a_hung_workload_cluster_loses_no_machine_and_delays_nothing_else() {
         waits_on(s, &old, "BudgetBlocksDrain", "/web").await?;
         stays(s, &old).await?;
 
-        let _hang = dark.cluster.relay.inject(Match::any().always(), Fault::Hang);
+        // A cancel frees the pool in the dark too. Only the spare stays, since it may hold data.
+        let hang = dark.cluster.relay.inject(Match::any().always(), Fault::Hang);
         s.unflag(&old).await?;
+        until("the pool is free", async || Ok(!dark.has_work_in_flight().await?)).await?;
+        s.refresh_says(&old, "is not needed, but stays").await?;
+        hang.release();
         s.refresh_reaches(&old, "Cancelled").await?;
         assert_eq!(dark.settles_at(1).await?, [old]);
         Ok(())

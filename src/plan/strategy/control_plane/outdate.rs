@@ -6,16 +6,17 @@
 use jiff::{SignedDuration, Timestamp};
 
 use crate::api::attempt::{Attempt, Outdating};
+use crate::api::claim::Dropped;
 use crate::api::keys::{self, capi};
 use crate::api::reason::{Note, Reason};
+use crate::plan::strategy::Decision;
 use crate::plan::strategy::running::Running;
-use crate::plan::workload::Reads;
 use crate::plan::write::{Step, StepKind};
 use crate::view::InfrastructureMachine;
 
 const FIRST_TOUCH_AFTER: SignedDuration = SignedDuration::from_secs(1);
 
-/// Empty until a live read has it.
+/// `None` until a live read has it.
 pub fn infrastructure<'a>(
     Running { ctx, machine, .. }: &Running<'a>,
 ) -> Option<Result<&'a InfrastructureMachine, &'a String>> {
@@ -34,34 +35,26 @@ pub fn obstacle(running @ Running { ctx, machine, .. }: &Running) -> Option<Note
             ctx.pool_name()
         ))),
         Err(why) => Some(Reason::WriteFailed.note(format!(
-            "The infrastructure machine of Machine {name} cannot be read: {why} If that is a \
-                 lack of rights, give the role machine-refresh-control-planes get and patch on its kind."
+            "The infrastructure machine of Machine {name} cannot be read: {why} If that is a lack of rights, \
+             give the role machine-refresh-control-planes get and patch on its kind."
         ))),
     }
 }
 
 /// Set if the API server keeps refusing our change to the name.
-pub fn refused(running: &Running) -> Option<Note> {
+pub fn refused(running: &Running) -> Option<Dropped> {
     running.failure_of(StepKind::SetClonedFrom)
 }
 
-pub fn not_yet(Running { ctx, machine, .. }: &Running) -> String {
-    format!("{} has not taken Machine {} for outdated.", ctx.pool_name(), machine.name())
-}
-
-/// Empty once V is outdated, or while the next touch is not due.
-pub fn next_step(
-    running @ &Running { ctx, machine, stored, .. }: &Running,
-    reads: &mut Reads,
-    alarms: &mut Vec<Timestamp>,
-) -> Option<Step> {
+/// `None` once V is outdated, or while the next touch is not due.
+pub fn next_step(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) -> Option<Step> {
     let outdating = stored.outdating?;
     if machine.outdated {
         return (!outdating.seen).then(|| store(running, Outdating { seen: true, ..outdating }));
     }
-    let touch = touch(running, stored.baseline.as_ref()?.at, alarms)?;
+    let touch = touch(running, stored.baseline.as_ref()?.at, decision)?;
     let Some(infrastructure) = infrastructure(running) else {
-        reads.pool_live |= !ctx.is_live;
+        decision.reads.pool_live |= !ctx.is_live;
         return None;
     };
     Some(match infrastructure.ok().filter(|it| it.original_name().is_none()) {
@@ -70,15 +63,15 @@ pub fn next_step(
     })
 }
 
-/// Empty until it is due. The gaps double, so a control plane that never follows costs a dozen writes.
+/// `None` until it is due. The gaps double, so a control plane that never follows costs a dozen writes.
 pub fn touch(
     running @ &Running { ctx, stored, .. }: &Running,
     since: Timestamp,
-    alarms: &mut Vec<Timestamp>,
+    decision: &mut Decision,
 ) -> Option<Step> {
     let outdating = stored.outdating?;
     let due = outdating.touched_at.map(|last| ctx.deadline(last, last.duration_since(since).max(FIRST_TOUCH_AFTER)));
-    alarms.extend(due);
+    decision.alarms.extend(due);
     due.is_none_or(|time| time <= ctx.now).then(|| store(running, Outdating { touched_at: Some(ctx.now), ..outdating }))
 }
 

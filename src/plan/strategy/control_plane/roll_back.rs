@@ -7,35 +7,28 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{hold, outdate, report};
+use super::outdate;
 use crate::api::attempt::Outdating;
 use crate::api::claim::Dropped;
 use crate::api::keys::capi;
-use crate::api::marks::{Retirement, SetBy};
+use crate::api::marks::SetBy;
 use crate::api::reason::{Note, Reason};
-use crate::plan::gate::{self, Verdict};
+use crate::plan::gate;
 use crate::plan::input::Context;
 use crate::plan::strategy::running::Running;
 use crate::plan::strategy::{CACHED_WITHIN, Decision, NextStep, retire};
-use crate::plan::write::{Drain, Step};
+use crate::plan::write::Step;
 use crate::view::Machine;
 
 /// How long V may stay the only outdated Machine before we take it that it has a cause of its own, like a certificate.
 const OUTDATED_BY_ITSELF_AFTER: SignedDuration = SignedDuration::from_mins(5);
 
-pub fn advance(running @ &Running { ctx, machine, .. }: &Running, decision: &mut Decision) {
-    let may_not_undo =
-        outdate::refused(running).is_some() || outdate::infrastructure(running).is_some_and(|it| it.is_err());
-    if may_not_undo && machine.outdated && ctx.spares.assigned_to(machine.name()).is_some() {
-        // The control plane goes on, and all we can do is to hold V until its spare is ready.
-        return hold::advance(running, decision);
-    }
-    decision.alarms.extend(ctx.down_at(machine));
-    let next = undo_outdating(running, decision).unwrap_or_else(|| remove_spare(running, decision));
-    report(running, decision, next);
+pub fn next_step(running: &Running, decision: &mut Decision) -> NextStep {
+    decision.alarms.extend(running.ctx.down_at(running.machine));
+    undo_outdating(running, decision).unwrap_or_else(|| remove_spare(running, decision))
 }
 
-/// Empty once the control plane has seen the name as it was. It has then made any spare that it will make.
+/// `None` once the control plane has seen the name as it was. It has then made any spare that it will make.
 pub fn undo_outdating(
     running @ &Running { ctx, machine, stored, .. }: &Running,
     decision: &mut Decision,
@@ -72,7 +65,7 @@ pub fn undo_outdating(
     decision.alarms.push(deadline);
     let (pool, name) = (ctx.pool_name(), machine.name());
     let why = Reason::RemovingSpare.note(format!("Waits for {pool} to take Machine {name} for up to date."));
-    Some(outdate::touch(running, undone_at, &mut decision.alarms).filter(|_| machine.outdated).ok_or(why))
+    Some(outdate::touch(running, undone_at, decision).filter(|_| machine.outdated).ok_or(why))
 }
 
 /// The arms of the last `match` are the steps, in their order.
@@ -80,27 +73,18 @@ fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decis
     let (name, outdating) = (machine.name(), stored.outdating.unwrap_or_default());
     let chosen = stored.target.dropped.as_ref().and_then(|dropped| dropped.spare.as_deref());
     // We store the spare's name and remove only that Machine, since a later new one may be from the owner's rollout.
-    if let (None, Some(spare), Some(dropped)) = (chosen, ctx.spares.assigned_to(name), &stored.target.dropped) {
+    if let (None, Some(spare), Some(dropped)) = (chosen, running.spare, &stored.target.dropped) {
         return Ok(running.note_rollback(Dropped { spare: Some(spare.name().to_owned()), ..dropped.clone() }));
     }
     // After a scale-up the control plane wants the spare too.
-    let is_surplus = ctx.spares.assigned_to(name).is_some();
+    let is_surplus = running.spare.is_some();
     let spare = chosen.and_then(|spare| ctx.machine(spare)).filter(|spare| spare.is_deleting() || is_surplus);
     // Someone else has deleted the spare. The control plane may not have seen that, and still be deleting V.
     let may_delete_v = outdating.seen && chosen.is_none() && machine.is_held && !blocks_remediation(running);
     let cached_at = outdating.unmarked_at.map(|time| ctx.deadline(time, CACHED_WITHIN));
     decision.alarms.extend(cached_at);
     match spare {
-        Some(spare) if !spare.is_deleting() && !spare.is_spare_for(name) => {
-            // It cannot be set aside, since a control plane removes the etcd member of a Machine that leaves it.
-            let verdict = gate::before_a_spare_goes(ctx, spare);
-            decision.follow_up(&verdict);
-            if !matches!(verdict, Verdict::Pass) {
-                return Err(verdict.why().cloned().unwrap_or_else(|| retire::checking(spare)));
-            }
-            let retirement = Retirement::SpareFor(name.to_owned());
-            Ok(Step::Mark { machine: spare.clone(), retirement, drain: Drain::Usual, keep: false })
-        }
+        Some(spare) if !spare.is_deleting() && !spare.is_spare_for(name) => retire::spare(ctx, spare, name, decision),
         // Until it has seen that scale-up, it counts one Machine too many, and would choose among unmarked ones.
         None if may_miss_scale_up(running) => Err(match gate::paused_machine(ctx, machine).why() {
             Some(paused) => paused.clone(),

@@ -9,67 +9,92 @@
 //! is retired when its own spare is usable. Which spare that is, `input::spares` works out.
 
 mod roll_back;
-mod take_out;
 
-use super::Decision;
+use super::method::Method;
 use super::running::Running;
+use super::{Decision, NextStep, begin, owners};
+use crate::api::attempt::Attempt;
 use crate::api::claim::Dropped;
-use crate::api::reason::Reason;
-use crate::plan::gate::{Candidate, Verdict};
-use crate::view::Machine;
+use crate::api::pool::PoolKind;
+use crate::api::reason::{Note, Reason};
+use crate::plan::gate::Verdict;
+use crate::plan::write::{Step, StepKind};
+use crate::view::Owner;
 
-pub fn advance(running @ &Running { ctx, machine, stored, .. }: &Running, decision: &mut Decision) {
-    if let Some(step) = roll_back::hand_to_rollout(running) {
-        return running.report(decision, Ok(step));
-    }
-    match &stored.target.dropped {
-        Some(dropped) if ctx.cannot_go_back(machine) => retire_regardless(running, dropped, decision),
-        Some(_) => {
-            let next = roll_back::next_step(running, decision);
-            running.report(decision, next);
+pub struct Detach;
+
+impl Method for Detach {
+    /// The same patch stores what the pool has at that moment.
+    fn add_spare(&self, it @ &Running { ctx, machine, stored, .. }: &Running) -> NextStep {
+        // A set that is about to be scaled down would make a spare, and delete it at once.
+        if ctx.pool.zip(ctx.newest_set()).is_some_and(|(pool, set)| pool.replicas() < set.replicas) {
+            roll_back::await_scaling(ctx)?;
         }
-        None if !machine.is_detached() => take_out::advance(running, decision),
-        None => {
-            let detached_at = stored.baseline.as_ref().map(|baseline| baseline.at);
-            running.retire_or_time_out(with_its_spare(running).as_ref(), detached_at, decision);
+        let is_as_begun = machine.set() == Some(&stored.target.set) && ctx.pool_without_claim().is_some();
+        let attempt = Some(Attempt { baseline: Some(begin::baseline(ctx)), ..stored.clone() });
+        let Some(detach) = owners::detach(ctx, machine, attempt, None).filter(|_| is_as_begun) else { return it.end() };
+        Ok(it.failure_of(StepKind::Detach).map_or(detach, |failure| it.note_rollback(failure)))
+    }
+
+    fn verdict(&self, it: &Running, can_undo: bool, decision: &mut Decision) -> Verdict {
+        let mut verdict = it.ask_gates(can_undo);
+        match (&mut verdict, &it.stored.target.dropped) {
+            // Of several spares, the rollback removes the one that has failed.
+            (Verdict::Abort(Dropped { failed: true, spare: spare @ None, .. }), _) => {
+                *spare = it.spare.map(|spare| spare.name().to_owned());
+            }
+            (Verdict::Wait(wait), Some(dropped)) => wait.why = without_a_place(it, dropped, &wait.why),
+            _ => {}
+        }
+        // That wait can last, and its message should not change while a controller that has restarted reads the Nodes.
+        let is_unread = it.candidate.is_some_and(|it| it.spare.is_some() && it.view.is_none());
+        decision.awaits_answer |= !can_undo && is_unread && it.ctx.workload().is_some();
+        verdict
+    }
+
+    fn undo(&self, it: &Running, decision: &mut Decision) -> NextStep {
+        roll_back::next_step(it, decision)
+    }
+
+    fn overdue(&self, it @ &Running { ctx, machine, .. }: &Running) -> Option<Step> {
+        // The Cluster owns a Machine of a stand-alone set while it is detached, so the set's deletion has missed it.
+        let has_outlived_its_set = ctx.snapshot.subject.pool_kind() == Some(PoolKind::MachineSet)
+            && ctx.pool.is_none()
+            && !ctx.cluster_is_deleting()
+            && matches!(machine.owner, Owner::Detached { is_owned: true, .. });
+        match it.was_deleted_before_a_move() || has_outlived_its_set {
+            true => Some(Step::Delete { machine: machine.clone() }),
+            false => roll_back::hand_to_rollout(it),
+        }
+    }
+
+    /// We undo our changes, so that the Machine is deleted along with its set.
+    fn abandon(&self, it @ &Running { ctx, machine, stored, .. }: &Running, _: &mut Decision) -> NextStep {
+        match ctx.snapshot.sets.get(&stored.target.set) {
+            _ if machine.is_marked() => Ok(Step::Unmark { machine: machine.clone() }),
+            Some(set) if machine.is_detached() => Ok(roll_back::reattach(it, set, stored.clone(), false)),
+            None if machine.is_detached() && ctx.pool.is_some() && !ctx.settings.releasing => Err(Reason::PoolDeleting
+                .note(format!("{} is being deleted, and Machine {} goes with it.", ctx.pool_name(), machine.name()))),
+            _ => Ok(Step::EndAttempt { machine: machine.clone() }),
         }
     }
 }
 
-fn with_its_spare<'a>(running @ Running { ctx, machine, .. }: &Running<'a>) -> Option<Candidate<'a>> {
-    let (candidate, spare) = (running.candidate()?, ctx.spares.assigned_to(machine.name()));
-    // No time runs out for one that cannot go back, so it must not wait for a spare that the pool does not need.
-    let is_of_no_use = |spare: &Machine| ctx.cannot_go_back(machine) && !spare.is_serving();
-    let has_none = spare.is_none_or(|spare| is_of_no_use(spare));
-    Some(if has_none && ctx.pool_is_whole() { candidate.without_spare() } else { candidate.with_spare(spare) })
-}
-
-/// With no way back, V goes as it would have. No time runs out, and what would abort the attempt is waited for.
-fn retire_regardless(running @ &Running { ctx, machine, .. }: &Running, dropped: &Dropped, decision: &mut Decision) {
-    let (candidate, name) = (with_its_spare(running), machine.name());
-    let verdict = match running.ask_gates(candidate.as_ref()) {
-        Verdict::Abort(Dropped { why, .. }) => Verdict::wait(why),
-        verdict => verdict,
-    };
-    running.act_on(&verdict, candidate.as_ref(), decision);
-    // This wait can last, and its message should not change while a controller that has restarted reads the Nodes.
-    let is_unread = candidate.is_some_and(|it| it.spare.is_some() && it.view.is_none());
-    decision.awaits_answer |= is_unread && ctx.workload().is_some();
-    if let Some((progress, why)) = decision.progress.get_mut(name).zip(verdict.why()) {
-        if why.reason == Reason::Cancelled {
-            progress.note = roll_back::stays_outside(running);
-            return;
-        }
-        let stop = Some(why.reason).filter(|reason| reason.waits_for_a_person());
-        // A Machine whose Node is lost would go with no spare, unless a brake forbids that. So the brake is the reason
-        // to show.
-        let brake = machine.node_loss.and_then(|_| ctx.brake_on_giving_up(machine));
-        let reason = stop.or(brake).unwrap_or(Reason::CannotGoBack);
-        progress.note = reason.note(format!(
-            "The attempt has ended ({}), but MachineSet {} has no place for Machine {name} any more. It keeps running \
-             until the pool can do without it, and is then deleted. {} If the new Machine will not do, delete it, and \
-             Cluster API makes another.",
-            dropped.why.reason, running.stored.target.set, why.message
-        ));
+/// Explains a wait of a Machine that cannot go back.
+fn without_a_place(it @ &Running { ctx, machine, stored, .. }: &Running, dropped: &Dropped, why: &Note) -> Note {
+    if why.reason == Reason::Cancelled {
+        return roll_back::stays_outside(it);
     }
+    let stop = Some(why.reason).filter(|reason| reason.waits_for_a_person());
+    // A Machine whose Node is lost would go with no spare, unless a brake forbids that. So the brake is the reason to show.
+    let brake = machine.node_loss.and_then(|_| ctx.brake_on_giving_up(machine));
+    stop.or(brake).unwrap_or(Reason::CannotGoBack).note(format!(
+        "The attempt has ended ({}), but MachineSet {} has no place for Machine {} any more. It keeps running until the \
+         pool can do without it, and is then deleted. {} If the new Machine will not do, delete it, and Cluster API \
+         makes another.",
+        dropped.why.reason,
+        stored.target.set,
+        machine.name(),
+        why.message
+    ))
 }

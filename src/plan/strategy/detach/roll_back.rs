@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use crate::api::attempt::Attempt;
-use crate::api::claim::{Dropped, Target};
+use crate::api::claim::Target;
 use crate::api::marks::SetBy;
 use crate::api::reason::{Note, Reason};
 use crate::plan::gate;
@@ -22,15 +22,12 @@ pub fn next_step(running @ &Running { ctx, machine, stored, .. }: &Running, deci
         _ if machine.is_marked() => Ok(Step::Unmark { machine: machine.clone() }),
         Some(Place::TakenBy(spare)) => {
             await_scaling(ctx)?;
-            retire::spare(ctx, spare, name).map_err(|verdict| {
-                decision.follow_up(&verdict);
-                retire::checking(spare)
-            })
+            retire::spare(ctx, spare, name, decision)
         }
         Some(Place::Free(set)) => {
             await_scaling(ctx)?;
             let may_cross = may_make_one(ctx, set)?;
-            Ok(running.reattach(set, Attempt { reattached_at: Some(ctx.now), ..stored.clone() }, may_cross))
+            Ok(reattach(running, set, Attempt { reattached_at: Some(ctx.now), ..stored.clone() }, may_cross))
         }
         Some(Place::None) => Err(stays_outside(running)),
         None => await_count(running, decision).and_then(|()| running.end()),
@@ -57,14 +54,32 @@ pub fn hand_to_rollout(running @ &Running { ctx, machine, stored, .. }: &Running
         .sets
         .get(&stored.target.set)
         .filter(|set| machine.is_detached() && ctx.newest_set() != Some(set))?;
-    let why = running.failure_of(StepKind::Mark).or_else(|| running.failure_of(StepKind::Delete))?;
-    let dropped = Some(Dropped { failed: true, why, spare: None });
+    let dropped = Some(running.failure_of(StepKind::Mark).or_else(|| running.failure_of(StepKind::Delete))?);
     let attempt = Attempt { target: Target { dropped, ..stored.target.clone() }, ..stored.clone() };
-    Some(running.reattach(set, attempt, true))
+    Some(reattach(running, set, attempt, true))
+}
+
+pub fn reattach(
+    &Running { ctx, machine, .. }: &Running,
+    set: &Arc<MachineSet>,
+    attempt: Attempt,
+    may_cross: bool,
+) -> Step {
+    let is_surplus = may_cross && machine.takes_delete_mark();
+    let step = |blocks_deletion| Step::Reattach {
+        machine: machine.clone(),
+        set: set.clone(),
+        attempt: attempt.clone(),
+        blocks_deletion,
+        is_surplus,
+    };
+    // Some clusters refuse `blockOwnerDeletion` unless we may update the set's finalizers. After a failure we leave it
+    // out, and the set adds it itself.
+    step(!ctx.snapshot.failed_steps.contains_key(&step(true).id()))
 }
 
 /// Whether V has a place follows from the set's count, so that must be the one that the owner now wants.
-fn await_scaling(ctx: &Context) -> Result<(), Note> {
+pub fn await_scaling(ctx: &Context) -> Result<(), Note> {
     // Until it has seen its pause, it may still scale the set.
     let may_scale = |pool: &MachineDeployment| pool.pause == SetBy::Nobody || !pool.seen_paused.is_true();
     let pool = ctx.snapshot.machine_deployment.as_ref().filter(|pool| may_scale(pool) && !ctx.is_rolling_out());

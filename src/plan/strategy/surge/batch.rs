@@ -1,16 +1,18 @@
-//! The Machines of a claimed pool: which spare is whose, what the gates say, and how many each set should have.
+//! The attempts of one claim: what the gates say of each, and how many Machines each set should have.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
+use crate::api::attempt::Attempt;
 use crate::api::claim::{self, Claim, Dropped};
 use crate::api::marks::Retirement;
-use crate::api::reason::Note;
-use crate::plan::gate::{self, Candidate, Verdict};
-use crate::plan::input::{Context, pair_by_zone};
+use crate::api::reason::Reason;
+use crate::plan::gate::{self, Verdict};
+use crate::plan::input::Context;
 use crate::plan::request::Refreshes;
-use crate::plan::strategy::timer::Timer;
-use crate::plan::strategy::{retire, surplus};
+use crate::plan::strategy::running::Running;
+use crate::plan::strategy::{Decision, NextStep, Progress, Stage, lifecycle, retire, surplus};
 use crate::plan::write::Step;
 use crate::view::{Machine, MachineDeployment, MachineSet};
 
@@ -22,36 +24,21 @@ pub struct Batch<'a> {
     /// The set that makes the spares.
     pub growing_set: Option<&'a Arc<MachineSet>>,
     /// In the claim's order.
-    pub targets: Vec<Target<'a>>,
-    /// The Machines that the pool did not have before and that are not being deleted, the most useful first.
-    spares: Vec<&'a Arc<Machine>>,
+    targets: Vec<Target<'a>>,
 }
 
-pub struct Target<'a> {
-    pub stored: &'a claim::Target,
-    pub state: State<'a>,
-    /// What the gates were asked about. Empty unless it waits and has its record.
-    pub candidate: Option<Candidate<'a>>,
+struct Target<'a> {
+    stored: &'a claim::Target,
+    state: State<'a>,
 }
 
-pub enum State<'a> {
+enum State<'a> {
     /// Still to be replaced.
-    Waiting(Verdict),
+    Waiting(Box<Running<'a>>, Verdict),
     /// Being deleted or gone, whoever did it.
     Retired,
     /// Its attempt is rolled back.
     Kept(&'a Dropped),
-}
-
-impl Target<'_> {
-    pub fn verdict(&self) -> Option<&Verdict> {
-        if let State::Waiting(verdict) = &self.state { Some(verdict) } else { None }
-    }
-
-    pub fn waits_for(&self) -> Option<Note> {
-        let verdict = self.verdict().filter(|verdict| matches!(verdict, Verdict::Wait(_) | Verdict::Unknown(_)))?;
-        Some(retire::note(&self.stored.machine, verdict))
-    }
 }
 
 impl<'a> Batch<'a> {
@@ -60,51 +47,84 @@ impl<'a> Batch<'a> {
         refreshes: &'a Refreshes<'a>,
         pool: &'a Arc<MachineDeployment>,
         claim: &'a Claim,
+        attempts: &'a [Attempt],
     ) -> Self {
-        let was_moved = claim.pool_uid != pool.meta.uid;
-        let reuses_name = |m: &Machine| !was_moved && claim.target(m.name()).is_some_and(|t| t.uid != m.meta.uid);
-        let original = |name: &str| ctx.machine(name).filter(|machine| !machine.is_deleting() && !reuses_name(machine));
-        // A spare has taken over only once the old Machine is deleted. If our mark were enough, writing it would change
-        // the order of the spares, and the mark would have to be written again.
-        let has_taken_over = |spare: &Machine| {
-            (claim.targets.iter().filter_map(|target| ctx.machine(&target.machine).filter(|old| old.is_deleting())))
-                .any(|old| matches!(&old.retirement, Some(Retirement::ReplacedBy(name)) if name == spare.name()))
-        };
-        let in_sets = ctx.machines().filter(|m| !m.is_deleting() && !m.is_set_aside());
-        let mut spares: Vec<_> = in_sets.filter(|m| ctx.is_spare(m) || reuses_name(m)).collect();
-        spares.sort_by_cached_key(|m| {
-            let is_rejected = claim.targets.iter().any(|target| rejects(target, m));
-            (is_rejected, Reverse(m.is_well()), m.is_marked(), Reverse(has_taken_over(m)), m.meta.created)
-        });
-
-        // The best spares take the places of the Machines that have left already, whoever deleted them.
-        let vacancies = claim.existing.iter().filter(|name| original(name).is_none()).count();
-        let waiting =
-            claim.targets.iter().filter(|target| target.dropped.is_none()).filter_map(|t| original(&t.machine));
-        let waiting = Vec::from_iter(waiting);
-        let best = spares.iter().copied().skip(vacancies).take(waiting.len());
-        let mut assigned = pair_by_zone(ctx, &waiting, best.collect()).into_iter();
-
-        let target = |stored: &'a claim::Target| match (original(&stored.machine), &stored.dropped) {
-            (None, _) => Target { stored, state: State::Retired, candidate: None },
-            (Some(_), Some(dropped)) => Target { stored, state: State::Kept(dropped), candidate: None },
+        let state = |attempt: &'a Attempt| match (ctx.claimed(&attempt.target.machine), &attempt.target.dropped) {
+            (None, _) => State::Retired,
+            (Some(_), Some(dropped)) => State::Kept(dropped),
             (Some(machine), None) => {
-                let spare = assigned.next().flatten();
-                let refresh = refreshes.get(&stored.record).filter(|it| it.record.machine() == stored.machine);
-                let candidate = refresh.map(|it| Candidate::of(ctx, refreshes, it, machine).with_spare(spare));
-                let verdict =
-                    candidate.as_ref().map_or_else(|| retire::without_record(ctx, stored), gate::before_the_delete);
-                Target { stored, state: State::Waiting(timer(ctx, claim, stored).apply(ctx, verdict)), candidate }
+                let running = Running::new(ctx, refreshes, machine, attempt);
+                let verdict = running.ask_gates(true);
+                State::Waiting(running.into(), verdict)
             }
         };
+        let targets =
+            attempts.iter().map(|attempt| Target { stored: &attempt.target, state: state(attempt) }).collect();
         let growing_set = ctx.snapshot.sets.get(&claim.set).filter(|set| !set.meta.deleting);
-        Self { ctx, refreshes, pool, claim, growing_set, targets: claim.targets.iter().map(target).collect(), spares }
+        Self { ctx, refreshes, pool, claim, growing_set, targets }
+    }
+
+    /// The attempts whose Machine is still to be replaced.
+    pub fn waiting(&self) -> impl Iterator<Item = (&Running<'a>, &Verdict)> {
+        self.targets
+            .iter()
+            .filter_map(|it| if let State::Waiting(it, why) = &it.state { Some((&**it, why)) } else { None })
     }
 
     /// Whether nothing has happened to any target yet.
     pub fn is_untouched(&self) -> bool {
-        let is_marked = |target: &Target| self.ctx.machine(&target.stored.machine).is_some_and(|m| m.is_marked());
-        self.targets.iter().all(|target| target.verdict().is_some() && !is_marked(target))
+        self.waiting().filter(|(it, _)| !it.machine.is_marked()).count() == self.targets.len()
+    }
+
+    /// After a restore, the raised set may come after its pool. Until this time, it is waited for.
+    pub fn restored_by(&self) -> Option<Timestamp> {
+        let Self { ctx, pool, claim, .. } = self;
+        let is_missing = claim.pool_uid != pool.meta.uid && !ctx.snapshot.sets.contains_key(&claim.set);
+        (is_missing && !ctx.pool_is_deleting()).then(|| ctx.deadline(pool.meta.created, claim.timeout))
+    }
+
+    /// Stores what the verdicts have changed, if anything.
+    pub fn amend(&self) -> Option<Step> {
+        let after = |target: &Target| match &target.state {
+            State::Waiting(it, verdict) => lifecycle::target_after(it, verdict),
+            _ => target.stored.clone(),
+        };
+        let targets = Vec::from_iter(self.targets.iter().map(after));
+        (targets != self.claim.targets)
+            .then(|| Step::Amend { pool: self.pool.clone(), claim: Claim { targets, ..self.claim.clone() } })
+    }
+
+    pub fn note_rollbacks(&self) -> Option<Step> {
+        self.waiting().any(|(_, verdict)| matches!(verdict, Verdict::Abort(_))).then(|| self.amend())?
+    }
+
+    pub fn release(&self) -> Step {
+        Step::Release { pool: self.pool.clone() }
+    }
+
+    /// Takes the pool's step, or tells each record what it waits for.
+    pub fn report(&self, next: NextStep, decision: &mut Decision) {
+        let Self { ctx, claim, pool, .. } = *self;
+        let scaling_back = || Reason::RestoringReplicas.note(format!("Scaling MachineSet {} back.", claim.set));
+        let (waits, is_paused) = (next.as_ref().err(), ctx.cluster_is_paused());
+        let restoring = waits.cloned().unwrap_or_else(scaling_back);
+        for Target { stored, state } in &self.targets {
+            let progress = match state {
+                State::Retired => Progress::new(Stage::Retiring { pool_released: false }, restoring.clone()),
+                State::Kept(dropped) => Progress::rolling_back(dropped, &restoring),
+                State::Waiting(_, Verdict::Abort(dropped)) if !is_paused => Progress::rolling_back(dropped, &restoring),
+                State::Waiting(it, verdict) => {
+                    decision.follow_up(verdict);
+                    decision.alarms.extend(it.timeout_at());
+                    let note = waits.filter(|_| is_paused || it.asked_at.is_none()).cloned();
+                    Progress::surging(note.unwrap_or_else(|| retire::note(&stored.machine, verdict)), it.spare)
+                }
+            };
+            decision.progress.insert(stored.machine.clone(), progress);
+        }
+        decision.alarms.push(ctx.deadline(claim.since, claim.timeout));
+        decision.alarms.extend(pool.rollout_after.into_iter().chain(self.restored_by()));
+        decision.steps.extend(next.ok());
     }
 
     /// How many Machines a set should have besides deleting ones, given what has become of the targets.
@@ -133,14 +153,14 @@ impl<'a> Batch<'a> {
 
     /// The least useful spare of a set that has too many, and the Machine that it was made for.
     pub fn surplus_spare(&self) -> Option<(&'a Arc<Machine>, &'a str)> {
-        let spare = self.spares.iter().rev().find(|spare| self.is_surplus(spare))?;
+        let spare = self.ctx.spares.under_claim.iter().rev().find(|spare| self.is_surplus(spare))?;
         if let Some(Retirement::SpareFor(machine)) = &spare.retirement {
             return Some((spare, machine));
         }
         let still_has_spare = |target: &&Target| {
             matches!(target.state, State::Kept(_)) && self.ctx.leaving_spare(&target.stored.machine).is_none()
         };
-        let rejecting = self.targets.iter().find(|target| rejects(target.stored, spare));
+        let rejecting = self.targets.iter().find(|target| target.stored.rejects(spare.name()));
         let target = rejecting.or(self.targets.iter().find(still_has_spare)).or(self.targets.first())?;
         Some((spare, &target.stored.machine))
     }
@@ -150,7 +170,8 @@ impl<'a> Batch<'a> {
     pub fn first_to_go(&self, growing: &MachineSet) -> Vec<&'a Arc<Machine>> {
         let Self { ctx, claim, .. } = *self;
         let is_settled = |set: &Arc<MachineSet>| set.acknowledged && self.size_of(&set.meta.name) <= set.replicas;
-        let may_be_raised = growing.surge.is_some() || claim.set_version == Some(growing.meta.version);
+        let may_be_raised =
+            growing.surge.is_some() || self.is_untouched() || claim.set_version == Some(growing.meta.version);
         if !may_be_raised && ctx.sets().all(is_settled) {
             return Vec::new();
         }
@@ -160,7 +181,7 @@ impl<'a> Batch<'a> {
         let (here, mut chosen): (Vec<_>, Vec<_>) = flagged.partition(|it| it.set() == Some(&claim.set));
         let is_done = |it: &Target| matches!(it.state, State::Retired) && it.stored.set != claim.set;
         let held = ctx.machines_of(&claim.set).filter(|it| it.is_deleting() && it.has_our_finalizer());
-        let spares = self.spares.iter().rev().copied().filter(|spare| spare.set() == Some(&claim.set));
+        let spares = self.ctx.spares.under_claim.iter().rev().copied().filter(|spare| spare.set() == Some(&claim.set));
         let (expendable, with_data): (Vec<_>, Vec<_>) = spares.partition(|it| surplus::is_expendable(ctx, it));
         let in_order = held.chain(expendable).chain(here).chain(with_data);
         chosen.extend(in_order.take(self.targets.len() - self.count(is_done) as usize));
@@ -169,8 +190,7 @@ impl<'a> Batch<'a> {
 
     /// A Machine that we have marked but not deleted, and that is now to stay.
     pub fn marked_but_staying(&self) -> Option<&'a Arc<Machine>> {
-        let is_waiting =
-            |m: &Machine| self.targets.iter().any(|it| it.verdict().is_some() && it.stored.machine == m.name());
+        let is_waiting = |machine: &Machine| self.waiting().any(|(it, _)| it.machine.name() == machine.name());
         let mut marked = self.ctx.machines().filter(|m| !m.is_deleting() && (m.is_marked() || m.has_our_finalizer()));
         marked.find(|it| it.attempt.is_none() && !it.is_set_aside() && !is_waiting(it) && !self.is_surplus(it))
     }
@@ -191,7 +211,7 @@ impl<'a> Batch<'a> {
         // A set that the claim does not know was made while someone lifted our pause. It is not ours to scale.
         let known = machine.set().filter(|set| *set == self.claim.set || self.claim.sets.contains_key(*set));
         let Some(set) = known else { return false };
-        let worst_first = self.spares.iter().rev().filter(|spare| spare.set() == Some(set));
+        let worst_first = self.ctx.spares.under_claim.iter().rev().filter(|spare| spare.set() == Some(set));
         let surplus = self.size_of(set).saturating_sub(self.wanted(set));
         worst_first.take(surplus as usize).any(|spare| spare.name() == machine.name())
     }
@@ -203,13 +223,4 @@ impl<'a> Batch<'a> {
     fn count(&self, matches: impl Fn(&Target) -> bool) -> u32 {
         self.targets.iter().map(|target| u32::from(matches(target))).sum()
     }
-}
-
-pub fn timer<'a>(ctx: &Context, claim: &'a Claim, target: &'a claim::Target) -> Timer<'a> {
-    let started = ctx.snapshot.sets.get(&claim.set).and_then(|set| set.surge);
-    Timer { target, since: claim.since, started, timeout: claim.timeout, set: &claim.set }
-}
-
-fn rejects(target: &claim::Target, spare: &Machine) -> bool {
-    target.dropped.as_ref().is_some_and(|dropped| dropped.spare.as_deref() == Some(spare.name()))
 }

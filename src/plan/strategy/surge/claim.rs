@@ -9,7 +9,7 @@ use crate::api::marks::SetBy;
 use crate::api::reason::{Note, Reason};
 use crate::plan::gate::{self, Candidate};
 use crate::plan::input::Context;
-use crate::plan::strategy::{attempt, retire};
+use crate::plan::strategy::{begin, retire};
 use crate::plan::write::Step;
 use crate::view::{Machine, MachineDeployment};
 
@@ -83,13 +83,13 @@ pub fn claim(ctx: &Context, pool: &Arc<MachineDeployment>, admitted: &[Candidate
         set: ctx.newest_set().map(|set| set.meta.name.clone()).unwrap_or_default(),
         set_version: ctx.newest_set().map(|set| set.meta.version),
         sets: replicas_by_set(ctx),
-        targets: admitted.iter().map(attempt::target).collect(),
+        targets: admitted.iter().map(begin::target).collect(),
         existing: ctx.snapshot.machines.keys().cloned().collect(),
     };
     if claim.to_json().len() <= MAX_BYTES {
         Ok(Step::Claim { pool: pool.clone(), claim })
     } else {
-        Err(attempt::too_large(ctx))
+        Err(begin::too_large(ctx))
     }
 }
 

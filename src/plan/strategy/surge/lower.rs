@@ -45,6 +45,12 @@ fn await_obvious_choice(ctx: &Context, set: &MachineSet, replicas: u32) -> Resul
 }
 
 /// Cluster API never begins to delete a Machine that someone has paused, but its cache has the deletion by this time.
-pub fn seen_at(ctx: &Context, machine: &Machine) -> Option<Timestamp> {
+fn seen_at(ctx: &Context, machine: &Machine) -> Option<Timestamp> {
     machine.deleting_since.filter(|_| machine.paused).map(|since| ctx.deadline(since, CACHED_WITHIN))
+}
+
+/// When the waits above end by themselves.
+pub fn alarms(ctx: &Context) -> Vec<Timestamp> {
+    let stalls = ctx.sets().filter_map(|set| gate::stalled_at(ctx, set));
+    stalls.chain(ctx.machines().filter_map(|machine| seen_at(ctx, machine))).collect()
 }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::claim::{await_steady, replicas_by_set};
-use super::retire::note_rollbacks;
 use super::{Batch, NextStep};
 use crate::api::claim::Claim;
 use crate::api::reason::{Note, Reason};
@@ -11,7 +10,8 @@ use crate::plan::gate::{self, Asked, Verdict};
 use crate::plan::write::Step;
 use crate::view::MachineSet;
 
-/// For a set without our surge mark. Empty if it has been raised and lowered already.
+/// For a set without our surge mark. `None` if the pool is to be released: it has been raised and
+/// lowered already, or will not be raised.
 pub fn raise(batch @ Batch { ctx, pool, claim, .. }: &Batch, set: &Arc<MachineSet>) -> Option<NextStep> {
     let (is_untouched, replicas) = (batch.is_untouched(), claim.raised_count());
     let step = if set.replicas == replicas && (is_untouched || batch.wanted(&claim.set) < replicas) {
@@ -20,10 +20,10 @@ pub fn raise(batch @ Batch { ctx, pool, claim, .. }: &Batch, set: &Arc<MachineSe
     } else if !is_untouched {
         return prevent_late_raise(batch, set).map(Ok);
     } else if is_refused(batch) {
-        note_rollbacks(batch)?
+        batch.note_rollbacks()?
     } else if !is_as_claimed(batch) {
         // Nothing has been spent yet, so any doubt releases the pool.
-        prevent_late_raise(batch, set).unwrap_or_else(|| Step::Release { pool: (*pool).clone() })
+        prevent_late_raise(batch, set)?
     } else if claim.set_version != Some(set.meta.version) {
         Step::Amend { pool: (*pool).clone(), claim: Claim { set_version: Some(set.meta.version), ..(*claim).clone() } }
     } else {
@@ -42,14 +42,15 @@ pub fn prevent_late_raise(batch: &Batch, set: &Arc<MachineSet>) -> Option<Step> 
 }
 
 fn is_refused(batch: &Batch) -> bool {
-    let mut verdicts = batch.targets.iter().filter_map(|target| target.verdict());
-    verdicts.any(|verdict| matches!(verdict, Verdict::Abort(dropped) if dropped.why.reason == Reason::WriteFailed))
+    batch
+        .waiting()
+        .any(|(_, verdict)| matches!(verdict, Verdict::Abort(dropped) if dropped.why.reason == Reason::WriteFailed))
 }
 
 /// The claim was made from the cache. Here it is checked against a live read.
 fn is_as_claimed(batch @ Batch { ctx, pool, claim, .. }: &Batch) -> bool {
-    let first = batch.targets.iter().find_map(|target| target.candidate);
-    batch.targets.iter().all(|target| target.verdict().is_some_and(Verdict::awaits_spare))
+    let first = batch.waiting().find_map(|(it, _)| it.candidate);
+    batch.waiting().all(|(_, verdict)| verdict.awaits_spare())
         && first.is_some_and(|candidate| matches!(gate::before_a_vm(Asked::Pool, &candidate), Verdict::Pass))
         && await_steady(ctx, pool).is_ok()
         && ctx.newest_set().is_some_and(|newest| newest.meta.name == claim.set)

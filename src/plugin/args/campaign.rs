@@ -4,6 +4,7 @@ use clap::{Args, Subcommand};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
+use crate::api::GROUP;
 use crate::api::campaign::{Approval, MAX_NAME_CHARS, Query, Stage};
 use crate::api::quantity::{DurationText, ShareText, parse_duration, parse_positive_duration, show_duration};
 use crate::api::request::Due;
@@ -105,7 +106,7 @@ pub struct Approve {
 }
 
 fn name(text: &str) -> Result<String, String> {
-    let name = super::without_kind(text).unwrap_or(text).trim();
+    let name = without_kind(text).unwrap_or(text).trim();
     let is_word = |word: &str| {
         word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
             && !word.is_empty()
@@ -163,4 +164,12 @@ fn query(text: &str) -> Result<Query, &'static str> {
         text.split_once('=').filter(|(name, rest)| is_name(name) && !rest.starts_with('=')).unwrap_or(("", text));
     let query = Query { name: name.trim().to_owned(), query: query.trim().to_owned() };
     if query.query.is_empty() { Err("the query is empty") } else { Ok(query) }
+}
+
+/// What follows `campaign/`, in any of kubectl's spellings.
+pub fn without_kind(typed: &str) -> Option<&str> {
+    let (kind, name) = typed.trim().split_once('/')?;
+    let kind = kind.to_ascii_lowercase();
+    let kind = kind.trim_end_matches(GROUP).trim_end_matches('.').trim_start_matches("refresh");
+    matches!(kind, "campaign" | "campaigns").then_some(name)
 }

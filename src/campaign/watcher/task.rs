@@ -10,19 +10,21 @@ use tokio::sync::watch::{self, Receiver};
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::decide::{Input, decide, with_note};
-use super::hold::Answer;
-use super::labels::{self, Key, Unread};
-use super::request;
-use super::targets::{Choice, Criteria};
-use super::watcher::{Campaigns, let_go_on};
+use super::{Campaigns, let_go_on};
 use crate::api::campaign::{Query, RefreshCampaignStatus};
 use crate::api::campaign_reason::{CampaignNote, CampaignReason};
 use crate::api::campaign_targets::{self, CampaignTargetsSpec};
 use crate::api::keys;
 use crate::api::reason::Severity;
+use crate::campaign::decide::{Input, decide, with_note};
+use crate::campaign::hold::Answer;
+use crate::campaign::labels::{self, Key, Unread};
+use crate::campaign::names::unique_name;
+use crate::campaign::request;
+use crate::campaign::targets::{Choice, Criteria};
+use crate::error::Error;
 use crate::pass::State;
-use crate::runtime::api::{Error, found};
+use crate::runtime::api::found;
 use crate::text::{harmless, quoted};
 use crate::view::Campaign;
 
@@ -125,7 +127,7 @@ impl<'a> Task<'a> {
 
     /// `unread` has the Clusters that failed the last time.
     async fn read_or_choose(&self, unread: &mut BTreeSet<Key>) -> Result<CampaignTargetsSpec, CampaignNote> {
-        let (api, campaign, name) = (&self.campaigns.api, &self.campaign, request::unique_name(&self.campaign));
+        let (api, campaign, name) = (&self.campaigns.api, &self.campaign, unique_name(&self.campaign));
         let failed = |error: Error| {
             let cause = error.clause();
             CampaignReason::WriteFailed.note(format!(

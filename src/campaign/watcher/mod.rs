@@ -3,6 +3,8 @@
 //! A campaign's refreshes move only while its task says so, and it has a task only while the watch works. So a pause
 //! that comes while we cannot see it still holds them.
 
+mod task;
+
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -16,15 +18,16 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
 use tracing::{Instrument, error, info, info_span, warn};
 
+use self::task::{RETRY_AFTER, Task};
 use super::decide::{Action, orphans};
-use super::task::{RETRY_AFTER, Task};
 use super::{Prometheus, request};
 use crate::api::{GROUP, campaign};
 use crate::controller::{Events, WatchScope};
+use crate::error::Error;
 use crate::fleet::Change;
+use crate::metrics::{CAMPAIGN_STATES, METRICS, Readings};
 use crate::pass::State;
-use crate::runtime::api::{Api, Error, Verb};
-use crate::runtime::metrics::{CAMPAIGN_STATES, METRICS, Readings};
+use crate::runtime::api::{Api, Verb};
 use crate::runtime::preflight;
 use crate::runtime::watch::watch;
 use crate::view::{Campaign, Kind};

@@ -2,7 +2,7 @@
 
 use super::NextStep;
 use crate::api::attempt::{Attempt, Baseline, Outdating};
-use crate::api::claim::{Clock, Format, MAX_BYTES, Target};
+use crate::api::claim::{Clock, MAX_BYTES, Target};
 use crate::api::reason::{Note, Reason};
 use crate::api::strategy::Strategy;
 use crate::plan::gate::Candidate;
@@ -20,11 +20,9 @@ pub fn begin(candidate @ &Candidate { ctx, machine, .. }: &Candidate, strategy: 
 }
 
 pub fn new(ctx: &Context, target: Target, strategy: Strategy) -> Attempt {
-    let (since, timeout, outdating) =
-        (ctx.now, ctx.provision_timeout(), ctx.is_control_plane().then(Outdating::default));
-    let template = ctx.snapshot.control_plane.as_ref().map(|control_plane| control_plane.template.clone());
-    let (baseline, reattached_at) = (None, None);
-    Attempt { format: Format, strategy, since, timeout, target, baseline, reattached_at, outdating, template }
+    let outdating = ctx.is_control_plane().then(Outdating::default);
+    let template = ctx.pool.map(|pool| pool.template().to_owned());
+    Attempt { outdating, template, ..Attempt::new(strategy, ctx.now, ctx.provision_timeout(), target) }
 }
 
 /// What is stored of a Machine whose attempt starts now.

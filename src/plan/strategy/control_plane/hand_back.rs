@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 
-use super::{Decision, Progress, Stage};
 use crate::api::condition::Truth;
 use crate::api::keys::{self, capi};
 use crate::api::reason::{Note, Reason};
@@ -16,6 +15,7 @@ use crate::api::strategy::StrategyChoice;
 use crate::plan::gate::{self, Asked, Candidate, Verdict};
 use crate::plan::input::Context;
 use crate::plan::request::{Refresh, Refreshes, health_check_asks};
+use crate::plan::strategy::{Decision, Progress, Stage};
 use crate::plan::workload::{NodeToDrain, how_to_skip_checks, watch_list};
 use crate::plan::write::Step;
 use crate::view::{Machine, OwnerRemediation};
@@ -81,7 +81,7 @@ fn cause(ctx: &Context, refreshes: &Refreshes, machine: &Arc<Machine>, decision:
     }
 }
 
-/// For a Machine that a health check asks for. Empty while a spare can be had.
+/// For a Machine that a health check asks for. `None` while a spare can be had.
 fn no_spare_for_repair(
     ctx: &Context,
     refreshes: &Refreshes,
@@ -97,7 +97,8 @@ fn no_spare_for_repair(
         let attempt = flagged.filter(|it| it.is_held && !it.is_deleting()).and_then(|it| it.readable_attempt());
         let late_at = attempt.map(|it| ctx.deadline(it.since, it.timeout.saturating_mul(2)));
         decision.alarms.extend(late_at);
-        return (late_at <= Some(ctx.now)).then(|| "The controller runs without --control-planes.".to_owned());
+        let is_left_to_the_rollback = late_at.is_some_and(|time| time > ctx.now);
+        return (!is_left_to_the_rollback).then(|| "The controller runs without --control-planes.".to_owned());
     }
     if !ctx.can_make_spares() {
         return Some(format!("We cannot have {pool} make a spare."));
@@ -196,7 +197,7 @@ fn note(ctx: &Context, machine: &Machine, state: &OwnerRemediation, cause: &str,
             "{cause} Nor does {pool} remediate Machine {name}: {answer} Mend the Machine, or those that etcd needs."
         ));
     }
-    if state.is_requested && machine.is_in_control_plane() {
+    if state.is_requested {
         let late_at = ctx.remediation_late_at(state);
         decision.alarms.push(late_at);
         if late_at <= ctx.now {

@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 
 use crate::api::keys::{self, capi};
 use crate::api::refresh::{MAX_REASON_CHARS, MachineRefreshSpec, Trigger};
+use crate::error::Error;
 use crate::plugin::args::Request;
 use crate::plugin::kept;
 use crate::plugin::refresh_status::options_in_words;
 use crate::plugin::screen::node_suffix;
 use crate::plugin::session::{Session, failure};
 use crate::plugin::wait::Followed;
-use crate::runtime::api::{Error, replacement_patch};
+use crate::runtime::api::replacement_patch;
 use crate::text::clipped;
 use crate::view::{Kind, Machine, MachineRefresh, Meta, Owner};
 

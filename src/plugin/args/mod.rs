@@ -1,5 +1,7 @@
 //! The command line.
 
+pub mod campaign;
+
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -8,8 +10,6 @@ use jiff::SignedDuration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 
-use super::campaign::args as campaign;
-use super::hints::flag;
 use crate::api::quantity::{parse_duration, parse_positive_duration, show_duration};
 use crate::api::refresh::MAX_REASON_CHARS;
 use crate::api::strategy::StrategyChoice;
@@ -334,6 +334,14 @@ fn reason(text: &str) -> Result<String> {
 fn timeout(text: &str) -> Result<Duration, String> {
     let duration = if text.trim() == "0" { Duration::ZERO } else { parse_duration(text)?.unsigned_abs() };
     Ok(if duration.is_zero() { Duration::MAX } else { duration })
+}
+
+/// `--name=value`, quoted so that a shell takes the value as it is.
+pub fn flag(name: &str, value: &str) -> String {
+    match value.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@=,".contains(c)) {
+        true => format!("--{name}={value}"),
+        false => format!("--{name}='{}'", value.replace('\'', r"'\''")),
+    }
 }
 
 #[cfg(test)]

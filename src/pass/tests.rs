@@ -1,0 +1,96 @@
+//! What a pass remembers of the API server's answers.
+
+use std::cell::Cell;
+
+use futures::executor::block_on;
+use jiff::{SignedDuration, Timestamp};
+use kube::core::Status;
+
+use super::{Io, Read, live};
+use crate::error::Error;
+use crate::plan::tests::fixture::{SECOND, World};
+use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
+use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, Object, Reference};
+
+/// A server on which a request for one Machine takes a minute, and from which `md-0` has vanished.
+struct Server {
+    pool: Snapshot,
+    now: Cell<Timestamp>,
+    listed_at: Cell<Option<Timestamp>>,
+}
+
+impl Io for Server {
+    fn now(&self) -> Timestamp {
+        self.now.get()
+    }
+
+    async fn read(&self, _: &str, read: Read) -> Result<Vec<Object>, Error> {
+        Ok(match read {
+            Read::Get(Kind::Machine, _) => {
+                self.now.update(|now| now + SignedDuration::from_mins(1));
+                Vec::new()
+            }
+            Read::MachinesOf(_) => {
+                self.listed_at.set(Some(self.now()));
+                vec![Object::Machine(self.pool.machines["md-1"].clone())]
+            }
+            _ => Vec::new(),
+        })
+    }
+
+    fn watch_filter(&self) -> Option<&str> {
+        None
+    }
+
+    async fn read_infrastructure(&self, _: &str, _: &Reference) -> Result<InfrastructureMachine, Error> {
+        unreachable!()
+    }
+
+    async fn read_versions(&self, _: &str, _: &Reference) -> Result<ControlPlaneVersions, Error> {
+        unreachable!()
+    }
+
+    async fn step(&self, _: &Step) -> Result<Option<Object>, Error> {
+        unreachable!()
+    }
+
+    async fn report(&self, _: Kind, _: &Report) -> Result<Option<Object>, Error> {
+        unreachable!()
+    }
+
+    fn workload(&self, _: &Subject) -> Access {
+        Access::Off
+    }
+
+    fn watch_workload(&self, _: &Snapshot, _: Option<WatchList>) {}
+
+    fn write_workload(&self, _: &Subject, _: Vec<WorkloadAction>) {}
+
+    async fn await_workload_read(&self, _: &Subject) {}
+}
+
+#[test]
+fn a_live_read_is_no_fresher_than_its_list_of_machines() {
+    let mut world = World::with_pool_of(2);
+    world.flag("md-0");
+    let pool = world.settle("md").snapshot;
+    let server = Server { pool: pool.clone(), now: world.now.into(), listed_at: None.into() };
+    let first = block_on(live::read(&server, &pool, true)).unwrap();
+    assert_eq!(first.read_live_at, None);
+    let second = block_on(live::read(&server, &first, true)).unwrap();
+    assert_eq!(second.read_live_at, server.listed_at.get());
+}
+
+#[test]
+fn a_step_no_longer_counts_as_failing_once_a_try_may_have_landed() {
+    let refused = |code| Error::Answered(Status::failure("no", "").with_code(code).boxed());
+    for (last, still_fails) in [(refused(403), true), (refused(409), true), (Error::Transport(String::new()), false)] {
+        let (mut world, subject) = (World::with_pool_of(1), Subject::pool("ns", "md"));
+        let step = Step::Delete { machine: world.settle("md").snapshot.machines["md-0"].clone() };
+        for error in [refused(403), refused(403), last] {
+            world.pass(SECOND * 5);
+            world.fleet.note_step(&subject, &step, Some(&error), world.now);
+        }
+        assert_eq!(world.fleet.snapshot(&subject, world.now).failed_steps.contains_key(&step.id()), still_fails);
+    }
+}

@@ -168,7 +168,7 @@ pub struct Template {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RefreshCampaignStatus {
-    /// The reason for which it waits now. `None` once it has ended.
+    /// The reason for which it waits now. Empty once it has ended.
     pub waiting_on: Option<String>,
     /// What it waits for, or how it ended, and what you can do.
     pub message: Option<String>,

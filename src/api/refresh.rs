@@ -133,7 +133,7 @@ pub fn small_selector(schema: &mut Schema) {
 pub struct MachineRefreshStatus {
     /// The stage that the refresh is in. Succeeded, Failed and Cancelled are ends.
     pub phase: Option<Phase>,
-    /// The reason for which it waits now. `None` once it has ended.
+    /// The reason for which it waits now. Empty once it has ended.
     pub waiting_on: Option<String>,
     /// What it waits for, or how it ended, and what you can do.
     pub message: Option<String>,

@@ -7,6 +7,7 @@
 //! With that note V belongs to no pool, so it counts against no budget and holds up nothing.
 
 use super::{Decision, owners};
+use crate::api::marks::Retirement;
 use crate::plan::input::Context;
 use crate::plan::request::Refreshes;
 use crate::plan::write::{MachineMark, Report, Step};
@@ -39,7 +40,10 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
             _ if is_noted && !machine.is_deleting() => Some(Step::Delete { machine }),
             _ if !machine.may_be_draining() || !machine.has_keep_hook => None,
             _ if is_in_the_way && ctx.snapshot.cluster.is_some() => Some(Step::Discard { machine }),
-            Some(_) if machine.set().is_some() => owners::detach(ctx, &machine, None, None),
+            // If a move loses its deletion time, only the mark says that it was going.
+            Some(_) if machine.set().is_some() => {
+                owners::detach(ctx, &machine, None, machine.retirement.is_none().then_some(Retirement::NoSpare))
+            }
             // Or a ClusterClass would take its pool for upgrading for as long as it has the old version.
             _ if is_noted && machine.is_in_topology => {
                 Some(Step::NoteKept { machine, at: None, selector: Default::default() })

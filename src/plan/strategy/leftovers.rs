@@ -34,7 +34,7 @@ fn next_step(ctx: &Context) -> Option<Step> {
         return Some(Step::Scale { set: set.clone(), replicas: set.replicas, surge: None });
     }
     let machine = machines().find(|machine| machine.is_marked() && !mark_is_needed(ctx, machine))?.clone();
-    // Only a long drain is detached with no attempt on it. A move or a restore has lost its deletion time.
+    // Only a long drain, or one whose VM is kept, is detached with no attempt on it. A move or a restore has lost its deletion time.
     let was_being_deleted = machine.is_detached() && !machine.is_deleting();
     Some(if was_being_deleted { Step::Delete { machine } } else { Step::Unmark { machine } })
 }

@@ -130,6 +130,19 @@ fn keep_holds_from_when_it_is_asked_whoever_deletes_the_machine_and_ends_with_a_
 }
 
 #[test]
+fn a_machine_to_be_kept_that_a_person_has_deleted_is_deleted_again_if_a_move_interrupts_its_drain() {
+    let mut world = World::with_pool_of(2);
+    world.policy(json!({"paused": true}));
+    world.edit(Kind::MachineRefresh, "md-0", json!({"spec": {"machineName": "md-0", "keep": true}}));
+    world.mark_machines();
+    world.start_deleting("md-0");
+    world.run();
+    world.edit(Kind::Machine, "md-0", json!({"metadata": {"deletionTimestamp": null}}));
+    assert!(world.run().contains(&"delete Machine md-0".to_owned()));
+    assert!(world.has("md-0", keys::KEEP_HOOK));
+}
+
+#[test]
 fn keep_that_is_added_while_a_control_planes_spare_boots_ends_the_attempt_and_is_refused() {
     let mut world = World::surging_control_plane();
     world.edit_record("cp-0", |record| record.spec.keep = Some(true));

@@ -93,6 +93,10 @@ fn is_tidying_up(ctx: &Context, refresh: &Refresh, progress: &Progress, is_leavi
 
 fn progress_of(ctx: &Context, refresh: &Refresh, decision: &Decision) -> Progress {
     let name = refresh.record.machine();
+    // Its Machine is gone, and whatever is planned under that name is about a later one.
+    if refresh.machine.is_none() && !refresh.ledger.is_open() {
+        return Progress { replacement: refresh.ledger.replacement.clone(), ..not_in_flight(ctx, refresh) };
+    }
     let planned = decision.progress.get(name).filter(|_| refresh.is_primary());
     let mut progress = match planned {
         Some(planned) if planned.stage.is_in_flight() => planned.clone(),
@@ -110,8 +114,7 @@ fn progress_of(ctx: &Context, refresh: &Refresh, decision: &Decision) -> Progres
 
 /// The drain that goes on after the pool is released.
 fn after_release(ctx: &Context, refresh: &Refresh, decision: &Decision) -> Option<Progress> {
-    let has_succeeded = refresh.machine.is_none() && !refresh.ledger.is_open();
-    if !refresh.is_primary() || has_succeeded {
+    if !refresh.is_primary() {
         return None;
     }
     let is_leaving = |machine: &Machine| machine.is_deleting() || machine.is_marked_as_flagged();

@@ -54,6 +54,23 @@ fn a_repair_whose_spares_keep_failing_is_handed_back_and_ends_when_the_machine_i
 }
 
 #[test]
+fn a_refresh_that_has_succeeded_stays_so_whatever_is_said_of_a_later_machine_of_that_name() {
+    let mut world = World::with_control_plane_of(3);
+    world.drop_the_flag();
+    world.fail_health_check("cp-0");
+    world.run();
+    world.drain("cp-0");
+    world.run();
+    world.delete(Kind::Machine, "cp-0");
+    world.delete(Kind::Remediation, "cp-0");
+    assert_eq!(world.reason_of("cp-0"), "Refreshed");
+
+    world.add_member("cp-0");
+    world.edit(Kind::Cluster, "prod", json!({"spec": {"paused": true}}));
+    assert_eq!(world.reason_of("cp-0"), "Refreshed");
+}
+
+#[test]
 fn another_kind_of_control_plane_is_refused_by_name_and_its_repairs_are_handed_back() {
     let mut world = World::with_control_plane_of(1);
     let owner = json!({"apiVersion": "", "kind": "TalosControlPlane", "name": "cp", "uid": "", "controller": true});

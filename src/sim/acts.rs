@@ -420,6 +420,8 @@ impl World {
         self.delete::<Machine>(User, machine.name());
         self.history(pool).may_create += 1;
         self.judge.guarded.extend(machine.has_guard.then(|| (machine.name().to_owned(), self.version)));
+        // A move may revive it, and the person still wants it gone.
+        self.judge.asked_by_hand.extend(machine.has_guard.then(|| machine.name().to_owned()));
         Some(())
     }
 }

@@ -97,6 +97,7 @@ impl World {
         let is_short = ready().count() < pool.replicas as usize && ready().all(|it| self.is_original(it));
         // These may each be why the pool is short, or why Cluster API would have deleted the Machine itself.
         let is_disturbed = self.history(key).changed_at > 0 || self.race_began(Race::LateLoss, key) > version;
+        let is_guarding = is_guarding && !self.judge.goes_first.contains(name);
         if is_short && is_guarding && !is_late && !is_disturbed && self.is_planned(machine) && self.is_original(machine)
         {
             self.broke("a guarded Machine is drained too soon", name.to_owned());

@@ -111,8 +111,12 @@ impl World {
         }
         if !self.api.machines_of(pool).any(|it| it.is_detached() && !it.may_be_draining()) {
             let is_new = |it: &&Arc<Machine>| self.vms[it.name()].serial >= sender.read_from;
-            self.history(pool).spares =
-                self.api.machines_of(pool).filter(is_new).map(|it| it.name().to_owned()).collect();
+            let new = Vec::from_iter(self.api.machines_of(pool).filter(is_new).map(|it| it.name().to_owned()));
+            // The last detached Machine may have been deleted only after our read.
+            if self.race_began(Race::LateLoss, pool) <= sender.read_from {
+                self.history(pool).spares.clear();
+            }
+            self.history(pool).spares.extend(new);
         }
         self.history(pool).may_create += 1;
     }

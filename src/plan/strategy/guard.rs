@@ -58,7 +58,12 @@ pub fn admit(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
         Step::AmendAttempt { machine: machine.clone(), attempt }
     };
     let deleted = ctx.machines().filter(|it| it.is_deleting() && it.has_guard && !it.is_guarded());
-    decision.steps.splice(..0, deleted.map(step));
+    let steps = Vec::from_iter(deleted.map(step));
+    // A step that has just failed would otherwise be overtaken.
+    if steps.iter().any(|it| matches!(it, Step::AmendAttempt { .. }) && ctx.keeps_failing(&it.id()).is_none()) {
+        decision.steps.clear();
+    }
+    decision.steps.splice(..0, steps);
 }
 
 /// A Machine that a health check has failed is one that Cluster API remediates.

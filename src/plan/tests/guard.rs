@@ -1,11 +1,12 @@
 //! `guardDeletes`.
 
+use kube::core::Status;
 use serde_json::json;
 
 use super::fixture::{Change, SECOND, World};
 use crate::api::keys::{self, capi};
 use crate::api::refresh::Trigger;
-use crate::plan::{MachineMark, Report};
+use crate::plan::{MachineMark, Next, Report, Subject};
 use crate::view::Kind;
 
 const PASSES: &str = "let the deletion of Machine md-0 pass the guard";
@@ -121,6 +122,23 @@ fn a_delete_beside_a_surge_waits_for_that_ones_spare() {
     world.cancel("md-0");
     world.run();
     assert!(!is_held(&world, "md-1"));
+}
+
+#[test]
+fn a_surge_gives_way_only_once_the_delete_is_guarded_or_that_keeps_failing() {
+    let mut world = guard(World::surging(3, false));
+    delete(&mut world, "md-0");
+    world.settle("md");
+    let Next::Step(step) = world.plan("md").next else { panic!("no step") };
+    let mut fail_and_plan = || {
+        let refused = crate::error::Error::Answered(Status::failure("no", "").with_code(403).boxed());
+        world.fleet.note_step(&Subject::pool("ns", "md"), &step, Some(&refused), world.now);
+        let next = world.next_step().unwrap();
+        world.pass(SECOND * 30);
+        next
+    };
+    assert_eq!(fail_and_plan(), "guard the deletion of Machine md-0");
+    assert!((0..3).any(|_| fail_and_plan() != step.describe()));
 }
 
 #[test]

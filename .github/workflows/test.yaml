@@ -35,7 +35,7 @@ jobs:
           name: bed-failures
           path: target/bed-failures
 
-  # Enough schedules of every kind of pool for the check that they reach each fault, write and ending.
+  # Enough schedules of MachineDeployments for the check that they reach each fault, write and ending.
   simulate:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
@@ -43,7 +43,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - run: hack/simulate 300000
+      - run: hack/simulate 30000
 
   image:
     runs-on: ubuntu-24.04

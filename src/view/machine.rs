@@ -239,6 +239,10 @@ impl Machine {
         matches!(self.retirement, Some(Retirement::ReplacedBy(_) | Retirement::NoSpare))
     }
 
+    pub fn is_replaced_by(&self, spare: &str) -> bool {
+        matches!(&self.retirement, Some(Retirement::ReplacedBy(name)) if name == spare)
+    }
+
     pub fn is_spare_for(&self, flagged: &str) -> bool {
         matches!(&self.retirement, Some(Retirement::SpareFor(name)) if name == flagged)
     }

@@ -1,7 +1,6 @@
 //! A Node that is Ready once proves little. While an earlier replacement is unhealthy, the next may fail as well.
 
 use super::{Candidate, Verdict};
-use crate::api::marks::Retirement;
 use crate::api::reason::Reason;
 use crate::plan::input::Context;
 use crate::view::Machine;
@@ -21,8 +20,8 @@ pub fn check(candidate @ Candidate { ctx, .. }: &Candidate) -> Verdict {
 
 /// The mark tells until the record does.
 fn replaced_by<'a>(ctx: &Context<'a>, new: &Machine) -> Option<&'a str> {
-    let names_it = |old: &Machine| matches!(&old.retirement, Some(Retirement::ReplacedBy(name)) if name == new.name());
-    let by_mark = ctx.machines().find(|old| old.may_be_draining() && names_it(old)).map(|old| old.name());
+    let by_mark =
+        ctx.machines().find(|old| old.may_be_draining() && old.is_replaced_by(new.name())).map(|old| old.name());
     let mut records = ctx.snapshot.records.values();
     let by_record = records.find(|it| it.ledger.as_ref().and_then(|it| it.replacement.as_deref()) == Some(new.name()));
     by_mark.or(by_record.map(|record| record.machine()))

@@ -269,6 +269,11 @@ impl<'a> Context<'a> {
         machine.is_detached() && machine.delete_mark == SetBy::Others && is_lowered
     }
 
+    /// Whether someone else has given `delete-machine` to one of its Machines. A mark of ours would tie with that.
+    pub fn has_owners_choice(&self, set: &str) -> bool {
+        self.machines_of(set).any(|it| it.delete_mark == SetBy::Others && !it.is_deleting())
+    }
+
     pub fn is_on_delete(&self) -> bool {
         self.snapshot.machine_deployment.as_ref().is_some_and(|pool| pool.on_delete)
     }

@@ -51,12 +51,12 @@ enum Use {
 
 impl Use {
     fn of(ctx: &Context, claim: &Claim, spare: &Machine) -> Self {
-        let names_it =
-            |old: &Machine| matches!(&old.retirement, Some(Retirement::ReplacedBy(it)) if it == spare.name());
         let mut flagged = claim.targets.iter().filter_map(|target| ctx.machine(&target.machine));
         match (spare.is_well(), spare.is_marked()) {
             _ if claim.targets.iter().any(|target| target.rejects(spare.name())) => Self::Rejected,
-            (true, false) if flagged.any(|old| old.is_deleting() && names_it(old)) => Self::HasTakenOver,
+            (true, false) if flagged.any(|old| old.is_deleting() && old.is_replaced_by(spare.name())) => {
+                Self::HasTakenOver
+            }
             (true, false) => Self::Ready,
             (true, true) => Self::ReadyButMarked,
             (false, false) => Self::NotReady,

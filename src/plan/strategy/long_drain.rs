@@ -2,7 +2,6 @@
 //! the spare of a repair. Such a Machine is detached, and one that served nothing is detached at once.
 
 use super::{Decision, owners};
-use crate::api::marks::SetBy;
 use crate::api::strategy::{Strategy, StrategyChoice};
 use crate::plan::input::{Context, LONG_DRAIN};
 use crate::plan::request::Refreshes;
@@ -20,8 +19,7 @@ pub fn free_places(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision
         let is_in_the_way =
             ctx.size_of(&set.meta.name) < set.replicas as usize || (!ctx.is_on_delete() && ctx.is_rolling_out());
         // A move would bring it back to life in its set, which could then delete the other one instead.
-        let may_tie = ctx.size_of(&set.meta.name) >= set.replicas as usize
-            && ctx.machines_of(&set.meta.name).any(|it| it.delete_mark == SetBy::Others && !it.is_deleting());
+        let may_tie = ctx.size_of(&set.meta.name) >= set.replicas as usize && ctx.has_owners_choice(&set.meta.name);
         if is_held_for_rollback || !(may_tie || is_in_the_way && !has_no_room) {
             continue;
         }

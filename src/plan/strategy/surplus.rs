@@ -75,7 +75,7 @@ fn surplus_of(ctx: &Context, set: &MachineSet) -> usize {
 fn stands_in_for_detached(ctx: &Context, spare: &Machine) -> bool {
     let Some(flagged) = ctx.spares.made_for(spare.name()).and_then(|name| ctx.machine(name)) else { return false };
     let Some(set) = ctx.set_of(spare) else { return false };
-    let may_tie = ctx.machines_of(&set.meta.name).any(|it| it.delete_mark == SetBy::Others && !it.is_deleting())
+    let may_tie = ctx.has_owners_choice(&set.meta.name)
         || (ctx.pool.is_some_and(Pool::is_autoscaled) && flagged.delete_mark != SetBy::Others);
     !may_tie && !ctx.has_lost_its_place(flagged) && is_expendable(ctx, spare)
 }

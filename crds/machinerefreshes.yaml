@@ -180,7 +180,7 @@ spec:
                 type: string
               conditions:
                 description: |-
-                  The steps: Admitted, ReplacementReady, MachineDeleted, ReplicasRestored and Succeeded.
+                  The steps: Admitted, ReplacementReady, WorkloadsMoved, MachineDeleted, ReplicasRestored and Succeeded.
                   Succeeded is Unknown until the refresh ends. WorkloadsSafe is False if pods have an outage to bear,
                   or were not checked.
                 items:
@@ -253,6 +253,7 @@ spec:
                 enum:
                 - Pending
                 - Surging
+                - Draining
                 - Retiring
                 - RollingBack
                 - Succeeded

@@ -206,6 +206,58 @@ spec:
                     maxItems: 32
                     type: array
                 type: object
+              drain:
+                default:
+                  by: Refresh
+                  podTimeout: 10m
+                description: Who moves the pods off the old Node, and how long they have.
+                properties:
+                  by:
+                    default: Refresh
+                    description: |-
+                      Refresh evicts the pods, and deletes the Machine only once they run elsewhere. ClusterAPI deletes the Machine
+                      first, and leaves the drain to Cluster API.
+                    enum:
+                    - Refresh
+                    - ClusterAPI
+                    type: string
+                  podTimeout:
+                    default: 10m
+                    description: >-
+                      How long the successor of a pod that was Ready has to become Ready. If it does
+                      not, the refresh goes back and fails.
+                    maxLength: 32
+                    minLength: 2
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration like 90s, 1h30m or 30d
+                      rule: >-
+                        self.matches('[0-9]') && self.matches('^ *(((,? +)?[0-9]+
+                        *(?i:w|wks?|weeks?))?((,? +)?[0-9]+ *(?i:d|days?))?((,? +)?[0-9]+[.][0-9]+ *(?i:h|hrs?|hours?)|((,?
+                        +)?[0-9]+ *(?i:h|hrs?|hours?))?((,? +)?[0-9]+[.][0-9]+
+                        *(m|(?i:mins?|minutes?))|((,? +)?[0-9]+ *(m|(?i:mins?|minutes?)))?((,? +)?[0-9]+[.][0-9]+
+                        *(?i:s|secs?|seconds?)|((,? +)?[0-9]+
+                        *(?i:s|secs?|seconds?))?)))|(?i:P([0-9]+W)?([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+S)?)?)) *$')
+                    - message: use a duration above zero
+                      rule: self.matches('[1-9]')
+                  soak:
+                    description: |-
+                      The time between the last move and the delete. The default is 30s if the workload cluster has a Service of type
+                      LoadBalancer, and otherwise 0s.
+                    maxLength: 32
+                    minLength: 2
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration like 90s, 1h30m or 30d
+                      rule: >-
+                        self.matches('[0-9]') && self.matches('^ *(((,? +)?[0-9]+
+                        *(?i:w|wks?|weeks?))?((,? +)?[0-9]+ *(?i:d|days?))?((,? +)?[0-9]+[.][0-9]+ *(?i:h|hrs?|hours?)|((,?
+                        +)?[0-9]+ *(?i:h|hrs?|hours?))?((,? +)?[0-9]+[.][0-9]+
+                        *(m|(?i:mins?|minutes?))|((,? +)?[0-9]+ *(m|(?i:mins?|minutes?)))?((,? +)?[0-9]+[.][0-9]+
+                        *(?i:s|secs?|seconds?)|((,? +)?[0-9]+
+                        *(?i:s|secs?|seconds?))?)))|(?i:P([0-9]+W)?([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+S)?)?)) *$')
+                type: object
               failureTolerance:
                 default: Node
                 description: >-
@@ -343,18 +395,21 @@ spec:
                 - message: use a duration above zero
                   rule: self.matches('[1-9]')
               soleReplicas:
-                default: Evict
+                default: Auto
                 description: |-
-                  What to do when all ready pods of a Deployment are on the Node: Evict warns, while Surge and Restart
-                  start new pods first.
+                  What to do when all ready pods of a Deployment are on the Node. Auto starts a second copy first wherever that is
+                  safe. Surge and Restart do so in two ways, and give up after soleReplicasTimeout. Evict only warns.
                 enum:
+                - Auto
                 - Evict
                 - Surge
                 - Restart
                 type: string
               soleReplicasTimeout:
                 default: 5m
-                description: How long Surge and Restart wait for the new pods before the drain goes ahead.
+                description: >-
+                  How long Surge and Restart wait for the new pods before the drain goes ahead.
+                  So does Auto where Cluster API drains.
                 maxLength: 32
                 minLength: 2
                 type: string

@@ -24,7 +24,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const RESULTS: [Phase; 3] = [Phase::Succeeded, Phase::Failed, Phase::Cancelled];
-const IN_FLIGHT: [Phase; 3] = [Phase::Surging, Phase::Retiring, Phase::RollingBack];
+const IN_FLIGHT: [Phase; 4] = [Phase::Surging, Phase::Draining, Phase::Retiring, Phase::RollingBack];
 pub const CAMPAIGN_STATES: [&str; 6] = ["Pending", "Active", "Replaced", "Gone", "Failed", "Skipped"];
 
 type Labels<const N: usize> = [(&'static str, String); N];
@@ -34,6 +34,7 @@ type Labels<const N: usize> = [(&'static str, String); N];
 pub enum Step {
     Queue,
     Provision,
+    Move,
     Restore,
     Drain,
 }
@@ -56,6 +57,7 @@ pub struct Readings {
     pub longest_drain: SignedDuration,
     pub pools_held: i64,
     pub attempts_exhausted: i64,
+    pub drains_taken_back: i64,
     pub campaigns: BTreeMap<CampaignReason, i64>,
     pub campaign_targets: BTreeMap<&'static str, i64>,
 }
@@ -133,8 +135,13 @@ impl Metrics {
         gauge("pools_paused", "Pools that have our pause", readings.pools_paused);
         gauge("pool_paused_seconds", "The age of our oldest pause", pause);
         gauge("drain_seconds", "How long the oldest Machine that we deleted has been leaving", drain);
-        gauge("pools_held", "Pools that start nothing because their spares keep failing", readings.pools_held);
+        gauge("pools_held", "Pools whose spares keep failing, or whose moved pods did not run", readings.pools_held);
         gauge("attempts_exhausted", "Machines that stay because every attempt failed", readings.attempts_exhausted);
+        gauge(
+            "drains_taken_back",
+            "Machines that stay because their pods did not run elsewhere",
+            readings.drains_taken_back,
+        );
         gauge("leader", "Whether this replica is the one that acts", readings.is_leader.into());
         all.register("panics", "Passes over a pool that have panicked, and were tried again", self.panics.clone());
 

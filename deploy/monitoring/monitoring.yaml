@@ -54,6 +54,14 @@ spec:
           annotations:
             summary: Every attempt has failed for {{ $value }} Machine(s).
             runbook: docs/monitoring.md#machinerefreshattemptsexhausted
+        - alert: MachineRefreshDrainTakenBack
+          expr: max by (job) (machine_refresh_drains_taken_back) > 0
+          keep_firing_for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: The pods of {{ $value }} Machine(s) did not run elsewhere.
+            runbook: docs/monitoring.md#machinerefreshdraintakenback
         - alert: MachineRefreshBrakeHolding
           expr: >-
             max by (job, reason) (machine_refresh_blocked{reason=~"PoolHeld|ReplacementUnhealthy|ContactLost|ClusterUnhealthy|ZoneUnhealthy|OtherZoneDown|HealthCheckHalted"})

@@ -18,6 +18,8 @@ pub const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
 pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const HOST: &str = "example.com/host";
+pub const GPU: &str = "example.com/gpu";
+pub const NO_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 
 /// The prefix of every mark that the controller makes.

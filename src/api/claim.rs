@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::reason::Note;
+use super::reason::{Note, Reason};
 
 /// All annotations of an object share 256 KiB. This fits about 3,000 Machine names.
 pub const MAX_BYTES: usize = 200 * 1024;
@@ -55,6 +55,10 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn has_done_harm(&self) -> bool {
+        self.dropped.as_ref().is_some_and(Dropped::is_harm)
+    }
+
     /// Whether its attempt has failed because of this spare.
     pub fn rejects(&self, spare: &str) -> bool {
         self.dropped.as_ref().is_some_and(|dropped| dropped.spare.as_deref() == Some(spare))
@@ -95,6 +99,13 @@ pub struct Dropped {
     /// The spare to remove, if one of several is at fault.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spare: Option<String>,
+}
+
+impl Dropped {
+    /// Whether pods that we have moved did not run.
+    pub fn is_harm(&self) -> bool {
+        self.why.reason == Reason::PodsNotReady
+    }
 }
 
 /// Reads only the format that this release knows, so that a later one is never misread.

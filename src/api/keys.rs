@@ -73,11 +73,19 @@ pub const DISMISSED: &str = "refresh.cluster.x-k8s.io/dismissed";
 pub const NODE_MARKED: &str = "refresh.cluster.x-k8s.io/node-marked";
 /// The value of [`NODE_MARKED`] once the Node is cordoned for `spec.cordon`, and need not be watched any more.
 pub const NODE_IS_CORDONED: &str = "cordoned";
+/// Its value once the Node has the taint [`NEXT_TO_GO`], and need not be watched any more.
+pub const NODE_IS_TAINTED: &str = "tainted";
+/// A `PreferNoSchedule` taint on a Node whose refresh waits, so that a pod does not have to move twice.
+pub const NEXT_TO_GO: &str = "refresh.cluster.x-k8s.io/next-to-go";
+/// On a Node: the [`NodeDrain`](super::drain::NodeDrain).
+pub const DRAIN: &str = "refresh.cluster.x-k8s.io/drain";
+/// On a pod that has come back to a cordoned Node: its label `cluster.x-k8s.io/drain=skip` is ours.
+pub const CAME_BACK: &str = "refresh.cluster.x-k8s.io/came-back";
 /// On a Machine and its unreachable Node: the finalizer that keeps them until their pods are freed.
 pub const FENCE: &str = "refresh.cluster.x-k8s.io/fence";
 /// On a new Node: its `scale-down-disabled` is ours.
 pub const SHIELDED: &str = "refresh.cluster.x-k8s.io/shielded";
-/// On an old Node: since when its sole replicas are being moved.
+/// On an old Node: since when pods are being moved off it.
 pub const MOVING: &str = "refresh.cluster.x-k8s.io/moving-since";
 /// On an old Node: its cordon is ours.
 pub const CORDONED: &str = "refresh.cluster.x-k8s.io/cordoned";
@@ -106,6 +114,7 @@ pub mod capi {
     pub const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";
     pub const MACHINE_FINALIZER: &str = "machine.cluster.x-k8s.io";
     pub const DRAIN: &str = "cluster.x-k8s.io/drain";
+    pub const PRE_DRAIN_PREFIX: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io";
     pub const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
     pub const AUTOSCALER_MIN: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
     pub const AUTOSCALER_MAX: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
@@ -132,6 +141,10 @@ pub mod capi {
 /// The keys of Kubernetes and its add-ons, in a workload cluster.
 pub mod kubernetes {
     pub const ZONE: &str = "topology.kubernetes.io/zone";
+    pub const HOSTNAME: &str = "kubernetes.io/hostname";
+    pub const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
+    pub const NO_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+    pub const CSI_DRIVERS: &str = "csi.volume.kubernetes.io/nodeid";
     pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
     pub const TEMPLATE_HASH: &str = "pod-template-hash";
     pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";

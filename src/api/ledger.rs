@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::claim::Format;
-use super::reason::Note;
+use super::condition::whole_seconds;
+use super::quantity::show_duration;
+use super::reason::{Note, Reason};
 use super::refresh::{Phase, Trigger};
 
 const KEEP_RECORDS_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -50,6 +52,14 @@ pub struct Ledger {
     pub undrained: bool,
     /// When we first found a pod on its Node that asks not to be disrupted.
     pub protected_since: Option<Timestamp>,
+    /// Whether another such pod has landed there since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub protected_again: bool,
+    /// How far our drain has come. `None` if there is none.
+    pub pods: Option<Pods>,
+    /// The workloads that were seen with no ready pod during it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub outages: BTreeMap<String, Outage>,
     pub flaps: Option<Flaps>,
     pub ending: Option<Ending>,
     /// Whether `asks` has every request that existed when `spec.cancel` was set. Only a later one reopens the refresh.
@@ -81,6 +91,30 @@ pub struct Vacancy {
     pub gone_at: Option<Timestamp>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Pods {
+    Moving,
+    Moved,
+    Returning,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outage {
+    /// The length of those that have ended.
+    pub lasted: SignedDuration,
+    /// The start of one that has not.
+    pub since: Option<Timestamp>,
+}
+
+impl Outage {
+    pub fn end(&mut self, now: Timestamp) {
+        let more = self.since.take().map(|since| now.duration_since(since)).unwrap_or_default();
+        self.lasted = self.lasted.saturating_add(more.max(SignedDuration::ZERO));
+    }
+}
+
 /// How often the Machine has recovered after a spare was made for it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Flaps {
@@ -95,7 +129,7 @@ pub struct Ending {
     pub at: Timestamp,
     #[serde(flatten)]
     pub why: Note,
-    /// After spares have kept failing, the pool starts nothing for as long as its template has this digest.
+    /// After spares have kept failing, or pods have, the pool is held for as long as its template has this digest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub holds_template: Option<String>,
 }
@@ -143,6 +177,27 @@ impl Ledger {
     /// Whether the refresh is past the point of no return.
     pub fn has_deleted(&self) -> bool {
         self.replacement.is_some() || self.vacancy.is_some()
+    }
+
+    /// Whether pods that we have moved did not run, so that the drain was taken back.
+    pub fn has_done_harm(&self) -> bool {
+        self.last_failure.as_ref().is_some_and(|why| why.reason == Reason::PodsNotReady)
+    }
+
+    pub fn is_draining(&self) -> bool {
+        matches!(self.pods, Some(Pods::Moving | Pods::Moved))
+    }
+
+    /// A sentence for each outage. `None` if there was none.
+    pub fn outages_in_words(&self) -> Option<String> {
+        let sentence = |(workload, outage): (&String, &Outage)| match outage.since {
+            Some(since) => format!("{workload} has had no ready pod since {}.", whole_seconds(since)),
+            None => {
+                let seconds = SignedDuration::from_secs(outage.lasted.as_secs_f64().ceil() as i64);
+                format!("{workload} had no ready pod for {}.", show_duration(seconds))
+            }
+        };
+        (!self.outages.is_empty()).then(|| Vec::from_iter(self.outages.iter().map(sentence)).join(" "))
     }
 
     /// What became of a kept Machine's pods, to follow its name.

@@ -7,6 +7,7 @@ pub mod campaign_targets;
 pub mod claim;
 pub mod condition;
 pub mod crds;
+pub mod drain;
 pub mod keys;
 pub mod ledger;
 pub mod marks;

@@ -61,10 +61,12 @@ pub struct RefreshPolicySpec {
     pub attempts: Option<i32>,
     /// Zone retires Machines in one zone at a time, and leaves healthy ones alone while another zone is down.
     pub failure_tolerance: FailureTolerance,
-    /// What to do when all ready pods of a Deployment are on the Node: Evict warns, while Surge and Restart
-    /// start new pods first.
+    /// Who moves the pods off the old Node, and how long they have.
+    pub drain: Drain,
+    /// What to do when all ready pods of a Deployment are on the Node. Auto starts a second copy first wherever that is
+    /// safe. Surge and Restart do so in two ways, and give up after soleReplicasTimeout. Evict only warns.
     pub sole_replicas: SoleReplicas,
-    /// How long Surge and Restart wait for the new pods before the drain goes ahead.
+    /// How long Surge and Restart wait for the new pods before the drain goes ahead. So does Auto where Cluster API drains.
     #[default("5m")]
     pub sole_replicas_timeout: DurationText,
     /// What to do when the Node of a flagged Machine is unreachable.
@@ -100,6 +102,22 @@ pub struct Budget {
     /// A count, or a percentage of the replicas of all the Cluster's pools, rounded up.
     #[default(ShareText::Count(3))]
     pub per_cluster: ShareText,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Drain {
+    /// Refresh evicts the pods, and deletes the Machine only once they run elsewhere. ClusterAPI deletes the Machine
+    /// first, and leaves the drain to Cluster API.
+    pub by: DrainBy,
+    /// How long the successor of a pod that was Ready has to become Ready. If it does not, the refresh goes back and fails.
+    #[default("10m")]
+    #[schemars(transform = above_zero)]
+    pub pod_timeout: DurationText,
+    /// The time between the last move and the delete. The default is 30s if the workload cluster has a Service of type
+    /// LoadBalancer, and otherwise 0s.
+    pub soak: Option<DurationText>,
 }
 
 #[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -154,8 +172,17 @@ pub enum FailureTolerance {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DrainBy {
+    #[default]
+    Refresh,
+    #[serde(rename = "ClusterAPI")]
+    ClusterApi,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum SoleReplicas {
     #[default]
+    Auto,
     Evict,
     Surge,
     Restart,

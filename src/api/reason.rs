@@ -106,8 +106,8 @@ reasons! {
         => Person "Mending the admission policy, quota or role.",
 
     // Brakes.
-    Warning PoolHeld "The pool's spares keep failing."
-        => Person "A new template, or a retry. A Machine whose Node is not Ready does not wait.",
+    Warning PoolHeld "The pool's spares keep failing, or the pods that an earlier refresh moved did not run."
+        => Person "A new template, or a retry. A Machine whose Node is not Ready does not wait, and no repair waits for failed pods.",
     Warning ReplacementUnhealthy "A Machine that has replaced another in the pool is unhealthy, so the next might fail too."
         => Person "That Machine's recovery, repair or deletion. A repair does not wait.",
     Warning ContactLost "Cluster API cannot reach the workload cluster."
@@ -143,7 +143,20 @@ reasons! {
     Normal PreparingDrain "The workload cluster is being read and marked, before the point of no return."
         => Itself "A few requests, or `provisionTimeout`.",
     Normal MovingPods "New pods of a Deployment start elsewhere before the drain."
-        => Itself "The new pods, or `soleReplicasTimeout`.",
+        => Itself "The new pods, or `drain.podTimeout`. Under `Surge` and `Restart`, and where Cluster API drains, `soleReplicasTimeout`.",
+    Warning PodDoesNotFit "A pod on the Node fits on no Node that stays, by its selectors, tolerations, ports, devices or volumes."
+        => Person "Changing the pod or the pool's template, or `skip-workload-checks`. A repair does not wait.",
+    Warning PodMayNotFit "A pod fits on none of the other Nodes, so the Machine stays unless the new Node differs from them.",
+    Normal EvictingPods "The Node is cordoned, and its pods are evicted and start elsewhere."
+        => Itself "The pods, or `drain.podTimeout`. After `provisionTimeout` the rest is left to Cluster API.",
+    Normal Soaking "The pods run elsewhere, and the Node is out of its load balancers."
+        => Itself "The end of `drain.soak`.",
+    Normal ReturningPods "The drain is taken back, and pods that do not run elsewhere return to the Node."
+        => Itself "The pods, or `provisionTimeout`.",
+    Normal WorkloadsMoved "Every pod has left the Node, and those that were Ready run elsewhere.",
+    Normal LeftToClusterApi "Cluster API drains the Node after the delete, so nothing checks that its pods run elsewhere.",
+    Warning BarePod "A pod on the Node has no controller, so nothing starts it again.",
+    Warning WorkloadDown "A workload had no ready pod while its pods were moved.",
     Warning SoleReplica "All ready pods of a Deployment are on the Node, so the drain is an outage.",
     Warning NotDrained "The Machine has `exclude-node-draining`, so no pod is evicted, and no disruption budget applies.",
     Warning Fenced "The Node is dead, so its drain is skipped, disruption budgets included.",
@@ -186,6 +199,8 @@ reasons! {
 
     // Why an attempt is rolled back.
     Warning ProvisionTimeout "The new Machine was not ready in time. This uses up an attempt.",
+    Warning PodsNotReady "A pod that was moved is not Ready, or the new Machine has fallen sick. The drain is taken back, and is not tried again."
+        => Person "Only where a Machine stays beside its pool: mending the cause, and deleting that Machine.",
     Warning WrongZone "The new Machine is in a zone where it cannot take over. This uses up an attempt.",
     Warning AvoidedNode "The new Machine's Node matches `spec.avoid`. This uses up an attempt.",
     Warning PauseLifted "Someone lifted our pause. This uses up an attempt.",

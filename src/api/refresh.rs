@@ -22,6 +22,7 @@ const TOO_LARGE: &str = "TooLarge";
 
 pub const ADMITTED: &str = "Admitted";
 pub const REPLACEMENT_READY: &str = "ReplacementReady";
+pub const WORKLOADS_MOVED: &str = "WorkloadsMoved";
 pub const MACHINE_DELETED: &str = "MachineDeleted";
 pub const REPLICAS_RESTORED: &str = "ReplicasRestored";
 pub const SUCCEEDED: &str = "Succeeded";
@@ -167,7 +168,7 @@ pub struct MachineRefreshStatus {
     /// When it ended.
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub end_time: Option<Timestamp>,
-    /// The steps: Admitted, ReplacementReady, MachineDeleted, ReplicasRestored and Succeeded.
+    /// The steps: Admitted, ReplacementReady, WorkloadsMoved, MachineDeleted, ReplicasRestored and Succeeded.
     /// Succeeded is Unknown until the refresh ends. WorkloadsSafe is False if pods have an outage to bear,
     /// or were not checked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -179,6 +180,7 @@ pub struct MachineRefreshStatus {
 pub enum Phase {
     Pending,
     Surging,
+    Draining,
     Retiring,
     RollingBack,
     Succeeded,
@@ -187,6 +189,11 @@ pub enum Phase {
 }
 
 impl Phase {
+    /// Whether an attempt is under way, and has neither deleted its Machine nor been given up.
+    pub fn can_go_either_way(self) -> bool {
+        matches!(self, Self::Surging | Self::Draining)
+    }
+
     pub fn has_ended(self) -> bool {
         matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled)
     }

@@ -7,7 +7,7 @@ use crate::api::condition;
 use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
 use crate::api::refresh::{
-    ADMITTED, MACHINE_DELETED, MachineRefreshStatus, Phase, REPLACEMENT_READY, REPLICAS_RESTORED,
+    ADMITTED, MACHINE_DELETED, MachineRefreshStatus, Phase, REPLACEMENT_READY, REPLICAS_RESTORED, WORKLOADS_MOVED,
 };
 use crate::fleet::Store;
 use crate::metrics::{METRICS, Readings, Step};
@@ -57,9 +57,10 @@ fn count(record: &MachineRefresh, store: &Store, now: Timestamp, readings: &mut 
         Phase::Pending => *readings.queued.entry(status.trigger?).or_default() += 1,
         Phase::Succeeded | Phase::Cancelled => {}
         Phase::Failed => {
-            let is_exhausted = record.ledger.as_ref()?.ending.as_ref()?.why.reason == Reason::AttemptsExhausted;
+            let why = record.ledger.as_ref()?.ending.as_ref()?.why.reason;
             let stays = store.machines.get(&record.meta.namespace, record.machine()).is_some();
-            readings.attempts_exhausted += i64::from(is_exhausted && stays);
+            readings.attempts_exhausted += i64::from(why == Reason::AttemptsExhausted && stays);
+            readings.drains_taken_back += i64::from(why == Reason::PodsNotReady && stays);
         }
         phase => {
             *readings.in_flight.entry(phase).or_default() += 1;
@@ -90,7 +91,8 @@ pub fn progress(before: &MachineRefreshStatus, after: &MachineRefreshStatus) {
     let steps = [
         (Step::Queue, after.request_time.filter(|_| before.start_time.is_none()), ADMITTED),
         (Step::Provision, true_since(after, ADMITTED), REPLACEMENT_READY),
-        (Step::Restore, ready, REPLICAS_RESTORED),
+        (Step::Move, ready, WORKLOADS_MOVED),
+        (Step::Restore, true_since(after, WORKLOADS_MOVED).or(ready), REPLICAS_RESTORED),
         (Step::Drain, ready, MACHINE_DELETED),
     ];
     for (step, start, ends_with) in steps {

@@ -296,6 +296,7 @@ fn mark_machine(machine: &Machine, mark: MachineMark) -> Write {
     let mut metadata = match mark {
         MachineMark::NodeMarked(on) => json!({"annotations": {keys::NODE_MARKED: on.then_some("true")}}),
         MachineMark::NodeCordoned => json!({"annotations": {keys::NODE_MARKED: keys::NODE_IS_CORDONED}}),
+        MachineMark::NodeTainted => json!({"annotations": {keys::NODE_MARKED: keys::NODE_IS_TAINTED}}),
         MachineMark::Guard(on) => json!({"annotations": {keys::GUARD_HOOK: on.then_some("guardDeletes")}}),
         MachineMark::Keep(on) => json!({"annotations": {keys::KEEP_HOOK: on.then_some(keys::KEPT)}}),
         MachineMark::Timeouts(timeouts) => {

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::request::with_fence;
 use crate::api::condition::whole_seconds;
-use crate::api::keys::{self, kubernetes};
+use crate::api::drain::NodeDrain;
+use crate::api::keys::{self, capi, kubernetes};
 use crate::plan::{NodeMark, WorkloadAction};
 use crate::runtime::api::{Verb, Write};
 use crate::view::Meta;
@@ -14,6 +15,14 @@ use crate::workload::WorkloadWrite;
 pub fn of_action(action: &WorkloadAction) -> WorkloadWrite {
     match action {
         WorkloadAction::Node(node, mark) => on_node(node, *mark),
+        WorkloadAction::NoteDrain(node, drain) => note_drain(node, drain.as_ref()),
+        WorkloadAction::Evict { pod, budget_version } => evict(pod, *budget_version),
+        WorkloadAction::SkipInDrain(pod, on) => {
+            let (labels, annotations) =
+                (json!({capi::DRAIN: on.then_some("skip")}), json!({keys::CAME_BACK: on.then_some("true")}));
+            let verb = if *on { "have the drain skip" } else { "unmark" };
+            Target::pod(pod).patch(verb, json!({"metadata": {"labels": labels, "annotations": annotations}}))
+        }
         WorkloadAction::Detach(pod) => {
             let set = pod.membership.as_ref().map(|member| format!("{}-{}", member.deployment, member.hash));
             relabel(pod, "detach", None, set)
@@ -57,6 +66,12 @@ fn on_node(node: &Node, mark: NodeMark) -> WorkloadWrite {
             ("uncordon", cordon(json!({keys::MOVING: null, keys::CORDONED: null}), Value::Null))
         }
         NodeMark::ForgetCordon => ("unmark", annotate(json!({keys::CORDONED: null}))),
+        NodeMark::NextToGo(on) => {
+            let ours =
+                Taint { key: keys::NEXT_TO_GO.to_owned(), effect: "PreferNoSchedule".to_owned(), ..Taint::default() };
+            let taints = node.taints.iter().filter(|taint| taint.key != ours.key).chain(on.then_some(&ours));
+            (if on { "taint" } else { "remove our taint from" }, json!({"spec": {"taints": Vec::from_iter(taints)}}))
+        }
         NodeMark::Fence(on) => {
             let patch = json!({"metadata": {"finalizers": with_fence(&node.finalizers, on)}});
             (if on { "add our finalizer to" } else { "remove our finalizer from" }, patch)
@@ -71,7 +86,37 @@ fn on_node(node: &Node, mark: NodeMark) -> WorkloadWrite {
             ("put out of service", json!({"spec": {"taints": Vec::from_iter(node.taints.iter().chain([&taint]))}}))
         }
     };
-    Target { kind: "Node", collection: "/api/v1/nodes".to_owned(), meta: &node.meta }.patch(verb, patch)
+    Target::node(node).patch(verb, patch)
+}
+
+/// The cordon and the label for load balancers go with the note that says whose they are.
+fn note_drain(node: &Node, drain: Option<&NodeDrain>) -> WorkloadWrite {
+    let mut patch = json!({"metadata": {"annotations": {keys::DRAIN: drain.map(NodeDrain::to_json)}}});
+    let is_excluded = drain.is_some_and(|it| it.excluded);
+    let mut verb = if drain.is_some() { "note the drain on" } else { "remove the note of the drain from" };
+    if is_excluded != node.drain.as_ref().is_some_and(|it| it.excluded) {
+        patch["metadata"]["labels"] = json!({kubernetes::NO_LOAD_BALANCERS: is_excluded.then_some("true")});
+        verb = if is_excluded { "have load balancers drop" } else { "let load balancers use" };
+    }
+    if let Some(drain) = drain.filter(|it| it.returned_at.is_none()) {
+        patch["metadata"]["annotations"][keys::MOVING] = json!(drain.since);
+        if !node.unschedulable {
+            patch["metadata"]["annotations"][keys::CORDONED] = "true".into();
+            (patch["spec"], verb) = (json!({"unschedulable": true}), "cordon");
+        }
+    }
+    Target::node(node).patch(verb, patch)
+}
+
+fn evict(pod: &Pod, budget_version: u64) -> WorkloadWrite {
+    let Meta { namespace, name, uid, .. } = &pod.meta;
+    let body = json!({
+        "apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"namespace": namespace, "name": name},
+        "deleteOptions": {"preconditions": {"uid": uid}},
+    });
+    let mut eviction = Target::pod(pod).write("evict", Verb::Create, body);
+    eviction.write.path += "/eviction";
+    WorkloadWrite { eviction: Some(budget_version), ..eviction }
 }
 
 fn relabel(pod: &Pod, verb: &str, hash: Option<&str>, detached_from: Option<String>) -> WorkloadWrite {
@@ -86,6 +131,10 @@ struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
+    fn node(node: &'a Node) -> Self {
+        Self { kind: "Node", collection: "/api/v1/nodes".to_owned(), meta: &node.meta }
+    }
+
     fn pod(pod: &'a Pod) -> Self {
         Self { kind: "pod", collection: format!("/api/v1/namespaces/{}/pods", pod.meta.namespace), meta: &pod.meta }
     }
@@ -107,6 +156,7 @@ impl<'a> Target<'a> {
         WorkloadWrite {
             what: format!("{action} {} {}", self.kind, full_name.trim_start_matches('/').escape_debug()),
             write: Write { verb, path: format!("{}/{name}", self.collection), body },
+            eviction: None,
         }
     }
 }

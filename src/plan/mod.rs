@@ -166,7 +166,7 @@ fn plan(ctx: &Context, always_report: bool) -> Plan {
 
     let mut plan = Plan { next, demand, ..Plan::default() };
     if should_report {
-        let due = workload::actions::due(ctx, &refreshes, |machine| decision.is_moving_pods(machine));
+        let due = workload::actions::due(ctx, &refreshes, &decision.work);
         decision.reads.workload_live |= due.wants_live_read;
         if due.wants_pool_read && matches!(plan.next, Next::Wait) {
             plan.next = Next::ReadLive;

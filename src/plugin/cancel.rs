@@ -122,7 +122,7 @@ async fn cancel(session: &Session, record: &MachineRefresh, is_dry_run: bool) ->
         patched.map_err(|error| failure(&format!("cancel MachineRefresh {name}"), &error))?;
         // The status may be outdated, so only the Machine can tell whether it is being deleted.
         let live = session.find::<Machine>(&record.meta.namespace, machine).await;
-        is_too_late = live.is_ok_and(|found| found.map_or(phase == Phase::Surging, |machine| machine.is_deleting()));
+        is_too_late = live.is_ok_and(|found| found.map_or(phase.can_go_either_way(), |machine| machine.is_deleting()));
     }
     session.screen.say(&match phase {
         _ if is_too_late => format!(

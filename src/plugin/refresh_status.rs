@@ -50,7 +50,8 @@ impl MachineRefresh {
     pub(super) fn pod_warning(&self) -> Option<&Condition> {
         let safety = condition::find(&self.status.conditions, WORKLOADS_SAFE);
         let has_deleted = self.ledger.as_ref().is_some_and(|ledger| ledger.has_deleted());
-        let pods_stayed = matches!(self.phase(), Phase::Failed | Phase::Cancelled) && !has_deleted;
+        let had_outage = self.ledger.as_ref().is_some_and(|ledger| !ledger.outages.is_empty());
+        let pods_stayed = matches!(self.phase(), Phase::Failed | Phase::Cancelled) && !has_deleted && !had_outage;
         safety.filter(|it| !it.is_true() && self.has_current_status() && !pods_stayed)
     }
 
@@ -80,7 +81,7 @@ impl MachineRefresh {
             _ if self.needs_attention() => Tone::WARNING,
             Phase::Cancelled => Tone::FAINT,
             Phase::Pending => Tone::PLAIN,
-            Phase::Surging | Phase::Retiring => Tone::BUSY,
+            Phase::Surging | Phase::Draining | Phase::Retiring => Tone::BUSY,
         }
     }
 }

@@ -4,8 +4,9 @@ use jiff::Timestamp;
 
 use super::screen::{Screen, Tone, short_duration};
 use crate::api::condition::{self, Condition};
+use crate::api::ledger::Ledger;
 use crate::api::reason::Reason;
-use crate::api::refresh::{MACHINE_DELETED, Phase, REPLACEMENT_READY, REPLICAS_RESTORED};
+use crate::api::refresh::{MACHINE_DELETED, Phase, REPLACEMENT_READY, REPLICAS_RESTORED, WORKLOADS_MOVED};
 use crate::api::strategy::Strategy;
 use crate::view::MachineRefresh;
 
@@ -69,7 +70,9 @@ pub fn ending(screen: &Screen, record: &MachineRefresh) -> String {
     let took = status.end_time.zip(status.request_time).map(|(end, start)| short_duration(end.duration_since(start)));
     let phase = screen.paint(record.tone(), &record.phase().to_string());
     let rest = format!("after {}. {}", took.unwrap_or_default(), screen.hints.message_of(record));
-    screen.paragraph(&format!("{phase} "), &rest)
+    let is_told = record.pod_warning().is_some_and(|it| it.reason == Reason::WorkloadDown.as_str());
+    let outages = record.ledger.as_ref().and_then(Ledger::outages_in_words).filter(|_| !is_told);
+    screen.paragraph(&format!("{phase} "), format!("{rest} {}", outages.unwrap_or_default()).trim_end())
 }
 
 fn steps(record: &MachineRefresh) -> Vec<Step> {
@@ -85,7 +88,12 @@ fn steps(record: &MachineRefresh) -> Vec<Step> {
     // Without a replacement this condition only says that nothing is scaled.
     let restored = reached(REPLICAS_RESTORED).filter(|_| ready.is_some());
     let is_drained = record.pod_warning().is_none_or(|it| it.reason != Reason::NotDrained.as_str());
+    let moves = condition::find(&status.conditions, WORKLOADS_MOVED).is_some_and(|it| {
+        it.is_true() || matches!(phase, Phase::Pending | Phase::Surging | Phase::Draining) && is_drained
+    }) && status.strategy != Some(Strategy::DeleteFirst);
     let removal = match (is_drained, record.keeps_vm()) {
+        (true, true) if moves => "Take the old Machine out, and keep its VM",
+        (true, false) if moves => "Delete the old Machine",
         (true, true) => "Drain the old Machine, and keep its VM",
         (true, false) => "Drain and delete the old Machine",
         (false, true) => "Take the old Machine out, and keep its VM",
@@ -93,7 +101,13 @@ fn steps(record: &MachineRefresh) -> Vec<Step> {
     };
     let turn = ("Wait for its turn".to_owned(), admitted);
     let (add, remove) = ((format!("Add {new}{attempt}"), ready), (removal.to_owned(), reached(MACHINE_DELETED)));
-    let plan = match status.strategy {
+    let mut plan = match status.strategy {
+        _ if record.ledger.as_ref().is_some_and(Ledger::has_done_harm)
+            && ready.is_none()
+            && phase != Phase::Surging =>
+        {
+            vec![turn, ("Add a Machine, and move the pods".to_owned(), None)]
+        }
         Some(Strategy::DeleteFirst) => vec![turn, remove, add],
         // `pool` is set for every kind but a MachineDeployment, and only that is scaled.
         Some(Strategy::Surge) | None if status.pool.is_none() => {
@@ -101,6 +115,9 @@ fn steps(record: &MachineRefresh) -> Vec<Step> {
         }
         _ => vec![turn, add, remove],
     };
+    if moves && plan.len() > 2 {
+        plan.insert(2, ("Move the pods".to_owned(), reached(WORKLOADS_MOVED)));
+    }
     let deletes_first = status.strategy == Some(Strategy::DeleteFirst);
 
     let mut steps = Vec::new();

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::window::{Opening, Window};
 use crate::api::policy::{
-    BlockedDrains, DeadNodeAction, FailureTolerance, LocalVolumes, RefreshPolicySpec, SoleReplicas,
+    BlockedDrains, DeadNodeAction, DrainBy, FailureTolerance, LocalVolumes, RefreshPolicySpec, SoleReplicas,
 };
 use crate::api::quantity::{DurationText, Share, parse_duration, parse_positive_duration};
 use crate::api::strategy::StrategyChoice;
@@ -22,6 +22,10 @@ pub struct Rules {
     pub provision_timeout: Option<SignedDuration>,
     pub attempts: Option<u32>,
     pub failure_tolerance: FailureTolerance,
+    pub drain_by: DrainBy,
+    pub pod_timeout: SignedDuration,
+    /// `None` leaves it to whether the cluster has load balancers.
+    pub soak: Option<SignedDuration>,
     pub sole_replicas: SoleReplicas,
     pub sole_replicas_timeout: SignedDuration,
     /// How long a Node must be unreachable before it counts as dead.
@@ -76,6 +80,9 @@ impl Rules {
             provision_timeout: field("provisionTimeout", optional(&spec.provision_timeout))?,
             attempts: field("attempts", spec.attempts.map(attempts).transpose())?,
             failure_tolerance: spec.failure_tolerance,
+            drain_by: spec.drain.by,
+            pod_timeout: field("drain.podTimeout", parse_positive_duration(&spec.drain.pod_timeout.0))?,
+            soak: field("drain.soak", spec.drain.soak.as_ref().map(|text| parse_duration(&text.0)).transpose())?,
             sole_replicas: spec.sole_replicas,
             sole_replicas_timeout: field("soleReplicasTimeout", parse_duration(&spec.sole_replicas_timeout.0))?,
             dead_after,

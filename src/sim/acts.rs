@@ -35,7 +35,7 @@ acts! {
         DeleteSpare DeletePool MarkSibling ReuseName Move FailNode Flap FailSpare BreakImage BlockCreation HangDrains
         LoseContact ChangePolicy BreakPolicy FailPreflight PauseSet SilenceNode ReclaimVm LoseNextVm RemoveUnjoined
         Keep CloseGate;
-    IN_WORKLOADS: Deploy KillNode HangPods Cordon;
+    IN_WORKLOADS: Deploy KillNode HangPods Cordon BreakRuntime;
     IN_CONTROL_PLANES: FailComponent FailNextNode InfrastructureCacheLags DeleteCluster ToggleFlag Release;
     /// This follows from `Release`.
     AFTER_RELEASE: Reinstall;
@@ -60,6 +60,7 @@ impl Act {
             Self::LoseContact => Self::RegainContact,
             Self::CloseGate => Self::OpenGates,
             Self::BreakPolicy => Self::MendPolicy,
+            Self::BreakRuntime => Self::RepairProvider,
             Self::BreakImage | Self::BlockCreation | Self::HangDrains | Self::HangPods => Self::RepairProvider,
             _ => return None,
         })
@@ -230,6 +231,7 @@ impl World {
             }
             Act::Deploy => self.deploy(pool)?,
             Act::Undeploy => self.remove_applications()?,
+            Act::BreakRuntime => self.provider(pool).bad_runtime = true,
             Act::HangPods => self.faults.pods_hang = true,
             Act::ChangePolicy if !self.limits.starts_nothing() => {
                 self.choose_budgets(1);
@@ -337,11 +339,12 @@ impl World {
     fn repair_provider(&mut self, pool: &str) -> Option<()> {
         let now = self.clock.now;
         let stuck = self.vms.iter_mut().filter(|(name, vm)| name.starts_with(name_of(pool)) && !vm.is_lost);
-        stuck.for_each(|(_, vm)| vm.boots_at = vm.boots_at.or(Some(now)));
+        stuck.for_each(|(_, vm)| (vm.boots_at, vm.runs_no_pods) = (vm.boots_at.or(Some(now)), false));
         self.wake_workload_controllers();
         let it = self.providers.get_mut(pool)?;
         it.fails_preflight = false;
-        let flaws = [&mut it.bad_image, &mut it.blocked, &mut it.drains_hang, &mut self.faults.pods_hang];
+        let flaws =
+            [&mut it.bad_image, &mut it.bad_runtime, &mut it.blocked, &mut it.drains_hang, &mut self.faults.pods_hang];
         flaws.map(std::mem::take).contains(&true).then_some(())
     }
 

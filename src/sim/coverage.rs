@@ -36,7 +36,7 @@ pub fn gaps(kind: PoolKind, coverage: &Coverage) -> Vec<Reached> {
         PoolKind::MachineDeployment => of_machine_deployments(),
         PoolKind::KubeadmControlPlane => of_control_planes(),
         PoolKind::MachineSet => reached(
-            &["DetachMachine", "ReattachMachine", "Delete", "FreePlace", "MarkSurplus"],
+            &["DetachMachine", "ReattachMachine", "Delete", "FreePlace", "MarkSurplus", "Evict"],
             &[Refreshed, ProvisionTimeout],
         ),
         PoolKind::MachinePool => reached(&["Delete"], &[Refreshed, MachinePoolMachine, NodeMayReturn, MachinesMissing]),
@@ -58,7 +58,7 @@ fn of_control_planes() -> Vec<Reached> {
     use Reason::*;
     let steps = ["Hold", "LiftHold", "SetClonedFrom", "Mark", "Unmark", "NoteHandBack", "HandBack"];
     let reasons = [Refreshed, Cancelled, Released, ProvisionTimeout, CannotGoBack, HandedBack, ControlPlaneBlocked];
-    let mut wanted = reached(&[&steps[..], &["TakeBack", "EndRemediation"]].concat(), &reasons);
+    let mut wanted = reached(&[&steps[..], &["TakeBack", "EndRemediation", "Evict"]].concat(), &reasons);
     wanted.extend(steps.into_iter().flat_map(with_each_fault));
     wanted.extend([Act::IN_CONTROL_PLANES, Act::AFTER_RELEASE].concat().into_iter().map(Reached::Act));
     wanted
@@ -73,9 +73,31 @@ fn of_machine_deployments() -> Vec<Reached> {
     let reports = ["CreateRecord", "UpdateRecord", "RecordStatus", "PutPoolRefresh", "SetCondition", "RemoveCondition"];
     let rare_reports = ["DeleteRecord", "DeletePoolRefresh", "SkipRemediation", "Dismiss", "PolicyStatus", "FreePlace"];
     let options = ["Guard", "LiftGuard", "Keep", "NoteKept", "Cordon", "NodeCordoned"];
-    let marks = ["NodeMarked", "Fence", "Drain", "Shield", "StartMoving", "StopMoving", "OutOfService"];
+    let marks = [
+        "NodeMarked",
+        "Fence",
+        "Drain",
+        "Shield",
+        "StartMoving",
+        "StopMoving",
+        "OutOfService",
+        "NoteDrain",
+        "Evict",
+        "NextToGo",
+    ];
     let on_pods = ["Detach", "Reattach", "DeleteDetached", "Restart", "ForceDelete", "DeleteAttachment"];
-    let workloads = [LocalVolume, BudgetBlocksDrain, NewNodeNotReady, WrongZone, MovingPods, WorkloadUnreachable];
+    let workloads = [
+        LocalVolume,
+        BudgetBlocksDrain,
+        NewNodeNotReady,
+        WrongZone,
+        MovingPods,
+        WorkloadUnreachable,
+        EvictingPods,
+        Soaking,
+        PodsNotReady,
+        ReturningPods,
+    ];
     let stops = [ClusterPaused, PoolPaused, PolicyPaused, PolicyInvalid, GateClosed, ProtectedPod];
     let endings =
         [Refreshed, Kept, DeletedByOthers, Cancelled, Recovered, AttemptsExhausted, MachineNotFound, AlreadyRequested];

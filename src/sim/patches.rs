@@ -6,6 +6,7 @@ use super::capi::resize;
 use crate::api::attempt::Attempt;
 use crate::api::claim::Claim;
 use crate::api::condition::Truth;
+use crate::api::drain::NodeDrain;
 use crate::api::keys::{self, capi, kubernetes};
 use crate::api::marks::{Retirement, SetBy};
 use crate::view::workload::{Node, Pod};
@@ -85,6 +86,7 @@ impl Patched for Machine {
             keys::HANDED_BACK => self.is_handed_back = value.is_some(),
             keys::DISMISSED => self.dismissed = value.map(str::to_owned),
             keys::NODE_MARKED => {
+                self.node_tainted = value == Some(keys::NODE_IS_TAINTED);
                 (self.node_marked, self.node_cordoned) = (value.is_some(), value == Some(keys::NODE_IS_CORDONED));
             }
             capi::SKIP_REMEDIATION => self.skip_remediation = value.map(str::to_owned),
@@ -152,6 +154,7 @@ impl Patched for Node {
             keys::SHIELDED => self.shielded = value.is_some(),
             kubernetes::SCALE_DOWN_DISABLED => self.has_scale_down_mark = value.is_some(),
             keys::MOVING => self.moving_since = value.map(|time| time.parse().unwrap()),
+            keys::DRAIN => self.drain = value.map(NodeDrain::parse),
             keys::CORDONED => self.cordoned = value.is_some(),
             _ => panic!("{key} on a Node"),
         }
@@ -161,6 +164,10 @@ impl Patched for Node {
         match field {
             "unschedulable" => self.unschedulable = *value == true,
             "finalizers" => self.finalizers = from_value(value.clone()).unwrap(),
+            "labels" => match value[kubernetes::NO_LOAD_BALANCERS].as_str() {
+                Some(value) => drop(self.labels.insert(kubernetes::NO_LOAD_BALANCERS.to_owned(), value.to_owned())),
+                None => drop(self.labels.remove(kubernetes::NO_LOAD_BALANCERS)),
+            },
             "taints" => self.taints = from_value(value.clone()).unwrap(),
             _ => panic!("{field} of a Node"),
         }

@@ -225,12 +225,7 @@ impl Io for Client {
     }
 
     fn write_workload(&self, _: &Subject, actions: Vec<WorkloadAction>) {
-        let Some(watcher) = self.watcher() else { return };
-        if let (Access::Open(view), [_, ..]) = (&mut *watcher.access.borrow_mut(), &actions[..]) {
-            Arc::make_mut(view).read_live_at = None;
-            watcher.changed.notify_one();
-        }
-        watcher.actions.replace(actions.into_iter().map(|action| (action, self.sender.get())).collect());
+        self.watcher().inspect(|watcher| watcher.queue(actions, self.sender.get()));
     }
 
     async fn await_workload_read(&self, _: &Subject) {

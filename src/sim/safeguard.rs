@@ -8,6 +8,7 @@ use super::{DAY, Request, World, timestamp};
 use crate::api::condition::Truth;
 use crate::api::keys;
 use crate::api::marks::SetBy;
+use crate::api::policy::DrainBy;
 use crate::api::quantity::ShareText;
 use crate::plan::Step;
 use crate::view::workload::{Focus, Item};
@@ -51,6 +52,7 @@ safeguards! {
     "capacity is lost": MissingMachines 3_000_000_021;
     // From here on they need workloads.
     "a sole replica goes down": WorkloadLiveRead 9339, SoleReplicas 89, DepartingNodes 45364;
+    "a Machine goes before its pods run elsewhere": OwnDrain 4;
     "local data is lost": LocalVolumes 244;
     "a protected pod is evicted": ProtectedPods 89;
     "a volume is stranded": ZonalVolumes 294;
@@ -126,6 +128,11 @@ impl World {
             (OutageBrake, Object::Policy(it)) => {
                 if let Ok(rules) = &mut Arc::make_mut(it).rules {
                     Arc::make_mut(rules).max_unhealthy = ShareText::Count(99).parse().unwrap();
+                }
+            }
+            (OwnDrain, Object::Policy(it)) => {
+                if let Ok(rules) = &mut Arc::make_mut(it).rules {
+                    Arc::make_mut(rules).drain_by = DrainBy::ClusterApi;
                 }
             }
             (LookBack, Object::MachineRefresh(it)) => {

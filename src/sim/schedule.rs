@@ -43,7 +43,7 @@ pub fn seeds_of_run(first: u64, count: u64) -> Vec<Range<u64>> {
 }
 
 pub fn has_workloads(seed: u64) -> bool {
-    seed % 5 == 4 && kind_of(seed) == PoolKind::MachineDeployment
+    seed % 5 == 4
 }
 
 pub fn run(seed: u64, without: Option<Safeguard>, transcribe: bool) -> World {

@@ -8,7 +8,7 @@ use super::faults::LONGEST_DELAY;
 use super::{Act, DAY, Millis, SECOND, Simulation, Who::User, World, cluster_of, name_of, named, timestamp};
 use crate::api::condition::Truth;
 use crate::api::policy::{
-    BlockedDrains, Budget, DeadNodeAction, FailureTolerance, LocalVolumes, RefreshPolicySpec, SoleReplicas,
+    BlockedDrains, Budget, DeadNodeAction, DrainBy, FailureTolerance, LocalVolumes, RefreshPolicySpec, SoleReplicas,
 };
 use crate::api::pool::PoolKind;
 use crate::api::quantity::ShareText;
@@ -23,6 +23,7 @@ use crate::view::{
 pub const SOLE_REPLICAS_TIMEOUT: i64 = 30;
 pub const PROTECTED_PODS_TIMEOUT: i64 = 150;
 pub const PROVISION_TIMEOUT: i64 = 60;
+pub const POD_TIMEOUT: i64 = 40;
 
 /// The settings of a schedule. The judge reads them here, and not through the controller's parser.
 #[derive(Clone, SmartDefault)]
@@ -136,6 +137,9 @@ impl World {
                 // The guard takes a moment to be put on.
                 self.act_within(0..if act == Act::DeleteMachine { 4 * SECOND } else { SECOND }, act, pool);
             }
+            if self.has_workloads && self.one_in(6) {
+                self.act_within(0..1, Act::BreakRuntime, pool);
+            }
             if self.one_in(6) {
                 self.edit_pool(User, pool, |pool| pool.autoscaled = true);
             }
@@ -161,13 +165,19 @@ impl World {
     }
 
     pub fn choose_workload_settings(&mut self) {
-        use {BlockedDrains::*, SoleReplicas::*};
+        use BlockedDrains::*;
+        use SoleReplicas::{Evict, Restart, Surge};
         let (policy, rng) = (&mut self.limits.policy, &mut self.rng);
-        policy.sole_replicas = rng.choice([Evict, Surge, Surge, Restart]).unwrap();
+        policy.sole_replicas = rng.choice([Evict, Surge, SoleReplicas::Auto, Restart]).unwrap();
         policy.blocked_drains = rng.choice([Auto, Auto, Wait, Drain]).unwrap();
         policy.local_volumes = if rng.u8(..4) == 0 { LocalVolumes::Discard } else { LocalVolumes::Block };
         policy.dead_node.action = if rng.u8(..4) == 0 { DeadNodeAction::Wait } else { DeadNodeAction::Fence };
         self.limits.dead_after = rng.choice([3 * SECOND, 20 * SECOND]).unwrap();
+        if self.has_workloads {
+            policy.sole_replicas = if rng.bool() { SoleReplicas::Auto } else { policy.sole_replicas };
+            policy.drain.by = if rng.u8(..5) == 0 { DrainBy::ClusterApi } else { DrainBy::Refresh };
+            policy.drain.soak = (rng.u8(..6) == 0).then(|| "5s".into());
+        }
     }
 
     /// Creates or replaces the policy.
@@ -181,6 +191,7 @@ impl World {
             protected_pods_timeout: format!("{PROTECTED_PODS_TIMEOUT}s").as_str().into(),
             ..limits.policy.clone()
         };
+        spec.drain.pod_timeout = format!("{POD_TIMEOUT}s").as_str().into();
         spec.dead_node.after = format!("{}s", limits.dead_after / SECOND).as_str().into();
         let policy = Policy::new(Meta { generation: self.policies.len() as i64, ..named("policy") }, &spec);
         self.policies.push(self.limits.clone());

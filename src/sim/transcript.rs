@@ -59,7 +59,12 @@ pub fn workloads(cluster: &WorkloadCluster) -> String {
     let nodes = cluster.nodes.iter().map(|(name, it)| {
         let health = [(!it.ready.is_true(), "unready"), (it.unreachable_since.is_some(), "unreachable")];
         let closed = [(!it.taints.is_empty(), "tainted"), (it.unschedulable, "cordoned")];
-        let ours = [(it.moving_since.is_some(), "moving"), (it.shielded, "shielded"), (it.is_fenced(), "fenced")];
+        let ours = [
+            (it.moving_since.is_some(), "moving"),
+            (it.drain.is_some(), "noted"),
+            (it.shielded, "shielded"),
+            (it.is_fenced(), "fenced"),
+        ];
         format!(" {name}{}[{}]", flags(&[&health[..], &closed, &ours].concat()), pods(name).trim_start())
     });
     format!("Nodes{}{}", String::from_iter(nodes), pods(""))

@@ -104,6 +104,8 @@ pub struct Vm {
     /// Whether its failure to boot, or its Node's failure, outlasts every repair.
     pub is_lost: bool,
     pub is_destroyed: bool,
+    /// Its Node is Ready, and no pod starts there.
+    pub runs_no_pods: bool,
     /// The rest is only for a control plane. Its Machines are members of etcd for as long as they have this hook.
     pub has_pre_terminate_hook: bool,
     /// Its API server is down, whatever its Node reports.
@@ -115,6 +117,8 @@ pub struct Vm {
 #[derive(Default)]
 pub struct Provider {
     pub bad_image: bool,
+    /// New VMs join, and run no pods.
+    pub bad_runtime: bool,
     /// The next VM never joins.
     pub loses_next_vm: bool,
     /// The next VM joins, with a Node that is not Ready.

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -67,6 +67,10 @@ pub struct Machine {
     pub node_marked: bool,
     /// Whether we have seen its Node cordoned, for a record that asks for that.
     pub node_cordoned: bool,
+    /// Whether we have seen our soft taint on its Node.
+    pub node_tainted: bool,
+    /// Whether someone else wants to act before its pods are evicted.
+    pub has_others_pre_drain_hook: bool,
     /// The keys of the taints that Cluster API keeps on its Node.
     pub lasting_taints: Vec<String>,
     pub node_ready: ConditionStatus,
@@ -176,9 +180,16 @@ impl Machine {
         self.delete_mark == SetBy::Nobody && !self.is_surplus && !matches!(self.owner, Owner::MachinePool { .. })
     }
 
-    /// Whether Cluster API gives up on its drain after a time.
-    pub fn has_drain_timeout(&self) -> bool {
-        self.deletion_timeouts.node_drain_timeout_seconds.is_some_and(|seconds| seconds > 0)
+    /// We never go back to a sick Node, and never evict ahead of someone's hook.
+    pub fn leaves_its_drain_to_us(&self) -> bool {
+        let is_up_to_others = self.has_others_pre_drain_hook || self.skips_drain != SetBy::Nobody || self.is_deleting();
+        self.node.is_some() && !self.skips_checks && !self.is_sick() && !is_up_to_others
+    }
+
+    /// After this time Cluster API gives up on its drain.
+    pub fn drain_timeout(&self) -> Option<SignedDuration> {
+        let seconds = self.deletion_timeouts.node_drain_timeout_seconds.filter(|seconds| *seconds > 0)?;
+        Some(SignedDuration::from_secs(seconds.into()))
     }
 
     /// Whether it is a spare that is not needed, and waits outside its set until it can be deleted.
@@ -374,6 +385,10 @@ impl From<Raw<Value, Status>> for Machine {
             skips_volume_wait: metadata.set_by(capi::EXCLUDE_VOLUME_WAIT),
             node_marked: metadata.has_annotation(keys::NODE_MARKED),
             node_cordoned: metadata.annotation(keys::NODE_MARKED) == Some(keys::NODE_IS_CORDONED),
+            node_tainted: metadata.annotation(keys::NODE_MARKED) == Some(keys::NODE_IS_TAINTED),
+            has_others_pre_drain_hook: metadata.annotations.keys().any(|key| {
+                key.starts_with(capi::PRE_DRAIN_PREFIX) && ![keys::PRE_DRAIN_HOOK, keys::GUARD_HOOK].contains(&&**key)
+            }),
             lasting_taints: lasting_taints.map(|taint| read(&taint["key"])).collect(),
             node_ready: conditions.status_of("NodeReady"),
             node_loss: match conditions.get("NodeReady").map(|condition| condition.reason.as_str()) {

@@ -35,6 +35,9 @@ pub struct WorkloadWrite {
     pub write: Write,
     /// For the log and the status, such as "cordon Node n1".
     pub what: String,
+    /// Set for an eviction: the version of the disruption budget that has room for it, or zero. Each is sent once, and
+    /// again after a pause. The watches show what comes of it, so nothing is listed afterwards.
+    pub eviction: Option<u64>,
 }
 
 /// Starts a pass over a pool.
@@ -100,7 +103,9 @@ impl Workloads {
         let Some(shared) = self.watchers().get(subject).map(|(watcher, _)| watcher.shared.clone()) else { return };
         shared.send_if_modified(|shared| {
             shared.writes = writes;
-            if let (Access::Open(view), [_, ..]) = (&mut shared.access, &shared.writes[..]) {
+            if let (Access::Open(view), true) =
+                (&mut shared.access, shared.writes.iter().any(|it| it.eviction.is_none()))
+            {
                 Arc::make_mut(view).read_live_at = None;
             }
             !shared.writes.is_empty()
@@ -128,7 +133,7 @@ impl Workloads {
 /// Reads into the snapshot, once, the objects that matter to the drain of these Machines. Writes nothing.
 pub async fn inspect(management: &Api, snapshot: &mut Snapshot, machines: &[&str]) {
     let node_of = |name: &&str| Some((snapshot.machines.get(*name)?.node.clone()?, (*name).to_owned()));
-    let focus = Focus { leaving: machines.iter().filter_map(node_of).collect(), ..Focus::default() };
+    let focus = Focus { leaving: machines.iter().filter_map(node_of).collect(), all_nodes: true, ..Focus::default() };
     let (namespace, cluster) = (snapshot.subject.namespace.as_str(), snapshot.cluster_name().unwrap_or_default());
     let read = async {
         let quota = management.quotas.for_a_cluster_in(namespace);

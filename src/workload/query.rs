@@ -1,16 +1,17 @@
 //! What is read for a [`Focus`]. One list can call for more: a pod leads to its claim, and that to its volume.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::stream::BoxStream;
 use kube::Client;
+use kube::core::Expression;
 use kube::runtime::watcher::{self, Config, Event};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::runtime::watch::watch;
 use crate::view::workload::{
-    Attachment, DaemonSet, Deployment, DisruptionBudget, DrainRule, Focus, Item, Labelled, Node, Pod, StatefulSet,
-    Volume, VolumeClaim, Workload,
+    Attachment, DaemonSet, Deployment, DisruptionBudget, DrainRule, Focus, Item, Labelled, Node, Pod, Service,
+    StatefulSet, Volume, VolumeClaim, Workload, split,
 };
 
 /// A namespace's name comes from the workload cluster, and must not be able to change the rest of a path.
@@ -28,10 +29,8 @@ pub enum Query {
     },
     BudgetsIn(String),
     DeploymentsIn(String),
-    StatefulSet {
-        namespace: String,
-        name: String,
-    },
+    StatefulSetsIn(String),
+    Services,
     DaemonSets,
     Claim {
         namespace: String,
@@ -72,25 +71,61 @@ impl Query {
                 queries.extend(is_in_doubt.then_some(Self::AllNodes));
             }
         }
-        queries.extend(focus.zones.then_some(Self::AllNodes));
+        Self::add_for_moves(focus, seen, &mut queries);
+        queries.extend(focus.all_nodes.then_some(Self::AllNodes));
         queries.extend(focus.attachments.then_some(Self::Attachments));
         queries
     }
 
-    /// All pods of its Deployment or StatefulSet.
+    /// All pods of the workloads that we move, or have moved. A Node may have a hundred, so they share their lists.
+    fn add_for_moves(focus: &Focus, seen: &Workload, queries: &mut BTreeSet<Self>) {
+        let pods = focus.draining.iter().flat_map(|node| seen.pods_on(node)).filter(|it| it.is_workload() && !it.ends);
+        let drains = focus.leaving.keys().chain(&focus.others).filter_map(|node| seen.drain_on(node));
+        let workloads = pods.flat_map(|pod| &pod.workload).chain(drains.flat_map(|drain| drain.workloads.keys()));
+        let mut values = BTreeMap::<_, BTreeSet<String>>::new();
+        for workload in BTreeSet::from_iter(workloads) {
+            let (namespace, controller) = (split(workload).1.to_owned(), seen.controller(workload));
+            queries.extend(Self::controllers_like(workload));
+            let label = controller.into_iter().flat_map(|it| it.selector.clone()).find_map(|rule| match rule {
+                Expression::Equal(key, value) => Some((key, value)),
+                _ => None,
+            });
+            if let Some((key, value)) = label {
+                values.entry((namespace, key)).or_default().insert(value);
+            } else if seen.replicas_of(workload) != Some(0) {
+                let selector = controller.map(|it| it.selector.to_string()).unwrap_or_default();
+                queries.insert(Self::PodsLike { namespace, selector });
+            }
+        }
+        for ((namespace, key), values) in values {
+            queries.insert(Self::PodsLike { namespace, selector: Expression::In(key, values).to_string() });
+        }
+        queries.extend((!focus.draining.is_empty()).then_some(Self::Services));
+    }
+
+    fn controllers_like(workload: &str) -> Option<Self> {
+        match split(workload) {
+            ("Deployment", namespace, _) => Some(Self::DeploymentsIn(namespace.to_owned())),
+            ("StatefulSet", namespace, _) => Some(Self::StatefulSetsIn(namespace.to_owned())),
+            _ => None,
+        }
+    }
+
+    /// All pods of its Deployment or StatefulSet, unless they are read for a drain.
     fn siblings_of(pod: &Pod, seen: &Workload) -> Option<Self> {
-        let selector = seen.controller_of(pod)?.selector.to_string();
+        let selector =
+            seen.controller_of(pod).filter(|_| !seen.focus.draining.contains(&pod.node))?.selector.to_string();
         Some(Self::PodsLike { namespace: pod.meta.namespace.clone(), selector })
     }
 
     fn add_for_drain(pod: &Pod, machine: &str, seen: &Workload, queries: &mut BTreeSet<Self>) {
         let namespace = || pod.meta.namespace.clone();
         queries.extend([Self::DrainRules, Self::BudgetsIn(namespace())]);
-        queries.extend(pod.membership.as_ref().map(|_| Self::DeploymentsIn(namespace())));
-        if seen.may_refuse_eviction(pod) {
-            queries.extend(pod.stateful_set.clone().map(|name| Self::StatefulSet { namespace: namespace(), name }));
-            queries.extend(Self::siblings_of(pod, seen));
-        } else if seen.deployment_of(pod).is_some_and(|app| seen.may_depart_whole(app, &pod.node)) {
+        queries.extend(pod.workload.as_deref().and_then(Self::controllers_like));
+        queries.extend(pod.membership.as_ref().map(|_| Self::Services));
+        if seen.may_refuse_eviction(pod)
+            || seen.deployment_of(pod).is_some_and(|it| seen.may_depart_whole(it, &pod.node))
+        {
             queries.extend(Self::siblings_of(pod, seen));
         }
         queries.extend(pod.claims.iter().map(|name| Self::Claim { namespace: namespace(), name: name.clone() }));
@@ -108,7 +143,8 @@ impl Query {
         Some(match self {
             Self::BudgetsIn(_) => ("/apis/policy/v1", "poddisruptionbudgets"),
             Self::DeploymentsIn(_) => (apps, "deployments"),
-            Self::StatefulSet { .. } => (apps, "statefulsets"),
+            Self::StatefulSetsIn(_) => (apps, "statefulsets"),
+            Self::Services => (core, "services"),
             Self::DaemonSets => (apps, "daemonsets"),
             Self::Claim { .. } => (core, "persistentvolumeclaims"),
             Self::Volume(_) | Self::AllVolumes => (core, "persistentvolumes"),
@@ -125,15 +161,14 @@ impl Query {
 
     /// Whether a watch keeps it current. The others hardly ever change, and are listed again at each resync.
     pub fn is_watched(&self) -> bool {
-        !self.is_for_management()
-            && !matches!(self, Self::StatefulSet { .. } | Self::Claim { .. } | Self::Volume(_) | Self::Namespace(_))
+        !self.is_for_management() && !matches!(self, Self::Claim { .. } | Self::Volume(_) | Self::Namespace(_))
     }
 
     /// Whether it is listed again before a step that needs current facts. Lists of a whole cluster are too large for that.
     pub fn is_read_live(&self, focus: &Focus) -> bool {
         match self {
             Self::Node(node) | Self::PodsOn(node) => focus.read_live().any(|it| it == node),
-            Self::AllNodes | Self::AllVolumes | Self::DaemonSets => false,
+            Self::AllNodes | Self::AllVolumes | Self::DaemonSets | Self::Services => false,
             Self::DrainRules => true,
             _ => self.is_watched(),
         }
@@ -143,8 +178,8 @@ impl Query {
     pub fn watch(&self, client: &Client, home: &str) -> BoxStream<'static, watcher::Result<Event<Item>>> {
         // The watch is renewed after 240 s, in case its connection has died unnoticed.
         let all = Config::default().timeout(240).page_size(100);
-        // Volumes are many and small. A pod or a Node can be a hundred times as large.
-        let all_volumes = all.clone().page_size(500);
+        // Volumes and Services are many and small. A pod or a Node can be a hundred times as large.
+        let all_small = all.clone().page_size(500);
         let named = |name| all.clone().fields(&format!("metadata.name={name}"));
         let path = |api, namespace, plural| {
             format!("/{api}/namespaces/{}/{plural}", utf8_percent_encode(namespace, ESCAPED_IN_PATH))
@@ -163,18 +198,17 @@ impl Query {
             Self::DeploymentsIn(namespace) => {
                 watch::<Deployment, _>(client, &path(apps, namespace, "deployments"), all)
             }
-            Self::StatefulSet { namespace, name } => {
-                watch::<StatefulSet, _>(client, &path(apps, namespace, "statefulsets"), named(name))
+            Self::StatefulSetsIn(namespace) => {
+                watch::<StatefulSet, _>(client, &path(apps, namespace, "statefulsets"), all)
             }
+            Self::Services => watch::<Service, _>(client, "/api/v1/services", all_small),
             Self::DaemonSets => watch::<DaemonSet, _>(client, "/apis/apps/v1/daemonsets", all),
             Self::Claim { namespace, name } => {
                 watch::<VolumeClaim, _>(client, &path(core, namespace, "persistentvolumeclaims"), named(name))
             }
             Self::Volume(name) => watch::<Volume, _>(client, "/api/v1/persistentvolumes", named(name)),
-            Self::AllVolumes => watch::<Volume, _>(client, "/api/v1/persistentvolumes", all_volumes),
-            Self::Attachments => {
-                watch::<Attachment, _>(client, "/apis/storage.k8s.io/v1/volumeattachments", all_volumes)
-            }
+            Self::AllVolumes => watch::<Volume, _>(client, "/api/v1/persistentvolumes", all_small),
+            Self::Attachments => watch::<Attachment, _>(client, "/apis/storage.k8s.io/v1/volumeattachments", all_small),
             Self::Namespace(name) => watch::<Labelled, _>(client, "/api/v1/namespaces", named(name)),
             Self::DrainRules => watch::<DrainRule, _>(client, &path(capi, home, "machinedrainrules"), all),
             Self::Machine(name) => watch::<Labelled, _>(client, &path(capi, home, "machines"), named(name)),

@@ -50,8 +50,15 @@ pub struct WorkloadWatcher {
     pub wake: Wake,
 }
 
-/// The writes that the API server has refused since the last resync: what each does, and the error.
-type Refused = Vec<(String, String)>;
+/// What has come of the writes since the last resync.
+#[derive(Default)]
+struct Sent {
+    /// What each refused write does, and the error.
+    refused: Vec<(String, String)>,
+    evictions: Vec<WorkloadWrite>,
+    /// It outlasts a resync, or each would change the status.
+    eviction_error: Option<String>,
+}
 
 impl WorkloadWatcher {
     pub async fn run(self: Arc<Self>) {
@@ -117,7 +124,7 @@ impl WorkloadWatcher {
             }
         }
         let mut resync_at = Instant::now() + RESYNC_EVERY;
-        let mut refused = Refused::new();
+        let mut sent = Sent::default();
         loop {
             let is_resync = resync_at <= Instant::now();
             if is_resync {
@@ -125,28 +132,29 @@ impl WorkloadWatcher {
                     return Ok(());
                 }
                 resync_at = Instant::now() + RESYNC_EVERY;
-                refused.clear();
+                sent = Sent { eviction_error: sent.eviction_error, ..Sent::default() };
             }
             let mut writes = Vec::new();
             self.shared.send_if_modified(|shared| {
-                writes.extend(shared.writes.drain(..).filter(|write| is_due(write, &refused)));
+                writes.extend(shared.writes.drain(..).filter(|write| sent.is_due(write)));
                 false
             });
-            refused.extend(send(&cache.workload, writes.clone()).await?);
+            sent.send(&cache.workload, writes.clone()).await?;
 
             let wanted = updates.borrow_and_update().wanted.clone();
-            let is_live = wanted.live || !writes.is_empty();
+            let is_live = wanted.live || writes.iter().any(|write| write.eviction.is_none());
             let is_stale =
                 |query: &Query| (is_live && query.is_read_live(&wanted.focus)) || (is_resync && !query.is_watched());
             let mut view = cache.read(&wanted.focus, is_stale).await?;
-            view.last_error = refused.first().map(|(what, error)| format!("Cannot {what}: {error}"));
+            view.eviction_error.clone_from(&sent.eviction_error);
+            view.last_error = sent.refused.first().map(|(what, error)| format!("Cannot {what}: {error}"));
 
-            let has_writes = |shared: &Shared| shared.writes.iter().any(|write| is_due(write, &refused));
+            let has_writes = |shared: &Shared| shared.writes.iter().any(|write| sent.is_due(write));
             self.shared.send_modify(|shared| {
                 // A pass that ran meanwhile had the old view, and has asked for the same writes again.
                 shared.writes.retain(|write| !writes.contains(write));
                 // A write that was queued during the read is not in the view, so such a read does not count as live.
-                if is_live && !has_writes(shared) {
+                if is_live && !shared.writes.iter().any(|write| write.eviction.is_none() && sent.is_due(write)) {
                     (view.read_live_at, shared.wanted.live) = (Some(Timestamp::now()), false);
                 } else if let Access::Open(earlier) = &shared.access {
                     view.read_live_at = earlier.read_live_at;
@@ -166,26 +174,36 @@ impl WorkloadWatcher {
     }
 }
 
-/// A refused write waits for the next resync, so that it holds up neither the other writes nor a live read.
-fn is_due(write: &WorkloadWrite, refused: &Refused) -> bool {
-    refused.iter().all(|(what, _)| *what != write.what)
-}
-
-/// Fails if the cluster does not answer, or does not accept our credentials.
-async fn send(workload: &Api, writes: Vec<WorkloadWrite>) -> Result<Refused, Error> {
-    let sends = writes.into_iter().map(|one| async move { (workload.write(&one.write).await, one.what) });
-    let outcomes: Vec<_> = stream::iter(Vec::from_iter(sends)).buffer_unordered(CONCURRENT_WRITES).collect().await;
-    let mut refused = Refused::new();
-    for (outcome, what) in outcomes {
-        match outcome {
-            Ok(_) => info!("Step: {what}"),
-            Err(error) if error.is_outdated() => debug!(what, %error, "The object has changed"),
-            Err(error @ (Error::Answered(_) | Error::LeaseExpired)) if error.code() != Some(401) => {
-                warn!(what, %error, "A write was refused, and is tried again");
-                refused.push((what, error.to_string()));
-            }
-            Err(error) => return Err(error),
-        }
+impl Sent {
+    /// A refused write waits for the next resync, so that it holds up neither the other writes nor a live read.
+    fn is_due(&self, write: &WorkloadWrite) -> bool {
+        self.refused.iter().all(|(what, _)| *what != write.what) && !self.evictions.contains(write)
     }
-    Ok(refused)
+
+    /// Fails if the cluster does not answer, or does not accept our credentials.
+    async fn send(&mut self, workload: &Api, writes: Vec<WorkloadWrite>) -> Result<(), Error> {
+        self.evictions.extend(writes.iter().filter(|write| write.eviction.is_some()).cloned());
+        let sends = writes.into_iter().map(|one| async move { (workload.write(&one.write).await, one) });
+        let outcomes: Vec<_> = stream::iter(Vec::from_iter(sends)).buffer_unordered(CONCURRENT_WRITES).collect().await;
+        for (outcome, WorkloadWrite { what, eviction, .. }) in outcomes {
+            match outcome {
+                Ok(_) => {
+                    info!("Step: {what}");
+                    self.eviction_error.take_if(|_| eviction.is_some());
+                }
+                Err(error) if error.is_outdated() => debug!(what, %error, "The object has changed"),
+                Err(error @ (Error::Answered(_) | Error::LeaseExpired)) if error.code() != Some(401) => {
+                    if eviction.is_some() {
+                        debug!(what, %error, "An eviction was refused, and is tried again");
+                        self.eviction_error = Some(format!("Cannot {what}: {error}"));
+                    } else {
+                        warn!(what, %error, "A write was refused, and is tried again");
+                        self.refused.push((what, error.to_string()));
+                    }
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
 }

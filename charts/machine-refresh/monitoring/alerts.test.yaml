@@ -54,6 +54,21 @@ tests:
               runbook: docs/monitoring.md#machinerefreshattemptsexhausted
       - {alertname: MachineRefreshAttemptsExhausted, eval_time: 75m}
 
+  - name: a drain that was taken back alerts until it is retried
+    interval: 1m
+    input_series:
+      - {series: 'machine_refresh_drains_taken_back{job="j"}', values: 0+0x4 1x10 0+0x20}
+    alert_rule_test:
+      - {alertname: MachineRefreshDrainTakenBack, eval_time: 4m}
+      - alertname: MachineRefreshDrainTakenBack
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: j, severity: warning}
+            exp_annotations:
+              summary: The pods of 1 Machine(s) did not run elsewhere.
+              runbook: docs/monitoring.md#machinerefreshdraintakenback
+      - {alertname: MachineRefreshDrainTakenBack, eval_time: 25m}
+
   - name: a brake that lasts alerts, and a short one or a closed window does not
     interval: 1m
     input_series:

@@ -155,6 +155,7 @@ fn marks<'a>(kind: Kind, object: &'a Object, writes: &[Request]) -> Vec<&'a str>
     // The marks whose keys are not ours, and where in a merge patch each is set.
     let shared = [
         ("the pause", "/metadata/annotations/cluster.x-k8s.io~1paused"),
+        ("no load balancers", "/metadata/labels/node.kubernetes.io~1exclude-from-external-load-balancers"),
         ("the cordon", "/spec/unschedulable"),
         ("scale-down-disabled", "/metadata/annotations/cluster-autoscaler.kubernetes.io~1scale-down-disabled"),
     ];

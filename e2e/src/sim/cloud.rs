@@ -37,6 +37,9 @@ pub struct Vm {
     pub(super) tenant: String,
     pub(super) kubelet_version: String,
     pub(super) broken: bool,
+    pub(super) gpus: usize,
+    /// The apps whose image it cannot pull.
+    pub(super) cannot_pull: BTreeSet<String>,
     /// For an in-memory VM: the health that its Node and pods were last given.
     pub(super) shown_health: Health,
     pub(super) delete_asked_at: Option<Instant>,
@@ -67,6 +70,8 @@ impl Vm {
             tenant,
             kubelet_version: String::new(),
             broken: false,
+            gpus: 0,
+            cannot_pull: BTreeSet::new(),
             shown_health: Health::Healthy,
             delete_asked_at: None,
             pods: BTreeMap::new(),
@@ -102,6 +107,8 @@ pub(super) struct State {
     pub upgrades_held: bool,
     pub pod_start_delay: Duration,
     pub held_apps: BTreeSet<String>,
+    pub unpullable_apps: BTreeSet<String>,
+    pub gpus: usize,
     /// In the order they were made.
     pub vms: Vec<Vm>,
 }
@@ -115,7 +122,7 @@ impl State {
     pub fn add(&mut self, mut vm: Vm) -> Vm {
         vm.broken = self.broken_next > 0 || self.broken_pools.contains(&vm.pool);
         vm.health = self.next_health.take().unwrap_or(vm.health);
-        vm.host = self.next_host.take();
+        (vm.host, vm.gpus, vm.cannot_pull) = (self.next_host.take(), self.gpus, self.unpullable_apps.clone());
         self.broken_next = self.broken_next.saturating_sub(1);
         self.vms.push(vm.clone());
         vm
@@ -256,6 +263,21 @@ impl Cloud {
 
     pub fn release_pods_of(&self, app: &str) {
         self.change(|state| state.held_apps.remove(app));
+    }
+
+    /// VMs made from now on join, but cannot pull the image of the pods with this `app` label.
+    pub fn break_pulls_of(&self, app: &str) {
+        self.change(|state| state.unpullable_apps.insert(app.to_owned()));
+    }
+
+    /// For VMs made from now on.
+    pub fn mend_pulls(&self) {
+        self.change(|state| state.unpullable_apps.clear());
+    }
+
+    /// VMs made from now on offer this many of [`crate::keys::GPU`].
+    pub fn fit_gpus(&self, count: usize) {
+        self.change(|state| state.gpus = count);
     }
 
     /// Kubernetes notices a [`Health::Dead`] Node after about 12 s, and anything else at once.

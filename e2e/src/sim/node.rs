@@ -19,8 +19,7 @@ pub(super) fn now() -> String {
 }
 
 pub(super) fn registration(vm: &Vm, taint: Option<&str>) -> Value {
-    let resources =
-        json!({"cpu": "8", "memory": "32Gi", "pods": "110", "ephemeral-storage": "80Gi", "hugepages-2Mi": "0"});
+    let resources = json!({"cpu": "8", "memory": "32Gi", "pods": "110", "ephemeral-storage": "80Gi", "hugepages-2Mi": "0", keys::GPU: vm.gpus.to_string()});
     let taints: Vec<_> = [keys::DEDICATED, UNINITIALIZED]
         .into_iter()
         .chain(taint)

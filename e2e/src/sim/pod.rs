@@ -35,6 +35,17 @@ pub(super) async fn step(kubelets: &Kubelets, pod: &Object, gone: bool) -> Again
         return Ok(None);
     }
 
+    if vm.cannot_pull.contains(pod.label("app").unwrap_or_default()) {
+        if pod.items("/status/containerStatuses").is_empty() {
+            let waiting = json!({"reason": "ImagePullBackOff", "message": "Back-off pulling image"});
+            let container = json!({
+                "name": "main", "image": "", "imageID": "", "ready": false, "restartCount": 0,
+                "state": {"waiting": waiting},
+            });
+            api.patch_status(POD, pod.name(), json!({"containerStatuses": [container]})).await?;
+        }
+        return Ok(None);
+    }
     let Some(mut run) = known else {
         store(&PodRun {
             ip: kubelets.new_pod_ip(),

@@ -4,6 +4,7 @@ mod any_machine;
 mod as_typed;
 mod automation;
 mod campaigns;
+mod drain;
 mod install;
 mod no_harm;
 mod no_worse;

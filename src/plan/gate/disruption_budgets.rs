@@ -10,7 +10,8 @@ use super::{Candidate, Timeout, Verdict, Wait};
 use crate::api::marks::SetBy;
 use crate::api::policy::BlockedDrains;
 use crate::api::reason::{Note, Reason};
-use crate::plan::workload::{NodeToDrain, fence, full_name, sole_replicas};
+use crate::plan::workload::drain::Drain;
+use crate::plan::workload::{NodeToDrain, Work, fence, full_name, sole_replicas};
 use crate::text::listed;
 use crate::view::workload::{DisruptionBudget, Pod};
 
@@ -32,7 +33,8 @@ enum Cause<'a> {
 }
 
 pub fn check(candidate: &Candidate) -> Verdict {
-    let Some(old) = candidate.checked_node() else { return Verdict::Pass };
+    // Our own drain sees what a budget allows, so there is nothing to guess.
+    let Some(old) = candidate.checked_node().filter(|old| !super::drain::goes_on(old)) else { return Verdict::Pass };
     let waited_for = one_per_budget(refusals(&old).filter(|refusal| is_waited_for(&old, refusal)));
     let findings = waited_for.map(|r| Reason::BudgetBlocksDrain.note(r.advice(&old)));
     let has_moved_pods = old.node.moving_since.is_some();
@@ -45,6 +47,7 @@ pub fn check(candidate: &Candidate) -> Verdict {
         // A budget makes room only after the new pods are ready, and may turn out to need more than those.
         Verdict::Wait(wait) if has_moved_pods && candidate.spare.is_some() && !sole_replicas::is_out_of_time(&old) => {
             Verdict::Wait(Wait { why: Reason::MovingPods.note(wait.why.message), timeout: Timeout::Stopped, ..wait })
+                .asking(old.machine, Work::StartSecondCopies)
         }
         verdict => verdict,
     }
@@ -55,7 +58,7 @@ pub fn warnings(old: &NodeToDrain) -> Vec<Note> {
     // Every drain uses up budgets, while the pods that it has evicted start elsewhere.
     let is_from_the_drain = |refusal: &Refusal| old.machine.is_deleting() && matches!(refusal.cause, Cause::Unready(_));
     let passed = refusals(old).filter(|refusal| !is_waited_for(old, refusal) && !is_from_the_drain(refusal));
-    let outlook = match old.machine.has_drain_timeout() {
+    let outlook = match old.machine.drain_timeout().is_some() {
         true => "The refresh goes on, and the drain may last until nodeDrainTimeoutSeconds.",
         false => "The refresh goes on, and the drain waits until the eviction is allowed or the pod has moved.",
     };
@@ -63,7 +66,8 @@ pub fn warnings(old: &NodeToDrain) -> Vec<Note> {
 }
 
 fn is_waited_for(old: &NodeToDrain, refusal: &Refusal) -> bool {
-    let would_hang = || is_unmanaged(old, refusal) && !old.machine.has_drain_timeout() && !old.ctx.is_sick(old.machine);
+    let would_hang =
+        || is_unmanaged(old, refusal) && old.machine.drain_timeout().is_none() && !old.ctx.is_sick(old.machine);
     is_waited_for_by_policy(old, refusal) || (old.ctx.rules.blocked_drains != BlockedDrains::Drain && would_hang())
 }
 
@@ -80,19 +84,21 @@ fn is_unmanaged(old: &NodeToDrain, refusal: &Refusal) -> bool {
     refusal.budgets.iter().all(|budget| !budget.has_owner && pods().all(|pod| budget.covers(pod)))
 }
 
-fn refusals<'a>(old: &NodeToDrain<'a>) -> impl Iterator<Item = Refusal<'a>> {
+fn refusals<'a>(old: &'a NodeToDrain<'a>) -> impl Iterator<Item = Refusal<'a>> {
     let is_drained = old.machine.skips_drain != SetBy::Others && !fence::is_due(old);
-    let soles = sole_replicas::all(old);
+    let (soles, drain) = (sole_replicas::all(old), Drain::under_way(old));
     // The eviction API deletes a Pending pod without a look at its budgets.
     old.evicted().filter(move |pod| is_drained && !pod.pending).filter_map(move |pod| {
         let budgets: Vec<_> = old.view.budgets_of(pod).collect();
         let cause = match budgets[..] {
             [] => return None,
-            [only] if !only.is_exhausted || is_evictable_anyway(only, pod) => return None,
+            [only] if only.allows > 0 || is_evictable_anyway(only, pod) => return None,
             // Its new pod makes room in the budget.
             [_] if soles.iter().any(|sole| sole.replaces(pod)) => return None,
             [only] if only.never_allows => Cause::NeverAllows,
-            [only] => Cause::Unready(staying_unready(old, only)?),
+            [only] => Cause::Unready(
+                staying_unready(old, only).filter(|it| !drain.as_ref().is_some_and(|drain| drain.is_successor(it)))?,
+            ),
             _ => Cause::Overlap,
         };
         Some(Refusal { pod, budgets, cause })

@@ -9,6 +9,8 @@ mod cooldown;
 mod creation_blocked;
 mod damaged_claim;
 mod disruption_budgets;
+mod drain;
+mod earlier_harm;
 mod failing_spares;
 mod health_check;
 mod live_read;
@@ -22,6 +24,7 @@ mod other_zone;
 mod outage;
 mod owner_removes;
 mod paused;
+mod pods_fit;
 mod policy;
 mod pool_changed;
 mod pool_deleting;
@@ -46,9 +49,11 @@ pub use self::control_plane::obstacle as control_plane_obstacle;
 pub use self::creation_blocked::{is_stalled, next_read as next_read_of_versions, stalled_at, versions_to_read};
 pub use self::damaged_claim::{attempt_fault as damaged_attempt, fault as damaged_claim};
 pub use self::disruption_budgets::warnings as budget_warnings;
+pub use self::drain::of_spare as spare_drain;
 pub use self::local_volumes::at_risk as data_at_risk;
 pub use self::machines_missing::before_a_start as machines_missing;
 pub use self::paused::on_machine_or_set as paused_machine;
+pub use self::pods_fit::warnings as fit_warnings;
 pub use self::policy::paused as policy_paused;
 pub use self::pool_changed::by_owner as pool_changed_by_owner;
 pub use self::protected_pods::warning as protected_pods_warning;
@@ -69,6 +74,7 @@ const BEFORE_A_VM: &[(Asked, Gate)] = &[
     (Pool, gate!(All, pool_deleting::check)),
     (Pool, gate!(All, policy::check)),
     (Pool, gate!(Serving, failing_spares::check)),
+    (Pool, gate!(Planned, earlier_harm::check)),
     (Pool, gate!(Healthy, paused::pool)),
     (Pool, gate!(Routine, rollout::check)),
     (Pool, gate!(All, contact::check)),
@@ -89,6 +95,7 @@ const BEFORE_A_VM: &[(Asked, Gate)] = &[
     (Node, gate!(All, local_volumes::check)),
     (Node, gate!(All, disruption_budgets::check)),
     (Node, gate!(Serving, zonal_volumes::check)),
+    (Node, gate!(Planned, pods_fit::before_a_vm)),
     (Node, gate!(Planned, protected_pods::check)),
 ];
 
@@ -99,6 +106,8 @@ const BEFORE_THE_DELETE: &[Gate] = &[
     gate!(All, paused::lifted),
     gate!(Healthy, paused::pool),
     gate!(All, paused::machine),
+    gate!(All, drain::harm),
+    gate!(Planned, earlier_harm::check),
     gate!(Serving, spare_removed::check),
     gate!(All, pool_changed::check),
     gate!(All, contact::check),
@@ -119,9 +128,12 @@ const BEFORE_THE_DELETE: &[Gate] = &[
     gate!(All, local_volumes::check),
     gate!(All, disruption_budgets::check),
     gate!(Serving, zonal_volumes::check),
-    gate!(Serving, sole_replicas::check),
+    gate!(All, pods_fit::check),
     gate!(All, node_marks::check),
     gate!(All, withdrawn::unread),
+    gate!(All, drain::begin),
+    gate!(Serving, sole_replicas::check),
+    gate!(All, drain::check),
     gate!(All, live_read::check),
 ];
 
@@ -142,7 +154,7 @@ pub fn before_a_vm(asked: Asked, candidate: &Candidate) -> Verdict {
 
 /// Whether the old Machine may be deleted: the point of no return.
 pub fn before_the_delete(candidate: &Candidate) -> Verdict {
-    first_objection(BEFORE_THE_DELETE.iter(), candidate)
+    drain::without_waiting(candidate, first_objection(BEFORE_THE_DELETE.iter(), candidate))
 }
 
 pub fn before_a_guarded_drain(candidate: &Candidate) -> Verdict {

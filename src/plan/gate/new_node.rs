@@ -93,12 +93,12 @@ fn missing_daemons(view: &Workload, node: &Node, others: &[&Node]) -> Vec<Lack> 
 /// A device plugin's pod can be ready well before the Node offers the device.
 fn resources(view: &Workload, node: &Node, others: &[&Node], old: &Machine) -> Vec<Lack> {
     let pods = old.node.iter().flat_map(|name| view.pods_on(name)).filter(|pod| pod.is_active());
-    let needs: BTreeSet<&String> = pods.filter(|pod| pod.is_workload()).flat_map(|pod| &pod.needs).collect();
+    let needs: BTreeSet<&String> = pods.filter(|pod| pod.is_workload()).flat_map(|pod| pod.needs.keys()).collect();
     let lack = |resource: &String| {
         let text = format!("which does not offer {} yet, and pods on the old Node request that", quoted(resource));
-        Lack { text, is_shared: others.iter().all(|other| !other.offers.contains(resource)) }
+        Lack { text, is_shared: others.iter().all(|other| !other.offers.contains_key(resource)) }
     };
-    needs.into_iter().filter(|resource| !node.offers.contains(*resource)).map(lack).collect()
+    needs.into_iter().filter(|resource| !node.offers.contains_key(*resource)).map(lack).collect()
 }
 
 /// Whether the pod's DaemonSet has pods on these Nodes, and none of them is ready.

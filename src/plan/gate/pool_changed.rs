@@ -6,9 +6,13 @@ use crate::api::reason::Reason;
 use crate::api::strategy::Strategy;
 use crate::plan::input::Context;
 
-pub fn check(Candidate { ctx, strategy, .. }: &Candidate) -> Verdict {
+pub fn check(Candidate { ctx, strategy, refresh, .. }: &Candidate) -> Verdict {
     let Some(claim) = ctx.claim.filter(|_| *strategy == Some(Strategy::Surge)) else { return Verdict::Pass };
-    let Some(change) = by_owner(ctx, claim).or_else(|| by_others(ctx, claim)) else { return Verdict::Pass };
+    let change = by_owner(ctx, claim).filter(|_| !refresh.ledger.is_draining());
+    change.or_else(|| by_others(ctx, claim)).map_or(Verdict::Pass, |change| give_way(&change))
+}
+
+pub fn give_way(change: &str) -> Verdict {
     Verdict::give_way(Reason::PoolChanged.note(format!("{change}. The refresh starts again afterwards.")))
 }
 

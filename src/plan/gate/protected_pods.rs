@@ -1,10 +1,13 @@
 //! A Machine stays while a pod on it asks not to be disrupted, for `protectedPodsTimeout` at most.
+//!
+//! If such pods keep landing there, the spare is made first. The Node is then cordoned, and the new ones go elsewhere.
 
 use jiff::Timestamp;
 
 use super::{Candidate, Verdict};
 use crate::api::condition::whole_seconds;
 use crate::api::reason::{Note, Reason};
+use crate::api::strategy::Strategy;
 use crate::plan::workload::{NodeToDrain, full_name, how_to_skip_checks};
 use crate::text::listed;
 
@@ -14,7 +17,11 @@ pub fn check(candidate @ Candidate { ctx, refresh, machine, .. }: &Candidate) ->
         return Verdict::Pass;
     };
     why.message += &format!(" {}", how_to_skip_checks(machine));
-    Verdict::long_wait(candidate, Some(until), why)
+    match ctx.started(machine.name()).map(|it| it.strategy) {
+        None if refresh.keeps_pods_off(ctx) => Verdict::Pass,
+        Some(Strategy::Detach) if refresh.keeps_pods_off(ctx) => Verdict::wait_until(Some(until), why),
+        _ => Verdict::long_wait(candidate, Some(until), why),
+    }
 }
 
 /// For a wait that counts from `since`: when to look again, and why.

@@ -1,26 +1,28 @@
-//! Where the drain would take down all pods of a Deployment, new ones are started elsewhere first, if that is asked for.
+//! Where the drain would take down all pods of a Deployment, new ones are started elsewhere first.
 
 use super::{Candidate, Timeout, Verdict};
-use crate::api::quantity::show_duration;
 use crate::api::reason::Reason;
-use crate::plan::workload::sole_replicas;
+use crate::plan::workload::{NodeToDrain, Work, sole_replicas};
 use crate::text::listed;
 use crate::view::Kind;
 
 pub fn check(candidate: &Candidate) -> Verdict {
-    let (Some(old), ctx) = (candidate.node(), candidate.ctx) else { return Verdict::Pass };
-    let names = listed(sole_replicas::all(&old).iter().filter(|sole| sole.is_moved_first()).map(|sole| sole.name()));
+    candidate.node().as_ref().map_or(Verdict::Pass, objection)
+}
+
+pub fn objection(old @ NodeToDrain { ctx, .. }: &NodeToDrain) -> Verdict {
+    let names = listed(sole_replicas::all(old).iter().filter(|sole| sole.is_moved_first()).map(|sole| sole.name()));
     if names.is_empty() {
         return Verdict::Pass;
     }
     let why = Reason::MovingPods.note(format!(
-        "Waits up to {} for new pods of Deployment {names} before Node {} is drained.{}",
-        show_duration(ctx.rules.sole_replicas_timeout),
+        "Waits for new pods of Deployment {names} before Node {} is drained.{}",
         old.node.name(),
         old.view.last_error.as_ref().map(|error| format!(" {error}")).unwrap_or_default(),
     ));
-    // That limit counts from the cordon, so it would never end a wait in which the cordon is refused.
+    // The limit of this wait counts from the cordon, so it would never end a wait in which the cordon is refused.
     let is_refused = old.view.last_error.is_some() || ctx.refusal(Kind::Machine, old.machine.name()).is_some();
     let cannot_cordon = old.node.moving_since.is_none() && is_refused;
-    Verdict::timed(why, if cannot_cordon { Timeout::RollsBack { counts: true } } else { Timeout::Stopped })
+    let timeout = if cannot_cordon { Timeout::RollsBack { counts: true } } else { Timeout::Stopped };
+    Verdict::timed(why, timeout).asking(old.machine, Work::StartSecondCopies)
 }

@@ -33,6 +33,9 @@ pub fn as_watched(ctx: &Context, spare: &Machine) -> Verdict {
     if let Some(why) = local_volumes::at_risk(&node).into_iter().next() {
         return wait(None, why);
     }
+    if node.node.drain.as_ref().is_some_and(|drain| drain.failed) && !ctx.is_sick(spare) {
+        return wait(None, Reason::PodsNotReady.note("The pods that we moved off it did not run elsewhere."));
+    }
     // No such pod can have been there for longer than the Machine.
     let protected = protected_pods::objection(&node, spare.meta.created).filter(|_| !ctx.is_sick(spare));
     protected.map_or(Verdict::Pass, |(until, why)| wait(Some(until), why))

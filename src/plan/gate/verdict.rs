@@ -11,7 +11,7 @@ use crate::api::refresh::Trigger;
 use crate::api::strategy::Strategy;
 use crate::plan::input::Context;
 use crate::plan::request::{Refresh, Refreshes};
-use crate::plan::workload::{NodeToDrain, how_to_skip_checks, watch_list};
+use crate::plan::workload::{NodeToDrain, Work, how_to_skip_checks, watch_list};
 use crate::view::workload::Workload;
 use crate::view::{Machine, NodeLoss};
 
@@ -52,6 +52,8 @@ pub struct Wait {
     pub until: Option<Timestamp>,
     /// Each object on the Node that is in the way.
     pub findings: Vec<Note>,
+    /// What must be done for the wait to end, and on the Node of which Machine.
+    pub work: Option<(String, Work)>,
 }
 
 /// What an attempt's timeout means for a wait.
@@ -70,6 +72,8 @@ pub enum Timeout {
 pub enum Need {
     /// The objects of the workload cluster that this plan is the first to ask for.
     FirstRead,
+    /// Every Node of that cluster.
+    AllNodes,
     /// A read of both clusters from their API servers.
     LiveRead,
     /// One of this plan's reports.
@@ -201,7 +205,7 @@ impl Verdict {
     }
 
     pub fn wait_until(time: Option<Timestamp>, why: Note) -> Self {
-        Self::Wait(Wait { why, timeout: Timeout::Stopped, until: time, findings: Vec::new() })
+        Self::Wait(Wait { why, timeout: Timeout::Stopped, until: time, findings: Vec::new(), work: None })
     }
 
     /// A wait that may last for hours. An attempt is not kept open for that long, with its spare and its pause, nor at
@@ -223,13 +227,13 @@ impl Verdict {
     }
 
     pub fn timed(why: Note, timeout: Timeout) -> Self {
-        Self::Wait(Wait { why, timeout, until: None, findings: Vec::new() })
+        Self::Wait(Wait { why, timeout, until: None, findings: Vec::new(), work: None })
     }
 
     /// A wait for the first of these objects on the Node. With none, it passes.
     pub fn blocked_by(findings: Vec<Note>, counts: bool) -> Self {
         let Some(why) = findings.first().cloned() else { return Self::Pass };
-        Self::Wait(Wait { why, timeout: Timeout::RollsBack { counts }, until: None, findings })
+        Self::Wait(Wait { why, timeout: Timeout::RollsBack { counts }, until: None, findings, work: None })
     }
 
     /// A rollback that does not use up an attempt.
@@ -248,6 +252,14 @@ impl Verdict {
             return Self::Unknown(Need::LiveRead);
         }
         Self::Abort(Dropped { failed: true, why, spare: Some(spare.name().to_owned()) })
+    }
+
+    /// Has a wait ask for this work on the Machine's Node.
+    pub fn asking(mut self, machine: &Machine, work: Work) -> Self {
+        if let Self::Wait(wait) = &mut self {
+            wait.work = Some((machine.name().to_owned(), work));
+        }
+        self
     }
 
     pub fn awaits_spare(&self) -> bool {

@@ -9,7 +9,8 @@ use super::spares::Spares;
 use super::stored::{self, MAX_CLOCK_SKEW};
 use super::{Access, Census, FailedStep, Place, Settings, Snapshot, StepId, Written};
 use crate::api::claim::{Claim, Target};
-use crate::api::marks::SetBy;
+use crate::api::marks::{Retirement, SetBy};
+use crate::api::policy::DrainBy;
 use crate::api::pool::{self, PoolKind};
 use crate::api::reason::{Note, Reason};
 use crate::api::strategy::Strategy;
@@ -244,11 +245,15 @@ impl<'a> Context<'a> {
     }
 
     /// Whether it has to go even if its attempt fails or is cancelled: it is detached and has lost its place, or its
-    /// deletion has begun, and only its drain is held.
+    /// deletion has begun, and only its drain is held. One whose pods run nowhere else stays, even outside its set.
     pub fn cannot_go_back(&self, machine: &Machine) -> bool {
         let has_no_place = matches!(self.spares.place_of(machine.name()), Some(Place::None));
         let is_asked_for = || self.snapshot.records.values().any(|it| it.machine() == machine.name() && it.is_open());
-        (has_no_place && !self.settings.releasing && (!self.outlasts_a_cancel(machine) || is_asked_for()))
+        let is_kept = || {
+            let has_done_harm = self.target(machine.name()).is_some_and(Target::has_done_harm);
+            (has_done_harm && !self.is_sick(machine)) || (self.outlasts_a_cancel(machine) && !is_asked_for())
+        };
+        (has_no_place && !self.settings.releasing && !is_kept())
             || (machine.is_deleting() && !machine.may_be_draining())
     }
 
@@ -288,6 +293,27 @@ impl<'a> Context<'a> {
     pub fn is_spare(&self, machine: &Machine) -> bool {
         self.snapshot.machine_deployment.as_ref().is_some_and(|pool| pool.has_spare(machine.name()))
             || self.spares.made_for(machine.name()).is_some()
+    }
+
+    /// Whether we drain this Machine's Node.
+    pub fn drains(&self, machine: &Machine) -> bool {
+        self.rules.drain_by == DrainBy::Refresh
+            && self.has_workload_access()
+            && machine.leaves_its_drain_to_us()
+            && !self.snapshot.remediations.contains(machine.name())
+            && self.started(machine.name()).is_none_or(|it| it.strategy != Strategy::DeleteFirst)
+    }
+
+    /// Whether it is a spare that no Machine waits for, and that has not been set aside.
+    pub fn is_unneeded_spare(&self, machine: &Machine) -> bool {
+        let is_marked = matches!(machine.retirement, Some(Retirement::SpareFor(_)));
+        let is_awaited = || {
+            self.spares
+                .awaiting(machine.name())
+                .and_then(|it| self.machine(it))
+                .is_some_and(|it| self.is_being_replaced(it))
+        };
+        (is_marked || (self.is_spare(machine) && !is_awaited())) && !machine.is_set_aside()
     }
 
     /// The set that makes the spare for this Machine, once it has been given cause to.

@@ -197,7 +197,8 @@ impl<'a> Spares<'a> {
         let is_at_fault =
             |spare: &Machine| why.spare.as_deref() == Some(spare.name()) || spare.is_spare_for(&target.machine);
         let in_set = free.iter().enumerate().filter(|(_, spare)| spare.set() == Some(&target.set));
-        match in_set.max_by_key(|(_, spare)| is_at_fault(spare)) {
+        // One that another rollback has marked is the last choice, or the two would take it from each other for ever.
+        match in_set.max_by_key(|(_, spare)| (is_at_fault(spare), !spare.is_marked())) {
             Some((index, _)) => Place::TakenBy(free.remove(index)),
             // The owner has scaled down, and a Machine that nobody wants replaced must not be the price of that.
             None if !why.failed && !is_old => Place::Free(set),
@@ -207,6 +208,11 @@ impl<'a> Spares<'a> {
 
     pub fn assigned_to(&self, machine: &str) -> Option<&'a Arc<Machine>> {
         self.assigned.get(machine).copied()
+    }
+
+    /// The flagged Machine that this spare is assigned to.
+    pub fn awaiting(&self, spare: &str) -> Option<&'a str> {
+        self.assigned.iter().find(|(_, its)| its.name() == spare).map(|(machine, _)| *machine)
     }
 
     pub fn made_for(&self, spare: &str) -> Option<&'a str> {

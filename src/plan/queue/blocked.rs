@@ -12,8 +12,13 @@ use crate::plan::gate::{self, Asked, Candidate};
 use crate::plan::input::Context;
 use crate::plan::strategy::Decision;
 
-const REASONS: [Reason; 4] =
-    [Reason::BudgetBlocksDrain, Reason::ProtectedPod, Reason::LocalVolume, Reason::VolumeStranded];
+const REASONS: [Reason; 5] = [
+    Reason::BudgetBlocksDrain,
+    Reason::ProtectedPod,
+    Reason::LocalVolume,
+    Reason::VolumeStranded,
+    Reason::PodDoesNotFit,
+];
 const WATCHED_AT_A_TIME: usize = 8;
 const TURN_SECONDS: i64 = 30;
 
@@ -33,7 +38,7 @@ impl<'a> Blocked<'a> {
     /// Why it is blocked, as far as is known. `None` if it never was, or its Node shows that it no longer is.
     pub fn still(&self, candidate: &Candidate, decision: &mut Decision) -> Option<Note> {
         let known = last_answer(candidate).filter(|_| candidate.needs_workload_checks())?;
-        if known.reason == Reason::ProtectedPod && !candidate.is_planned() {
+        if matches!(known.reason, Reason::ProtectedPod | Reason::PodDoesNotFit) && !candidate.is_planned() {
             return None;
         }
         if self.0.contains(candidate.machine.name()) {

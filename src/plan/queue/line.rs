@@ -48,6 +48,7 @@ struct Kind {
     is_automatic: bool,
     is_routine: bool,
     gave_way: bool,
+    keeps_pods_off: bool,
     wanted: StrategyChoice,
 }
 
@@ -62,6 +63,7 @@ impl Kind {
             is_automatic: refresh.ledger.is_automatic(),
             is_routine: refresh.ledger.is_routine(),
             gave_way: refresh.ledger.gave_way,
+            keeps_pods_off: refresh.keeps_pods_off(ctx),
             wanted: refresh.wanted_strategy(ctx),
         }
     }

@@ -19,11 +19,11 @@ pub fn reached(ctx: &Context, refresh: &mut Refresh) -> Option<Ending> {
         ctx.claim.zip(ctx.snapshot.machine_deployment.as_ref()).is_none_or(|(then, now)| then.spec == now.spec);
     let tried = refresh.machine.and_then(|machine| machine.readable_attempt()?.template.as_deref());
     let template = tried.or(ctx.pool.filter(|_| is_as_claimed).map(Pool::template));
-    let holds_template = template.filter(|_| spares_fail).map(str::to_owned);
+    let holds_template = template.filter(|_| spares_fail || why.reason == Reason::PodsNotReady).map(str::to_owned);
     Some(Ending { outcome, at: whole_seconds(ctx.now), why, holds_template })
 }
 
-/// Whether this record's failure keeps the whole pool from starting anything.
+/// Whether this record's failure holds up the other refreshes of its pool.
 pub fn holds_pool(ctx: &Context, ledger: &Ledger) -> bool {
     let failed_with = ledger.ending.as_ref().and_then(|ending| ending.holds_template.as_ref());
     failed_with.is_some_and(|template| ctx.pool.is_none_or(|pool| pool.template() == template))
@@ -48,10 +48,20 @@ fn outcome(ctx: &Context, refresh: &mut Refresh) -> Option<(Outcome, Note)> {
     if machine.is_deleting() || machine.is_marked() || machine.is_detached() || ctx.is_being_replaced(machine) {
         return None;
     }
+    if let Some(why) = harm(refresh) {
+        return Some((Outcome::Failed, why));
+    }
     if let Some(why) = withdrawal(ctx, refresh) {
         return Some((Outcome::Cancelled, why));
     }
     exhaustion(ctx, machine, refresh).or_else(|| refusal::of(ctx, machine, refresh)).map(|why| (Outcome::Failed, why))
+}
+
+/// There is no second attempt, unless the Machine has fallen sick since.
+fn harm(Refresh { record, ledger, .. }: &Refresh) -> Option<Note> {
+    let is_final = ledger.has_done_harm() && !ledger.asks.contains_key(&Trigger::HealthCheck);
+    let Note { reason, message } = ledger.last_failure.as_ref().filter(|_| is_final)?;
+    Some(reason.note(format!("{message} Mend the cause, then: kubectl refresh retry {}", record.meta.name)))
 }
 
 fn kept(Refresh { record, ledger, .. }: &Refresh) -> Note {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use strum::IntoEnumIterator;
 
-use super::{PoolAnnotation, Refresh, asks, ending, refusal, vacancy};
+use super::{PoolAnnotation, Refresh, asks, ending, pods, refusal, vacancy};
 use crate::api::condition::whole_seconds;
 use crate::api::ledger::{Asks, Binding, Ending, Flaps, Ledger, Outcome, Vacancy};
 use crate::api::marks::{Retirement, SetBy};
@@ -214,11 +214,11 @@ fn outlasts_its_campaign(Refresh { record, ledger, .. }: &Refresh, asks: &Asks) 
     record.is_withdrawn && was_the_campaigns && goes_on && !asks.contains_key(&Trigger::Direct)
 }
 
-/// Whether we gave up for want of a spare, refused the Machine or ran `release`, and that no longer stands in the way.
+/// Whether we gave up for want of a spare or for the pods, refused the Machine or ran `release`, and that no longer stands in the way.
 fn can_be_repaired_now(ctx: &Context, machine: &Machine, ledger: &Ledger) -> bool {
     match ledger.ending.as_ref().filter(|_| !ledger.cancel_seen).map(|ending| ending.why.reason) {
         Some(Reason::AttemptsExhausted) => ctx.serves_nothing(machine, true) || machine.is_in_control_plane(),
-        Some(Reason::Released) => true,
+        Some(Reason::Released | Reason::PodsNotReady) => true,
         Some(reason) if refusal::is_about_the_owner(reason) => {
             machine.is_in_control_plane()
                 || (ctx.pool.is_some() && refusal::by_pool(ctx, machine, ctx.rules.strategy).is_none())
@@ -239,6 +239,8 @@ fn is_unanswered(ctx: &Context, ledger: &Ledger, trigger: Trigger, id: &str) -> 
     let has_failed = ending.outcome == Outcome::Failed && ending.why.reason != Reason::AlreadyRequested;
     match trigger {
         Trigger::HealthCheck if is_refused_repair(ledger) => false,
+        // Each try would be another outage.
+        Trigger::MaxAge if ledger.has_done_harm() && has_failed => !ending::holds_pool(ctx, ledger),
         // Nobody would ask again for these, so the record starts over when it would expire.
         Trigger::HealthCheck | Trigger::MaxAge
             if has_failed && !ledger.cancel_seen && ledger.expiry() <= Some(ctx.now) =>
@@ -297,9 +299,7 @@ fn note_progress(ctx: &Context, refresh: &mut Refresh) {
     if is_in_flight(ctx.snapshot, refresh.record) {
         note_settings(ctx, ledger);
     }
-    if ledger.is_open() && refresh.machine.is_some_and(|machine| has_protected_pod(ctx, machine)) {
-        ledger.protected_since.get_or_insert(whole_seconds(ctx.now));
-    }
+    refresh.machine.inspect(|machine| pods::note(ctx, machine, ledger));
     if let Some(machine) = refresh.machine.filter(|it| it.may_be_draining()) {
         ledger.kept = machine.has_keep_hook;
     }
@@ -327,8 +327,8 @@ fn note_progress(ctx: &Context, refresh: &mut Refresh) {
     };
     let ledger = &mut refresh.ledger;
     let Some(dropped) = &target.dropped else { return };
-    if dropped.failed && ledger.failures < target.attempt {
-        ledger.failures = target.attempt;
+    if dropped.failed && (ledger.failures < target.attempt || dropped.is_harm()) {
+        ledger.failures = ledger.failures.max(target.attempt);
         ledger.last_failure = Some(dropped.why.clone());
     }
     ledger.gave_way |= dropped.why.reason == Reason::PoolChanged;
@@ -339,17 +339,11 @@ fn note_progress(ctx: &Context, refresh: &mut Refresh) {
     }
 }
 
-/// Only once its turn has come: until then its Node is read, if at all, to be compared with another.
-fn has_protected_pod(ctx: &Context, machine: &Machine) -> bool {
-    let read = ctx.workload().zip(machine.node.as_ref()).filter(|(view, node)| view.focus.leaving.contains_key(*node));
-    !machine.is_deleting() && read.is_some_and(|(view, node)| view.pods_on(node).any(|pod| pod.is_protected(ctx.now)))
-}
-
 /// A tool that replaces whole objects removes the claim with the pause. The set's mark still shows that an attempt
 /// was cut short, and the record's phase shows whose. It counts as failed, or one VM after another would be spent.
 fn note_lost_claim(ctx: &Context, refresh: &mut Refresh) {
     let status = &refresh.record.status;
-    let attempt = status.attempts.filter(|_| status.phase == Some(Phase::Surging)).unwrap_or_default();
+    let attempt = status.attempts.filter(|_| status.phase.is_some_and(Phase::can_go_either_way)).unwrap_or_default();
     let is_stripped = ctx
         .snapshot
         .machine_deployment

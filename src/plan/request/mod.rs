@@ -5,6 +5,7 @@ mod dismissal;
 mod ending;
 mod health_check;
 mod ledger;
+mod pods;
 mod pool_annotation;
 mod refusal;
 mod vacancy;
@@ -51,6 +52,8 @@ pub struct Refreshes<'a> {
     pub pool_annotation: PoolAnnotation<'a>,
     /// The record whose failure keeps the whole pool from starting anything.
     pub holder: Option<&'a str>,
+    /// The record whose drain has done harm, which keeps the pool's planned refreshes from going on.
+    pub harmful: Option<&'a str>,
     /// Machines whose request stands and gets no record, and why. With no note, their condition must stay as it is.
     pub unrecorded: BTreeMap<&'a str, Option<Note>>,
     /// The writes that bring records and the PoolRefresh up to date.
@@ -107,9 +110,12 @@ impl<'a> Refreshes<'a> {
             spec,
             ledger,
         }));
-        let holder = all.iter().find(|it| holds_pool(ctx, &it.ledger)).map(|it| it.record.meta.name.as_str());
+        let find =
+            |fits: &dyn Fn(&Ledger) -> bool| Some(all.iter().find(|it| fits(&it.ledger))?.record.meta.name.as_str());
+        let harmful = find(&|it| it.has_done_harm() && (it.is_open() || holds_pool(ctx, it)));
+        let holder = find(&|it| !it.has_done_harm() && holds_pool(ctx, it));
         let holder = holder.or_else(|| Some(&unreadable_failure(ctx)?.meta.name));
-        Self { all, pool_annotation, holder, unrecorded, writes, wants_live_read }
+        Self { all, pool_annotation, holder, harmful, unrecorded, writes, wants_live_read }
     }
 
     pub fn get(&self, record: &str) -> Option<&Refresh<'a>> {
@@ -161,6 +167,12 @@ impl Refresh<'_> {
 
     pub fn wanted_strategy(&self, ctx: &Context) -> StrategyChoice {
         wanted_strategy(ctx, self.spec().strategy.filter(|_| !self.goes_on_without_its_campaign()))
+    }
+
+    /// Whether protected pods keep landing on its Node, so that it needs its spare and a cordon before they can all end.
+    pub fn keeps_pods_off(&self, ctx: &Context) -> bool {
+        let may_detach = matches!(self.wanted_strategy(ctx), StrategyChoice::Auto | StrategyChoice::Detach);
+        self.ledger.protected_again && may_detach && ctx.can_make_spares() && !ctx.is_control_plane()
     }
 
     /// Whether the campaign that has written its spec is held or over, and another request keeps it going.
@@ -225,7 +237,10 @@ impl Refresh<'_> {
         let expired = self.ledger.expiry()? <= ctx.now;
         let name = record.machine();
         let is_needed = match self.machine {
-            Some(_) => ledger::is_refused_repair(&self.ledger),
+            Some(_) => {
+                ledger::is_refused_repair(&self.ledger)
+                    || (self.ledger.has_done_harm() && holds_pool(ctx, &self.ledger))
+            }
             // The PoolRefresh has only names. Without the record, it would seem to mean the Machine that has this name now.
             None => {
                 ctx.machine(name).is_some()

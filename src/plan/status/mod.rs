@@ -11,6 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 
 pub use self::policy::policy_statuses;
 pub use self::workloads_safe::findings;
+use crate::api::ledger::Pods;
 use crate::api::reason::Reason;
 use crate::api::refresh::{MachineRefreshStatus, Phase};
 use crate::plan::gate;
@@ -105,6 +106,16 @@ fn progress_of(ctx: &Context, refresh: &Refresh, decision: &Decision) -> Progres
     // The next attempt's stop matters more than the last one's spare, whose drain may last.
     if let Some(planned) = planned.filter(|planned| planned.note.reason.waits_for_a_person()) {
         progress.note = planned.note.clone();
+    }
+    match (progress.stage, refresh.ledger.pods) {
+        (Stage::Surging, _) if refresh.ledger.is_draining() => progress.stage = Stage::Draining,
+        (Stage::Ended(_), Some(Pods::Returning))
+            if !ctx.settings.releasing && refresh.machine.is_some() && ctx.workload().is_some() =>
+        {
+            let message = format!("{} Waits for its pods to run again.", progress.note.message);
+            progress = Progress::new(Stage::RollingBack { pool_released: true }, Reason::ReturningPods.note(message));
+        }
+        _ => {}
     }
     if matches!(progress.stage, Stage::Retiring { .. } | Stage::Ended(_)) {
         progress.replacement.clone_from(&refresh.ledger.replacement);

@@ -2,12 +2,12 @@
 
 use super::{is_brief, workloads_safe};
 use crate::api::condition::{self, Condition, Truth, whole_seconds};
-use crate::api::ledger::{Ledger, Outcome};
+use crate::api::ledger::{Ledger, Outcome, Pods};
 use crate::api::pool::PoolKind;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::{
     ADMITTED, MACHINE_DELETED, MachineRefreshStatus, Phase, REPLACEMENT_READY, REPLICAS_RESTORED, SUCCEEDED,
-    WORKLOADS_SAFE,
+    WORKLOADS_MOVED, WORKLOADS_SAFE,
 };
 use crate::api::strategy::Strategy;
 use crate::plan::input::Context;
@@ -69,13 +69,18 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
         ledger,
         scales,
     };
-    let findings = [
+    let mut findings = vec![
         (ADMITTED, steps.admitted()),
         (REPLACEMENT_READY, steps.replacement_ready()),
+        (WORKLOADS_MOVED, steps.workloads_moved()),
         (MACHINE_DELETED, steps.machine_deleted()),
         (REPLICAS_RESTORED, steps.replicas_restored()),
         (SUCCEEDED, steps.succeeded()),
     ];
+    // A record that has ended under a release with no drain stays as it is.
+    if before.phase.is_some_and(Phase::has_ended) && condition::find(&before.conditions, WORKLOADS_MOVED).is_none() {
+        findings.retain(|(kind, _)| *kind != WORKLOADS_MOVED);
+    }
     let condition = |(kind, (truth, note)): &(&str, Finding)| Condition {
         observed_generation: Some(record.meta.generation),
         ..Condition::next(kind, *truth, note, condition::find(&before.conditions, kind), ctx.now)
@@ -129,7 +134,7 @@ fn untold_failure<'a>(
     after: &MachineRefreshStatus,
 ) -> Option<&'a Note> {
     let attempts_over = |status: &MachineRefreshStatus| {
-        Some(status.attempts?.saturating_sub((status.phase == Some(Phase::Surging)).into()))
+        Some(status.attempts?.saturating_sub(status.phase.is_some_and(Phase::can_go_either_way).into()))
     };
     let is_untold = attempts_over(before)? < ledger.failures && ledger.failures <= attempts_over(after)?;
     ledger.last_failure.as_ref().filter(|_| is_untold)
@@ -140,7 +145,10 @@ fn news(before: &MachineRefreshStatus, findings: &[(&str, Finding)], progress: &
     let was = |kind| condition::find(&before.conditions, kind);
     let has_begun = progress.stage.is_in_flight() || before.start_time.is_some();
     let completed = findings.iter().filter(|(kind, (truth, _))| {
-        has_begun && *kind != SUCCEEDED && *truth == Truth::True && !was(kind).is_some_and(Condition::is_true)
+        has_begun
+            && ![SUCCEEDED, WORKLOADS_MOVED].contains(kind)
+            && *truth == Truth::True
+            && !was(kind).is_some_and(Condition::is_true)
     });
     let reason = progress.note.reason;
     let is_new =
@@ -174,7 +182,7 @@ impl Steps<'_> {
     fn replacement_ready(&self) -> Finding {
         match (self.progress.stage, &self.progress.replacement) {
             (Stage::Pending, _) => later(format!("{} gets a new Machine once this is admitted.", self.pool)),
-            (Stage::Retiring { .. } | Stage::Ended(Outcome::Succeeded), Some(new)) => {
+            (Stage::Draining | Stage::Retiring { .. } | Stage::Ended(Outcome::Succeeded), Some(new)) => {
                 holds(Reason::ReplacementReady, format!("Machine {new} takes over from {}.", self.machine))
             }
             (Stage::Retiring { .. }, None) if !self.has_vacancy => {
@@ -182,6 +190,26 @@ impl Steps<'_> {
             }
             _ => self.not_yet(),
         }
+    }
+
+    fn workloads_moved(&self) -> Finding {
+        let (machine, is_deleted) =
+            (self.machine, matches!(self.progress.stage, Stage::Retiring { .. } | Stage::Ended(Outcome::Succeeded)));
+        let (truth, mut note) = match (self.progress.stage, self.ledger.pods) {
+            (stage, Some(Pods::Moved)) if is_deleted || stage == Stage::Draining => {
+                holds(Reason::WorkloadsMoved, format!("No pod is left to move off Machine {machine}."))
+            }
+            _ if is_deleted => (
+                Truth::False,
+                Reason::LeftToClusterApi.note(format!("The drain of Machine {machine} is up to Cluster API.")),
+            ),
+            (Stage::Pending | Stage::Surging, _) => later("Its pods move once the replacement is ready.".to_owned()),
+            _ => self.not_yet(),
+        };
+        self.ledger
+            .outages_in_words()
+            .inspect(|outages| note = note.reason.note(format!("{} {outages}", note.message)));
+        (truth, note)
     }
 
     fn machine_deleted(&self) -> Finding {
@@ -194,6 +222,7 @@ impl Steps<'_> {
         match self.progress.stage {
             Stage::Surging if self.strategy == Some(Strategy::DeleteFirst) => self.not_yet(),
             _ if self.is_gone => gone(),
+            Stage::Draining => later(format!("Machine {machine} stays until its pods run elsewhere.")),
             Stage::Pending | Stage::Surging => {
                 later(format!("Machine {machine} stays until its replacement is ready."))
             }
@@ -206,8 +235,12 @@ impl Steps<'_> {
         let Self { machine, pool, scales, .. } = self;
         match self.progress.stage {
             Stage::Pending => later(format!("{pool} is scaled only once this is admitted.")),
-            Stage::Surging if !scales => later(format!("{pool} is done with Machine {machine} once that is deleting.")),
-            Stage::Surging => later(format!("{pool} is scaled back once Machine {machine} is deleting.")),
+            Stage::Surging | Stage::Draining if !scales => {
+                later(format!("{pool} is done with Machine {machine} once that is deleting."))
+            }
+            Stage::Surging | Stage::Draining => {
+                later(format!("{pool} is scaled back once Machine {machine} is deleting."))
+            }
             Stage::Retiring { pool_released: false } | Stage::RollingBack { pool_released: false } => self.not_yet(),
             _ if !self.has_started || !scales => holds(Reason::ReplicasRestored, "Nothing was scaled.".to_owned()),
             _ => holds(Reason::ReplicasRestored, format!("{pool} has its own count again, and no pause of ours.")),

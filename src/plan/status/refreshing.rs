@@ -151,12 +151,13 @@ fn summary(ctx: &Context, pool_refresh: &PoolRefreshSpec, progresses: &[(&Refres
     )
 }
 
-/// The two long waits relay Cluster API's words, which change often. Only the record follows those.
+/// The words of the long waits change often. Only the record follows those.
 fn in_short(machine: &str, Progress { note, replacement, stage }: &Progress) -> Note {
     let fact = match (note.reason, replacement) {
         (Reason::WaitingForReplacement, Some(new)) if *stage == Stage::Surging => {
             format!("The new Machine {new} cannot take over yet.")
         }
+        (Reason::EvictingPods, _) => "Its pods are being moved.".to_owned(),
         (Reason::Draining, _) => "Waits for Cluster API to delete it.".to_owned(),
         _ => return note.clone(),
     };

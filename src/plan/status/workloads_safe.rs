@@ -9,7 +9,7 @@ use crate::plan::gate::{self, Candidate};
 use crate::plan::input::Context;
 use crate::plan::request::Refresh;
 use crate::plan::strategy::Stage;
-use crate::plan::workload::{NodeToDrain, fence, sole_replicas, volumes, watch_list};
+use crate::plan::workload::{NodeToDrain, fence, full_name, sole_replicas, volumes, watch_list};
 use crate::text::listed;
 use crate::view::workload::Workload;
 
@@ -33,7 +33,15 @@ pub fn condition(
 ) -> (Option<Condition>, Option<Note>) {
     let previous = condition::find(&before.conditions, WORKLOADS_SAFE);
     let note = with_lack_of_drain(refresh, stage, previous, finding(ctx, refresh, stage, previous));
-    let Some(note) = note else { return (previous.cloned(), None) };
+    // An outage that was foreseen keeps the warning that says why.
+    let has_warning = note
+        .as_ref()
+        .map_or(previous.is_some_and(|it| !it.is_true() && it.reason != Reason::WorkloadDown.as_str()), |it| {
+            it.reason != Reason::WorkloadsChecked
+        });
+    let outage =
+        refresh.ledger.outages_in_words().filter(|_| !has_warning).map(|words| Reason::WorkloadDown.note(words));
+    let Some(note) = outage.or(note) else { return (previous.cloned(), None) };
     let is_safe = note.reason == Reason::WorkloadsChecked;
     let is_news = note.reason.severity() == Severity::Warning
         && previous.is_none_or(|previous| previous.reason != note.reason.as_str());
@@ -48,7 +56,7 @@ fn with_lack_of_drain(
     previous: Option<&Condition>,
     rest: Option<Note>,
 ) -> Option<Note> {
-    let is_in_flight = matches!(stage, Stage::Surging | Stage::Retiring { .. });
+    let is_in_flight = matches!(stage, Stage::Surging | Stage::Draining | Stage::Retiring { .. });
     let is_excluded = refresh.machine.is_some_and(|machine| is_in_flight && machine.skips_drain == SetBy::Others);
     if !is_excluded && !refresh.ledger.undrained {
         return rest;
@@ -81,7 +89,8 @@ fn not_drained(refresh: &Refresh) -> Note {
 }
 
 fn finding(ctx: &Context, refresh: &Refresh, stage: Stage, previous: Option<&Condition>) -> Option<Note> {
-    let machine = refresh.machine.filter(|_| matches!(stage, Stage::Surging | Stage::Retiring { .. }))?;
+    let machine =
+        refresh.machine.filter(|_| matches!(stage, Stage::Surging | Stage::Draining | Stage::Retiring { .. }))?;
     let was = |reason: Reason| previous.is_some_and(|previous| previous.reason == reason.as_str());
     if !ctx.has_workload_access() {
         return Some(left_out());
@@ -105,9 +114,14 @@ fn finding(ctx: &Context, refresh: &Refresh, stage: Stage, previous: Option<&Con
     // The drain empties the Node, and the warning must outlast that.
     let has_warned = was(Reason::NotFenced)
         || (not_fenced.is_none()
-            && [Reason::ProtectedPodEvicted, Reason::BudgetMayBlockDrain, Reason::SoleReplica].into_iter().any(was));
+            && [Reason::ProtectedPodEvicted, Reason::BudgetMayBlockDrain, Reason::SoleReplica, Reason::BarePod]
+                .into_iter()
+                .any(was));
     let has_lost_node = old.is_none() && previous.is_some();
-    if view.is_none() || (machine.is_deleting() && (has_warned || has_lost_node)) {
+    if view.is_none()
+        || (machine.is_deleting() && has_lost_node)
+        || ((machine.is_deleting() || stage == Stage::Draining) && has_warned)
+    {
         return None;
     }
     let mut warnings = Vec::from_iter(not_fenced);
@@ -128,14 +142,24 @@ fn finding(ctx: &Context, refresh: &Refresh, stage: Stage, previous: Option<&Con
         let outages = soles.iter().filter(|sole| !sole.is_moved_first()).map(|sole| sole.forecast(old));
         let is_evicting = machine.may_be_draining() || machine.is_marked() || !waits_for_pods;
         warnings.extend(gate::protected_pods_warning(old).filter(|_| is_evicting));
-        warnings.extend(shortened(gate::budget_warnings(old)));
+        // Our own drain uses up budgets too, and says what it waits for.
+        warnings.extend(
+            shortened(gate::budget_warnings(old)).into_iter().filter(|_| old.drain().is_none() || previous.is_none()),
+        );
         warnings.extend(shortened(outages.collect()));
+        warnings.extend(bare_pods(old));
     }
     if warnings.is_empty() {
         warnings.push(Reason::WorkloadsChecked.note(format!("The drain waits for the checks of {CHECKS}.")));
     }
     warnings.extend(view.and_then(not_served));
     Some(warnings[0].reason.note(Vec::from_iter(warnings.iter().map(|note| note.message.as_str())).join(" ")))
+}
+
+fn bare_pods(old: &NodeToDrain) -> Option<Note> {
+    let bare = old.drained().filter(|pod| pod.is_active() && pod.workload.is_none());
+    let names = Some(listed(bare.map(|pod| full_name(&pod.meta)))).filter(|names| !names.is_empty())?;
+    Some(Reason::BarePod.note(format!("Pod {names} has no controller, so nothing starts it again.")))
 }
 
 fn not_served(view: &Workload) -> Option<Note> {
@@ -161,7 +185,7 @@ fn findings_on_the_node(candidate @ Candidate { ctx, .. }: &Candidate) -> Vec<No
         let note = |fact| Reason::VolumeStranded.note(format!("{fact} A new Machine in another zone is discarded."));
         notes.extend(volumes::stranded(&old).into_iter().map(note));
     }
-    notes.extend(gate::budget_warnings(&old));
+    notes.extend(gate::fit_warnings(candidate).into_iter().chain(gate::budget_warnings(&old)).chain(bare_pods(&old)));
     notes.extend(sole_replicas::all(&old).iter().map(|sole| sole.forecast(&old)));
     notes.extend(fence::is_due(&old).then(|| fence::announcement(&old)).or(fence::refusal(&old)));
     notes.extend(not_served(old.view));

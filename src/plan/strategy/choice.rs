@@ -23,8 +23,11 @@ pub fn preferred(Candidate { ctx, refresh, machine, serves_nothing, .. }: &Candi
         _ if matches!(ctx.pool, Some(Pool::MachineSet(_))) => Strategy::Detach,
         _ if surge::leaves_a_choice(ctx, machine) => Strategy::Detach,
         StrategyChoice::Surge => Strategy::Surge,
+        // No pool is kept paused while protected pods end.
+        _ if refresh.keeps_pods_off(ctx) => Strategy::Detach,
         // An old set is lowered for good as soon as it lacks a Machine, so only a `Surge` can be taken back there.
         StrategyChoice::Auto if is_in_old_set && !refresh.ledger.gave_way => Strategy::Surge,
+        StrategyChoice::Auto if ctx.rules.soak.is_some_and(|soak| soak.is_positive()) => Strategy::Detach,
         StrategyChoice::Auto if !is_autoscaled && ctx.budget() == 1 && !refresh.ledger.gave_way => Strategy::Surge,
         StrategyChoice::Auto | StrategyChoice::Detach => Strategy::Detach,
     }

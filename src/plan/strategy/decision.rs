@@ -11,7 +11,7 @@ use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Phase;
 use crate::plan::gate::{Need, Verdict};
 use crate::plan::input::Context;
-use crate::plan::workload::Reads;
+use crate::plan::workload::{Reads, Work};
 use crate::plan::write::Step;
 use crate::view::Machine;
 
@@ -27,6 +27,7 @@ pub struct Progress {
 pub enum Stage {
     Pending,
     Surging,
+    Draining,
     Retiring { pool_released: bool },
     RollingBack { pool_released: bool },
     Ended(Outcome),
@@ -43,6 +44,8 @@ pub struct Decision {
     /// What is wrong with the pool as a whole, if only a person can mend it.
     pub stuck: Option<Note>,
     pub reads: Reads,
+    /// By Machine: what a gate needs done on its Node.
+    pub work: BTreeMap<String, Work>,
     /// Whether a gate waits only for one request to the workload cluster. No status is written meanwhile, since it
     /// would be out of date at once.
     pub awaits_answer: bool,
@@ -81,6 +84,7 @@ impl Stage {
         match self {
             Self::Pending => Phase::Pending,
             Self::Surging => Phase::Surging,
+            Self::Draining => Phase::Draining,
             Self::Retiring { .. } => Phase::Retiring,
             Self::RollingBack { .. } => Phase::RollingBack,
             Self::Ended(outcome) => outcome.into(),
@@ -100,21 +104,21 @@ impl Decision {
         self.steps.drain(..).min_by_key(|step| (failed_at(step), !matches!(step, Step::Unmark { .. })))
     }
 
-    /// Notes what it takes to get another answer from a gate: a time, or a read.
+    /// Notes what it takes to get another answer from a gate: a time, a read, or work on a Node.
     pub fn follow_up(&mut self, verdict: &Verdict) {
         match verdict {
-            Verdict::Wait(wait) => self.alarms.extend(wait.until),
+            Verdict::Wait(wait) => {
+                self.alarms.extend(wait.until);
+                self.work.extend(wait.work.clone());
+            }
             Verdict::Unknown(need) => {
                 self.awaits_answer |= *need != Need::Report;
+                self.reads.all_nodes |= *need == Need::AllNodes;
                 self.reads.pool_live |= *need == Need::LiveRead;
                 self.reads.workload_live |= *need == Need::LiveRead;
             }
             Verdict::Pass | Verdict::Abort(_) => {}
         }
-    }
-
-    pub fn is_moving_pods(&self, machine: &str) -> bool {
-        self.progress.get(machine).is_some_and(|progress| progress.note.reason == Reason::MovingPods)
     }
 
     /// Tells the refreshes that the next step is for why it does not happen. `object` is what that step writes to.

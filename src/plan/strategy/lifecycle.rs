@@ -1,7 +1,7 @@
 //! The one lifecycle of an attempt. Its state follows from the objects each time, and is never stored.
 //!
 //! ```text
-//! Starting ─▶ AwaitingSpare ─▶ the gates pass ─▶ Settling
+//! Starting ─▶ AwaitingSpare ─▶ the gates pass, of which the last is our drain ─▶ Settling
 //!                           └─▶ a gate aborts ──▶ RollingBack, or Committed if there is no way back
 //! ```
 
@@ -110,7 +110,8 @@ fn follow_verdict(method: &dyn Method, it: &Running, can_undo: bool, decision: &
     let verdict = method.verdict(it, can_undo, decision);
     let next = step_for(method, it, &verdict, decision).or_else(|| {
         let target = target_after(it, &verdict);
-        (can_undo && target != it.stored.target).then(|| Ok(it.amend(target)))
+        ((can_undo || target.has_done_harm() != it.stored.target.has_done_harm()) && target != it.stored.target)
+            .then(|| Ok(it.amend(target)))
     });
     let note = next.as_ref().and_then(|next| next.as_ref().err().cloned());
     let note = note.unwrap_or_else(|| retire::note(it.machine.name(), &verdict));

@@ -41,7 +41,16 @@ pub fn flagged(candidate @ Candidate { machine, .. }: &Candidate) -> Step {
 /// For a spare that is not needed. One that may not go yet leaves its set instead, so that the rollback can end. The
 /// set makes another, which goes before it has a Node.
 pub fn spare(ctx: &Context, spare: &Arc<Machine>, made_for: &str, decision: &mut Decision) -> NextStep {
-    let (retirement, verdict) = (Retirement::SpareFor(made_for.to_owned()), gate::before_a_spare_goes(ctx, spare));
+    let (retirement, mut verdict) = (Retirement::SpareFor(made_for.to_owned()), gate::before_a_spare_goes(ctx, spare));
+    if matches!(gate::spare_as_watched(ctx, spare), Verdict::Pass) {
+        let drain = gate::spare_drain(ctx, spare, made_for);
+        decision.follow_up(&drain);
+        match drain.why() {
+            Some(why) => return Err(Reason::RemovingSpare.note(&why.message)),
+            None if matches!(drain, Verdict::Unknown(_)) => verdict = drain,
+            None => {}
+        }
+    }
     decision.follow_up(&verdict);
     match verdict {
         Verdict::Pass => Ok(mark_or_delete(spare, retirement, Drain::Usual, spare.has_keep_hook)),

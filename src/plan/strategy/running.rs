@@ -62,11 +62,11 @@ impl<'a> Running<'a> {
             .then(|| ctx.deadline(machine.meta.created, *timeout))
     }
 
-    /// Asks the gates before the delete. With no way back, an abort is a wait and no time runs out.
+    /// Asks the gates before the delete. With no way back, no time runs out, and only harm aborts.
     pub fn ask_gates(&self, can_undo: bool) -> Verdict {
         match self.candidate.as_ref().map_or_else(|| self.without_record(), gate::before_the_delete) {
             verdict if can_undo => self.under_timeout(verdict),
-            Verdict::Abort(Dropped { why, .. }) => Verdict::wait(why),
+            Verdict::Abort(dropped) if !dropped.is_harm() => Verdict::wait(dropped.why),
             verdict => verdict,
         }
     }

@@ -1,8 +1,8 @@
 //! Cluster API never gets a choice. A set with one Machine too many deletes the first by name among equals. So while a
 //! set has, or may get, a surplus of our making, the Machine that should go carries `delete-machine`.
 //!
-//! That is the spare. Until there is one, or while it holds data, it is the flagged Machine. A lifted pause, a late
-//! write or a controller that is down then costs one of those two, and no other.
+//! That is the spare. Until there is one, while it holds data, and once our drain has begun, it is the flagged Machine.
+//! A lifted pause, a late write or a controller that is down then costs one of those two, and no other.
 
 use std::sync::Arc;
 

@@ -177,3 +177,13 @@ fn a_machine_that_was_detached_in_format_2_is_migrated_and_can_return() {
         assert_eq!(machine["spec"]["minReadySeconds"], before);
     }
 }
+
+#[test]
+fn under_on_delete_it_does_not_return_to_an_empty_place_that_its_set_may_lose() {
+    let mut world = World::detached();
+    on_delete(&mut world);
+    world.cancel("md-0");
+    world.edit(Kind::MachineSet, "md", json!({"status": conditions(&[("ScalingUp", "True")])}));
+    assert_eq!(world.run(), ["note the rollback in the attempt on Machine md-0"]);
+    assert_eq!(world.reason_of("md-0"), "CannotGoBack");
+}

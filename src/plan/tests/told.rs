@@ -121,6 +121,7 @@ fn the_advice_to_skip_the_checks_names_its_price_and_is_left_out_if_a_budget_is_
 fn a_second_copy_is_advised_only_where_one_would_be_started() {
     for (strategy, is_advised) in [("RollingUpdate", true), ("Recreate", false)] {
         let mut cluster = Cluster::with_pool_of(2);
+        cluster.policy(json!({"soleReplicas": "Evict"}));
         cluster.web(&["md-0"], json!({"spec": {"strategy": {"type": strategy}}}));
         cluster.flag(&["md-0"]);
         let message = cluster.notes().remove(0).message;

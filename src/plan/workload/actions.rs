@@ -3,11 +3,14 @@
 //! A Machine is marked before its Node or any pod on it, and unmarked after a live read finds them
 //! clean. So the management cluster alone says where to look, with no record and after any crash.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{NodeToDrain, Task, fence, sole_replicas, watch_list};
-use crate::api::ledger::Ledger;
+use jiff::Timestamp;
+
+use super::drain::{self, Drain, Next};
+use super::{NodeToDrain, Task, Work, fence, next_to_go, sole_replicas, watch_list};
+use crate::api::drain::NodeDrain;
 use crate::api::marks::{Retirement, SetBy};
 use crate::plan::input::Context;
 use crate::plan::request::Refreshes;
@@ -27,18 +30,23 @@ pub struct Due {
 
 /// What the Node of a Machine that is not being deleted should have now.
 #[derive(Default, PartialEq)]
-struct Wanted<'a> {
+struct Wanted {
     /// Whether cluster-autoscaler must leave it alone.
     shield: bool,
     /// Whether it has an attempt in flight, so that what was begun stays.
     leaving: bool,
     /// Whether it is to take no new pod.
     cordon: bool,
-    /// Set while the drain waits for new pods.
-    moving: Option<&'a Ledger>,
+    taint: bool,
+    /// Whether it is a spare that is to go, so that its drain stays.
+    is_unneeded: bool,
+    /// Whether our drain is about to begin.
+    will_drain: bool,
+    /// What a gate waits for, and when the refresh was asked for.
+    work: Option<(Work, Timestamp)>,
 }
 
-pub fn due(ctx: &Context, refreshes: &Refreshes, is_moving_pods: impl Fn(&str) -> bool) -> Due {
+pub fn due(ctx: &Context, refreshes: &Refreshes, work: &BTreeMap<String, Work>) -> Due {
     let replacements: BTreeSet<&str> = (ctx.machines())
         .filter_map(|machine| match &machine.retirement {
             Some(Retirement::ReplacedBy(name)) => Some(name.as_str()),
@@ -46,19 +54,32 @@ pub fn due(ctx: &Context, refreshes: &Refreshes, is_moving_pods: impl Fn(&str) -
         })
         .collect();
     let (mut due, cordons) = (Due::default(), refreshes.cordons());
+    let (tainted, mut tried) = (next_to_go::machines(ctx, refreshes), BTreeSet::new());
     for machine in ctx.machines().filter(|_| !ctx.cluster_is_paused()) {
         let ledger = || refreshes.open_for(machine.name()).map(|refresh| &refresh.ledger);
         let task = match !machine.may_be_draining() {
             // What is on its Node goes with the Node.
             false if machine.node_marked && ctx.settings.releasing => Task::Mark(MachineMark::NodeMarked(false)),
             false => fence::task(ctx, machine, ledger().is_some()),
-            true if ctx.settings.releasing || !ctx.has_workload_access() => task(ctx, machine, &Wanted::default()),
+            true if !ctx.has_workload_access() => task(ctx, machine, &Wanted::default(), &mut tried),
             true => {
-                let shield = ctx.is_spare(machine) && !machine.is_marked() || replacements.contains(machine.name());
-                let moving = is_moving_pods(machine.name()).then(ledger).flatten();
-                let leaving = ctx.is_being_replaced(machine);
-                let cordon = cordons.contains(machine.name()) || (leaving && stays_undrained(ctx, machine));
-                task(ctx, machine, &Wanted { shield, leaving, cordon, moving })
+                let (name, leaving) = (machine.name(), ctx.is_being_replaced(machine));
+                let work = work.get(name).map(|work| (*work, ledger().map_or(machine.meta.created, |it| it.requested)));
+                let is_unneeded = machine.node_marked && ctx.is_unneeded_spare(machine);
+                let mut wanted = Wanted { work, is_unneeded, ..Wanted::default() };
+                if !ctx.settings.releasing {
+                    let has_spare = || ctx.spares.assigned_to(name).is_some_and(|spare| spare.is_serving());
+                    let keeps_pods_off =
+                        || refreshes.open_for(name).is_some_and(|it| it.keeps_pods_off(ctx)) && has_spare();
+                    let has_pods = || NodeToDrain::read(ctx, machine).as_ref().is_some_and(drain::is_needed);
+                    wanted.shield = ctx.is_spare(machine) && !machine.is_marked() || replacements.contains(name);
+                    wanted.leaving = leaving;
+                    wanted.cordon =
+                        cordons.contains(name) || (leaving && (stays_undrained(ctx, machine) || keeps_pods_off()));
+                    wanted.taint = tainted.contains(name);
+                    wanted.will_drain = leaving && ctx.drains(machine) && has_pods();
+                }
+                task(ctx, machine, &wanted, &mut tried)
             }
         };
         match task {
@@ -88,7 +109,8 @@ fn may_be_anothers(ctx: &Context, machine: &Machine) -> bool {
     node.is_some_and(|node| node.meta.created > machine.node_ready.since)
 }
 
-fn task(ctx: &Context, machine: &Machine, wanted: &Wanted) -> Task {
+/// `tried` is for [`Drain::evictions`].
+fn task(ctx: &Context, machine: &Machine, wanted: &Wanted, tried: &mut BTreeSet<String>) -> Task {
     if *wanted == Wanted::default() && !machine.node_marked && !machine.is_fenced() {
         return Task::NONE;
     }
@@ -100,7 +122,7 @@ fn task(ctx: &Context, machine: &Machine, wanted: &Wanted) -> Task {
             false => Task::NONE,
         };
     }
-    let needs_mark = wanted.shield || wanted.cordon || wanted.moving.is_some();
+    let needs_mark = wanted.shield || wanted.cordon || wanted.taint || wanted.will_drain || wanted.work.is_some();
     // The note of a cordon goes before the cordon, or a new request for one would seem to be met.
     if (needs_mark && !machine.node_marked && machine.node.is_some()) || (machine.node_cordoned && !wanted.cordon) {
         return Task::Mark(MachineMark::NodeMarked(true));
@@ -109,7 +131,8 @@ fn task(ctx: &Context, machine: &Machine, wanted: &Wanted) -> Task {
     if machine.node.is_none() && !ctx.settings.releasing {
         return Task::NONE;
     }
-    let view = if wanted.leaving { watch_list::of_drain(ctx, machine) } else { watch_list::of_node(ctx, machine) };
+    let is_going = wanted.leaving || wanted.is_unneeded;
+    let view = if is_going { watch_list::of_drain(ctx, machine) } else { watch_list::of_node(ctx, machine) };
     let Some(view) = view else { return Task::NONE };
     let old = NodeToDrain::of(ctx, view, machine);
     let to_fence = wanted.leaving && old.as_ref().is_some_and(fence::is_expected);
@@ -117,49 +140,101 @@ fn task(ctx: &Context, machine: &Machine, wanted: &Wanted) -> Task {
         return Task::Mark(MachineMark::Fence(true));
     }
 
-    let mut actions = old.map(|old| on_node(&old, wanted, to_fence)).unwrap_or_default();
-    if !wanted.leaving {
-        actions.extend(undo_detached(view, machine));
+    // A drain that is not under way is taken back, also if the next attempt has begun.
+    let stays = is_going && old.as_ref().is_none_or(|old| old.node.drain.is_none() || old.drain().is_some());
+    let mut actions = old.as_ref().map(|old| on_node(old, wanted, stays, to_fence, tried)).unwrap_or_default();
+    if !stays {
+        actions.extend(undo_on_pods(view, machine));
     }
-    if actions.is_empty() && machine.is_fenced() && !to_fence {
+    let is_returning = old.is_some_and(|old| old.node.drain.is_some()) && !stays;
+    if is_returning {
+        Task::Act(actions)
+    } else if actions.is_empty() && machine.is_fenced() && !to_fence {
         Task::MarkAfterLiveRead(MachineMark::Fence(false))
     } else if actions.is_empty() && machine.node_marked && *wanted == Wanted::default() {
         Task::MarkAfterLiveRead(MachineMark::NodeMarked(false))
     } else if actions.is_empty() && wanted.cordon && !machine.node_cordoned && machine.node.is_some() {
         Task::MarkAfterLiveRead(MachineMark::NodeCordoned)
+    } else if actions.is_empty() && *wanted == (Wanted { taint: true, ..Wanted::default() }) && !machine.node_tainted {
+        Task::Mark(MachineMark::NodeTainted)
     } else {
         Task::Act(actions)
     }
 }
 
 /// One write to the Node at a time, and pods only once the cordon is there.
-fn on_node(old: &NodeToDrain, wanted: &Wanted, to_fence: bool) -> Vec<WorkloadAction> {
+fn on_node(
+    old: &NodeToDrain,
+    wanted: &Wanted,
+    stays: bool,
+    to_fence: bool,
+    tried: &mut BTreeSet<String>,
+) -> Vec<WorkloadAction> {
     let node = old.node;
-    let mark = match (node.moving_since, wanted.moving) {
-        _ if wanted.shield && !node.has_scale_down_mark => NodeMark::Shield(true),
-        _ if !wanted.shield && node.shielded => NodeMark::Shield(false),
+    // The autoscaler would remove the empty Node in the middle of its soak.
+    let shield = wanted.shield || (stays && node.drain.is_some() && drain::soak(old).is_positive());
+    let mark = match (node.moving_since, wanted.work) {
+        _ if shield && !node.has_scale_down_mark => NodeMark::Shield(true),
+        _ if !shield && node.shielded => NodeMark::Shield(false),
         _ if to_fence != node.is_fenced() && !(to_fence && node.meta.deleting) => NodeMark::Fence(to_fence),
         _ if node.cordoned && node.cordoned_by_others => NodeMark::ForgetCordon,
-        (Some(_), _) if !wanted.leaving => NodeMark::StopMoving { keeps_cordon: wanted.cordon },
+        (Some(_), _) if !stays => NodeMark::StopMoving { keeps_cordon: wanted.cordon },
         // Once only: whoever uncordons it means that.
         _ if wanted.cordon && !old.machine.node_cordoned && !node.cordoned && !node.unschedulable => {
             NodeMark::Cordon(true)
         }
         (None, None) if node.cordoned && !wanted.cordon => NodeMark::Cordon(false),
-        (None, Some(_)) => NodeMark::StartMoving(old.ctx.now),
-        (Some(_), Some(ledger)) => {
-            return sole_replicas::all(old).iter().flat_map(|sole| sole.actions(old, ledger)).collect();
+        (_, Some((Work::Drain, _))) if stays || node.moving_since.is_none() => return go_forward(old, tried),
+        (_, Some((Work::GiveUp, _))) => {
+            return note(old, node.drain.clone().map(|it| NodeDrain { failed: true, ..it }));
         }
+        _ if !wanted.taint && !stays && node.is_next_to_go() => NodeMark::NextToGo(false),
+        _ if !stays && node.drain.is_some() => return go_back(old),
+        (None, Some(_)) => NodeMark::StartMoving(old.ctx.now),
+        (Some(_), Some((_, requested))) => {
+            return sole_replicas::all(old).iter().flat_map(|sole| sole.actions(old, requested)).collect();
+        }
+        _ if wanted.taint && !node.is_next_to_go() && !node.unschedulable => NodeMark::NextToGo(true),
         _ => return Vec::new(),
     };
     vec![WorkloadAction::Node(node.clone(), mark)]
 }
 
-fn undo_detached(view: &Workload, machine: &Machine) -> Vec<WorkloadAction> {
+fn note(old: &NodeToDrain, drain: Option<NodeDrain>) -> Vec<WorkloadAction> {
+    vec![WorkloadAction::NoteDrain(old.node.clone(), drain)]
+}
+
+fn go_forward(old: &NodeToDrain, tried: &mut BTreeSet<String>) -> Vec<WorkloadAction> {
+    let Some(drain) = Drain::under_way(old) else { return note(old, Some(drain::first_note(old))) };
+    match drain.next() {
+        Next::Note(revised) => note(old, Some(revised)),
+        Next::Evict => drain.evictions(tried),
+        Next::Skip(pods) => pods.into_iter().map(|pod| WorkloadAction::SkipInDrain(pod.clone(), true)).collect(),
+        Next::AwaitPods | Next::Soak | Next::Done => Vec::new(),
+    }
+}
+
+/// The Node takes pods again. The note of a spare whose pods did not run elsewhere stays, and keeps that spare.
+fn go_back(old @ NodeToDrain { ctx, machine, .. }: &NodeToDrain) -> Vec<WorkloadAction> {
+    let Some(drain) = Drain::on(old) else { return Vec::new() };
+    let (is_over, keeps_spare) = (
+        drain.has_returned() || ctx.settings.releasing,
+        drain.note.failed && (machine.is_set_aside() || ctx.is_unneeded_spare(machine)),
+    );
+    match drain.note.returned_at {
+        _ if is_over && !keeps_spare => note(old, None),
+        None => note(old, Some(NodeDrain { returned_at: Some(ctx.now), excluded: false, ..drain.note.clone() })),
+        Some(_) if is_over => Vec::new(),
+        Some(_) => drain.returns(),
+    }
+}
+
+fn undo_on_pods(view: &Workload, machine: &Machine) -> Vec<WorkloadAction> {
     let pods = machine.node.iter().flat_map(|node| view.pods_on(node));
     let undo = |pod: &Arc<Pod>| match view.deployment_of(pod) {
+        _ if pod.is_skipped_by_us => WorkloadAction::SkipInDrain(pod.clone(), false),
         Some(_) => WorkloadAction::Reattach(pod.clone()),
         None => WorkloadAction::DeleteDetached(pod.clone()),
     };
-    pods.filter(|pod| pod.is_detached() && !pod.meta.deleting).map(undo).collect()
+    pods.filter(|pod| (pod.is_detached() || pod.is_skipped_by_us) && !pod.meta.deleting).map(undo).collect()
 }

@@ -1,7 +1,10 @@
 //! What runs on a Node, and what we do about it in the workload cluster.
 
 pub mod actions;
+pub mod drain;
 pub mod fence;
+pub mod fit;
+pub mod next_to_go;
 mod node_to_drain;
 pub mod sole_replicas;
 pub mod volumes;
@@ -24,14 +27,31 @@ pub enum Task {
     Act(Vec<WorkloadAction>),
 }
 
+/// What a gate that waits needs done on a Node.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Work {
+    StartSecondCopies,
+    Drain,
+    /// Takes back the drain of a spare, and notes that its pods did not run elsewhere.
+    GiveUp,
+}
+
 impl Task {
     pub const NONE: Self = Self::Act(Vec::new());
 }
 
 /// When a fence becomes due, or a wait for pods or volumes ends.
 pub fn alarms(ctx: &Context) -> Vec<Timestamp> {
-    let nodes = ctx.machines().filter_map(|machine| NodeToDrain::read(ctx, machine));
-    nodes.flat_map(|old| fence::alarms(&old).into_iter().flatten().chain(sole_replicas::alarms(&old))).collect()
+    let Some(view) = ctx.workload() else { return Vec::new() };
+    let nodes = ctx.machines().filter_map(|machine| NodeToDrain::of(ctx, view, machine));
+    let of_node = |old: NodeToDrain| {
+        let mut alarms = drain::Drain::on(&old).map(|drain| drain.alarms()).unwrap_or_default();
+        if watch_list::of_drain(ctx, old.machine).is_some() {
+            alarms.extend(fence::alarms(&old).into_iter().flatten().chain(sole_replicas::alarms(&old)));
+        }
+        alarms
+    };
+    nodes.flat_map(of_node).collect()
 }
 
 /// `namespace/name`.

@@ -1,13 +1,17 @@
-//! A Node that is to be drained: which pods Cluster API will evict.
+//! A Node that is to be drained: what becomes of each pod, by Cluster API's rules.
 
 use std::sync::Arc;
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::watch_list;
+use crate::api::condition::whole_seconds;
+use crate::api::drain::NodeDrain;
 use crate::api::keys::capi;
 use crate::plan::input::Context;
 use crate::text::quoted;
 use crate::view::Machine;
-use crate::view::workload::{Labels, Node, Pod, Workload};
+use crate::view::workload::{Behavior, Labels, Node, Pod, Workload};
 
 pub struct NodeToDrain<'a> {
     pub ctx: &'a Context<'a>,
@@ -53,11 +57,63 @@ impl<'a> NodeToDrain<'a> {
         self.pods().filter(|pod| pod.is_protected(self.ctx.now))
     }
 
-    /// The label comes first, and then the first rule by name that matches.
-    fn is_evicted(&self, pod: &Pod) -> bool {
-        let label = pod.labels.get(capi::DRAIN).map(|value| value.to_lowercase().replacen('-', "", 1));
-        if matches!(label.as_deref(), Some("skip" | "waitcompleted")) {
-            return false;
+    /// The note of our drain, unless that is being taken back, or an earlier attempt has left it.
+    pub fn drain(&self) -> Option<&'a NodeDrain> {
+        let began = self.ctx.started(self.machine.name()).map_or(Timestamp::UNIX_EPOCH, |it| it.since);
+        self.view.drain_on(self.node.name()).filter(|it| it.returned_at.is_none() && !it.failed && it.since > began)
+    }
+
+    /// The end of a wait that began with our cordon. The time starts from zero when the controller starts or the Cluster
+    /// is resumed, since we may have had no chance to act.
+    pub fn deadline(&self, since: Timestamp, wait: SignedDuration) -> Timestamp {
+        let Self { ctx, machine, .. } = self;
+        // A Machine that cannot go back may wait for long, and each restart would begin its wait for the pods again.
+        let started_at = ctx.settings.started_at.filter(|_| !ctx.cannot_go_back(machine));
+        let Some(running_since) = ctx.running_since() else { return Timestamp::MAX };
+        [running_since]
+            .into_iter()
+            .chain(started_at)
+            .map(|it| ctx.deadline(it, wait))
+            .fold(ctx.deadline(since, wait), Ord::max)
+    }
+
+    /// The pods that a drain evicts or waits for, finished ones too. Cluster API's in-memory provider has stand-ins with
+    /// no UID, which cannot be evicted.
+    pub fn drained(&self) -> impl Iterator<Item = &'a Arc<Pod>> {
+        self.view.pods_on(self.node.name()).filter(|it| !it.meta.uid.is_empty() && self.behavior(it) != Behavior::Skip)
+    }
+
+    /// Whether a successor is to be expected on another Node.
+    pub fn moves_on(&self, pod: &Pod) -> bool {
+        pod.is_workload() && pod.workload.is_some() && !pod.ends && !self.is_bound_here(pod)
+    }
+
+    pub fn is_bound_here(&self, pod: &Pod) -> bool {
+        pod.placement.singles_out(self.node) || self.view.volumes_of(pod).any(|(_, it)| it.is_local_to(self.node))
+    }
+
+    /// Whether the scheduler has put it here in spite of our cordon, as it would its successor.
+    pub fn has_come_back(&self, pod: &Pod) -> bool {
+        let since = self.drain().map(|drain| drain.since).or(self.node.moving_since);
+        pod.node == self.node.name()
+            && pod.placement.ignores_a_cordon()
+            && since.is_some_and(|it| pod.meta.created >= whole_seconds(it))
+    }
+
+    pub fn is_evicted(&self, pod: &Pod) -> bool {
+        matches!(self.behavior(pod), Behavior::Evict(_))
+    }
+
+    /// What belongs to the Node is skipped. Then the label decides, and then the first rule by name that matches.
+    pub fn behavior(&self, pod: &Pod) -> Behavior {
+        let has_daemon_set = |name: &String| self.view.daemon_sets.get(&pod.meta.namespace, name).is_some();
+        if pod.mirror || (!pod.finished && pod.daemon_set.as_ref().is_some_and(has_daemon_set)) {
+            return Behavior::Skip;
+        }
+        match pod.labels.get(capi::DRAIN).map(|value| value.to_lowercase().replacen('-', "", 1)).as_deref() {
+            Some("skip") => return Behavior::Skip,
+            Some("waitcompleted") => return Behavior::WaitCompleted,
+            _ => {}
         }
         let none = Labels::new();
         let labels = |namespace, name| self.view.labelled.get(namespace, name).map_or(&none, |found| &found.labels);
@@ -66,6 +122,6 @@ impl<'a> NodeToDrain<'a> {
         let of_namespace = labels("", &pod.meta.namespace);
         (self.view.drain_rules.all())
             .find(|rule| rule.machines.include(of_machine, of_cluster) && rule.pods.include(&pod.labels, of_namespace))
-            .is_none_or(|rule| rule.evicts)
+            .map_or(Behavior::Evict(0), |rule| rule.behavior)
     }
 }

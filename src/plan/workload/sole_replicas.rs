@@ -8,14 +8,13 @@ use jiff::{SignedDuration, Timestamp};
 use super::{NodeToDrain, full_name};
 use crate::api::condition::whole_seconds;
 use crate::api::keys;
-use crate::api::ledger::Ledger;
 use crate::api::policy::SoleReplicas;
 use crate::api::quantity::show_duration;
 use crate::api::reason::{Note, Reason};
 use crate::plan::input::after;
 use crate::plan::write::WorkloadAction;
 use crate::text::{digest, listed, quoted};
-use crate::view::workload::{Deployment, Node, Pod};
+use crate::view::workload::{Deployment, Node, Pod, Service};
 
 pub struct SoleReplica<'a> {
     deployment: &'a Arc<Deployment>,
@@ -51,7 +50,8 @@ fn is_exposed(old: &NodeToDrain, deployment: &Deployment, here: &[&Arc<Pod>]) ->
         return false;
     }
     let is_surging = here.iter().any(|pod| pod.is_detached());
-    if !is_surging && !old.view.may_depart_whole(deployment, old.node.name()) {
+    let has_read_pods = is_surging || old.view.focus.draining.contains(old.node.name());
+    if !has_read_pods && !old.view.may_depart_whole(deployment, old.node.name()) {
         // The status may still count those that are being deleted here.
         let is_ending = |pod: &&Arc<Pod>| pod.meta.deleting && pod.ready.is_true() && is_member(old, deployment, pod);
         return ready_here + old.view.pods_on(old.node.name()).filter(is_ending).count() >= deployment.ready;
@@ -69,7 +69,7 @@ fn is_exposed(old: &NodeToDrain, deployment: &Deployment, here: &[&Arc<Pod>]) ->
 
 /// Those that have been read, on any Node.
 fn ready_pods<'a>(old: &NodeToDrain<'a>, deployment: &Deployment) -> impl Iterator<Item = &'a Arc<Pod>> {
-    old.view.pods.all().filter(move |pod| pod.is_active() && pod.ready.is_true() && is_member(old, deployment, pod))
+    old.view.pods.all().filter(move |pod| pod.serves() && is_member(old, deployment, pod))
 }
 
 fn is_member(old: &NodeToDrain, deployment: &Deployment, pod: &Pod) -> bool {
@@ -78,40 +78,52 @@ fn is_member(old: &NodeToDrain, deployment: &Deployment, pod: &Pod) -> bool {
 
 fn method(old: &NodeToDrain, deployment: &Deployment, pods: &[&Arc<Pod>]) -> Result<Method, String> {
     let key = keys::SOLE_REPLICAS;
-    let method =
-        match (deployment.sole_replicas.as_deref().map(str::to_lowercase).as_deref(), old.ctx.rules.sole_replicas) {
-            (Some("surge"), _) | (None, SoleReplicas::Surge) => Some(Method::Surge),
-            (Some("restart"), _) | (None, SoleReplicas::Restart) => Some(Method::Restart),
-            (Some("evict") | None, _) => None,
-            (Some(other), _) => return Err(format!("Its {key} is {}: use Evict, Surge or Restart.", quoted(other))),
-        };
+    let wanted = match deployment.sole_replicas.as_deref().map(str::to_lowercase).as_deref() {
+        None => old.ctx.rules.sole_replicas,
+        Some("auto") => SoleReplicas::Auto,
+        Some("evict") => SoleReplicas::Evict,
+        Some("surge") => SoleReplicas::Surge,
+        Some("restart") => SoleReplicas::Restart,
+        Some(other) => return Err(format!("Its {key} is {}: use Auto, Evict, Surge or Restart.", quoted(other))),
+    };
     let no_copy = |why: &str| Err(format!("No second copy is started, because {why}."));
     if let Some(claim) = pods.iter().flat_map(|pod| old.view.claims_of(pod)).find(|claim| !claim.shared) {
         return no_copy(&format!("PersistentVolumeClaim {} takes one writer", claim.meta.name));
     }
-    match method {
+    let selects_hash = |service: &Arc<Service>| {
+        let has_hash = |pod: &&Arc<Pod>| pod.membership.as_ref().map(|it| &it.hash) == service.template_hash.as_ref();
+        service.meta.namespace == deployment.meta.namespace && pods.iter().any(has_hash)
+    };
+    // In our own drain, a copy that is never Ready is harm, and no reason to evict the first.
+    let has_no_timeout = wanted == SoleReplicas::Auto && old.drain().is_some() && old.ctx.drains(old.machine);
+    let has_copy_here = pods.len() > deployment.replicas;
+    match wanted {
         _ if deployment.recreates => no_copy("its strategy is Recreate"),
         _ if deployment.max_surge == 0 => no_copy("its maxSurge is 0"),
-        None => Err(format!("To start new pods first, annotate it with {key}=Surge.")),
-        Some(Method::Restart) if deployment.paused => no_copy("it is paused"),
-        Some(Method::Restart) if deployment.max_unavailable >= deployment.replicas => {
+        SoleReplicas::Evict => Err(format!("To start new pods first, annotate it with {key}=Surge.")),
+        _ if pods.iter().any(|pod| old.has_come_back(pod) || (has_copy_here && pod.placement.ignores_a_cordon())) => {
+            no_copy("its pods tolerate the cordon, and the scheduler puts them on this Node again")
+        }
+        SoleReplicas::Auto if old.view.services.all().any(selects_hash) => {
+            no_copy("a Service selects its pod-template-hash, and would lose the first")
+        }
+        SoleReplicas::Auto if pods.iter().any(|pod| pod.placement.follows_pods() || old.is_bound_here(pod)) => {
+            no_copy("its affinity may keep it on this Node")
+        }
+        SoleReplicas::Restart if deployment.paused => no_copy("it is paused"),
+        SoleReplicas::Restart if deployment.max_unavailable >= deployment.replicas => {
             no_copy("its maxUnavailable lets a restart stop it")
         }
-        _ if is_out_of_time(old) => {
+        _ if is_out_of_time(old) && !has_no_timeout => {
             Err(format!("Its new pods were not ready within {}.", show_duration(old.ctx.rules.sole_replicas_timeout)))
         }
-        Some(method) => Ok(method),
+        SoleReplicas::Restart => Ok(Method::Restart),
+        SoleReplicas::Auto | SoleReplicas::Surge => Ok(Method::Surge),
     }
 }
 
-/// The time starts from zero when the controller starts or the Cluster is resumed: after the cordon, we may have had
-/// no chance to start the new pods.
-fn deadline(NodeToDrain { ctx, node, machine, .. }: &NodeToDrain) -> Option<Timestamp> {
-    let running_since = Some(ctx.running_since()?);
-    // A Machine that cannot go back may wait for long, and each restart would begin its wait for the pods again.
-    let started_at = ctx.settings.started_at.filter(|_| !ctx.cannot_go_back(machine));
-    let starts = [Some(node.moving_since?), started_at, running_since];
-    starts.into_iter().flatten().map(|start| ctx.deadline(start, ctx.rules.sole_replicas_timeout)).max()
+fn deadline(old: &NodeToDrain) -> Option<Timestamp> {
+    Some(old.deadline(old.node.moving_since?, old.ctx.rules.sole_replicas_timeout))
 }
 
 pub fn is_out_of_time(old: &NodeToDrain) -> bool {
@@ -166,7 +178,7 @@ impl SoleReplica<'_> {
     }
 
     /// The writes that start its new pods, once the Node is cordoned.
-    pub fn actions(&self, old: &NodeToDrain, ledger: &Ledger) -> Vec<WorkloadAction> {
+    pub fn actions(&self, old: &NodeToDrain, requested: Timestamp) -> Vec<WorkloadAction> {
         match self.method {
             Ok(Method::Surge) => {
                 // A pod that ignores the cordon comes back, and must not be detached again and again.
@@ -176,7 +188,7 @@ impl SoleReplica<'_> {
                 attached.take(room).map(|pod| WorkloadAction::Detach(Arc::clone(pod))).collect()
             }
             Ok(Method::Restart) => {
-                let at = restart_time(old, ledger);
+                let at = restart_time(old, requested);
                 let is_due = self.deployment.restarted_at.as_ref() != Some(&at) && self.is_first_to_move(old);
                 Vec::from_iter(is_due.then(|| WorkloadAction::Restart { deployment: self.deployment.clone(), at }))
             }
@@ -187,8 +199,8 @@ impl SoleReplica<'_> {
 
 /// The same at every attempt of a refresh, so the Deployment restarts once and needs no mark of ours.
 /// The fraction tells apart Machines that were asked for in the same second.
-fn restart_time(old: &NodeToDrain, ledger: &Ledger) -> String {
+fn restart_time(old: &NodeToDrain, requested: Timestamp) -> String {
     let fraction = i64::from_str_radix(&digest(old.machine.name())[9..], 16).unwrap_or_default();
-    let requested = whole_seconds(ledger.requested);
+    let requested = whole_seconds(requested);
     requested.checked_add(SignedDuration::from_nanos(fraction)).unwrap_or(requested).to_string()
 }

@@ -2,15 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{NodeToDrain, full_name};
+use super::{NodeToDrain, fit, full_name};
 use crate::view::workload::{Node, Pod};
 
 /// A sentence for each claim whose pod no other Node can take.
 pub fn stranded(old: &NodeToDrain) -> Vec<String> {
-    let departing = &old.ctx.census.leaving;
-    let remaining: Vec<&Node> = (old.view.nodes.all().map(AsRef::as_ref))
-        .filter(|node| node.takes_pods() && node.name() != old.node.name() && !departing.contains(node.name()))
-        .collect();
+    let remaining = fit::staying(old);
     let stranded_claim = |pod: &Pod| {
         let confined: Vec<_> = (old.view.volumes_of(pod))
             .filter(|(_, volume)| volume.is_confined() && !volume.is_local_to(old.node))

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::next_to_go;
 use crate::api::policy::LocalVolumes;
 use crate::plan::input::Context;
 use crate::plan::request::Refreshes;
@@ -32,6 +33,8 @@ pub struct Reads {
     /// Whether a gate waits for a live read of the pool.
     pub pool_live: bool,
     pub workload_live: bool,
+    /// Whether a pod has to be tried on every Node.
+    pub all_nodes: bool,
     /// Whether it needs the present versions of the Cluster's control plane.
     pub versions: bool,
 }
@@ -43,14 +46,17 @@ impl WatchList {
         }
         let mut focus = Focus::default();
         let (cordons, mut marked) = (refreshes.cordons(), Vec::new());
+        let tainted = next_to_go::machines(ctx, refreshes);
         let has_spares = ctx.machines().any(|machine| ctx.is_spare(machine));
         for machine in ctx.machines() {
             if ctx.is_being_replaced(machine) && !machine.may_be_draining() {
                 focus.departing = departing(ctx);
                 if has_spares {
                     focus.peers.extend(peers(ctx, machine).iter().filter_map(|peer| peer.node.clone()));
-                    focus.zones |= needs_node_zones(ctx, machine);
+                    focus.all_nodes |= needs_node_zones(ctx, machine);
                 }
+                // They stay read, or the gate that has asked would pass and ask in turns.
+                focus.all_nodes |= reads.all_nodes || ctx.workload().is_some_and(|view| view.focus.all_nodes);
             }
             let Some(node) = machine.node.clone() else { continue };
             let is_leaving = ctx.is_being_replaced(machine)
@@ -60,11 +66,15 @@ impl WatchList {
             // A spare may have to go too, and not with data on it.
             let may_be_removed = !machine.is_deleting() && (ctx.is_spare(machine) || machine.is_marked());
             if is_leaving || may_be_removed || reads.queued.contains(machine.name()) {
+                let is_going = ctx.is_being_replaced(machine) || ctx.is_unneeded_spare(machine);
+                focus.draining.extend((is_going && ctx.drains(machine)).then(|| node.clone()));
                 focus.leaving.insert(node, machine.name().to_owned());
                 focus.discards_data = ctx.rules.local_volumes == LocalVolumes::Discard;
                 focus.attachments |= machine.is_fenced() && machine.is_infrastructure_gone();
             } else if !machine.is_deleting() && machine.node_marked {
-                marked.extend((!machine.node_cordoned || !cordons.contains(machine.name())).then_some(node));
+                let is_settled = (machine.node_cordoned && cordons.contains(machine.name()))
+                    || (machine.node_tainted && tainted.contains(machine.name()) && !cordons.contains(machine.name()));
+                marked.extend((!is_settled).then_some(node));
             }
         }
         // The Node of a replacement stays marked for the whole drain, and must not take another's turn.
@@ -76,8 +86,7 @@ impl WatchList {
 
 /// The view, once it has this Machine's Node and pods.
 pub fn of_node<'a>(ctx: &Context<'a>, machine: &Machine) -> Option<&'a Workload> {
-    let has = |view: &Workload, node| view.focus.others.contains(node) || view.focus.leaving.contains_key(node);
-    ctx.workload().filter(|view| machine.node.iter().all(|node| has(view, node)))
+    ctx.workload().filter(|view| machine.node.iter().all(|node| view.focus.has_own(node)))
 }
 
 /// The view, once it also has the budgets, volumes and controllers of those pods.
@@ -95,7 +104,7 @@ pub fn of_departure<'a>(ctx: &Context<'a>, machine: &Machine) -> Option<&'a Work
 /// The view, once it has all that is needed to judge whether the spare can take over.
 pub fn of_replacement<'a>(ctx: &Context<'a>, machine: &Machine, spare: &'a Arc<Machine>) -> Option<&'a Workload> {
     of_departure(ctx, machine).filter(|view| {
-        (view.focus.zones || !needs_node_zones(ctx, machine))
+        (view.focus.all_nodes || !needs_node_zones(ctx, machine))
             && peers(ctx, machine).into_iter().flat_map(|peer| &peer.node).all(|node| view.focus.peers.contains(node))
             && of_node(ctx, spare).is_some()
     })

@@ -83,6 +83,8 @@ pub enum MachineMark {
     NodeMarked(bool),
     /// `NodeMarked`, with the note that the Node is cordoned.
     NodeCordoned,
+    /// The same for our soft taint.
+    NodeTainted,
     Guard(bool),
     Keep(bool),
     Timeouts(DeletionTimeouts),

@@ -4,11 +4,21 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use crate::api::drain::NodeDrain;
 use crate::view::workload::{Attachment, Deployment, Node, Pod};
 
 #[derive(Clone, Debug)]
 pub enum WorkloadAction {
     Node(Arc<Node>, NodeMark),
+    /// Stores or removes the note of our drain. Until that has returned, the same write cordons the Node.
+    NoteDrain(Arc<Node>, Option<NodeDrain>),
+    Evict {
+        pod: Arc<Pod>,
+        /// Of the disruption budget that has room for it, or zero. A refused eviction is sent again when this changes.
+        budget_version: u64,
+    },
+    /// Sets or removes the label by which Cluster API's drain skips the pod.
+    SkipInDrain(Arc<Pod>, bool),
     /// Takes `pod-template-hash` off, so that the ReplicaSet makes another while this one serves.
     Detach(Arc<Pod>),
     /// Puts it back, so that the ReplicaSet adopts the pod and trims itself.
@@ -37,6 +47,8 @@ pub enum NodeMark {
     Cordon(bool),
     /// Removes our note of a cordon that is now someone else's, and leaves that cordon.
     ForgetCordon,
+    /// Our soft taint.
+    NextToGo(bool),
     Fence(bool),
     OutOfService(Timestamp),
 }

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::steps;
 use crate::api::marks::SetBy;
+use crate::api::policy::DrainBy;
 use crate::api::quantity::show_duration;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Phase;
@@ -155,15 +156,22 @@ impl PoolPreview {
         let policy = snapshot.cluster.as_ref().and_then(|cluster| Policy::governing(&snapshot.policies, cluster, pool));
         let name = policy.map(|policy| policy.meta.name.clone());
         let source = name.as_ref().map_or("None, so the defaults".to_owned(), |name| format!("RefreshPolicy {name}"));
-        let terms = match policy.map_or(Ok(Rules::standard()), |policy| policy.rules.as_deref()) {
+        let rules = policy.map_or(Ok(Rules::standard()), |policy| policy.rules.as_deref());
+        let terms = match rules {
             Ok(rules) => describe_rules(rules, pool, settings, now),
             Err(why) => format!("invalid at {why}"),
         };
         let steps = match machines.iter().find_map(|machine| machine.strategy) {
             Some(strategy) => {
-                let mut old = machines.iter().filter_map(|it| snapshot.machines.get(&it.machine));
-                let drains = old.any(|machine| machine.skips_drain != SetBy::Others);
-                steps::of_strategy(strategy, dry_run.step.as_ref(), pool, machines.iter().all(|it| it.is_kept), drains)
+                let old = || machines.iter().filter_map(|it| snapshot.machines.get(&it.machine));
+                let is_ours =
+                    rules.is_ok_and(|it| it.drain_by == DrainBy::Refresh) && strategy != Strategy::DeleteFirst;
+                let drain = if is_ours && old().any(|machine| machine.leaves_its_drain_to_us()) {
+                    Some(DrainBy::Refresh)
+                } else {
+                    old().any(|machine| machine.skips_drain != SetBy::Others).then_some(DrainBy::ClusterApi)
+                };
+                steps::of_strategy(strategy, dry_run.step.as_ref(), pool, machines.iter().all(|it| it.is_kept), drain)
             }
             None if machines.iter().any(|machine| machine.handed_back) => steps::of_hand_back(pool),
             None => Vec::new(),

@@ -38,6 +38,7 @@ impl World {
                 made_at: millis(self.clock.whole_seconds()),
                 boots_at,
                 is_lost,
+                runs_no_pods: provider.bad_runtime,
                 failure,
                 ..Vm::default()
             },

@@ -50,6 +50,12 @@ impl World {
         if self.ignores_stop(&pool.meta.name, false, sender) {
             self.broke("a paused Cluster is touched", format!("{name} is let go"));
         }
+        // The owner's rollout takes it whatever runs there, and one that is down has only its data to lose.
+        match machine.fault() {
+            _ if self.api.machines_of(&pool.meta.name).any(|it| self.has_old_template(&pool, it)) => {}
+            Some(_) => self.judge_data(machine, sender),
+            None => self.judge_workloads(&Machine { retirement: retirement.cloned(), ..machine.clone() }, sender),
+        }
         self.judge_aim(&pool, machine, sender);
     }
 
@@ -192,7 +198,9 @@ impl World {
             Reason::PoolSettling | Reason::RolloutInProgress => is_held_up || is_behind_another,
             Reason::Queued if is_behind_another => true,
             Reason::CannotGoBack => {
-                let has_cause = is_held_up || machines().any(|it| !it.is_deleting() && !it.is_well());
+                let is_closed = |it: &Machine| self.workloads.nodes.get(it.name()).is_some_and(|it| it.unschedulable);
+                let has_cause =
+                    is_held_up || machines().any(|it| !it.is_deleting() && (!it.is_well() || is_closed(it)));
                 machine.is_held && machine.is_deleting() && has_cause
             }
             // A rollback names its cause while it waits for the spare to go.

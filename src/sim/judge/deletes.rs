@@ -81,11 +81,11 @@ impl World {
         };
         // Whether a Node whose drain is skipped is dead is judged with the workloads.
         let serves_nothing = self.is_given_up(machine) || machine.skips_drain == SetBy::Us;
-        let is_allowed = keeps_capacity
-            || serves_nothing
-            || self.lost_race(Race::LateLoss, pool_name, sender)
-            || (pool.claim.is_none() && self.lost_race(Race::LateScaleUp, pool_name, sender));
-        if !is_allowed {
+        let is_late = !keeps_capacity
+            && !serves_nothing
+            && (self.lost_race(Race::LateLoss, pool_name, sender)
+                || (pool.claim.is_none() && self.lost_race(Race::LateScaleUp, pool_name, sender)));
+        if !keeps_capacity && !serves_nothing && !is_late {
             self.broke("capacity is lost", format!("we delete {name}, and nothing ready takes its place"));
         }
 
@@ -94,7 +94,7 @@ impl World {
         let history = self.history(pool_name);
         let has_lost_spare = alive <= owed(pool) && history.spare_deleted_at > sender.read_from;
         history.may_create += u32::from(has_lost_spare || strategy == Strategy::DeleteFirst);
-        if !keeps_capacity && self.is_in_outage(machine) {
+        if !keeps_capacity && !is_late && self.is_in_outage(machine) {
             self.broke("the outage brake is ignored", format!("we delete {name} with no spare"));
         }
         self.judge_holds(machine, sender);

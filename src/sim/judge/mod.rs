@@ -5,6 +5,7 @@
 //! - [`control_plane`]: the same for a control plane, and what it is left with.
 //! - [`holds`]: closed gates, the brakes, `keep` and `guardDeletes`.
 //! - [`workloads`]: what our writes mean for the pods.
+//! - [`moves`]: whether the pods run elsewhere when their Machine goes.
 //! - [`rest`] and [`progress`]: what is left once nothing more happens.
 //! - [`races`]: what is excused.
 
@@ -12,6 +13,7 @@ mod control_plane;
 mod deletes;
 mod holds;
 mod machines;
+mod moves;
 mod progress;
 mod races;
 mod rest;
@@ -85,6 +87,8 @@ pub struct Judge {
     vm_of_record: BTreeMap<String, u64>,
     /// By Machine: the template of its pool when an attempt on it last failed.
     failed_under: BTreeMap<String, String>,
+    /// By Node, until we uncordon it: the applications of which we have evicted a healthy pod, and how many were healthy.
+    moved: BTreeMap<String, BTreeMap<String, usize>>,
     /// The Nodes on which a mark has been excused.
     overtaken_marks: BTreeSet<String>,
 }
@@ -228,6 +232,12 @@ impl World {
                 if set.is_some_and(|set| set.surge.is_some() || !set.acknowledged) {
                     self.begin_race(Race::LateCreation, pool);
                 }
+            }
+            // A scale-down reaches the Machines of a paused set only now.
+            (Some(Object::MachineSet(old)), Some(Object::MachineSet(new)))
+                if old.pause != new.pause && self.api.machines_in(&new.meta.name).count() > new.replicas as usize =>
+            {
+                self.history(&new.pool).scaled_down_at = Some(self.clock.now);
             }
             (Some(Object::Remediation(old)), None) => {
                 self.begin_race(Race::LateCancel, &old.meta.name);

@@ -110,6 +110,12 @@ impl World {
             Reason::PoolSettling => machines().any(|it| it.is_deleting() && it.retirement.is_some()) || is_queued(),
             Reason::MachinesMissing => is_short,
             Reason::WaitingForReplacement => !self.api.is_in_contact(cluster),
+            // Its set cannot show that it still wants a Machine.
+            Reason::CannotGoBack
+                if pool.on_delete && (self.providers[name].blocked || self.is_paused_by_others(pool)) =>
+            {
+                machine.is_some_and(|it| it.is_detached())
+            }
             Reason::CannotGoBack => {
                 let is_stopped = self.is_paused_by_others(pool) || !self.api.is_in_contact(cluster) || sick > 0;
                 let is_kept = self.api.machines.get(record.machine()).is_some_and(|it| self.stays_outside(it));
@@ -137,7 +143,10 @@ impl World {
     pub(super) fn is_rightly_set_aside(&self, spare: &Machine) -> bool {
         let is_true = |reason| self.is_true_of_workloads(reason, spare) == Some(true);
         spare.is_set_aside()
-            && (is_true(Reason::LocalVolume) || is_true(Reason::WorkloadUnreachable) || spare.node.is_none())
+            && (is_true(Reason::LocalVolume)
+                || is_true(Reason::PodsNotReady)
+                || is_true(Reason::WorkloadUnreachable)
+                || spare.node.is_none())
     }
 
     /// Under `OnDelete`, a Machine that nobody asks for any more, and whose set has no place for it.

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Race;
+use super::moves::GOES_TOO_SOON;
+use crate::api::keys::kubernetes::NO_LOAD_BALANCERS;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::policy::{BlockedDrains, DeadNodeAction, LocalVolumes, SoleReplicas};
 use crate::api::reason::Reason;
@@ -16,14 +18,14 @@ use crate::view::Machine;
 use crate::view::workload::{Node, Pod};
 
 /// A Machine that we delete, with the workload cluster at one instant and the policy that we had read.
-struct Deletion<'a> {
-    world: &'a World,
-    machine: &'a Machine,
-    cluster: &'a WorkloadCluster,
-    limits: &'a Limits,
+pub(super) struct Deletion<'a> {
+    pub world: &'a World,
+    pub machine: &'a Machine,
+    pub cluster: &'a WorkloadCluster,
+    pub limits: &'a Limits,
 }
 
-type Rule = (&'static str, fn(&Deletion) -> bool);
+pub(super) type Rule = (&'static str, fn(&Deletion) -> bool);
 
 const FENCES_TOO_SOON: Rule = ("a drain is skipped too soon", |it| !it.is_dead());
 const LOSES_DATA: Rule =
@@ -49,7 +51,7 @@ impl Deletion<'_> {
         self.cluster.nodes.get(spare).map(AsRef::as_ref)
     }
 
-    fn pods(&self) -> impl Iterator<Item = &Pod> {
+    pub fn pods(&self) -> impl Iterator<Item = &Pod> {
         self.cluster.pods_on(self.machine.name()).filter(|pod| pod.is_active()).map(AsRef::as_ref)
     }
 
@@ -59,7 +61,7 @@ impl Deletion<'_> {
         node.name() != self.machine.name() && self.world.api.machines.get(node.name()).is_none_or(|it| stays(it))
     }
 
-    fn has_lasted(&self, duration: Millis, since: impl Fn(&Node) -> Option<jiff::Timestamp>) -> bool {
+    pub fn has_lasted(&self, duration: Millis, since: impl Fn(&Node) -> Option<jiff::Timestamp>) -> bool {
         self.node().and_then(since).is_some_and(|since| millis(since) + duration <= self.world.clock.now)
     }
 
@@ -81,8 +83,13 @@ impl Deletion<'_> {
     }
 
     fn is_stranded(&self, pod: &Pod) -> bool {
-        let zonal = self.cluster.application_of(pod).filter(|it| matches!(it.volume, Some(Storage::InZone(_))));
-        zonal.is_some_and(|it| !self.cluster.nodes.values().any(|node| it.can_run_on(node) && self.stays(node)))
+        self.cluster.application_of(pod).is_some_and(|it| matches!(it.volume, Some(Storage::InZone(_))))
+            && self.fits_nowhere(pod)
+    }
+
+    fn fits_nowhere(&self, pod: &Pod) -> bool {
+        let application = self.cluster.application_of(pod);
+        application.is_some_and(|it| !self.cluster.nodes.values().any(|node| it.can_run_on(node) && self.stays(node)))
     }
 
     fn is_blocked_for_ever(&self, pod: &Pod) -> bool {
@@ -111,12 +118,12 @@ impl Deletion<'_> {
     }
 
     fn is_tainted_alone(&self, new: &Node) -> bool {
-        !new.taints.is_empty() && self.node().is_some_and(|old| old.taints.is_empty())
+        new.hard_taints().next().is_some() && self.node().is_some_and(|old| old.hard_taints().next().is_none())
     }
 }
 
 impl World {
-    /// For a spare that is not needed.
+    /// For a spare that is not needed, or a Machine that is down.
     pub(super) fn judge_data(&mut self, spare: &Machine, sender: Sender) {
         if self.has_workloads {
             self.apply_rules(&[LOSES_DATA, EVICTS_PROTECTED], spare, sender);
@@ -134,7 +141,7 @@ impl World {
         rules.extend(is_fenced.then_some(FENCES_TOO_SOON));
         // The pods of a Node that is given up do not run, whatever we do.
         if !self.is_given_up(machine) {
-            rules.extend((!goes_first).then_some(STRANDS_A_VOLUME));
+            rules.extend([STRANDS_A_VOLUME, GOES_TOO_SOON].iter().filter(|_| !goes_first));
             rules.extend(WITH_A_DRAIN.iter().filter(|_| !is_fenced));
             let has_spare = matches!(machine.retirement, Some(Retirement::ReplacedBy(_)));
             rules.extend(WITH_A_SPARE.iter().filter(|_| !is_fenced && has_spare));
@@ -186,10 +193,16 @@ impl World {
         match action {
             WorkloadAction::Node(
                 node,
-                NodeMark::Shield(true) | NodeMark::StartMoving(_) | NodeMark::Fence(true) | NodeMark::Cordon(true),
-            ) => {
+                NodeMark::Shield(true)
+                | NodeMark::StartMoving(_)
+                | NodeMark::Fence(true)
+                | NodeMark::Cordon(true)
+                | NodeMark::NextToGo(true),
+            )
+            | WorkloadAction::NoteDrain(node, Some(_)) => {
                 self.judge.marked.insert(node.name().to_owned(), mark);
             }
+            WorkloadAction::Node(node, NodeMark::StopMoving { .. }) => drop(self.judge.moved.remove(node.name())),
             WorkloadAction::Detach(pod) => self.judge.marked.extend([(pod.node.clone(), mark)]),
             WorkloadAction::Node(node, NodeMark::OutOfService(_)) => self.judge_force(node.name()),
             WorkloadAction::ForceDelete(pod) => self.judge_force(&pod.node),
@@ -217,7 +230,9 @@ impl World {
         Some(match reason {
             Reason::LocalVolume => self.limits.policy.local_volumes == LocalVolumes::Block && it.has_local_data(),
             Reason::VolumeStranded => it.pods().any(|pod| it.is_stranded(pod)),
+            Reason::PodDoesNotFit => it.pods().any(|pod| it.fits_nowhere(pod)),
             Reason::BudgetBlocksDrain => it.pods().any(|pod| self.workloads.refuses_eviction(pod) && may_wait_for(pod)),
+            Reason::PodsNotReady if machine.is_set_aside() => it.node()?.drain.as_ref().is_some_and(|it| it.failed),
             Reason::WorkloadUnreachable | Reason::FreeingPods => !self.api.is_in_contact(&machine.cluster),
             _ => return None,
         })
@@ -231,6 +246,8 @@ impl World {
             let is_in_use = |it: &Arc<Machine>| {
                 let successor = Some(Retirement::ReplacedBy(name.clone()));
                 it.is_deleting()
+                    || self.is_rightly_set_aside(it)
+                    || self.api.machines_of(it.pool().unwrap()).any(|it| it.is_held)
                     || self.has_attempts(it.pool().unwrap())
                     || self.api.records.values().any(|record| {
                         record.machine() == name
@@ -244,8 +261,19 @@ impl World {
             if self.api.is_paused("a") || !self.api.is_in_contact("a") || machine.is_some_and(is_in_use) || is_hidden {
                 continue;
             }
-            let on_machine = machine.is_some_and(|it| it.node_marked || it.is_fenced() || it.skips_drain == SetBy::Us);
-            let on_node = node.shielded || node.cordoned || node.moving_since.is_some() || node.is_fenced();
+            let is_next = self.api.records.values().any(|it| it.machine() == name && self.is_waiting(&it.meta.name));
+            let on_machine = machine.is_some_and(|it| {
+                (it.node_marked && !(is_next && (it.node_tainted || node.unschedulable)))
+                    || it.is_fenced()
+                    || it.skips_drain == SetBy::Us
+            });
+            let on_node = node.shielded
+                || node.cordoned
+                || node.moving_since.is_some()
+                || node.is_fenced()
+                || node.drain.is_some()
+                || (node.is_next_to_go() && !is_next)
+                || node.labels.contains_key(NO_LOAD_BALANCERS);
             let on_pods = self.workloads.pods_on(&name).any(|pod| pod.is_detached() && pod.is_active());
             if (on_node || on_pods) && !on_machine && self.was_mark_overtaken(&name) {
                 // It is still there at each later rest.

@@ -9,7 +9,7 @@ use crate::api::marks::SetBy;
 use crate::sim::capi::set_condition;
 use crate::sim::{Who, World, named};
 use crate::text::digest;
-use crate::view::workload::{Membership, Pod, Protection};
+use crate::view::workload::{Membership, Pod, Protection, Trouble};
 use crate::view::{ConditionStatus, Machine, Meta};
 
 impl World {
@@ -80,6 +80,10 @@ impl World {
         } else if pod.ready.is_true() && !is_ready {
             let unready = self.condition(false);
             self.workloads.edit_pod(name, |pod| set_condition(&mut pod.ready, unready));
+        } else if pod.pending && self.vms[&pod.node].runs_no_pods {
+            if pod.trouble.is_none() {
+                self.workloads.edit_pod(name, |pod| pod.trouble = Some(Trouble::Failing("No image.".to_owned())));
+            }
         } else if !(pod.pending && self.faults.pods_hang) {
             self.start_pod(name);
         }
@@ -88,7 +92,9 @@ impl World {
     pub(super) fn schedule_pod(&mut self, name: &str, wanted: Option<&str>) {
         let application = self.workloads.application_of(&self.workloads.pods[name]);
         let nodes = self.workloads.nodes.values().filter(|node| application.is_some_and(|it| it.can_run_on(node)));
-        let nodes = Vec::from_iter(nodes.map(|node| node.name().to_owned()));
+        let (avoided, others): (Vec<_>, Vec<_>) = nodes.partition(|node| node.is_next_to_go());
+        let nodes =
+            Vec::from_iter(if others.is_empty() { avoided } else { others }.iter().map(|it| it.name().to_owned()));
         if let Some(node) = wanted.map(str::to_owned).or_else(|| self.pick(&nodes)) {
             self.workloads.edit_pod(name, |pod| pod.node = node);
         }
@@ -103,7 +109,7 @@ impl World {
             if application.volume.is_some() {
                 self.workloads.edit_application(&pod.labels["app"]).attached_to = Some(pod.node.clone());
             }
-            self.workloads.edit_pod(name, |pod| (pod.pending, pod.ready) = (false, ready));
+            self.workloads.edit_pod(name, |pod| (pod.pending, pod.ready, pod.trouble) = (false, ready, None));
         }
     }
 
@@ -141,10 +147,10 @@ impl World {
         let membership = Membership { deployment: app.to_owned(), hash: self.template_hash(app), detached: false };
         let is_protected = self.workloads.applications[app].is_protected;
         let pod = Pod {
-            meta: Meta { version, uid: version.to_string(), ..named(&name) },
+            meta: Meta { version, uid: version.to_string(), created: self.clock.whole_seconds(), ..named(&name) },
             labels: [("app".to_owned(), app.to_owned())].into(),
             claims: Vec::from_iter(is_stateful.then(|| app.to_owned())),
-            stateful_set: is_stateful.then(|| app.to_owned()),
+            workload: Some(format!("{} ns/{app}", if is_stateful { "StatefulSet" } else { "Deployment" })),
             membership: (!is_stateful).then_some(membership),
             pending: true,
             protection: is_protected.then_some(Protection { key: keys::DO_NOT_DISRUPT, until: None }),
@@ -166,8 +172,7 @@ impl World {
             self.workloads.edit_node(name, |node| node.unschedulable = true);
         }
         for pod in Vec::from_iter(self.workloads.pods_on(name).filter(|pod| pod.is_active()).cloned()) {
-            let has_operator = self.workloads.application_of(&pod).is_some_and(|it| it.has_operator);
-            if has_operator || !self.workloads.refuses_eviction(&pod) {
+            if self.workloads.lets_go(&pod) {
                 self.workloads.edit_pod(&pod.meta.name, |pod| pod.meta.deleting = true);
             }
         }

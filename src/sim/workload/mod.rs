@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::{Value, from_value, json};
 
 pub use self::watcher::Watcher;
-use super::{Millis, Table, Who, World, named};
+use super::{Millis, Table, Who, World, name_of, named};
 use crate::api::keys::kubernetes::ZONE;
 use crate::view::workload::{
     Attachment, Deployment, DisruptionBudget, Item, Node, Pod, StatefulSet, Taint, Volume, VolumeClaim,
@@ -73,6 +73,12 @@ impl WorkloadCluster {
         !pod.pending && wanted.is_some_and(|wanted| healthy < wanted + usize::from(is_healthy(pod)))
     }
 
+    /// An operator opens its budget for a pod on a cordoned Node.
+    fn lets_go(&self, pod: &Pod) -> bool {
+        let is_cordoned = self.nodes.get(&pod.node).is_some_and(|node| node.unschedulable);
+        !self.refuses_eviction(pod) || (is_cordoned && self.application_of(pod).is_some_and(|it| it.has_operator))
+    }
+
     fn next_version(&mut self) -> u64 {
         self.version += 1;
         self.version
@@ -116,7 +122,7 @@ impl Application {
             Some(Storage::InZone(zone)) => node.zone() == Some(zone),
             _ => true,
         };
-        is_in_reach && node.takes_pods() && node.taints.is_empty()
+        is_in_reach && node.takes_pods() && node.hard_taints().next().is_none()
     }
 
     /// From JSON, so that the views draw their own conclusions from it.
@@ -153,7 +159,11 @@ impl Application {
                 return items;
             }
         };
-        items.push(from_value::<StatefulSet>(object("ns", json!({"selector": selector}), json!({}))).unwrap().into());
+        items.push(
+            from_value::<StatefulSet>(object("ns", json!({"selector": selector, "replicas": 1}), json!({})))
+                .unwrap()
+                .into(),
+        );
         volume["claimRef"] = json!({"namespace": "ns", "name": name});
         items.push(from_value::<Volume>(object("", volume, json!({"phase": "Bound"}))).unwrap().into());
         items.push(VolumeClaim { meta: named(name), volume: Some(name.to_owned()), shared: false }.into());
@@ -187,7 +197,8 @@ impl World {
 
     /// Starts an application of a random kind on one of the pool's Nodes.
     pub fn deploy(&mut self, pool: &str) -> Option<()> {
-        let nodes = self.workloads.nodes.values().filter(|node| node.name().starts_with(pool) && node.takes_pods());
+        let nodes =
+            self.workloads.nodes.values().filter(|node| node.name().starts_with(name_of(pool)) && node.takes_pods());
         let node = self.pick(&Vec::from_iter(nodes.cloned()))?;
         let zonal = node.zone().map_or(Storage::Anywhere, |zone| Storage::InZone(zone.to_owned()));
         let volume = self.pick(&[Storage::OnNode(node.name().to_owned()), zonal]).filter(|_| self.one_in(3));

@@ -2,9 +2,11 @@
 //! after all its writes. What it reads is chosen by the real queries.
 
 use std::cell::RefCell;
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use futures::future::{Either, select};
 use tokio::sync::Notify;
 
 use crate::api::reason::Reason;
@@ -19,21 +21,46 @@ use crate::view::Meta;
 use crate::view::workload::{Focus, Item, Pod, Workload};
 use crate::workload::query::Query;
 
+const RESYNC_EVERY: Millis = 10 * SECOND;
+
 #[derive(Default)]
 pub struct Watcher {
     pub list: RefCell<WatchList>,
     pub actions: RefCell<Vec<(WorkloadAction, Sender)>>,
+    /// The evictions since the last resync. None is sent twice.
+    pub evicted: RefCell<Vec<(Meta, u64)>>,
     pub access: RefCell<Access>,
     pub changed: Notify,
 }
 
+fn eviction(action: &WorkloadAction) -> Option<(Meta, u64)> {
+    let WorkloadAction::Evict { pod, budget_version } = action else { return None };
+    Some((Meta { version: 0, ..pod.meta.clone() }, *budget_version))
+}
+
 impl Watcher {
+    pub fn queue(&self, mut actions: Vec<WorkloadAction>, sender: Sender) {
+        actions.retain(|action| eviction(action).is_none_or(|it| !self.evicted.borrow().contains(&it)));
+        if let (Access::Open(view), [_, ..]) = (&mut *self.access.borrow_mut(), &actions[..]) {
+            if actions.iter().any(|action| eviction(action).is_none()) {
+                Arc::make_mut(view).read_live_at = None;
+            }
+            self.changed.notify_one();
+        }
+        self.actions.replace(actions.into_iter().map(|action| (action, sender)).collect());
+    }
+
     pub async fn run(self: Rc<Self>, client: Client) {
         let (process, mut listed_at, mut focus) = (&client.process, 0, Focus::default());
+        let mut resync_at = 0;
         loop {
             let is_reachable = process.world().api.is_in_contact("a");
             let (actions, mut is_lost) = (self.actions.take(), !is_reachable);
-            let has_written = !actions.is_empty();
+            let has_written = actions.iter().any(|(action, _)| eviction(action).is_none());
+            if self.evicted.borrow().is_empty() {
+                resync_at = process.world().clock.now + RESYNC_EVERY;
+            }
+            self.evicted.borrow_mut().extend(actions.iter().filter_map(|(action, _)| eviction(action)));
             for (action, sender) in actions.into_iter().filter(|_| is_reachable) {
                 is_lost |= matches!(client.send(sender, Request::Workload(action)).await, Err(Error::Transport(_)));
             }
@@ -46,7 +73,7 @@ impl Watcher {
             let mut view = process.world().view(&focus, listed_at);
             process.sleep(latency).await;
 
-            let is_confirmed = is_live && self.actions.borrow().is_empty();
+            let is_confirmed = is_live && self.actions.borrow().iter().all(|(action, _)| eviction(action).is_some());
             view.read_live_at = match &*self.access.borrow() {
                 _ if is_confirmed => Some(process.world().clock.timestamp()),
                 Access::Open(earlier) => earlier.read_live_at,
@@ -62,7 +89,12 @@ impl Watcher {
             if is_lost && is_reachable {
                 process.sleep(SECOND).await;
             } else if self.actions.borrow().is_empty() && !self.list.borrow().live {
-                self.changed.notified().await;
+                let (changed, wait) = (pin!(self.changed.notified()), resync_at - process.world().clock.now);
+                if self.evicted.borrow().is_empty() {
+                    changed.await;
+                } else if let Either::Right(_) = select(changed, pin!(process.sleep(wait.max(0)))).await {
+                    self.evicted.take();
+                }
             }
         }
     }
@@ -99,11 +131,20 @@ impl World {
         let pod = |seen: &Pod| cluster.pods.get(&seen.meta.name).filter(|it| it.meta.uid == seen.meta.uid);
         let app = |seen: &Meta| cluster.applications.get(&seen.name);
         match action {
-            Node(seen, _) if cluster.nodes.get(seen.name()).is_some_and(|it| it.meta == seen.meta) => {
+            Node(seen, _) | NoteDrain(seen, _)
+                if cluster.nodes.get(seen.name()).is_some_and(|it| it.meta == seen.meta) =>
+            {
                 cluster.edit_node(seen.name(), |node| node.merge(&patch()));
             }
             Detach(seen) | Reattach(seen) if pod(seen).is_some_and(|it| it.meta == seen.meta) => {
                 cluster.edit_pod(&seen.meta.name, |pod| pod.merge(&patch()));
+            }
+            Evict { pod: seen, .. } if let Some(pod) = pod(seen).cloned() => {
+                if !cluster.lets_go(&pod) {
+                    return Err(status(429));
+                }
+                self.judge_eviction(&pod);
+                self.workloads.edit_pod(&pod.meta.name, |it| it.meta.deleting = true);
             }
             DeleteDetached(seen) if pod(seen).is_some() => {
                 cluster.edit_pod(&seen.meta.name, |it| it.meta.deleting = true)
@@ -124,7 +165,7 @@ impl World {
         if let Detach(pod) = action
             && self.one_in(8)
         {
-            let pool = pod.node.split('-').next().unwrap();
+            let pool = &self.kind.key(pod.node.split('-').next().unwrap());
             [Act::Undeploy, Act::Cancel].into_iter().for_each(|act| self.act_within(0..SECOND, act, pool));
         }
         if matches!(action, Restart { .. } | DeleteAttachment(_)) {
@@ -138,14 +179,16 @@ impl World {
 fn answers(query: &Query, item: &Item) -> bool {
     match (query, item) {
         (Query::Node(name), Item::Node(_))
-        | (Query::StatefulSet { name, .. }, Item::StatefulSet(_))
         | (Query::Claim { name, .. }, Item::VolumeClaim(_))
         | (Query::Volume(name), Item::Volume(_)) => item.meta().name == *name,
         (Query::PodsOn(node), Item::Pod(pod)) => pod.node == *node,
-        (Query::PodsLike { selector, .. }, Item::Pod(pod)) => selector.strip_prefix("app=") == Some(&pod.labels["app"]),
+        (Query::PodsLike { selector, .. }, Item::Pod(pod)) => {
+            selector.split(['=', '(', ',', ')']).any(|it| it == pod.labels["app"])
+        }
         (Query::AllNodes, Item::Node(_))
         | (Query::BudgetsIn(_), Item::DisruptionBudget(_))
         | (Query::DeploymentsIn(_), Item::Deployment(_))
+        | (Query::StatefulSetsIn(_), Item::StatefulSet(_))
         | (Query::AllVolumes, Item::Volume(_))
         | (Query::Attachments, Item::Attachment(_)) => true,
         _ => false,

@@ -1,4 +1,4 @@
-//! What keeps pods running: Deployments, StatefulSets, DaemonSets and disruption budgets.
+//! What keeps pods running: Deployments, StatefulSets, DaemonSets, disruption budgets and Services.
 
 use jiff::SignedDuration;
 use kube::core::{Selector, SelectorExt};
@@ -66,12 +66,18 @@ pub struct StatefulSet {
     pub meta: Meta,
     pub has_owner: bool,
     pub selector: Option<Selector>,
+    pub replicas: usize,
 }
 
 impl From<Raw> for StatefulSet {
     fn from(Raw { metadata, spec, .. }: Raw) -> Self {
         let has_owner = !metadata.owner_references.is_empty();
-        Self { meta: metadata.meta(), has_owner, selector: selector(&spec["selector"]) }
+        Self {
+            meta: metadata.meta(),
+            has_owner,
+            selector: selector(&spec["selector"]),
+            replicas: read(&spec["replicas"]),
+        }
     }
 }
 
@@ -88,6 +94,22 @@ impl From<Raw> for DaemonSet {
     }
 }
 
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Raw")]
+pub struct Service {
+    pub meta: Meta,
+    pub is_load_balancer: bool,
+    /// The `pod-template-hash` that it selects, if it selects one.
+    pub template_hash: Option<String>,
+}
+
+impl From<Raw> for Service {
+    fn from(Raw { metadata, spec, .. }: Raw) -> Self {
+        let template_hash = read(&spec["selector"][kubernetes::TEMPLATE_HASH]);
+        Self { meta: metadata.meta(), is_load_balancer: spec["type"] == "LoadBalancer", template_hash }
+    }
+}
+
 /// A PodDisruptionBudget.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "Raw<Value, Value>")]
@@ -95,8 +117,8 @@ pub struct DisruptionBudget {
     pub meta: Meta,
     pub has_owner: bool,
     selector: Option<Selector>,
-    /// Whether it allows no disruption now.
-    pub is_exhausted: bool,
+    /// How many disruptions it allows now.
+    pub allows: usize,
     /// Whether it would allow none with every pod healthy either.
     pub never_allows: bool,
     /// Whether a pod that is not ready can be evicted even while it is exhausted.
@@ -121,7 +143,7 @@ impl From<Raw<Value, Value>> for DisruptionBudget {
             meta: metadata.meta(),
             has_owner: !metadata.owner_references.is_empty(),
             selector: selector(&spec["selector"]),
-            is_exhausted,
+            allows: read(&status["disruptionsAllowed"]),
             never_allows: is_exhausted && (count("desiredHealthy") >= count("expectedPods") || cannot_count),
             lets_unready_go: is_met || spec["unhealthyPodEvictionPolicy"] == "AlwaysAllow",
         }

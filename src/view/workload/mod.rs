@@ -18,15 +18,16 @@ use serde::Deserialize;
 use serde_json::Value;
 use smart_default::SmartDefault;
 
-pub use self::apps::{DaemonSet, Deployment, DisruptionBudget, StatefulSet};
-pub use self::drain_rule::DrainRule;
+pub use self::apps::{DaemonSet, Deployment, DisruptionBudget, Service, StatefulSet};
+pub use self::drain_rule::{Behavior, DrainRule};
 pub use self::node::{Node, Taint};
-pub use self::pod::Pod;
 #[cfg(test)]
 pub use self::pod::{Membership, Protection};
+pub use self::pod::{Pod, Trouble};
 pub use self::storage::{Attachment, Volume, VolumeClaim};
 use super::Meta;
 use super::raw::{Raw, read};
+use crate::api::drain::NodeDrain;
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -35,6 +36,8 @@ pub type Labels = BTreeMap<String, String>;
 pub struct Focus {
     /// The Nodes that the plan may drain, each with the name of its Machine.
     pub leaving: BTreeMap<String, String>,
+    /// Those of them that we drain ourselves. All pods of their workloads are read, on whatever Node.
+    pub draining: BTreeSet<String>,
     /// More Nodes to read with their pods, such as those of spares. Budgets and volumes are not read for these.
     pub others: BTreeSet<String>,
     /// The Nodes that a new one is compared with. They are only watched, and never read live.
@@ -45,11 +48,16 @@ pub struct Focus {
     pub discards_data: bool,
     /// Whether volume attachments matter, as they do to a dead Node.
     pub attachments: bool,
-    /// Whether the zone of every Node matters, as it does where Machines report none.
-    pub zones: bool,
+    /// Whether every Node matters, as where Machines report no zone, or a pod does not fit on the new Node.
+    pub all_nodes: bool,
 }
 
 impl Focus {
+    /// Whether the Node is read for its own sake, and not only beside another.
+    pub fn has_own(&self, node: &str) -> bool {
+        self.others.contains(node) || self.leaving.contains_key(node)
+    }
+
     /// The Nodes that a live read covers, with their pods.
     pub fn read_live(&self) -> impl Iterator<Item = &String> {
         self.leaving.keys().chain(&self.others).chain(&self.departing)
@@ -66,6 +74,7 @@ pub struct Workload {
     pub deployments: ByName<Deployment>,
     pub stateful_sets: ByName<StatefulSet>,
     pub daemon_sets: ByName<DaemonSet>,
+    pub services: ByName<Service>,
     pub claims: ByName<VolumeClaim>,
     pub volumes: ByName<Volume>,
     pub attachments: ByName<Attachment>,
@@ -77,8 +86,10 @@ pub struct Workload {
     pub not_served: BTreeSet<&'static str>,
     /// When it was last read from the API server itself, with no write of ours on its way.
     pub read_live_at: Option<Timestamp>,
-    /// The error with which the last write was refused.
+    /// The error with which the last write was refused, other than an eviction.
     pub last_error: Option<String>,
+    /// The error with which the last eviction was refused.
+    pub eviction_error: Option<String>,
 }
 
 /// Objects of one kind, by namespace and name.
@@ -145,6 +156,7 @@ items! {
     Deployment in deployments,
     StatefulSet in stateful_sets,
     DaemonSet in daemon_sets,
+    Service in services,
     VolumeClaim in claims,
     Volume in volumes,
     Attachment in attachments,
@@ -167,12 +179,41 @@ impl Workload {
 
     /// The Deployment or StatefulSet that a pod belongs to.
     pub fn controller_of(&self, pod: &Pod) -> Option<Controller<'_>> {
-        if let Some(deployment) = self.deployment_of(pod) {
-            let Deployment { meta, has_owner, selector, .. } = &**deployment;
-            return Some(Controller { meta, has_owner: *has_owner, selector: selector.as_ref()? });
+        self.controller(pod.workload.as_ref()?)
+    }
+
+    /// `None` if it is of another kind, or is gone.
+    pub fn controller(&self, workload: &str) -> Option<Controller<'_>> {
+        let (meta, has_owner, selector, replicas) = match split(workload) {
+            ("Deployment", namespace, name) => {
+                self.deployments.get(namespace, name).map(|it| (&it.meta, it.has_owner, &it.selector, it.replicas))?
+            }
+            ("StatefulSet", namespace, name) => {
+                self.stateful_sets.get(namespace, name).map(|it| (&it.meta, it.has_owner, &it.selector, it.replicas))?
+            }
+            _ => return None,
+        };
+        Some(Controller { meta, has_owner, selector: selector.as_ref()?, replicas })
+    }
+
+    /// How many pods it wants now. `None` for a kind that we do not read.
+    pub fn replicas_of(&self, workload: &str) -> Option<usize> {
+        let replicas = || self.controller(workload).filter(|it| !it.meta.deleting).map_or(0, |it| it.replicas);
+        matches!(split(workload).0, "Deployment" | "StatefulSet").then(replicas)
+    }
+
+    /// The pods that have been read, by [`Pod::workload`].
+    pub fn pods_by_workload(&self) -> BTreeMap<&str, Vec<&Arc<Pod>>> {
+        let mut all = BTreeMap::<_, Vec<_>>::new();
+        for (workload, pod) in self.pods.all().filter_map(|pod| Some((pod.workload.as_deref()?, pod))) {
+            all.entry(workload).or_default().push(pod);
         }
-        let set = self.stateful_sets.get(&pod.meta.namespace, pod.stateful_set.as_ref()?)?;
-        Some(Controller { meta: &set.meta, has_owner: set.has_owner, selector: set.selector.as_ref()? })
+        all
+    }
+
+    /// The drain on a Node whose workloads have been read for it.
+    pub fn drain_on(&self, node: &str) -> Option<&NodeDrain> {
+        self.node(node)?.drain.as_ref().filter(|_| self.focus.has_own(node))
     }
 
     /// Those of its pods that have been read.
@@ -187,7 +228,7 @@ impl Workload {
 
     /// Whether the eviction API may refuse this pod. If so, all pods of its controller are read.
     pub fn may_refuse_eviction(&self, pod: &Pod) -> bool {
-        self.budgets_of(pod).enumerate().any(|(index, budget)| index > 0 || budget.is_exhausted)
+        self.budgets_of(pod).enumerate().any(|(index, budget)| index > 0 || budget.allows == 0)
     }
 
     /// Whether draining `node` together with the other departing Nodes may take all ready pods of a Deployment, to
@@ -221,6 +262,14 @@ pub struct Controller<'a> {
     pub meta: &'a Meta,
     pub has_owner: bool,
     pub selector: &'a Selector,
+    pub replicas: usize,
+}
+
+/// The kind, the namespace and the name in a [`Pod::workload`].
+pub fn split(workload: &str) -> (&str, &str, &str) {
+    let (kind, rest) = workload.split_once(' ').unwrap_or_default();
+    let (namespace, name) = rest.split_once('/').unwrap_or_default();
+    (kind, namespace, name)
 }
 
 /// An object of which only the labels are read.

@@ -1,13 +1,15 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::Labels;
-use super::resources::{self, Quantities};
+use super::resources::{self, Amounts};
 use crate::api::MANAGER;
 use crate::api::condition::Truth;
+use crate::api::drain::NodeDrain;
 use crate::api::keys::{self, kubernetes};
 use crate::view::raw::{Conditions, RawMeta};
 use crate::view::{ConditionStatus, Meta};
@@ -22,7 +24,9 @@ pub struct Node {
     pub unschedulable: bool,
     pub ready: ConditionStatus,
     /// The extended resources that are allocatable.
-    pub offers: BTreeSet<String>,
+    pub offers: Amounts,
+    /// The CSI drivers that have registered on it.
+    pub drivers: BTreeSet<String>,
     /// Since when it has not been heard from.
     pub unreachable_since: Option<Timestamp>,
     /// Whether anyone has told cluster-autoscaler what to do with it.
@@ -31,6 +35,7 @@ pub struct Node {
     pub shielded: bool,
     /// Since when we have been moving pods off it.
     pub moving_since: Option<Timestamp>,
+    pub drain: Option<NodeDrain>,
     /// Whether it has our note that we have cordoned it.
     pub cordoned: bool,
     /// Whether the cordon that it has now was set by someone else, who may have lifted ours before.
@@ -70,6 +75,10 @@ impl Node {
     /// Whether our finalizer is on it.
     pub fn is_fenced(&self) -> bool {
         self.finalizers.iter().any(|finalizer| finalizer == keys::FENCE)
+    }
+
+    pub fn is_next_to_go(&self) -> bool {
+        self.taints.iter().any(|taint| taint.key == keys::NEXT_TO_GO)
     }
 
     pub fn out_of_service(&self) -> Option<&Taint> {
@@ -126,13 +135,15 @@ struct Spec {
 #[serde(default)]
 struct Status {
     conditions: Conditions,
-    allocatable: Quantities,
+    allocatable: BTreeMap<String, Value>,
 }
 
 impl From<RawNode> for Node {
     fn from(RawNode { metadata: NodeMeta { managed_fields, metadata }, spec, status }: RawNode) -> Self {
         let mut cordoners = managed_fields.iter().filter(|it| it.fields_v1.spec.unschedulable.is_some());
         let ready = status.conditions.status_of("Ready");
+        let drivers = metadata.annotation(kubernetes::CSI_DRIVERS).and_then(|json| serde_json::from_str(json).ok());
+        let drivers: BTreeMap<String, IgnoredAny> = drivers.unwrap_or_default();
         let is_unreachable = ready.status == Truth::Unknown && ready.since != Timestamp::default();
         Self {
             meta: metadata.meta(),
@@ -144,6 +155,8 @@ impl From<RawNode> for Node {
             has_scale_down_mark: metadata.has_annotation(kubernetes::SCALE_DOWN_DISABLED),
             shielded: metadata.has_annotation(keys::SHIELDED),
             moving_since: metadata.annotation(keys::MOVING).map(|time| time.parse().unwrap_or_default()),
+            drain: metadata.annotation(keys::DRAIN).map(NodeDrain::parse),
+            drivers: drivers.into_keys().collect(),
             cordoned: metadata.has_annotation(keys::CORDONED),
             cordoned_by_others: spec.unschedulable && cordoners.any(|it| it.manager != MANAGER),
             labels: metadata.labels,

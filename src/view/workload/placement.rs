@@ -1,8 +1,14 @@
-//! The scheduler's hard rules about Nodes: selectors, required affinity and taints.
+//! The scheduler's hard rules: selectors, required affinity, taints and spread.
 
+use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
 
-use super::{Labels, Node, Taint};
+use super::{Labels, Node, Pod, Taint, selector};
+use crate::api::keys::kubernetes;
+use crate::text::quoted;
+use crate::view::raw::{elements, read};
 
 /// The part of a pod's spec that says where it may run.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -11,20 +17,114 @@ pub struct Placement {
     node_selector: Labels,
     affinity: Affinity,
     tolerations: Vec<Toleration>,
+    topology_spread_constraints: Vec<Spread>,
 }
 
 impl Placement {
     pub fn admits(&self, node: &Node) -> bool {
-        self.node_selector.iter().all(|(key, value)| node.labels.get(key) == Some(value))
-            && self.affinity.node_affinity.required.as_ref().is_none_or(|terms| terms.admit(node))
-            && node.hard_taints().all(|taint| self.tolerations.iter().any(|toleration| toleration.covers(taint)))
+        self.unmet_on(node).is_none()
     }
+
+    /// What the pod needs, and the Node does not offer. It follows "it needs".
+    pub fn unmet_on(&self, node: &Node) -> Option<String> {
+        if let Some((key, value)) = self.node_selector.iter().find(|(key, value)| node.labels.get(*key) != Some(value))
+        {
+            return Some(format!("the label {}", quoted(&format!("{key}={value}"))));
+        }
+        if let Some(terms) = self.affinity.node_affinity.required.as_ref().filter(|terms| !terms.admit(node)) {
+            return Some(format!("{} to match its node affinity", quoted(terms.first_unmet_on(node))));
+        }
+        let taint = node.hard_taints().find(|taint| !self.tolerates(taint))?;
+        Some(format!("a Node without the taint {}", quoted(&taint.key)))
+    }
+
+    /// Whether it names this Node as the only one.
+    pub fn singles_out(&self, node: &Node) -> bool {
+        self.node_selector.contains_key(kubernetes::HOSTNAME)
+            || self.affinity.node_affinity.required.as_ref().is_some_and(|terms| terms.single_out(node))
+    }
+
+    pub fn ignores_a_cordon(&self) -> bool {
+        self.tolerates(&Taint {
+            key: kubernetes::UNSCHEDULABLE.into(),
+            effect: "NoSchedule".into(),
+            ..Taint::default()
+        })
+    }
+
+    /// Whether it must run near other pods.
+    pub fn follows_pods(&self) -> bool {
+        !self.affinity.pod_affinity.required.is_empty()
+    }
+
+    pub fn anti_affinity(&self) -> &[Avoidance] {
+        &self.affinity.pod_anti_affinity.required
+    }
+
+    /// The topology key and the `maxSkew` of each hard constraint in which a cordoned Node still counts.
+    pub fn hard_spreads(&self) -> impl Iterator<Item = (&str, usize)> {
+        let hard = self.topology_spread_constraints.iter().filter(|it| it.when_unsatisfiable == "DoNotSchedule");
+        hard.filter(|it| it.node_taints_policy != "Honor").map(|it| (it.topology_key.as_str(), it.max_skew))
+    }
+
+    fn tolerates(&self, taint: &Taint) -> bool {
+        self.tolerations.iter().any(|toleration| toleration.covers(taint))
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spread {
+    topology_key: String,
+    max_skew: usize,
+    when_unsatisfiable: String,
+    node_taints_policy: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Affinity {
     node_affinity: NodeAffinity,
+    pod_affinity: PodTerms<IgnoredAny>,
+    pod_anti_affinity: PodTerms<Avoidance>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct PodTerms<Term: Default> {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    required: Vec<Term>,
+}
+
+/// A term of a required anti-affinity.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "Value")]
+pub struct Avoidance {
+    pub topology_key: String,
+    /// `None` also if the term selects namespaces by labels, which we do not read.
+    selector: Option<Selector>,
+    namespaces: Vec<String>,
+}
+
+impl From<Value> for Avoidance {
+    fn from(term: Value) -> Self {
+        Self {
+            topology_key: read(&term["topologyKey"]),
+            selector: selector(&term["labelSelector"]).filter(|_| term["namespaceSelector"].is_null()),
+            namespaces: elements(&term["namespaces"]).map(read).collect(),
+        }
+    }
+}
+
+impl Avoidance {
+    /// Whether `pod`, which has this term, must keep away from `other`.
+    pub fn keeps_apart(&self, pod: &Pod, other: &Pod) -> bool {
+        let is_in_reach = match &self.namespaces[..] {
+            [] => pod.meta.namespace == other.meta.namespace,
+            listed => listed.contains(&other.meta.namespace),
+        };
+        is_in_reach && self.selector.as_ref().is_some_and(|selector| selector.matches(&other.labels))
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -49,9 +149,14 @@ impl Terms {
         })
     }
 
+    fn first_unmet_on(&self, node: &Node) -> &str {
+        let mut rules = self.node_selector_terms.iter().flat_map(Term::requirements);
+        rules.find(|rule| !rule.holds_for(node.labels.get(&rule.key))).map_or("", |rule| &rule.key)
+    }
+
     /// Whether they admit this Node alone, by its name or its hostname.
     pub fn single_out(&self, node: &Node) -> bool {
-        let hostname = node.labels.get("kubernetes.io/hostname");
+        let hostname = node.labels.get(kubernetes::HOSTNAME);
         let names_it = |rule: &Requirement| {
             let is_its_name = |value: &String| value == node.name() || Some(value) == hostname;
             rule.operator == "In" && !rule.values.is_empty() && rule.values.iter().all(is_its_name)

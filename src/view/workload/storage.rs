@@ -31,6 +31,8 @@ pub struct Volume {
     pub meta: Meta,
     /// The claim that it is bound to.
     pub claim: Option<ClaimName>,
+    /// Its CSI driver.
+    pub driver: Option<String>,
     on_host: bool,
     affinity: Option<Terms>,
 }
@@ -80,15 +82,21 @@ impl Volume {
 struct VolumeSpec {
     local: Option<IgnoredAny>,
     host_path: Option<IgnoredAny>,
+    csi: Csi,
     node_affinity: NodeAffinity,
     claim_ref: Option<ClaimName>,
+}
+
+#[derive(Default, Deserialize)]
+struct Csi {
+    driver: Option<String>,
 }
 
 impl From<Raw<VolumeSpec>> for Volume {
     fn from(Raw { metadata, spec, status }: Raw<VolumeSpec>) -> Self {
         let claim = spec.claim_ref.filter(|_| status.phase == "Bound");
         let on_host = spec.local.is_some() || spec.host_path.is_some();
-        Self { meta: metadata.meta(), claim, on_host, affinity: spec.node_affinity.required }
+        Self { meta: metadata.meta(), claim, driver: spec.csi.driver, on_host, affinity: spec.node_affinity.required }
     }
 }
 

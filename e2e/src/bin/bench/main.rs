@@ -13,6 +13,8 @@ use clap::{Parser, ValueEnum};
 
 use self::fleet::Fleet;
 
+use crate::live::pool_with_pods::{FULL_NODE, QUICK, SLOW};
+
 #[derive(Parser)]
 #[command(name = "hack/bench", about = "Measures the release build against real API servers")]
 struct Options {
@@ -52,6 +54,10 @@ enum Row {
     ManyPools,
     /// A whole pool in which every third VM is slow, beside a rollout
     UnevenPool,
+    /// A whole pool with pods under budgets, and a full Node, beside a script and a rollout
+    Pods,
+    /// The same pool with VMs of two minutes and pods of 20 s
+    SlowPods,
     /// Incidents that Cluster API mends by itself, with the controller and without it
     Incidents,
     /// Start-up time and peak memory, beside the Cluster API manager
@@ -148,6 +154,11 @@ async fn live_rows(options: &Options) -> Result<()> {
     }
     if options.wants(Row::UnevenPool) {
         live::uneven_pool::measure(options.repeats_or(3)).await?;
+    }
+    for (row, shapes) in [(Row::Pods, &[QUICK, FULL_NODE][..]), (Row::SlowPods, &[SLOW])] {
+        if options.wants(row) {
+            live::pool_with_pods::measure(shapes, options.repeats_or(3)).await?;
+        }
     }
     if options.wants(Row::Incidents) {
         live::incidents::measure(options.repeats_or(3)).await?;

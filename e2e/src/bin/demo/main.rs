@@ -1,5 +1,6 @@
 //! What `hack/demo` runs: one Machine of three is refreshed, and each step is shown as it happens.
 
+mod bad_image;
 mod control_plane;
 mod narrator;
 
@@ -20,6 +21,9 @@ struct Options {
     /// Refresh a Machine of a KubeadmControlPlane, on Cluster API's in-memory provider
     #[arg(long)]
     control_plane: bool,
+    /// Refresh a Machine while new Nodes cannot pull an image, so that the refresh goes back
+    #[arg(long, conflicts_with = "control_plane")]
+    bad_image: bool,
 }
 
 #[tokio::main]
@@ -30,6 +34,7 @@ async fn main() -> Result<()> {
     let scenario = Scenario::open(Arc::new(Bed::start_with(providers).await?), "demo").await?;
     let shown = match providers {
         Providers::Real => control_plane::refresh_one_of_three(&scenario).await,
+        Providers::Simulated if options.bad_image => bad_image::go_back(&scenario).await,
         Providers::Simulated => refresh_one_of_three(&scenario).await,
     };
     let pool = match shown {

@@ -75,14 +75,18 @@ fn state_of(Change { kind, object, gone }: &Change) -> Option<String> {
         {
             "is no longer held".to_owned()
         }
-        MACHINE if object.is_deleting() => "is draining (Cluster API looks again every 20 s)".to_owned(),
+        MACHINE if object.is_deleting() => "is deleted".to_owned(),
         MACHINE if object.is_serving() => "is Available".to_owned(),
         MACHINE => "is booting".to_owned(),
         MACHINE_REFRESH if !object.phase().is_empty() => format!("is {}", object.phase()),
         NODE if object["spec"]["unschedulable"] == true => "is cordoned".to_owned(),
+        NODE => "takes pods".to_owned(),
         POD if *gone || object.is_deleting() => format!("is evicted from {}", object.node()),
         POD if Database::is_primary(object) => format!("on {} is made the primary by its operator", object.node()),
         POD if object.label("role").is_some() => format!("on {} is a standby, which no budget covers", object.node()),
+        POD if object["status"]["containerStatuses"][0]["state"]["waiting"].is_object() => {
+            format!("cannot pull its image on {}", object.node())
+        }
         POD if object.is("Ready") => format!("is Ready on {}", object.node()),
         _ => return None,
     };

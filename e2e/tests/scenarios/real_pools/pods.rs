@@ -21,6 +21,7 @@ fn a_budget_over_a_primary_that_its_operator_moves_on_a_cordon_is_only_a_warning
 
         db.switch_over_once_cordoned().await?;
         pool.replaces(&[old]).await?;
+        assert!(s.api.get(MACHINE_REFRESH, old).await?.is("WorkloadsMoved"));
         db.app.runs_away_from(&node).await.map(drop)
     });
 }

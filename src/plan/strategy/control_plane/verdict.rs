@@ -3,9 +3,10 @@
 use super::outdate;
 use crate::api::keys;
 use crate::api::reason::Reason;
-use crate::plan::gate::{Timeout, Verdict};
+use crate::plan::gate::{self, Timeout, Verdict};
 use crate::plan::strategy::Decision;
 use crate::plan::strategy::running::Running;
+use crate::plan::workload::NodeToDrain;
 use crate::view::Machine;
 
 pub fn of(it @ &Running { ctx, machine, stored, .. }: &Running, can_undo: bool, decision: &mut Decision) -> Verdict {
@@ -21,8 +22,8 @@ pub fn of(it @ &Running { ctx, machine, stored, .. }: &Running, can_undo: bool, 
         _ if was_deleted && may_go_again => Verdict::Pass,
         // While a Machine is being deleted, its control plane makes no other. So a person has deleted this one.
         None if machine.is_deleting() => Verdict::Pass,
-        // It has nothing left to protect, and the hold would block its remediation.
-        Some(_) if is_to_go && ctx.is_down(machine) => Verdict::Pass,
+        // It serves nothing, and the hold would block its remediation.
+        Some(_) if is_to_go && ctx.is_down(machine) && !may_hold_data(it) => Verdict::Pass,
         // The owner's rollout replaces it whatever our gates say, and goes no further while it is held.
         Some(spare) if is_to_go && is_rolled_out(it) && spare.is_well() => Verdict::Pass,
         None if ctx.is_down(machine) => {
@@ -33,12 +34,18 @@ pub fn of(it @ &Running { ctx, machine, stored, .. }: &Running, can_undo: bool, 
             Reason::PoolChanged
                 .note(format!("{} is to remediate Machine {name}, and makes no spare until it has.", ctx.pool_name())),
         ),
-        Some(spare) if !can_undo => await_spare_for_ever(it, spare),
+        Some(spare) if !can_undo => await_spare_for_ever(it, spare, decision),
         _ if ctx.is_pool_unwatched() => {
             Verdict::give_way(Reason::ControlPlaneMachine.note("The controller now runs without --control-planes."))
         }
         _ => outdate::refused(it).map_or_else(|| by_the_gates(it), Verdict::Abort),
     }
+}
+
+/// Only the gates may give that up.
+fn may_hold_data(&Running { ctx, machine, .. }: &Running) -> bool {
+    let old = NodeToDrain::read(ctx, machine).filter(|_| !machine.is_deleting() && !machine.skips_checks);
+    old.is_some_and(|old| !gate::data_at_risk(&old).is_empty())
 }
 
 fn by_the_gates(it @ &Running { ctx, machine, stored, .. }: &Running) -> Verdict {
@@ -70,11 +77,22 @@ fn is_rolled_out(&Running { ctx, machine, stored, .. }: &Running) -> bool {
         || ctx.machines().any(|it| it.outdated && !it.is_deleting() && it.name() != machine.name())
 }
 
-fn await_spare_for_ever(it @ &Running { ctx, machine, stored, .. }: &Running, spare: &Machine) -> Verdict {
+fn await_spare_for_ever(
+    it @ &Running { ctx, machine, stored, .. }: &Running,
+    spare: &Machine,
+    decision: &mut Decision,
+) -> Verdict {
     // The gates need a record and the pool, and would all give way to `release`. Without them only the spare counts.
     let has_gates = machine.is_deleting() && it.refresh.is_some() && ctx.pool.is_some() && !ctx.settings.releasing;
+    // The message should not change while a controller that has restarted reads the Nodes.
+    decision.awaits_answer |= has_gates && ctx.workload().is_some() && it.candidate.is_some_and(|it| it.view.is_none());
     let why = match has_gates.then(|| it.ask_gates(false)) {
-        Some(Verdict::Wait(wait)) => wait.why,
+        // Such a wait has an end of its own.
+        Some(Verdict::Wait(wait)) if wait.work.is_some() => return Verdict::Wait(wait),
+        Some(Verdict::Wait(wait)) => {
+            decision.alarms.extend(wait.until);
+            wait.why
+        }
         Some(verdict) => return verdict,
         None if spare.is_well() => return Verdict::Pass,
         None => Reason::WaitingForReplacement.note(format!("The new Machine {} is not Available.", spare.name())),

@@ -43,7 +43,9 @@ impl Method for Detach {
             (Verdict::Abort(Dropped { failed: true, spare: spare @ None, .. }), _) => {
                 *spare = it.spare.map(|spare| spare.name().to_owned());
             }
-            (Verdict::Wait(wait), Some(dropped)) => wait.why = without_a_place(it, dropped, &wait.why),
+            (Verdict::Wait(wait), Some(dropped)) if wait.work.is_none() => {
+                wait.why = without_a_place(it, dropped, &wait.why)
+            }
             _ => {}
         }
         // That wait can last, and its message should not change while a controller that has restarted reads the Nodes.

@@ -27,6 +27,10 @@ pub fn next_step(running @ &Running { ctx, machine, stored, .. }: &Running, deci
         Some(Place::Free(set)) => {
             await_scaling(ctx)?;
             let may_cross = may_make_one(ctx, set)?;
+            // Cluster API may be lowering a set that lacks a Machine at this moment, and would then delete V.
+            if may_cross && ctx.is_on_delete() {
+                return Err(awaits_its_set(set, name));
+            }
             Ok(reattach(running, set, Attempt { reattached_at: Some(ctx.now), ..stored.clone() }, may_cross))
         }
         Some(Place::None) => Err(stays_outside(running)),
@@ -37,7 +41,7 @@ pub fn next_step(running @ &Running { ctx, machine, stored, .. }: &Running, deci
 /// For a Machine that has no place, and that we may not delete either.
 pub fn stays_outside(Running { ctx, machine, stored, refresh, .. }: &Running) -> Note {
     let (set, name) = (&stored.target.set, machine.name());
-    let go_on = match refresh.filter(|_| !ctx.settings.releasing) {
+    let go_on = match refresh.filter(|_| !ctx.settings.releasing && !stored.target.has_done_harm()) {
         Some(_) => format!(", or have that done for you: kubectl refresh machine {name}"),
         None => ".".to_owned(),
     };
@@ -45,6 +49,17 @@ pub fn stays_outside(Running { ctx, machine, stored, refresh, .. }: &Running) ->
         "MachineSet {set} has no place for Machine {name} any more, so that keeps running beside the pool. Delete it \
          once the pool can do without it{go_on}"
     ))
+}
+
+fn awaits_its_set(set: &MachineSet, machine: &str) -> Note {
+    Reason::CannotGoBack.note(
+        format!(
+            "MachineSet {} makes no Machine now, and under OnDelete may lose the empty place at any moment. So Machine \
+         {machine} keeps running beside the pool until that set can make one again. {}",
+            set.meta.name, set.scaling_up_detail
+        )
+        .trim_end(),
+    )
 }
 
 /// If we may not delete V and a rollout is emptying its set, V goes back there, and the rollout deletes it.

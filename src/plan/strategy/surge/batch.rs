@@ -183,7 +183,14 @@ impl<'a> Batch<'a> {
         let held = ctx.machines_of(&claim.set).filter(|it| it.is_deleting() && it.has_our_finalizer());
         let spares = self.ctx.spares.under_claim.iter().rev().copied().filter(|spare| spare.set() == Some(&claim.set));
         let (expendable, with_data): (Vec<_>, Vec<_>) = spares.partition(|it| surplus::is_expendable(ctx, it));
-        let in_order = held.chain(expendable).chain(here).chain(with_data);
+        // Once its pods have begun to leave, the spare is the one that serves.
+        let is_draining = |machine: &&Arc<Machine>| {
+            self.waiting().any(|(it, _)| {
+                it.machine.name() == machine.name() && it.refresh.is_some_and(|it| it.ledger.is_draining())
+            })
+        };
+        let (draining, here): (Vec<_>, Vec<_>) = here.into_iter().partition(is_draining);
+        let in_order = held.chain(draining).chain(expendable).chain(here).chain(with_data);
         chosen.extend(in_order.take(self.targets.len() - self.count(is_done) as usize));
         chosen
     }

@@ -138,6 +138,7 @@ fn pods_that_crash_are_waited_for_where_the_eviction_api_would_refuse() {
 #[test]
 fn a_budget_that_is_not_waited_for_is_named_in_the_condition_and_an_event_until_the_end() {
     let mut cluster = exhausted();
+    cluster.leave_drains_to_cluster_api();
     cluster.budget("web", [2, 2, 2], operators());
     cluster.surge(&["md-0"]);
     assert_eq!(cluster.outcome(), RETIRES);
@@ -156,6 +157,7 @@ fn a_budget_that_is_not_waited_for_is_named_in_the_condition_and_an_event_until_
 #[test]
 fn a_sole_replica_does_not_hide_the_warning_of_its_budget() {
     let mut cluster = Cluster::with_pool_of(2);
+    cluster.policy(json!({"soleReplicas": "Evict"}));
     cluster.web(&["md-0"], json!({}));
     cluster.budget("shut", [1, 1, 1], operators());
     cluster.surge(&["md-0"]);
@@ -180,6 +182,7 @@ fn a_budget_that_the_drain_itself_uses_up_is_not_warned_of() {
 fn an_attempt_counts_only_if_the_pod_that_uses_up_the_budget_goes_with_the_spare() {
     let counts = |crashes_on| {
         let mut cluster = Cluster::with_pool_of(2);
+        cluster.leave_drains_to_cluster_api();
         cluster.surge(&["md-0"]);
         cluster.web(&["md-0", crashes_on], json!({}));
         cluster.web_pod("web-1", crashes_on, ready("False"));

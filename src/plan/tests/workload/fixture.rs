@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::api::keys;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::{MachineRefreshStatus, WORKLOADS_SAFE};
+use crate::controller::{request, workload_request};
 use crate::plan::tests::fixture::{LONG_AGO, World, conditions, merge};
 use crate::plan::{
     Access, Next, Plan, Report, Snapshot, Step, Subject, WatchList, WorkloadAction, Written, decide_and_report, explain,
@@ -27,6 +28,8 @@ pub struct Cluster {
     /// Whether the workload cluster cannot be read.
     pub is_lost: bool,
     objects: Workload,
+    /// By name, as JSON, so that our patches can be applied.
+    nodes: BTreeMap<String, Value>,
     version: u64,
     failed_writes: BTreeMap<Written, String>,
 }
@@ -71,13 +74,58 @@ impl Cluster {
     pub fn node(&mut self, machine: &str, patch: Value) {
         let annotations = json!({keys::kubernetes::SCALE_DOWN_DISABLED: "true"});
         let node = json!({"metadata": {"name": format!("node-{machine}"), "annotations": annotations}});
-        self.put::<Node>(merged(node, ready("True")), patch);
+        let node = merged(merged(node, ready("True")), patch);
+        self.nodes.insert(format!("node-{machine}"), node.clone());
+        self.put::<Node>(node, json!({}));
+    }
+
+    /// Lets our writes to Machines' marks, Nodes and ledgers land, until the planner asks for no more.
+    pub fn land_marks(&mut self) {
+        for _ in 0..20 {
+            let (Plan { reports, actions, .. }, version) = (self.plan(), self.version);
+            for report in reports {
+                match &report {
+                    Report::MarkMachine { machine, .. } => {
+                        self.machine(machine.name(), request::of_report(&report, None).body)
+                    }
+                    Report::UpdateRecord { record, ledger, .. } => {
+                        self.world.edit_record(&record.meta.name, |record| record.ledger = Some(ledger.clone()));
+                    }
+                    _ => continue,
+                }
+                self.version += 1;
+            }
+            for action in &actions {
+                let (WorkloadAction::Node(node, _) | WorkloadAction::NoteDrain(node, _)) = action else { continue };
+                merge(self.nodes.get_mut(node.name()).unwrap(), workload_request::of_action(action).write.body);
+                self.put::<Node>(self.nodes[node.name()].clone(), json!({}));
+            }
+            if self.version == version {
+                return;
+            }
+        }
+        panic!("the marks never settle: {:?}", self.writes());
+    }
+
+    pub fn label_node(&mut self, machine: &str, key: &str, value: &str) {
+        let node = self.node_of(machine).clone();
+        self.node(machine, merged(node, json!({"metadata": {"labels": {key: value}}})));
+    }
+
+    pub fn node_of(&self, machine: &str) -> &Value {
+        &self.nodes[&format!("node-{machine}")]
+    }
+
+    /// For a test of what comes before either drain.
+    pub fn leave_drains_to_cluster_api(&mut self) {
+        self.policy(json!({"drain": {"by": "ClusterAPI"}}));
     }
 
     /// A ready pod on the Node of a Machine.
     pub fn pod(&mut self, name: &str, machine: &str, patch: Value) {
-        let pod = merged(named(name), json!({"spec": {"nodeName": format!("node-{machine}")}}));
-        self.put::<Pod>(merged(pod, ready("True")), patch);
+        let pod =
+            merged(named(name), json!({"metadata": {"uid": name}, "spec": {"nodeName": format!("node-{machine}")}}));
+        self.put::<Pod>(merged(merged(pod, owned_by("ReplicaSet", name)), ready("True")), patch);
     }
 
     pub fn web_pod(&mut self, name: &str, machine: &str, patch: Value) {
@@ -272,6 +320,9 @@ impl Cluster {
             WorkloadAction::Detach(pod) => format!("{} Detach", pod.meta.name),
             WorkloadAction::ForceDelete(pod) => format!("{} ForceDelete", pod.meta.name),
             WorkloadAction::Restart { deployment, .. } => format!("{} Restart", deployment.meta.name),
+            WorkloadAction::Evict { pod, .. } => format!("{} Evict", pod.meta.name),
+            WorkloadAction::SkipInDrain(pod, on) => format!("{} SkipInDrain({on})", pod.meta.name),
+            WorkloadAction::NoteDrain(node, _) => format!("{} NoteDrain", node.name()),
             other => format!("{other:?}"),
         });
         marks.chain(actions).filter(|write| !write.starts_with("spare ")).collect()

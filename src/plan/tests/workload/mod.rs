@@ -3,6 +3,8 @@
 mod budgets;
 mod cordon;
 mod dead_node;
+mod drain;
+mod fit;
 pub mod fixture;
 mod moved;
 mod new_node;

@@ -11,6 +11,7 @@ const ALL: &[&str] = &["md-0", "md-1", "md-2", "spare"];
 /// Each Node has a ready pod of the DaemonSet `agent`.
 fn surged(replicas: usize) -> Cluster {
     let mut cluster = Cluster::with_pool_of(replicas);
+    cluster.leave_drains_to_cluster_api();
     cluster.surge(&["md-0"]);
     cluster.put::<DaemonSet>(named("agent"), json!({}));
     agents(&mut cluster, ALL, ready("True"));

@@ -81,6 +81,7 @@ fn a_pod_that_lands_during_the_surge_holds_the_delete_but_not_the_spare_for_ever
 #[test]
 fn the_record_does_not_call_the_eviction_of_such_a_pod_safe() {
     let mut cluster = with_a_job();
+    cluster.leave_drains_to_cluster_api();
     cluster.policy(json!({"protectedPodsTimeout": "0s"}));
     cluster.surge(&["md-0"]);
     store_ledgers(&mut cluster);

@@ -13,6 +13,7 @@ const MOVES: &str = "MovingPods";
 /// `web` is on `md-0` and `md-1`, which both leave. Only the first has its spare.
 fn in_one_pool(mode: &str) -> Cluster {
     let mut cluster = Cluster::with_pool_of(3);
+    cluster.leave_drains_to_cluster_api();
     cluster.policy(json!({"strategy": "Surge", "soleReplicas": mode, "budget": {"perPool": 2, "perCluster": 2}}));
     cluster.web(&["md-0", "md-1"], json!({}));
     cluster.surge(&["md-0", "md-1"]);
@@ -23,6 +24,7 @@ fn in_one_pool(mode: &str) -> Cluster {
 /// `web` is on `md-0` and `other-0`.
 fn in_two_pools(mode: &str) -> Cluster {
     let mut cluster = Cluster::with_pool_of(2);
+    cluster.leave_drains_to_cluster_api();
     cluster.policy(json!({"soleReplicas": mode}));
     cluster.surge(&["md-0"]);
     cluster.add_departing_neighbour();
@@ -111,6 +113,7 @@ fn of_two_nodes_with_its_pods_only_the_one_that_began_first_restarts_a_deploymen
 #[test]
 fn the_wait_for_our_cordon_outlasts_the_deadline_unless_the_write_is_refused() {
     let mut cluster = Cluster::with_pool_of(1);
+    cluster.leave_drains_to_cluster_api();
     cluster.policy(json!({"soleReplicas": "Surge"}));
     cluster.web(&["md-0"], json!({}));
     cluster.surge(&["md-0"]);

@@ -100,6 +100,7 @@ fn the_last_machine_in_its_zone_binds_the_spare_only_under_zone_tolerance_and_ne
 fn a_node_that_departs_in_another_pool_is_no_place_for_a_zonal_volume() {
     fn with_a_zonal_volume() -> Cluster {
         let mut cluster = spare_elsewhere();
+        cluster.leave_drains_to_cluster_api();
         volume(&mut cluster, tied_to("zone", "a"));
         mount(&mut cluster, by_claim());
         cluster.world.add_pool("other", vec!["other-0".into()]);
@@ -118,6 +119,7 @@ fn a_node_that_departs_in_another_pool_is_no_place_for_a_zonal_volume() {
 #[test]
 fn a_machine_that_cannot_go_back_asks_for_a_node_in_the_zone_of_its_volume() {
     let mut cluster = Cluster::with_pool_of(1);
+    cluster.leave_drains_to_cluster_api();
     cluster.policy(json!({"strategy": "Detach"}));
     cluster.flag(&["md-0"]);
     cluster.world.run();

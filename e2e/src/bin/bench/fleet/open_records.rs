@@ -38,7 +38,7 @@ pub async fn measure(mould: &Mould, records: usize) -> Result<()> {
         stop_controller(controller).await?;
     }
     let all = fleet.server.api.within("").list(MACHINE_REFRESH).await?;
-    let open = all.iter().filter(|record| ["Pending", "Surging"].contains(&record.phase())).count();
+    let open = all.iter().filter(|record| ["Pending", "Surging", "Draining"].contains(&record.phase())).count();
     ensure!(open == fleet.machines(), "only {open} records say that they are open");
     print!("{table}");
     Ok(())

@@ -3,6 +3,7 @@
 pub mod incidents;
 pub mod many_pools;
 pub mod one_pool;
+pub mod pool_with_pods;
 mod script;
 pub mod uneven_pool;
 

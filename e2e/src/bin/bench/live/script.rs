@@ -5,7 +5,9 @@
 
 use std::collections::BTreeMap;
 
+use bed::api::Change;
 use bed::prelude::*;
+use futures::future::join_all;
 
 use crate::mirror::{Mirror, Seen};
 
@@ -31,6 +33,10 @@ impl Script {
         self.mirror.find(pool, "has a flagged Machine", flagged).await
     }
 
+    pub async fn until_gone(&self, pool: &str, machine: &str) -> Result<()> {
+        self.mirror.until_gone(pool, machine).await
+    }
+
     async fn until_spare_serves(&self, pool: &str, existing: &BTreeMap<String, Object>) -> Result<()> {
         let is_spare = |machine: &Object| machine.is_serving() && !existing.contains_key(machine.name());
         self.mirror.until(pool, "has a serving spare", |seen| seen.machines.values().any(is_spare)).await
@@ -38,10 +44,16 @@ impl Script {
 
     /// Waits until a Machine of the pool is flagged, and replaces it as `Detach` does.
     pub async fn detach(&self, pool: &str) -> Result<()> {
+        self.detach_and(pool, async |_| Ok(())).await
+    }
+
+    /// The same, with a drain before the delete.
+    pub async fn detach_and(&self, pool: &str, drain: impl AsyncFnOnce(&str) -> Result<()>) -> Result<()> {
         let (old, set, existing) = self.flagged(pool).await?;
         let (api, name) = (self.api.within(old.namespace()), old.name());
         api.patch(MACHINE, name, json!({"metadata": {"ownerReferences": set["metadata"]["ownerReferences"]}})).await?;
         self.until_spare_serves(pool, &existing).await?;
+        drain(old.node()).await?;
         api.delete(MACHINE, name).await
     }
 
@@ -92,4 +104,29 @@ impl Script {
         })
         .await
     }
+}
+
+/// Evicts each pod as soon as the budget with the name of its app has room. It waits for no successor.
+pub async fn drain(workload: &Api, node: &str) -> Result<()> {
+    workload.patch(NODE, node, json!({"spec": {"unschedulable": true}})).await?;
+    let (mut pods, mut budgets) = tokio::try_join!(workload.watch(POD), workload.watch(DISRUPTION_BUDGET))?;
+    let mut left = workload.list(POD).await?;
+    left.retain(|pod| pod.node() == node && pod.owner(DAEMON_SET).is_none());
+    let mut to_evict = left.clone();
+    let evict = async |pod: &Object| {
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name()}});
+        let path = workload.path(POD, &format!("{}/eviction", pod.name()));
+        workload.request(http::Method::POST, &path, &eviction).await.is_err().then(|| pod.clone())
+    };
+    while !left.is_empty() {
+        tokio::select! {
+            change = pods.next() => left.retain(|pod| !change.gone || pod.uid() != change.object.uid()),
+            Change { object: budget, .. } = budgets.next() => {
+                let its = to_evict.extract_if(.., |pod| pod.label("app") == Some(budget.name()));
+                let due = Vec::from_iter(its.take(budget.count("/status/disruptionsAllowed")));
+                to_evict.extend(join_all(due.iter().map(evict)).await.into_iter().flatten());
+            }
+        }
+    }
+    Ok(())
 }

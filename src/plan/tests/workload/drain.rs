@@ -1,0 +1,269 @@
+//! Our own drain: which pods go when, and what ends it.
+
+use serde_json::{Value, json};
+
+use super::fixture::{Cases, Cluster, RETIRES, merged, named, owned_by, ready};
+use crate::api::keys::{self, capi, kubernetes};
+use crate::api::refresh::Phase;
+use crate::plan::tests::fixture::conditions;
+use crate::view::workload::{DaemonSet, DrainRule, Service};
+
+const EVICTS: &str = "EvictingPods";
+const GOES_BACK: &str = "ends: PodsNotReady";
+
+/// Of the four pods of `web`, three are on `md-0`, whose spare is ready.
+fn surged() -> Cluster {
+    let mut cluster = Cluster::with_pool_of(2);
+    cluster.web(&["md-0", "md-0", "md-0", "md-1"], json!({}));
+    cluster.surge(&["md-0"]);
+    cluster.pass(1);
+    cluster
+}
+
+fn cordoned() -> Cluster {
+    let mut cluster = surged();
+    cluster.land_marks();
+    cluster
+}
+
+/// The pod is gone, and a new one has taken its name on the spare.
+fn succeed(cluster: &mut Cluster, pod: &str, patch: Value) {
+    cluster.web_pod(pod, "spare", merged(json!({"metadata": {"creationTimestamp": cluster.world.now}}), patch));
+}
+
+fn cannot_pull() -> Value {
+    let waiting = json!({"reason": "ImagePullBackOff", "message": "no such image"});
+    merged(
+        ready("False"),
+        json!({"status": {"phase": "Pending", "containerStatuses": [{"state": {"waiting": waiting}}]}}),
+    )
+}
+
+fn move_all(cluster: &mut Cluster) {
+    ["web-0", "web-1", "web-2"].iter().for_each(|pod| succeed(cluster, pod, json!({})));
+    cluster.land_marks();
+}
+
+fn evictions(cluster: &mut Cluster) -> String {
+    cluster.land_marks();
+    cluster.writes().join(", ").replace(" Evict", "")
+}
+
+#[test]
+fn one_pod_goes_first_and_the_machine_goes_only_once_all_run_elsewhere() {
+    let mut cluster = cordoned();
+    assert_eq!(cluster.node_of("md-0")["spec"]["unschedulable"], true);
+    assert_eq!((evictions(&mut cluster).as_str(), cluster.status().phase), ("web-0", Some(Phase::Draining)));
+
+    succeed(&mut cluster, "web-0", ready("False"));
+    assert_eq!(evictions(&mut cluster), "");
+    succeed(&mut cluster, "web-0", json!({}));
+    assert_eq!(evictions(&mut cluster), "web-1, web-2");
+    assert!(cluster.status().message.unwrap().contains("Deployment shop/web (1 of 3)"));
+
+    succeed(&mut cluster, "web-1", json!({}));
+    succeed(&mut cluster, "web-2", ready("False"));
+    cluster.land_marks();
+    assert_eq!(cluster.outcome(), EVICTS);
+    move_all(&mut cluster);
+    assert_eq!(cluster.outcome(), RETIRES);
+    assert_eq!(cluster.node_of("md-0")["metadata"]["labels"][kubernetes::NO_LOAD_BALANCERS], "true");
+}
+
+#[test]
+fn no_more_evictions_are_sent_than_a_budget_has_room_for() {
+    let with_room = |room: i32| {
+        let mut cluster = cordoned();
+        succeed(&mut cluster, "web-0", json!({}));
+        cluster.budget("web", [4, 4 - room, 4], json!({}));
+        evictions(&mut cluster)
+    };
+    assert_eq!([1, 2].map(with_room), ["web-1", "web-1, web-2"]);
+}
+
+#[test]
+fn each_pod_is_evicted_skipped_or_waited_for_by_cluster_apis_rules() {
+    fn rule(cluster: &mut Cluster, name: &str, drain: Value) {
+        let spec = json!({"drain": drain, "pods": [{"selector": {"matchLabels": {"app": "other"}}}]});
+        cluster.put::<DrainRule>(named(name), json!({"spec": spec}));
+    }
+    fn other(cluster: &mut Cluster, patch: Value) {
+        cluster.pod("other", "md-0", merged(json!({"metadata": {"labels": {"app": "other"}}}), patch));
+    }
+    fn of_a_daemon_set(cluster: &mut Cluster) {
+        cluster.put::<DaemonSet>(named("agent"), json!({}));
+        other(cluster, owned_by("DaemonSet", "agent"));
+        cluster.pod("agent", "spare", owned_by("DaemonSet", "agent"));
+    }
+    let labelled = |value: &str| json!({"metadata": {"labels": {capi::DRAIN: value}}});
+    let with_other = || {
+        let mut cluster = surged();
+        other(&mut cluster, json!({}));
+        cluster
+    };
+    let at_first_and_at_last = |cluster: &mut Cluster| {
+        let first = evictions(cluster);
+        move_all(cluster);
+        format!("{first}; {}; {}", evictions(cluster), cluster.outcome())
+    };
+    let (skipped, awaited, last) = ("web-0; ; retires", "web-0; ; EvictingPods", "web-0; other; EvictingPods");
+    let cases = Cases(with_other, at_first_and_at_last);
+    cases.check("a ReplicaSet's", |_| {}, "other, web-0; other; EvictingPods");
+    cases.check("a DaemonSet's", of_a_daemon_set, skipped);
+    cases.check("its DaemonSet is gone", |c| other(c, owned_by("DaemonSet", "gone")), last);
+    let mirror = json!({"metadata": {"annotations": {"kubernetes.io/config.mirror": ""}}});
+    cases.check("a static pod", |c| other(c, mirror), skipped);
+    cases.check("nothing starts it again", |c| other(c, json!({"metadata": {"ownerReferences": []}})), last);
+    cases.check("a Job's", |c| other(c, json!({"spec": {"restartPolicy": "Never"}})), last);
+    cases.check("the label skip", |c| other(c, labelled("Skip")), skipped);
+    cases.check("the label wait-completed", |c| other(c, labelled("wait-completed")), awaited);
+    cases.check("a rule to skip", |c| rule(c, "a", json!({"behavior": "Skip"})), skipped);
+    cases.check("a rule to wait", |c| rule(c, "a", json!({"behavior": "WaitCompleted"})), awaited);
+    cases.check("a later order", |c| rule(c, "a", json!({"behavior": "Drain", "order": 1})), last);
+    let earlier = json!({"behavior": "Drain", "order": -1});
+    cases.check("an earlier order", |c| rule(c, "a", earlier), "other; other; EvictingPods");
+}
+
+#[test]
+fn cluster_api_drains_for_a_repair_and_where_someone_else_has_a_say() {
+    let annotate = |cluster: &mut Cluster, key: &str| {
+        cluster.machine("md-0", json!({"metadata": {"annotations": {key: "true"}}}));
+    };
+    let sick = json!({"status": conditions(&[("NodeReady", "True"), ("NodeHealthy", "False")])});
+    let cases = Cases(surged, Cluster::outcome);
+    cases.check("by default", |_| {}, EVICTS);
+    cases.check("the policy says so", Cluster::leave_drains_to_cluster_api, RETIRES);
+    cases.check("a repair", |c| c.machine("md-0", sick), RETIRES);
+    cases.check("a pre-drain hook", |c| annotate(c, &format!("{}/theirs", capi::PRE_DRAIN_PREFIX)), RETIRES);
+    cases.check("it is not to be drained", |c| annotate(c, capi::EXCLUDE_DRAINING), RETIRES);
+    cases.check("its workloads are not checked", |c| annotate(c, keys::SKIP_CHECKS), RETIRES);
+}
+
+#[test]
+fn it_goes_back_only_on_evidence_of_harm() {
+    fn scale_down(cluster: &mut Cluster) {
+        cluster.web(&["spare", "md-0", "md-0"], json!({}));
+        succeed(cluster, "web-0", cannot_pull());
+    }
+    fn spread(cluster: &mut Cluster) {
+        ["md-0", "md-1", "spare"].iter().for_each(|it| cluster.label_node(it, kubernetes::HOSTNAME, it));
+        ["web-1", "web-2"].iter().for_each(|pod| succeed(cluster, pod, json!({})));
+        let rule = json!({"topologyKey": kubernetes::HOSTNAME, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"});
+        let refusal = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
+        let spec = json!({"nodeName": "", "topologySpreadConstraints": [rule]});
+        succeed(cluster, "web-0", json!({"spec": spec, "status": {"phase": "Pending", "conditions": [refusal]}}));
+    }
+    fn spare_falls_sick(cluster: &mut Cluster) {
+        succeed(cluster, "web-0", json!({}));
+        cluster.world.set_ready("spare", false);
+    }
+    let after_the_pod_timeout = |cluster: &mut Cluster| {
+        cluster.pass(600);
+        cluster.land_marks();
+        cluster.outcome()
+    };
+    let cases = Cases(cordoned, after_the_pod_timeout);
+    cases.check("the successor is not Ready", |c| succeed(c, "web-0", cannot_pull()), GOES_BACK);
+    cases.check("the spare falls sick", spare_falls_sick, GOES_BACK);
+    cases.check("no pod has left", |_| {}, EVICTS);
+    cases.check("the Deployment wants fewer by now", scale_down, EVICTS);
+    cases.check("the cordoned Node holds up a topology spread", spread, RETIRES);
+}
+
+#[test]
+fn after_harm_the_pod_is_sent_back_and_the_record_says_why() {
+    let mut cluster = cordoned();
+    succeed(&mut cluster, "web-0", cannot_pull());
+    cluster.pass(599);
+    assert_eq!(cluster.outcome(), EVICTS);
+    cluster.pass(1);
+    cluster.run();
+    assert!(evictions(&mut cluster).starts_with("web-0"));
+    assert_ne!(cluster.node_of("md-0")["spec"]["unschedulable"], true);
+    let message = cluster.status().message.unwrap();
+    assert!(message.contains("shop/web-0") && message.contains("ImagePullBackOff: no such image"), "{message}");
+
+    cluster.web_pod("web-0", "md-0", json!({}));
+    cluster.land_marks();
+    assert!(!cluster.node_of("md-0").to_string().contains(keys::OURS), "{}", cluster.node_of("md-0"));
+}
+
+#[test]
+fn evictions_that_are_still_refused_are_left_to_cluster_api() {
+    for (drain_timeout, limit) in [(0, 1200), (90, 90)] {
+        let mut cluster = cordoned();
+        cluster.machine("md-0", json!({"spec": {"deletion": {"nodeDrainTimeoutSeconds": drain_timeout}}}));
+        cluster.budget("web", [4, 4, 4], owned_by("Database", "db"));
+        cluster.pass(limit - 1);
+        assert_eq!(cluster.outcome(), EVICTS);
+        cluster.pass(1);
+        assert_eq!(cluster.outcome(), RETIRES);
+    }
+}
+
+#[test]
+fn an_owner_who_changes_the_pool_waits_for_no_drain() {
+    let owner_scales = |cluster: &mut Cluster| {
+        cluster.world.edit(crate::view::Kind::MachineDeployment, "md", json!({"spec": {"replicas": 3}}));
+        cluster.outcome()
+    };
+    let cases = Cases(cordoned, owner_scales);
+    cases.check("the successor is slow", |c| succeed(c, "web-0", ready("False")), RETIRES);
+    cases.check("the successor is in trouble", |c| succeed(c, "web-0", cannot_pull()), "ends: PoolChanged");
+}
+
+#[test]
+fn load_balancers_get_their_time_before_the_delete() {
+    let mut cluster = cordoned();
+    cluster.put::<Service>(named("web"), json!({"spec": {"type": "LoadBalancer"}}));
+    move_all(&mut cluster);
+    cluster.pass(29);
+    assert_eq!(cluster.outcome(), "Soaking");
+    cluster.pass(1);
+    assert_eq!(cluster.outcome(), RETIRES);
+}
+
+#[test]
+fn a_second_copy_starts_first_unless_a_service_would_lose_the_first() {
+    let sole = || {
+        let mut cluster = Cluster::with_pool_of(1);
+        cluster.web(&["md-0"], json!({}));
+        cluster.surge(&["md-0"]);
+        cluster.pass(1);
+        cluster
+    };
+    fn never_ready(cluster: &mut Cluster) {
+        cluster.land_marks();
+        cluster.web_pod("web-0", "md-0", json!({"metadata": {"annotations": {keys::DETACHED: "web-1"}}}));
+        succeed(cluster, "web-1", cannot_pull());
+        cluster.pass(600);
+    }
+    let by_hash = json!({"spec": {"selector": {kubernetes::TEMPLATE_HASH: "1"}}});
+    let cases = Cases(sole, evictions);
+    cases.check("by default", |_| {}, "web-0 Detach");
+    let copy_comes_back = |cluster: &mut Cluster| {
+        let tolerant = || json!({"spec": {"tolerations": [{"operator": "Exists"}]}});
+        cluster.web_pod(
+            "web-0",
+            "md-0",
+            merged(tolerant(), json!({"metadata": {"annotations": {keys::DETACHED: "web-1"}}})),
+        );
+        cluster.web_pod("web-1", "md-0", tolerant());
+    };
+    cases.check("the copy lands on the same Node, by whatever clock", copy_comes_back, "web-0");
+    cases.check("a Service selects the hash", |c| c.put::<Service>(named("web"), by_hash), "web-0");
+    Cases(sole, Cluster::outcome).check("the copy is never Ready", never_ready, GOES_BACK);
+}
+
+#[test]
+fn the_node_that_is_next_is_tainted_until_its_refresh_is_cancelled() {
+    let mut cluster = surged();
+    cluster.flag(&["md-1"]);
+    let is_tainted = |cluster: &mut Cluster| {
+        cluster.land_marks();
+        cluster.node_of("md-1")["spec"]["taints"][0]["key"] == keys::NEXT_TO_GO
+    };
+    assert!(is_tainted(&mut cluster));
+    cluster.world.cancel("md-1");
+    assert!(!is_tainted(&mut cluster));
+}

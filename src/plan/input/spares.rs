@@ -102,7 +102,7 @@ impl<'a> Spares<'a> {
         let waiting = claim.targets.iter().filter(|it| it.dropped.is_none()).filter_map(|it| ctx.claimed(&it.machine));
         let waiting = Vec::from_iter(waiting);
         let best = new.iter().copied().skip(vacancies).take(waiting.len()).collect();
-        self.assigned.extend(pair_by_zone(ctx, &waiting, best));
+        self.assigned.extend(pair(ctx, &waiting, best));
         self.under_claim = new;
     }
 
@@ -145,7 +145,7 @@ impl<'a> Spares<'a> {
         let mut best: Vec<_> = free.into_iter().skip(vacancies).take(waiting.len()).collect();
         // In the order of their making, so that a slow spare stays with one attempt and uses up that one's time.
         best.sort_by_key(|spare| spare.meta.created);
-        spares.assigned.extend(pair_by_zone(ctx, &waiting, best));
+        spares.assigned.extend(pair(ctx, &waiting, best));
         spares.made_for.extend(spares.assigned.iter().map(|(machine, spare)| (spare.name(), *machine)));
         spares
     }
@@ -238,19 +238,23 @@ fn replacements<'a>(ctx: &Context<'a>, baseline: &Baseline) -> BTreeSet<&'a str>
     by_mark.chain(by_record).map(String::as_str).collect()
 }
 
-/// Gives each waiting Machine one of the spares: one in its own zone if there is one, else the next.
-fn pair_by_zone<'a>(
+/// Gives each waiting Machine one of the spares. First choice is one from the set that it has left, since a spare that
+/// goes to another set's Machine cannot make room for a rollback. Then one in its own zone, and then the next.
+fn pair<'a>(
     ctx: &Context<'a>,
     waiting: &[&'a Arc<Machine>],
     mut spares: Vec<&'a Arc<Machine>>,
 ) -> Vec<(&'a str, &'a Arc<Machine>)> {
     let zone = |m: &'a Machine| m.zone.as_deref().or_else(|| ctx.workload()?.node(m.node.as_ref()?)?.zone());
-    let mut take_in_zone = |old| spares.iter().position(|spare| zone(spare) == zone(old)).map(|at| spares.remove(at));
-    let same_zone: Vec<_> = waiting.iter().map(|old| take_in_zone(old)).collect();
-    let mut rest = spares.into_iter();
-    waiting
-        .iter()
-        .zip(same_zone)
-        .filter_map(|(old, spare)| Some((old.name(), spare.or_else(|| rest.next())?)))
-        .collect()
+    let (mut waiting, mut pairs) = (waiting.to_vec(), Vec::new());
+    for (by_set, by_zone) in [(true, true), (true, false), (false, true), (false, false)] {
+        waiting.retain(|old| {
+            let left = old.readable_attempt().map(|attempt| attempt.target.set.as_str());
+            let fits = |it: &&'a Arc<Machine>| (!by_set || it.set() == left) && (!by_zone || zone(it) == zone(old));
+            let found = spares.iter().position(fits).map(|at| (old.name(), spares.remove(at)));
+            pairs.extend(found);
+            found.is_none()
+        });
+    }
+    pairs
 }

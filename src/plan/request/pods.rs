@@ -16,7 +16,7 @@ pub fn note(ctx: &Context, machine: &Machine, ledger: &mut Ledger) {
     let read = ctx.workload().zip(machine.node.as_deref()).filter(|(view, node)| view.focus.has_own(node));
     if let Some((view, node)) = read {
         // Only once its turn has come: until then its Node is read, if at all, to be compared with another.
-        if ledger.is_open() && !machine.is_deleting() && view.focus.leaving.contains_key(node) {
+        if ledger.is_open() && !machine.may_be_draining() && view.focus.leaving.contains_key(node) {
             note_protected(ctx, view, node, ledger);
         }
         if let Some(drain) = view.drain_on(node) {

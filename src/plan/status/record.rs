@@ -42,7 +42,9 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
 
     let started = ctx.started(record.machine()).filter(|_| refresh.is_primary());
     let start_time = before.start_time.or(started.map(|it| whole_seconds(it.since)));
-    let strategy = started.map(|it| it.strategy).or(before.strategy);
+    // A Machine that goes first can be gone, with its attempt, before any status is written.
+    let went_first = refresh.ledger.vacancy.is_some() && !ctx.is_control_plane();
+    let strategy = started.map(|it| it.strategy).or(before.strategy).or(went_first.then_some(Strategy::DeleteFirst));
     let has_started = start_time.is_some() || ledger.failures > 0 || ledger.has_deleted();
     let attempts = match (started, progress.stage) {
         (Some(started), _) => started.target.attempt,
@@ -199,7 +201,7 @@ impl Steps<'_> {
             (stage, Some(Pods::Moved)) if is_deleted || stage == Stage::Draining => {
                 holds(Reason::WorkloadsMoved, format!("No pod is left to move off Machine {machine}."))
             }
-            _ if is_deleted => (
+            _ if is_deleted || self.strategy == Some(Strategy::DeleteFirst) => (
                 Truth::False,
                 Reason::LeftToClusterApi.note(format!("The drain of Machine {machine} is up to Cluster API.")),
             ),

@@ -119,6 +119,7 @@ fn finding(ctx: &Context, refresh: &Refresh, stage: Stage, previous: Option<&Con
                 .any(was));
     let has_lost_node = old.is_none() && previous.is_some();
     if view.is_none()
+        || (old.is_none() && ctx.running_since().is_none())
         || (machine.is_deleting() && has_lost_node)
         || ((machine.is_deleting() || stage == Stage::Draining) && has_warned)
     {

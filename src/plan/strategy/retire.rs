@@ -32,10 +32,11 @@ pub fn retirement(spare: Option<&Arc<Machine>>) -> Retirement {
 }
 
 /// For a flagged Machine whose gates have passed.
-pub fn flagged(candidate @ Candidate { machine, .. }: &Candidate) -> Step {
+pub fn flagged(candidate @ Candidate { machine, refresh, .. }: &Candidate) -> Step {
     let is_dead = candidate.node().as_ref().is_some_and(fence::is_due);
     let drain = if is_dead && machine.skips_drain != SetBy::Others { Drain::Skipped } else { Drain::Usual };
-    mark_or_delete(machine, retirement(candidate.spare), drain, candidate.refresh.spec().keeps())
+    // A new request that would drop `keep` counts only once it is stored.
+    mark_or_delete(machine, retirement(candidate.spare), drain, refresh.spec().keeps() || refresh.record.spec.keeps())
 }
 
 /// For a spare that is not needed. One that may not go yet leaves its set instead, so that the rollback can end. The

@@ -123,8 +123,10 @@ fn task(ctx: &Context, machine: &Machine, wanted: &Wanted, tried: &mut BTreeSet<
         };
     }
     let needs_mark = wanted.shield || wanted.cordon || wanted.taint || wanted.will_drain || wanted.work.is_some();
-    // The note of a cordon goes before the cordon, or a new request for one would seem to be met.
-    if (needs_mark && !machine.node_marked && machine.node.is_some()) || (machine.node_cordoned && !wanted.cordon) {
+    let only_taint = *wanted == Wanted { taint: true, ..Wanted::default() };
+    // These notes end the watch of the Node, so each goes before anything else changes there.
+    let is_note_outdated = (machine.node_cordoned && !wanted.cordon) || (machine.node_tainted && !only_taint);
+    if (needs_mark && !machine.node_marked && machine.node.is_some()) || is_note_outdated {
         return Task::Mark(MachineMark::NodeMarked(true));
     }
     // A marked Machine has had a Node. If it names none, a move has lost its status, and Cluster API will restore that.
@@ -155,7 +157,7 @@ fn task(ctx: &Context, machine: &Machine, wanted: &Wanted, tried: &mut BTreeSet<
         Task::MarkAfterLiveRead(MachineMark::NodeMarked(false))
     } else if actions.is_empty() && wanted.cordon && !machine.node_cordoned && machine.node.is_some() {
         Task::MarkAfterLiveRead(MachineMark::NodeCordoned)
-    } else if actions.is_empty() && *wanted == (Wanted { taint: true, ..Wanted::default() }) && !machine.node_tainted {
+    } else if actions.is_empty() && only_taint && !machine.node_tainted {
         Task::Mark(MachineMark::NodeTainted)
     } else {
         Task::Act(actions)

@@ -66,7 +66,7 @@ fn the_metrics_follow_a_refresh() {
         s.cloud.release_boots();
 
         reads("refreshes_total", &[r#"trigger="WholePool""#, r#"result="Succeeded""#], 2.0).await?;
-        reads("step_duration_seconds_count", &[], 8.0).await?;
+        reads("step_duration_seconds_count", &[], 10.0).await?;
         reads("blocked", &[], 0.0).await?;
         reads("api_requests_total", &[r#"verb="delete""#, r#"code="200""#], 2.0).await?;
         assert_eq!(pool.tally().await?.made.len(), 2);

@@ -88,7 +88,15 @@ fn the_steps_by_hand_undo_a_move_of_pods() {
         let (shell, spare) = (Shell::on(&s.api)?, pool.new_machine().await?);
         save_release_pool(&shell)?;
         shell.run(&format!("sh release-pool {} {spare}", pool.name)).await?;
+        workload.kubectl(&["taint", "node", &node, &format!("{}next-to-go:PreferNoSchedule", keys::OURS)]).await?;
+        workload.kubectl(&["label", "node", &node, &format!("{}=true", keys::NO_LOAD_BALANCERS)]).await?;
+        workload.annotate(NODE, &node, &format!("{}drain", keys::OURS), r#"{"excluded":true}"#).await?;
         clean_node(&pool, &node).await?;
+        let cleaned = workload.get(NODE, &node).await?;
+        assert_eq!(
+            (cleaned.label(keys::NO_LOAD_BALANCERS), cleaned["spec"].to_string().contains(keys::OURS)),
+            (None, false)
+        );
 
         assert_eq!(pool.settles_at(1).await?, pool.originals);
         assert_eq!(workload.get(NODE, &node).await?["spec"]["unschedulable"], Value::Null);

@@ -34,7 +34,10 @@ fn a_node_is_refreshed_by_its_name_and_followed_to_the_end() {
         assert!(!waiter.log().contains(['\x1b', '\r']), "a pipe gets plain lines");
 
         let timeline = refresh(s, &format!("status {old}")).await?;
-        assert_says(&timeline, &["done", "done", &new, "done", "done", "Drain", "Succeeded after"]);
+        assert_says(
+            &timeline,
+            &["done", "done", &new, "done", "Move the pods", "done", "done", "Delete", "Succeeded after"],
+        );
         assert_says(&refresh(s, "status -A -o wide").await?, &["NAMESPACE", "MESSAGE", s.namespace(), old, &new]);
         assert_says(&refresh(s, "status -o yaml").await?, &["kind: List"]);
         assert_eq!(json_of(s, &format!("status {old}")).await?["status"]["replacement"], new);

@@ -39,6 +39,8 @@ fn a_dry_run_names_the_budget_the_volume_and_the_sole_replica_in_the_way() {
         assert_says(&refresh(s, &dry_run).await?, &["At once", "No budget, sole replica or volume"]);
 
         let web = pool.cluster.deployment("web").create().await?;
+        assert_says(&refresh(s, &dry_run).await?, &["evict its pods", "At once", "/web", "started first"]);
+        s.policy(json!({"soleReplicas": "Evict"})).await?;
         assert_says(&refresh(s, &dry_run).await?, &["At once", "/web", "outage"]);
 
         web.disruption_budget(json!({"maxUnavailable": 0})).await?;

@@ -77,6 +77,7 @@ fn a_drain_that_never_ends_names_its_blocker_and_leaves_the_pool_to_its_owner() 
         let pool = s.pool_of(1).await?;
         let old = &pool.originals[0];
         let pod = pool.cluster.pod_that_never_stops(&s.node_of(old).await?).await?;
+        s.policy(json!({"drain": {"by": "ClusterAPI"}})).await?;
         s.start_controller().await?;
         s.flag(old).await?;
 

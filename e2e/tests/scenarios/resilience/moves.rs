@@ -35,14 +35,16 @@ fn a_refresh_that_is_moved_goes_on_at_the_target() {
 
 #[test]
 fn a_move_during_the_drain_deletes_the_flagged_machine_and_repeats_no_request() {
-    scenario_for_each(Strategy::BOTH, async |s, strategy| {
-        s.choose(strategy).await?;
+    let (theirs, ours) = (("ClusterAPI", "Draining"), ("Refresh", "EvictingPods"));
+    let cases = [(Strategy::Surge, theirs), (Strategy::Detach, theirs), (Strategy::Surge, ours)];
+    scenario_for_each(cases, async |s, (strategy, (by, reason))| {
+        s.policy(json!({"strategy": strategy, "drain": {"by": by}})).await?;
         let (target, pool) = tokio::try_join!(s.second_management(), s.pool_of(2))?;
         let old = &pool.originals[1];
         let pod = pool.cluster.pod_that_never_stops(&s.node_of(old).await?).await?;
         tokio::try_join!(s.start_controller(), target.start_controller())?;
         s.api.annotate(MACHINE_DEPLOYMENT, &pool.name, keys::REFRESH, old).await?;
-        s.refresh_waits_on(old, "Draining").await?;
+        s.refresh_waits_on(old, reason).await?;
         s.refresh_says(old, pod.name()).await?;
 
         s.move_to(&target).await?;

@@ -53,7 +53,7 @@ fn a_drain_timeout_that_the_owner_sets_late_ends_the_drain_of_a_detached_machine
         let pool = s.pool_of(1).await?;
         let old = &pool.originals[0];
         let pod = pool.cluster.pod_that_never_stops(&s.node_of(old).await?).await?;
-        s.choose(Strategy::Detach).await?;
+        s.policy(json!({"strategy": Strategy::Detach, "drain": {"by": "ClusterAPI"}})).await?;
         s.start_controller().await?;
         s.flag(old).await?;
         s.refresh_says(old, pod.name()).await?;

@@ -4,7 +4,7 @@ use bed::host::scratch_dir;
 use bed::prelude::*;
 use bed::proxy::Proxy;
 
-use super::{SKIP_CHECKS, pool_with_old, safety, stays, waits_on};
+use super::{SKIP_CHECKS, pool_with_old, safety, stays, waits_on, wishing};
 
 #[test]
 fn a_bad_secret_is_named_and_runs_nothing_and_reads_no_file() {
@@ -79,7 +79,7 @@ fn a_hung_workload_cluster_loses_no_machine_and_delays_nothing_else() {
     scenario(async |s| {
         let (dark, old, node) = pool_with_old(s, 1).await?;
         let other = s.cluster("other").create().await?.pool("md-1").create().await?;
-        let web = dark.cluster.deployment("web").preferring(&node).create().await?;
+        let web = dark.cluster.deployment("web").preferring(&node).patched(wishing("Evict")).create().await?;
         s.start_controller().await?;
         s.cloud.hold_boots();
         s.flag(&old).await?;

@@ -2,13 +2,13 @@
 
 use bed::prelude::*;
 
-use super::{crash, pool_with_old, set_policy, stays, waits_on};
+use super::{crash, pool_with_old, set_policy, stays, waits_on, wishing};
 
 #[test]
 fn a_budget_that_can_never_allow_the_eviction_costs_no_vm_and_holds_up_no_other_machine() {
     scenario(async |s| {
         let (pool, old, node) = pool_with_old(s, 2).await?;
-        let web = pool.cluster.deployment("web").preferring(&node).create().await?;
+        let web = pool.cluster.deployment("web").preferring(&node).patched(wishing("Evict")).create().await?;
         web.disruption_budget(json!({"maxUnavailable": 0})).await?;
         s.start_controller().await?;
         s.flag(&old).await?;
@@ -34,7 +34,7 @@ fn a_budget_that_can_never_allow_the_eviction_costs_no_vm_and_holds_up_no_other_
 fn a_budget_that_our_watch_has_missed_is_found_before_the_delete_and_uses_up_no_attempt() {
     scenario(async |s| {
         let (pool, old, node) = pool_with_old(s, 1).await?;
-        let web = pool.cluster.deployment("web").preferring(&node).create().await?;
+        let web = pool.cluster.deployment("web").preferring(&node).patched(wishing("Evict")).create().await?;
         set_policy(s, json!({"provisionTimeout": "40s", "attempts": 1})).await?;
         s.start_controller().await?;
         s.cloud.hold_boots();
@@ -85,7 +85,7 @@ fn a_budget_over_pods_that_the_drain_skips_blocks_nothing() {
         let (agent, labelled, ruled) = tokio::try_join!(
             cluster.daemon_set("agent").create(),
             labelled.create(),
-            cluster.deployment("ruled").create()
+            cluster.deployment("ruled").patched(wishing("Evict")).create()
         )?;
         for app in [agent, labelled, ruled] {
             app.disruption_budget(json!({"minAvailable": 1})).await?;
@@ -128,7 +128,7 @@ fn a_local_volume_keeps_its_machine_until_the_policy_gives_up_the_data() {
 fn the_advised_drain_timeout_goes_past_a_budget_and_the_record_relays_what_the_drain_waits_for() {
     scenario(async |s| {
         let (pool, old, node) = pool_with_old(s, 1).await?;
-        let web = pool.cluster.deployment("web").preferring(&node).create().await?;
+        let web = pool.cluster.deployment("web").preferring(&node).patched(wishing("Evict")).create().await?;
         web.disruption_budget(json!({"minAvailable": 1})).await?;
         s.start_controller().await?;
         s.flag(&old).await?;

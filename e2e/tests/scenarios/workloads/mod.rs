@@ -62,3 +62,8 @@ fn safety(record: &Object) -> (&str, &str) {
     let field = |name| record.condition(WORKLOADS_SAFE)[name].as_str().unwrap_or_default();
     (field("reason"), field("message"))
 }
+
+/// A patch that chooses what becomes of a Deployment's sole replica. With `Evict`, no second copy gets it past a budget.
+fn wishing(mode: &str) -> Value {
+    json!({"metadata": {"annotations": {"refresh.cluster.x-k8s.io/sole-replicas": mode}}})
+}

@@ -5,11 +5,7 @@ use bed::fixtures::App;
 use bed::prelude::*;
 use futures::future::try_join_all;
 
-use super::{has_event, pool_with_old, safety, set_policy, waits_on};
-
-fn wishing(mode: &str) -> Value {
-    json!({"metadata": {"annotations": {"refresh.cluster.x-k8s.io/sole-replicas": mode}}})
-}
+use super::{has_event, pool_with_old, safety, set_policy, waits_on, wishing};
 
 async fn replica_sets(pool: &Pool, app: &App) -> Result<usize> {
     Ok(pool.cluster.workload.list_labelled(REPLICA_SET, &format!("app={}", app.name)).await?.len())
@@ -20,7 +16,7 @@ fn evict_warns_and_shows_the_gap_while_surge_and_restart_never_lose_the_endpoint
     scenario(async |s| {
         let (pool, old, node) = pool_with_old(s, 1).await?;
         let make = |(name, mode)| pool.cluster.deployment(name).patched(wishing(mode)).create();
-        let plain = pool.cluster.deployment("plain").create();
+        let plain = make(("plain", "Evict"));
         let (plain, surged, restarted) =
             tokio::try_join!(plain, make(("surged", "Surge")), make(("restarted", "Restart")))?;
         let (gap, by_surge, by_restart) = tokio::try_join!(plain.serve(), surged.serve(), restarted.serve())?;
@@ -174,6 +170,9 @@ fn a_crash_repeats_no_restart_and_slow_pods_hold_the_drain_only_until_the_timeou
         waits_on(s, &old, "MovingPods", "/web").await?;
         super::stays(s, &old).await?;
         set_policy(s, json!({"soleReplicas": "Restart", "soleReplicasTimeout": "2s"})).await?;
+        s.refresh_waits_on(&old, "EvictingPods").await?;
+        s.api.wait(MACHINE_REFRESH, &old, "warns of the outage", |it| safety(it).0 == "SoleReplica").await?;
+        s.cloud.release_pods_of("web");
         let record = s.refresh_reaches(&old, "Succeeded").await?;
         assert!(safety(&record).1.contains("not ready within 2s"), "{:?}", safety(&record));
         assert_eq!(replica_sets(&pool, &web).await?, 2);
@@ -196,7 +195,13 @@ fn no_second_copy_runs_where_the_deployment_says_not_to() {
         let record = s.refresh_reaches(&old, "Succeeded").await?;
         let (_, message) = safety(&record);
         assert!(message.contains("is Recreate") && message.contains("data takes one writer"), "{message}");
-        assert!(!cluster.relay.writes().iter().any(|write| write.is_for(POD) || write.is_for(DEPLOYMENT)));
+        assert!(
+            !cluster
+                .relay
+                .writes()
+                .iter()
+                .any(|write| (write.is_for(POD) && write.verb == "patch") || write.is_for(DEPLOYMENT))
+        );
         Ok(())
     });
 }

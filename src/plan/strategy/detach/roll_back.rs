@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use crate::api::attempt::Attempt;
 use crate::api::claim::Target;
+use crate::api::condition::whole_seconds;
 use crate::api::marks::SetBy;
 use crate::api::reason::{Note, Reason};
 use crate::plan::gate;
@@ -28,7 +29,8 @@ pub fn next_step(running @ &Running { ctx, machine, stored, .. }: &Running, deci
             await_scaling(ctx)?;
             let may_cross = may_make_one(ctx, set)?;
             // Cluster API may be lowering a set that lacks a Machine at this moment, and would then delete V.
-            if may_cross && ctx.is_on_delete() {
+            // A sick one returns all the same, or it could not be repaired.
+            if may_cross && ctx.is_on_delete() && !ctx.is_sick(machine) {
                 return Err(awaits_its_set(set, name));
             }
             Ok(reattach(running, set, Attempt { reattached_at: Some(ctx.now), ..stored.clone() }, may_cross))
@@ -128,7 +130,12 @@ fn await_count(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     let is_behind =
         ctx.snapshot.sets.get(name).is_some_and(|set| (set.counted as usize) < ctx.machines_of(name).count());
     decision.alarms.extend(deadline);
-    let has_seen = !is_behind || (held_spare(running).is_none() && !machine.is_surplus);
+    // A set that was paused throughout has the count from before V left, which proves nothing.
+    let has_filled_up = |set: &Arc<MachineSet>| Some(set.scaling_up.since) >= stored.reattached_at.map(whole_seconds);
+    let has_seen = match machine.is_surplus {
+        true => !is_behind && ctx.snapshot.sets.get(name).is_none_or(has_filled_up),
+        false => !is_behind || held_spare(running).is_none(),
+    };
     if has_seen || deadline.is_none_or(|time| time <= ctx.now) {
         return Ok(());
     }

@@ -71,6 +71,24 @@ fn one_pod_goes_first_and_the_machine_goes_only_once_all_run_elsewhere() {
 }
 
 #[test]
+fn a_pod_that_recovers_elsewhere_does_not_pass_for_a_successor() {
+    let mut cluster = surged();
+    cluster.web_pod("web-3", "md-1", ready("False"));
+    cluster.land_marks();
+    cluster.web_pod("web-3", "md-1", json!({}));
+    cluster.land_marks();
+    succeed(&mut cluster, "web-0", ready("False"));
+    assert_eq!(evictions(&mut cluster), "");
+}
+
+#[test]
+fn a_node_that_was_next_is_watched_again_once_its_turn_has_come() {
+    let mut cluster = surged();
+    cluster.machine("md-0", json!({"metadata": {"annotations": {keys::NODE_MARKED: keys::NODE_IS_TAINTED}}}));
+    assert_eq!(cluster.writes(), ["md-0 NodeMarked(true)"]);
+}
+
+#[test]
 fn no_more_evictions_are_sent_than_a_budget_has_room_for() {
     let with_room = |room: i32| {
         let mut cluster = cordoned();

@@ -78,17 +78,25 @@ fn is_counted(old: &NodeToDrain, pod: &Pod) -> bool {
     pod.serves() && old.moves_on(pod) && old.is_evicted(pod) && !old.has_come_back(pod)
 }
 
-/// The note, with every ready pod on the Node that it does not count yet.
+/// The note, with every ready pod on the Node that it does not count yet, and every pod that has become ready.
 pub fn counted(old: &NodeToDrain, note: &NodeDrain) -> NodeDrain {
     let mut note = note.clone();
     for (workload, pods) in old.view.pods_by_workload() {
         let here = pods.iter().filter(|pod| pod.node == old.node.name() && is_counted(old, pod)).count();
+        let serving = pods.iter().filter(|pod| pod.serves()).count();
+        // A pod that recovers elsewhere must not pass for a successor.
+        let wanted = serving.min(old.view.replicas_of(workload).unwrap_or(usize::MAX));
+        note.workloads
+            .get_mut(workload)
+            .filter(|it| here <= it.here)
+            .into_iter()
+            .for_each(|it| it.all = it.all.max(wanted));
         let known = note.workloads.get(workload).copied();
         if here > known.map_or(0, |it| it.here) && (known.is_some() || note.workloads.len() < MAX_WORKLOADS) {
             // Another drain may have a pod on its way at this moment, so its count stands.
             let by_others = old.view.nodes.all().filter(|node| node.name() != old.node.name());
             let by_others = by_others.filter_map(|node| Some(node.drain.as_ref()?.workloads.get(workload)?.all));
-            let all = by_others.fold(pods.iter().filter(|pod| pod.serves()).count(), Ord::max);
+            let all = by_others.fold(serving, Ord::max);
             let all = known.map_or(all, |it| it.all + here - it.here);
             note.workloads.insert(workload.to_owned(), ReadyPods { all, here, missed_at: None });
         }

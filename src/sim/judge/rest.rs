@@ -112,10 +112,7 @@ impl World {
             Reason::WaitingForReplacement => !self.api.is_in_contact(cluster),
             // Its set cannot show that it still wants a Machine.
             Reason::CannotGoBack
-                if pool.on_delete
-                    && (self.providers[name].blocked
-                        || self.is_paused_by_others(pool)
-                        || machines().any(|it| it.is_deleting())) =>
+                if pool.on_delete && (self.providers[name].blocked || self.is_paused_by_others(pool)) =>
             {
                 machine.is_some_and(|it| it.is_detached())
             }

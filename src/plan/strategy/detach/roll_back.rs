@@ -30,7 +30,7 @@ pub fn next_step(running @ &Running { ctx, machine, stored, .. }: &Running, deci
             let may_cross = may_make_one(ctx, set)?;
             // Cluster API may be lowering a set that lacks a Machine at this moment, and would then delete V.
             // A sick one returns all the same, or it could not be repaired.
-            if may_cross && ctx.is_on_delete() && !ctx.is_sick(machine) {
+            if is_short(ctx, set) && ctx.is_on_delete() && !ctx.is_sick(machine) {
                 return Err(awaits_its_set(set, name));
             }
             Ok(reattach(running, set, Attempt { reattached_at: Some(ctx.now), ..stored.clone() }, may_cross))
@@ -111,14 +111,17 @@ fn held_spare<'a>(Running { ctx, machine, .. }: &Running<'a>) -> Option<&'a Arc<
     ctx.machines().find(|spare| spare.is_deleting() && spare.has_our_finalizer() && spare.is_spare_for(machine.name()))
 }
 
+fn is_short(ctx: &Context, set: &MachineSet) -> bool {
+    ctx.machines_of(&set.meta.name).count() < set.replicas as usize
+}
+
 /// A set that lacks a Machine is about to make the spare, which then goes like any other. Only if it cannot does V
 /// return to an empty place. Returns whether that is so, since the set may get over it at any moment.
 fn may_make_one(ctx: &Context, set: &MachineSet) -> Result<bool, Note> {
     let name = &set.meta.name;
     // One that is being deleted without our finalizer may be gone at any moment.
     let lasts = |it: &&Arc<Machine>| it.set() == Some(name) && (!it.is_deleting() || it.has_our_finalizer());
-    let is_short = ctx.machines().filter(|it| it.set() == Some(name)).count() < set.replicas as usize;
-    if is_short && !set.has_stopped() && !gate::is_stalled(ctx, set) {
+    if is_short(ctx, set) && !set.has_stopped() && !gate::is_stalled(ctx, set) {
         return Err(Reason::RemovingSpare.note(format!("Waits for MachineSet {name} to finish scaling up.")));
     }
     Ok(ctx.machines().filter(lasts).count() < set.replicas as usize)

@@ -45,23 +45,23 @@ safeguards! {
     "capacity is lost": PreDrainHook 1_000_000_020;
     "the wrong Machine is deleted": DeleteMark 1_000_000_022;
     "etcd loses a member": MaxSurge 1_000_000_150;
-    "a control plane can no longer remediate": EndRemediation 1_000_000_114;
+    "a control plane can no longer remediate": EndRemediation 1_000_000_147;
     "stock Cluster API would have mended it": HandBack 1_000_000_011;
     "a healthy Machine is handed back": LiveRequest 1_000_006_131;
     // A MachinePool.
     "capacity is lost": MissingMachines 3_000_000_021;
     // From here on they need workloads.
-    "a sole replica goes down": WorkloadLiveRead 9339, SoleReplicas 89, DepartingNodes 45364;
-    "a Machine goes before its pods run elsewhere": OwnDrain 4;
-    "local data is lost": LocalVolumes 244;
-    "a protected pod is evicted": ProtectedPods 89;
-    "a volume is stranded": ZonalVolumes 294;
-    "a drain begins that a budget can never allow": DisruptionBudgets 389;
-    "the new Node cannot take pods": StartupTaint 49;
+    "a sole replica goes down": WorkloadLiveRead 9579, SoleReplicas 259, DepartingNodes 85729;
+    "a Machine goes before its pods run elsewhere": OwnDrain 149;
+    "local data is lost": LocalVolumes 269;
+    "a protected pod is evicted": ProtectedPods 319;
+    "a volume is stranded": ZonalVolumes 1089;
+    "a drain begins that a budget can never allow": DisruptionBudgets 564;
+    "the new Node cannot take pods": StartupTaint 64;
     "the autoscaler may remove the new Node": ScaleDownMark 9;
-    "a mark is left in the workload cluster": NodeMarked 179, FenceFinalizer 54;
-    "a drain is skipped too soon": DeadNodeAfter 69;
-    "pods are forced off a VM that may run": WaitForVmGone 54;
+    "a mark is left in the workload cluster": NodeMarked 189, FenceFinalizer 159;
+    "a drain is skipped too soon": DeadNodeAfter 189;
+    "pods are forced off a VM that may run": WaitForVmGone 189;
 }
 
 impl World {

@@ -110,7 +110,9 @@ fn progress_of(ctx: &Context, refresh: &Refresh, decision: &Decision) -> Progres
     match (progress.stage, refresh.ledger.pods) {
         (Stage::Surging, _) if refresh.ledger.is_draining() => progress.stage = Stage::Draining,
         (Stage::Ended(_), Some(Pods::Returning))
-            if !ctx.settings.releasing && refresh.machine.is_some() && ctx.workload().is_some() =>
+            if !ctx.settings.releasing
+                && refresh.machine.is_some_and(|it| !it.is_deleting())
+                && ctx.workload().is_some() =>
         {
             let message = format!("{} Waits for its pods to run again.", progress.note.message);
             progress = Progress::new(Stage::RollingBack { pool_released: true }, Reason::ReturningPods.note(message));

@@ -167,7 +167,8 @@ impl World {
         // The owner's change takes a while to reach the set, and our cache.
         let began = self.started_at(machine.name()) - 2 * LONGEST_DELAY;
         let was_scaled_down = self.judge.histories[&pool.meta.name].scaled_down_at.is_some_and(|at| at >= began);
-        set.is_none_or(|set| set.revision < revision(pool)) || (has_failed && was_scaled_down)
+        let was_deleted = self.judge.histories[&pool.meta.name].revived.contains(machine.name());
+        set.is_none_or(|set| set.revision < revision(pool)) || (has_failed && (was_scaled_down || was_deleted))
     }
 
     /// Whether it is out of its set for good, and its owner would remove it too. `OnDelete` removes no Machine.

@@ -79,7 +79,11 @@ impl World {
             claim.target(record.machine()).is_some_and(|it| it.dropped.is_some()) && claim.targets.iter().any(goes_on)
         };
         let is_about_it = |it: &&Arc<Machine>| it.is_spare_for(record.machine()) || it.name() == record.machine();
-        let mut set_aside = machines().filter(|it| it.is_set_aside()).filter(is_about_it);
+        // A control plane's spare is waited for where it is.
+        let is_held_spare = |it: &&Arc<Machine>| {
+            it.is_in_control_plane() && self.judge.histories[name].spares.contains(it.name()) && it.node.is_some()
+        };
+        let mut set_aside = machines().filter(|it| (it.is_set_aside() && is_about_it(it)) || is_held_spare(it));
         if set_aside.any(|spare| self.is_true_of_workloads(reason, spare) == Some(true) || spare.node.is_none()) {
             return true;
         }

@@ -232,7 +232,7 @@ impl World {
             Reason::VolumeStranded => it.pods().any(|pod| it.is_stranded(pod)),
             Reason::PodDoesNotFit => it.pods().any(|pod| it.fits_nowhere(pod)),
             Reason::BudgetBlocksDrain => it.pods().any(|pod| self.workloads.refuses_eviction(pod) && may_wait_for(pod)),
-            Reason::PodsNotReady if machine.is_set_aside() => it.node()?.drain.as_ref().is_some_and(|it| it.failed),
+            Reason::PodsNotReady if it.node()?.drain.as_ref().is_some_and(|it| it.failed) => true,
             Reason::WorkloadUnreachable | Reason::FreeingPods => !self.api.is_in_contact(&machine.cluster),
             _ => return None,
         })
@@ -258,7 +258,12 @@ impl World {
             };
             // After a move, a paused Machine does not name its Node.
             let is_hidden = machine.is_some_and(|it| it.paused && it.node.is_none());
-            if self.api.is_paused("a") || !self.api.is_in_contact("a") || machine.is_some_and(is_in_use) || is_hidden {
+            if self.api.is_paused("a")
+                || self.api.clusters["a"].meta.deleting
+                || !self.api.is_in_contact("a")
+                || machine.is_some_and(is_in_use)
+                || is_hidden
+            {
                 continue;
             }
             let is_next = self.api.records.values().any(|it| it.machine() == name && self.is_waiting(&it.meta.name));

@@ -127,10 +127,14 @@ fn no_spare_for_repair(
 
 /// A workload cluster that cannot be read holds nothing up here: it may need this very repair.
 fn loses_no_data(ctx: &Context, machine: &Machine, decision: &mut Decision) -> bool {
-    if ctx.workload().is_none() || machine.node.is_none() || machine.skips_checks {
+    if machine.node.is_none() || machine.skips_checks {
         return true;
     }
+    // Also while that fails: a watch that ends is forgotten to have failed, and would be tried again at once.
     decision.reads.queued.insert(machine.name().to_owned());
+    if ctx.workload().is_none() {
+        return true;
+    }
     let Some(view) = watch_list::of_drain(ctx, machine) else {
         decision.awaits_answer = true;
         return false;

@@ -10,6 +10,7 @@ use crate::api::claim::Target;
 use crate::api::condition::whole_seconds;
 use crate::api::marks::SetBy;
 use crate::api::reason::{Note, Reason};
+use crate::api::strategy::Strategy;
 use crate::plan::gate;
 use crate::plan::input::{Context, Place};
 use crate::plan::strategy::running::Running;
@@ -27,6 +28,14 @@ pub fn next_step(running @ &Running { ctx, machine, stored, .. }: &Running, deci
         }
         Some(Place::Free(set)) => {
             await_scaling(ctx)?;
+            // A spare that goes for a refresh of its own is about to make the room.
+            let goes_first = |it: &&Arc<Machine>| {
+                !it.is_deleting() && it.readable_attempt().is_some_and(|it| it.strategy == Strategy::DeleteFirst)
+            };
+            let is_full = ctx.size_of(&set.meta.name) >= set.replicas as usize;
+            if let Some(other) = ctx.machines_of(&set.meta.name).find(goes_first).filter(|_| is_full) {
+                return Err(retire::awaits(other));
+            }
             let may_cross = may_make_one(ctx, set)?;
             // Cluster API may be lowering a set that lacks a Machine at this moment, and would then delete V.
             // A sick one returns all the same, or it could not be repaired.

@@ -133,8 +133,8 @@ impl Lane {
         }
         for machine in old {
             s.flag(machine).await?;
-            script.detach_and(&pool.name, async |node| script::drain(workload, node).await).await?;
-            script.until_gone(&pool.name, machine).await?;
+            script.surge_and(&pool.name, async |node| script::drain(workload, node).await).await?;
+            script.until_done_with(&pool.name, machine).await?;
         }
         Ok(())
     }

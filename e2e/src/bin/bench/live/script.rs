@@ -33,8 +33,10 @@ impl Script {
         self.mirror.find(pool, "has a flagged Machine", flagged).await
     }
 
-    pub async fn until_gone(&self, pool: &str, machine: &str) -> Result<()> {
-        self.mirror.until_gone(pool, machine).await
+    pub async fn until_done_with(&self, pool: &str, machine: &str) -> Result<()> {
+        self.mirror.until_gone(pool, machine).await?;
+        // Or the next surge would take this pause for its own.
+        self.mirror.until(pool, "is unpaused", |seen| seen.deployment.as_ref().is_some_and(|it| !it.is("Paused"))).await
     }
 
     async fn until_spare_serves(&self, pool: &str, existing: &BTreeMap<String, Object>) -> Result<()> {
@@ -44,21 +46,20 @@ impl Script {
 
     /// Waits until a Machine of the pool is flagged, and replaces it as `Detach` does.
     pub async fn detach(&self, pool: &str) -> Result<()> {
-        self.detach_and(pool, async |_| Ok(())).await
-    }
-
-    /// The same, with a drain before the delete.
-    pub async fn detach_and(&self, pool: &str, drain: impl AsyncFnOnce(&str) -> Result<()>) -> Result<()> {
         let (old, set, existing) = self.flagged(pool).await?;
         let (api, name) = (self.api.within(old.namespace()), old.name());
         api.patch(MACHINE, name, json!({"metadata": {"ownerReferences": set["metadata"]["ownerReferences"]}})).await?;
         self.until_spare_serves(pool, &existing).await?;
-        drain(old.node()).await?;
         api.delete(MACHINE, name).await
     }
 
     /// The same as `Surge` does.
     pub async fn surge(&self, pool: &str) -> Result<()> {
+        self.surge_and(pool, async |_| Ok(())).await
+    }
+
+    /// The same, with a drain before the delete.
+    pub async fn surge_and(&self, pool: &str, drain: impl AsyncFnOnce(&str) -> Result<()>) -> Result<()> {
         let (mirror, (old, set, existing)) = (&self.mirror, self.flagged(pool).await?);
         let (api, name) = (self.api.within(old.namespace()), old.name());
         let scale = async |count: usize| api.patch(MACHINE_SET, set.name(), json!({"spec": {"replicas": count}})).await;
@@ -69,6 +70,7 @@ impl Script {
         scale(existing.len() + 1).await?;
         self.until_spare_serves(pool, &existing).await?;
 
+        drain(old.node()).await?;
         self.mark_and_delete(&api, &old).await?;
         mirror.until(pool, "is deleting", |seen| seen.machines.get(name).is_some_and(|it| it.is("Deleting"))).await?;
 

@@ -143,9 +143,11 @@ fn await_count(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
         ctx.snapshot.sets.get(name).is_some_and(|set| (set.counted as usize) < ctx.machines_of(name).count());
     decision.alarms.extend(deadline);
     // A set that was paused throughout has the count from before V left, which proves nothing.
-    let has_filled_up = |set: &Arc<MachineSet>| Some(set.scaling_up.since) >= stored.reattached_at.map(whole_seconds);
+    let has_missed_v = |set: &Arc<MachineSet>| {
+        set.scaling_up.is_true() || Some(set.scaling_up.since) >= stored.reattached_at.map(whole_seconds)
+    };
     let has_seen = match machine.is_surplus {
-        true => !is_behind && ctx.snapshot.sets.get(name).is_none_or(has_filled_up),
+        true => !is_behind && ctx.snapshot.sets.get(name).is_none_or(has_missed_v),
         false => !is_behind || held_spare(running).is_none(),
     };
     if has_seen || deadline.is_none_or(|time| time <= ctx.now) {

@@ -169,9 +169,12 @@ fn a_crash_repeats_no_restart_and_slow_pods_hold_the_drain_only_until_the_timeou
 
         waits_on(s, &old, "MovingPods", "/web").await?;
         super::stays(s, &old).await?;
+        // Once the pod is gone, a record that has yet to warn reports the outage in place of its cause.
+        let eviction = pool.cluster.relay.inject(Match::verb("create").of(POD).always(), Fault::Hold);
         set_policy(s, json!({"soleReplicas": "Restart", "soleReplicasTimeout": "2s"})).await?;
         s.refresh_waits_on(&old, "EvictingPods").await?;
         s.api.wait(MACHINE_REFRESH, &old, "warns of the outage", |it| safety(it).0 == "SoleReplica").await?;
+        eviction.release();
         s.cloud.release_pods_of("web");
         let record = s.refresh_reaches(&old, "Succeeded").await?;
         assert!(safety(&record).1.contains("not ready within 2s"), "{:?}", safety(&record));

@@ -51,7 +51,9 @@ pub const PRE_DRAIN_HOOK: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io
 pub const SKIPPED_WHILE_HELD: &str = "refresh.cluster.x-k8s.io/Held";
 /// Its value on a Machine that is handed back though a health check finds it well, and would undo our request.
 pub const SKIPPED_WHILE_HANDED_BACK: &str = "refresh.cluster.x-k8s.io/HandedBack";
-/// On each Machine under `guardDeletes`.
+/// On a Machine: the [`Reboot`](super::reboot::Reboot). On the request that we make for it: since when that lasts.
+pub const REBOOT: &str = "refresh.cluster.x-k8s.io/reboot";
+/// On each Machine under `guardDeletes`, and on one that has [`REBOOT`].
 pub const GUARD_HOOK: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io/machine-refresh-guard";
 /// On a Machine whose VM is to stay. To remove it discards the VM.
 pub const KEEP_HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/machine-refresh-keep";
@@ -122,6 +124,7 @@ pub mod capi {
     pub const SKIP_PREFLIGHT: &str = "machineset.cluster.x-k8s.io/skip-preflight-checks";
     pub const IN_PLACE_PREFIX: &str = "in-place-updates.internal.cluster.x-k8s.io/";
     pub const CLONED_FROM_NAME: &str = "cluster.x-k8s.io/cloned-from-name";
+    pub const CLONED_FROM_KIND: &str = "cluster.x-k8s.io/cloned-from-groupkind";
     pub const REMEDIATING: &str = "controlplane.cluster.x-k8s.io/remediation-in-progress";
 
     pub const HEALTH_CHECK_SUCCEEDED: &str = "HealthCheckSucceeded";

@@ -2,7 +2,7 @@
 //!
 //! It is JSON in an annotation on the record, and a stored format: add only fields that have a default.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,8 @@ use super::quantity::show_duration;
 use super::reason::{Note, Reason};
 use super::refresh::{Phase, Trigger};
 
+/// The first bad spell, and two relapses.
+pub const SPELLS_THAT_STAND: usize = 3;
 const KEEP_RECORDS_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// Who wants a Machine refreshed. The value identifies the request: a changed one is a new request.
@@ -29,11 +31,22 @@ pub struct Ledger {
     /// The most urgent trigger in `asks`. It stays when the requests are withdrawn.
     pub trigger: Trigger,
     pub health_check: Option<String>,
+    /// What that check has found, in Cluster API's words.
+    pub finding: Option<String>,
+    /// When a check has asked for this Machine within a day. It outlasts the record's endings.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub bad_spells: BTreeSet<Timestamp>,
+    /// What has become of the remediation that `tryFirst` names.
+    pub reboot: Option<Note>,
+    /// Set if the Machine is a replacement that has fallen sick young, or has never booted.
+    pub sick_young: Option<SickYoung>,
     /// `None` until the Machine has been seen.
     pub binding: Option<Binding>,
     /// Attempts that have been used up.
     pub failures: u32,
     pub last_failure: Option<Note>,
+    /// How many more a repair has been given after its last.
+    pub extra_attempts: Option<u32>,
     /// The Machine that took over, from the point of no return.
     pub replacement: Option<String>,
     /// Set if the Machine was deleted with no spare.
@@ -115,6 +128,13 @@ impl Outage {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SickYoung {
+    pub created: Timestamp,
+    /// The digest of its pool's template.
+    pub template: String,
+}
+
 /// How often the Machine has recovered after a spare was made for it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Flaps {
@@ -182,6 +202,11 @@ impl Ledger {
     /// Whether pods that we have moved did not run, so that the drain was taken back.
     pub fn has_done_harm(&self) -> bool {
         self.last_failure.as_ref().is_some_and(|why| why.reason == Reason::PodsNotReady)
+    }
+
+    /// Whether the Node has relapsed twice in a day, so that neither a recovery nor a reboot is trusted.
+    pub fn keeps_relapsing(&self) -> bool {
+        self.bad_spells.len() >= SPELLS_THAT_STAND
     }
 
     pub fn is_draining(&self) -> bool {

@@ -16,6 +16,7 @@ pub mod pool;
 pub mod pool_refresh;
 pub mod quantity;
 pub mod reason;
+pub mod reboot;
 pub mod refresh;
 pub mod remediation;
 pub mod request;

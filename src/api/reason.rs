@@ -107,7 +107,7 @@ reasons! {
 
     // Brakes.
     Warning PoolHeld "The pool's spares keep failing, or the pods that an earlier refresh moved did not run."
-        => Person "A new template, or a retry. A Machine whose Node is not Ready does not wait, and no repair waits for failed pods.",
+        => Person "A new template, or a retry. A repair waits for `brakes.cooldown` at most, and not at all for failed pods.",
     Warning ReplacementUnhealthy "A Machine that has replaced another in the pool is unhealthy, so the next might fail too."
         => Person "That Machine's recovery, repair or deletion. A repair does not wait.",
     Warning ContactLost "Cluster API cannot reach the workload cluster."
@@ -121,7 +121,16 @@ reasons! {
     Warning HealthCheckHalted "The MachineHealthCheck's own threshold forbids remediation."
         => Person "The Nodes' return, or a request by name. Cluster API repairs nothing until then either.",
     Warning CoolingDown "The Machine has recovered during a refresh before."
-        => Itself "The end of `brakes.cooldown`, or the Node's death.",
+        => Itself "The end of `brakes.cooldown`, the Node's next relapse, or its death.",
+
+    Warning RepairsSlowed "The pool's replacements keep falling sick young or never boot, so each repair waits longer than the last."
+        => Itself "The time in the message, a new template, or a request by name.",
+
+    // What is tried before a repair.
+    Normal Rebooting "The remediation that `tryFirst` names has been asked to mend the Machine."
+        => Itself "The Machine's recovery, the remediator giving up, `tryFirst.timeout`, or a request by name.",
+    Warning RebootFailed "That remediation has given up or run out of time, so the Machine is replaced.",
+    Warning TryFirstUnusable "The template that `tryFirst` names is missing or of the wrong kind, or we lack the rights. The Machine is replaced.",
 
     // Workloads.
     Warning KubeconfigUnusable "The Cluster's kubeconfig Secret is missing, malformed, refused, or not inline."
@@ -139,7 +148,8 @@ reasons! {
         => Itself "The pod's end, or `protectedPodsTimeout`. A repair does not wait.",
     Warning ProtectedPodEvicted "Such a pod is evicted, since the time has run out or the Machine is sick.",
     Normal NewNodeNotReady "The new Node is cordoned, has a start-up taint, or waits for a DaemonSet pod."
-        => Itself "The Node's start-up, or `provisionTimeout`.",
+        => Itself "The Node's start-up, or `provisionTimeout`. A sick Machine waits 5 minutes at most.",
+    Warning NewNodeUnproven "The new Node has not passed those checks, and the sick Machine is replaced all the same.",
     Normal PreparingDrain "The workload cluster is being read and marked, before the point of no return."
         => Itself "A few requests, or `provisionTimeout`.",
     Normal MovingPods "New pods of a Deployment start elsewhere before the drain."

@@ -20,6 +20,7 @@ const MAX_AVOID_BYTES: usize = 16 << 10;
 /// The operator of the selector that we keep in the place of a larger one.
 const TOO_LARGE: &str = "TooLarge";
 
+pub const TRIED_FIRST: &str = "TriedFirst";
 pub const ADMITTED: &str = "Admitted";
 pub const REPLACEMENT_READY: &str = "ReplacementReady";
 pub const WORKLOADS_MOVED: &str = "WorkloadsMoved";
@@ -144,6 +145,8 @@ pub struct MachineRefreshStatus {
     pub strategy: Option<Strategy>,
     /// The MachineHealthCheck that asked, if one did.
     pub health_check: Option<String>,
+    /// What that check found, in Cluster API's words.
+    pub health_check_finding: Option<String>,
     /// The Machine's Cluster.
     pub cluster_name: Option<String>,
     /// The Machine's MachineDeployment.
@@ -170,7 +173,7 @@ pub struct MachineRefreshStatus {
     pub end_time: Option<Timestamp>,
     /// The steps: Admitted, ReplacementReady, WorkloadsMoved, MachineDeleted, ReplicasRestored and Succeeded.
     /// Succeeded is Unknown until the refresh ends. WorkloadsSafe is False if pods have an outage to bear,
-    /// or were not checked.
+    /// or were not checked. TriedFirst says whether the remediation that tryFirst names has mended the Machine.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

@@ -3,16 +3,19 @@
 use jiff::Timestamp;
 use tracing::{info, warn};
 
-use super::{Controller, list, measure, request, workload_request};
+use super::{Controller, list, measure, remediator, request, workload_request};
 use crate::api::keys;
 use crate::api::pool::{PoolKind, fits_a_label};
 use crate::api::reason::Severity;
+use crate::api::reboot::Reboot;
 use crate::error::Error;
 use crate::pass::{Io, Read};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
 use crate::runtime::api::{Verb, Write, found};
 use crate::text::harmless;
-use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, MachineSet, Object, Reference};
+use crate::view::{
+    ControlPlaneVersions, InfrastructureMachine, Kind, Machine, MachineSet, Object, Reference, Remediator,
+};
 
 impl Io for Controller {
     fn now(&self) -> Timestamp {
@@ -43,6 +46,10 @@ impl Io for Controller {
         Ok(InfrastructureMachine::parse(path, json)?)
     }
 
+    async fn read_remediator(&self, machine: &Machine, reboot: &Reboot) -> Result<Remediator, Error> {
+        remediator::read(&self.api, &self.provider_kinds, machine, reboot).await
+    }
+
     async fn read_versions(&self, namespace: &str, of: &Reference) -> Result<ControlPlaneVersions, Error> {
         let (_, json) = self.provider_kinds.read(&self.api, namespace, of).await?;
         Ok(ControlPlaneVersions::parse(&json, self.now()))
@@ -50,7 +57,7 @@ impl Io for Controller {
 
     async fn step(&self, step: &Step) -> Result<Option<Object>, Error> {
         let reply = self.write(step.object().0, &request::of_step(step)).await?;
-        Ok(reply.filter(|_| !matches!(step, Step::SetClonedFrom { .. })))
+        Ok(reply.filter(|_| !step.is_for_a_provider()))
     }
 
     async fn report(&self, kind: Kind, report: &Report) -> Result<Option<Object>, Error> {

@@ -8,6 +8,7 @@ mod measure;
 mod observe;
 mod provider_kinds;
 mod release;
+mod remediator;
 pub mod request;
 mod watch;
 pub mod workload_request;

@@ -61,6 +61,7 @@ fn leftover(snapshot: &Snapshot) -> Option<String> {
                 || (!m.is_deleting() && (m.is_surplus || m.has_keep_hook))
                 || m.is_held
                 || m.has_guard
+                || m.reboot.is_some()
                 || m.is_handed_back
                 || m.has_our_finalizer()
                 || m.skipped_check().is_some()

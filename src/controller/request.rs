@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
+use super::remediator;
 use crate::api::API_VERSION;
 use crate::api::attempt::Attempt;
 use crate::api::condition::{Truth, whole_seconds};
@@ -13,6 +14,7 @@ use crate::api::keys::{self, capi};
 use crate::api::ledger::Ledger;
 use crate::api::marks::{Retirement, SetBy};
 use crate::api::pool::{PoolKind, fits_a_label};
+use crate::api::reboot::Reboot;
 use crate::plan::{Drain, MachineMark, Report, Step};
 use crate::runtime::api::{Verb, Write, replacement_patch, same_version};
 use crate::view::{Kind, Machine, MachineSet, Meta, Object, Pool};
@@ -104,6 +106,15 @@ pub fn of_step(step: &Step) -> Write {
         Step::NoteHandBack { is_handed_back, skip_remediation, .. } => annotate(
             json!({keys::HANDED_BACK: is_handed_back.then_some("true"), capi::SKIP_REMEDIATION: skip_remediation}),
         ),
+        Step::NoteReboot { reboot, .. } => {
+            let mut annotations = json!({keys::REBOOT: reboot.as_ref().map(Reboot::to_json)});
+            if step.starts() > 0 {
+                annotations[keys::GUARD_HOOK] = "tryFirst".into();
+            }
+            annotate(annotations)
+        }
+        Step::AskRemediator { machine, template } => return remediator::ask(machine, template),
+        Step::DismissRemediator { request, .. } => return remediator::dismiss(request),
         Step::HandBack { machine, at } => return patch_conditions(machine, hand_back(machine, *at)),
         Step::TakeBack { machine } => return patch_conditions(machine, take_back(machine)),
     };
@@ -349,7 +360,7 @@ fn record_metadata(ledger: &Ledger, owners: &[OwnerReference]) -> Value {
     metadata
 }
 
-fn owner(kind: Kind, name: &str, uid: &str) -> OwnerReference {
+pub(super) fn owner(kind: Kind, name: &str, uid: &str) -> OwnerReference {
     let (name, uid) = (name.to_owned(), uid.to_owned());
     OwnerReference { api_version: kind.api_version(), kind: kind.name().to_owned(), name, uid, ..Default::default() }
 }

@@ -11,12 +11,14 @@ use jiff::Timestamp;
 use crate::api::condition::whole_seconds;
 use crate::api::ledger::Outcome;
 use crate::api::pool::PoolKind;
-use crate::api::refresh::Phase;
+use crate::api::refresh::{Phase, Trigger};
 use crate::plan::{Scope, Snapshot, Subject, has_unread_names, oldest_baseline};
 use crate::view::MachineRefresh;
 
 /// How many expired records one decision gets. More than a pass deletes, so that one that cannot go holds up no other.
 const EXPIRED_AT_A_TIME: usize = 64;
+/// How many of the latest failed replacements a decision gets. More than the most `attempts` that a policy can set.
+const SICK_YOUNG_AT_A_TIME: usize = 256;
 
 #[derive(Default)]
 pub struct RecordIndex {
@@ -32,6 +34,8 @@ struct Records {
     by_expiry: BTreeMap<(Timestamp, String), Arc<MachineRefresh>>,
     by_machine: ByMachine,
     by_replacement: ByMachine,
+    /// Those of replacements that fell sick young, by expiry.
+    sick_young: BTreeMap<(Timestamp, String), Arc<MachineRefresh>>,
 }
 
 type ByMachine = BTreeMap<(String, String), Arc<MachineRefresh>>;
@@ -44,6 +48,7 @@ impl RecordIndex {
             records.by_expiry.insert((expiry, name()), record.clone());
             records.by_machine.insert((record.machine().to_owned(), name()), record.clone());
             records.by_replacement.extend(replacement(record).map(|new| ((new, name()), record.clone())));
+            records.sick_young.extend(is_sick_young(record).then(|| ((expiry, name()), record.clone())));
         } else {
             records.unsettled.insert(name(), record.clone());
             self.unassigned.extend(record.pool().is_none().then_some(subject));
@@ -55,6 +60,7 @@ impl RecordIndex {
         let Some(records) = self.subjects.get_mut(&subject) else { return };
         if let Some(expiry) = expiry_if_settled(record) {
             records.by_expiry.remove(&(expiry, name()));
+            records.sick_young.remove(&(expiry, name()));
             records.by_machine.remove(&(record.machine().to_owned(), name()));
             replacement(record).and_then(|new| records.by_replacement.remove(&(new, name())));
         } else {
@@ -99,9 +105,14 @@ impl RecordIndex {
         let mut wanted = Vec::from_iter(names.flat_map(|name| about(&records.by_machine, name)));
         // A replacement that is unhealthy holds the pool's planned refreshes.
         let unhealthy =
-            snapshot.machines.values().filter(|it| it.is_sick() || snapshot.remediations.contains(it.name()));
+            snapshot.machines.values().filter(|it| it.is_sick() || snapshot.remediations.contains_key(it.name()));
         wanted.extend(unhealthy.flat_map(|machine| about(&records.by_replacement, machine.name())));
 
+        // Replacements that fell sick young slow the pool's repairs down.
+        let is_repair = |it: &Arc<MachineRefresh>| it.is_open() && it.status.trigger == Some(Trigger::HealthCheck);
+        if !snapshot.remediations.is_empty() || snapshot.records.values().any(is_repair) {
+            wanted.extend(records.sick_young.values().rev().take(SICK_YOUNG_AT_A_TIME));
+        }
         // A new Machine that has replaced one is nobody else's: not a detached Machine's, nor a waiting record's.
         let ledgers = snapshot.records.values().filter_map(|record| record.ledger.as_ref());
         let vacant_since = ledgers.filter(|it| it.replacement.is_none()).filter_map(|it| Some(it.vacancy?.since));
@@ -118,6 +129,10 @@ impl RecordIndex {
         let wanted = Vec::from_iter(oldest.take(expired + 1).map(|(_, record)| record));
         add(snapshot, wanted);
     }
+}
+
+fn is_sick_young(record: &MachineRefresh) -> bool {
+    record.ledger.as_ref().is_some_and(|ledger| ledger.sick_young.is_some())
 }
 
 fn replacement(record: &MachineRefresh) -> Option<String> {

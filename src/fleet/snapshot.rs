@@ -32,8 +32,8 @@ impl Store {
             Scope::Machine(name) => snapshot.machines = by_name(self.machines.get(namespace, name)),
             Scope::Policies => return snapshot,
         }
-        snapshot.remediations =
-            snapshot.machines.keys().filter(|it| self.has_request(namespace, it)).cloned().collect();
+        let requests = snapshot.machines.keys().filter_map(|name| self.remediations.get(namespace, name));
+        snapshot.remediations = by_name(requests.filter(|request| !request.meta.deleting));
         self.record_index.add_settled(&mut snapshot);
         let is_taken =
             |name: &&String| self.records.get(namespace, name).is_some_and(|record| record.machine() != *name);

@@ -3,16 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use futures::try_join;
 
 use super::Io;
 use crate::api::claim::Target;
 use crate::api::pool::PoolKind;
+use crate::api::reboot::Reboot;
 use crate::api::refresh::Trigger;
 use crate::error::Error;
 use crate::plan::{Scope, Snapshot};
-use crate::view::{InfrastructureMachine, Kind, Machine, MachineRefresh, Object, Reference};
+use crate::view::{InfrastructureMachine, Kind, Machine, MachineRefresh, Object, Reference, Remediator};
 
 type Infrastructure = BTreeMap<String, Result<InfrastructureMachine, String>>;
 
@@ -70,6 +71,8 @@ pub async fn read(io: &impl Io, cached: &Snapshot, is_watched: bool) -> Result<S
         }
         Scope::Policies => true,
     };
+    let is_complete =
+        is_complete && with_reboots(&live).all(|(machine, _)| live.remediators.contains_key(machine.name()));
     Ok(Snapshot { read_live_at: is_complete.then(|| io.now()), ..live })
 }
 
@@ -90,14 +93,23 @@ fn in_attempts(snapshot: &Snapshot) -> impl Iterator<Item = (&str, &Reference)> 
     machines.filter_map(|machine| Some((machine.name(), &machine.member.as_ref()?.infrastructure)))
 }
 
-/// A refusal is part of the result: it must not keep us from lifting a hold.
+/// A refusal is part of the result. An error that may pass fails the read.
+fn answer<T>(reply: Result<T, Error>) -> Result<Result<T, String>, Error> {
+    match reply {
+        Err(error) if error.is_transient() => Err(error),
+        reply => Ok(reply.map_err(|error| error.to_string())),
+    }
+}
+
+fn with_reboots(snapshot: &Snapshot) -> impl Iterator<Item = (&Arc<Machine>, &Arc<Reboot>)> {
+    snapshot.machines.values().filter_map(|it| Some((it, it.reboot.as_ref().filter(|reboot| !reboot.is_dismissed)?)))
+}
+
+/// A refusal must not keep us from lifting a hold.
 async fn read_infrastructure(io: &impl Io, cached: &Snapshot) -> Result<Infrastructure, Error> {
     let mut all = Infrastructure::new();
     for (machine, reference) in in_attempts(cached) {
-        let found = match io.read_infrastructure(&cached.subject.namespace, reference).await {
-            Err(error) if error.is_transient() => return Err(error),
-            found => found.map_err(|error| error.to_string()),
-        };
+        let found = answer(io.read_infrastructure(&cached.subject.namespace, reference).await)?;
         all.insert(machine.to_owned(), found);
     }
     Ok(all)
@@ -132,25 +144,35 @@ fn targets(snapshot: &Snapshot) -> impl Iterator<Item = &Target> {
     all.filter(|target| snapshot.machines.get(&target.machine).is_none_or(|machine| !machine.is_deleting()))
 }
 
-fn handed_back(snapshot: &Snapshot) -> impl Iterator<Item = &Arc<Machine>> {
-    snapshot.machines.values().filter(|machine| machine.is_handed_back && !machine.is_deleting())
+/// The Machines that we ask another controller to remediate.
+fn left_to_others(snapshot: &Snapshot) -> impl Iterator<Item = &Arc<Machine>> {
+    snapshot.machines.values().filter(|it| (it.is_handed_back || it.reboot.is_some()) && !it.is_deleting())
 }
 
 /// The Machines whose requests [`requests_in_flight`] reads.
 fn in_flight(snapshot: &Snapshot) -> BTreeSet<&str> {
-    targets(snapshot).map(|target| target.machine.as_str()).chain(handed_back(snapshot).map(|it| it.name())).collect()
+    targets(snapshot)
+        .map(|target| target.machine.as_str())
+        .chain(left_to_others(snapshot).map(|it| it.name()))
+        .collect()
 }
 
-/// Reads the MachineRefresh and the RefreshRemediation of each Machine that has an attempt or is being handed back, and
-/// is not being deleted, since a change to either can cancel the refresh.
+/// Reads the MachineRefresh and the RefreshRemediation of each Machine that has an attempt or is left to others, and
+/// is not being deleted, since a change to either can cancel the refresh. A reboot's remediator is read too.
 async fn requests_in_flight(io: &impl Io, cached: &Snapshot, live: &mut Snapshot) -> Result<(), Error> {
     let (mut records, mut requests) = (Vec::new(), Vec::new());
+    let remediator = async |(machine, reboot): (&Arc<Machine>, &Arc<Reboot>)| {
+        // A provider that is down must not stop the pool, or its Machine would never be replaced.
+        let found = answer(io.read_remediator(machine, reboot).await).unwrap_or(Ok(Remediator::Unknown));
+        (machine.name().to_owned(), found)
+    };
+    live.remediators = join_all(Vec::from_iter(with_reboots(cached).map(remediator))).await.into_iter().collect();
     for target in targets(cached) {
         live.records.remove(&target.record);
         records.push(Read::Get(Kind::MachineRefresh, target.record.clone()));
     }
     // A hand-back needs no record, so its request is read whatever a record says.
-    for machine in handed_back(cached) {
+    for machine in left_to_others(cached) {
         for record in cached.records.values().filter(|record| record.machine() == machine.name()) {
             live.records.remove(&record.meta.name);
             records.push(Read::Get(Kind::MachineRefresh, record.meta.name.clone()));

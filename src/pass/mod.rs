@@ -23,10 +23,11 @@ use self::backoff::Backoffs;
 pub use self::live::Read;
 use self::queue::WorkQueue;
 pub use self::run::run;
+use crate::api::reboot::Reboot;
 use crate::error::Error;
 use crate::fleet::{Change, Fleet};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
-use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, Object, Reference};
+use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, Machine, Object, Reference, Remediator};
 
 /// All that a pass needs from outside the process.
 pub trait Io {
@@ -37,6 +38,8 @@ pub trait Io {
     /// Asks the API server, and not a cache. What does not exist is left out.
     async fn read(&self, namespace: &str, read: Read) -> Result<Vec<Object>, Error>;
     async fn read_infrastructure(&self, namespace: &str, of: &Reference) -> Result<InfrastructureMachine, Error>;
+    async fn read_remediator(&self, machine: &Machine, reboot: &Reboot) -> Result<Remediator, Error>;
+
     async fn read_versions(&self, namespace: &str, of: &Reference) -> Result<ControlPlaneVersions, Error>;
     /// Returns the object as the write has left it, if the reply has it.
     async fn step(&self, step: &Step) -> Result<Option<Object>, Error>;

@@ -7,10 +7,11 @@ use jiff::{SignedDuration, Timestamp};
 use kube::core::Status;
 
 use super::{Io, Read, live};
+use crate::api::reboot::Reboot;
 use crate::error::Error;
 use crate::plan::tests::fixture::{SECOND, World};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
-use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, Object, Reference};
+use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, Machine, Object, Reference, Remediator};
 
 /// A server on which a request for one Machine takes a minute, and from which `md-0` has vanished.
 struct Server {
@@ -44,6 +45,10 @@ impl Io for Server {
 
     async fn read_infrastructure(&self, _: &str, _: &Reference) -> Result<InfrastructureMachine, Error> {
         unreachable!()
+    }
+
+    async fn read_remediator(&self, _: &Machine, _: &Reboot) -> Result<Remediator, Error> {
+        unreachable!("no Machine has a reboot")
     }
 
     async fn read_versions(&self, _: &str, _: &Reference) -> Result<ControlPlaneVersions, Error> {

@@ -312,7 +312,8 @@ impl World {
         }
         if act == Act::Flap {
             let mut after = 0;
-            for act in [Act::Recover, Act::FailNodeAgain, Act::Recover, Act::FailNodeAgain] {
+            let spells = [Act::Recover, Act::FailNodeAgain, Act::Recover, Act::FailNodeAgain, Act::Recover];
+            for act in spells.into_iter().take(4 + (self.seed % 2) as usize) {
                 after += self.rng.i64(SECOND..12 * SECOND);
                 self.act_within(after..after + 1, act, pool);
             }

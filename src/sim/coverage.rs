@@ -58,7 +58,8 @@ fn of_control_planes() -> Vec<Reached> {
     use Reason::*;
     let steps = ["Hold", "LiftHold", "SetClonedFrom", "Mark", "Unmark", "NoteHandBack", "HandBack"];
     let reasons = [Refreshed, Cancelled, Released, ProvisionTimeout, CannotGoBack, HandedBack, ControlPlaneBlocked];
-    let mut wanted = reached(&[&steps[..], &["TakeBack", "EndRemediation", "Evict"]].concat(), &reasons);
+    let mut wanted =
+        reached(&[&steps[..], &["TakeBack", "EndRemediation", "Evict", "AskRemediator"]].concat(), &reasons);
     wanted.extend(steps.into_iter().flat_map(with_each_fault));
     wanted.extend([Act::IN_CONTROL_PLANES, Act::AFTER_RELEASE].concat().into_iter().map(Reached::Act));
     wanted
@@ -73,6 +74,7 @@ fn of_machine_deployments() -> Vec<Reached> {
     let reports = ["CreateRecord", "UpdateRecord", "RecordStatus", "PutPoolRefresh", "SetCondition", "RemoveCondition"];
     let rare_reports = ["DeleteRecord", "DeletePoolRefresh", "SkipRemediation", "Dismiss", "PolicyStatus", "FreePlace"];
     let options = ["Guard", "LiftGuard", "Keep", "NoteKept", "Cordon", "NodeCordoned"];
+    let options = [&options[..], &["NoteReboot", "AskRemediator", "DismissRemediator"]].concat();
     let marks = [
         "NodeMarked",
         "Fence",
@@ -102,7 +104,8 @@ fn of_machine_deployments() -> Vec<Reached> {
     let endings =
         [Refreshed, Kept, DeletedByOthers, Cancelled, Recovered, AttemptsExhausted, MachineNotFound, AlreadyRequested];
     let rollbacks = [ProvisionTimeout, PauseLifted, PoolChanged, WriteFailed, SpareRemoved, CannotGoBack];
-    let waits = [Queued, PoolSettling, RolloutInProgress, PoolDeleting, Draining, CreationBlocked];
+    let waits =
+        [Rebooting, RepairsSlowed, Queued, PoolSettling, RolloutInProgress, PoolDeleting, Draining, CreationBlocked];
     let budgets = [ClusterBudget, FleetBudget, OtherZoneInFlight, MachinesMissing];
     let brakes =
         [PoolHeld, ContactLost, ClusterUnhealthy, OtherZoneDown, HealthCheckHalted, CoolingDown, ReplacementUnhealthy];

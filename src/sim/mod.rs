@@ -9,6 +9,7 @@
 //! - [`process`] and [`requests`]: the controller's own passes, and what the server does with their requests.
 //! - [`patches`]: the patches that we ship, applied to its objects.
 //! - [`workload`]: Nodes, pods, disruption budgets and volumes.
+//! - [`remediator`]: a provider that reboots, for `tryFirst`.
 //! - [`acts`] and [`faults`]: everyone else, and what breaks.
 //! - [`stock`]: the same faults without us, under Cluster API's own remediation.
 //! - [`judge`]: the promises, checked against the server's objects and never against a cache.
@@ -26,6 +27,7 @@ mod objects;
 mod patches;
 mod pools;
 mod process;
+mod remediator;
 mod requests;
 mod safeguard;
 mod schedule;

@@ -9,6 +9,7 @@ use crate::api::condition::Truth;
 use crate::api::drain::NodeDrain;
 use crate::api::keys::{self, capi, kubernetes};
 use crate::api::marks::{Retirement, SetBy};
+use crate::api::reboot::Reboot;
 use crate::view::workload::{Node, Pod};
 use crate::view::{ControlPlane, Machine, MachineDeployment, MachineSet, Owner};
 
@@ -69,6 +70,7 @@ impl Patched for Machine {
     fn annotate(&mut self, key: &str, value: Option<&str>) {
         match key {
             keys::ATTEMPT => self.attempt = value.map(|json| Attempt::parse(json, &self.meta.name).into()),
+            keys::REBOOT => self.reboot = value.map(|json| serde_json::from_str::<Reboot>(json).unwrap().into()),
             keys::RETIRING => self.retirement = value.and_then(Retirement::parse),
             capi::DELETE_MACHINE => {
                 self.is_surplus = value == Some(keys::SURPLUS);

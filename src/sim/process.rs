@@ -20,11 +20,12 @@ use super::faults::{INJECTED_PANIC, RequestFault};
 use super::workload::Watcher;
 use super::world::Provider;
 use super::{Millis, Request, Safeguard, Sender, Who, World, cluster_of, millis};
+use crate::api::reboot::Reboot;
 use crate::error::Error;
 use crate::fleet::{Change, Fleet};
 use crate::pass::{self, Io, Read, State};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
-use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, Object, Reference};
+use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, Machine, Object, Reference, Remediator};
 
 pub struct Process {
     pub id: usize,
@@ -177,6 +178,12 @@ impl Io for Client {
         let found = Rc::new(Cell::new(None));
         self.send(self.sender.get(), Request::ReadInfrastructure(of.name.clone(), found.clone())).await?;
         Ok(found.take().unwrap())
+    }
+
+    async fn read_remediator(&self, machine: &Machine, reboot: &Reboot) -> Result<Remediator, Error> {
+        let latency = self.process.world().latency();
+        self.process.sleep(latency).await;
+        self.process.world().read_remediator(machine.name(), reboot)
     }
 
     /// An upgrade lasts for as long as any pool of the Cluster fails its preflight checks.

@@ -120,6 +120,11 @@ impl World {
     fn apply_step(&mut self, step: &Step, sender: Sender) -> Result<Option<Object>, Error> {
         let (kind, meta) = step.object();
         let write = request::of_step(&with_indices(step.clone()));
+        match step {
+            Step::AskRemediator { .. } => return self.create_provider_request(write).map(|()| None),
+            Step::DismissRemediator { .. } => return self.delete_provider_request(&meta.name, write).map(|()| None),
+            _ => {}
+        }
         // That step writes to the infrastructure machine, and requires its version.
         let is_elsewhere = matches!(step, Step::SetClonedFrom { .. });
         let by_version = requires_version(&write) && !is_elsewhere && self.without != Some(Safeguard::Preconditions);

@@ -41,6 +41,8 @@ safeguards! {
     "a healthy Machine goes while a replacement is sick": LookBack 2601;
     "a set is raised without a pause": VoidRaise 1617;
     "stock Cluster API would have mended it": BusyPools 255;
+    "VMs are made without bound": Slowdown 0;
+    "a host is destroyed while it boots": WaitForBoot 0;
     // A control plane.
     "capacity is lost": PreDrainHook 1_000_000_020;
     "the wrong Machine is deleted": DeleteMark 1_000_000_022;
@@ -129,6 +131,14 @@ impl World {
                 if let Ok(rules) = &mut Arc::make_mut(it).rules {
                     Arc::make_mut(rules).max_unhealthy = ShareText::Count(99).parse().unwrap();
                 }
+            }
+            (Slowdown, Object::Policy(it)) => {
+                if let Ok(rules) = &mut Arc::make_mut(it).rules {
+                    Arc::make_mut(rules).cooldown = Default::default();
+                }
+            }
+            (WaitForBoot, Object::Machine(it)) if it.is_rebooting() => {
+                Arc::make_mut(Arc::make_mut(it).reboot.as_mut().unwrap()).timeout /= 10;
             }
             (OwnDrain, Object::Policy(it)) => {
                 if let Ok(rules) = &mut Arc::make_mut(it).rules {

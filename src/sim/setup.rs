@@ -24,6 +24,7 @@ pub const SOLE_REPLICAS_TIMEOUT: i64 = 30;
 pub const PROTECTED_PODS_TIMEOUT: i64 = 150;
 pub const PROVISION_TIMEOUT: i64 = 60;
 pub const POD_TIMEOUT: i64 = 40;
+pub const DYING_FOR: Millis = 2400 * SECOND;
 
 /// The settings of a schedule. The judge reads them here, and not through the controller's parser.
 #[derive(Clone, SmartDefault)]
@@ -44,6 +45,11 @@ pub struct Limits {
     pub check_threshold: usize,
     #[default(300 * SECOND)]
     pub dead_after: Millis,
+    /// Whether the health check's template has `tryFirst`, and whether that names a template which is missing.
+    pub tries_first: bool,
+    pub lacks_template: bool,
+    /// Whether each new Node falls sick soon after it has joined, for the first [`DYING_FOR`].
+    pub has_dying_vms: bool,
     /// The rest of the policy.
     pub policy: RefreshPolicySpec,
 }
@@ -107,6 +113,9 @@ impl World {
         let has_checks = self.one_in(if is_control_plane { 2 } else { 3 });
         self.limits.check_threshold = self.pick(&[1, 2, 99, 99]).unwrap();
 
+        (self.limits.tries_first, self.limits.lacks_template) = (self.seed % 3 == 1, self.seed % 33 == 1);
+        // A control plane has its own limit on remediations, which is not modelled.
+        self.limits.has_dying_vms = has_checks && !is_control_plane && self.seed % 13 == 3;
         let mut asks = vec![Act::AnnotateMachine, Act::AnnotateMachine, Act::AnnotatePool, Act::CreateRecord];
         if has_checks {
             asks.extend([[Act::FailNode; 6].as_slice(), &[Act::Remediate, Act::Flap]].concat());

@@ -16,6 +16,7 @@ use super::infrastructure::Infrastructure;
 use super::install::Install;
 use super::judge::Judge;
 use super::process::Process;
+use super::remediator::Host;
 use super::server::Watch;
 use super::setup::Limits;
 use super::stock::Deed;
@@ -40,6 +41,7 @@ pub struct World {
     /// The kind of all its pools.
     #[default(PoolKind::MachineDeployment)]
     pub kind: PoolKind,
+    pub seed: u64,
     pub install: Install,
     pub rng: Rng,
     pub clock: Clock,
@@ -104,6 +106,9 @@ pub struct Vm {
     /// Whether its failure to boot, or its Node's failure, outlasts every repair.
     pub is_lost: bool,
     pub is_destroyed: bool,
+    /// How often a health check has asked for it.
+    pub bad_spells: u32,
+    pub host: Host,
     /// Its Node is Ready, and no pod starts there.
     pub runs_no_pods: bool,
     /// The rest is only for a control plane. Its Machines are members of etcd for as long as they have this hook.
@@ -140,7 +145,7 @@ impl Simulation {
         let tasks = LocalPool::new();
         let (rng, spawner, policies) = (Rng::with_seed(seed), Some(tasks.spawner()), vec![Limits::default()]);
         let world = Rc::new_cyclic(|this| {
-            RefCell::new(World { rng, spawner, policies, this: this.clone(), ..World::default() })
+            RefCell::new(World { seed, rng, spawner, policies, this: this.clone(), ..World::default() })
         });
         Self { world, tasks, events: 0 }
     }

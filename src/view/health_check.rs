@@ -3,6 +3,7 @@ use serde_json::Value;
 
 use super::Meta;
 use super::raw::{Conditions, Raw, read};
+use crate::api::remediation::TryFirst;
 
 /// A MachineHealthCheck.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -50,10 +51,11 @@ impl From<Raw<Value, Value>> for HealthCheck {
 #[serde(from = "Raw")]
 pub struct Remediation {
     pub meta: Meta,
+    pub try_first: Option<Box<TryFirst>>,
 }
 
 impl From<Raw> for Remediation {
     fn from(raw: Raw) -> Self {
-        Self { meta: raw.metadata.meta() }
+        Self { meta: raw.metadata.meta(), try_first: read(&raw.spec["tryFirst"]) }
     }
 }

@@ -13,6 +13,7 @@ use crate::api::attempt::Attempt;
 use crate::api::condition::Truth;
 use crate::api::keys::{self, capi};
 use crate::api::marks::{Retirement, SetBy};
+use crate::api::reboot::Reboot;
 use crate::api::refresh::MAX_REASON_CHARS;
 use crate::api::request::{Details, Due, is_request};
 use crate::text::{clipped, relayed};
@@ -53,6 +54,7 @@ pub struct Machine {
     pub retirement: Option<Retirement>,
     /// The attempt on it, or why that cannot be read.
     pub attempt: Option<Arc<Result<Attempt, String>>>,
+    pub reboot: Option<Arc<Reboot>>,
     /// The value of `skip-remediation`.
     pub skip_remediation: Option<String>,
     /// Whether a user has asked for remediation, so that a failed health check says nothing of the Node.
@@ -99,7 +101,7 @@ pub struct Machine {
     pub owner_remediation: Option<Box<OwnerRemediation>>,
     /// Whether it has our `handed-back` annotation, or the `skip-remediation` that may go with it.
     pub is_handed_back: bool,
-    /// Whether it has the pre-drain hook of `guardDeletes`.
+    /// Whether it has the pre-drain hook of `guardDeletes`, or of a reboot.
     pub has_guard: bool,
     /// Whether it has the pre-terminate hook of `keep`.
     pub has_keep_hook: bool,
@@ -201,6 +203,11 @@ impl Machine {
         self.attempt.as_deref()?.as_ref().ok()
     }
 
+    /// Whether its Node may be gone for a while, because we have asked for that.
+    pub fn is_rebooting(&self) -> bool {
+        self.reboot.as_ref().is_some_and(|reboot| reboot.ending.is_none()) && !self.is_deleting()
+    }
+
     pub fn is_deleting(&self) -> bool {
         self.meta.deleting
     }
@@ -210,7 +217,7 @@ impl Machine {
         self.is_deleting() && !self.is_held && !self.is_guarded()
     }
 
-    /// Whether a person has deleted it, and its drain waits for its replacement.
+    /// Whether a person or a remediator has had it deleted, and its drain waits for its replacement.
     pub fn is_guarded(&self) -> bool {
         self.is_deleting() && self.has_guard && self.readable_attempt().is_some() && self.retirement.is_none()
     }
@@ -378,6 +385,7 @@ impl From<Raw<Value, Status>> for Machine {
             is_surplus,
             retirement: metadata.annotation(keys::RETIRING).and_then(Retirement::parse),
             attempt,
+            reboot: metadata.annotation(keys::REBOOT).and_then(|json| serde_json::from_str(json).ok()).map(Arc::new),
             skip_remediation: metadata.annotation(capi::SKIP_REMEDIATION).map(str::to_owned),
             remediation_forced: metadata.has_annotation(capi::REMEDIATE_MACHINE),
             skips_checks: metadata.annotation(keys::SKIP_CHECKS).is_some_and(is_request),

@@ -18,6 +18,7 @@ mod policy;
 mod pool;
 mod raw;
 mod refresh;
+mod remediator;
 mod versions;
 pub mod workload;
 
@@ -38,6 +39,7 @@ pub use self::owner::Owner;
 pub use self::policy::Policy;
 pub use self::pool::Pool;
 pub use self::refresh::{MachineRefresh, PoolRefresh, Unread};
+pub use self::remediator::{ProviderRequest, Remediator, RequestTemplate};
 pub use self::versions::ControlPlaneVersions;
 use crate::api::condition::{Condition, Truth};
 

@@ -23,6 +23,7 @@ pub enum Query {
     Node(String),
     AllNodes,
     PodsOn(String),
+    UnplacedPodsIn(String),
     PodsLike {
         namespace: String,
         selector: String,
@@ -65,6 +66,8 @@ impl Query {
             for pod in seen.pods_on(node).filter(|pod| pod.is_workload()) {
                 Self::add_for_drain(pod, machine, seen, &mut queries);
             }
+            let daemons = seen.pods_on(node).filter(|pod| focus.unplaced_daemons && pod.daemon_set.is_some());
+            queries.extend(daemons.map(|pod| Self::UnplacedPodsIn(pod.meta.namespace.clone())));
             if let Some(node) = seen.node(node).filter(|_| !focus.discards_data) {
                 let is_in_doubt = seen.volumes.all().any(|volume| volume.claim.is_some() && volume.may_be_on(node));
                 queries.insert(Self::AllVolumes);
@@ -151,7 +154,7 @@ impl Query {
             Self::Attachments => ("/apis/storage.k8s.io/v1", "volumeattachments"),
             // Without Nodes and pods it is not the cluster that we look for.
             Self::Node(_) | Self::AllNodes | Self::PodsOn(_) | Self::PodsLike { .. } => return None,
-            Self::Namespace(_) | Self::DrainRules | Self::Machine(_) => return None,
+            Self::UnplacedPodsIn(_) | Self::Namespace(_) | Self::DrainRules | Self::Machine(_) => return None,
         })
     }
 
@@ -168,7 +171,7 @@ impl Query {
     pub fn is_read_live(&self, focus: &Focus) -> bool {
         match self {
             Self::Node(node) | Self::PodsOn(node) => focus.read_live().any(|it| it == node),
-            Self::AllNodes | Self::AllVolumes | Self::DaemonSets | Self::Services => false,
+            Self::AllNodes | Self::AllVolumes | Self::DaemonSets | Self::Services | Self::UnplacedPodsIn(_) => false,
             Self::DrainRules => true,
             _ => self.is_watched(),
         }
@@ -189,6 +192,9 @@ impl Query {
             Self::Node(name) => watch::<Node, _>(client, "/api/v1/nodes", named(name)),
             Self::AllNodes => watch::<Node, _>(client, "/api/v1/nodes", all),
             Self::PodsOn(node) => watch::<Pod, _>(client, "/api/v1/pods", all.fields(&format!("spec.nodeName={node}"))),
+            Self::UnplacedPodsIn(namespace) => {
+                watch::<Pod, _>(client, &path(core, namespace, "pods"), all.fields("spec.nodeName="))
+            }
             Self::PodsLike { namespace, selector } => {
                 watch::<Pod, _>(client, &path(core, namespace, "pods"), all.labels(selector))
             }

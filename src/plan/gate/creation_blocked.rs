@@ -28,7 +28,8 @@ pub fn before_a_vm(candidate @ Candidate { ctx, refresh, .. }: &Candidate) -> Ve
 
 /// The attempt is not kept open: a pool that lacks a Machine for long stops cluster-autoscaler.
 pub fn check(Candidate { ctx, machine, needs_spare, spare, .. }: &Candidate) -> Verdict {
-    let set = ctx.growing_set(machine).filter(|set| *needs_spare && spare.is_none() && is_stalled(ctx, set));
+    let may_give_way = *needs_spare && spare.is_none() && !ctx.cannot_go_back(machine);
+    let set = ctx.growing_set(machine).filter(|set| may_give_way && is_stalled(ctx, set));
     set.and_then(|set| Some(note(set, &cause(ctx, set)?))).map_or(Verdict::Pass, Verdict::give_way)
 }
 

@@ -1,7 +1,7 @@
 //! A planned refresh deletes a Machine only once its pods run elsewhere. These gates wait for our drain, and say when
 //! it goes back, and when it leaves the rest to Cluster API.
 
-use super::{Candidate, Need, Verdict, Wait, pool_changed, sole_replicas};
+use super::{Candidate, Need, Verdict, pool_changed, sole_replicas};
 use crate::api::claim::Dropped;
 use crate::api::reason::Reason;
 use crate::plan::input::{Context, LONG_DRAIN};
@@ -29,8 +29,7 @@ pub fn begin(candidate: &Candidate) -> Verdict {
     let Some(old) = candidate.node().filter(|old| old.ctx.drains(old.machine)) else { return Verdict::Pass };
     match (cordon(&old), candidate.stop_limit()) {
         (Verdict::Wait(_), Some(limit)) if limit <= old.ctx.now && refusal(&old).is_some() => Verdict::Pass,
-        (Verdict::Wait(wait), until) => Verdict::Wait(Wait { until, ..wait }),
-        (verdict, _) => verdict,
+        (verdict, limit) => verdict.until(limit),
     }
 }
 

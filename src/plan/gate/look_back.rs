@@ -2,8 +2,7 @@
 
 use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
-use crate::plan::input::Context;
-use crate::view::Machine;
+use crate::plan::request::replaced_by;
 
 pub fn check(candidate @ Candidate { ctx, .. }: &Candidate) -> Verdict {
     let mut unhealthy = ctx.machines().filter(|it| !it.is_deleting() && ctx.is_sick(it));
@@ -16,13 +15,4 @@ pub fn check(candidate @ Candidate { ctx, .. }: &Candidate) -> Verdict {
         ctx.pool_name()
     ));
     Verdict::long_wait(candidate, None, why)
-}
-
-/// The mark tells until the record does.
-fn replaced_by<'a>(ctx: &Context<'a>, new: &Machine) -> Option<&'a str> {
-    let by_mark =
-        ctx.machines().find(|old| old.may_be_draining() && old.is_replaced_by(new.name())).map(|old| old.name());
-    let mut records = ctx.snapshot.records.values();
-    let by_record = records.find(|it| it.ledger.as_ref().and_then(|it| it.replacement.as_deref()) == Some(new.name()));
-    by_mark.or(by_record.map(|record| record.machine()))
 }

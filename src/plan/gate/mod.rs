@@ -11,6 +11,7 @@ mod damaged_claim;
 mod disruption_budgets;
 mod drain;
 mod earlier_harm;
+mod earlier_reboot;
 mod failing_spares;
 mod health_check;
 mod live_read;
@@ -31,6 +32,7 @@ mod pool_deleting;
 mod protected_pods;
 mod rollout;
 mod serves_nothing;
+mod slowdown;
 mod sole_replicas;
 mod spare_ready;
 mod spare_removed;
@@ -52,6 +54,7 @@ pub use self::disruption_budgets::warnings as budget_warnings;
 pub use self::drain::of_spare as spare_drain;
 pub use self::local_volumes::at_risk as data_at_risk;
 pub use self::machines_missing::before_a_start as machines_missing;
+pub use self::new_node::warning as new_node_warning;
 pub use self::paused::on_machine_or_set as paused_machine;
 pub use self::pods_fit::warnings as fit_warnings;
 pub use self::policy::paused as policy_paused;
@@ -89,7 +92,9 @@ const BEFORE_A_VM: &[(Asked, Gate)] = &[
     (Machine, gate!(Healthy, other_zone::check)),
     (Machine, gate!(Routine, window::check)),
     (Machine, gate!(Remediation, health_check::check)),
+    (Machine, gate!(Remediation, slowdown::check)),
     (Machine, gate!(Remediation, cooldown::check)),
+    (Machine, gate!(Remediation, cooldown::settling)),
     (Machine, gate!(Serving, no_spare::check)),
     (Next, gate!(All, workload_access::before_a_vm)),
     (Node, gate!(All, local_volumes::check)),
@@ -120,7 +125,7 @@ const BEFORE_THE_DELETE: &[Gate] = &[
     gate!(Serving, spare_zone::check),
     gate!(Serving, avoid::check),
     gate!(Serving, spare_ready::check),
-    gate!(Serving, new_node::check),
+    gate!(Serving, new_node::before_the_drain),
     gate!(Planned, look_back::check),
     gate!(Planned, closed::check),
     gate!(All, closed::unread),
@@ -134,10 +139,24 @@ const BEFORE_THE_DELETE: &[Gate] = &[
     gate!(All, drain::begin),
     gate!(Serving, sole_replicas::check),
     gate!(All, drain::check),
+    gate!(Serving, new_node::check),
     gate!(All, live_read::check),
 ];
 
-/// A person has deleted the Machine, so nothing is asked but whether its pods have somewhere to go.
+/// A reboot makes no VM and loses no data, so few gates have a say.
+const BEFORE_A_REBOOT: &[Gate] = &[
+    gate!(All, cluster_paused::check),
+    gate!(All, policy::check),
+    gate!(All, contact::check),
+    gate!(All, damaged_claim::attempt),
+    gate!(All, paused::machine),
+    gate!(All, outage::check),
+    gate!(All, health_check::check),
+    gate!(All, cooldown::settling),
+    gate!(All, earlier_reboot::check),
+];
+
+/// The Machine is deleted already, so nothing is asked but whether its pods have somewhere to go.
 const BEFORE_A_GUARDED_DRAIN: &[Gate] = &[
     gate!(All, contact::check),
     gate!(All, workload_access::before_the_delete),
@@ -155,6 +174,10 @@ pub fn before_a_vm(asked: Asked, candidate: &Candidate) -> Verdict {
 /// Whether the old Machine may be deleted: the point of no return.
 pub fn before_the_delete(candidate: &Candidate) -> Verdict {
     drain::without_waiting(candidate, first_objection(BEFORE_THE_DELETE.iter(), candidate))
+}
+
+pub fn before_a_reboot(candidate: &Candidate) -> Verdict {
+    first_objection(BEFORE_A_REBOOT.iter(), candidate)
 }
 
 pub fn before_a_guarded_drain(candidate: &Candidate) -> Verdict {

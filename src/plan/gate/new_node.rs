@@ -4,11 +4,12 @@
 
 use std::collections::BTreeSet;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Candidate, Timeout, Verdict};
-use crate::api::reason::Reason;
-use crate::plan::workload::{full_name, watch_list};
+use crate::api::reason::{Note, Reason};
+use crate::plan::input::{Context, after};
+use crate::plan::workload::{NodeToDrain, full_name, watch_list};
 use crate::text::quoted;
 use crate::view::Machine;
 use crate::view::workload::{Node, Pod, Workload};
@@ -19,40 +20,114 @@ const START_UP_TAINTS: &[&str] = &["node.kubernetes.io/", "uninitialized", "not-
 /// has this long to get over it.
 const TIME_TO_DO_BETTER: SignedDuration = SignedDuration::from_secs(30);
 
+/// A sick Machine waits no longer than this for a Node that is Ready, or than its attempt lasts.
+const TIME_FOR_A_REPAIR: SignedDuration = SignedDuration::from_mins(5);
+/// The record then has this long to warn of it.
+const TIME_TO_WARN: SignedDuration = SignedDuration::from_secs(3);
+
 struct Lack {
     /// It follows "The new Machine has Node x, ".
     text: String,
-    /// Whether the other Nodes are no better.
-    is_shared: bool,
+    kind: Kind,
 }
 
-pub fn check(candidate @ Candidate { ctx, machine: old, .. }: &Candidate) -> Verdict {
+/// The most serious first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Fault,
+    /// A DaemonSet pod is there, and starts with no sign of trouble.
+    Starting,
+    /// The other Nodes are no better.
+    Shared,
+}
+
+impl Kind {
+    fn unless_shared(self, is_shared: bool) -> Self {
+        if is_shared { Self::Shared } else { self }
+    }
+}
+
+/// Our drain sees for itself whether pods run. So where no workload depends on one pod, they start beside the Node's own.
+pub fn before_the_drain(candidate @ Candidate { ctx, refresh, machine, .. }: &Candidate) -> Verdict {
+    let may_begin = || {
+        let is_first_drain = refresh.ledger.failures == 0 && ctx.drains(machine);
+        is_first_drain && candidate.node().as_ref().is_some_and(has_copies_elsewhere)
+    };
+    verdict(candidate, |lack| lack.kind != Kind::Starting || !may_begin())
+}
+
+pub fn check(candidate: &Candidate) -> Verdict {
+    verdict(candidate, |_| true)
+}
+
+fn verdict(candidate @ Candidate { ctx, machine: old, .. }: &Candidate, counts: impl Fn(&Lack) -> bool) -> Verdict {
     let (Some(view), Some(spare), false) = (candidate.view, candidate.spare, old.skips_checks) else {
         return Verdict::Pass;
     };
-    let (name, node_name) = (spare.name(), spare.node.as_deref().unwrap_or_default());
-    let note =
-        |lack: &str| Reason::NewNodeNotReady.note(format!("The new Machine {name} has Node {node_name}, {lack}."));
-    let node_of = |machine: &Machine| view.node(machine.node.as_ref()?).map(AsRef::as_ref);
-    let Some(node) = node_of(spare).filter(|node| node.ready.is_true()) else {
-        return Verdict::timed(note("which is not Ready"), Timeout::Spare);
+    let note = |text: &str| Reason::NewNodeNotReady.note(in_words(spare, text));
+    let Some(node) = ready_node(view, spare) else { return Verdict::timed(note("which is not Ready"), Timeout::Spare) };
+    let Some(lack) = worst_lack(ctx, view, old, spare, node).filter(counts) else { return Verdict::Pass };
+    let has_peers = || watch_list::peers(ctx, old).into_iter().any(|peer| node_of(view, peer).is_some());
+    let until = match overdue_at(ctx, old, node) {
+        _ if lack.kind == Kind::Shared && has_peers() => return Verdict::Pass,
+        _ if lack.kind == Kind::Shared => ctx.deadline(node.ready.since, TIME_TO_DO_BETTER),
+        Some(time) if time <= ctx.now => after(ctx.settings.started_at.map_or(time, |it| it.max(time)), TIME_TO_WARN),
+        until => return Verdict::timed(note(&lack.text), Timeout::Spare).until(until),
     };
-    if !node.takes_pods() {
-        return Verdict::timed(note("which is cordoned"), Timeout::Spare);
-    }
-    let peers: Vec<&Node> = watch_list::peers(ctx, old).into_iter().filter_map(|peer| node_of(peer)).collect();
-    let others: Vec<&Node> = node_of(old).into_iter().chain(peers.iter().copied()).collect();
+    if until > ctx.now { Verdict::wait_until(Some(until), note(&lack.text)) } else { Verdict::Pass }
+}
 
+/// For a repair that goes on without what the new Node lacks.
+pub fn warning(ctx: &Context, old: &Machine) -> Option<Note> {
+    let spare = ctx.spares.assigned_to(old.name())?;
+    let view = watch_list::of_replacement(ctx, old, spare)?;
+    let node = ready_node(view, spare).filter(|node| overdue_at(ctx, old, node).is_some_and(|time| time <= ctx.now))?;
+    let lack = worst_lack(ctx, view, old, spare, node).filter(|lack| lack.kind != Kind::Shared)?;
+    let message =
+        format!("{} Machine {} is sick, and is replaced all the same.", in_words(spare, &lack.text), old.name());
+    Some(Reason::NewNodeUnproven.note(message))
+}
+
+/// `None` unless the old Machine is sick.
+fn overdue_at(ctx: &Context, old: &Machine, node: &Node) -> Option<Timestamp> {
+    let started = ctx.started(old.name()).filter(|_| ctx.is_sick(old))?;
+    let last = ctx.deadline(started.since, started.timeout).max(node.ready.since);
+    Some(ctx.deadline(node.ready.since, TIME_FOR_A_REPAIR).min(last))
+}
+
+fn has_copies_elsewhere(old: &NodeToDrain) -> bool {
+    let by_workload = old.view.pods_by_workload();
+    let has_copy = |pod: &Pod| {
+        let siblings = pod.workload.as_deref().and_then(|workload| by_workload.get(workload));
+        siblings.is_some_and(|pods| pods.iter().any(|it| it.serves() && it.node != pod.node))
+    };
+    old.evicted().all(|pod| old.moves_on(pod) && has_copy(pod))
+}
+
+fn in_words(spare: &Machine, lack: &str) -> String {
+    let node = spare.node.as_deref().unwrap_or_default();
+    format!("The new Machine {} has Node {node}, {}.", spare.name(), lack.trim_end_matches('.'))
+}
+
+fn node_of<'a>(view: &'a Workload, machine: &Machine) -> Option<&'a Node> {
+    view.node(machine.node.as_ref()?).map(AsRef::as_ref)
+}
+
+fn ready_node<'a>(view: &'a Workload, machine: &Machine) -> Option<&'a Node> {
+    node_of(view, machine).filter(|node| node.ready.is_true())
+}
+
+fn worst_lack(ctx: &Context, view: &Workload, old: &Machine, spare: &Machine, node: &Node) -> Option<Lack> {
+    if !node.takes_pods() {
+        return Some(Lack { text: "which is cordoned".to_owned(), kind: Kind::Fault });
+    }
+    let peers = watch_list::peers(ctx, old).into_iter().filter_map(|peer| node_of(view, peer));
+    let others: Vec<&Node> = node_of(view, old).into_iter().chain(peers).collect();
     let mut lacks = taints(node, &others, spare);
     lacks.extend(unready_daemons(view, node, &others));
     lacks.extend(missing_daemons(view, node, &others));
     lacks.extend(resources(view, node, &others, old));
-    let deadline = ctx.deadline(node.ready.since, TIME_TO_DO_BETTER);
-    match lacks.iter().min_by_key(|lack| lack.is_shared) {
-        Some(lack) if !lack.is_shared => Verdict::timed(note(&lack.text), Timeout::Spare),
-        Some(lack) if peers.is_empty() && deadline > ctx.now => Verdict::wait_until(Some(deadline), note(&lack.text)),
-        _ => Verdict::Pass,
-    }
+    lacks.into_iter().min_by_key(|lack| lack.kind)
 }
 
 /// A taint is the pool's own if the Machine's spec keeps it there, or at least half of the others have it.
@@ -61,7 +136,8 @@ fn taints(node: &Node, others: &[&Node], spare: &Machine) -> Vec<Lack> {
         let tainted = others.iter().filter(|other| other.taints.iter().any(|taint| taint.key == *key)).count();
         let is_from_start_up = START_UP_TAINTS.iter().any(|part| key.contains(part)) || tainted * 2 < others.len();
         let text = format!("which still has the taint {}", quoted(key));
-        is_from_start_up.then_some(Lack { text, is_shared: tainted > 0 && tainted == others.len() })
+        is_from_start_up
+            .then_some(Lack { text, kind: Kind::Fault.unless_shared(tainted > 0 && tainted == others.len()) })
     };
     node.hard_taints()
         .map(|taint| &taint.key)
@@ -72,8 +148,9 @@ fn taints(node: &Node, others: &[&Node], spare: &Machine) -> Vec<Lack> {
 
 fn unready_daemons(view: &Workload, node: &Node, others: &[&Node]) -> Vec<Lack> {
     let lack = |pod: &Pod| {
-        let text = format!("where the DaemonSet pod {} is not ready", full_name(&pod.meta));
-        Lack { text, is_shared: fails_on_all(view, pod, others) }
+        let text = format!("where the DaemonSet pod {} is not ready{}", full_name(&pod.meta), trouble_of(pod));
+        let kind = if pod.trouble.is_some() { Kind::Fault } else { Kind::Starting };
+        Lack { text, kind: kind.unless_shared(fails_on_all(view, pod, others)) }
     };
     daemons(view, node).filter(|pod| !pod.ready.is_true()).map(lack).collect()
 }
@@ -84,8 +161,12 @@ fn missing_daemons(view: &Workload, node: &Node, others: &[&Node]) -> Vec<Lack> 
         let set = view.daemon_sets.get(&pod.meta.namespace, pod.daemon_set.as_ref()?)?;
         let is_expected = !set.meta.deleting && set.placement.admits(node);
         let is_missing = is_expected && !daemons(view, node).any(|present| is_same_daemon(present, pod));
-        let text = || format!("where DaemonSet {} has no pod yet", full_name(&set.meta));
-        is_missing.then(|| Lack { text: text(), is_shared: fails_on_all(view, pod, others) })
+        is_missing.then(|| {
+            let unplaced = view.pods_on("").find(|it| is_same_daemon(it, pod) && it.placement.admits(node));
+            let trouble = unplaced.map(|it| trouble_of(it)).unwrap_or_default();
+            let text = format!("where DaemonSet {} has no pod yet{trouble}", full_name(&set.meta));
+            Lack { text, kind: Kind::Fault.unless_shared(fails_on_all(view, pod, others)) }
+        })
     };
     others.iter().flat_map(|other| daemons(view, other)).filter_map(lack).collect()
 }
@@ -96,9 +177,13 @@ fn resources(view: &Workload, node: &Node, others: &[&Node], old: &Machine) -> V
     let needs: BTreeSet<&String> = pods.filter(|pod| pod.is_workload()).flat_map(|pod| pod.needs.keys()).collect();
     let lack = |resource: &String| {
         let text = format!("which does not offer {} yet, and pods on the old Node request that", quoted(resource));
-        Lack { text, is_shared: others.iter().all(|other| !other.offers.contains_key(resource)) }
+        Lack { text, kind: Kind::Fault.unless_shared(others.iter().all(|other| !other.offers.contains_key(resource))) }
     };
     needs.into_iter().filter(|resource| !node.offers.contains_key(*resource)).map(lack).collect()
+}
+
+fn trouble_of(pod: &Pod) -> String {
+    pod.trouble.as_ref().map(|trouble| format!(". {}", trouble.words())).unwrap_or_default()
 }
 
 /// Whether the pod's DaemonSet has pods on these Nodes, and none of them is ready.

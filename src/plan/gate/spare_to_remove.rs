@@ -1,5 +1,5 @@
 //! A spare may have served for as long as its attempt, so it is no more exempt from the checks of data and protected
-//! pods than a flagged Machine.
+//! pods than a flagged Machine. Nor is a Machine that a remediator has given up on, and has had deleted.
 
 use super::{Need, Verdict, local_volumes, protected_pods};
 use crate::api::keys;
@@ -12,11 +12,12 @@ use crate::view::{Machine, NodeLoss};
 pub fn as_watched(ctx: &Context, spare: &Machine) -> Verdict {
     let wait = |until, why: Note| {
         let (name, key) = (spare.name(), keys::SKIP_CHECKS);
-        let message = format!(
-            "The new Machine {name} is not needed, but stays for now. {} To have it deleted regardless: kubectl \
-             annotate machine {name} {key}=true",
-            why.message
-        );
+        let fact = match spare.is_deleting() {
+            true => format!("Machine {name} is deleted, but is not drained for now."),
+            false => format!("The new Machine {name} is not needed, but stays for now."),
+        };
+        let message =
+            format!("{fact} {} To have it deleted regardless: kubectl annotate machine {name} {key}=true", why.message);
         Verdict::wait_until(until, why.reason.note(message))
     };
     if !is_checked(ctx, spare) {
@@ -45,7 +46,7 @@ pub fn as_watched(ctx: &Context, spare: &Machine) -> Verdict {
 pub fn check(ctx: &Context, spare: &Machine) -> Verdict {
     let verdict = as_watched(ctx, spare);
     let has_read = is_checked(ctx, spare) && spare.node.is_some() && watch_list::of_drain(ctx, spare).is_some();
-    let is_final = matches!(verdict, Verdict::Pass) || (spare.set().is_some() && !ctx.is_control_plane());
+    let is_final = matches!(verdict, Verdict::Pass) || (spare.set().is_some() && !spare.is_deleting());
     if has_read && is_final && !ctx.workload_is_live() { Verdict::Unknown(Need::LiveRead) } else { verdict }
 }
 

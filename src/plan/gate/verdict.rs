@@ -10,7 +10,7 @@ use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Trigger;
 use crate::api::strategy::Strategy;
 use crate::plan::input::Context;
-use crate::plan::request::{Refresh, Refreshes};
+use crate::plan::request::{Refresh, Refreshes, due_reboot};
 use crate::plan::workload::{NodeToDrain, Work, how_to_skip_checks, watch_list};
 use crate::view::workload::Workload;
 use crate::view::{Machine, NodeLoss};
@@ -24,6 +24,8 @@ pub struct Candidate<'a> {
     pub machine: &'a Arc<Machine>,
     /// Whether the Machine has no capacity to protect.
     pub serves_nothing: bool,
+    /// Whether a reboot is to be tried before an attempt.
+    pub awaits_reboot: bool,
     /// That of the attempt in flight, or of the one that is about to start.
     pub strategy: Option<Strategy>,
     /// Whether it may go only once a spare has taken over.
@@ -137,10 +139,23 @@ impl<'a> Candidate<'a> {
 
     pub fn of(ctx: &'a Context, refreshes: &'a Refreshes, refresh: &'a Refresh, machine: &'a Arc<Machine>) -> Self {
         let spare_has_failed = refresh.ledger.failures > 0 || refreshes.holder.is_some();
+        let awaits_reboot = due_reboot(ctx, refresh, machine).is_some();
         // We never delete a control-plane Machine. One that serves nothing is handed back.
-        let serves_nothing = ctx.serves_nothing(machine, spare_has_failed) && !machine.is_in_control_plane();
+        let serves_nothing =
+            ctx.serves_nothing(machine, spare_has_failed) && !machine.is_in_control_plane() && !awaits_reboot;
         let (strategy, view) = (ctx.started(machine.name()).map(|it| it.strategy), watch_list::of_drain(ctx, machine));
-        Self { ctx, refreshes, refresh, machine, serves_nothing, strategy, needs_spare: true, spare: None, view }
+        Self {
+            ctx,
+            refreshes,
+            refresh,
+            machine,
+            serves_nothing,
+            awaits_reboot,
+            strategy,
+            needs_spare: true,
+            spare: None,
+            view,
+        }
     }
 
     /// For the gates before the delete, with the spare that it has so far.
@@ -252,6 +267,11 @@ impl Verdict {
             return Self::Unknown(Need::LiveRead);
         }
         Self::Abort(Dropped { failed: true, why, spare: Some(spare.name().to_owned()) })
+    }
+
+    /// Has a wait end at this time too.
+    pub fn until(self, until: Option<Timestamp>) -> Self {
+        if let Self::Wait(wait) = self { Self::Wait(Wait { until, ..wait }) } else { self }
     }
 
     /// Has a wait ask for this work on the Machine's Node.

@@ -56,7 +56,7 @@ impl<'a> Context<'a> {
         let claim_fault = deployment.and_then(|pool| stored::claim_fault(snapshot, pool));
         let mut census = snapshot.neighbours.clone();
         pool.inspect(|pool| {
-            census.count(*pool, snapshot.machines.values(), |name| snapshot.remediations.contains(name))
+            census.count(*pool, snapshot.machines.values(), |name| snapshot.remediations.contains_key(name))
         });
         let ctx = Self {
             snapshot,
@@ -300,7 +300,7 @@ impl<'a> Context<'a> {
         self.rules.drain_by == DrainBy::Refresh
             && self.has_workload_access()
             && machine.leaves_its_drain_to_us()
-            && !self.snapshot.remediations.contains(machine.name())
+            && !self.snapshot.remediations.contains_key(machine.name())
             && self.started(machine.name()).is_none_or(|it| it.strategy != Strategy::DeleteFirst)
     }
 

@@ -18,7 +18,7 @@ impl Context<'_> {
     }
 
     fn has_request(&self, machine: &Machine) -> bool {
-        self.snapshot.remediations.contains(machine.name()) && !machine.remediation_forced
+        self.snapshot.remediations.contains_key(machine.name()) && !machine.remediation_forced
     }
 
     /// Whether too many Nodes are unhealthy at once, in the whole Cluster or in this Machine's zone.
@@ -32,6 +32,10 @@ impl Context<'_> {
     /// Whether it has no capacity to protect. Once a spare has failed, or where there can be none, a Node that is not
     /// Ready is given up too.
     pub fn serves_nothing(&self, machine: &Machine, spare_has_failed: bool) -> bool {
+        // Its Node is expected to be away, and some remediators delete that.
+        if machine.is_rebooting() {
+            return false;
+        }
         let is_failing = machine.health_check == Truth::False && !machine.remediation_forced;
         let is_long_lost = || self.dead_at(machine).is_some_and(|time| time <= self.now);
         // A check that has a request standing does not write its condition again.
@@ -42,7 +46,7 @@ impl Context<'_> {
                 let is_made_here = self.running_since().is_some_and(|since| since < machine.meta.created);
                 return match is_failing {
                     true => is_made_here || is_long_lost(),
-                    false => self.snapshot.remediations.contains(machine.name()) && is_long_lost(),
+                    false => self.snapshot.remediations.contains_key(machine.name()) && is_long_lost(),
                 };
             }
             None => return false,

@@ -1,5 +1,5 @@
 //! The refreshes of a pool that count against the budgets: each from the start of its attempt until the Machine that it
-//! deletes is gone, and its replacement is there.
+//! deletes is gone, and its replacement is there. A reboot counts too.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -36,6 +36,7 @@ pub fn in_flight<'a>(
             (Some(Retirement::SpareFor(flagged)), _) => {
                 add(flagged, machine.deleting_since.or(machine.is_set_aside().then_some(machine.meta.created)))
             }
+            (None, None) if machine.is_rebooting() => add(machine.name(), None),
             (None, None) => {}
             (_, Some(Err(_))) => add(machine.name(), Some(machine.meta.created)),
             (_, Some(Ok(attempt))) if !machine.is_deleting() => {

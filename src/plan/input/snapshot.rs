@@ -12,7 +12,7 @@ use crate::api::reason::{Note, Reason};
 use crate::view::workload::Workload;
 use crate::view::{
     Cluster, ControlPlane, ControlPlaneVersions, HealthCheck, InfrastructureMachine, Kind, Machine, MachineDeployment,
-    MachinePool, MachineRefresh, MachineSet, Object, Policy, Pool, PoolRefresh,
+    MachinePool, MachineRefresh, MachineSet, Object, Policy, Pool, PoolRefresh, Remediation, Remediator,
 };
 
 /// What one decision is about. No two decisions about one subject run at once.
@@ -55,8 +55,11 @@ pub struct Snapshot {
     pub names_taken: BTreeSet<String>,
     pub pool_refresh: Option<Arc<PoolRefresh>>,
     pub policies: Vec<Arc<Policy>>,
-    /// The Machines for which a health check's request stands.
-    pub remediations: BTreeSet<String>,
+    /// By Machine: the request of a health check that stands.
+    pub remediations: BTreeMap<String, Arc<Remediation>>,
+    /// By the name of a Machine with a reboot: what its remediator has, or why the API server does not give us that. Only
+    /// a live read has them.
+    pub remediators: BTreeMap<String, Result<Remediator, String>>,
     /// The Cluster's health checks that ask us. `None` if they have nothing to do with these Machines.
     pub health_checks: Vec<CheckLoad>,
     /// The Cluster's other pools. `None` while this one has no work.
@@ -160,14 +163,18 @@ impl Snapshot {
             Object::MachineSet(set) => drop(self.sets.insert(name, set)),
             Object::Machine(machine) => drop(self.machines.insert(name, machine)),
             Object::MachineRefresh(record) => drop(self.records.insert(name, record)),
-            Object::Remediation(_) => drop(self.remediations.insert(name)),
+            Object::Remediation(request) => drop(self.remediations.insert(name, request)),
             Object::HealthCheck(_) | Object::Policy(_) => {}
         }
     }
 
     /// The Machines that count against the budgets even without a claim.
     pub fn retiring(&self) -> impl Iterator<Item = Object> {
-        self.machines.values().filter(|m| m.retirement.is_some() || m.attempt.is_some()).cloned().map(Object::Machine)
+        self.machines
+            .values()
+            .filter(|m| m.retirement.is_some() || m.attempt.is_some() || m.is_rebooting())
+            .cloned()
+            .map(Object::Machine)
     }
 
     /// Whether it has marks of a claim, and no claim. Either they are strays, or the pool was read before they were.

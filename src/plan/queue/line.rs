@@ -13,7 +13,7 @@ use super::{Class, ask, objection, queued, wait};
 use crate::api::policy::FailureTolerance;
 use crate::api::reason::Note;
 use crate::api::strategy::{Strategy, StrategyChoice};
-use crate::plan::gate::{Asked, Candidate};
+use crate::plan::gate::{self, Asked, Candidate};
 use crate::plan::input::{Context, in_flight};
 use crate::plan::strategy::{self, Decision};
 use crate::policy::Opening;
@@ -25,7 +25,7 @@ const AT_ONCE: usize = 8;
 pub struct Line<'a> {
     /// Those that serve nothing, and so wait for no budget. Each has its strategy.
     pub at_once: Vec<Candidate<'a>>,
-    /// Those that the pool's budget has room for. Each has its strategy.
+    /// Those that the pool's budget has room for. Each has its strategy, or awaits a reboot.
     pub next: Vec<Candidate<'a>>,
     in_flight: BTreeMap<&'a str, Timestamp>,
     /// Of those in flight, how many hold up a repair.
@@ -90,14 +90,30 @@ impl<'a> Line<'a> {
         let blocked = Blocked::among(ctx, &waiting, decision);
         let mut of_pool = BTreeMap::new();
         for candidate in waiting {
-            let why =
-                (of_pool.entry(Kind::of(&candidate)).or_insert_with(|| ask(Asked::Pool, &candidate, decision)).clone())
-                    .or_else(|| ask(Asked::Machine, &candidate, decision))
-                    .or_else(|| blocked.still(&candidate, decision))
-                    .or_else(|| line.join(candidate, decision).err());
+            let why = match candidate.awaits_reboot {
+                true => objection(&gate::before_a_reboot(&candidate), ctx, decision)
+                    .or_else(|| line.join_to_reboot(candidate).err()),
+                false => (of_pool
+                    .entry(Kind::of(&candidate))
+                    .or_insert_with(|| ask(Asked::Pool, &candidate, decision))
+                    .clone())
+                .or_else(|| ask(Asked::Machine, &candidate, decision))
+                .or_else(|| blocked.still(&candidate, decision))
+                .or_else(|| line.join(candidate, decision).err()),
+            };
             why.inspect(|why| wait(decision, &[candidate], why));
         }
         line
+    }
+
+    /// A control plane that we do not watch has no budget, and its gate lets one Machine go at a time.
+    fn join_to_reboot(&mut self, candidate @ Candidate { ctx, refresh, .. }: Candidate<'a>) -> Result<(), Note> {
+        match ctx.pool {
+            _ if !refresh.is_written() => return Err(queued(ctx)),
+            Some(_) => self.await_room(&candidate).map(|()| self.next.push(candidate))?,
+            None => self.at_once.push(candidate),
+        }
+        Ok(())
     }
 
     fn join(&mut self, candidate: Candidate<'a>, decision: &mut Decision) -> Result<(), Note> {

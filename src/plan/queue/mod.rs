@@ -15,7 +15,6 @@ use crate::plan::gate::{self, Asked, Candidate, Verdict};
 use crate::plan::input::Context;
 use crate::plan::request::Refreshes;
 use crate::plan::strategy::{self, Decision, Progress, Stage};
-use crate::view::Pool;
 
 /// The open records that nothing is being done for, in the order in which they go.
 pub fn waiting<'a>(ctx: &'a Context<'a>, refreshes: &'a Refreshes<'a>) -> Vec<Candidate<'a>> {
@@ -37,12 +36,11 @@ pub fn waiting<'a>(ctx: &'a Context<'a>, refreshes: &'a Refreshes<'a>) -> Vec<Ca
 /// Tells each waiting refresh why it waits, and starts those that need not. Returns what the pool asks of the budgets.
 pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) -> Option<Demand> {
     let mut waiting = waiting(ctx, refreshes);
-    waiting.retain(|candidate| !decision.handed_back.contains(candidate.machine.name()));
+    waiting.retain(|candidate| !decision.out_of_queue.contains(candidate.machine.name()));
     let Line { at_once, next, .. } = Line::of(ctx, waiting, decision);
-    let pool = ctx.pool?;
     for candidate in at_once {
         // One by one, so that a Node that cannot be read holds up no other.
-        start(pool, &check_nodes(&[candidate], decision), decision).ok();
+        start(&check_nodes(&[candidate], decision), decision).ok();
     }
     if next.is_empty() {
         return None;
@@ -51,7 +49,7 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) ->
     let grant = ctx.snapshot.grant.unwrap_or_default();
     let (granted, held_back) = next.split_at(grant.machines.min(next.len()));
     wait(decision, held_back, &demand.why_held_back(ctx, grant));
-    match start(pool, &check_nodes(granted, decision), decision) {
+    match start(&check_nodes(granted, decision), decision) {
         Ok(()) => Some(demand),
         Err(why) => {
             wait(decision, &next, &why);
@@ -61,9 +59,13 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) ->
 }
 
 /// Starts the first. Any that it does not take along are started by the decisions that follow.
-fn start(pool: Pool, admitted: &[Candidate], decision: &mut Decision) -> Result<(), Note> {
-    let Some(first @ &Candidate { ctx, strategy: Some(strategy), .. }) = admitted.first() else { return Ok(()) };
+fn start(admitted: &[Candidate], decision: &mut Decision) -> Result<(), Note> {
+    let Some(first @ &Candidate { ctx, .. }) = admitted.first() else { return Ok(()) };
     wait(decision, admitted, &queued(ctx));
+    let Some((pool, strategy)) = ctx.pool.zip(first.strategy) else {
+        decision.steps.extend(strategy::begin_reboot(first));
+        return Ok(());
+    };
     if strategy != Strategy::DeleteFirst && gate::versions_to_read(ctx).is_some() {
         decision.reads.versions = true;
         return Ok(());
@@ -84,6 +86,10 @@ fn start(pool: Pool, admitted: &[Candidate], decision: &mut Decision) -> Result<
 fn check_nodes<'a>(granted: &[Candidate<'a>], decision: &mut Decision) -> Vec<Candidate<'a>> {
     let (mut clear, mut is_known) = (Vec::new(), true);
     for candidate in granted {
+        if candidate.awaits_reboot {
+            clear.push(*candidate);
+            continue;
+        }
         if candidate.needs_workload_checks() {
             decision.reads.queued.insert(candidate.machine.name().to_owned());
             is_known &= candidate.view.is_some();

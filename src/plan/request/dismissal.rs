@@ -47,6 +47,15 @@ pub fn of(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machine, as
     (covers_all && !entries.is_empty()).then(|| entries.join(","))
 }
 
+/// The value for a Machine that has a record. That may be one which our cache has not yet seen deleted, so an entry goes
+/// only with its request.
+pub fn beside_a_record(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machine) -> Option<String> {
+    let stored = machine.dismissed.as_ref().filter(|_| !ctx.settings.releasing)?;
+    let possible = asks::possible(ctx, pool_annotation, machine);
+    let standing = stored.split(',').filter(|it| possible.iter().any(|(trigger, id)| entry(*trigger, id) == *it));
+    Some(Vec::from_iter(standing).join(",")).filter(|entries| !entries.is_empty())
+}
+
 /// A new value on the Machine or for the whole pool is a new request. An edit to a list that has the Machine is not.
 fn entry(trigger: Trigger, id: &str) -> String {
     match trigger {

@@ -1,9 +1,10 @@
 //! When a refresh is over, and why.
 
-use super::{Refresh, refusal, vacancy};
+use super::{Refresh, refusal, repairs, vacancy};
 use crate::api::condition::whole_seconds;
 use crate::api::keys::capi;
 use crate::api::ledger::{Ending, Ledger, Outcome};
+use crate::api::quantity::show_duration;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Trigger;
 use crate::api::strategy::StrategyChoice;
@@ -53,6 +54,10 @@ fn outcome(ctx: &Context, refresh: &mut Refresh) -> Option<(Outcome, Note)> {
     }
     if let Some(why) = withdrawal(ctx, refresh) {
         return Some((Outcome::Cancelled, why));
+    }
+    // A Machine that we cannot replace may still be mended.
+    if ctx.pool.is_some() && (machine.is_rebooting() || repairs::due_reboot(ctx, refresh, machine).is_some()) {
+        return None;
     }
     exhaustion(ctx, machine, refresh).or_else(|| refusal::of(ctx, machine, refresh)).map(|why| (Outcome::Failed, why))
 }
@@ -121,7 +126,10 @@ fn exhaustion(ctx: &Context, machine: &Machine, refresh: &Refresh) -> Option<Not
     let is_lost = ctx.serves_nothing(machine, true) || (ctx.has_invalid_policy() && machine.node_loss.is_some());
     // But one whose etcd member is well never goes without a spare, unless a health check asks.
     let needs_none = is_lost && (!machine.is_in_control_plane() || machine.fault().is_some());
-    let is_over = refresh.ledger.failures >= ctx.attempts() && !needs_none && !refresh.may_be_handed_back(machine);
+    let extra_attempts = refresh.ledger.extra_attempts.unwrap_or_default();
+    let is_over = refresh.ledger.failures >= ctx.attempts().saturating_add(extra_attempts)
+        && !needs_none
+        && !refresh.may_be_handed_back(machine);
     let last = refresh.ledger.last_failure.as_ref().filter(|_| is_over)?;
     let record = &refresh.record.meta.name;
     let may_lack_room = !ctx.is_control_plane() && refresh.wanted_strategy(ctx) != StrategyChoice::DeleteFirst;
@@ -130,8 +138,12 @@ fn exhaustion(ctx: &Context, machine: &Machine, refresh: &Refresh) -> Option<Not
         Reason::ProvisionTimeout => format!("{} ", slow_boot_hint(ctx)),
         _ => String::new(),
     };
+    let outlook = match refresh.ledger.asks.contains_key(&Trigger::HealthCheck) {
+        true => format!("It gets another after {}. ", show_duration(repairs::backoff(ctx, extra_attempts))),
+        false => String::new(),
+    };
     Some(Reason::AttemptsExhausted.note(format!(
-        "Gave up after attempt {}, and Machine {} stays. {} {advice}Mend the cause, then: kubectl refresh retry {record}",
+        "Gave up after attempt {}, and Machine {} stays. {outlook}{} {advice}Mend the cause, then: kubectl refresh retry {record}",
         refresh.ledger.failures,
         machine.name(),
         last.message,

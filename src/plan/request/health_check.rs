@@ -14,7 +14,7 @@ use crate::view::Machine;
 
 pub fn asks_for(ctx: &Context, machine: &Machine) -> bool {
     let exempted_by_user = SetBy::of(machine.skip_remediation.as_deref()) == SetBy::Others;
-    ctx.snapshot.remediations.contains(machine.name()) && !exempted_by_user && !has_recovered(ctx, machine)
+    ctx.snapshot.remediations.contains_key(machine.name()) && !exempted_by_user && !has_recovered(ctx, machine)
 }
 
 /// A check removes its request when the Machine recovers, unless it is past its threshold. Then the Machine's condition
@@ -34,7 +34,7 @@ fn has_recovered(ctx: &Context, machine: &Machine) -> bool {
 /// The write that sets or removes our `skip-remediation`, if one is due.
 pub fn skip_remediation(ctx: &Context, machine: &Arc<Machine>) -> Option<Report> {
     let overlooked = |load: &CheckLoad| load.check.targets.len().saturating_sub(load.check.healthy + load.explained);
-    let has_request = ctx.snapshot.remediations.contains(machine.name()) && !ctx.settings.releasing;
+    let has_request = ctx.snapshot.remediations.contains_key(machine.name()) && !ctx.settings.releasing;
     let mut held_up =
         ctx.snapshot.health_checks.iter().filter(|load| has_request && overlooked(load) > 0 && !load.check.halted);
     let from = match machine.skipped_check() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use strum::IntoEnumIterator;
 
-use super::{PoolAnnotation, Refresh, asks, ending, pods, refusal, vacancy};
+use super::{PoolAnnotation, Refresh, asks, ending, pods, refusal, repairs, vacancy};
 use crate::api::condition::whole_seconds;
 use crate::api::ledger::{Asks, Binding, Ending, Flaps, Ledger, Outcome, Vacancy};
 use crate::api::marks::{Retirement, SetBy};
@@ -134,6 +134,9 @@ fn update_asks(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machin
         return;
     }
     let mut asks = asks::standing(ctx, pool_annotation, machine, &refresh.ledger.asks);
+    if repairs::stands(ctx, machine, &refresh.ledger) {
+        asks.insert(Trigger::HealthCheck, String::new());
+    }
     if refresh.record.is_withdrawn {
         asks.remove(&Trigger::Campaign);
     }
@@ -166,13 +169,21 @@ fn update_asks(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machin
         refresh.ledger.asks.clone_from(&asks);
     }
     let Some(cause) = Reopening::of(ctx, machine, refresh, &asks) else { return };
-    let Ledger { failures, last_failure, flaps, .. } = refresh.ledger.clone();
+    let before = refresh.ledger.clone();
     asks.retain(|trigger, _| cause == Reopening::Afresh || !trigger.is_the_records_own());
     reopen(ctx, machine, asks, refresh);
     match cause {
         Reopening::Afresh => {}
-        Reopening::Repair => (refresh.ledger.failures, refresh.ledger.last_failure) = (failures, last_failure),
-        Reopening::NewRequest => refresh.ledger.flaps = flaps,
+        Reopening::Repair => {
+            let Ledger { failures, last_failure, reboot, sick_young, extra_attempts, .. } = before;
+            let extra_attempts = (failures + 1).checked_sub(ctx.attempts()).filter(|it| *it > 0).or(extra_attempts);
+            refresh.ledger =
+                Ledger { failures, last_failure, reboot, sick_young, extra_attempts, ..refresh.ledger.clone() };
+        }
+        Reopening::NewRequest => {
+            (refresh.ledger.flaps, refresh.ledger.bad_spells) = (before.flaps, before.bad_spells);
+            repairs::note(ctx, machine, &mut refresh.ledger);
+        }
     }
 }
 
@@ -217,7 +228,10 @@ fn outlasts_its_campaign(Refresh { record, ledger, .. }: &Refresh, asks: &Asks) 
 /// Whether we gave up for want of a spare or for the pods, refused the Machine or ran `release`, and that no longer stands in the way.
 fn can_be_repaired_now(ctx: &Context, machine: &Machine, ledger: &Ledger) -> bool {
     match ledger.ending.as_ref().filter(|_| !ledger.cancel_seen).map(|ending| ending.why.reason) {
-        Some(Reason::AttemptsExhausted) => ctx.serves_nothing(machine, true) || machine.is_in_control_plane(),
+        Some(Reason::AttemptsExhausted) => {
+            let is_due = repairs::next_attempt_at(ctx, ledger).is_some_and(|time| time <= ctx.now);
+            is_due || ctx.serves_nothing(machine, true) || machine.is_in_control_plane()
+        }
         Some(Reason::Released | Reason::PodsNotReady) => true,
         Some(reason) if refusal::is_about_the_owner(reason) => {
             machine.is_in_control_plane()
@@ -281,6 +295,7 @@ fn note_health_check(ctx: &Context, machine: &Machine, ledger: &mut Ledger) {
     if ledger.health_check.is_none() && ledger.asks.contains_key(&Trigger::HealthCheck) {
         ledger.health_check = asks::health_check_of(ctx, machine);
     }
+    repairs::note(ctx, machine, ledger);
 }
 
 fn note_settings(ctx: &Context, ledger: &mut Ledger) {
@@ -300,6 +315,9 @@ fn note_progress(ctx: &Context, refresh: &mut Refresh) {
         note_settings(ctx, ledger);
     }
     refresh.machine.inspect(|machine| pods::note(ctx, machine, ledger));
+    if let Some(reboot) = refresh.machine.and_then(|it| it.reboot.as_ref()).filter(|it| it.since >= ledger.requested) {
+        ledger.reboot = Some(reboot.note(refresh.record.machine()));
+    }
     if let Some(machine) = refresh.machine.filter(|it| it.may_be_draining()) {
         ledger.kept = machine.has_keep_hook;
     }

@@ -8,6 +8,7 @@ mod ledger;
 mod pods;
 mod pool_annotation;
 mod refusal;
+mod repairs;
 mod vacancy;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,6 +23,7 @@ pub use self::pool_annotation::{PoolAnnotation, has_unread_names};
 pub use self::refusal::{
     by_spec as spec_refusal, is_about_the_owner, of_new_record as refusal_of_new_record, template_refusal,
 };
+pub use self::repairs::{Slowdown, backoff, due_reboot, replaced_by};
 use crate::api::keys;
 use crate::api::ledger::{Asks, Ledger};
 use crate::api::reason::{Note, Reason};
@@ -54,6 +56,7 @@ pub struct Refreshes<'a> {
     pub holder: Option<&'a str>,
     /// The record whose drain has done harm, which keeps the pool's planned refreshes from going on.
     pub harmful: Option<&'a str>,
+    pub slowdown: Option<Slowdown>,
     /// Machines whose request stands and gets no record, and why. With no note, their condition must stay as it is.
     pub unrecorded: BTreeMap<&'a str, Option<Note>>,
     /// The writes that bring records and the PoolRefresh up to date.
@@ -80,6 +83,7 @@ impl<'a> Refreshes<'a> {
             let mut dismissed = None;
             if let Some(primary) = primaries.get(name) {
                 unrecorded.extend(unreadable(&ctx.snapshot.records[*primary]).map(|note| (name, Some(note))));
+                dismissed = dismissal::beside_a_record(ctx, &pool_annotation, machine);
             } else if ctx.cannot_go_back(machine) && name_taken(ctx, machine).is_none() {
                 // To delete its record has not cancelled it, and the gates need one.
                 let trigger = if machine.is_guarded() { Trigger::GuardedDelete } else { Trigger::Direct };
@@ -115,7 +119,8 @@ impl<'a> Refreshes<'a> {
         let harmful = find(&|it| it.has_done_harm() && (it.is_open() || holds_pool(ctx, it)));
         let holder = find(&|it| !it.has_done_harm() && holds_pool(ctx, it));
         let holder = holder.or_else(|| Some(&unreadable_failure(ctx)?.meta.name));
-        Self { all, pool_annotation, holder, harmful, unrecorded, writes, wants_live_read }
+        let slowdown = repairs::slowdown(ctx, &all);
+        Self { all, pool_annotation, holder, harmful, slowdown, unrecorded, writes, wants_live_read }
     }
 
     pub fn get(&self, record: &str) -> Option<&Refresh<'a>> {
@@ -142,14 +147,15 @@ impl<'a> Refreshes<'a> {
     }
 
     /// When a time in an annotation comes, a Machine gets too old or its Node counts as dead, or a record
-    /// stops waiting for a replacement or expires.
+    /// stops waiting for a replacement, gets another attempt or expires.
     pub fn alarms(&self, ctx: &Context) -> Vec<Timestamp> {
         let due =
             ctx.machines().map(|machine| machine.due).chain(ctx.pool.and_then(|pool| pool.request()).map(Due::of));
         let scheduled = due.filter_map(|due| if let Due::At(time) = due { Some(time) } else { None });
         let aged = ctx.machines().filter_map(|machine| Some(after(machine.meta.created, ctx.rules.max_machine_age?)));
         let of_record = |Refresh { ledger, machine, .. }: &Refresh| {
-            [ledger.expiry(), vacancy::deadline(ctx, ledger), machine.and_then(|machine| ctx.dead_at(machine))]
+            let dead_at = machine.and_then(|machine| ctx.dead_at(machine));
+            [ledger.expiry(), vacancy::deadline(ctx, ledger), repairs::next_attempt_at(ctx, ledger), dead_at]
         };
         scheduled.chain(aged).chain(self.all.iter().flat_map(of_record).flatten()).collect()
     }

@@ -7,7 +7,7 @@ use crate::api::pool::PoolKind;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::{
     ADMITTED, MACHINE_DELETED, MachineRefreshStatus, Phase, REPLACEMENT_READY, REPLICAS_RESTORED, SUCCEEDED,
-    WORKLOADS_MOVED, WORKLOADS_SAFE,
+    TRIED_FIRST, WORKLOADS_MOVED, WORKLOADS_SAFE,
 };
 use crate::api::strategy::Strategy;
 use crate::plan::input::Context;
@@ -79,6 +79,7 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
         (REPLICAS_RESTORED, steps.replicas_restored()),
         (SUCCEEDED, steps.succeeded()),
     ];
+    findings.splice(..0, ledger.reboot.as_ref().map(|note| (TRIED_FIRST, tried_first(note))));
     // A record that has ended under a release with no drain stays as it is.
     if before.phase.is_some_and(Phase::has_ended) && condition::find(&before.conditions, WORKLOADS_MOVED).is_none() {
         findings.retain(|(kind, _)| *kind != WORKLOADS_MOVED);
@@ -102,6 +103,7 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
         trigger: Some(ledger.trigger),
         strategy,
         health_check: ledger.health_check.clone(),
+        health_check_finding: ledger.finding.clone(),
         cluster_name: ledger.binding.as_ref().map(|binding| binding.cluster.clone()),
         machine_deployment: ledger.pool().filter(is_deployment).map(str::to_owned),
         pool: ledger.pool().filter(|key| !is_deployment(key)).map(str::to_owned),
@@ -148,7 +150,7 @@ fn news(before: &MachineRefreshStatus, findings: &[(&str, Finding)], progress: &
     let has_begun = progress.stage.is_in_flight() || before.start_time.is_some();
     let completed = findings.iter().filter(|(kind, (truth, _))| {
         has_begun
-            && ![SUCCEEDED, WORKLOADS_MOVED].contains(kind)
+            && ![TRIED_FIRST, SUCCEEDED, WORKLOADS_MOVED].contains(kind)
             && *truth == Truth::True
             && !was(kind).is_some_and(Condition::is_true)
     });
@@ -156,7 +158,14 @@ fn news(before: &MachineRefreshStatus, findings: &[(&str, Finding)], progress: &
     let is_new =
         was(SUCCEEDED).is_none_or(|c| c.reason != reason.as_str()) || before.phase != Some(progress.stage.phase());
     let is_worth_telling = is_new && !is_brief && !matches!(reason, Reason::Queued | Reason::PoolSettling);
-    completed.map(|(_, (_, note))| note.clone()).chain(is_worth_telling.then(|| progress.note.clone())).collect()
+    let tried = findings.iter().filter(|(kind, (truth, _))| {
+        *kind == TRIED_FIRST && *truth != Truth::Unknown && was(kind).is_none_or(|it| it.status != *truth)
+    });
+    tried
+        .chain(completed)
+        .map(|(_, (_, note))| note.clone())
+        .chain(is_worth_telling.then(|| progress.note.clone()))
+        .collect()
 }
 
 impl Steps<'_> {
@@ -260,6 +269,12 @@ impl Steps<'_> {
     fn not_yet(&self) -> Finding {
         (Truth::False, self.progress.note.clone())
     }
+}
+
+fn tried_first(note: &Note) -> Finding {
+    let truth =
+        if note.reason == Reason::Rebooting { Truth::Unknown } else { (note.reason == Reason::Recovered).into() };
+    (truth, note.clone())
 }
 
 fn holds(reason: Reason, message: String) -> Finding {

@@ -114,9 +114,15 @@ fn finding(ctx: &Context, refresh: &Refresh, stage: Stage, previous: Option<&Con
     // The drain empties the Node, and the warning must outlast that.
     let has_warned = was(Reason::NotFenced)
         || (not_fenced.is_none()
-            && [Reason::ProtectedPodEvicted, Reason::BudgetMayBlockDrain, Reason::SoleReplica, Reason::BarePod]
-                .into_iter()
-                .any(was));
+            && [
+                Reason::ProtectedPodEvicted,
+                Reason::BudgetMayBlockDrain,
+                Reason::SoleReplica,
+                Reason::BarePod,
+                Reason::NewNodeUnproven,
+            ]
+            .into_iter()
+            .any(was));
     let has_lost_node = old.is_none() && previous.is_some();
     if view.is_none()
         || (old.is_none() && ctx.running_since().is_none())
@@ -125,7 +131,7 @@ fn finding(ctx: &Context, refresh: &Refresh, stage: Stage, previous: Option<&Con
     {
         return None;
     }
-    let mut warnings = Vec::from_iter(not_fenced);
+    let mut warnings = Vec::from_iter(not_fenced.into_iter().chain(gate::new_node_warning(ctx, machine)));
     // The drain may end such a pod before we look again, so the warning comes as soon as it is certain.
     let is_out_of_time =
         refresh.ledger.protected_since.is_some_and(|since| ctx.is_over(since, ctx.rules.protected_pods_timeout));

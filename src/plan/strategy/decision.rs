@@ -39,8 +39,8 @@ pub struct Decision {
     pub steps: Vec<Step>,
     /// By the name of the flagged Machine.
     pub progress: BTreeMap<String, Progress>,
-    /// The Machines that are left to their owner's remediation, and so are in no queue.
-    pub handed_back: BTreeSet<String>,
+    /// The Machines that are left to their owner's remediation or to a reboot, and so are in no queue.
+    pub out_of_queue: BTreeSet<String>,
     /// What is wrong with the pool as a whole, if only a person can mend it.
     pub stuck: Option<Note>,
     pub reads: Reads,

@@ -5,6 +5,9 @@
 //!              └─▶ Cluster API has deleted it, or it serves nothing ─────────▶ remove the hook
 //! ```
 //!
+//! A Machine with a [reboot](super::reboot) has the hook too, since its remediator may have it deleted. Nobody has chosen
+//! to give up its data, so that is checked before the drain.
+//!
 //! Nothing says who has deleted a Machine. A scale-down or a rollout shows in its set, which then has one too many.
 
 use std::sync::Arc;
@@ -27,19 +30,31 @@ use crate::view::Machine;
 /// Whether the pool's Machines should have the hook. `None` while the policy is invalid, so the hooks stay as they are.
 /// Never under `DeleteFirst`, which says that there is no room for a spare.
 fn is_wanted(ctx: &Context) -> Option<bool> {
-    let is_possible =
-        ctx.can_make_spares() && !ctx.is_control_plane() && !ctx.pool_is_deleting() && !ctx.settings.releasing;
-    match is_possible && ctx.has_invalid_policy() {
+    match can_replace_first(ctx) && ctx.has_invalid_policy() {
         true => None,
-        false => Some(is_possible && ctx.rules.guard_deletes && ctx.rules.strategy != StrategyChoice::DeleteFirst),
+        false => Some(can_replace_first(ctx) && ctx.rules.guard_deletes),
     }
+}
+
+fn can_replace_first(ctx: &Context) -> bool {
+    let has_room = ctx.rules.strategy != StrategyChoice::DeleteFirst || ctx.has_invalid_policy();
+    has_room && ctx.can_make_spares() && !ctx.is_control_plane() && !ctx.pool_is_deleting() && !ctx.settings.releasing
+}
+
+/// Whether a remediator may be what has had it deleted, and not its owner or `release`.
+fn is_given_up(ctx: &Context, machine: &Machine) -> bool {
+    let all_go = ctx.cluster_is_deleting() || (ctx.pool_is_deleting() && !machine.is_in_control_plane());
+    machine.reboot.is_some() && !all_go && !ctx.settings.releasing
 }
 
 /// The writes that give each Machine the hook, or take it off.
 pub fn marks(ctx: &Context) -> Vec<Report> {
-    let Some(on) = is_wanted(ctx) else { return Vec::new() };
-    let due = ctx.machines().filter(|it| !it.is_deleting() && it.has_guard != on && !(on && it.is_marked()));
-    due.map(|machine| Report::MarkMachine { machine: machine.clone(), mark: MachineMark::Guard(on) }).collect()
+    let mark = |machine: &Arc<Machine>| {
+        let on = if machine.reboot.is_some() { true } else { is_wanted(ctx)? };
+        let is_due = !machine.is_deleting() && machine.has_guard != on && !(on && machine.is_marked());
+        is_due.then(|| Report::MarkMachine { machine: machine.clone(), mark: MachineMark::Guard(on) })
+    };
+    ctx.machines().filter_map(mark).collect()
 }
 
 /// For each Machine that has just been deleted: begins an attempt, or lets it pass. These steps go before any other,
@@ -49,7 +64,8 @@ pub fn admit(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
         // Its replacement would be taken for its own, and the attempt that it was made for would be left with none.
         let may_be_spare = ctx.is_spare(machine) || is_new_to(oldest_baseline(ctx.machines()), machine);
         let is_ours = machine.retirement.is_some() || machine.attempt.is_some() || may_be_spare;
-        if is_ours || !has_something_to_protect(ctx, machine) || is_surplus(ctx, machine) {
+        if is_ours || !(has_something_to_protect(ctx, machine) || is_given_up(ctx, machine)) || is_surplus(ctx, machine)
+        {
             return Step::LiftGuard { machine: machine.clone(), retirement: None, keep: false };
         }
         let record = refreshes.primary_for(machine.name()).map_or(machine.name(), |it| &it.record.meta.name);
@@ -66,14 +82,17 @@ pub fn admit(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
     decision.steps.splice(..0, steps);
 }
 
-/// A Machine that a health check has failed is one that Cluster API remediates.
+/// A Machine that a health check has failed is one that Cluster API remediates, unless that check has asked us.
 fn has_something_to_protect(ctx: &Context, machine: &Machine) -> bool {
+    if machine.reboot.is_some() {
+        return can_replace_first(ctx) && !ctx.serves_nothing(machine, false);
+    }
     is_wanted(ctx) != Some(false) && machine.node_ready.is_true() && machine.health_check != Truth::False
 }
 
 /// A set that has too many Machines counts those that are being deleted as the ones to go, the earliest first.
 fn is_surplus(ctx: &Context, machine: &Arc<Machine>) -> bool {
-    let Some(set) = ctx.set_of(machine) else { return true };
+    let Some(set) = ctx.set_of(machine) else { return machine.reboot.is_none() };
     let all = Vec::from_iter(ctx.machines_of(&set.meta.name));
     let turn = |it: &Machine| (it.has_guard, it.deleting_since, it.meta.name.clone());
     let ahead = all.iter().filter(|it| it.is_deleting() && !it.is_guarded() && turn(it) < turn(machine)).count();
@@ -109,13 +128,15 @@ impl Method for Guard {
             None => Verdict::wait(Reason::WaitingForReplacement.note("The new Machine is not Available.")),
         };
         if let Verdict::Wait(Wait { why, .. }) = &mut verdict {
-            let limit = show_duration(stored.timeout);
-            why.message.insert_str(
-                0,
-                &format!("Machine {name} is deleted, and guardDeletes holds its drain for up to {limit}. "),
-            );
+            let (limit, by) =
+                (show_duration(stored.timeout), machine.reboot.as_ref().map_or("guardDeletes", |_| "tryFirst"));
+            why.message
+                .insert_str(0, &format!("Machine {name} is deleted, and {by} holds its drain for up to {limit}. "));
         }
-        verdict
+        match verdict {
+            Verdict::Pass if is_given_up(ctx, machine) => gate::before_a_spare_goes(ctx, machine),
+            verdict => verdict,
+        }
     }
 
     fn let_go(&self, it: &Running, _: &mut Decision) -> Option<NextStep> {

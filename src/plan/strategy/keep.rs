@@ -40,6 +40,8 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
             _ if is_noted && !machine.is_deleting() => Some(Step::Delete { machine }),
             _ if !machine.may_be_draining() || !machine.has_keep_hook => None,
             _ if is_in_the_way && ctx.snapshot.cluster.is_some() => Some(Step::Discard { machine }),
+            // It keeps the place of the Machine that it was made for, until that is back.
+            _ if machine.has_our_finalizer() && !machine.is_marked_as_flagged() => None,
             // If a move loses its deletion time, only the mark says that it was going.
             Some(_) if machine.set().is_some() => {
                 owners::detach(ctx, &machine, None, machine.retirement.is_none().then_some(Retirement::NoSpare))

@@ -13,6 +13,7 @@ mod lifecycle;
 mod long_drain;
 mod method;
 mod owners;
+mod reboot;
 mod retire;
 mod running;
 mod surge;
@@ -23,6 +24,7 @@ use jiff::SignedDuration;
 pub use self::choice::{choose, preferred};
 pub use self::decision::{Decision, Progress, Stage};
 use self::method::Method;
+pub use self::reboot::begin as begin_reboot;
 pub use self::retire::awaits;
 use self::running::Running;
 use crate::api::marks::SetBy;
@@ -56,13 +58,15 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes) -> Decision {
     };
     for (machine, stored) in ctx.machines().filter_map(|machine| Some((machine, machine.readable_attempt()?))) {
         let method: &dyn Method = match stored.strategy {
-            _ if machine.is_in_control_plane() => &control_plane::ControlPlane,
+            Strategy::Surge if machine.is_in_control_plane() => &control_plane::ControlPlane,
             _ if machine.is_guarded() => &guard::Guard,
+            _ if machine.is_in_control_plane() => &control_plane::ControlPlane,
             Strategy::DeleteFirst => &delete_first::DeleteFirst,
             Strategy::Detach | Strategy::Surge => &detach::Detach,
         };
         lifecycle::advance(method, &Running::new(ctx, refreshes, machine, stored), &mut decision);
     }
+    reboot::advance(ctx, refreshes, &mut decision);
     control_plane::hand_back::advance(ctx, refreshes, &mut decision);
     if !ctx.cluster_is_paused() {
         // First, since another step may remove the proof that the remediation was our doing.

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use jiff::SignedDuration;
+
 use super::next_to_go;
 use crate::api::policy::LocalVolumes;
 use crate::plan::input::Context;
@@ -16,6 +18,8 @@ const MAX_DEPARTING: usize = 32;
 const MAX_MARKED: usize = 32;
 /// How many Nodes a new one is compared with besides the old one, so that a large pool costs no more than a small one.
 const PEERS: usize = 3;
+/// A new Node mostly has its DaemonSet pods after this time, so only then do we ask why it has not.
+const TO_PLACE_DAEMONS: SignedDuration = SignedDuration::from_secs(5);
 
 /// What is to be watched until the next plan.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -54,6 +58,10 @@ impl WatchList {
                 if has_spares {
                     focus.peers.extend(peers(ctx, machine).iter().filter_map(|peer| peer.node.clone()));
                     focus.all_nodes |= needs_node_zones(ctx, machine);
+                    let spare =
+                        ctx.spares.assigned_to(machine.name()).filter(|it| it.is_serving() && ctx.is_sick(machine));
+                    focus.unplaced_daemons |=
+                        spare.is_some_and(|it| ctx.is_over(it.node_ready.since, TO_PLACE_DAEMONS));
                 }
                 // They stay read, or the gate that has asked would pass and ask in turns.
                 focus.all_nodes |= reads.all_nodes || ctx.workload().is_some_and(|view| view.focus.all_nodes);

@@ -8,8 +8,12 @@ use jiff::Timestamp;
 use crate::api::attempt::Attempt;
 use crate::api::claim::Claim;
 use crate::api::marks::Retirement;
+use crate::api::reboot::Reboot;
 use crate::plan::input::StepId;
-use crate::view::{ControlPlane, InfrastructureMachine, Kind, Machine, MachineDeployment, MachineSet, Meta, Object};
+use crate::view::{
+    ControlPlane, InfrastructureMachine, Kind, Machine, MachineDeployment, MachineSet, Meta, Object, ProviderRequest,
+    RequestTemplate,
+};
 
 /// It applies only to the very version of the object that it holds.
 #[derive(Clone, Debug, strum::IntoStaticStr, strum::EnumDiscriminants)]
@@ -140,6 +144,21 @@ pub enum Step {
     EndRemediation {
         control_plane: Arc<ControlPlane>,
     },
+    /// Stores, changes or removes the reboot. A new one comes with the guard's hook.
+    NoteReboot {
+        machine: Arc<Machine>,
+        reboot: Option<Reboot>,
+    },
+    /// Creates the other provider's request. No version guards that.
+    AskRemediator {
+        machine: Arc<Machine>,
+        template: RequestTemplate,
+    },
+    /// Deletes that request, and leaves its finalizers to their owner.
+    DismissRemediator {
+        machine: Arc<Machine>,
+        request: ProviderRequest,
+    },
     /// Sets or removes our `handed-back` annotation.
     NoteHandBack {
         machine: Arc<Machine>,
@@ -196,6 +215,9 @@ impl Step {
             | Self::SetClonedFrom { machine, .. }
             | Self::NoteHandBack { machine, .. }
             | Self::HandBack { machine, .. }
+            | Self::NoteReboot { machine, .. }
+            | Self::AskRemediator { machine, .. }
+            | Self::DismissRemediator { machine, .. }
             | Self::TakeBack { machine }
             | Self::AmendAttempt { machine, .. }
             | Self::EndAttempt { machine }
@@ -216,11 +238,17 @@ impl Step {
         StepId { object: self.object().1.name.clone(), step }
     }
 
+    /// Whether it writes to an object of a provider's, and not to [`Self::object`].
+    pub fn is_for_a_provider(&self) -> bool {
+        matches!(self, Self::SetClonedFrom { .. } | Self::AskRemediator { .. } | Self::DismissRemediator { .. })
+    }
+
     /// How many refreshes it starts.
     pub fn starts(&self) -> usize {
         match self {
             Self::Claim { claim, .. } => claim.targets.len(),
             Self::Begin { .. } => 1,
+            Self::NoteReboot { machine, .. } => machine.reboot.is_none().into(),
             _ => 0,
         }
     }
@@ -289,6 +317,14 @@ impl Step {
             }
             Self::SetClonedFrom { .. } => format!("change the template's name on the infrastructure of Machine {name}"),
             Self::EndRemediation { .. } => format!("let KubeadmControlPlane {name} remediate again"),
+            Self::NoteReboot { reboot: None, .. } => format!("remove the reboot from Machine {name}"),
+            Self::NoteReboot { .. } if self.starts() > 0 => format!("begin a reboot of Machine {name}"),
+            Self::NoteReboot { reboot: Some(Reboot { ending: Some(why), .. }), .. } => {
+                format!("end the reboot of Machine {name} ({})", why.reason)
+            }
+            Self::NoteReboot { .. } => format!("update the reboot of Machine {name}"),
+            Self::AskRemediator { template, .. } => format!("create {} {name}", template.kind),
+            Self::DismissRemediator { .. } => format!("delete the request to reboot Machine {name}"),
             Self::NoteHandBack { is_handed_back: true, .. } => format!("note that Machine {name} is handed back"),
             Self::NoteHandBack { .. } => format!("remove the note that Machine {name} is handed back"),
             Self::HandBack { .. } => format!("ask the owner of Machine {name} to remediate it"),

@@ -143,7 +143,7 @@ fn mark_fault(session: &Session, snapshot: Snapshot) -> Option<String> {
         Next::Step(Step::Begin { .. } | Step::Detach { .. } | Step::EndRemediation { .. }) => return None,
         Next::Step(Step::HandBack { .. } | Step::NoteHandBack { is_handed_back: true, .. }) => return None,
         // A controller whose flags we cannot see may have a cause to hand it back.
-        Next::Step(Step::TakeBack { machine }) if requests.contains(machine.name()) => return None,
+        Next::Step(Step::TakeBack { machine }) if requests.contains_key(machine.name()) => return None,
         // Nothing is in flight, so any other step is one that removes a mark.
         Next::Step(step) => step.describe(),
         _ => plan.reports.iter().find_map(|report| match report {

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::{Write, on, patch};
 use crate::api::condition::Truth;
+use crate::sim::remediator::try_first;
 use crate::sim::{Millis, SECOND, Who, World, millis, named};
 use crate::view::{HealthCheck, Kind, Machine, Remediation};
 
@@ -69,7 +70,8 @@ impl World {
 fn create_request(machine: &Arc<Machine>) -> Write {
     on(machine, |world, machine| {
         if !world.api.remediations.contains_key(machine.name()) {
-            world.create(Who::Capi, Remediation { meta: named(machine.name()) });
+            let try_first = world.limits.tries_first.then(try_first);
+            world.create(Who::Capi, Remediation { meta: named(machine.name()), try_first });
         }
     })
 }

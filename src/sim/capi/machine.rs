@@ -5,7 +5,10 @@ use std::sync::Arc;
 use super::{Write, on, patch, set_condition};
 use crate::api::condition::Truth;
 use crate::api::pool::PoolKind;
-use crate::sim::{SECOND, Safeguard, Vm, Who, World, cluster_of, millis, name_of, named, revision, set_finalizer};
+use crate::sim::setup::DYING_FOR;
+use crate::sim::{
+    Millis, SECOND, Safeguard, Vm, Who, World, cluster_of, millis, name_of, named, revision, set_finalizer,
+};
 use crate::view::{ConditionStatus, Kind, Machine, NodeLoss, Owner};
 
 pub const FINALIZER: &str = "machine.cluster.x-k8s.io";
@@ -43,6 +46,9 @@ impl World {
                 ..Vm::default()
             },
         );
+        if let Some(time) = boots_at.filter(|time| self.limits.has_dying_vms && (1..DYING_FOR).contains(time)) {
+            self.fail_young(&name, time);
+        }
         Machine {
             meta: named(&name),
             cluster: cluster_of(&pool).to_owned(),
@@ -53,6 +59,20 @@ impl World {
             finalizers: vec![FINALIZER.to_owned()],
             ..machine
         }
+    }
+
+    fn fail_young(&mut self, name: &str, boots_at: Millis) {
+        let (name, serial) = (name.to_owned(), self.version);
+        let delay = boots_at - self.clock.now + self.rng.i64(SECOND..25 * SECOND);
+        self.after(delay, move |world| {
+            let vm = world.vm(&name);
+            if vm.serial == serial && vm.boots_at == Some(boots_at) {
+                vm.failure = vm.failure.or(Some(Truth::False));
+                world.say("", || format!("the Node of {name} falls sick young"));
+                world.wake_all();
+                world.report_node_health();
+            }
+        });
     }
 
     pub(super) fn reconcile_machine(&mut self, machine: &Arc<Machine>) -> Option<Write> {

@@ -62,6 +62,7 @@ impl World {
     /// Its owner then deletes it with no spare.
     pub(super) fn judge_hand_back(&mut self, machine: &Machine, sender: Sender) {
         let name = machine.name();
+        self.judge_boot(machine);
         let is_asked_for = self.api.remediations.contains_key(name);
         let is_about_it = |it: &&Arc<MachineRefresh>| it.machine() == name && self.is_about_its_present_vm(it);
         let mut records = self.api.records.values().filter(is_about_it).peekable();

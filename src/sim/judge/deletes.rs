@@ -98,6 +98,7 @@ impl World {
             self.broke("the outage brake is ignored", format!("we delete {name} with no spare"));
         }
         self.judge_holds(machine, sender);
+        self.judge_boot(machine);
         if let Some(Retirement::ReplacedBy(spare)) = &machine.retirement {
             self.judge.replaced.insert(spare.clone(), name.to_owned());
         }
@@ -189,6 +190,7 @@ impl World {
         let is_asked_for = machine.request.is_some()
             || self.judge.asked_by_hand.contains(name)
             || self.api.remediations.contains_key(name)
+            || self.keeps_relapsing(machine)
             || pool_refresh.is_some_and(|pool_refresh| pool_refresh.spec.machines.contains(name))
             || (self.limits.has_max_age && self.was_old(machine));
         let is_asked_for = is_asked_for && !self.judge.cancelled_at.contains_key(name);

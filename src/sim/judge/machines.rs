@@ -12,6 +12,7 @@ impl World {
         if self.api.pools.get(pool).is_none_or(|pool| pool.meta.deleting) {
             return;
         }
+        self.judge_cost(pool);
         let replaces_one_in_lowered_set =
             self.api.machines_of(pool).any(|it| !it.is_deleting() && self.is_in_lowered_set(it));
         // A Machine has returned to an empty place, and the set has not seen that.
@@ -22,6 +23,9 @@ impl World {
         let history = self.history(pool);
         history.spares.insert(machine.to_owned());
         history.created_at = version;
+        if history.lowered_early.get(&set.meta.name) > Some(&0) {
+            history.missed.insert(machine.to_owned());
+        }
         if history.may_create > 0 {
             history.may_create -= 1;
         } else if let Some(race) = history.excused_creations.pop() {

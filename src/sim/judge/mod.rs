@@ -4,6 +4,7 @@
 //! - [`machines`]: each Machine that Cluster API makes or deletes.
 //! - [`control_plane`]: the same for a control plane, and what it is left with.
 //! - [`holds`]: closed gates, the brakes, `keep` and `guardDeletes`.
+//! - [`repairs`]: reboots, and what repairs may cost.
 //! - [`workloads`]: what our writes mean for the pods.
 //! - [`moves`]: whether the pods run elsewhere when their Machine goes.
 //! - [`rest`] and [`progress`]: what is left once nothing more happens.
@@ -16,6 +17,7 @@ mod machines;
 mod moves;
 mod progress;
 mod races;
+mod repairs;
 mod rest;
 mod starts;
 mod steps;
@@ -254,7 +256,10 @@ impl World {
                     self.judge.cancelled_at.insert(name.to_owned(), self.version);
                 }
             }
-            (None, Some(Object::Remediation(_))) => self.note_request(),
+            (None, Some(Object::Remediation(new))) => {
+                self.vm(&new.meta.name).bad_spells += 1;
+                self.note_request();
+            }
             (old, Some(Object::MachineRefresh(new))) => self.record_changed(old, new),
             _ => {}
         }

@@ -99,7 +99,7 @@ impl World {
         match reason {
             Reason::PolicyPaused | Reason::PolicyInvalid => self.limits.starts_nothing(),
             Reason::ClusterPaused => self.api.is_paused(cluster),
-            Reason::ContactLost => !self.api.is_in_contact(cluster),
+            Reason::ContactLost | Reason::Rebooting => !self.api.is_in_contact(cluster),
             Reason::PoolPaused => self.is_paused_by_others(pool) || machines().any(|machine| machine.paused),
             Reason::PoolDeleting => pool.meta.deleting || self.api.clusters[cluster].meta.deleting,
             Reason::PoolHeld => {
@@ -156,7 +156,13 @@ impl World {
     /// Under `OnDelete`, a Machine that nobody asks for any more, and whose set has no place for it.
     pub(super) fn stays_outside(&self, machine: &Machine) -> bool {
         let pool = self.api.deployments.get(machine.pool().unwrap());
-        pool.is_some_and(|pool| pool.on_delete && self.cannot_go_back(pool, machine) && !self.is_flagged(pool, machine))
+        // Whoever made a second record was told that it asks for nothing.
+        let is_refused = |it: &Arc<MachineRefresh>| {
+            let ending = it.status.conditions.last();
+            it.machine() == machine.name() && ending.is_some_and(|it| it.reason == Reason::AlreadyRequested.as_str())
+        };
+        let is_wanted = |pool| self.is_flagged(pool, machine) && !self.api.records.values().any(is_refused);
+        pool.is_some_and(|pool| pool.on_delete && self.cannot_go_back(pool, machine) && !is_wanted(pool))
     }
 
     pub(super) fn is_waiting(&self, record: &str) -> bool {
@@ -200,7 +206,8 @@ impl World {
             |it: &Machine| it.is_deleting() || self.is_rightly_set_aside(it) || (is_revived(it) && awaits_set(it));
         let is_clean = pool.pause != SetBy::Us
             && self.api.sets_of(name).all(|set| set.surge.is_none() && !set.is_voided && set.pause != SetBy::Us)
-            && machines().all(|it| !it.has_our_finalizer() && (!it.is_marked() || may_be_marked(it)))
+            && machines().all(|it| !it.has_our_finalizer() || (awaits_set(it) && self.has_attempts(name)))
+            && machines().all(|it| !it.is_marked() || may_be_marked(it))
             && machines().all(|it| !it.is_surplus || it.is_marked() || may_be_first(it));
         require(is_clean || pool.pause == SetBy::Others, "a mark is left", || format!("in {name}"))?;
 
@@ -241,8 +248,11 @@ impl World {
         if self.api.is_paused(&machine.cluster) {
             return Ok(());
         }
+        self.reboot_at_rest(machine)?;
         if machine.is_deleting() {
-            let is_held_up = machine.has_guard && self.api.is_in_contact(&machine.cluster);
+            let has_data =
+                machine.reboot.is_some() && self.is_true_of_workloads(Reason::LocalVolume, machine) == Some(true);
+            let is_held_up = machine.has_guard && self.api.is_in_contact(&machine.cluster) && !has_data;
             return require(!is_held_up, "a mark is left", || format!("{name} is guarded"));
         }
         let is_asked_to_keep =

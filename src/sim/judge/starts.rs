@@ -74,6 +74,11 @@ impl World {
         }
     }
 
+    /// For a reboot that has ended. What follows is a start of its own, or a guarded delete.
+    pub(super) fn forget_start(&mut self, machine: Option<&str>) {
+        machine.and_then(|it| self.judge.starts.get_mut(it)).into_iter().for_each(|start| start.counts = false);
+    }
+
     pub(super) fn started_at(&self, machine: &str) -> Millis {
         self.judge.starts.get(machine).map_or(0, |start| start.at)
     }
@@ -82,6 +87,7 @@ impl World {
         // A first step comes from the cache, which may be this far behind.
         let was_just_sick = |at: &Millis| self.clock.now <= at + 20 * SECOND;
         machine.is_sick()
+            || self.keeps_relapsing(machine)
             || self.judge.recovered_at.get(machine.name()).is_some_and(was_just_sick)
             || self.api.remediations.contains_key(machine.name())
     }
@@ -124,14 +130,15 @@ impl World {
             |name: &str| is_stopped || resumed_at.is_some_and(|at| at + LONGEST_DELAY >= self.started_at(name));
         let is_recent = |time: Timestamp| !for_a_repair || millis(time) + 30 * SECOND > self.clock.now;
         let moves = |it: &Target| !for_a_repair || (it.clock == Default::default() && it.dropped.is_none());
-        let is_detached = |name: &str| self.api.machines.get(name).is_some_and(|it| it.is_detached());
+        let is_rolling_back = |name: &str| self.api.machines.get(name).is_some_and(|it| it.attempt.is_some());
         let claimed = pool.readable_claim().into_iter().flat_map(|claim| &claim.targets).filter(|it| moves(it));
         let by_machine = self.api.machines_of(&pool.meta.name).filter_map(|machine| {
             let flagged = match (&machine.retirement, machine.readable_attempt()) {
-                (Some(Retirement::SpareFor(flagged)), _) if for_a_repair && is_detached(flagged) => return None,
+                (Some(Retirement::SpareFor(flagged)), _) if for_a_repair && is_rolling_back(flagged) => return None,
                 _ if for_a_repair && machine.is_set_aside() => return None,
                 (Some(Retirement::SpareFor(flagged)), _) => flagged,
                 (_, Some(attempt)) => moves(&attempt.target).then_some(machine.name())?,
+                (None, None) if machine.is_rebooting() => machine.name(),
                 (retirement, None) => retirement.as_ref().map(|_| machine.name())?,
             };
             machine.deleting_since.is_none_or(is_recent).then_some(flagged)

@@ -26,6 +26,10 @@ impl World {
             Step::Discard { machine } => self.judge_discard(machine),
             Step::LiftHold { machine, retirement } => self.judge_lift(machine, retirement.as_ref(), sender),
             Step::HandBack { machine, .. } => self.judge_hand_back(machine, sender),
+            Step::NoteReboot { machine, reboot } => self.judge_reboot(machine, reboot.as_ref(), sender),
+            Step::LiftGuard { machine, retirement: Some(how), .. } => {
+                self.judge_drain_after_reboot(machine, how, sender)
+            }
             Step::Claim { claim, .. } => {
                 let (pool, version) = (self.api.pools[name].clone(), self.version + 1);
                 if pool.pause != SetBy::Nobody || pool.claim.is_some() {
@@ -110,7 +114,11 @@ impl World {
             self.broke("a paused Cluster is touched", format!("{name} is detached"));
         }
         if !self.api.machines_of(pool).any(|it| it.is_detached() && !it.may_be_draining()) {
-            let is_new = |it: &&Arc<Machine>| self.vms[it.name()].serial >= sender.read_from;
+            // An earlier attempt's spare may still wait for its set to delete it.
+            let spares = &self.judge.histories[pool].spares;
+            let is_new = |it: &&Arc<Machine>| {
+                self.vms[it.name()].serial >= sender.read_from || (it.is_surplus && spares.contains(it.name()))
+            };
             let new = Vec::from_iter(self.api.machines_of(pool).filter(is_new).map(|it| it.name().to_owned()));
             // The last detached Machine may have been deleted only after our read.
             if self.race_began(Race::LateLoss, pool) <= sender.read_from {

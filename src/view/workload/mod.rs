@@ -50,6 +50,8 @@ pub struct Focus {
     pub attachments: bool,
     /// Whether every Node matters, as where Machines report no zone, or a pod does not fit on the new Node.
     pub all_nodes: bool,
+    /// Whether the DaemonSet pods that have no Node matter, since a new Node is slow to get its own.
+    pub unplaced_daemons: bool,
 }
 
 impl Focus {

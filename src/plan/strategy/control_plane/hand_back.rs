@@ -14,11 +14,11 @@ use crate::api::reason::{Note, Reason};
 use crate::api::strategy::StrategyChoice;
 use crate::plan::gate::{self, Asked, Candidate, Verdict};
 use crate::plan::input::Context;
-use crate::plan::request::{Refresh, Refreshes, health_check_asks};
+use crate::plan::request::{Refresh, Refreshes, due_reboot, health_check_asks};
 use crate::plan::strategy::{Decision, Progress, Stage};
 use crate::plan::workload::{NodeToDrain, how_to_skip_checks, watch_list};
 use crate::plan::write::Step;
-use crate::view::{Machine, OwnerRemediation};
+use crate::view::{Kind, Machine, OwnerRemediation};
 
 /// How long a repair waits for a control plane that is busy with something of its own.
 const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
@@ -40,7 +40,7 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
             }
             None if machine.is_handed_back => {
                 decision.steps.push(take_back(machine, state));
-                decision.handed_back.insert(machine.name().to_owned());
+                decision.out_of_queue.insert(machine.name().to_owned());
             }
             None => {}
         }
@@ -61,6 +61,14 @@ fn cause(ctx: &Context, refreshes: &Refreshes, machine: &Arc<Machine>, decision:
     }
     let is_to_be_kept = refresh.is_some_and(|it| it.spec().keeps());
     if is_cancelled || is_paused || is_to_be_kept || ctx.settings.releasing || !machine.is_in_control_plane() {
+        return None;
+    }
+    if machine.is_rebooting() || refresh.is_some_and(|it| due_reboot(ctx, it, machine).is_some()) {
+        return None;
+    }
+    // Its record is about to be made, and then tells whether a reboot comes first.
+    let may_reboot = ctx.snapshot.remediations.get(name).is_some_and(|request| request.try_first.is_some());
+    if may_reboot && refresh.is_none() && ctx.refusal(Kind::MachineRefresh, name).is_none() {
         return None;
     }
     // Its deletion would be denied, and its control plane would try nothing else, not even to delete the spare.
@@ -171,7 +179,7 @@ fn given_up(
 }
 
 fn hand_back(ctx: &Context, machine: &Arc<Machine>) -> Option<Step> {
-    let is_found_well = machine.health_check == Truth::True && !ctx.snapshot.remediations.contains(machine.name());
+    let is_found_well = machine.health_check == Truth::True && !ctx.snapshot.remediations.contains_key(machine.name());
     let ours = is_found_well.then(|| keys::SKIPPED_WHILE_HANDED_BACK.to_owned());
     let (machine, skip_remediation) = (machine.clone(), machine.skip_remediation.clone().or(ours));
     let is_noted = machine.is_handed_back && machine.skip_remediation == skip_remediation;
@@ -224,5 +232,5 @@ fn tell(decision: &mut Decision, machine: &Machine, note: Note) {
     let name = machine.name().to_owned();
     let progress = decision.progress.entry(name.clone()).or_insert_with(|| Progress::new(Stage::Pending, note.clone()));
     progress.note = note;
-    decision.handed_back.insert(name);
+    decision.out_of_queue.insert(name);
 }

@@ -54,6 +54,6 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes, pool: &Arc<MachineDeploymen
     let (batch, mut decision) = (Batch::new(ctx, refreshes, pool, claim, &attempts), Decision::default());
     let next = next_step(&batch, &mut decision);
     batch.report(next, &mut decision);
-    decision.alarms.extend(lower::alarms(ctx));
+    decision.alarms.extend(lower::alarms(ctx).into_iter().chain(raise::marks_cached_at(&batch)));
     decision
 }

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::claim::{await_steady, replicas_by_set};
 use super::{Batch, NextStep};
 use crate::api::claim::Claim;
+use crate::api::condition::Truth;
 use crate::api::reason::{Note, Reason};
 use crate::plan::gate::{self, Asked, Verdict};
+use crate::plan::strategy::CACHED_WITHIN;
 use crate::plan::write::Step;
-use crate::view::MachineSet;
+use crate::view::{Machine, MachineSet};
 
 /// For a set without our surge mark. `None` if the pool is to be released: it has been raised and
 /// lowered already, or will not be raised.
@@ -24,12 +28,26 @@ pub fn raise(batch @ Batch { ctx, pool, claim, .. }: &Batch, set: &Arc<MachineSe
     } else if !is_as_claimed(batch) {
         // Nothing has been spent yet, so any doubt releases the pool.
         prevent_late_raise(batch, set)?
+    } else if marks_cached_at(batch).is_some_and(|time| time > ctx.now) {
+        let message = "Waits a moment, so that Cluster API knows which Machine should go if our pause is lifted.";
+        return Some(Err(Reason::PausingPool.note(message)));
     } else if claim.set_version != Some(set.meta.version) {
         Step::Amend { pool: (*pool).clone(), claim: Claim { set_version: Some(set.meta.version), ..(*claim).clone() } }
     } else {
         Step::Scale { set: set.clone(), replicas, surge: Some(ctx.now) }
     };
     Some(await_pause(batch).map(|()| step))
+}
+
+/// A set sees its new Machine, and so our earlier marks, before it acts again. But it is the old set that an `OnDelete`
+/// pool lowers, and nothing shows what that one has seen. A sick Machine is its choice without a mark.
+pub fn marks_cached_at(batch @ Batch { ctx, claim, .. }: &Batch) -> Option<Timestamp> {
+    let has_a_choice = |machine: &Machine| {
+        let is_elsewhere = |set: &str| set != claim.set && ctx.size_of(set) > claim.targets.len();
+        machine.set().is_some_and(is_elsewhere) && machine.health_check != Truth::False
+    };
+    let since = ctx.settings.started_at.map_or(claim.since, |time| time.max(claim.since));
+    batch.waiting().any(|(it, _)| has_a_choice(it.machine)).then(|| ctx.deadline(since, CACHED_WITHIN))
 }
 
 /// A raise that we gave up on may still land, and must not after the release. Any write to the set makes it fail its

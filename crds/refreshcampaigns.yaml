@@ -60,6 +60,25 @@ spec:
           spec:
             description: Which Machines to refresh, and at what pace.
             properties:
+              approvedBy:
+                description: Who has set approvedStage, for the report.
+                nullable: true
+                properties:
+                  stage:
+                    description: >-
+                      The stage that they have approved, so that the approval of another is not taken
+                      for theirs.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  user:
+                    description: "Their user name. It is their own word: the audit log has the proof."
+                    maxLength: 256
+                    type: string
+                required:
+                - stage
+                - user
+                type: object
               approvedStage:
                 description: >-
                   The number of the one stage that is approved. Stages count from 1, and each
@@ -428,8 +447,8 @@ spec:
                 type: integer
               conditions:
                 description: >-
-                  Succeeded is Unknown until it ends, and True only if no target is left and no
-                  Machine was left out.
+                  Succeeded is Unknown until it ends, and True only if every Machine that matched
+                  is gone.
                 items:
                   description: One aspect of an object's state, in the shape of `metav1.Condition`.
                   properties:
@@ -480,9 +499,9 @@ spec:
                 nullable: true
                 type: string
               estimatedEndTime:
-                description: >-
-                  When it ends at the pace so far, if approvals come at once. Empty before the
-                  first replacement, and while it is held.
+                description: |-
+                  When it ends at the pace so far and in the pools' windows, if approvals come at once. Empty before the first
+                  replacement, and while it is held.
                 format: date-time
                 nullable: true
                 type: string
@@ -553,6 +572,10 @@ spec:
                   type: object
                 maxItems: 500
                 type: array
+              reported:
+                description: "For the controller: the same, as far as the CampaignReports have it."
+                nullable: true
+                type: string
               skipped:
                 description: The targets that stay because their MachineRefresh was cancelled or deleted.
                 format: int32
@@ -569,7 +592,9 @@ spec:
                 nullable: true
                 type: string
               stageSeconds:
-                description: How long the stages that have ended took, without their soaks.
+                description: >-
+                  For how long its refreshes were free to move before workingSince. Soaks, holds
+                  and closed windows do not count.
                 format: int64
                 nullable: true
                 type: integer
@@ -599,6 +624,11 @@ spec:
                 type: integer
               waitingOn:
                 description: The reason for which it waits now. Empty once it has ended.
+                nullable: true
+                type: string
+              workingSince:
+                description: Since when they are free to move. Empty while they are not.
+                format: date-time
                 nullable: true
                 type: string
             type: object

@@ -86,6 +86,10 @@ rules:
   - apiGroups: ["refresh.cluster.x-k8s.io"]
     resources: [campaigntargets]
     verbs: [get, create]
+  # To store what became of those.
+  - apiGroups: ["refresh.cluster.x-k8s.io"]
+    resources: [campaignreports]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

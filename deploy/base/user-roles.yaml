@@ -14,7 +14,7 @@ rules:
     verbs: [get, list, watch]
   # To follow campaigns. Only a ClusterRoleBinding grants this.
   - apiGroups: ["refresh.cluster.x-k8s.io"]
-    resources: [refreshcampaigns, campaigntargets]
+    resources: [refreshcampaigns, campaigntargets, campaignreports]
     verbs: [get, list, watch]
   # To find a Node's Machine, and to plan a dry run.
   - apiGroups: ["cluster.x-k8s.io"]
@@ -39,7 +39,7 @@ rules:
     verbs: [get, list, watch]
   # To follow campaigns. Only a ClusterRoleBinding grants this.
   - apiGroups: ["refresh.cluster.x-k8s.io"]
-    resources: [refreshcampaigns, campaigntargets]
+    resources: [refreshcampaigns, campaigntargets, campaignreports]
     verbs: [get, list, watch]
   # To find a Node's Machine, and to plan a dry run.
   - apiGroups: ["cluster.x-k8s.io"]
@@ -72,7 +72,7 @@ rules:
     verbs: [get, list, watch]
   # To follow campaigns. Only a ClusterRoleBinding grants this.
   - apiGroups: ["refresh.cluster.x-k8s.io"]
-    resources: [refreshcampaigns, campaigntargets]
+    resources: [refreshcampaigns, campaigntargets, campaignreports]
     verbs: [get, list, watch]
   # To find a Node's Machine, and to plan a dry run.
   - apiGroups: ["cluster.x-k8s.io"]

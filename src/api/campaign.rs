@@ -73,6 +73,8 @@ pub struct RefreshCampaignSpec {
     /// The number of the one stage that is approved. Stages count from 1, and each repeat has a number of its own.
     #[schemars(with = "Option<i32>", range(min = 0))]
     pub approved_stage: Option<u32>,
+    /// Who has set approvedStage, for the report.
+    pub approved_by: Option<Approver>,
     /// Set to true to withdraw its requests and end it. That cannot be taken back.
     pub cancel: Option<bool>,
     /// The spec of the MachineRefreshes that it makes from now on.
@@ -130,6 +132,16 @@ pub struct Stage {
 pub enum Approval {
     Automatic,
     Manual,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Approver {
+    /// The stage that they have approved, so that the approval of another is not taken for theirs.
+    #[schemars(with = "i32", range(min = 0))]
+    pub stage: u32,
+    /// Their user name. It is their own word: the audit log has the proof.
+    #[schemars(length(max = MAX_REQUESTER_CHARS))]
+    pub user: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -204,9 +216,13 @@ pub struct RefreshCampaignStatus {
     pub stage_end_time: Option<Timestamp>,
     /// How many targets were replaced or had failed when it started.
     pub tried_before_stage: Option<i32>,
-    /// How long the stages that have ended took, without their soaks.
+    /// For how long its refreshes were free to move before workingSince. Soaks, holds and closed windows do not count.
     pub stage_seconds: Option<i64>,
-    /// When it ends at the pace so far, if approvals come at once. Empty before the first replacement, and while it is held.
+    /// Since when they are free to move. Empty while they are not.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub working_since: Option<Timestamp>,
+    /// When it ends at the pace so far and in the pools' windows, if approvals come at once. Empty before the first
+    /// replacement, and while it is held.
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub estimated_end_time: Option<Timestamp>,
     /// When it ended.
@@ -214,6 +230,8 @@ pub struct RefreshCampaignStatus {
     pub end_time: Option<Timestamp>,
     /// For the controller: the state of each target, in runs such as 40R1F959P.
     pub progress: Option<String>,
+    /// For the controller: the same, as far as the CampaignReports have it.
+    pub reported: Option<String>,
     /// For the controller: the place of the last stage's first target in the CampaignTargets, from 0.
     #[schemars(with = "Option<i32>")]
     pub first_of_stage: Option<u32>,
@@ -221,7 +239,7 @@ pub struct RefreshCampaignStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_REPLACEMENTS))]
     pub replacements: Vec<Replacement>,
-    /// Succeeded is Unknown until it ends, and True only if no target is left and no Machine was left out.
+    /// Succeeded is Unknown until it ends, and True only if every Machine that matched is gone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

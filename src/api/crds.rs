@@ -4,6 +4,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomR
 use kube::{CustomResourceExt, ResourceExt};
 
 use super::campaign::{MAX_NAME_CHARS, RefreshCampaign};
+use super::campaign_report::CampaignReport;
 use super::campaign_targets::CampaignTargets;
 use super::policy::RefreshPolicy;
 use super::pool_refresh::PoolRefresh;
@@ -26,6 +27,7 @@ pub fn all() -> Vec<CustomResourceDefinition> {
         labelled(RefreshRemediationTemplate::crd(), &[(CONTRACT, super::VERSION), (MOVED_WITHOUT_OWNER, "")]),
         labelled(campaign(), &[]),
         labelled(CampaignTargets::crd(), &[]),
+        labelled(CampaignReport::crd(), &[]),
     ]
 }
 

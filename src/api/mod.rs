@@ -3,6 +3,7 @@
 pub mod attempt;
 pub mod campaign;
 pub mod campaign_reason;
+pub mod campaign_report;
 pub mod campaign_targets;
 pub mod claim;
 pub mod condition;

@@ -9,12 +9,15 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Map, Value, json};
 
+use super::estimate::Work;
 use super::hold::{self, Answer};
 use super::progress::{Progress, Row, State, encode};
+use super::report::{self, Pages};
 use super::stages::Stages;
 use super::targets::record_spec;
 use crate::api::campaign::RefreshCampaignStatus as Status;
 use crate::api::campaign_reason::{CampaignNote, CampaignReason};
+use crate::api::campaign_report::StageStart;
 use crate::api::campaign_targets::{CampaignTargetsSpec, Target};
 use crate::api::condition::{Condition, Truth, whole_seconds};
 use crate::api::keys;
@@ -27,6 +30,9 @@ use crate::view::{Campaign, MachineRefresh};
 /// A hold takes a write for each open MachineRefresh, and must take effect within seconds. The pools share this number.
 /// Each has at least one, so that none waits for another that stands still.
 pub const MAX_OPEN: usize = 500;
+
+/// For how long the end waits for a target that someone else deletes.
+const DELETION_TIME: SignedDuration = SignedDuration::from_mins(30);
 
 const ACTIVE: &[State] = &[State::Due, State::Open];
 const TRIED: &[State] = &[State::Replaced, State::Failed];
@@ -59,6 +65,8 @@ impl Action {
 pub struct Plan {
     /// They do not depend on each other.
     pub actions: Vec<Action>,
+    /// It must be stored before the status, which says that it has been.
+    pub report: Pages,
     pub status: Status,
     /// Whether its refreshes may make VMs and delete Machines. `None` until the queries have answered.
     pub may_go_on: Option<bool>,
@@ -73,6 +81,8 @@ pub struct Input<'a> {
     pub answer: &'a Answer,
     /// Why an action of the last plan has failed.
     pub failure: Option<&'a str>,
+    /// Why the report could not be stored a moment ago. Meanwhile no stage starts, and only a cancel ends the campaign.
+    pub report_failure: Option<&'a str>,
     pub now: Timestamp,
 }
 
@@ -83,29 +93,38 @@ pub fn decide(input: &Input) -> Plan {
     let is_stopped = hold.is_some() || campaign.is_cancelled();
     let may_go_on = (is_stopped || *input.answer != Answer::Unknown).then_some(!is_stopped);
     let status = Status { replacements: progress.replacements.stored.clone(), ..campaign.status.clone() };
-    let plan = Plan { actions: Vec::new(), status, may_go_on, wake_at: None };
-    let mut decision = Decision { campaign, progress, plan, now: whole_seconds(input.now) };
+    let plan = Plan { actions: Vec::new(), report: Pages::new(), status, may_go_on, wake_at: None };
+    let mut decision = Decision { campaign, progress, plan, started: None, now: whole_seconds(input.now) };
     let stages = Stages::new(&campaign.spec.stages, targets.machines.len()).ok();
 
     decision.note_end_of_stage();
     decision.note_recovery();
     let note = match (&hold, &stages) {
         _ if decision.progress.count(&[State::Pending, State::Due, State::Open]) == 0 && !campaign.is_cancelled() => {
-            decision.ending(targets)
+            decision.deletions().unwrap_or_else(|| decision.ending(targets))
         }
         _ if campaign.is_cancelled() => decision.cancel(),
         (Some(hold), _) => decision.hold(hold),
-        (None, Some(stages)) if *input.answer == Answer::Clear => decision.go_on(stages),
+        (None, Some(stages)) if *input.answer == Answer::Clear => {
+            decision.go_on(stages, input.report_failure.is_none())
+        }
         // Until the queries have answered, as after a restart, everything stays as it is.
         (None, _) => return Plan { status: campaign.status.clone(), ..decision.plan },
     };
-    let note = match input.failure.filter(|_| !decision.plan.actions.is_empty()) {
+    let waits_for_report = !campaign.is_cancelled() && (hold.is_none() || note.reason.is_ending());
+    let failure = input.failure.filter(|_| !decision.plan.actions.is_empty());
+    let note = match failure.or(input.report_failure.filter(|_| waits_for_report)) {
         Some(failure) => CampaignReason::WriteFailed.note(format!("A write fails, and is tried again: {failure}")),
         None => note,
     };
     decision.count(targets);
-    decision
-        .look_ahead(stages.as_ref().filter(|_| !note.reason.is_ending() && !campaign.is_cancelled()), hold.is_some());
+    if input.report_failure.is_none() {
+        decision.plan.report = report::news(campaign, &decision.progress.rows, decision.started.as_ref(), store);
+        decision.plan.status.reported = decision.plan.status.progress.clone();
+    }
+    let stages = stages.as_ref().filter(|_| !note.reason.is_ending() && !campaign.is_cancelled());
+    decision.note_lacking_approval(stages);
+    decision.look_ahead(stages.filter(|_| hold.is_none()), store);
     Plan { status: with_note(decision.plan.status, campaign, &note, input.now), ..decision.plan }
 }
 
@@ -147,6 +166,8 @@ struct Decision<'a> {
     campaign: &'a Campaign,
     progress: Progress<'a>,
     plan: Plan,
+    /// The stage that this decision starts.
+    started: Option<StageStart>,
     now: Timestamp,
 }
 
@@ -171,8 +192,6 @@ impl<'a> Decision<'a> {
             }
             status.stage_start_time.get_or_insert(self.now);
         } else if self.progress.stage > 0 && status.stage_end_time.is_none() {
-            let took = status.stage_start_time.map_or(0, |start| self.now.duration_since(start).as_secs().max(0));
-            status.stage_seconds = Some(status.stage_seconds.unwrap_or(0).saturating_add(took));
             status.stage_end_time = Some(self.now);
         }
     }
@@ -195,35 +214,50 @@ impl<'a> Decision<'a> {
     }
 
     /// An approval is for one try. So if that has shown nothing, a person decides on the next stage too.
+    fn needs_approval(&self, stages: &Stages) -> bool {
+        let last = self.progress.stage;
+        stages.get(last + 1).needs_approval || (stages.get(last).needs_approval && self.has_shown_nothing())
+    }
+
     fn lacks_approval(&self, stages: &Stages) -> bool {
-        let (last, next) = (self.progress.stage, self.progress.stage + 1);
-        let is_needed =
-            stages.get(next).needs_approval || (stages.get(last).needs_approval && self.has_shown_nothing());
-        is_needed && self.campaign.spec.approved_stage != Some(next)
+        self.needs_approval(stages) && self.campaign.spec.approved_stage != Some(self.progress.stage + 1)
+    }
+
+    /// A script may turn the host off as soon as the campaign ends, so a target that is being deleted is waited for.
+    fn deletions(&mut self) -> Option<CampaignNote> {
+        let otherwise = self.plan.status.stage_end_time.unwrap_or(self.campaign.meta.created);
+        let ends = self.progress.rows.iter().filter_map(|row| {
+            let since = row.leaving.filter(|machine| !machine.is_kept())?.deleting_since.unwrap_or(otherwise);
+            Some((row.target, since.checked_add(DELETION_TIME).ok().filter(|end| *end > self.now)?))
+        });
+        let (targets, ends): (Vec<_>, Vec<_>) = ends.unzip();
+        self.plan.wake_at = Some(ends.into_iter().min()?);
+        Some(CampaignReason::Refreshing.note(format!("Cluster API has yet to finish deleting {}.", listed(targets))))
     }
 
     fn ending(&self, targets: &CampaignTargetsSpec) -> CampaignNote {
-        let remaining = listed(self.progress.rows.iter().filter(|row| row.is_left_undone()).map(|row| row.target));
-        let left_out = match targets.left_out {
-            0 => String::new(),
-            count => format!(" {count} more matched, and stay. {}", targets.left_out_message),
+        let those = |is_one: &dyn Fn(&Row) -> bool| {
+            listed(self.progress.rows.iter().filter(|row| is_one(row)).map(|row| row.target))
         };
-        let sick = &self.progress.replacements.sick;
-        match remaining.as_str() {
-            "" if !sick.is_empty() => CampaignReason::MachinesRemain.note(format!(
-                "No target is left: {}. But these new Machines are unhealthy: {}.{left_out}",
-                self.outcomes(),
-                listed(sick)
-            )),
-            "" => {
-                let reason =
-                    if targets.left_out == 0 { CampaignReason::Completed } else { CampaignReason::MachinesRemain };
-                reason.note(format!("No target is left: {}.{left_out}", self.outcomes()))
-            }
-            _ => CampaignReason::MachinesRemain.note(format!(
-                "Not every target was replaced: {}. Retry these, or create another campaign: {remaining}.{left_out}",
-                self.outcomes()
-            )),
+        let keeps = record_spec(&self.campaign.spec, "").keeps();
+        let lingers = |row: &Row| row.leaving.is_some_and(|machine| !(keeps && machine.is_kept()));
+        let faults = [
+            (
+                "Not every target was replaced. Retry these, or create another campaign",
+                those(&|it| it.is_left_undone()),
+            ),
+            ("These are kept or being deleted, and their VMs may still run", those(&lingers)),
+            ("These new Machines are unhealthy", listed(&self.progress.replacements.sick)),
+        ];
+        let mut rest = String::from_iter(
+            faults.iter().filter(|(_, names)| !names.is_empty()).map(|(fault, names)| format!(" {fault}: {names}.")),
+        );
+        if targets.left_out > 0 {
+            rest += &format!(" {} more matched, and stay. {}", targets.left_out, targets.left_out_message);
+        }
+        match rest.is_empty() {
+            true => CampaignReason::Completed.note(format!("No target is left: {}.", self.outcomes())),
+            false => CampaignReason::MachinesRemain.note(format!("It has ended with {}.{rest}", self.outcomes())),
         }
     }
 
@@ -264,11 +298,11 @@ impl<'a> Decision<'a> {
         why.clone()
     }
 
-    fn go_on(&mut self, stages: &Stages) -> CampaignNote {
+    fn go_on(&mut self, stages: &Stages, may_start: bool) -> CampaignNote {
         let open = self.progress.with(State::Open).filter_map(|row| row.own);
         let held = open.filter(|record| gate(record).is_some());
         self.plan.actions.extend(held.map(|record| Action::LetGo(record.clone())));
-        if self.progress.count(ACTIVE) == 0 {
+        if self.progress.count(ACTIVE) == 0 && may_start {
             return self.next_stage(stages).unwrap_or_else(|| self.refreshing());
         }
         self.ask_for_due_targets();
@@ -300,6 +334,7 @@ impl<'a> Decision<'a> {
         // An automatic stage that has shown nothing takes other targets.
         let is_void = self.has_shown_nothing() && !stages.get(last).needs_approval;
         let lacks_approval = !is_void && self.lacks_approval(stages);
+        let is_approved = !is_void && self.needs_approval(stages);
         let status = &mut self.plan.status;
         let number = if is_void { last } else { last + 1 };
         let stage = stages.get(number);
@@ -309,7 +344,7 @@ impl<'a> Decision<'a> {
         }
         if lacks_approval {
             return Some(CampaignReason::Approval.note(format!(
-                "Stage {number}, with {} of the targets, waits for approval. To give it: kubectl refresh approve campaign/{}",
+                "Stage {number}, with {} of the targets, waits for approval. To give it: kubectl refresh campaign approve {} --stage {number}",
                 stage.machines.min(self.progress.count(&[State::Pending])),
                 self.campaign.meta.name
             )));
@@ -320,6 +355,9 @@ impl<'a> Decision<'a> {
         let pending = self.progress.rows.iter_mut().filter(|row| row.state == State::Pending);
         pending.take(stage.machines).for_each(|row| row.state = State::Due);
         self.progress.stage = number;
+        let approver = self.campaign.spec.approved_by.as_ref().filter(|it| it.stage == number);
+        let approved_by = is_approved.then(|| approver.map_or("unknown", |it| &it.user).to_owned());
+        self.started = Some(StageStart { number, approved_by });
         (status.stage_start_time, status.stage_end_time, status.tried_before_stage) =
             (Some(self.now), None, Some(tried));
         None
@@ -328,7 +366,7 @@ impl<'a> Decision<'a> {
     /// If none of the stage's refreshes moves, it names one that waits for more than its turn.
     fn refreshing(&self) -> CampaignNote {
         let active = self.progress.rows.iter().filter(|row| ACTIVE.contains(&row.state));
-        let records = active.filter_map(|row| if row.state == State::Open { row.own } else { row.other });
+        let records = active.filter_map(Row::followed);
         let (waiting, moving): (Vec<_>, Vec<_>) = records.partition(|it| it.status.phase == Some(Phase::Pending));
         let cause = waiting.iter().filter(|_| moving.is_empty()).find_map(|record| {
             let reason =
@@ -357,36 +395,40 @@ impl<'a> Decision<'a> {
         };
     }
 
-    /// The approval that is lacking, and the estimate. `stages` is `None` if no stage will start.
-    fn look_ahead(&mut self, stages: Option<&Stages>, is_held: bool) {
-        let (before, next) = (&self.campaign.status, self.progress.stage + 1);
-        let lacks_approval =
-            self.progress.count(ACTIVE) == 0 && stages.is_some_and(|stages| self.lacks_approval(stages));
-        self.plan.status.unapproved_stage = lacks_approval.then_some(next);
-        // It is kept while nothing else changes, or the clock alone would cause writes.
-        let is_unchanged = before.progress == self.plan.status.progress && self.campaign.has_current_status();
-        let kept = before.estimated_end_time.filter(|_| is_unchanged);
-        self.plan.status.estimated_end_time =
-            stages.filter(|_| !is_held).and_then(|stages| kept.or_else(|| self.estimate(stages)));
+    /// `stages` is `None` if no stage will start.
+    fn note_lacking_approval(&mut self, stages: Option<&Stages>) {
+        let is_lacking = self.progress.count(ACTIVE) == 0 && stages.is_some_and(|stages| self.lacks_approval(stages));
+        self.plan.status.unapproved_stage = is_lacking.then_some(self.progress.stage + 1);
     }
 
-    fn estimate(&self, stages: &Stages) -> Option<Timestamp> {
-        let (status, stage) = (&self.plan.status, self.progress.stage);
-        let (pending, active) = (self.progress.count(&[State::Pending]), self.progress.count(ACTIVE));
-        let running =
-            status.stage_start_time.filter(|_| active > 0).map_or(0, |at| self.now.duration_since(at).as_secs());
-        let spent = status.stage_seconds.unwrap_or(0).checked_add(running)?;
-        let work = spent.checked_mul((pending + active) as i64)?.checked_div(self.progress.count(TRIED) as i64)?;
-
-        let mut soaks = Vec::from_iter(stages.after(stage, pending).map(|stage| stage.soak));
-        // The last stage has no soak. The present one has, if another follows.
-        if soaks.pop().is_some() {
-            soaks.push(
-                soak_end(status, stages, stage).map_or(stages.get(stage).soak, |end| end.duration_since(self.now)),
-            );
+    /// Times the work so far, and estimates the rest. `stages` is `None` while the campaign does not go on.
+    fn look_ahead(&mut self, stages: Option<&Stages>, store: &Store) {
+        let going = stages.map(|stages| (stages, Work::left(&self.progress.rows, store, self.now)));
+        let (before, status) = (&self.campaign.status, &mut self.plan.status);
+        let running = status.working_since.map_or(0, |since| self.now.duration_since(since).as_secs().max(0));
+        let spent = status.stage_seconds.unwrap_or(0).saturating_add(running);
+        if going.as_ref().is_some_and(|(_, work)| work.can_move()) {
+            status.working_since.get_or_insert(self.now);
+        } else if status.working_since.take().is_some() {
+            status.stage_seconds = Some(spent);
         }
-        let seconds = soaks.iter().map(|soak| soak.as_secs().max(0)).fold(work, i64::saturating_add);
-        self.now.checked_add(SignedDuration::from_secs(seconds)).ok()
+
+        let is_unchanged = (&before.progress, before.working_since) == (&status.progress, status.working_since)
+            && self.campaign.has_current_status();
+        self.plan.status.estimated_end_time = going.and_then(|(stages, work)| {
+            let fresh = self.estimate(stages, &work, SignedDuration::from_secs(spent))?;
+            // The clock alone makes the estimate later all the time, and that must cause no write.
+            let stands = |old: &Timestamp| *old <= fresh && work.last_opening().is_none_or(|opening| opening <= *old);
+            Some(before.estimated_end_time.filter(|old| is_unchanged && stands(old)).unwrap_or(fresh))
+        });
+    }
+
+    fn estimate(&self, stages: &Stages, work: &Work, spent: SignedDuration) -> Option<Timestamp> {
+        let (pace, stage) = (spent.checked_div(self.progress.count(TRIED) as i32)?, self.progress.stage);
+        let soak_left = |end: Timestamp| end.duration_since(self.now).max(SignedDuration::ZERO);
+        let mut soak = soak_end(&self.plan.status, stages, stage).map_or(stages.get(stage).soak, soak_left);
+        let to_come = stages.after(stage, self.progress.count(&[State::Pending]));
+        work.end(pace, to_come.map(|it| (std::mem::replace(&mut soak, it.soak), it.machines))).map(whole_seconds)
     }
 }
 

@@ -29,7 +29,7 @@ pub fn of(campaign: &Campaign, progress: &Progress, answer: &Answer) -> Option<C
 }
 
 fn paused(Campaign { meta, spec, .. }: &Campaign) -> Option<CampaignNote> {
-    let message = format!("It is paused. To go on: kubectl refresh resume campaign/{}", meta.name);
+    let message = format!("It is paused. To go on: kubectl refresh campaign resume {}", meta.name);
     (spec.paused == Some(true)).then(|| CampaignReason::Paused.note(message))
 }
 

@@ -7,6 +7,8 @@
 //! - [`progress`]: the state of each target, from the last status and the cache.
 //! - [`replacements`]: how the new Machines of its stage are doing.
 //! - [`hold`]: why a campaign may not go on.
+//! - [`estimate`]: when it will end.
+//! - [`report`]: what is kept of each target's refresh.
 //! - [`decide`]: the next status, and the writes to MachineRefreshes.
 //!
 //! These do the I/O, beside the passes over pools, whose cache they share:
@@ -18,12 +20,14 @@
 //! - [`watcher`]: starts a task for each campaign, and withdraws the requests of those that are over.
 
 mod decide;
+mod estimate;
 mod hold;
 pub mod labels;
-mod names;
+pub mod names;
 pub mod progress;
 mod prometheus;
 mod replacements;
+mod report;
 mod request;
 mod row;
 pub mod stages;

@@ -36,13 +36,14 @@ impl<'a> Progress<'a> {
         let prefix = unique_name(campaign);
         let row = |target: &'a Target| {
             let (namespace, name) = (target.namespace.as_str(), target.name.as_str());
-            let machine =
-                store.machines.get(namespace, name).filter(|it| target.has_uid(&it.meta.uid) && !is_leaving(it));
+            let found = store.machines.get(namespace, name).filter(|it| target.has_uid(&it.meta.uid));
+            let leaving = found.filter(|it| is_leaving(it, store));
+            let machine = found.filter(|_| leaving.is_none());
             let own = (store.records.get(namespace, &record_name(&prefix, target)))
                 .filter(|record| record.machine() == name && record.campaign_uid() == Some(&campaign.meta.uid));
             let mut open = open.get(&(namespace, name)).into_iter().flatten().copied();
             let other = open.rfind(|record| own.is_none_or(|own| !Arc::ptr_eq(own, record)));
-            Row { target, state: State::Pending, machine, own, other }
+            Row { target, state: State::Pending, machine, leaving, own, other }
         };
         let mut rows = Vec::from_iter(targets.iter().map(row));
 

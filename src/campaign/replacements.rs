@@ -44,7 +44,7 @@ impl Replacements {
             let Some(name) = name.filter(|name| name.len() <= MAX_MACHINE_NAME_CHARS) else { continue };
             let machine =
                 store.machines.get(&row.target.namespace, name).filter(|it| it.meta.created >= campaign.meta.created);
-            let stays = machine.is_some_and(|it| !is_leaving(it));
+            let stays = machine.is_some_and(|it| !is_leaving(it, store));
             let unhealthy = match machine {
                 Some(machine) if stays => machine.is_sick(),
                 // The Node of any Machine that is deleted goes, so that alone is no fault.

@@ -7,6 +7,7 @@ use super::names::{record_name, unique_name};
 use super::targets::record_spec;
 use crate::api::API_VERSION;
 use crate::api::campaign::{self, RefreshCampaignStatus};
+use crate::api::campaign_report::{self, CampaignReportSpec};
 use crate::api::campaign_targets::{self, CampaignTargetsSpec};
 use crate::api::keys::{self, capi};
 use crate::runtime::api::{Verb, Write};
@@ -50,13 +51,22 @@ pub fn of_action(action: &Action, campaign: &Campaign, filter: Option<&str>) -> 
 }
 
 pub fn of_targets(campaign: &Campaign, targets: &CampaignTargetsSpec) -> Write {
-    let (name, uid) = (&campaign.meta.name, &campaign.meta.uid);
-    let metadata = json!({
-        "name": unique_name(campaign),
-        "labels": {keys::CAMPAIGN: name},
-        "ownerReferences": [{"apiVersion": API_VERSION, "kind": campaign::KIND, "name": name, "uid": uid}],
-    });
+    let metadata = owned_by(campaign, &unique_name(campaign));
     create(campaign_targets::PATH.to_owned(), "CampaignTargets", metadata, json!(targets))
+}
+
+/// The write that adds these entries to a page of the report, and the one for a page that does not exist yet.
+pub fn of_report(campaign: &Campaign, page: usize, entries: &CampaignReportSpec) -> [Write; 2] {
+    let (name, path) = (format!("{}-{page}", unique_name(campaign)), campaign_report::PATH);
+    [
+        Write { verb: Verb::MergePatch, path: format!("{path}/{name}"), body: json!({"spec": entries}) },
+        create(path.to_owned(), campaign_report::KIND, owned_by(campaign, &name), json!(entries)),
+    ]
+}
+
+fn owned_by(Campaign { meta, .. }: &Campaign, name: &str) -> Value {
+    let owner = json!({"apiVersion": API_VERSION, "kind": campaign::KIND, "name": meta.name, "uid": meta.uid});
+    json!({"name": name, "labels": {keys::CAMPAIGN: meta.name}, "ownerReferences": [owner]})
 }
 
 /// See [`Campaign::chosen_as`].

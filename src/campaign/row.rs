@@ -3,6 +3,7 @@
 use std::iter::repeat_n;
 use std::sync::Arc;
 
+use serde::Serialize;
 use strum::{Display, EnumIter, IntoEnumIterator};
 
 use crate::api::campaign_targets::Target;
@@ -10,7 +11,7 @@ use crate::api::ledger::Ledger;
 use crate::view::{Machine, MachineRefresh};
 
 /// The first letter of each is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, Serialize)]
 pub enum State {
     /// Its stage has not started.
     Pending,
@@ -24,6 +25,10 @@ pub enum State {
 }
 
 impl State {
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Pending | Self::Due | Self::Open)
+    }
+
     fn letter(self) -> char {
         self.to_string().remove(0)
     }
@@ -49,13 +54,20 @@ pub struct Row<'a> {
     pub state: State,
     /// `None` once it is gone, or on its way.
     pub machine: Option<&'a Arc<Machine>>,
+    /// The Machine while it is on its way: its VM may still run.
+    pub leaving: Option<&'a Arc<Machine>>,
     /// The campaign's MachineRefresh.
     pub own: Option<&'a Arc<MachineRefresh>>,
     /// Someone else's that is open. A second one would fail, so the campaign follows this one.
     pub other: Option<&'a Arc<MachineRefresh>>,
 }
 
-impl Row<'_> {
+impl<'a> Row<'a> {
+    /// The open MachineRefresh on which it depends.
+    pub fn followed(&self) -> Option<&'a Arc<MachineRefresh>> {
+        if self.state == State::Open { self.own } else { self.other }
+    }
+
     /// Whether the campaign leaves something to do: its Machine is still there, or was deleted and not replaced.
     pub fn is_left_undone(&self) -> bool {
         let has_deleted = self.own.and_then(|own| own.ledger.as_ref()).is_some_and(Ledger::has_deleted);

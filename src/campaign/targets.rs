@@ -55,8 +55,6 @@ impl Criteria {
                 && self.created_before.is_none_or(|time| machine.meta.created < time)
                 && self.clusters.as_ref().is_none_or(|wanted| cluster.is_some_and(|it| wanted.matches(&it.labels)))
                 && (self.nodes.is_none() || machine.node.is_some())
-                && !cluster.is_some_and(|it| it.meta.deleting)
-                && !is_leaving(machine)
         };
         store.machines.all().filter(matches).cloned().collect()
     }
@@ -69,8 +67,10 @@ fn selector(field: &str, typed: &Option<LabelSelector>) -> Result<Option<Selecto
     Ok(Some(parsed).filter(|it| !it.selects_all()))
 }
 
-pub fn is_leaving(machine: &Machine) -> bool {
-    machine.is_deleting() || machine.is_kept()
+/// Such a Machine needs no refresh.
+pub fn is_leaving(machine: &Machine, store: &Store) -> bool {
+    let cluster = store.clusters.get(&machine.meta.namespace, &machine.cluster);
+    machine.is_deleting() || machine.is_kept() || cluster.is_some_and(|it| it.meta.deleting)
 }
 
 /// The spec of the campaign's MachineRefresh for a Machine.
@@ -83,15 +83,16 @@ pub fn record_spec(campaign: &RefreshCampaignSpec, machine: &str) -> MachineRefr
 
 pub struct Choice {
     /// The pools take turns, each with its oldest Machine first. So a stage is spread over them, and their budgets
-    /// let it run side by side.
+    /// let it run side by side. Those that are leaving come last: the campaign has only to see them gone.
     pub targets: Vec<Arc<Machine>>,
     pub left_out: Vec<(Arc<Machine>, Note)>,
 }
 
 impl Choice {
     pub fn among(matching: Vec<Arc<Machine>>, spec: &RefreshCampaignSpec, fleet: &Fleet, now: Timestamp) -> Self {
+        let (leaving, staying): (Vec<_>, Vec<_>) = matching.into_iter().partition(|it| is_leaving(it, &fleet.store));
         let mut pools: BTreeMap<Subject, Vec<Arc<Machine>>> = BTreeMap::new();
-        for machine in matching {
+        for machine in staying {
             pools.entry(Subject::of_machine(&machine)).or_default().push(machine);
         }
         let (mut turns, mut left_out) = (Vec::new(), Vec::new());
@@ -108,7 +109,7 @@ impl Choice {
             }
         }
         turns.sort_by_key(|(turn, _)| *turn);
-        Self { targets: turns.into_iter().map(|(_, machine)| machine).collect(), left_out }
+        Self { targets: turns.into_iter().map(|(_, machine)| machine).chain(leaving).collect(), left_out }
     }
 
     /// What is stored, or why the campaign is refused.

@@ -7,4 +7,4 @@ mod window;
 
 pub use self::rules::Rules;
 pub use self::selectors::Selectors;
-pub use self::window::Opening;
+pub use self::window::{Opening, Window};

@@ -42,7 +42,7 @@ pub struct Rules {
     pub cooldown: SignedDuration,
     /// The copy of these rules that a MachineRefresh stores, for when its policy becomes invalid.
     pub settings: Value,
-    windows: Vec<Window>,
+    pub windows: Vec<Window>,
 }
 
 impl Rules {

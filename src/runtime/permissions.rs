@@ -77,6 +77,7 @@ pub const CAMPAIGNS: &[Permission] = &[
         .purpose("To run the campaigns, and to mark each so that a restored copy does not run."),
     allow(&["patch"], GROUP, &["refreshcampaigns/status"]).purpose("To report on them."),
     allow(&["get", "create"], GROUP, &["campaigntargets"]).purpose("To store which Machines each has chosen."),
+    allow(&["create", "patch"], GROUP, &["campaignreports"]).purpose("To store what became of those."),
 ];
 
 /// In its own namespace.

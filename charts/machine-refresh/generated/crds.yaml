@@ -1077,6 +1077,25 @@ spec:
           spec:
             description: Which Machines to refresh, and at what pace.
             properties:
+              approvedBy:
+                description: Who has set approvedStage, for the report.
+                nullable: true
+                properties:
+                  stage:
+                    description: >-
+                      The stage that they have approved, so that the approval of another is not taken
+                      for theirs.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  user:
+                    description: "Their user name. It is their own word: the audit log has the proof."
+                    maxLength: 256
+                    type: string
+                required:
+                - stage
+                - user
+                type: object
               approvedStage:
                 description: >-
                   The number of the one stage that is approved. Stages count from 1, and each
@@ -1445,8 +1464,8 @@ spec:
                 type: integer
               conditions:
                 description: >-
-                  Succeeded is Unknown until it ends, and True only if no target is left and no
-                  Machine was left out.
+                  Succeeded is Unknown until it ends, and True only if every Machine that matched
+                  is gone.
                 items:
                   description: One aspect of an object's state, in the shape of `metav1.Condition`.
                   properties:
@@ -1497,9 +1516,9 @@ spec:
                 nullable: true
                 type: string
               estimatedEndTime:
-                description: >-
-                  When it ends at the pace so far, if approvals come at once. Empty before the
-                  first replacement, and while it is held.
+                description: |-
+                  When it ends at the pace so far and in the pools' windows, if approvals come at once. Empty before the first
+                  replacement, and while it is held.
                 format: date-time
                 nullable: true
                 type: string
@@ -1570,6 +1589,10 @@ spec:
                   type: object
                 maxItems: 500
                 type: array
+              reported:
+                description: "For the controller: the same, as far as the CampaignReports have it."
+                nullable: true
+                type: string
               skipped:
                 description: The targets that stay because their MachineRefresh was cancelled or deleted.
                 format: int32
@@ -1586,7 +1609,9 @@ spec:
                 nullable: true
                 type: string
               stageSeconds:
-                description: How long the stages that have ended took, without their soaks.
+                description: >-
+                  For how long its refreshes were free to move before workingSince. Soaks, holds
+                  and closed windows do not count.
                 format: int64
                 nullable: true
                 type: integer
@@ -1616,6 +1641,11 @@ spec:
                 type: integer
               waitingOn:
                 description: The reason for which it waits now. Empty once it has ended.
+                nullable: true
+                type: string
+              workingSince:
+                description: Since when they are free to move. Empty while they are not.
+                format: date-time
                 nullable: true
                 type: string
             type: object
@@ -1684,6 +1714,93 @@ spec:
         required:
         - spec
         title: CampaignTargets
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+  name: campaignreports.refresh.cluster.x-k8s.io
+spec:
+  group: refresh.cluster.x-k8s.io
+  names:
+    kind: CampaignReport
+    plural: campaignreports
+    singular: campaignreport
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          CampaignReport says what became of up to 100 targets of a RefreshCampaign. It
+          is cluster-scoped. The controller writes it, `kubectl refresh campaign status`
+          shows it, and it is deleted with its campaign.
+        properties:
+          spec:
+            description: One page of the report.
+            properties:
+              targets:
+                additionalProperties:
+                  description: "It is written twice, by merge patches: when the target's stage starts, and when the target ends."
+                  properties:
+                    refresh:
+                      description: >-
+                        What the target's MachineRefresh said at its end. A field that is empty is
+                        null, so that it clears an earlier try's.
+                      nullable: true
+                      properties:
+                        endTime:
+                          nullable: true
+                          type: string
+                        node:
+                          nullable: true
+                          type: string
+                        reason:
+                          nullable: true
+                          type: string
+                        replacement:
+                          nullable: true
+                          type: string
+                        replacementNode:
+                          nullable: true
+                          type: string
+                        startTime:
+                          nullable: true
+                          type: string
+                        warnings:
+                          default: []
+                          items:
+                            type: string
+                          type: array
+                      type: object
+                    stage:
+                      description: What the campaign itself knows.
+                      nullable: true
+                      properties:
+                        approvedBy:
+                          description: Empty unless the stage has needed an approval.
+                          nullable: true
+                          type: string
+                        number:
+                          format: int32
+                          type: integer
+                      required:
+                      - number
+                      type: object
+                  type: object
+                description: By their places in the CampaignTargets, from 0.
+                type: object
+                x-kubernetes-map-type: atomic
+            required:
+            - targets
+            type: object
+        required:
+        - spec
+        title: CampaignReport
         type: object
     served: true
     storage: true

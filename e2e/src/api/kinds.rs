@@ -35,6 +35,7 @@ kinds! {
     REFRESH_POLICY = OURS, "RefreshPolicy", "refreshpolicies", NAMESPACED;
     CAMPAIGN = OURS, "RefreshCampaign", "refreshcampaigns", GLOBAL;
     CAMPAIGN_TARGETS = OURS, "CampaignTargets", "campaigntargets", GLOBAL;
+    CAMPAIGN_REPORT = OURS, "CampaignReport", "campaignreports", GLOBAL;
     REMEDIATION = OURS, "RefreshRemediation", "refreshremediations", NAMESPACED;
     REMEDIATION_TEMPLATE = OURS, "RefreshRemediationTemplate", "refreshremediationtemplates", NAMESPACED;
 

@@ -27,6 +27,10 @@ pub struct World {
     /// The Machine of each MachineRefresh that it has made.
     pub created: Vec<String>,
     pub targets: CampaignTargetsSpec,
+    /// Why the report cannot be stored.
+    pub report_failure: Option<&'static str>,
+    /// The entries of all pages, by their places.
+    pub report: Value,
     spec: Value,
     objects: BTreeMap<(Kind, String), Value>,
 }
@@ -44,6 +48,8 @@ impl World {
             writes: 0,
             created: Vec::new(),
             targets: CampaignTargetsSpec { machines, ..Default::default() },
+            report_failure: None,
+            report: json!({}),
             spec: json!({"targets": {"namespaces": ["ns"]}}),
             objects: BTreeMap::new(),
         };
@@ -79,7 +85,15 @@ impl World {
 
     pub fn plan(&self) -> Plan {
         let Self { campaign, targets, store, answer, now, .. } = self;
-        decide(&Input { campaign, targets, store, answer, failure: None, now: *now })
+        decide(&Input {
+            campaign,
+            targets,
+            store,
+            answer,
+            failure: None,
+            report_failure: self.report_failure,
+            now: *now,
+        })
     }
 
     pub fn act(&mut self, action: &Action) {
@@ -94,14 +108,15 @@ impl World {
     /// Decides and writes until the campaign waits or has ended, and returns why.
     pub fn settle(&mut self) -> CampaignReason {
         for _ in 0..10 {
-            let Plan { actions, status, .. } = self.plan();
+            let Plan { actions, report, status, .. } = self.plan();
             if self.status().has_ended() || (actions.is_empty() && status == *self.status()) {
                 return self.status().reason().unwrap();
             }
             actions.iter().for_each(|action| self.act(action));
             if actions.is_empty() {
+                self.writes += report.len() + 1;
+                report.values().for_each(|page| merge(&mut self.report, json!(page.targets)));
                 self.campaign.status = status;
-                self.writes += 1;
             }
         }
         panic!("it does not stop writing: {:?}", self.plan());

@@ -1,6 +1,8 @@
+mod estimate;
 mod fixture;
 mod prometheus;
 mod properties;
+mod report;
 mod soak;
 mod stages;
 mod stops;

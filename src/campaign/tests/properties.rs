@@ -89,5 +89,6 @@ fn ten_thousand_targets_take_about_one_write_each_and_a_wait_takes_none() {
         rounds += 1;
     }
     assert_eq!((world.created.len(), world.status().stage), (10_000, Some(3)));
-    assert!(world.writes < 10_100, "{}", world.writes);
+    // Each of the 100 pages of the report is written when its stage starts, and when its targets end.
+    assert!(world.writes < 10_350, "{}", world.writes);
 }

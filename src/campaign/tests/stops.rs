@@ -154,6 +154,38 @@ fn someone_elses_refresh_of_a_target_gets_the_options_that_it_lacks_but_not_the_
 }
 
 #[test]
+fn a_target_that_someone_else_deletes_is_waited_for_and_is_no_success_while_its_vm_may_run() {
+    for (goes, ending) in [(true, Completed), (false, MachinesRemain)] {
+        let mut world = World::new(2, json!({}));
+        world.edit(Kind::Machine, "m1", json!({"metadata": {"deletionTimestamp": world.now}}));
+        world.settle();
+        world.replace("m0");
+        world.pass(29);
+        assert_eq!((world.progress(), world.settle()), ("1R1G".into(), Refreshing));
+        if goes {
+            world.delete(Kind::Machine, "m1")
+        } else {
+            world.pass(1)
+        }
+        assert_eq!(world.settle(), ending);
+        assert_eq!(world.status().message.as_ref().unwrap().contains("ns/m1"), !goes);
+    }
+}
+
+#[test]
+fn a_vm_that_is_kept_is_a_success_only_if_the_campaign_has_asked_for_that() {
+    for (keep, ending) in [(true, Completed), (false, MachinesRemain)] {
+        let mut world = World::new(1, json!({"template": {"keep": keep}}));
+        world.settle();
+        let drained = json!([{"type": "Deleting", "status": "True", "reason": "WaitingForPreTerminateHook"}]);
+        let metadata = json!({"deletionTimestamp": world.now, "annotations": {crate::api::keys::KEEP_HOOK: ""}});
+        world.edit(Kind::Machine, "m0", json!({"metadata": metadata, "status": {"conditions": drained}}));
+        world.end("m0", "Succeeded", "Kept");
+        assert_eq!(world.settle(), ending);
+    }
+}
+
+#[test]
 fn a_campaign_that_has_left_out_a_machine_is_no_success() {
     let mut world = World::new(1, json!({}));
     (world.targets.left_out, world.targets.left_out_message) = (1, "Left out: ns/cp-0.".to_owned());

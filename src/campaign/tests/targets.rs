@@ -39,15 +39,15 @@ fn choose(targets: Value) -> Result<Choice, String> {
 #[test]
 fn pools_take_turns_and_what_would_be_refused_is_left_out_and_named() {
     let stored = choose(json!({"namespaces": ["ns"]})).unwrap().to_stored("/").unwrap();
-    assert_eq!(json!(stored.machines), json!(["ns/a-1/a-1", "ns/b-0/b-0", "ns/a-2/a-2", "ns/a-0/a-0"]));
+    assert_eq!(json!(stored.machines), json!(["ns/a-1/a-1", "ns/b-0/b-0", "ns/a-2/a-2", "ns/a-0/a-0", "ns/b-1/b-1"]));
     assert!(stored.left_out == 1 && stored.left_out_message.contains("ns/lone (NoMachineDeployment)"), "{stored:?}");
 }
 
 #[test]
 fn all_that_is_given_must_match() {
     for (targets, count) in [
-        (json!({"clusterSelector": {"matchLabels": {"env": "prod"}}}), 4),
-        (json!({"clusterSelector": {"matchLabels": {"env": "prod"}}, "createdBefore": "2026-01-20"}), 3),
+        (json!({"clusterSelector": {"matchLabels": {"env": "prod"}}}), 5),
+        (json!({"clusterSelector": {"matchLabels": {"env": "prod"}}, "createdBefore": "2026-01-20"}), 4),
         (json!({"clusterSelector": {"matchLabels": {"env": "test"}}, "namespaces": ["ns"]}), 0),
         (json!({"createdBefore": "2027-01-01T00:00:00Z", "namespaces": ["other"]}), 0),
     ] {

@@ -20,6 +20,7 @@ use crate::campaign::decide::{Input, decide, with_note};
 use crate::campaign::hold::Answer;
 use crate::campaign::labels::{self, Key, Unread};
 use crate::campaign::names::unique_name;
+use crate::campaign::report::Pages;
 use crate::campaign::request;
 use crate::campaign::targets::{Choice, Criteria};
 use crate::error::Error;
@@ -105,7 +106,7 @@ impl<'a> Task<'a> {
             };
             self.catch_up();
             let status = with_note(self.campaign.status.clone(), &self.campaign, &note, Timestamp::now());
-            if !self.report(status).await || !note.reason.is_ending() {
+            if !self.set_status(status).await || !note.reason.is_ending() {
                 let generation = self.campaign.meta.generation;
                 let edited = self.watched.wait_for(|campaign| campaign.meta.generation != generation);
                 drop(timeout(RETRY_AFTER, edited).await);
@@ -201,17 +202,21 @@ impl<'a> Task<'a> {
         let (mut cache, mut failure) = (self.state.changed.subscribe(), None::<String>);
         // After some writes, or their failure: when to make the next, unless the spec changes first.
         let mut not_before: Option<(Instant, i64)> = None;
+        // When to try the report again, and why it has failed.
+        let mut unreported: Option<(Instant, String)> = None;
         while self.catch_up() {
             let (queries, answer) = answers.borrow_and_update().clone();
             let answer = if queries == self.campaign.spec.queries { answer } else { Answer::Unknown };
             cache.mark_unchanged();
             let (began, campaign) = (Instant::now(), &self.campaign);
+            unreported.take_if(|(at, _)| *at <= began);
             let plan = decide(&Input {
                 campaign,
                 targets,
                 store: &self.state.fleet().store,
                 answer: &answer,
                 failure: failure.as_deref(),
+                report_failure: unreported.as_ref().map(|(_, cause)| cause.as_str()),
                 now: Timestamp::now(),
             });
             plan.may_go_on.inspect(|may| let_go_on(self.state, &campaign.meta.uid, *may));
@@ -229,17 +234,24 @@ impl<'a> Task<'a> {
                     continue;
                 }
             }
+            if let Err(error) = self.add_to_report(&plan.report).await {
+                warn!(%error, "Its report was not written, and is tried again");
+                let cause = format!("its CampaignReport: {}.", error.clause());
+                unreported = Some((Instant::now() + error.retry_after().max(RETRY_AFTER), cause));
+                continue;
+            }
             let takes_targets = plan.status.pending != self.campaign.status.pending;
-            let is_reported = self.report(plan.status).await;
+            let is_stored = self.set_status(plan.status).await;
             // A stage that has just started needs its MachineRefreshes, and no change to the cache will say so.
-            if is_reported && (takes_targets || self.campaign.status.has_ended()) {
+            if is_stored && (takes_targets || self.campaign.status.has_ended()) {
                 continue;
             }
 
             let alarm = plan.wake_at.map(|time| time.duration_since(Timestamp::now()).try_into().unwrap_or_default());
-            let next_writes = not_before.map(|(at, _)| at.saturating_duration_since(Instant::now()));
-            let longest = if is_reported { LONGEST_SLEEP } else { RETRY_AFTER };
-            let (version, has_failed) = (self.campaign.meta.version, !is_reported || !actions.is_empty());
+            let next_writes = [not_before.map(|(at, _)| at), unreported.as_ref().map(|(at, _)| *at)];
+            let next_writes = next_writes.into_iter().flatten().map(|at| at.saturating_duration_since(Instant::now()));
+            let longest = if is_stored { LONGEST_SLEEP } else { RETRY_AFTER };
+            let (version, has_failed) = (self.campaign.meta.version, !is_stored || !actions.is_empty());
             tokio::select! {
                 _ = self.watched.wait_for(|watched| watched.meta.version > version) => {}
                 _ = answers.changed() => {}
@@ -249,8 +261,18 @@ impl<'a> Task<'a> {
         }
     }
 
+    async fn add_to_report(&self, pages: &Pages) -> Result<(), Error> {
+        for (page, entries) in pages {
+            let [patch, create] = request::of_report(&self.campaign, *page, entries);
+            if found(self.campaigns.api.write(&patch).await)?.is_none() {
+                self.campaigns.api.write(&create).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Whether the campaign has this status now.
-    async fn report(&mut self, status: RefreshCampaignStatus) -> bool {
+    async fn set_status(&mut self, status: RefreshCampaignStatus) -> bool {
         if status == self.campaign.status {
             return true;
         }

@@ -67,7 +67,7 @@ const CLUSTER_APIS: &[&str] = &[
 ];
 const VIEW: &[Permission] = &[
     allow(READ, GROUP, OURS).purpose("To see the records and the settings."),
-    allow(READ, GROUP, &["refreshcampaigns", "campaigntargets"])
+    allow(READ, GROUP, &["refreshcampaigns", "campaigntargets", "campaignreports"])
         .purpose("To follow campaigns. Only a ClusterRoleBinding grants this."),
     allow(READ, CAPI, CLUSTER_APIS).purpose("To find a Node's Machine, and to plan a dry run."),
     allow(READ, CONTROL_PLANE, &["kubeadmcontrolplanes"]).purpose("To plan a dry run for a control plane."),

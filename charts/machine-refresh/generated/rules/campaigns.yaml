@@ -10,3 +10,7 @@
 - apiGroups: ["refresh.cluster.x-k8s.io"]
   resources: [campaigntargets]
   verbs: [get, create]
+# To store what became of those.
+- apiGroups: ["refresh.cluster.x-k8s.io"]
+  resources: [campaignreports]
+  verbs: [create, patch]

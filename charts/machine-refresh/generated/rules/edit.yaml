@@ -4,7 +4,7 @@
   verbs: [get, list, watch]
 # To follow campaigns. Only a ClusterRoleBinding grants this.
 - apiGroups: ["refresh.cluster.x-k8s.io"]
-  resources: [refreshcampaigns, campaigntargets]
+  resources: [refreshcampaigns, campaigntargets, campaignreports]
   verbs: [get, list, watch]
 # To find a Node's Machine, and to plan a dry run.
 - apiGroups: ["cluster.x-k8s.io"]

@@ -85,7 +85,9 @@ async fn list(session: &Session, kind: Kind) -> Result<Vec<Object>, Error> {
         Kind::MachineSet => views::<view::MachineSet>(session).await,
         Kind::MachinePool => views::<view::MachinePool>(session).await,
         Kind::ControlPlane => views::<view::ControlPlane>(session).await,
-        Kind::Machine => views::<Machine>(session).await,
+        Kind::Machine => {
+            Ok(session.list(kind, None).await?.into_iter().map(|view::WithAddresses(it)| it.into()).collect())
+        }
         Kind::HealthCheck => views::<view::HealthCheck>(session).await,
         Kind::MachineRefresh => views::<MachineRefresh>(session).await,
         Kind::PoolRefresh => views::<view::PoolRefresh>(session).await,

@@ -58,7 +58,9 @@ pub async fn answer(words: &[String]) -> Exit {
             .filter_map(|flag| Some(described(format!("--{}", flag.get_long()?), flag.get_help())))
             .collect(),
         None if matches.subcommand().is_some() && !command.has_subcommands() => {
-            object_names(&globals, command.get_name(), partial).await.unwrap_or_default()
+            // `status` and `cancel` are verbs of `campaign` too.
+            let verb = matches.subcommand_name().filter(|_| command.get_name() != "create").unwrap_or_default();
+            object_names(&globals, verb, partial).await.unwrap_or_default()
         }
         None => command
             .get_subcommands()
@@ -93,8 +95,9 @@ async fn flag_values(globals: &Globals, flag: &Arg) -> Option<Vec<String>> {
 }
 
 pub(super) async fn object_names(globals: &Globals, command: &str, partial: &str) -> Option<Vec<String>> {
-    if matches!(command, "pause" | "resume" | "approve") || campaign::is_meant(&[partial.to_owned()]) {
-        return campaign::names(&Session::open(globals).await.ok()?).await;
+    let prefix = if campaign::is_meant(&[partial.to_owned()]) { "campaign/" } else { "" };
+    if matches!(command, "campaign" | "pause" | "resume" | "approve") || !prefix.is_empty() {
+        return campaign::names(&Session::open(globals).await.ok()?, prefix).await;
     }
     let (mut noun, mut pool_kind) = match command {
         "status" | "cancel" | "retry" => (Noun::Refresh, None),

@@ -25,6 +25,7 @@ mod screen;
 mod selector;
 mod session;
 mod status;
+mod stuck;
 mod table;
 mod timeline;
 mod unclear_times;
@@ -39,6 +40,7 @@ use anyhow::{Result, anyhow, ensure};
 use clap::Parser;
 
 pub use self::args::Cli;
+use self::args::campaign::Command as Verb;
 use self::args::{Command, Globals};
 use self::hints::Hints;
 use self::names::Noun;
@@ -49,7 +51,7 @@ use crate::api::pool::PoolKind;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
     Done = 0,
-    /// A refresh failed or is blocked, a cancel came too late, or `doctor` found a fault.
+    /// A refresh failed or is stuck, a cancel came too late, or `doctor` found a fault.
     BadNews = 3,
     TimedOut = 4,
     Interrupted = 130,
@@ -87,16 +89,27 @@ async fn dispatch(globals: &Globals, command: &Command) -> Result<Exit> {
         Command::Node(args) => ask::machines(session.await?, Noun::Node, args).await,
         Command::Pool(args) => pool::run(session.await?, None, args).await,
         Command::MachineDeployment(args) => pool::run(session.await?, Some(PoolKind::MachineDeployment), args).await,
-        Command::Campaign(args::campaign::Command::Create(args)) => campaign::create(session.await?, args).await,
-        Command::Pause(named) => campaign::set_paused(session.await?, named, true).await,
-        Command::Resume(named) => campaign::set_paused(session.await?, named, false).await,
-        Command::Approve(args) => campaign::approve(session.await?, args).await,
+        Command::Campaign(Verb::Create(args)) => campaign::create(session.await?, args).await,
+        Command::Campaign(Verb::Pause(named)) | Command::Pause(named) => {
+            campaign::set_paused(session.await?, named, true).await
+        }
+        Command::Campaign(Verb::Resume(named)) | Command::Resume(named) => {
+            campaign::set_paused(session.await?, named, false).await
+        }
+        Command::Campaign(Verb::Approve(args)) | Command::Approve(args) => {
+            campaign::approve(session.await?, args).await
+        }
+        Command::Campaign(Verb::Status { named, all }) => {
+            campaign::status(session.await?, &named.name, &named.waiting, *all).await
+        }
+        Command::Campaign(Verb::Cancel(named)) => campaign::cancel(session.await?, &named.name, &named.waiting).await,
         Command::Status(options) if campaign::is_meant(&options.names) => {
-            campaign::status(session.await?, &options.names, &options.waiting).await
+            ensure!(!options.stuck, "--stuck takes no campaign. With no name it tells of each campaign that is stuck.");
+            campaign::status(session.await?, campaign::only(&options.names)?, &options.waiting, options.all).await
         }
         Command::Cancel { selection, dry_run, waiting } if campaign::is_meant(&selection.names) => {
             ensure!(!dry_run.is_on(), "the cancel of a campaign has no dry run. `status` shows what it has yet to do.");
-            campaign::cancel(session.await?, &selection.names, waiting).await
+            campaign::cancel(session.await?, campaign::only(&selection.names)?, waiting).await
         }
         Command::Status(options) => status::run(session.await?, options).await,
         Command::Cancel { selection, dry_run, waiting } => {

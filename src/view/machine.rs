@@ -1,3 +1,4 @@
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -26,6 +27,8 @@ pub struct Machine {
     /// Its owner references other than those that we change when we detach it.
     pub other_owners: Vec<OwnerReference>,
     pub node: Option<String>,
+    /// `None` unless it was read as [`WithAddresses`]. The controller has no use for them, and saves the memory.
+    pub addresses: Option<Box<Addresses>>,
     /// The boot ID of its Node.
     pub boot_id: Option<u128>,
     pub zone: Option<String>,
@@ -105,6 +108,25 @@ pub struct Machine {
     pub has_keep_hook: bool,
     /// Until it has a Node: what its infrastructure or bootstrap provider says that it waits for.
     pub provisioning: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Addresses {
+    pub ips: Vec<IpAddr>,
+    pub provider_id: String,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(from = "Raw<Value, Status>")]
+pub struct WithAddresses(pub Machine);
+
+impl From<Raw<Value, Status>> for WithAddresses {
+    fn from(raw: Raw<Value, Status>) -> Self {
+        let ips = elements(&raw.status.addresses).filter_map(|it| it["address"].as_str()?.parse::<IpAddr>().ok());
+        let addresses =
+            Addresses { ips: ips.map(|ip| ip.to_canonical()).collect(), provider_id: read(&raw.spec["providerID"]) };
+        Self(Machine { addresses: Some(Box::new(addresses)), ..raw.into() })
+    }
 }
 
 /// Its `spec.deletion`, in seconds. A MachineSet passes these on to its Machines.
@@ -299,6 +321,7 @@ impl Machine {
 struct Status {
     node_ref: Value,
     node_info: Value,
+    addresses: Value,
     failure_domain: Option<String>,
     conditions: Conditions,
     deprecated: Deprecated,
@@ -406,6 +429,7 @@ impl From<Raw<Value, Status>> for Machine {
             detail: relayed(deletion.map_or(conditions.message(capi::HEALTH_CHECK_SUCCEEDED), |c| &c.message)),
             refreshing: conditions.refreshing(),
             node: read(&status.node_ref["name"]),
+            addresses: None,
             boot_id: status.node_info["bootID"].as_str().and_then(parse_boot_id),
             // A copy has no spare capacity.
             finalizers: metadata.finalizers.clone(),

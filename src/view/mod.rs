@@ -30,7 +30,7 @@ pub use self::control_plane::Remediating;
 pub use self::control_plane::{ControlPlane, Fault, InfrastructureMachine, Member, OwnerRemediation, Reference};
 pub use self::health_check::{HealthCheck, Remediation};
 pub use self::kind::{Kind, Object, View};
-pub use self::machine::{DeletionTimeouts, Machine, NodeLoss, parse_boot_id};
+pub use self::machine::{Addresses, DeletionTimeouts, Machine, NodeLoss, WithAddresses, parse_boot_id};
 pub use self::machine_deployment::MachineDeployment;
 pub use self::machine_pool::MachinePool;
 pub use self::machine_set::MachineSet;

@@ -27,6 +27,22 @@ pub enum Command {
     /// Choose Machines once, and refresh them in stages
     #[command(after_help = EXAMPLES)]
     Create(Box<Create>),
+    /// Show where a campaign stands, and what became of each Machine
+    Status {
+        #[command(flatten)]
+        named: Named,
+        /// On a terminal, list every Machine that has ended, and not only some
+        #[arg(long)]
+        all: bool,
+    },
+    /// Let the stage start that waits for approval
+    Approve(Approve),
+    /// Hold a campaign: its refreshes make no VM and delete no Machine
+    Pause(Named),
+    /// Let a paused campaign go on
+    Resume(Named),
+    /// End a campaign, and withdraw its requests
+    Cancel(Named),
 }
 
 #[derive(Args)]
@@ -88,7 +104,7 @@ pub struct Create {
 #[derive(Args)]
 pub struct Named {
     /// The campaign
-    #[arg(value_name = "campaign/NAME")]
+    #[arg(value_name = "NAME")]
     pub name: String,
 
     #[command(flatten)]
@@ -100,7 +116,7 @@ pub struct Approve {
     #[command(flatten)]
     pub named: Named,
 
-    /// The number of the stage, to approve the next one ahead of time [default: the one that waits]
+    /// The number of the stage, so that no other is approved; it can be the next one, ahead of time [default: the one that waits]
     #[arg(long, value_name = "NUMBER")]
     pub stage: Option<u32>,
 }

@@ -23,14 +23,15 @@ Examples:
 
 Exit codes:
   0 done   1 error   2 bad usage   4 --timeout ran out   130 Ctrl-C
-  3 bad news: a refresh failed or is blocked, a cancel is late, or a fault";
+  3 bad news: a refresh failed or is stuck, a cancel is late, or a fault";
 
 const POOL_NAMES: &str = "\
 NAME is a MachineDeployment, or else a KubeadmControlPlane, a stand-alone
 MachineSet or a MachinePool. To say which: md/NAME, kcp/NAME, ms/NAME, mp/NAME.
 -l selects only MachineDeployments.";
 
-const NODE_LABELS: &str = "\
+const NODE_NAMES: &str = "\
+NAME is a Node's name, an IP address with or without a port, or a provider ID.
 -l selects by the Nodes' own labels. It reads each Cluster's kubeconfig Secret,
 and asks for nothing unless every workload cluster in scope answers.";
 
@@ -86,7 +87,7 @@ pub enum Command {
     #[command(aliases = ["machines", "ma"])]
     Machine(MachineArgs),
     /// Refresh the Machines behind Nodes
-    #[command(aliases = ["nodes", "no"], after_help = NODE_LABELS)]
+    #[command(aliases = ["nodes", "no"], after_help = NODE_NAMES)]
     Node(MachineArgs),
     /// Refresh every Machine that a pool has now
     #[command(alias = "pools", after_help = POOL_NAMES)]
@@ -121,11 +122,14 @@ pub enum Command {
     /// Refresh many Machines in stages
     #[command(subcommand, alias = "campaigns")]
     Campaign(campaign::Command),
-    /// Hold a campaign: its refreshes make no VM and delete no Machine
+    /// Short for `campaign pause`
+    #[command(hide = true)]
     Pause(campaign::Named),
-    /// Let a paused campaign go on
+    /// Short for `campaign resume`
+    #[command(hide = true)]
     Resume(campaign::Named),
-    /// Let the stage of a campaign start that waits for approval
+    /// Short for `campaign approve`
+    #[command(hide = true)]
     Approve(campaign::Approve),
     /// Check the installation, and look for anything stuck
     Doctor {
@@ -307,6 +311,10 @@ pub struct StatusOptions {
     #[arg(long)]
     pub all: bool,
 
+    /// List only those that need someone, and exit with 3 if anything does
+    #[arg(long, conflicts_with = "wait")]
+    pub stuck: bool,
+
     #[command(flatten)]
     pub waiting: Waiting,
 }
@@ -338,9 +346,13 @@ fn timeout(text: &str) -> Result<Duration, String> {
 
 /// `--name=value`, quoted so that a shell takes the value as it is.
 pub fn flag(name: &str, value: &str) -> String {
+    format!("--{name}={}", shell_word(value))
+}
+
+pub fn shell_word(value: &str) -> String {
     match value.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@=,".contains(c)) {
-        true => format!("--{name}={value}"),
-        false => format!("--{name}='{}'", value.replace('\'', r"'\''")),
+        true => value.to_owned(),
+        false => format!("'{}'", value.replace('\'', r"'\''")),
     }
 }
 

@@ -29,6 +29,9 @@ pub fn is_shown(record: &MachineRefresh, campaign: &Campaign) -> bool {
 
 /// The counts are of use without them, so a user who may not list them gets none.
 pub async fn records(session: &Session, campaign: &Campaign) -> Vec<MachineRefresh> {
+    if campaign.status.active.unwrap_or(0) == 0 {
+        return Vec::new();
+    }
     let (path, label) = source(campaign);
     let all: Vec<MachineRefresh> = session.list_at(&path, Some(&label)).await.unwrap_or_default();
     all.into_iter().filter(|record| is_shown(record, campaign)).collect()
@@ -80,7 +83,8 @@ pub fn render<'a>(
         status.succeeded().map(|it| format!("{}: {}", it.reason, session.screen.hints.within(&it.message, None)));
     field(label, tone, Some(outcome.unwrap_or(NO_CONTROLLER.to_owned())));
 
-    let mut records = Vec::from_iter(records);
+    // The report has the rest. The watch of the MachineRefreshes may be behind that of the campaign.
+    let mut records = Vec::from_iter(records.into_iter().filter(|_| !status.has_ended()));
     records.sort_by_key(|it| (it.phase() != Phase::Failed, it.phase() == Phase::Pending, it.reason() == "Queued"));
     let room =
         screen.width().map_or(usize::MAX, |_| usize::from(screen.term().size().0).saturating_sub(OTHER_LINES).max(3));

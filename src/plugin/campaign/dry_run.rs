@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::iter::repeat_n;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use kube::core::Expression;
@@ -12,11 +13,13 @@ use crate::api::pool::PoolKind;
 use crate::campaign::labels;
 use crate::campaign::stages::Stages;
 use crate::campaign::targets::{Choice, Criteria};
+use crate::fleet::Store;
 use crate::plugin::Exit;
 use crate::plugin::screen::{Tone, count, print_notice};
 use crate::plugin::session::Session;
 use crate::plugin::table::{self, Column};
-use crate::view::{Kind, Machine};
+use crate::text::listed;
+use crate::view::{Kind, Machine, Pool};
 
 pub async fn run(mut session: Session, spec: &RefreshCampaignSpec, watch_filter: Option<&str>) -> Result<Exit> {
     let mut criteria = Criteria::parse(&spec.targets).map_err(|fault| anyhow!(fault))?;
@@ -63,8 +66,35 @@ pub async fn run(mut session: Session, spec: &RefreshCampaignSpec, watch_filter:
         count(stages.len(), "stage"),
         count(approvals, "approval")
     ));
-    if stored.left_out > 0 {
-        print_notice("warning", &stored.left_out_message);
+    let holds_back = stages.len() > 1 || approvals > 0 || spec.paused == Some(true);
+    rollouts(&session.fleet.store, &choice.targets, holds_back).inspect(|warning| print_notice("warning", warning));
+    if stored.left_out == 0 {
+        return Ok(Exit::Done);
     }
-    Ok(Exit::Done)
+    print_notice("warning", &format!("It would not end as a success. {}", stored.left_out_message));
+    Ok(Exit::BadNews)
+}
+
+/// A rollout knows nothing of stages, soaks and approvals. One that has yet to begin matters only to a campaign that
+/// holds some of its targets back.
+pub fn rollouts(store: &Store, targets: &[Arc<Machine>], holds_back: bool) -> Option<String> {
+    let rolls_by_itself = |machine: &Arc<Machine>| match store.pool(&machine.meta.namespace, machine.pool()?)? {
+        Pool::MachineSet(_) => None,
+        Pool::MachineDeployment(pool) if pool.on_delete => None,
+        pool => Some(format!("{} {}/{}", pool.kind(), pool.meta().namespace, pool.meta().name)),
+    };
+    let rolling = BTreeSet::from_iter(targets.iter().filter(|it| it.outdated).filter_map(rolls_by_itself));
+    let mut others = BTreeSet::from_iter(targets.iter().filter(|_| holds_back).filter_map(rolls_by_itself));
+    others.retain(|pool| !rolling.contains(pool));
+    let sentences = [
+        ("A rollout is under way, and goes first", rolling),
+        ("A new template would start a rollout, which goes first", others),
+    ]
+    .into_iter()
+    .filter(|(_, pools)| !pools.is_empty())
+    .map(|(lead, pools)| format!("{lead}, in {}. ", listed(pools)));
+    Some(String::from_iter(sentences)).filter(|text| !text.is_empty()).map(|text| {
+        text + "Cluster API then replaces every Machine, with no canary, soak or approval. To leave that to the \
+                campaign, set a MachineDeployment's spec.rollout.strategy.type to OnDelete before its template changes."
+    })
 }

@@ -2,11 +2,12 @@ use clap::Parser;
 use serde_json::{Value, json};
 
 use super::wait::{Goal, verdict};
-use super::{create, edit, is_meant};
+use super::{create, dry_run, edit, is_meant};
+use crate::plan::tests::fixture::World;
 use crate::plugin::Exit;
 use crate::plugin::args::campaign::Command as Sub;
 use crate::plugin::args::{Cli, Command};
-use crate::view::Campaign;
+use crate::view::{Campaign, Kind};
 
 /// The spec that `campaign create` sends from a context whose namespace is `here`.
 fn spec(line: &[&str]) -> Result<Value, String> {
@@ -91,6 +92,48 @@ fn a_second_approve_does_not_approve_a_later_stage() {
     let running = campaign("Refreshing", 1, json!({"stage": 2}));
     assert!(edit::stage_to_approve(&running, None).unwrap_err().contains("--stage 3"));
     assert_eq!([2, 3, 4].map(|typed| edit::stage_to_approve(&running, Some(typed)).ok()), [None, Some(3), None]);
+}
+
+#[test]
+fn approve_typed_twice_gives_the_same_answer_however_far_the_stage_has_come() {
+    for (reason, status, typed, answer) in [
+        ("Approval", json!({"stage": 1, "unapprovedStage": 2}), None, Some(2)),
+        ("Soaking", json!({"stage": 1}), None, Some(2)),
+        ("Refreshing", json!({"stage": 2}), None, Some(2)),
+        ("Completed", json!({"stage": 2}), None, Some(2)),
+        ("Approval", json!({"stage": 2, "unapprovedStage": 3}), Some(2), Some(2)),
+        ("Cancelled", json!({"stage": 1}), None, None),
+    ] {
+        let mut campaign = campaign(reason, 1, status);
+        campaign.spec.approved_stage = Some(2);
+        assert_eq!(edit::stage_to_approve(&campaign, typed).ok(), answer, "{reason}");
+    }
+}
+
+#[test]
+fn a_dry_run_warns_of_each_pool_whose_rollout_would_go_first() {
+    let mut world = World::default();
+    for pool in ["rolls", "rolling", "waits"] {
+        world.add_pool(pool, vec![format!("{pool}-0")]);
+    }
+    world.edit(Kind::MachineDeployment, "waits", json!({"spec": {"rollout": {"strategy": {"type": "OnDelete"}}}}));
+    let warning = |world: &World, holds_back| {
+        let store = &world.fleet.store;
+        dry_run::rollouts(store, &Vec::from_iter(store.machines.all().cloned()), holds_back)
+    };
+    assert_eq!(warning(&world, false), None);
+    for machine in ["rolling-0", "waits-0"] {
+        world.edit(
+            Kind::Machine,
+            machine,
+            json!({"status": {"conditions": [{"type": "UpToDate", "status": "False"}]}}),
+        );
+    }
+    let (now, later) = ("under way, and goes first, in MachineDeployment ns/rolling.", "MachineDeployment ns/rolls.");
+    for holds_back in [false, true] {
+        let text = warning(&world, holds_back).unwrap();
+        assert!(text.contains(now) && text.contains(later) == holds_back && !text.contains("ns/waits"), "{text}");
+    }
 }
 
 #[test]

@@ -43,7 +43,7 @@ pub async fn for_the_targets(session: &Session, name: &str) -> Result<Exit> {
         if campaign.has_current_status() {
             session.screen.show(&board::render(session, &campaign, []));
             if !campaign.status.has_ended() {
-                let hint = format!("To follow it: kubectl refresh status campaign/{name} --wait");
+                let hint = format!("To follow it: kubectl refresh campaign status {name} --wait");
                 session.screen.say(&session.screen.hints.within(&hint, None));
             }
             return Ok(verdict(&campaign, Goal::Complete).unwrap_or(Exit::Done));
@@ -63,7 +63,10 @@ pub fn verdict(campaign: &Campaign, goal: Goal) -> Option<Exit> {
     }
 }
 
-pub async fn follow(session: &Session, campaign: &Campaign, waiting: &Waiting, goal: Goal) -> Result<Exit> {
+pub async fn follow_if_asked(session: &Session, campaign: &Campaign, waiting: &Waiting, goal: Goal) -> Result<Exit> {
+    if !waiting.wait {
+        return Ok(Exit::Done);
+    }
     let mut follower = Follower {
         session,
         campaign: campaign.clone(),
@@ -74,10 +77,6 @@ pub async fn follow(session: &Session, campaign: &Campaign, waiting: &Waiting, g
     let exit = unless_stopped(waiting, follower.run(goal)).await;
     if !follower.live.is_hidden() {
         follower.live.finish_and_clear();
-        // The watch of the MachineRefreshes may be behind that of the campaign.
-        if follower.campaign.status.has_ended() {
-            follower.records.retain(|_, record| record.phase().has_ended());
-        }
         session.screen.show(&board::render(session, &follower.campaign, follower.records.values()));
     }
     if matches!(exit, Ok(Exit::Interrupted | Exit::TimedOut)) {

@@ -1,6 +1,7 @@
 //! From what the user typed to the objects that they mean. Nothing is guessed: a name that fits no
 //! object, or several, stops the command before it has written anything.
 
+mod address;
 mod node_labels;
 mod not_found;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
+use self::address::is_node_of;
 use self::not_found::{NotFound, Search};
 use super::args::Selection;
 use super::pool_names;
@@ -75,7 +77,7 @@ impl Selection {
 
     /// For `discard`. A name with no prefix means a Node only if no Machine has it.
     pub async fn machines_or_nodes(&self, session: &Session) -> Result<Vec<Arc<Machine>>> {
-        let has = |noun: Noun, typed: &Typed| noun.names(&session.fleet.store).contains(&*typed.name);
+        let has = |noun: Noun, typed: &Typed| session.fleet.store.machines.all().any(|it| noun.fits(it, &typed.name));
         let noun = |it: &Typed| if has(Noun::Node, it) && !has(Noun::Machine, it) { Noun::Node } else { Noun::Machine };
         let find = |it: &Typed| machine(session, "discard", noun(it), it);
         find_each(session, &parse(&self.names)?, |it: &Arc<Machine>| &it.meta, find).await
@@ -160,10 +162,7 @@ async fn find_each<T>(
 
 fn machine(session: &Session, verb: &str, default: Noun, typed: &Typed) -> Found<Machine> {
     let noun = typed.expect(default, &[Noun::Machine, Noun::Node])?;
-    let is_meant = |m: &&Arc<Machine>| match noun {
-        Noun::Node => m.node.as_ref() == Some(&typed.name),
-        _ => m.name() == typed.name,
-    };
+    let is_meant = |machine: &&Arc<Machine>| noun.fits(machine, &typed.name);
     exactly_one(noun, typed, session.fleet.store.machines.all().filter(is_meant).cloned().collect(), |m| {
         (m.cluster.clone(), session.command(&format!("{verb} {}", m.name()), &m.meta.namespace))
     })
@@ -187,10 +186,11 @@ fn records(session: &Session, typed: &Typed) -> Vec<Arc<MachineRefresh>> {
     let fits = |noun, name: Option<&str>| typed.noun.is_none_or(|said| said == noun) && name == Some(&typed.name);
     let mut found: Vec<_> = records().filter(|r| fits(Noun::Refresh, Some(&r.meta.name))).collect();
     if found.is_empty() {
-        let node = |r: &MachineRefresh| r.status.node_name.clone().or_else(|| session.machine_of(r)?.node.clone());
-        found.extend(
-            records().filter(|r| fits(Noun::Machine, Some(r.machine())) || fits(Noun::Node, node(r).as_deref())),
-        );
+        let is_at_node = |r: &MachineRefresh| {
+            let node = session.machine_of(r).filter(|it| is_node_of(it, &typed.name)).map(|_| &typed.name);
+            fits(Noun::Node, node.or(r.status.node_name.as_ref()).map(String::as_str))
+        };
+        found.extend(records().filter(|r| fits(Noun::Machine, Some(r.machine())) || is_at_node(r)));
         if found.iter().any(|record| record.is_open()) {
             found.retain(|record| record.is_open());
         }
@@ -232,7 +232,9 @@ fn parse(arguments: &[String]) -> Result<Vec<Typed>> {
             ensure!(word.len() <= 2 * MAX_NAME_CHARS, "{} is too long for a name.", quoted(word));
             // Kubernetes has no names with capitals, so this cannot change which object is meant.
             let lowered = word.to_ascii_lowercase();
-            let (prefix, name) = lowered.split_once('/').map_or((None, &*lowered), |(it, name)| (Some(it), name));
+            // The first slash of a provider ID follows a colon.
+            let prefixed = lowered.split_once('/').filter(|(prefix, _)| !prefix.contains(':'));
+            let (prefix, name) = prefixed.map_or((None, &*lowered), |(it, name)| (Some(it), name));
             let (noun, pool_kind) = prefix.map(Noun::of).transpose()?.unzip();
             ensure!(!name.is_empty(), "{} has no name after the slash.", quoted(word));
             names.push(Typed { noun, pool_kind: pool_kind.flatten(), name: name.to_owned() });
@@ -276,6 +278,11 @@ impl Noun {
             ),
         };
         Ok((noun, pool_kind))
+    }
+
+    /// Whether this is the name of the Machine or, for a Node, of its Node.
+    fn fits(self, machine: &Machine, name: &str) -> bool {
+        if self == Self::Node { is_node_of(machine, name) } else { machine.name() == name }
     }
 
     fn title(self) -> &'static str {

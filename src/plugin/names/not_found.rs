@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use super::address::is_address;
 use super::{Noun, Typed};
 use crate::api::refresh::Phase;
+use crate::plugin::args::shell_word;
 use crate::plugin::pool_names;
 use crate::plugin::screen::short_duration;
 use crate::plugin::session::Session;
 use crate::text::{listed, quoted};
-use crate::view::{Kind, Machine, MachineRefresh};
+use crate::view::{Kind, MachineRefresh};
 
 const MAX_SUGGESTIONS: usize = 3;
 
@@ -33,14 +35,16 @@ impl<'a> Search<'a> {
             Some(hint) => hint,
             None => self.further_afield(noun, name).await,
         };
-        let message = format!("no {} in {} is named {}. {hint}", typed.title(noun), session.scope(), quoted(name));
+        let verb = if is_address(name) { "has the address or provider ID" } else { "is named" };
+        let message = format!("no {} in {} {verb} {}. {hint}", typed.title(noun), session.scope(), quoted(name));
         message.trim_end().to_owned()
     }
 
     /// Names that are alike belong to healthy Machines, so they are suggested only for one that exists nowhere.
     async fn further_afield(&mut self, noun: Noun, name: &str) -> String {
         let near = listed(nearest(name, noun.names(&self.session.fleet.store)));
-        let suggestion = if near.is_empty() { String::new() } else { format!("Did you mean {near}?") };
+        let suggestion =
+            if near.is_empty() || is_address(name) { String::new() } else { format!("Did you mean {near}?") };
         if self.session.namespace.is_none() {
             return suggestion;
         }
@@ -67,9 +71,7 @@ fn in_other_namespaces(all: &Session, name: &str) -> Option<String> {
     let machines = || store.machines.all().map(|it| (it, &it.meta.namespace, it.cluster.as_str()));
     let mut found = BTreeSet::new();
     found.extend(machines().filter(|(it, ..)| it.name() == name).map(|(_, ns, cluster)| (ns, "Machine", cluster)));
-    found.extend(
-        machines().filter(|(it, ..)| it.node.as_deref() == Some(name)).map(|(_, ns, cluster)| (ns, "Node", cluster)),
-    );
+    found.extend(machines().filter(|(it, ..)| Noun::Node.fits(it, name)).map(|(_, ns, cluster)| (ns, "Node", cluster)));
     let pools = pool_names::fitting(store, None, name).into_iter();
     found.extend(pools.map(|it| (&it.meta().namespace, Kind::from(it.kind()).name(), it.cluster())));
     // The record of a Machine that is gone is explained by when that was replaced.
@@ -85,13 +87,9 @@ fn as_another_kind(session: &Session, noun: Noun, name: &str) -> Option<String> 
     let store = &session.fleet.store;
     // Whoever typed `status`, `cancel` or `discard` has not asked for a refresh.
     let dry_run = if session.screen.hints.request.is_none() { " --dry-run" } else { "" };
-    let command = |it: Noun, namespace| session.command(&format!("{it} {name}{dry_run}"), namespace);
-    let has_name = |machine: &Machine, it| match it {
-        Noun::Node => machine.node.as_deref() == Some(name),
-        _ => machine.name() == name,
-    };
+    let command = |it: Noun, namespace| session.command(&format!("{it} {}{dry_run}", shell_word(name)), namespace);
     for it in [Noun::Machine, Noun::Node].into_iter().filter(|it| *it != noun) {
-        if let Some(machine) = store.machines.all().find(|machine| has_name(machine, it)) {
+        if let Some(machine) = store.machines.all().find(|machine| it.fits(machine, name)) {
             let (title, command) = (it.title(), command(it, &machine.meta.namespace));
             return Some(match noun {
                 Noun::Refresh => format!("That {title} has none. For one: {command}"),

@@ -1,6 +1,7 @@
 //! `status`: the fleet as a table, or a refresh as a timeline.
 
 mod until_ended;
+mod without_record;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -30,8 +31,11 @@ type Places = BTreeMap<Key, usize>;
 
 pub async fn run(mut session: Session, options: &StatusOptions) -> Result<Exit> {
     let selection = Selection { names: options.names.clone(), selector: None };
-    session.load(&selection.required_kinds()).await?;
-    let Refreshes { records: named, pools } = selection.refreshes(&session, "status").await?;
+    // Without the Machines, a failure or a repair that is stuck would pass for none.
+    session
+        .load(&[selection.required_kinds(), Vec::from_iter(options.stuck.then_some(Kind::Machine))].concat())
+        .await?;
+    let Refreshes { records: mut named, pools } = selection.refreshes(&session, "status").await?;
     let mut listed: Vec<Arc<MachineRefresh>> = match &options.selector {
         Some(selector) => match session.list(Kind::MachineRefresh, Some(selector)).await {
             Ok(records) => records,
@@ -42,24 +46,33 @@ pub async fn run(mut session: Session, options: &StatusOptions) -> Result<Exit> 
     };
 
     let (mut exit, names_a_pool) = (Exit::Done, !pools.is_empty());
+    let is_whole_scope = options.names.is_empty() && options.selector.is_none();
+    if options.stuck {
+        listed.append(&mut named);
+        listed.retain(|record| session.is_stuck(record));
+        let others = if is_whole_scope { without_record::stuck(&session).await? } else { Vec::new() };
+        others.iter().for_each(|sentence| print_notice("warning", sentence));
+        exit = if listed.is_empty() && others.is_empty() { Exit::Done } else { Exit::BadNews };
+    }
     if options.waiting.wait {
         exit = until_ended::run(&session, options, &named, &listed, &pools).await?;
     } else if !session.screen.is_machine_readable() {
         let places = places(&mut session, listed.iter().chain(&named));
         named.iter().enumerate().for_each(|(index, record)| show_one(&session, record, &places, index));
         if named.is_empty() || names_a_pool {
-            show_table(&session, &mut listed, &places, options.all);
+            show_table(&session, &mut listed, &places, options);
         }
-        if options.names.is_empty() && options.selector.is_none() {
+        if is_whole_scope && !options.stuck {
             kept::all(&session).for_each(|machine| print_notice("note", &kept::describe(&session, machine)));
         }
     }
     if session.screen.is_machine_readable() {
         // The cache has only some fields of each. One list gets the whole objects, however many they are.
         let wanted: BTreeSet<&str> = listed.iter().chain(&named).map(|record| &*record.meta.uid).collect();
-        let mut objects: Vec<Value> = session.list(Kind::MachineRefresh, None).await?;
+        let mut objects: Vec<Value> =
+            if wanted.is_empty() { Vec::new() } else { session.list(Kind::MachineRefresh, None).await? };
         objects.retain(|object| object["metadata"]["uid"].as_str().is_some_and(|uid| wanted.contains(uid)));
-        session.screen.emit_objects(objects, selection.is_list() || names_a_pool)?;
+        session.screen.emit_objects(objects, selection.is_list() || names_a_pool || options.stuck)?;
     }
     Ok(exit)
 }
@@ -122,10 +135,10 @@ fn fate_of_vm(session: &Session, record: &MachineRefresh) -> Option<&'static str
     was_kept.then_some(if is_kept { "Kept." } else { "Discarded since." })
 }
 
-fn show_table(session: &Session, records: &mut Vec<Arc<MachineRefresh>>, places: &Places, shows_all: bool) {
+fn show_table(session: &Session, records: &mut Vec<Arc<MachineRefresh>>, places: &Places, options: &StatusOptions) {
     let screen = &session.screen;
     if records.is_empty() {
-        return eprintln!("No refreshes found in {}.", session.scope());
+        return eprintln!("No {}refreshes found in {}.", if options.stuck { "stuck " } else { "" }, session.scope());
     }
     // In flight, then each pool's queue, then the failures, then the latest endings.
     records.sort_by_cached_key(|record| {
@@ -135,7 +148,7 @@ fn show_table(session: &Session, records: &mut Vec<Arc<MachineRefresh>>, places:
         (rank, pool, place(places, record), Reverse(record.status.end_time))
     });
     let settled = records.iter().filter(|record| matches!(record.phase(), Phase::Succeeded | Phase::Cancelled)).count();
-    let hidden = if shows_all || screen.width().is_none() { 0 } else { settled.saturating_sub(LATEST_ENDED) };
+    let hidden = if options.all || screen.width().is_none() { 0 } else { settled.saturating_sub(LATEST_ENDED) };
     records.truncate(records.len() - hidden);
     screen.show(&table::render(screen, columns(session, records, places)));
     warn_about_pods(records);

@@ -1,6 +1,7 @@
 //! Whole commands, against an API server that has a pool of each kind.
 
 mod operator;
+mod scripts;
 
 use std::sync::{Arc, Mutex};
 

@@ -6,6 +6,7 @@ mod dry_run;
 mod names;
 mod options;
 mod rights;
+mod scripts;
 mod unknown_field;
 mod waiting;
 

@@ -58,7 +58,7 @@ fn kubectl_completes_commands_flags_and_names() {
 
         let cases = [
             ("can", "cancel\tStop refreshes: the Machine stays, and its spare goes\n".to_owned()),
-            ("campaign c", "create\tChoose Machines once, and refresh them in stages\n".to_owned()),
+            ("campaign cr", "create\tChoose Machines once, and refresh them in stages\n".to_owned()),
             ("machine ", format!("{machine}\n")),
             (&format!("machine {machine} "), String::new()),
             ("machine -n default ", String::new()),

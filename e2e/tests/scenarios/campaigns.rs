@@ -83,8 +83,15 @@ fn a_fix_soaks_waits_for_approval_and_stops_on_an_alert_through_a_restart_while_
         let (pool, prometheus) = tokio::try_join!(cluster.pool("md-0").of(3).create(), Prometheus::start())?;
         pool.health_check().that_refreshes().create().await?;
         let controller = s.controller().flag(&format!("--prometheus-url={}", prometheus.url)).start().await?;
-        let shell = Shell::on(&s.api)?.with("SOAK", "15s");
+        let template = json!({"template": {"spec": {"image": "fixed"}}});
+        s.api
+            .create(json!({"kind": SIM_MACHINE_TEMPLATE.name, "metadata": {"name": "fixed"}, "spec": template}))
+            .await?;
+        let shell = Shell::on(&s.api)?.with("SOAK", "15s").with("POOL", &pool.name).with("TEMPLATE", "fixed");
         let follow = async |heading| shell.run(&recipe(heading)?).await;
+        let with_the_fix = async || -> Result<usize> {
+            Ok(s.api.list(SIM_MACHINE).await?.iter().filter(|it| it["spec"]["image"] == "fixed").count())
+        };
 
         follow("Roll out a fix").await?;
         let soaking = waits_on(s, NAME, "Soaking").await?;
@@ -95,7 +102,8 @@ fn a_fix_soaks_waits_for_approval_and_stops_on_an_alert_through_a_restart_while_
         assert!(jiff::Timestamp::now().duration_since(soak_began).as_secs() >= 15);
         assert_eq!(waiting["status"]["stageEndTime"], soaking["status"]["stageEndTime"]);
         let board = follow("See where it stands").await?;
-        assert!(board.contains("1 of 3 replaced") && board.contains("approve campaign/kernel-fix"), "{board}");
+        assert!(board.contains("1 of 3 replaced") && board.contains("campaign approve kernel-fix"), "{board}");
+        assert_eq!(with_the_fix().await?, 1);
 
         let ask = async |query: &Value| {
             s.api.patch(CAMPAIGN, NAME, json!({"spec": {"queries": [{"name": "pages", "query": query}]}})).await
@@ -107,7 +115,7 @@ fn a_fix_soaks_waits_for_approval_and_stops_on_an_alert_through_a_restart_while_
 
         prometheus.set_errors(true);
         assert!(waits_on(s, NAME, "QueryFiring").await?.message().contains("ShopErrors"));
-        follow("Approve the next stage").await?;
+        let approved = follow("Approve the next stage").await?;
         controller.restart().await?;
         until("the new process counts it as stopped", async || {
             Ok(controller.metric("machine_refresh_campaigns", &[r#"reason="QueryFiring""#]).await? == 1.0)
@@ -119,6 +127,7 @@ fn a_fix_soaks_waits_for_approval_and_stops_on_an_alert_through_a_restart_while_
         s.cloud.hold_boots();
         prometheus.set_errors(false);
         until("a spare is on its way", async || Ok(records(s).await?.iter().any(|it| it.phase() == "Surging"))).await?;
+        assert_eq!(follow("Approve the next stage").await?, approved);
         follow("Pause").await?;
         let held = until_some("two refreshes are held", async || {
             let held =
@@ -144,6 +153,35 @@ fn a_fix_soaks_waits_for_approval_and_stops_on_an_alert_through_a_restart_while_
         follow("Resume").await?;
         assert!(s.api.get(CAMPAIGN, NAME).await?.is("Succeeded"));
         assert!(pool.settles_at(3).await?.iter().all(|machine| !pool.originals.contains(machine)));
+        assert_eq!(with_the_fix().await?, 3);
+        follow("Hand the pool back").await?;
+        assert_eq!(pool.deployment().await?["spec"]["rollout"]["strategy"]["type"], "RollingUpdate");
+
+        let ended = until_some("each record says that it has succeeded", async || {
+            Ok(Some(records(s).await?).filter(|all| all.iter().all(|it| it.phase() == "Succeeded")))
+        })
+        .await?;
+        shell.run("kubectl delete machinerefreshes --all").await?;
+        let report: Value = serde_json::from_str(&follow("Read the report").await?)?;
+        let user = shell.run("kubectl auth whoami -o jsonpath={..username}").await?;
+        assert_eq!((ended.len(), report["report"].as_array().map(Vec::len)), (3, Some(3)));
+        for line in report["report"].as_array().into_iter().flatten() {
+            let record =
+                ended.iter().find(|it| it["spec"]["machineName"] == line["machine"]).context("no such target")?;
+            for field in ["replacement", "startTime", "endTime"] {
+                assert!(
+                    line[field].is_string() && line[field] == record["status"][field],
+                    "{field}: {line} {record:?}"
+                );
+            }
+            assert_eq!(line["approvedBy"], json!((line["stage"] == 2).then_some(&user)), "{line}");
+        }
+        // The spellings without `campaign` before the verb give the same.
+        assert_eq!(shell.run("kubectl refresh approve campaign/kernel-fix").await?, approved);
+        assert_eq!(
+            shell.run("kubectl refresh status campaign/kernel-fix").await?,
+            follow("See where it stands").await?
+        );
         until("each step has its Event", async || {
             let events = s.api.within("default").list(EVENT).await?;
             let has =

@@ -72,6 +72,8 @@ enum Row {
     OpenRecords,
     /// Time and requests of a campaign over the static fleet, at each size
     Campaign,
+    /// The plugin's commands for scripts beside kubectl, with 10 Machines and at the largest size
+    Plugin,
     /// CPU time and requests while there is nothing to do
     Idle,
 }
@@ -110,7 +112,7 @@ async fn main() -> Result<()> {
 async fn static_rows(options: &Options) -> Result<Option<Fleet>> {
     let wants_any = |rows: &[Row]| rows.iter().any(|&row| options.wants(row));
     let on_one_fleet = [Row::Memory, Row::Reaction, Row::Campaign, Row::Idle];
-    if !wants_any(&on_one_fleet) && !wants_any(&[Row::Queue, Row::Surroundings, Row::OpenRecords]) {
+    if !wants_any(&on_one_fleet) && !wants_any(&[Row::Queue, Row::Surroundings, Row::OpenRecords, Row::Plugin]) {
         return Ok(None);
     }
     let mould = fleet::Mould::take().await?;
@@ -122,6 +124,10 @@ async fn static_rows(options: &Options) -> Result<Option<Fleet>> {
     }
     if options.wants(Row::OpenRecords) {
         fleet::open_records::measure(&mould, options.open).await?;
+    }
+    if options.wants(Row::Plugin) {
+        let largest = options.machines.iter().copied().max().unwrap_or_default();
+        fleet::plugin::measure(&mould, largest, options.repeats_or(5)).await?;
     }
     if !wants_any(&on_one_fleet) {
         return Ok(None);

@@ -5,6 +5,7 @@ pub mod idle;
 pub mod memory;
 mod mould;
 pub mod open_records;
+pub mod plugin;
 pub mod queue;
 pub mod reaction;
 mod stand_in;

@@ -281,6 +281,12 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              settingsFrom:
+                description: >-
+                  Which policy gave which settings, when this status last changed. The others
+                  have their defaults.
+                nullable: true
+                type: string
               startTime:
                 description: When its first attempt began.
                 format: date-time
@@ -318,6 +324,10 @@ spec:
         - spec
         title: MachineRefresh
         type: object
+    selectableFields:
+    - jsonPath: .status.phase
+    - jsonPath: .status.clusterName
+    - jsonPath: .spec.machineName
     served: true
     storage: true
     subresources:

@@ -35,7 +35,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: "RefreshPolicy sets budgets, timeouts, windows and workload handling for the pools in its namespace. One policy applies to a pool: the highest priority, then the first name."
+        description: "RefreshPolicy sets budgets, timeouts, windows and workload handling for the pools in its namespace. One applies to a pool: the highest priority, then the first name. A setting that it leaves out comes from the pool's FleetRefreshPolicy, or else has its default."
         properties:
           spec:
             description: Which pools the policy governs, and how they are refreshed.
@@ -50,26 +50,19 @@ spec:
                 nullable: true
                 type: integer
               blockedDrains:
-                default: Auto
                 description: |-
                   What to do when a PodDisruptionBudget allows no eviction. Auto waits only where nothing is likely to open the
-                  budget. Wait also waits for every budget that overlaps another or can never allow one. Drain never waits.
+                  budget. Wait also waits for every budget that overlaps another or can never allow one. Drain never waits. Default: Auto
                 enum:
                 - Auto
                 - Wait
                 - Drain
                 type: string
               brakes:
-                default:
-                  cooldown: 10m
-                  maxUnhealthy: 50%
                 description: When automatic refreshes hold back.
                 properties:
                   cooldown:
-                    default: 10m
-                    description: >-
-                      How long a Machine that recovered during a refresh waits before the next. It
-                      doubles each time, up to 16 times.
+                    description: "How long a Machine that recovered during a refresh waits before the next. It doubles each time, up to 16 times. Default: 10m"
                     maxLength: 32
                     minLength: 2
                     type: string
@@ -83,10 +76,9 @@ spec:
                         *(?i:s|secs?|seconds?)|((,? +)?[0-9]+
                         *(?i:s|secs?|seconds?))?)))|(?i:P([0-9]+W)?([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+S)?)?)) *$')
                   maxUnhealthy:
-                    default: 50%
                     description: |-
                       Automatic refreshes stop while more than this count or share of the worker Nodes of the Cluster, or of
-                      the Machine's zone, are unhealthy. A lone unhealthy Node never stops them.
+                      the Machine's zone, are unhealthy. A lone unhealthy Node never stops them. Default: 50%
                     maxLength: 8
                     nullable: true
                     x-kubernetes-int-or-string: true
@@ -95,14 +87,10 @@ spec:
                       rule: "type(self) == int ? self >= 0 : self.matches('^ *([0-9]+|([0-9]{1,2}|100) *%) *$')"
                 type: object
               budget:
-                default:
-                  perCluster: 3
-                  perPool: 1
                 description: How many Machines are refreshed at once, whatever asked for them.
                 properties:
                   perCluster:
-                    default: 3
-                    description: A count, or a percentage of the replicas of all the Cluster's pools, rounded up.
+                    description: "A count, or a percentage of the replicas of all the Cluster's pools, rounded up. Default: 3"
                     maxLength: 8
                     nullable: true
                     x-kubernetes-int-or-string: true
@@ -110,8 +98,7 @@ spec:
                     - message: use a count from 0, or a percentage from 0% to 100%
                       rule: "type(self) == int ? self >= 0 : self.matches('^ *([0-9]+|([0-9]{1,2}|100) *%) *$')"
                   perPool:
-                    default: 1
-                    description: A count, or a percentage of the pool's replicas, rounded up.
+                    description: "A count, or a percentage of the pool's replicas, rounded up. Default: 1"
                     maxLength: 8
                     nullable: true
                     x-kubernetes-int-or-string: true
@@ -164,25 +151,16 @@ spec:
                     type: object
                 type: object
               deadNode:
-                default:
-                  action: Fence
-                  after: 5m
                 description: What to do when the Node of a flagged Machine is unreachable.
                 properties:
                   action:
-                    default: Fence
-                    description: >-
-                      Fence deletes the Machine without a drain, and frees its pods once the VM is
-                      gone. Wait leaves it the usual drain.
+                    description: "Fence deletes the Machine without a drain, and frees its pods once the VM is gone. Wait leaves it the usual drain. Default: Fence"
                     enum:
                     - Fence
                     - Wait
                     type: string
                   after:
-                    default: 5m
-                    description: >-
-                      How long the Node must have been unreachable. From then on its flagged Machine
-                      is deleted without waiting for a spare.
+                    description: "How long the Node must have been unreachable. From then on its flagged Machine is deleted without waiting for a spare. Default: 5m"
                     maxLength: 32
                     minLength: 2
                     type: string
@@ -207,25 +185,18 @@ spec:
                     type: array
                 type: object
               drain:
-                default:
-                  by: Refresh
-                  podTimeout: 10m
                 description: Who moves the pods off the old Node, and how long they have.
                 properties:
                   by:
-                    default: Refresh
                     description: |-
                       Refresh evicts the pods, and deletes the Machine only once they run elsewhere. ClusterAPI deletes the Machine
-                      first, and leaves the drain to Cluster API.
+                      first, and leaves the drain to Cluster API. Default: Refresh
                     enum:
                     - Refresh
                     - ClusterAPI
                     type: string
                   podTimeout:
-                    default: 10m
-                    description: >-
-                      How long the successor of a pod that was Ready has to become Ready. If it does
-                      not, the refresh goes back and fails.
+                    description: "How long the successor of a pod that was Ready has to become Ready. If it does not, the refresh goes back and fails. Default: 10m"
                     maxLength: 32
                     minLength: 2
                     type: string
@@ -259,25 +230,18 @@ spec:
                         *(?i:s|secs?|seconds?))?)))|(?i:P([0-9]+W)?([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+S)?)?)) *$')
                 type: object
               failureTolerance:
-                default: Node
-                description: >-
-                  Zone retires Machines in one zone at a time, and leaves healthy ones alone
-                  while another zone is down.
+                description: "Zone retires Machines in one zone at a time, and leaves healthy ones alone while another zone is down. Default: Node"
                 enum:
                 - Node
                 - Zone
                 type: string
               guardDeletes:
-                default: false
                 description: |-
                   With true, a Machine that a person deletes is drained only once its replacement is usable. Each Machine gets a
-                  pre-drain hook for that, so none is drained while the controller is down.
+                  pre-drain hook for that, so none is drained while the controller is down. Default: false
                 type: boolean
               localVolumes:
-                default: Block
-                description: >-
-                  Block keeps a Machine whose Node holds a bound local PersistentVolume. Discard
-                  gives up the data.
+                description: "Block keeps a Machine whose Node holds a bound local PersistentVolume. Discard gives up the data. Default: Block"
                 enum:
                 - Block
                 - Discard
@@ -348,21 +312,14 @@ spec:
                 - message: use a duration above zero
                   rule: self.matches('[1-9]')
               paused:
-                default: false
-                description: Starts nothing while true. Work in flight finishes.
+                description: "Starts nothing while true, whatever the pool's other policy says. Work in flight finishes. Default: false"
                 type: boolean
               priority:
-                default: 0
-                description: >-
-                  Where several policies select a pool, the highest priority wins, then the first
-                  name.
+                description: "Where several policies of one kind select a pool, the highest priority wins, then the first name. Default: 0"
                 format: int32
                 type: integer
               protectedPodsTimeout:
-                default: 24h
-                description: >-
-                  How long a refresh waits for pods that ask not to be disrupted, from when it
-                  first finds one. A repair never waits.
+                description: "How long a refresh waits for pods that ask not to be disrupted, from when it first finds one. A repair never waits. Default: 24h"
                 maxLength: 32
                 minLength: 2
                 type: string
@@ -395,10 +352,9 @@ spec:
                 - message: use a duration above zero
                   rule: self.matches('[1-9]')
               soleReplicas:
-                default: Auto
                 description: |-
                   What to do when all ready pods of a Deployment are on the Node. Auto starts a second copy first wherever that is
-                  safe. Surge and Restart do so in two ways, and give up after soleReplicasTimeout. Evict only warns.
+                  safe. Surge and Restart do so in two ways, and give up after soleReplicasTimeout. Evict only warns. Default: Auto
                 enum:
                 - Auto
                 - Evict
@@ -406,10 +362,7 @@ spec:
                 - Restart
                 type: string
               soleReplicasTimeout:
-                default: 5m
-                description: >-
-                  How long Surge and Restart wait for the new pods before the drain goes ahead.
-                  So does Auto where Cluster API drains.
+                description: "How long Surge and Restart wait for the new pods before the drain goes ahead. So does Auto where Cluster API drains. Default: 5m"
                 maxLength: 32
                 minLength: 2
                 type: string
@@ -423,12 +376,11 @@ spec:
                     *(?i:s|secs?|seconds?)|((,? +)?[0-9]+
                     *(?i:s|secs?|seconds?))?)))|(?i:P([0-9]+W)?([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+S)?)?)) *$')
               strategy:
-                default: Auto
                 description: |-
                   How Machines are replaced. Surge pauses the pool and raises its MachineSet. Detach takes the Machine out of its
                   set, which makes another. DeleteFirst gives up capacity, where there is no room for one more VM. Auto takes
                   Surge in a quiet pool, and Detach in any other. A control plane always takes Surge, and a stand-alone MachineSet
-                  takes Detach for Surge. A MachinePool needs DeleteFirst.
+                  takes Detach for Surge. A MachinePool needs DeleteFirst. Default: Auto
                 enum:
                 - Auto
                 - Surge
@@ -436,7 +388,9 @@ spec:
                 - DeleteFirst
                 type: string
               windows:
-                description: When age-based and whole-pool refreshes may start. With none, always.
+                description: >-
+                  When age-based and whole-pool refreshes may start. With an empty list, or by
+                  default, always.
                 items:
                   properties:
                     duration:
@@ -534,7 +488,9 @@ spec:
                 nullable: true
                 type: integer
               pools:
-                description: The first 100 of their names.
+                description: >-
+                  The first 100 of their names. A FleetRefreshPolicy lists none, since tenants
+                  may be allowed to read it.
                 items:
                   type: string
                 type: array

@@ -90,6 +90,23 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: machine-refresh-fleet-policies
+  labels:
+    app.kubernetes.io/name: machine-refresh
+    app.kubernetes.io/instance: "machine-refresh"
+rules:
+  # To read the fleet's settings.
+  - apiGroups: ["refresh.cluster.x-k8s.io"]
+    resources: [fleetrefreshpolicies]
+    verbs: [list, watch]
+  # To report on them.
+  - apiGroups: ["refresh.cluster.x-k8s.io"]
+    resources: [fleetrefreshpolicies/status]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: machine-refresh-health-checks
   labels:
     app.kubernetes.io/name: machine-refresh
@@ -132,6 +149,22 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: machine-refresh-campaigns
+subjects:
+  - kind: ServiceAccount
+    name: machine-refresh
+    namespace: "machine-refresh-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: machine-refresh-fleet-policies
+  labels:
+    app.kubernetes.io/name: machine-refresh
+    app.kubernetes.io/instance: "machine-refresh"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: machine-refresh-fleet-policies
 subjects:
   - kind: ServiceAccount
     name: machine-refresh

@@ -16,6 +16,10 @@ rules:
   - apiGroups: ["refresh.cluster.x-k8s.io"]
     resources: [refreshcampaigns, campaigntargets]
     verbs: [get, list, watch]
+  # To see the fleet's settings, also in a dry run. Only a ClusterRoleBinding grants this.
+  - apiGroups: ["refresh.cluster.x-k8s.io"]
+    resources: [fleetrefreshpolicies]
+    verbs: [get, list, watch]
   # To find a Node's Machine, and to plan a dry run.
   - apiGroups: ["cluster.x-k8s.io"]
     resources: [clusters, machinedeployments, machinesets, machinepools, machines, machinehealthchecks, machinedrainrules]
@@ -41,6 +45,10 @@ rules:
   - apiGroups: ["refresh.cluster.x-k8s.io"]
     resources: [refreshcampaigns, campaigntargets]
     verbs: [get, list, watch]
+  # To see the fleet's settings, also in a dry run. Only a ClusterRoleBinding grants this.
+  - apiGroups: ["refresh.cluster.x-k8s.io"]
+    resources: [fleetrefreshpolicies]
+    verbs: [get, list, watch]
   # To find a Node's Machine, and to plan a dry run.
   - apiGroups: ["cluster.x-k8s.io"]
     resources: [clusters, machinedeployments, machinesets, machinepools, machines, machinehealthchecks, machinedrainrules]
@@ -52,6 +60,10 @@ rules:
   # To ask for, cancel and retry refreshes, and to change the settings.
   - apiGroups: ["refresh.cluster.x-k8s.io"]
     resources: [machinerefreshes, refreshpolicies, refreshremediationtemplates]
+    verbs: [create, update, patch, delete]
+  # To change the settings of every namespace. Only a ClusterRoleBinding grants this.
+  - apiGroups: ["refresh.cluster.x-k8s.io"]
+    resources: [fleetrefreshpolicies]
     verbs: [create, update, patch, delete]
   # To create, pause, approve and cancel campaigns, in any namespace. Only a ClusterRoleBinding grants this.
   - apiGroups: ["refresh.cluster.x-k8s.io"]
@@ -73,6 +85,10 @@ rules:
   # To follow campaigns. Only a ClusterRoleBinding grants this.
   - apiGroups: ["refresh.cluster.x-k8s.io"]
     resources: [refreshcampaigns, campaigntargets]
+    verbs: [get, list, watch]
+  # To see the fleet's settings, also in a dry run. Only a ClusterRoleBinding grants this.
+  - apiGroups: ["refresh.cluster.x-k8s.io"]
+    resources: [fleetrefreshpolicies]
     verbs: [get, list, watch]
   # To find a Node's Machine, and to plan a dry run.
   - apiGroups: ["cluster.x-k8s.io"]

@@ -1,10 +1,13 @@
 //! The CustomResourceDefinitions, generated from the types beside this file.
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, ValidationRule};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceColumnDefinition, CustomResourceDefinition, JSONSchemaProps, ValidationRule,
+};
 use kube::{CustomResourceExt, ResourceExt};
 
 use super::campaign::{MAX_NAME_CHARS, RefreshCampaign};
 use super::campaign_targets::CampaignTargets;
+use super::fleet_policy::FleetRefreshPolicy;
 use super::policy::RefreshPolicy;
 use super::pool_refresh::PoolRefresh;
 use super::refresh::MachineRefresh;
@@ -16,12 +19,16 @@ const KNOWN_TO_CLUSTERCTL: &str = "clusterctl.cluster.x-k8s.io";
 const MOVED_WITHOUT_OWNER: &str = "clusterctl.cluster.x-k8s.io/move";
 /// Names the version of ours that keeps Cluster API's contract.
 const CONTRACT: &str = "cluster.x-k8s.io/v1beta2";
+/// Comes before a default in the description of a policy's field.
+pub const DEFAULT_IS: &str = " Default: ";
 
 pub fn all() -> Vec<CustomResourceDefinition> {
     vec![
         labelled(MachineRefresh::crd(), &[]),
         labelled(PoolRefresh::crd(), &[]),
-        labelled(RefreshPolicy::crd(), &[(MOVED_WITHOUT_OWNER, "")]),
+        labelled(policy(RefreshPolicy::crd()), &[(MOVED_WITHOUT_OWNER, "")]),
+        // A move does not carry it, since the copy would govern the Clusters that are at the target already.
+        labelled(policy(FleetRefreshPolicy::crd()), &[]),
         labelled(RefreshRemediation::crd(), &[(CONTRACT, super::VERSION)]),
         labelled(RefreshRemediationTemplate::crd(), &[(CONTRACT, super::VERSION), (MOVED_WITHOUT_OWNER, "")]),
         labelled(campaign(), &[]),
@@ -36,10 +43,41 @@ fn campaign() -> CustomResourceDefinition {
         message: Some(format!("the name becomes a label's value: use {MAX_NAME_CHARS} characters at most")),
         ..ValidationRule::default()
     };
-    let schemas =
-        crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
-    schemas.for_each(|schema| schema.x_kubernetes_validations = Some(vec![short_name.clone()]));
+    schemas(&mut crd).for_each(|schema| schema.x_kubernetes_validations = Some(vec![short_name.clone()]));
     crd
+}
+
+/// What both kinds of policy share beside their spec.
+fn policy(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    let columns = [
+        ("Priority", "integer", ".spec.priority"),
+        ("Paused", "boolean", ".spec.paused"),
+        ("Pools", "integer", ".status.poolCount"),
+        ("Valid", "string", r#".status.conditions[?(@.type=="Valid")].status"#),
+        ("Age", "date", ".metadata.creationTimestamp"),
+    ];
+    let columns = columns.map(|(name, kind, path)| CustomResourceColumnDefinition {
+        name: name.to_owned(),
+        type_: kind.to_owned(),
+        json_path: path.to_owned(),
+        ..Default::default()
+    });
+    crd.spec.versions.iter_mut().for_each(|version| version.additional_printer_columns = Some(columns.to_vec()));
+    schemas(&mut crd).filter_map(|schema| schema.properties.as_mut()?.get_mut("spec")).for_each(only_describe_defaults);
+    crd
+}
+
+/// The API server would store a default in each policy, where it would override the setting of a FleetRefreshPolicy.
+fn only_describe_defaults(schema: &mut JSONSchemaProps) {
+    if let Some(default) = schema.default.take().map(|it| it.0).filter(|it| !it.is_object() && !it.is_null()) {
+        let text = default.as_str().map_or_else(|| default.to_string(), str::to_owned);
+        schema.description.get_or_insert_default().push_str(&format!("{DEFAULT_IS}{text}"));
+    }
+    schema.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(only_describe_defaults);
+}
+
+fn schemas(crd: &mut CustomResourceDefinition) -> impl Iterator<Item = &mut JSONSchemaProps> {
+    crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
 }
 
 fn labelled(mut crd: CustomResourceDefinition, labels: &[(&str, &str)]) -> CustomResourceDefinition {

@@ -8,6 +8,7 @@ pub mod claim;
 pub mod condition;
 pub mod crds;
 pub mod drain;
+pub mod fleet_policy;
 pub mod keys;
 pub mod ledger;
 pub mod marks;

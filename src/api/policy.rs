@@ -1,4 +1,6 @@
 //! `RefreshPolicy`: optional settings for the pools of a namespace.
+//!
+//! The defaults here are filled in after a pool's two policies have been merged, and never by the API server.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;
@@ -27,12 +29,8 @@ pub const VALID: &str = "Valid";
     namespaced,
     status = "RefreshPolicyStatus",
     doc = "RefreshPolicy sets budgets, timeouts, windows and workload handling for the pools in its \
-           namespace. One policy applies to a pool: the highest priority, then the first name.",
-    printcolumn = r#"{"name":"Priority","type":"integer","jsonPath":".spec.priority"}"#,
-    printcolumn = r#"{"name":"Paused","type":"boolean","jsonPath":".spec.paused"}"#,
-    printcolumn = r#"{"name":"Pools","type":"integer","jsonPath":".status.poolCount"}"#,
-    printcolumn = r#"{"name":"Valid","type":"string","jsonPath":".status.conditions[?(@.type==\"Valid\")].status"}"#,
-    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+           namespace. One applies to a pool: the highest priority, then the first name. A setting that it leaves \
+           out comes from the pool's FleetRefreshPolicy, or else has its default."
 )]
 #[serde(rename_all = "camelCase", default)]
 pub struct RefreshPolicySpec {
@@ -41,9 +39,9 @@ pub struct RefreshPolicySpec {
     /// The labels of the pools that it applies to: MachineDeployments, and also stand-alone MachineSets, MachinePools and
     /// KubeadmControlPlanes. Empty selects all.
     pub machine_deployment_selector: Option<LabelSelector>,
-    /// Where several policies select a pool, the highest priority wins, then the first name.
+    /// Where several policies of one kind select a pool, the highest priority wins, then the first name.
     pub priority: i32,
-    /// Starts nothing while true. Work in flight finishes.
+    /// Starts nothing while true, whatever the pool's other policy says. Work in flight finishes.
     pub paused: bool,
     /// How many Machines are refreshed at once, whatever asked for them.
     pub budget: Budget,
@@ -85,7 +83,7 @@ pub struct RefreshPolicySpec {
     /// Machines older than this are refreshed, oldest first. By default, age does not matter.
     #[schemars(transform = above_zero)]
     pub max_machine_age: Option<DurationText>,
-    /// When age-based and whole-pool refreshes may start. With none, always.
+    /// When age-based and whole-pool refreshes may start. With an empty list, or by default, always.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub windows: Vec<Window>,
@@ -217,7 +215,7 @@ pub struct RefreshPolicyStatus {
     /// How many pools it governs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pool_count: Option<i32>,
-    /// The first 100 of their names.
+    /// The first 100 of their names. A FleetRefreshPolicy lists none, since tenants may be allowed to read it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pools: Vec<String>,
     /// Valid, with the cause if it is not. An invalid policy starts nothing in its pools.

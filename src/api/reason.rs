@@ -70,9 +70,9 @@ reasons! {
         => Person "Lifting that pause. A sick Machine waits only for a pause on itself or its own set.",
     Normal PoolDeleting "The pool or its Cluster is being deleted, or does not exist."
         => Itself "The deletion, which takes the Machine too.",
-    Normal PolicyPaused "The pool's RefreshPolicy is paused."
+    Normal PolicyPaused "The pool's RefreshPolicy or FleetRefreshPolicy is paused."
         => Person "Unsetting the policy's `paused`.",
-    Warning PolicyInvalid "The pool's RefreshPolicy is invalid, so nothing starts."
+    Warning PolicyInvalid "The pool's RefreshPolicy or FleetRefreshPolicy is invalid, so nothing starts."
         => Person "Mending the policy. A Machine with no Node does not wait.",
     Normal OutsideWindow "No maintenance window is open."
         => Itself "The next window, or a request by name.",
@@ -232,7 +232,7 @@ reasons! {
     Warning NameNotFound "A name in the pool's annotation matches none of its Machines.",
 
     // Policies.
-    Normal Valid "The RefreshPolicy is valid.",
+    Normal Valid "The policy is valid.",
 }
 
 impl Reason {

@@ -42,6 +42,9 @@ pub const WORKLOADS_SAFE: &str = "WorkloadsSafe";
     status = "MachineRefreshStatus",
     doc = "MachineRefresh replaces one Machine, new before old, and records how it went. \
            It is removed 7 days after it ends. Deleting it cancels the refresh.",
+    selectable = ".status.phase",
+    selectable = ".status.clusterName",
+    selectable = ".spec.machineName",
     printcolumn = r#"{"name":"Cluster","type":"string","jsonPath":".status.clusterName"}"#,
     printcolumn = r#"{"name":"Machine","type":"string","jsonPath":".spec.machineName"}"#,
     printcolumn = r#"{"name":"Replacement","type":"string","jsonPath":".status.replacement"}"#,
@@ -142,6 +145,8 @@ pub struct MachineRefreshStatus {
     pub trigger: Option<Trigger>,
     /// The strategy of the attempt in flight, or of the last one.
     pub strategy: Option<Strategy>,
+    /// Which policy gave which settings, when this status last changed. The others have their defaults.
+    pub settings_from: Option<String>,
     /// The MachineHealthCheck that asked, if one did.
     pub health_check: Option<String>,
     /// The Machine's Cluster.

@@ -39,7 +39,7 @@ pub async fn run(connection: &Connection, options: Options) -> Result<()> {
     let is_missing =
         |kind: &Kind| kind.api_version() == API_VERSION && !served.iter().any(|name| name == kind.plural());
     scope.missing_kinds = Kind::ALL.iter().copied().filter(is_missing).collect();
-    for kind in [Kind::MachinePool, Kind::ControlPlane] {
+    for kind in [Kind::MachinePool, Kind::ControlPlane, Kind::FleetPolicy] {
         let why_not = preflight::why_not_watched(&api, kind, scope.namespace.as_deref()).await?;
         scope.missing_kinds.extend(why_not.map(|_| kind));
     }

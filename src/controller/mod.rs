@@ -53,7 +53,8 @@ pub struct Controller {
 }
 
 impl Controller {
-    pub fn new(api: Api, scope: WatchScope, fleet: Fleet, workload_access: bool) -> Arc<Self> {
+    pub fn new(api: Api, scope: WatchScope, mut fleet: Fleet, workload_access: bool) -> Arc<Self> {
+        fleet.has_all_namespaces = scope.namespace.is_none();
         let state = State::new(fleet);
         let queue = state.queue.clone();
         Arc::new(Self {

@@ -168,7 +168,7 @@ pub fn of_report(report: &Report, filter: Option<&str>) -> Write {
         }
         Report::MarkMachine { machine, mark } => mark_machine(machine, *mark),
         Report::PolicyStatus { policy, status } => {
-            Write::of_status(&path(Kind::Policy, &policy.meta), policy.meta.version, status)
+            Write::of_status(&path(policy.kind(), &policy.meta), policy.meta.version, status)
         }
     }
 }

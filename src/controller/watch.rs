@@ -13,8 +13,8 @@ use crate::error::Error;
 use crate::fleet::Change;
 use crate::runtime::watch::watch;
 use crate::view::{
-    Cluster, ControlPlane, HealthCheck, Kind, Machine, MachineDeployment, MachinePool, MachineRefresh, MachineSet,
-    Object, Policy, PoolRefresh, Remediation, View,
+    Cluster, ControlPlane, FleetPolicy, HealthCheck, Kind, Machine, MachineDeployment, MachinePool, MachineRefresh,
+    MachineSet, Object, Policy, PoolRefresh, Remediation, View,
 };
 
 /// kube holds two or three copies of a page (0.7 MB of Machines) while it parses it, and each page costs the API server
@@ -39,7 +39,7 @@ impl WatchScope {
 
     /// A policy or a health check counts whether it has the label or not: to miss one would loosen the rules.
     fn selector(&self, kind: Kind) -> Option<String> {
-        let is_filtered = !matches!(kind, Kind::Policy | Kind::HealthCheck | Kind::Remediation);
+        let is_filtered = !matches!(kind, Kind::Policy | Kind::FleetPolicy | Kind::HealthCheck | Kind::Remediation);
         self.filter.as_ref().filter(|_| is_filtered).map(|value| format!("{}={value}", capi::WATCH_FILTER))
     }
 }
@@ -58,6 +58,7 @@ pub fn all_kinds(client: &Client, scope: &WatchScope) -> impl Stream<Item = Chan
         one_kind::<PoolRefresh>(client, scope),
         one_kind::<Policy>(client, scope),
         one_kind::<Remediation>(client, scope),
+        one_kind::<FleetPolicy>(client, scope),
     ])
 }
 
@@ -65,8 +66,7 @@ fn one_kind<V: View>(client: &Client, scope: &WatchScope) -> BoxStream<'static, 
     if scope.missing_kinds.contains(&V::KIND) {
         return stream::iter([Change::ListBegan(V::KIND), Change::ListEnded(V::KIND)]).boxed();
     }
-    let everywhere = format!("/apis/{}/{}", V::KIND.api_version(), V::KIND.plural());
-    let path = scope.namespace.as_ref().map_or(everywhere, |namespace| V::KIND.path(namespace));
+    let path = V::KIND.path(scope.namespace.as_deref().unwrap_or_default());
     let config = watcher::Config { label_selector: scope.selector(V::KIND), ..Default::default() }.page_size(PAGE_SIZE);
     let change = async |event: watcher::Result<Event<Object>>| match event {
         Ok(Event::Init) => Some(Change::ListBegan(V::KIND)),

@@ -13,7 +13,7 @@ use crate::view::{Cluster, Machine, MachineRefresh, Meta, Object, Pool};
 impl Store {
     pub fn subjects(&self) -> BTreeSet<Subject> {
         let pools = self.pools().map(Subject::of);
-        let policies = self.policies.all().map(|policy| policies_of(&policy.meta.namespace));
+        let policies = self.all_policies().map(|policy| policies_of(&policy.meta.namespace));
         let mut subjects: BTreeSet<Subject> = pools.chain(policies).collect();
         // One by one: `collect` would first gather a subject for each of 10,000 Machines.
         subjects.extend(self.machines.all().map(|machine| Subject::of_machine(machine)));
@@ -82,8 +82,11 @@ impl Store {
                 let pool_name = |kind: PoolKind| Some(kind.key(name.strip_suffix(&kind.pool_refresh_name(""))?));
                 subjects.extend(PoolKind::iter().filter_map(pool_name).map(|key| Subject::pool(namespace, &key)));
             }
-            (Object::Policy(_), _) => {
-                subjects.extend(self.pools_in(namespace).map(Subject::of));
+            (Object::Policy(_) | Object::FleetPolicy(_), _) => {
+                // A FleetRefreshPolicy's status changes with every new pool, which must not wake all the others.
+                if other.is_none_or(|other| terms(other) != terms(object)) {
+                    subjects.extend(self.pools_under(namespace).into_iter().map(Subject::of));
+                }
                 self.add_policies(namespace, subjects);
             }
         }
@@ -118,7 +121,8 @@ impl Store {
     }
 
     fn add_policies(&self, namespace: &str, subjects: &mut BTreeSet<Subject>) {
-        subjects.extend(self.policies.in_namespace(namespace).next().map(|_| policies_of(namespace)));
+        let with_policies = [namespace, ""].into_iter().filter(|it| self.policies_in(it).next().is_some());
+        subjects.extend(with_policies.map(policies_of));
     }
 }
 
@@ -126,6 +130,15 @@ impl Store {
 fn state(cluster: &Cluster) -> impl PartialEq {
     let Cluster { meta, labels, paused, gates, seen_paused, contact, control_plane, topology_version } = cluster;
     (&meta.uid, meta.deleting, labels, paused, gates, seen_paused, contact, control_plane, topology_version)
+}
+
+/// What decisions read of a policy.
+fn terms(policy: &Object) -> impl PartialEq {
+    match policy {
+        Object::Policy(policy) => Some(policy.terms()),
+        Object::FleetPolicy(fleet) => Some(fleet.policy.terms()),
+        _ => None,
+    }
 }
 
 /// What the other pools of its Cluster read of a Machine.

@@ -4,6 +4,7 @@
 mod affected;
 mod budgets;
 mod dry_run;
+mod policies;
 mod pools;
 mod records;
 mod snapshot;
@@ -40,6 +41,8 @@ pub struct Fleet {
     pub campaigns_going: Option<BTreeSet<String>>,
     /// The namespaces of which the cache lacks some objects of our kinds, because they have too many.
     pub overfull: BTreeSet<String>,
+    /// False in an instance for one namespace. That cannot count a FleetRefreshPolicy's pools, so it writes no status there.
+    pub has_all_namespaces: bool,
     failed_writes: BTreeMap<Subject, BTreeMap<Written, String>>,
     failed_steps: BTreeMap<Subject, BTreeMap<StepId, FailedStep>>,
     versions: BTreeMap<Subject, ControlPlaneVersions>,
@@ -55,6 +58,7 @@ impl Fleet {
             budgets: Budgets::new(budget),
             campaigns_going,
             overfull,
+            has_all_namespaces: true,
             failed_writes,
             failed_steps,
             versions,
@@ -140,8 +144,7 @@ impl Fleet {
     /// Decides for one subject. If the plan starts a refresh, its share of the budgets is taken from now on.
     pub fn plan(&mut self, snapshot: &mut Snapshot, now: Timestamp) -> Plan {
         if snapshot.subject.scope == Scope::Policies {
-            let (policies, pools) = self.store.policies_and_pools(&snapshot.subject.namespace);
-            return Plan { reports: plan::policy_statuses(&policies, &pools, now), ..Plan::default() };
+            return Plan { reports: self.policy_statuses(&snapshot.subject.namespace, now), ..Plan::default() };
         }
         self.note_unread(snapshot);
         let plan = self.decide_with_grant(snapshot, now, plan::decide);
@@ -164,6 +167,14 @@ impl Fleet {
             self.budgets.reserve(&snapshot.subject, step, now);
         }
         plan
+    }
+
+    fn policy_statuses(&self, namespace: &str, now: Timestamp) -> Vec<Report> {
+        if namespace.is_empty() && !self.has_all_namespaces {
+            return Vec::new();
+        }
+        let pools = self.store.pools_under(namespace).into_iter().map(|pool| (pool, self.store.governing(pool)));
+        plan::policy_statuses(self.store.policies_in(namespace), &Vec::from_iter(pools), now)
     }
 
     /// The first decision says what the pool wants, and the second what it does with what it gets.

@@ -12,7 +12,7 @@ use crate::api::condition::Truth;
 use crate::api::reason::Reason;
 use crate::api::refresh::Trigger;
 use crate::plan::{Census, CheckLoad, Scope, Snapshot, Subject, in_flight, is_new_to, oldest_baseline};
-use crate::view::{Cluster, HealthCheck, Kind, Machine, MachineRefresh, Policy, Pool, View};
+use crate::view::{HealthCheck, Kind, Machine, MachineRefresh, View};
 
 impl Store {
     pub fn snapshot(&self, subject: &Subject) -> Snapshot {
@@ -27,7 +27,7 @@ impl Store {
                 snapshot.machines = by_name(self.machines.children(namespace, pool));
                 let unreadable = self.record_index.unassigned(namespace).filter(|record| record.ledger_fault.is_some());
                 snapshot.records.extend(by_name(unreadable.filter(|r| snapshot.machines.contains_key(r.machine()))));
-                snapshot.policies = self.policies.in_namespace(namespace).cloned().collect();
+                snapshot.policies = self.policies_for(namespace).cloned().collect();
             }
             Scope::Machine(name) => snapshot.machines = by_name(self.machines.get(namespace, name)),
             Scope::Policies => return snapshot,
@@ -75,12 +75,6 @@ impl Store {
         self.record_index.add_settled(snapshot);
         let census = self.census_without(&snapshot.subject, snapshot.cluster_name().unwrap_or_default());
         snapshot.neighbours.leaving.extend(census.leaving);
-    }
-
-    pub fn policies_and_pools(&self, namespace: &str) -> (Vec<Arc<Policy>>, Vec<(&Cluster, Pool<'_>)>) {
-        let pools = (self.pools_in(namespace))
-            .filter_map(|pool| Some((self.clusters.get(namespace, pool.cluster())?.as_ref(), pool)));
-        (self.policies.in_namespace(namespace).cloned().collect(), pools.collect())
     }
 
     /// Why a repair stands still, if only a person can change that.

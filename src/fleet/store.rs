@@ -9,8 +9,8 @@ use super::records::RecordIndex;
 use super::table::{Replaced, Table};
 use crate::plan::Subject;
 use crate::view::{
-    Cluster, ControlPlane, HealthCheck, Kind, Machine, MachineDeployment, MachinePool, MachineRefresh, MachineSet,
-    Object, Policy, Pool, PoolRefresh, Remediation,
+    Cluster, ControlPlane, FleetPolicy, HealthCheck, Kind, Machine, MachineDeployment, MachinePool, MachineRefresh,
+    MachineSet, Object, Policy, Pool, PoolRefresh, Remediation,
 };
 
 #[derive(Clone, Debug)]
@@ -69,6 +69,7 @@ tables! {
     pool_refreshes: PoolRefresh, by |_| None,
     policies: Policy, by |_| None,
     remediations: Remediation, by |_| None,
+    fleet_policies: FleetPolicy, by |_| None,
 }
 
 impl Store {

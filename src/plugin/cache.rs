@@ -12,7 +12,7 @@ use crate::text::listed;
 use crate::view::{self, Kind, Machine, MachineDeployment, MachineRefresh, Object, Pool, View};
 
 /// A cluster may lack these, and a user who works on MachineDeployments needs no right to them.
-const OPTIONAL: [Kind; 2] = [Kind::ControlPlane, Kind::MachinePool];
+const OPTIONAL: [Kind; 3] = [Kind::ControlPlane, Kind::MachinePool, Kind::FleetPolicy];
 
 impl Session {
     /// Lists every kind that the user may list. It is an error if they may not list a `required` one.
@@ -91,5 +91,8 @@ async fn list(session: &Session, kind: Kind) -> Result<Vec<Object>, Error> {
         Kind::PoolRefresh => views::<view::PoolRefresh>(session).await,
         Kind::Policy => views::<view::Policy>(session).await,
         Kind::Remediation => views::<view::Remediation>(session).await,
+        Kind::FleetPolicy => {
+            Ok(session.list_at::<view::FleetPolicy>(&kind.path(""), None).await?.into_iter().map(Into::into).collect())
+        }
     }
 }

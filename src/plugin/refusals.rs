@@ -58,5 +58,12 @@ fn may_be_refused(session: &Session, machine: &Machine) -> bool {
 /// Without the pool or its policy our planner would refuse what the controller does not.
 fn can_judge(session: &Session, kind: PoolKind) -> bool {
     session.fleet.settings.unwatched.contains(&kind)
-        || session.may_list(&[kind.into(), Kind::Cluster, Kind::Machine, Kind::Policy, Kind::Remediation])
+        || session.may_list(&[
+            kind.into(),
+            Kind::Cluster,
+            Kind::Machine,
+            Kind::Policy,
+            Kind::FleetPolicy,
+            Kind::Remediation,
+        ])
 }

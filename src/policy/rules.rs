@@ -54,14 +54,8 @@ impl Rules {
     }
 
     /// The rules of a pool whose policy is invalid, if no MachineRefresh has stored the last valid ones.
-    pub fn strictest() -> &'static Self {
-        static STRICTEST: LazyLock<Rules> = LazyLock::new(|| Rules {
-            paused: true,
-            failure_tolerance: FailureTolerance::Zone,
-            fence_after: None,
-            ..Rules::standard().clone()
-        });
-        &STRICTEST
+    pub fn strictest() -> Self {
+        Self { failure_tolerance: FailureTolerance::Zone, fence_after: None, ..Self::standard().clone() }
     }
 
     pub fn from_settings(settings: &Value) -> Option<Self> {

@@ -79,6 +79,12 @@ pub const CAMPAIGNS: &[Permission] = &[
     allow(&["get", "create"], GROUP, &["campaigntargets"]).purpose("To store which Machines each has chosen."),
 ];
 
+/// For the whole cluster too. A controller for one namespace obeys FleetRefreshPolicies only if it may watch them.
+pub const FLEET_POLICIES: &[Permission] = &[
+    allow(&["list", "watch"], GROUP, &["fleetrefreshpolicies"]).purpose("To read the fleet's settings."),
+    allow(&["patch"], GROUP, &["fleetrefreshpolicies/status"]).purpose("To report on them."),
+];
+
 /// In its own namespace.
 pub const LEADER_ELECTION: &[Permission] = &[allow(&["get", "create", "patch"], "coordination.k8s.io", &["leases"])
     .purpose("To elect one replica as the leader.")];

@@ -6,7 +6,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use serde_json::{Value, json};
 
 use super::api::{Api, Verb, Write, found, with_retries};
-use super::permissions::{CAMPAIGNS, CONTROL_PLANES, FLEET, Permission, READ, WORKLOAD_ACCESS, allow, watches_of};
+use super::permissions::{
+    CAMPAIGNS, CONTROL_PLANES, FLEET, FLEET_POLICIES, Permission, READ, WORKLOAD_ACCESS, allow, watches_of,
+};
 use super::schemas::{self, Schemas};
 use crate::api::{API_VERSION, crds};
 use crate::error::Error;
@@ -20,6 +22,18 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const FOR_CONTROL_PLANES: &str = "Control planes need the kustomize component deploy/control-planes, the chart's \
     controlPlanes=true, or clusterctl's addon-components-control-planes.yaml.";
 
+/// What a check has found missing. `doctor` gives scripts the remedy apart.
+#[derive(Debug, thiserror::Error)]
+#[error("{problem}. {remedy}")]
+pub struct Unmet {
+    problem: String,
+    pub remedy: String,
+}
+
+fn unmet(problem: String, remedy: impl Into<String>) -> anyhow::Error {
+    Unmet { problem, remedy: remedy.into() }.into()
+}
+
 /// The flags of `machine-refresh run` that decide what it needs.
 pub struct Needs<'a> {
     /// `None` for all namespaces.
@@ -29,14 +43,15 @@ pub struct Needs<'a> {
     pub observe_only: bool,
 }
 
-/// Checks all that the controller needs but its Lease. Returns the kinds of pool that it is not to watch.
+/// Checks all that the controller needs but its Lease. Returns the kinds that it is not to watch.
 pub async fn controller(api: &Api, needs: Needs<'_>) -> Result<Vec<Kind>> {
     let Needs { namespace, workload_access, control_planes, observe_only } = needs;
     let used = |granted: &[Permission]| if observe_only { watches_of(granted) } else { granted.to_vec() };
     cluster_api(api).await?;
     crds(api).await?;
     let campaigns = if namespace.is_none() && !observe_only { CAMPAIGNS } else { &[] };
-    permissions(api, &[&used(FLEET), campaigns].concat(), namespace).await?;
+    let fleet_policies = if namespace.is_none() { FLEET_POLICIES } else { &[] };
+    permissions(api, &[&used(FLEET), campaigns, &used(fleet_policies)].concat(), namespace).await?;
     if workload_access {
         let checked = permissions(api, &used(WORKLOAD_ACCESS), namespace).await;
         checked.map_err(|error| anyhow!("{error} Or run with --workload-access=false."))?;
@@ -58,18 +73,30 @@ pub async fn controller(api: &Api, needs: Needs<'_>) -> Result<Vec<Kind>> {
     } else {
         unwatched.push(Kind::ControlPlane);
     }
+    if namespace.is_some()
+        && let Some(why) = why_not_watched(api, Kind::FleetPolicy, namespace).await?
+    {
+        tracing::info!("No FleetRefreshPolicy applies here, since {why}");
+        unwatched.push(Kind::FleetPolicy);
+    }
     Ok(unwatched)
 }
 
 pub async fn cluster_api(api: &Api) -> Result<()> {
     let (name, wanted, server) = (Kind::Cluster.group(), Kind::Cluster.version(), &api.server);
     let Some(group) = discover::<APIGroup>(api, &format!("/apis/{name}")).await? else {
-        bail!("Cluster API is not installed on {server}. Point --kubeconfig at the management cluster.");
+        bail!(unmet(
+            format!("Cluster API is not installed on {server}"),
+            "Point --kubeconfig at the management cluster."
+        ));
     };
     let served = listed(group.versions.iter().map(|served| &served.version));
     ensure!(
         group.versions.iter().any(|served| served.version == wanted),
-        "Cluster API on {server} is too old: it serves {served}, and not {wanted}. Upgrade Cluster API: {wanted} came with 1.11."
+        unmet(
+            format!("Cluster API on {server} is too old: it serves {served}, and not {wanted}"),
+            format!("Upgrade Cluster API: {wanted} came with 1.11.")
+        )
     );
     Ok(())
 }
@@ -93,7 +120,9 @@ pub async fn why_not_watched(api: &Api, kind: Kind, namespace: Option<&str>) -> 
     if !serves(api, kind).await? {
         return Ok(Some(format!("{} does not serve {} in {}", api.server, kind.plural(), kind.api_version())));
     }
-    let denied = denial(api, &allow(READ, kind.group(), &[]), kind.plural(), namespace).await?;
+    // A RoleBinding would pass a review in its namespace, and yet grant nothing on a kind that has none.
+    let (verbs, namespace) = if kind.is_namespaced() { (READ, namespace) } else { (FLEET_POLICIES[0].verbs, None) };
+    let denied = denial(api, &allow(verbs, kind.group(), &[]), kind.plural(), namespace).await?;
     Ok(denied.map(|denied| format!("the controller cannot {denied}")))
 }
 
@@ -106,14 +135,14 @@ pub async fn crds(api: &Api) -> Result<()> {
     );
     let missing = ours.iter().filter(|crd| !served.contains(&crd.spec.names.plural));
     let missing = listed(missing.filter_map(|crd| crd.metadata.name.as_ref()));
-    ensure!(missing.is_empty(), "CRDs are missing on {server}: {missing}. {remedy}");
+    ensure!(missing.is_empty(), unmet(format!("CRDs are missing on {server}: {missing}"), remedy));
 
     let published = discover::<Schemas>(api, &schemas::path()).await?.unwrap_or_default();
     let older =
         listed(ours.iter().filter_map(|crd| {
             published.missing_field(crd).map(|field| format!("{} has no {field}", crd.spec.names.kind))
         }));
-    ensure!(older.is_empty(), "CRDs on {server} are of an earlier release: {older}. {remedy}");
+    ensure!(older.is_empty(), unmet(format!("CRDs on {server} are of an earlier release: {older}"), remedy));
     Ok(())
 }
 
@@ -123,7 +152,7 @@ pub async fn permissions(api: &Api, needed: &[Permission], namespace: Option<&st
     let denied = Vec::from_iter(try_join_all(each).await?.into_iter().flatten()).join("; ");
     let scope = namespace.map_or("all namespaces".to_owned(), |namespace| format!("namespace {namespace}"));
     let remedy = format!("Apply the RBAC of machine-refresh {VERSION} {AS_INSTALLED}.");
-    ensure!(denied.is_empty(), "permissions are missing in {scope}: cannot {denied}. {remedy}");
+    ensure!(denied.is_empty(), unmet(format!("permissions are missing in {scope}: cannot {denied}"), remedy));
     Ok(())
 }
 
@@ -158,8 +187,13 @@ async fn discover<T: serde::de::DeserializeOwned>(api: &Api, path: &str) -> Resu
 fn explain(api: &Api, error: &Error) -> anyhow::Error {
     let what = format!("the API server at {}", api.server);
     match error.code() {
-        Some(401 | 403) => anyhow!("{what} refuses our credentials: {}. Check the kubeconfig's user.", error.clause()),
-        _ => anyhow!("cannot reach {what}: {}. Check that it is up, and the kubeconfig's address.", error.clause()),
+        Some(401 | 403) => {
+            unmet(format!("{what} refuses our credentials: {}", error.clause()), "Check the kubeconfig's user.")
+        }
+        _ => unmet(
+            format!("cannot reach {what}: {}", error.clause()),
+            "Check that it is up, and the kubeconfig's address.",
+        ),
     }
 }
 

@@ -29,6 +29,7 @@ impl World {
         match kind {
             Kind::ControlPlane => self.kind == PoolKind::KubeadmControlPlane && self.install.watches_control_planes,
             Kind::MachinePool => self.kind == PoolKind::MachinePool,
+            Kind::FleetPolicy => false,
             _ => true,
         }
     }

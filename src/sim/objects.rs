@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::pools::as_pool;
 use crate::fleet::Store;
 use crate::view::{
-    Cluster, ControlPlane, HealthCheck, Kind, Machine, MachineDeployment, MachinePool, MachineRefresh, MachineSet,
-    Meta, Object, Policy, PoolRefresh, Remediation, View,
+    Cluster, ControlPlane, FleetPolicy, HealthCheck, Kind, Machine, MachineDeployment, MachinePool, MachineRefresh,
+    MachineSet, Meta, Object, Policy, PoolRefresh, Remediation, View,
 };
 
 pub const NAMESPACE: &str = "ns";
@@ -82,6 +82,7 @@ tables! {
     pool_refreshes: PoolRefresh in pool_refreshes,
     policies: Policy in policies,
     remediations: Remediation in remediations,
+    fleet_policies: FleetPolicy in fleet_policies,
 }
 
 impl Objects {

@@ -193,9 +193,13 @@ impl World {
         };
         spec.drain.pod_timeout = format!("{POD_TIMEOUT}s").as_str().into();
         spec.dead_node.after = format!("{}s", limits.dead_after / SECOND).as_str().into();
-        let policy = Policy::new(Meta { generation: self.policies.len() as i64, ..named("policy") }, &spec);
+        let policy =
+            Policy::new(Meta { generation: self.policies.len() as i64, ..named("policy") }, &serde_json::json!(spec));
         self.policies.push(self.limits.clone());
-        let replace = |it: &mut Policy| (it.meta.generation, it.rules) = (policy.meta.generation, policy.rules.clone());
+        let replace = |it: &mut Policy| {
+            (it.meta.generation, it.fields, it.rules) =
+                (policy.meta.generation, policy.fields.clone(), policy.rules.clone())
+        };
         match self.api.policies.is_empty() {
             true => self.create(User, policy),
             false => self.edit(User, "policy", replace),

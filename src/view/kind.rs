@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::{
-    Cluster, ControlPlane, HealthCheck, Machine, MachineDeployment, MachinePool, MachineRefresh, MachineSet, Meta,
-    Policy, PoolRefresh, Remediation,
+    Cluster, ControlPlane, FleetPolicy, HealthCheck, Machine, MachineDeployment, MachinePool, MachineRefresh,
+    MachineSet, Meta, Policy, PoolRefresh, Remediation,
 };
 use crate::api;
 
@@ -99,6 +99,7 @@ kinds! {
     PoolRefresh: OURS "PoolRefresh" "poolrefreshes",
     Policy: OURS "RefreshPolicy" "refreshpolicies",
     Remediation: OURS "RefreshRemediation" "refreshremediations",
+    FleetPolicy: OURS "FleetRefreshPolicy" "fleetrefreshpolicies",
 }
 
 impl AsRef<Meta> for Object {
@@ -120,8 +121,15 @@ impl Kind {
         format!("{}/{}", self.group(), self.version())
     }
 
-    /// The path of the collection in a namespace.
+    pub fn is_namespaced(self) -> bool {
+        self != Self::FleetPolicy
+    }
+
+    /// The path of the collection in a namespace. For the empty one, or a kind that has none, that of all its objects.
     pub fn path(self, namespace: &str) -> String {
-        format!("/apis/{}/namespaces/{namespace}/{}", self.api_version(), self.plural())
+        match self.is_namespaced() && !namespace.is_empty() {
+            true => format!("/apis/{}/namespaces/{namespace}/{}", self.api_version(), self.plural()),
+            false => format!("/apis/{}/{}", self.api_version(), self.plural()),
+        }
     }
 }

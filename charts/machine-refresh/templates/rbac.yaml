@@ -9,9 +9,11 @@ metadata:
 {{ include "machine-refresh.grant" (dict "root" . "suffix" "" "rules" "fleet" "namespace" .Values.watchNamespace) }}
 ---
 {{ include "machine-refresh.grant" (dict "root" . "suffix" "-leader-election" "rules" "leader-election" "namespace" .Release.Namespace) }}
+{{- /* These kinds have no namespace, so an instance for one namespace gets the roles without their bindings. */}}
+{{- range list "campaigns" "fleet-policies" }}
 ---
-{{- /* Campaigns have no namespace, so an instance for one namespace gets the role without its binding. */}}
-{{ include (empty .Values.watchNamespace | ternary "machine-refresh.grant" "machine-refresh.role") (dict "root" . "suffix" "-campaigns" "rules" "campaigns") }}
+{{ include (empty $.Values.watchNamespace | ternary "machine-refresh.grant" "machine-refresh.role") (dict "root" $ "suffix" (print "-" .) "rules" .) }}
+{{- end }}
 ---
 {{- $toClusterAPI := dict "cluster.x-k8s.io/aggregate-to-manager" "true" }}
 {{ include "machine-refresh.role" (dict "root" . "suffix" "-health-checks" "rules" "health-checks" "labels" $toClusterAPI) }}

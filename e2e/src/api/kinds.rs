@@ -33,6 +33,7 @@ kinds! {
     MACHINE_REFRESH = OURS, "MachineRefresh", "machinerefreshes", NAMESPACED;
     POOL_REFRESH = OURS, "PoolRefresh", "poolrefreshes", NAMESPACED;
     REFRESH_POLICY = OURS, "RefreshPolicy", "refreshpolicies", NAMESPACED;
+    FLEET_POLICY = OURS, "FleetRefreshPolicy", "fleetrefreshpolicies", GLOBAL;
     CAMPAIGN = OURS, "RefreshCampaign", "refreshcampaigns", GLOBAL;
     CAMPAIGN_TARGETS = OURS, "CampaignTargets", "campaigntargets", GLOBAL;
     REMEDIATION = OURS, "RefreshRemediation", "refreshremediations", NAMESPACED;

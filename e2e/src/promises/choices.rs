@@ -48,6 +48,7 @@ impl Choices {
     pub fn budget(&self, pool: &Object) -> usize {
         let of_policy = |policy: &Object| match policy.text("/spec/budget/perPool").strip_suffix('%') {
             Some(percent) => (pool.count("/spec/replicas") * percent.parse().unwrap_or(0)).div_ceil(100),
+            None if policy["spec"]["budget"]["perPool"].is_null() => 1,
             None => policy.count("/spec/budget/perPool"),
         };
         self.policies_of(pool).map(of_policy).max().unwrap_or(1)

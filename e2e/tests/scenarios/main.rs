@@ -5,6 +5,7 @@ mod as_typed;
 mod automation;
 mod campaigns;
 mod drain;
+mod fleet;
 mod install;
 mod no_harm;
 mod no_worse;

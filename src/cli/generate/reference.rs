@@ -9,6 +9,7 @@ use crate::api::reason::{End, Reason};
 use crate::api::{API_VERSION, crds};
 use crate::cli::Cli;
 use crate::metrics::{METRICS, Readings};
+use crate::view::Kind;
 
 pub fn page() -> String {
     let resources: String = crds::all().iter().map(resource).collect();
@@ -37,10 +38,23 @@ fn reason(reason: &Reason) -> [String; 4] {
 }
 
 fn resource(crd: &CustomResourceDefinition) -> String {
-    let schema = &json!(crd.spec.versions[0].schema)["openAPIV3Schema"];
-    let rows = ["spec", "status"].iter().flat_map(|part| fields(part, &schema["properties"][part]));
+    let mut rows = rows_of(crd);
+    // Its description says that it has the fields of a RefreshPolicy.
+    if crd.spec.names.kind == Kind::FleetPolicy.name() {
+        let shared = crds::all().iter().find(|it| it.spec.names.kind == Kind::Policy.name()).map(rows_of);
+        rows.retain(|row| !shared.iter().flatten().any(|it| it == row));
+    }
     let fields = table(["field", "type", "default", "meaning"], rows);
-    format!("\n### {}\n\n{}\n{fields}", crd.spec.names.kind, text(&schema["description"]))
+    format!("\n### {}\n\n{}\n{fields}", crd.spec.names.kind, text(&schema_of(crd)["description"]))
+}
+
+fn schema_of(crd: &CustomResourceDefinition) -> Value {
+    json!(crd.spec.versions[0].schema)["openAPIV3Schema"].take()
+}
+
+fn rows_of(crd: &CustomResourceDefinition) -> Vec<[String; 4]> {
+    let schema = schema_of(crd);
+    ["spec", "status"].iter().flat_map(|part| fields(part, &schema["properties"][part])).collect()
 }
 
 /// One row for each field under `path`, depth first.
@@ -51,12 +65,15 @@ fn fields(path: &str, schema: &Value) -> Vec<[String; 4]> {
     let mut rows = Vec::new();
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let path = format!("{path}.{name}");
+        let description = text(&field["description"]);
+        let (meaning, described) = description.split_once(crds::DEFAULT_IS).unwrap_or((&description, ""));
         let default = match &field["default"] {
+            _ if !described.is_empty() => code([described]),
             _ if items(&schema["required"]).any(|required| required == name) => "required".to_owned(),
             Value::Null | Value::Object(_) => String::new(),
             value => code([text(value)]),
         };
-        rows.push([code([&path]), type_of(field), default, text(&field["description"])]);
+        rows.push([code([&path]), type_of(field), default, meaning.to_owned()]);
         if standard_type(field).is_none() {
             rows.extend(fields(&path, field));
         }

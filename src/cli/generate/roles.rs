@@ -3,8 +3,8 @@
 use super::markdown::{code, table};
 use crate::api::{GROUP, MANAGER};
 use crate::runtime::permissions::{
-    CAMPAIGNS, CAPI, CONTROL_PLANE, CONTROL_PLANES, FLEET, INFRASTRUCTURE_MACHINES, LEADER_ELECTION, Permission, READ,
-    WORKLOAD_ACCESS, allow,
+    CAMPAIGNS, CAPI, CONTROL_PLANE, CONTROL_PLANES, FLEET, FLEET_POLICIES, INFRASTRUCTURE_MACHINES, LEADER_ELECTION,
+    Permission, READ, WORKLOAD_ACCESS, allow,
 };
 
 /// A role: the name of its file in the chart, who has it, and its permissions.
@@ -26,6 +26,11 @@ pub const ALL: &[Role] = &[
         "campaigns",
         "The controller has it for the whole cluster, unless it is installed for one namespace.",
         &[CAMPAIGNS],
+    ),
+    Role(
+        "fleet-policies",
+        "The same. An instance for one namespace obeys FleetRefreshPolicies only if you bind this for the whole cluster.",
+        &[FLEET_POLICIES],
     ),
     Role("leader-election", "The controller has it in its own namespace.", &[LEADER_ELECTION]),
     Role("health-checks", "Cluster API's manager has it, by aggregation.", &[HEALTH_CHECKS]),
@@ -69,6 +74,8 @@ const VIEW: &[Permission] = &[
     allow(READ, GROUP, OURS).purpose("To see the records and the settings."),
     allow(READ, GROUP, &["refreshcampaigns", "campaigntargets"])
         .purpose("To follow campaigns. Only a ClusterRoleBinding grants this."),
+    allow(READ, GROUP, &["fleetrefreshpolicies"])
+        .purpose("To see the fleet's settings, also in a dry run. Only a ClusterRoleBinding grants this."),
     allow(READ, CAPI, CLUSTER_APIS).purpose("To find a Node's Machine, and to plan a dry run."),
     allow(READ, CONTROL_PLANE, &["kubeadmcontrolplanes"]).purpose("To plan a dry run for a control plane."),
 ];
@@ -89,6 +96,8 @@ const WRITE: &[&str] = &["create", "update", "patch", "delete"];
 const EDIT: &[Permission] = &[
     allow(WRITE, GROUP, &["machinerefreshes", "refreshpolicies", "refreshremediationtemplates"])
         .purpose("To ask for, cancel and retry refreshes, and to change the settings."),
+    allow(WRITE, GROUP, &["fleetrefreshpolicies"])
+        .purpose("To change the settings of every namespace. Only a ClusterRoleBinding grants this."),
     allow(WRITE, GROUP, &["refreshcampaigns"]).purpose(
         "To create, pause, approve and cancel campaigns, in any namespace. Only a ClusterRoleBinding grants this.",
     ),

@@ -3,20 +3,18 @@
 use super::{Candidate, Verdict};
 use crate::api::reason::{Note, Reason};
 use crate::plan::input::Context;
+use crate::policy::PAUSED;
 
 pub fn check(Candidate { ctx, serves_nothing, .. }: &Candidate) -> Verdict {
-    let name = ctx.policy_name();
-    Verdict::wait(match ctx.policy.map(|policy| &policy.rules) {
-        Some(Err(_)) if *serves_nothing => return Verdict::Pass,
-        Some(Err(why)) => Reason::PolicyInvalid.note(format!("{name} is invalid, so nothing starts. Mend {why}.")),
+    Verdict::wait(match &ctx.policy_fault {
+        Some(fault) if !serves_nothing => Reason::PolicyInvalid.note(fault),
         _ if ctx.rules.paused => paused(ctx),
-        _ if ctx.rules.per_pool.of(1) == 0 && !serves_nothing => {
-            Reason::PoolBudget.note(format!("{name} has a budget.perPool of zero. Raise it to go on."))
-        }
+        _ if ctx.rules.per_pool.of(1) == 0 && !serves_nothing => Reason::PoolBudget
+            .note(format!("{} has a budget.perPool of zero. Raise it to go on.", ctx.source_of("budget.perPool"))),
         _ => return Verdict::Pass,
     })
 }
 
 pub fn paused(ctx: &Context) -> Note {
-    Reason::PolicyPaused.note(format!("{} is paused. Unset its spec.paused to go on.", ctx.policy_name()))
+    Reason::PolicyPaused.note(format!("{} is paused. Unset its spec.paused to go on.", ctx.source_of(PAUSED)))
 }

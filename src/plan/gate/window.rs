@@ -12,7 +12,7 @@ pub fn check(Candidate { ctx, .. }: &Candidate) -> Verdict {
     });
     let why = Reason::OutsideWindow.note(format!(
         "No maintenance window of {} is open. {outlook} To go sooner, ask for this Machine by name.",
-        ctx.policy_name()
+        ctx.source_of("windows")
     ));
     Verdict::wait_until(next.map(|next| next.timestamp()), why)
 }

@@ -16,7 +16,7 @@ use crate::api::reason::{Note, Reason};
 use crate::api::strategy::Strategy;
 use crate::policy::Rules;
 use crate::view::workload::Workload;
-use crate::view::{Kind, Machine, MachineSet, Owner, Policy, Pool};
+use crate::view::{Governing, Kind, Machine, MachineSet, Owner, Policy, Pool};
 
 /// How long after a live read a step may rest on it.
 const LIVE_FOR: SignedDuration = SignedDuration::from_secs(2);
@@ -31,7 +31,9 @@ pub struct Context<'a> {
     pub claim: Option<&'a Claim>,
     /// Why the pool's claim cannot be used, if it has one that cannot.
     pub claim_fault: Option<String>,
-    pub policy: Option<&'a Policy>,
+    pub policies: Governing<'a>,
+    /// Which of them is invalid and why, if one is.
+    pub policy_fault: Option<String>,
     pub rules: Cow<'a, Rules>,
     /// The worker Nodes of the whole Cluster.
     pub census: Census,
@@ -52,7 +54,15 @@ pub struct Started<'a> {
 impl<'a> Context<'a> {
     pub fn new(snapshot: &'a Snapshot, settings: &'a Settings, now: Timestamp) -> Self {
         let (pool, deployment) = (snapshot.pool(), snapshot.machine_deployment.as_ref());
-        let policy = snapshot.cluster.as_ref().zip(pool).and_then(|(c, d)| Policy::governing(&snapshot.policies, c, d));
+        let policies = snapshot.governing();
+        let (rules, policy_fault) = match policies.rules() {
+            Ok(rules) => (rules, None),
+            Err(fault) => {
+                let mut rules = stored::rules_in_flight(snapshot).unwrap_or_else(Rules::strictest);
+                rules.paused = policies.is_paused();
+                (Cow::Owned(rules), Some(fault))
+            }
+        };
         let claim_fault = deployment.and_then(|pool| stored::claim_fault(snapshot, pool));
         let mut census = snapshot.neighbours.clone();
         pool.inspect(|pool| {
@@ -66,12 +76,9 @@ impl<'a> Context<'a> {
             pool,
             claim: deployment.and_then(|deployment| deployment.readable_claim()).filter(|_| claim_fault.is_none()),
             claim_fault,
-            policy,
-            rules: match policy.map(|policy| &policy.rules) {
-                None => Cow::Borrowed(Rules::standard()),
-                Some(Ok(rules)) => Cow::Borrowed(rules.as_ref()),
-                Some(Err(_)) => stored::rules_in_flight(snapshot).map_or(Cow::Borrowed(Rules::strictest()), Cow::Owned),
-            },
+            policies,
+            policy_fault,
+            rules,
             census,
             spares: Spares::default(),
             retiring: snapshot.machines.values().filter(|machine| machine.retirement.is_some()).collect(),
@@ -129,13 +136,18 @@ impl<'a> Context<'a> {
         self.snapshot.cluster_name().unwrap_or_default()
     }
 
-    /// "RefreshPolicy nightly", for a message that says where a setting comes from.
+    /// "RefreshPolicy nightly", for a message that says where to change a setting for this pool, and not for the fleet.
     pub fn policy_name(&self) -> String {
-        self.policy.map_or("a RefreshPolicy".to_owned(), |policy| format!("RefreshPolicy {}", policy.meta.name))
+        self.policies.own.map_or("a RefreshPolicy".to_owned(), Policy::title)
+    }
+
+    /// "FleetRefreshPolicy all", for a message that says where the setting at this path comes from.
+    pub fn source_of(&self, path: &str) -> String {
+        self.policies.source_of(path).map_or_else(|| self.policy_name(), Policy::title)
     }
 
     pub fn has_invalid_policy(&self) -> bool {
-        self.policy.is_some_and(|policy| policy.rules.is_err())
+        self.policy_fault.is_some()
     }
 
     pub fn attempts(&self) -> u32 {

@@ -11,8 +11,8 @@ use crate::api::pool::PoolKind;
 use crate::api::reason::{Note, Reason};
 use crate::view::workload::Workload;
 use crate::view::{
-    Cluster, ControlPlane, ControlPlaneVersions, HealthCheck, InfrastructureMachine, Kind, Machine, MachineDeployment,
-    MachinePool, MachineRefresh, MachineSet, Object, Policy, Pool, PoolRefresh,
+    Cluster, ControlPlane, ControlPlaneVersions, Governing, HealthCheck, InfrastructureMachine, Kind, Machine,
+    MachineDeployment, MachinePool, MachineRefresh, MachineSet, Object, Policy, Pool, PoolRefresh,
 };
 
 /// What one decision is about. No two decisions about one subject run at once.
@@ -28,7 +28,7 @@ pub enum Scope {
     Pool(String),
     /// A Machine outside any pool, or the name of one in a record that no pool has taken up.
     Machine(String),
-    /// The status of the namespace's policies.
+    /// The status of the namespace's policies. The empty namespace has the FleetRefreshPolicies.
     #[default]
     Policies,
 }
@@ -148,6 +148,11 @@ impl Snapshot {
         }
     }
 
+    pub fn governing(&self) -> Governing<'_> {
+        let governed = self.cluster.as_ref().zip(self.pool());
+        governed.map(|(cluster, pool)| Governing::of(&self.policies, cluster, pool)).unwrap_or_default()
+    }
+
     /// Takes in the reply to a write or a live read, so that the next decision follows from it.
     pub fn absorb(&mut self, object: Object) {
         let name = object.meta().name.clone();
@@ -161,7 +166,7 @@ impl Snapshot {
             Object::Machine(machine) => drop(self.machines.insert(name, machine)),
             Object::MachineRefresh(record) => drop(self.records.insert(name, record)),
             Object::Remediation(_) => drop(self.remediations.insert(name)),
-            Object::HealthCheck(_) | Object::Policy(_) => {}
+            Object::HealthCheck(_) | Object::Policy(_) | Object::FleetPolicy(_) => {}
         }
     }
 
@@ -233,6 +238,7 @@ impl fmt::Display for Subject {
         match &self.scope {
             Scope::Pool(key) => write!(f, "{} {}/{}", PoolKind::of(key).0, self.namespace, self.name()),
             Scope::Machine(name) => write!(f, "Machine {}/{name}", self.namespace),
+            Scope::Policies if self.namespace.is_empty() => write!(f, "the FleetRefreshPolicies"),
             Scope::Policies => write!(f, "the RefreshPolicies of {}", self.namespace),
         }
     }

@@ -93,7 +93,7 @@ fn details<'a>(ctx: &Context<'a>, machine: &'a Machine, trigger: Trigger) -> Opt
 pub fn requester(ctx: &Context, machine: &Machine, trigger: Trigger) -> Option<String> {
     let requester = match trigger {
         Trigger::HealthCheck => format!("MachineHealthCheck {}", health_check_of(ctx, machine)?),
-        Trigger::MaxAge => ctx.policy_name(),
+        Trigger::MaxAge => ctx.source_of("maxMachineAge"),
         _ => details(ctx, machine, trigger)?.requested_by.clone()?,
     };
     Some(clipped(&requester, MAX_REQUESTER_CHARS))

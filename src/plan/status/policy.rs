@@ -1,4 +1,4 @@
-//! The status of a namespace's policies.
+//! The status of a namespace's RefreshPolicies, or of the FleetRefreshPolicies.
 
 use std::sync::Arc;
 
@@ -8,24 +8,25 @@ use crate::api::condition::{self, Condition};
 use crate::api::policy::{MAX_LISTED_POOLS, RefreshPolicyStatus, VALID};
 use crate::api::reason::Reason;
 use crate::plan::write::Report;
-use crate::view::{Cluster, Policy, Pool};
+use crate::view::{Governing, Kind, Policy, Pool};
 
-pub fn policy_statuses(policies: &[Arc<Policy>], pools: &[(&Cluster, Pool)], now: Timestamp) -> Vec<Report> {
-    let governed: Vec<(&str, String)> = (pools.iter())
-        .filter_map(|(cluster, pool)| {
-            Some((Policy::governing(policies, cluster, *pool)?.meta.name.as_str(), pool.key()))
-        })
-        .collect();
+pub fn policy_statuses<'a>(
+    policies: impl Iterator<Item = &'a Arc<Policy>>,
+    pools: &[(Pool, Governing)],
+    now: Timestamp,
+) -> Vec<Report> {
     let changed = |policy: &Arc<Policy>| {
-        let pools = || governed.iter().filter(|(name, _)| *name == policy.meta.name).map(|(_, pool)| pool.clone());
+        let pools = || pools.iter().filter(|(_, governing)| governing.includes(policy)).map(|(pool, _)| pool);
+        // Whoever may read a FleetRefreshPolicy must not learn from it what other tenants have.
+        let listed = if policy.kind() == Kind::FleetPolicy { 0 } else { MAX_LISTED_POOLS };
         let status = RefreshPolicyStatus {
             pool_count: pools().count().try_into().ok(),
-            pools: pools().take(MAX_LISTED_POOLS).collect(),
+            pools: pools().take(listed).map(|pool| pool.key()).collect(),
             conditions: vec![validity(policy, now)],
         };
         (status != policy.status).then(|| Report::PolicyStatus { policy: policy.clone(), status })
     };
-    policies.iter().filter_map(changed).collect()
+    policies.filter_map(changed).collect()
 }
 
 fn validity(policy: &Policy, now: Timestamp) -> Condition {

@@ -101,6 +101,7 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
         message: Some(progress.note.message.clone()),
         trigger: Some(ledger.trigger),
         strategy,
+        settings_from: before.settings_from.clone(),
         health_check: ledger.health_check.clone(),
         cluster_name: ledger.binding.as_ref().map(|binding| binding.cluster.clone()),
         machine_deployment: ledger.pool().filter(is_deployment).map(str::to_owned),
@@ -125,8 +126,14 @@ pub fn change(ctx: &Context, refresh: &Refresh, progress: &Progress) -> Option<R
     (status != record.status).then(|| Report::RecordStatus {
         record: (*record).clone(),
         news: failure.into_iter().chain(news(before, &findings, progress, is_brief)).chain(warning).collect(),
-        status,
+        status: MachineRefreshStatus { settings_from: settings_from(ctx, before), ..status },
     })
+}
+
+/// It goes with other changes and causes no write, or an edit to a policy would rewrite every record in the queue.
+fn settings_from(ctx: &Context, before: &MachineRefreshStatus) -> Option<String> {
+    let is_settled = before.phase.is_some_and(Phase::has_ended) || ctx.has_invalid_policy() || ctx.pool_is_deleting();
+    if is_settled { before.settings_from.clone() } else { ctx.policies.sources_in_words() }
 }
 
 /// Steps come before reports, so a rollback with nothing to wait for can be over before any status tells of it.

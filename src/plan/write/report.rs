@@ -106,7 +106,7 @@ impl Report {
             Self::Dismiss { machine, .. }
             | Self::SkipRemediation { machine, .. }
             | Self::MarkMachine { machine, .. } => (Kind::Machine, &machine.meta.name, false),
-            Self::PolicyStatus { policy, .. } => (Kind::Policy, &policy.meta.name, true),
+            Self::PolicyStatus { policy, .. } => (policy.kind(), &policy.meta.name, true),
         };
         Written { kind, name: name.clone(), is_status }
     }

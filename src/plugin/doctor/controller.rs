@@ -8,7 +8,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
 
-use super::{Fault, Finding, Passed, Warning, not_checked};
+use super::{Fault, Finding, Warning, not_checked, passed};
 use crate::api::MANAGER;
 use crate::plugin::install::{self, DEFAULT_NAMESPACE, SELECTOR, container, flag};
 use crate::plugin::screen::short_duration;
@@ -21,9 +21,11 @@ const UNANSWERED_AFTER: SignedDuration = SignedDuration::from_secs(30);
 /// The findings, and the controller's Deployments.
 pub async fn deployments(session: &Session, namespace: Option<&str>) -> (Vec<Finding>, Vec<Deployment>) {
     let deployments = install::deployments(session, namespace).await;
-    let none = format!("No Deployment has the label {SELECTOR}. Install it, unless it runs in another way.");
+    let none = format!("No Deployment has the label {SELECTOR}.");
     let mut findings = match &deployments {
-        Ok(found) if found.is_empty() => vec![(Warning, none)],
+        Ok(found) if found.is_empty() => {
+            vec![Warning.because("NoDeployment", none).remedy("Install it, unless it runs in another way.")]
+        }
         Ok(found) => found.iter().map(describe).collect(),
         Err(error) => vec![not_checked("list its Deployment", error)],
     };
@@ -37,13 +39,14 @@ fn describe(deployment: &Deployment) -> Finding {
     let wanted = deployment.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(1);
     let (home, name) = (deployment.namespace().unwrap_or_default(), deployment.name_any());
     let facts = format!("Deployment {home}/{name} runs {image}, with {ready} of {wanted} replicas ready.");
-    if ready < wanted.max(1) {
-        (Warning, format!("{facts} To see why: kubectl describe pods -n {home}"))
+    let finding = if ready < wanted.max(1) {
+        Warning.because("ReplicasNotReady", facts).remedy(format!("To see why: kubectl describe pods -n {home}"))
     } else if is_another_release(image, env!("CARGO_PKG_VERSION")) {
-        (Warning, format!("{facts} Use the plugin of that release, or --dry-run may differ."))
+        Warning.because("OtherRelease", facts).remedy("Use the plugin of that release, or --dry-run may differ.")
     } else {
-        (Passed, facts)
-    }
+        passed(facts)
+    };
+    finding.about_any("Deployment", &home, &name)
 }
 
 /// False if the image's tag is not a version, as with `latest` or a digest.
@@ -76,12 +79,18 @@ async fn leaders_in(session: &Session, home: &str) -> Vec<Finding> {
         let name = lease.name_any();
         match holder(lease, session.now()) {
             _ if name != MANAGER && !name.starts_with(&format!("{MANAGER}-")) => {}
-            Some((holder, age)) => held.push((Passed, format!("{holder} renewed Lease {name} {age} ago."))),
-            None => expired.push((Warning, format!("No replica holds Lease {home}/{name}. {advice}"))),
+            Some((holder, age)) => {
+                held.push(passed(format!("{holder} renewed Lease {name} {age} ago.")).about_any("Lease", home, &name))
+            }
+            None => {
+                let finding = Warning.because("LeaseExpired", format!("No replica holds Lease {home}/{name}."));
+                expired.push(finding.about_any("Lease", home, &name).remedy(&advice));
+            }
         }
     }
-    let none = format!("No replica holds a Lease in namespace {home}, so nothing is refreshed. To see why: {logs}");
-    if held.is_empty() { vec![(Fault, none)] } else { [held, expired].concat() }
+    let none =
+        Fault.because("NoLeader", format!("No replica holds a Lease in namespace {home}, so nothing is refreshed."));
+    if held.is_empty() { vec![none.remedy(format!("To see why: {logs}"))] } else { [held, expired].concat() }
 }
 
 /// Who holds the Lease, and how long ago they renewed it.
@@ -103,8 +112,8 @@ fn unanswered(session: &Session) -> Option<Finding> {
         .filter(|record| record.ledger.is_none() && record.is_open() && is_old(record.meta.created));
     let names = listed(ignored.map(|record| format!("{}/{}", record.meta.namespace, record.meta.name)));
     let advice = "Check that one runs whose --namespace and --watch-filter cover it.";
-    let message = format!("No controller has taken up MachineRefresh {names}. {advice}");
-    (!names.is_empty()).then_some((Fault, message))
+    let problem = format!("No controller has taken up MachineRefresh {names}.");
+    (!names.is_empty()).then(|| Fault.because("NotTakenUp", problem).remedy(advice))
 }
 
 #[cfg(test)]

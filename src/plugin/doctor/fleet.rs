@@ -1,4 +1,4 @@
-//! Invalid policies, stuck refreshes, and marks of ours that are left on Cluster API's objects.
+//! Stuck refreshes, and marks of ours that are left on Cluster API's objects.
 
 use std::collections::BTreeSet;
 
@@ -14,20 +14,12 @@ use crate::plugin::session::Session;
 use crate::plugin::unclear_times;
 use crate::view::{Kind, Machine, MachineRefresh, Meta};
 
+const PAST_TIMEOUT: &str = "PastTimeout";
+const DAMAGED: &str = "MarkDamaged";
 const ITS_CONDITION: &str = "Its Refreshing condition says how to go on.";
 /// After its timeout, an attempt is rolled back in a few steps, each of which waits for Cluster API.
 const ROLLBACK_GRACE: SignedDuration = SignedDuration::from_mins(5);
 const LONG_DRAIN: SignedDuration = SignedDuration::from_mins(30);
-
-pub fn policies(session: &Session) -> Vec<Finding> {
-    let policies = || session.fleet.store.policies.all();
-    let invalid = policies().filter_map(|policy| {
-        let (Meta { namespace, name, .. }, why) = (&policy.meta, policy.rules.as_ref().err()?);
-        Some((Fault, format!("RefreshPolicy {namespace}/{name} is invalid, so its pools start nothing. Mend {why}.")))
-    });
-    let findings = or_passed(invalid.collect(), format!("{} found, and none is invalid.", policies().count()));
-    if session.may_list(&[Kind::Policy]) { findings } else { unknown(session) }
-}
 
 pub fn refreshes(session: &Session) -> Vec<Finding> {
     // Each message is shown once: under a brake, every refresh of a pool has the same.
@@ -36,13 +28,10 @@ pub fn refreshes(session: &Session) -> Vec<Finding> {
         records().partition(|it| session.fleet.store.stop_of_repair(it).is_some());
     let repairs = repairs.into_iter().map(|record| {
         let (namespace, machine) = (&record.meta.namespace, record.machine());
-        (
-            Fault,
-            format!(
-                "Machine {namespace}/{machine} is sick, and its repair waits for a person. {}",
-                session.screen.hints.message_of(record)
-            ),
-        )
+        let problem = format!("Machine {namespace}/{machine} is sick, and its repair waits for a person.");
+        let finding =
+            Fault.because("RepairWaitsForAPerson", problem).about_any(Kind::Machine.name(), namespace, machine);
+        finding.remedy(session.screen.hints.message_of(record))
     });
     let is_reported = |machine: &Machine| {
         let record = session.record_of(&machine.meta.namespace, machine.name());
@@ -52,14 +41,17 @@ pub fn refreshes(session: &Session) -> Vec<Finding> {
         let Meta { namespace, name, .. } = &machine.meta;
         let command = session.command(&format!("machine {name}"), namespace);
         let cause = "its refresh was cancelled or deleted, or has failed";
-        (
-            Fault,
-            format!("Machine {namespace}/{name} is sick, and nobody will repair it: {cause}. To repair it: {command}"),
-        )
+        let problem = format!("Machine {namespace}/{name} is sick, and nobody will repair it: {cause}.");
+        Fault
+            .because("RepairAbandoned", problem)
+            .about(Kind::Machine, &machine.meta)
+            .remedy(format!("To repair it: {command}"))
     });
     let others = others.into_iter().filter(|record| seen.insert(record.message()));
     let stuck = repairs.chain(abandoned).chain(others.filter_map(|record| stuck(session, record)));
-    let stuck = stuck.chain(unclear_times::all(session).into_iter().map(|message| (Warning, message)));
+    let stuck = stuck.chain(unclear_times::each(session).map(|(kind, meta, message)| {
+        Warning.because("TimeUnclear", message).about(kind, meta).remedy(unclear_times::REMEDY)
+    }));
     let open = records().filter(|record| !record.phase().has_ended()).count();
     let findings = or_passed(
         stuck.chain(pod_warnings(session)).collect(),
@@ -75,7 +67,8 @@ fn pod_warnings(session: &Session) -> impl Iterator<Item = Finding> {
     let mut seen = BTreeSet::new();
     all.into_iter().filter(move |(_, warning)| seen.insert(&warning.message)).map(|(record, warning)| {
         let (Meta { namespace, name, .. }, phase) = (&record.meta, record.phase());
-        (Warning, format!("MachineRefresh {namespace}/{name} is {phase}, with a warning. {}", warning.message))
+        let problem = format!("MachineRefresh {namespace}/{name} is {phase}, with a warning. {}", warning.message);
+        Warning.because("WorkloadsNotSafe", problem).about(Kind::MachineRefresh, &record.meta)
     })
 }
 
@@ -86,7 +79,7 @@ pub fn marks(session: &Session, pools: usize) -> Vec<Finding> {
     let faults = snapshots.filter_map(|snapshot| mark_fault(session, snapshot));
     let pools = count(pools, "pool");
     let passed = format!("Nothing is stuck or left over on {pools} in {}.", session.scope());
-    let findings = or_passed(faults.map(|message| (Fault, message)).collect(), passed);
+    let findings = or_passed(faults.collect(), passed);
     if session.has_whole_pools() && session.may_list(&[Kind::MachineRefresh]) { findings } else { unknown(session) }
 }
 
@@ -95,21 +88,26 @@ fn stuck(session: &Session, record: &MachineRefresh) -> Option<Finding> {
     let is_history = phase.has_ended() && session.machine_of(record).is_none();
     let ready = condition::find(&record.status.conditions, REPLACEMENT_READY).filter(|_| phase == Phase::Retiring);
     let draining_for = ready.map(|condition| session.now().duration_since(condition.last_transition_time));
-    let state = match draining_for.filter(|time| *time > LONG_DRAIN) {
-        Some(time) => format!("has been {phase} for {}", short_duration(time)),
-        None if record.needs_attention() && !is_history => format!("is {phase}"),
+    let (reason, state) = match draining_for.filter(|time| *time > LONG_DRAIN) {
+        Some(time) => ("LongDrain", format!("has been {phase} for {}", short_duration(time))),
+        None if record.needs_attention() && !is_history => ("RefreshNeedsAttention", format!("is {phase}")),
         None => return None,
     };
     let (meta, message) = (&record.meta, session.screen.hints.message_of(record));
-    Some((Warning, format!("MachineRefresh {}/{} {state}. {message}", meta.namespace, meta.name)))
+    let problem = format!("MachineRefresh {}/{} {state}.", meta.namespace, meta.name);
+    Some(Warning.because(reason, problem).about(Kind::MachineRefresh, meta).remedy(message))
 }
 
-fn mark_fault(session: &Session, snapshot: Snapshot) -> Option<String> {
+fn mark_fault(session: &Session, snapshot: Snapshot) -> Option<Finding> {
     let (subject, settings, now) = (snapshot.subject.clone(), &session.fleet.settings, session.now());
     let without_one = format!(
         "If no controller runs, this ends every refresh in the namespace, and removes our marks: {}",
         session.screen.hints.release(&subject.namespace)
     );
+    let kind = subject.pool_kind().map_or(Kind::Machine, Kind::from);
+    let fault = |reason, problem: String| {
+        Fault.because(reason, problem).about_any(kind.name(), &subject.namespace, subject.name())
+    };
     let status = session.command("status", &subject.namespace);
     let past_timeout = format!("`{status}` says what it waits for, and `cancel` ends it. {without_one}");
     if let Some(claim) = snapshot.machine_deployment.as_ref().and_then(|pool| pool.claim.clone()) {
@@ -117,17 +115,20 @@ fn mark_fault(session: &Session, snapshot: Snapshot) -> Option<String> {
             Ok(claim) if now.duration_since(claim.since) <= claim.timeout.saturating_add(ROLLBACK_GRACE) => {
                 return None;
             }
-            Ok(claim) => format!(
-                "{subject} has been paused for {}, which is past its timeout. {past_timeout}",
-                short_duration(now.duration_since(claim.since))
-            ),
-            Err(why) => format!("The annotation {} on {subject} cannot be read: {why}. {ITS_CONDITION}", keys::CLAIM),
+            Ok(claim) => {
+                let age = short_duration(now.duration_since(claim.since));
+                fault(PAST_TIMEOUT, format!("{subject} has been paused for {age}, which is past its timeout."))
+                    .remedy(past_timeout)
+            }
+            Err(why) => fault(DAMAGED, format!("The annotation {} on {subject} cannot be read: {why}.", keys::CLAIM))
+                .remedy(ITS_CONDITION),
         });
     }
     let mut with_attempts =
         snapshot.machines.values().filter(|it| it.attempt.is_some() && !it.is_deleting()).peekable();
     if with_attempts.peek().is_some() {
-        return with_attempts.find_map(|machine| attempt_fault(machine, now, &past_timeout));
+        return with_attempts
+            .find_map(|machine| Some(attempt_fault(machine, now, &past_timeout)?.about(Kind::Machine, &machine.meta)));
     }
     if subject.scope == Scope::Policies {
         return None;
@@ -135,7 +136,9 @@ fn mark_fault(session: &Session, snapshot: Snapshot) -> Option<String> {
     if snapshot.machine_deployment.as_ref().is_some_and(|pool| pool.pause == SetBy::Us)
         && snapshot.sets.values().any(|set| set.surge.is_some())
     {
-        return Some(format!("{subject} is paused and raised, and its claim is missing. {ITS_CONDITION}"));
+        return Some(
+            fault(DAMAGED, format!("{subject} is paused and raised, and its claim is missing.")).remedy(ITS_CONDITION),
+        );
     }
     let requests = snapshot.remediations.clone();
     let plan = plan::decide_and_report(&Snapshot { read_live_at: Some(now), ..snapshot }, settings, now);
@@ -153,15 +156,17 @@ fn mark_fault(session: &Session, snapshot: Snapshot) -> Option<String> {
             _ => None,
         })?,
     };
-    Some(format!("A mark of ours is left on {subject}: the controller's next step is to {due}. {without_one}"))
+    let problem = format!("A mark of ours is left on {subject}: the controller's next step is to {due}.");
+    Some(fault("MarkLeftOver", problem).remedy(without_one))
 }
 
-fn attempt_fault(machine: &Machine, now: Timestamp, past_timeout: &str) -> Option<String> {
+fn attempt_fault(machine: &Machine, now: Timestamp, past_timeout: &str) -> Option<Finding> {
     let name = format!("Machine {}/{}", machine.meta.namespace, machine.name());
     let attempt = match machine.attempt.as_deref()? {
         Ok(attempt) => attempt,
         Err(why) => {
-            return Some(format!("The annotation {} on {name} cannot be read: {why}. {ITS_CONDITION}", keys::ATTEMPT));
+            let problem = format!("The annotation {} on {name} cannot be read: {why}.", keys::ATTEMPT);
+            return Some(Fault.because(DAMAGED, problem).remedy(ITS_CONDITION));
         }
     };
     let age = now.duration_since(attempt.since);
@@ -171,6 +176,7 @@ fn attempt_fault(machine: &Machine, now: Timestamp, past_timeout: &str) -> Optio
             _ if machine.is_detached() => "has been out of its MachineSet",
             _ => "has had an attempt",
         };
-        format!("{name} {state} for {}, which is past its timeout. {past_timeout}", short_duration(age))
+        let problem = format!("{name} {state} for {}, which is past its timeout.", short_duration(age));
+        Fault.because(PAST_TIMEOUT, problem).remedy(past_timeout)
     })
 }

@@ -4,7 +4,7 @@ use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Fault, Finding, Warning, not_checked, or_passed};
+use super::{Fault, Finding, Verdict, Warning, not_checked, or_passed};
 use crate::api::{API_VERSION, GROUP};
 use crate::plugin::screen::count;
 use crate::plugin::session::{Session, collection};
@@ -52,11 +52,11 @@ async fn missing_role(session: &Session) -> Option<Finding> {
             && has(rule.resources.as_deref().unwrap_or_default(), Kind::Remediation.plural())
             && has(&rule.verbs, "create")
     };
-    let message = format!(
-        "Cluster API may not create RefreshRemediations: no ClusterRole with the label {AGGREGATED} allows it. \
-         Apply the install's RBAC again."
+    let problem = format!(
+        "Cluster API may not create RefreshRemediations: no ClusterRole with the label {AGGREGATED} allows it."
     );
-    (!roles.iter().flat_map(|role| role.rules.iter().flatten()).any(lets_it_ask)).then_some((Fault, message))
+    let finding = Fault.because("HealthCheckRoleMissing", problem).remedy("Apply the install's RBAC again.");
+    (!roles.iter().flat_map(|role| role.rules.iter().flatten()).any(lets_it_ask)).then_some(finding)
 }
 
 fn bad_template_ref(check: &HealthCheck, json: &Value, templates: &[Value]) -> Option<Finding> {
@@ -64,29 +64,31 @@ fn bad_template_ref(check: &HealthCheck, json: &Value, templates: &[Value]) -> O
     let name = reference["name"].as_str().unwrap_or_default();
     let is_it =
         |template: &Value| template["metadata"]["name"] == name && template["metadata"]["namespace"] == namespace;
-    let fault = if reference["apiVersion"] != API_VERSION {
-        format!("has the wrong apiVersion in its templateRef. Use {API_VERSION}.")
+    let (problem, remedy) = if reference["apiVersion"] != API_VERSION {
+        ("has the wrong apiVersion in its templateRef.".to_owned(), format!("Use {API_VERSION}."))
     } else if !templates.iter().any(is_it) {
-        format!("names RefreshRemediationTemplate {name}, which does not exist, so it repairs nothing. Create it.")
+        (
+            format!("names RefreshRemediationTemplate {name}, which does not exist, so it repairs nothing."),
+            "Create it.".to_owned(),
+        )
     } else {
         return None;
     };
-    Some((Fault, format!("{} {fault}", title(check))))
+    Some(about(check, Fault, "TemplateRefUnusable", &problem).remedy(remedy))
 }
 
 fn ineffective(session: &Session, check: &HealthCheck) -> Option<Finding> {
     let targets = check.targets.iter().filter_map(|name| session.fleet.store.machines.get(&check.meta.namespace, name));
     let outsiders = listed(targets.filter(|m| m.owner == Owner::Other).map(|machine| machine.name()));
-    let problem = if !outsiders.is_empty() {
-        &format!("watches Machines outside any pool, which are never refreshed: {outsiders}. Narrow its selector.")
-    } else if check.halted {
-        "finds too many Machines unhealthy, and asks for nothing. Mend the outage, or ask for Machines by name."
-    } else {
-        return None;
-    };
-    Some((Warning, format!("{} {problem}", title(check))))
+    if !outsiders.is_empty() {
+        let problem = format!("watches Machines outside any pool, which are never refreshed: {outsiders}.");
+        return Some(about(check, Warning, "HealthCheckTooBroad", &problem).remedy("Narrow its selector."));
+    }
+    let halted = about(check, Warning, "HealthCheckHalted", "finds too many Machines unhealthy, and asks for nothing.");
+    check.halted.then(|| halted.remedy("Mend the outage, or ask for Machines by name."))
 }
 
-fn title(check: &HealthCheck) -> String {
-    format!("MachineHealthCheck {}/{}", check.meta.namespace, check.meta.name)
+fn about(HealthCheck { meta, .. }: &HealthCheck, verdict: Verdict, reason: &'static str, problem: &str) -> Finding {
+    let message = format!("MachineHealthCheck {}/{} {problem}", meta.namespace, meta.name);
+    verdict.because(reason, message).about(Kind::HealthCheck, meta)
 }

@@ -16,7 +16,7 @@ pub fn gates(session: &Session) -> Vec<Finding> {
     let open = store.records.all().filter(|record| record.is_open());
     objects.extend(open.map(|it| (Kind::MachineRefresh, &it.meta, &it.gates[..])));
     let mut closed = Vec::new();
-    for (kind, Meta { namespace, name, .. }, gates) in objects {
+    for (kind, meta @ Meta { namespace, name, .. }, gates) in objects {
         // A campaign opens its own gate.
         let is_ours = |gate: &ClosedGate| kind == Kind::MachineRefresh && gate.name == keys::CAMPAIGN_GATE;
         closed.extend(gates.iter().filter(|gate| !is_ours(gate)).map(|gate| {
@@ -24,7 +24,8 @@ pub fn gates(session: &Session) -> Vec<Finding> {
             let resource = format!("{}.{}", kind.plural(), kind.group());
             let open = format!("kubectl annotate {resource} {name} -n {namespace} {}{}-", keys::GATE, gate.name);
             let why = quoted(&gate.why);
-            (Warning, format!("A gate on {kind} {namespace}/{name} holds all but repairs: {why}. To open it: {open}"))
+            let problem = format!("A gate on {kind} {namespace}/{name} holds all but repairs: {why}.");
+            Warning.because("GateClosed", problem).about(kind, meta).remedy(format!("To open it: {open}"))
         }));
     }
     let findings = or_passed(closed, format!("None is closed in {}.", session.scope()));
@@ -32,7 +33,10 @@ pub fn gates(session: &Session) -> Vec<Finding> {
 }
 
 pub fn kept_machines(session: &Session) -> Vec<Finding> {
-    let found = kept::all(session).map(|machine| (Warning, kept::describe(session, machine))).collect();
-    let findings = or_passed(found, format!("None is kept in {}.", session.scope()));
+    let found = kept::all(session).map(|machine| {
+        let finding = Warning.because("MachineKept", kept::describe(session, machine));
+        finding.about(Kind::Machine, &machine.meta).remedy(kept::remedy(session, machine))
+    });
+    let findings = or_passed(found.collect(), format!("None is kept in {}.", session.scope()));
     if session.may_list(&[Kind::Machine]) { findings } else { unknown(session) }
 }

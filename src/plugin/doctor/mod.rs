@@ -3,9 +3,11 @@
 mod access;
 pub(super) mod control_planes;
 mod controller;
+mod finding;
 pub(super) mod fleet;
 mod health_checks;
 pub(super) mod left_to_people;
+pub(super) mod policies;
 pub(super) mod scope;
 
 use std::collections::BTreeSet;
@@ -14,6 +16,8 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use self::Verdict::{Fault, Passed, Unknown, Warning};
+use self::finding::passed;
+pub(super) use self::finding::{Finding, Verdict};
 use super::args::Globals;
 use super::screen::{Screen, Tone, count};
 use super::session::{Session, failure};
@@ -26,24 +30,11 @@ use crate::view::Kind;
 /// The most lines of one check that are printed. `-o json` has all.
 const MAX_SHOWN: usize = 10;
 
-/// A verdict, and the message that goes with it.
-pub(super) type Finding = (Verdict, String);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-pub(super) enum Verdict {
-    #[serde(rename = "Ok")]
-    Passed,
-    /// The user may not read what the check needs.
-    Unknown,
-    Warning,
-    Fault,
-}
-
 #[derive(serde::Serialize)]
 struct Row {
     check: &'static str,
-    verdict: Verdict,
-    message: String,
+    #[serde(flatten)]
+    finding: Finding,
 }
 
 pub async fn run(mut session: Session, globals: &Globals, controller_namespace: Option<String>) -> Result<Exit> {
@@ -52,12 +43,13 @@ pub async fn run(mut session: Session, globals: &Globals, controller_namespace: 
     let (plugin, kubernetes) = (env!("CARGO_PKG_VERSION"), version["gitVersion"].as_str().unwrap_or("unknown"));
     let (cluster_api, crds) = (preflight::cluster_api(&session.api).await, preflight::crds(&session.api).await);
     let is_installed = cluster_api.is_ok() && crds.is_ok();
-    let judged =
-        |result: Result<()>, passed| vec![result.map_or_else(|e| (Fault, e.to_string()), |()| (Passed, passed))];
+    let judged = |result: Result<()>, reason, well: &str| {
+        vec![result.map_or_else(|error| Finding::of_start_up(reason, "", &error), |()| passed(well))]
+    };
     let mut checks = vec![
-        ("Versions", vec![(Passed, format!("Plugin {plugin}, Kubernetes {kubernetes} at {}.", session.api.server))]),
-        ("Cluster API", judged(cluster_api, "It serves v1beta2.".into())),
-        ("CRDs", judged(crds, format!("All of {API_VERSION} are served."))),
+        ("Versions", vec![passed(format!("Plugin {plugin}, Kubernetes {kubernetes} at {}.", session.api.server))]),
+        ("Cluster API", judged(cluster_api, "ClusterAPIUnusable", "It serves v1beta2.")),
+        ("CRDs", judged(crds, "CRDsUnusable", &format!("All of {API_VERSION} are served."))),
     ];
     let mut unseen = Vec::new();
     if is_installed {
@@ -69,7 +61,7 @@ pub async fn run(mut session: Session, globals: &Globals, controller_namespace: 
         let namespaces = BTreeSet::from_iter(members.map(|machine| machine.meta.namespace.clone()));
         session.follow_control_planes_flag(&deployments, namespaces.iter().map(String::as_str));
         let leaders = controller::leaders(&session, &deployments, controller_namespace).await;
-        let is_running = leaders.iter().any(|(verdict, _)| *verdict == Passed)
+        let is_running = leaders.iter().any(|it| it.verdict == Passed)
             || deployments.iter().any(|it| install::ready_replicas(it) > 0);
         unseen.extend((!is_running).then_some("that a controller runs"));
         let sees_fleet = session.has_whole_pools() && session.may_list(&[Kind::MachineRefresh]);
@@ -80,7 +72,7 @@ pub async fn run(mut session: Session, globals: &Globals, controller_namespace: 
             ("Permissions", access::check(&session, globals, &deployments).await),
             ("Control planes", control_planes),
             ("Health checks", health_checks::check(&session).await),
-            ("Policies", fleet::policies(&session)),
+            ("Policies", policies::check(&session)),
             ("Refreshes", fleet::refreshes(&session)),
             ("Gates", left_to_people::gates(&session)),
             ("Kept Machines", left_to_people::kept_machines(&session)),
@@ -90,18 +82,19 @@ pub async fn run(mut session: Session, globals: &Globals, controller_namespace: 
     }
     let mut rows = Vec::new();
     for (check, findings) in checks {
-        rows.extend(findings.into_iter().map(|(verdict, message)| Row {
-            check,
-            verdict,
-            message: session.screen.hints.within(&message, None),
-        }));
+        for mut finding in findings {
+            for text in finding.remedy.iter_mut().chain([&mut finding.message]) {
+                *text = session.screen.hints.within(text, None);
+            }
+            rows.push(Row { check, finding });
+        }
     }
     if session.screen.is_machine_readable() {
         session.screen.emit(&rows, [])?;
     } else {
         show(&session.screen, &rows);
     }
-    if rows.iter().any(|row| row.verdict == Fault) {
+    if rows.iter().any(|row| row.finding.verdict == Fault) {
         return Ok(Exit::BadNews);
     }
     ensure!(
@@ -116,24 +109,24 @@ pub async fn run(mut session: Session, globals: &Globals, controller_namespace: 
 /// For a check whose read has failed. `doing` completes "you may not ...".
 fn not_checked(doing: &str, error: &Error) -> Finding {
     match error.code() {
-        Some(403) => (Unknown, format!("Not checked: you may not {doing}.")),
-        _ => (Warning, format!("Not checked: cannot {doing}: {error}")),
+        Some(403) => Unknown.because("NotChecked", format!("Not checked: you may not {doing}.")),
+        _ => Warning.because("NotChecked", format!("Not checked: cannot {doing}: {error}")),
     }
 }
 
 /// For a check that needs a kind which the user may not list.
 fn unknown(session: &Session) -> Vec<Finding> {
-    vec![(Unknown, format!("Not checked: {}.", session.missing_rights().unwrap_or_default()))]
+    vec![Unknown.because("NotChecked", format!("Not checked: {}.", session.missing_rights().unwrap_or_default()))]
 }
 
 /// The problems, or if there is none, a finding with this message.
 fn or_passed(problems: Vec<Finding>, message: String) -> Vec<Finding> {
-    if problems.is_empty() { vec![(Passed, message)] } else { problems }
+    if problems.is_empty() { vec![passed(message)] } else { problems }
 }
 
 fn show(screen: &Screen, rows: &[Row]) {
     for of_check in rows.chunk_by(|a, b| a.check == b.check) {
-        for Row { check, verdict, message } in of_check.iter().take(MAX_SHOWN) {
+        for Row { check, finding: Finding { verdict, message, .. } } in of_check.iter().take(MAX_SHOWN) {
             let sign = match verdict {
                 Passed => screen.sign(Tone::GOOD, "✓", "ok"),
                 Unknown => screen.sign(Tone::FAINT, "?", "unknown"),
@@ -147,7 +140,7 @@ fn show(screen: &Screen, rows: &[Row]) {
         }
     }
     let [faults, warnings, unknown] =
-        [Fault, Warning, Unknown].map(|it| rows.iter().filter(|r| r.verdict == it).count());
+        [Fault, Warning, Unknown].map(|it| rows.iter().filter(|r| r.finding.verdict == it).count());
     let unknown = if unknown > 0 { format!(", {unknown} not checked") } else { String::new() };
     screen.show(&format!("\n{}, {}{unknown}.", count(faults, "fault"), count(warnings, "warning")));
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Finding, Passed, Warning, not_checked};
+use super::{Finding, Warning, not_checked, passed};
 use crate::api::API_VERSION;
 use crate::api::refresh::Phase;
 use crate::plugin::session::{Session, collection};
@@ -12,7 +12,12 @@ use crate::view::{Kind, MachineRefresh};
 pub async fn check(session: &Session) -> Vec<Finding> {
     let Some(namespace) = &session.namespace else { return Vec::new() };
     let is_empty = session.may_list(&[Kind::Cluster]) && session.fleet.store.clusters.all().next().is_none();
-    let empty = is_empty.then(|| (Warning, format!("Namespace {namespace} has no Cluster. Check -n, or add -A.")));
+    let empty = is_empty.then(|| {
+        Warning
+            .because("NoCluster", format!("Namespace {namespace} has no Cluster."))
+            .about_any("Namespace", "", namespace)
+            .remedy("Check -n, or add -A.")
+    });
     empty.into_iter().chain([elsewhere(session, namespace).await]).collect()
 }
 
@@ -24,9 +29,11 @@ async fn elsewhere(session: &Session, namespace: &str) -> Finding {
     };
     let troubled = records.iter().filter(|record| record.needs_attention() && record.phase() != Phase::Succeeded);
     let others = BTreeSet::from_iter(troubled.map(|record| &record.meta.namespace).filter(|it| *it != namespace));
-    let (verdict, found) = match others.is_empty() {
-        true => (Passed, "No refresh in another has failed or is held.".to_owned()),
-        false => (Warning, format!("A refresh has failed or is held in namespace {}.", listed(others))),
+    let only = format!("Only namespace {namespace} is checked.");
+    let finding = match listed(others).as_str() {
+        "" => passed(format!("{only} No refresh in another has failed or is held.")),
+        others => Warning
+            .because("TroubleElsewhere", format!("{only} A refresh has failed or is held in namespace {others}.")),
     };
-    (verdict, format!("Only namespace {namespace} is checked. {found} To check all: kubectl refresh doctor -A"))
+    finding.remedy("To check all: kubectl refresh doctor -A")
 }

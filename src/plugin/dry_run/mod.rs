@@ -1,6 +1,7 @@
 //! `--dry-run`: the request is made in the cache alone, and the controller's planner answers it.
 
 mod preview;
+mod settings;
 mod steps;
 mod workloads;
 
@@ -31,13 +32,13 @@ const CONCURRENT_CHECKS: usize = 8;
 pub async fn of_machines(session: &mut Session, asks: &[Ask]) -> Result<Exit> {
     check_rights(session, asks.iter().filter_map(|ask| Some(PoolKind::of(ask.machine.pool()?).0)))?;
     let previews = preview_machines(session, asks);
-    present(session, previews).await
+    present(session, previews, false).await
 }
 
 pub async fn of_pools(session: &mut Session, pools: &[Pool<'_>], before: Timestamp) -> Result<Exit> {
     check_rights(session, pools.iter().map(|pool| pool.kind()))?;
     let previews = preview_pools(session, pools, before);
-    present(session, previews).await
+    present(session, previews, true).await
 }
 
 fn check_rights(session: &Session, pool_kinds: impl Iterator<Item = PoolKind>) -> Result<()> {
@@ -109,27 +110,34 @@ pub fn preview_machines<'a>(session: &mut Session, asks: impl IntoIterator<Item 
     subjects.iter().map(|(it, records)| Preview::of(&fleet.dry_run(it, now), records, &fleet.settings, now)).collect()
 }
 
-async fn present(session: &Session, mut previews: Vec<Preview>) -> Result<Exit> {
+async fn present(session: &Session, mut previews: Vec<Preview>, with_settings: bool) -> Result<Exit> {
     stream::iter(&mut previews).for_each_concurrent(CONCURRENT_CHECKS, |it| workloads::check(session, it)).await;
 
     let screen = &session.screen;
-    previews.iter_mut().for_each(|preview| preview.complete_commands(&screen.hints));
+    let unread = [Kind::Policy, Kind::FleetPolicy].into_iter().filter(|kind| !session.may_list(&[*kind]));
+    for preview in &mut previews {
+        preview.complete_commands(&screen.hints);
+        preview.policies_unread = unread.clone().map(Kind::name).collect();
+    }
     let machines = || previews.iter().flat_map(|preview| &preview.machines);
     if screen.is_machine_readable() {
         screen.emit(&previews, machines().map(|m| format!("machine.cluster.x-k8s.io/{}", m.machine)))?;
     } else {
-        previews.iter().for_each(|preview| show(screen, preview));
+        previews.iter().for_each(|preview| show(screen, preview, with_settings));
     }
     screen.say("Dry run: nothing was changed.");
     let is_bad = machines().any(|machine| matches!(machine.outlook, Outlook::Blocked | Outlook::Refused));
     Ok(if is_bad { Exit::BadNews } else { Exit::Done })
 }
 
-fn show(screen: &Screen, preview: &Preview) {
+fn show(screen: &Screen, preview: &Preview, with_settings: bool) {
     if let Some(pool) = &preview.pool {
         let title = format!("{} {} of Cluster {}", pool.kind, pool.name, preview.cluster);
         screen.show(&format!("{}, {}", screen.paint(Tone::STRONG, &title), count(pool.replicas as usize, "Machine")));
-        screen.field("Policy", Tone::PLAIN, [&pool.policy_in_words]);
+        let unread = (preview.policies_unread.iter())
+            .map(|kind| format!("You cannot list the kind {kind}. If one applies, the refresh may go otherwise."));
+        screen.field("Policy", Tone::PLAIN, [pool.policy_in_words.clone()].into_iter().chain(unread));
+        screen.field("Settings", Tone::PLAIN, pool.settings.iter().filter(|_| with_settings).map(ToString::to_string));
         screen.field("Steps", Tone::PLAIN, pool.steps.iter().zip(1..).map(|(step, n)| format!("{n}. {step}")));
         let unchecked = preview.workloads_unchecked.iter().map(|why| format!("Not checked. {why}"));
         screen.field("Pods", Tone::WARNING, unchecked);

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::settings::{self, Setting};
 use super::steps;
 use crate::api::marks::SetBy;
 use crate::api::policy::DrainBy;
@@ -26,6 +27,8 @@ pub struct Preview {
     pub machines: Vec<MachinePreview>,
     /// Why the workload cluster could not be read.
     pub workloads_unchecked: Option<String>,
+    /// The kinds of policy that could not be listed. One of those may give the pool other settings.
+    pub policies_unread: Vec<&'static str>,
     #[serde(skip)]
     pub snapshot: Snapshot,
 }
@@ -38,8 +41,11 @@ pub struct PoolPreview {
     pub replicas: u32,
     /// The name of the RefreshPolicy that applies.
     pub policy: Option<String>,
+    /// The name of the FleetRefreshPolicy that applies.
+    pub fleet_policy: Option<String>,
     #[serde(skip)]
     pub policy_in_words: String,
+    pub settings: Vec<Setting>,
     pub steps: Vec<String>,
     pub queue_length: usize,
 }
@@ -99,6 +105,7 @@ impl Preview {
             pool: PoolPreview::of(dry_run, &machines, settings, now),
             machines,
             workloads_unchecked: None,
+            policies_unread: Vec::new(),
             snapshot: snapshot.clone(),
         }
     }
@@ -153,19 +160,22 @@ impl PoolPreview {
     fn of(dry_run: &DryRun, machines: &[MachinePreview], settings: &Settings, now: Timestamp) -> Option<Self> {
         let snapshot = &dry_run.snapshot;
         let pool = snapshot.pool()?;
-        let policy = snapshot.cluster.as_ref().and_then(|cluster| Policy::governing(&snapshot.policies, cluster, pool));
-        let name = policy.map(|policy| policy.meta.name.clone());
-        let source = name.as_ref().map_or("None, so the defaults".to_owned(), |name| format!("RefreshPolicy {name}"));
-        let rules = policy.map_or(Ok(Rules::standard()), |policy| policy.rules.as_deref());
-        let terms = match rules {
-            Ok(rules) => describe_rules(rules, pool, settings, now),
-            Err(why) => format!("invalid at {why}"),
+        let policies = snapshot.governing();
+        let name = |policy: &Policy| policy.meta.name.clone();
+        let source = policies.iter().map(Policy::title).reduce(|own, fleet| format!("{own} over {fleet}"));
+        let rules = policies.rules();
+        let policy_in_words = match &rules {
+            Ok(rules) => {
+                let terms = describe_rules(rules, pool, settings, now);
+                format!("{}: {terms}.", source.as_deref().unwrap_or("None, so the defaults"))
+            }
+            Err(fault) => fault.clone(),
         };
         let steps = match machines.iter().find_map(|machine| machine.strategy) {
             Some(strategy) => {
                 let old = || machines.iter().filter_map(|it| snapshot.machines.get(&it.machine));
                 let is_ours =
-                    rules.is_ok_and(|it| it.drain_by == DrainBy::Refresh) && strategy != Strategy::DeleteFirst;
+                    rules.as_ref().is_ok_and(|it| it.drain_by == DrainBy::Refresh) && strategy != Strategy::DeleteFirst;
                 let drain = if is_ours && old().any(|machine| machine.leaves_its_drain_to_us()) {
                     Some(DrainBy::Refresh)
                 } else {
@@ -180,8 +190,10 @@ impl PoolPreview {
             kind: Kind::from(pool.kind()).name(),
             name: pool.meta().name.clone(),
             replicas: pool.replicas(),
-            policy: name,
-            policy_in_words: format!("{source}: {terms}."),
+            policy: policies.own.map(name),
+            fleet_policy: policies.fleet.map(name),
+            policy_in_words,
+            settings: settings::of(policies, pool, settings),
             steps,
             queue_length: dry_run.queue.len(),
         })

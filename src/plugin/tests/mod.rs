@@ -1,6 +1,7 @@
 //! Whole commands, against an API server that has a pool of each kind.
 
 mod operator;
+mod policies;
 
 use std::sync::{Arc, Mutex};
 
@@ -218,7 +219,7 @@ async fn a_kind_that_cannot_be_listed_matters_only_to_its_own_pools() {
         cluster.check("machine md-0 --dry-run", Ok(&[])).await;
         let (_server, session) = cluster.session().await;
         assert_eq!(session.missing_rights(), None);
-        assert_eq!(fleet::marks(&session, 2)[0].0, Verdict::Passed);
+        assert_eq!(fleet::marks(&session, 2)[0].verdict, Verdict::Passed);
         if code != 404 {
             cluster.check("machine cp-0", RECORD).await;
             cluster.check("machine cp-0 --dry-run", Err("cannot list kubeadmcontrolplanes")).await;
@@ -273,7 +274,7 @@ async fn doctor_shows_what_holds_up_a_control_plane() {
     let findings = async |cluster: &Cluster| Vec::from_iter(control_planes::of_objects(&cluster.session().await.1));
     let says = async |cluster: &Cluster, verdict, words: &str| {
         let found = findings(cluster).await;
-        assert!(matches!(&found[..], [(it, message)] if *it == verdict && message.contains(words)), "{found:?}");
+        assert!(matches!(&found[..], [it] if it.verdict == verdict && it.message.contains(words)), "{found:?}");
     };
     assert_eq!(findings(&Cluster::new()).await, []);
 
@@ -308,6 +309,6 @@ async fn doctor_wants_the_admission_policy_and_a_binding_that_denies() {
         let (server, session) = cluster.session().await;
         let deployments = [serde_json::from_value(controller("run --control-planes", 1)).unwrap()];
         let findings = control_planes::check(&session, &globals(&server), &deployments).await;
-        assert!(findings[0].1.starts_with("On: ") && findings[2].0 == verdict, "{findings:?}");
+        assert!(findings[0].message.starts_with("On: ") && findings[2].verdict == verdict, "{findings:?}");
     }
 }

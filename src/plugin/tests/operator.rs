@@ -179,7 +179,7 @@ async fn a_wait_reports_no_success_that_it_did_not_see() {
         assert_eq!(exit_of(&unanswered, line).await, Exit::BadNews, "{kind}");
         let found = fleet::refreshes(&unanswered.session().await.1);
         assert!(
-            matches!(&found[..], [(Verdict::Warning, it)] if it.contains(name) && it.contains("tomorrow")),
+            matches!(&found[..], [it] if it.verdict == Verdict::Warning && it.message.contains(name) && it.message.contains("tomorrow")),
             "{found:?}"
         );
     }
@@ -203,7 +203,7 @@ async fn doctor_shows_closed_gates_kept_machines_abandoned_repairs_and_trouble_e
         (scope::check(&session).await, Verdict::Warning, "is held in namespace team"),
     ];
     for (found, verdict, words) in cases {
-        assert!(matches!(&found[..], [(it, message)] if *it == verdict && message.contains(words)), "{found:?}");
+        assert!(matches!(&found[..], [it] if it.verdict == verdict && it.message.contains(words)), "{found:?}");
     }
 }
 
@@ -243,7 +243,10 @@ async fn a_warning_about_the_pods_is_shown_in_the_timeline_and_by_doctor() {
         let timeline = crate::plugin::timeline::render(&session.screen, record, session.now(), "");
         assert!(timeline.contains("outage of shop/web"), "{timeline}");
         let found = fleet::refreshes(&session);
-        assert!(matches!(&found[..], [(Verdict::Warning, message)] if message.contains("shop/web")), "{found:?}");
+        assert!(
+            matches!(&found[..], [it] if it.verdict == Verdict::Warning && it.message.contains("shop/web")),
+            "{found:?}"
+        );
     }
 }
 
@@ -275,7 +278,10 @@ async fn a_record_whose_ledger_cannot_be_read_is_not_taken_for_a_new_one() {
         cluster.check(line, Err("cannot be read")).await;
     }
     let found = fleet::refreshes(&cluster.session().await.1);
-    assert!(matches!(&found[..], [(Verdict::Warning, message)] if message.contains("cannot be read")), "{found:?}");
+    assert!(
+        matches!(&found[..], [it] if it.verdict == Verdict::Warning && it.message.contains("cannot be read")),
+        "{found:?}"
+    );
 }
 
 #[tokio::test]
@@ -284,7 +290,7 @@ async fn the_release_that_doctor_advises_is_for_the_same_cluster_and_one_namespa
     let mark = json!({capi::DELETE_MACHINE: format!("{}retiring", keys::OURS)});
     cluster.get(Kind::Machine, "md-0")["metadata"]["annotations"] = mark;
     let found = fleet::marks(&cluster.session().await.1, 1);
-    assert!(found[0].1.contains("machine-refresh release --namespace=default --kubeconfig="), "{found:?}");
+    assert!(found[0].message.contains("machine-refresh release --namespace=default --kubeconfig="), "{found:?}");
 }
 
 #[tokio::test]

@@ -6,6 +6,10 @@
 - apiGroups: ["refresh.cluster.x-k8s.io"]
   resources: [refreshcampaigns, campaigntargets]
   verbs: [get, list, watch]
+# To see the fleet's settings, also in a dry run. Only a ClusterRoleBinding grants this.
+- apiGroups: ["refresh.cluster.x-k8s.io"]
+  resources: [fleetrefreshpolicies]
+  verbs: [get, list, watch]
 # To find a Node's Machine, and to plan a dry run.
 - apiGroups: ["cluster.x-k8s.io"]
   resources: [clusters, machinedeployments, machinesets, machinepools, machines, machinehealthchecks, machinedrainrules]
@@ -17,6 +21,10 @@
 # To ask for, cancel and retry refreshes, and to change the settings.
 - apiGroups: ["refresh.cluster.x-k8s.io"]
   resources: [machinerefreshes, refreshpolicies, refreshremediationtemplates]
+  verbs: [create, update, patch, delete]
+# To change the settings of every namespace. Only a ClusterRoleBinding grants this.
+- apiGroups: ["refresh.cluster.x-k8s.io"]
+  resources: [fleetrefreshpolicies]
   verbs: [create, update, patch, delete]
 # To create, pause, approve and cancel campaigns, in any namespace. Only a ClusterRoleBinding grants this.
 - apiGroups: ["refresh.cluster.x-k8s.io"]

@@ -6,6 +6,10 @@
 - apiGroups: ["refresh.cluster.x-k8s.io"]
   resources: [refreshcampaigns, campaigntargets]
   verbs: [get, list, watch]
+# To see the fleet's settings, also in a dry run. Only a ClusterRoleBinding grants this.
+- apiGroups: ["refresh.cluster.x-k8s.io"]
+  resources: [fleetrefreshpolicies]
+  verbs: [get, list, watch]
 # To find a Node's Machine, and to plan a dry run.
 - apiGroups: ["cluster.x-k8s.io"]
   resources: [clusters, machinedeployments, machinesets, machinepools, machines, machinehealthchecks, machinedrainrules]

@@ -20,12 +20,12 @@ async fn exits(s: &Scenario, code: i32, line: &str) -> Result<String> {
     Ok(output.stdout + &output.stderr)
 }
 
-async fn refresh(s: &Scenario, line: &str) -> Result<String> {
+pub async fn refresh(s: &Scenario, line: &str) -> Result<String> {
     exits(s, 0, line).await
 }
 
 /// Standard output under `-o json`, which must hold nothing else.
-async fn json_of(s: &Scenario, line: &str) -> Result<Value> {
+pub async fn json_of(s: &Scenario, line: &str) -> Result<Value> {
     let words: Vec<&str> = ["refresh", "-o", "json"].into_iter().chain(line.split(' ')).collect();
     Ok(serde_json::from_str(&s.api.try_kubectl(&words).await?.stdout)?)
 }
@@ -60,7 +60,7 @@ pub fn assert_says(output: &str, parts: &[&str]) {
 }
 
 /// Gives the user `on-call` one of the ClusterRoles that an install has, in the scenario's namespace.
-async fn bind(s: &Scenario, role: &str) -> Result<()> {
+pub async fn bind(s: &Scenario, role: &str) -> Result<()> {
     s.api.kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--user=on-call"]).await?;
     until("the role takes effect", async || may(s, "create machinerefreshes").await).await
 }
@@ -75,6 +75,6 @@ async fn create_policy(s: &Scenario, name: &str, spec: Value) -> Result<()> {
 }
 
 /// Open for one second, on a day that comes once in four years.
-fn closed_window() -> Value {
+pub fn closed_window() -> Value {
     json!({"windows": [{"schedule": "0 0 29 2 *", "duration": "1s"}]})
 }

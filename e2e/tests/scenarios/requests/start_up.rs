@@ -53,6 +53,8 @@ fn each_thing_that_is_missing_at_start_gives_one_clear_message() {
         api.within(NAMESPACE).delete(ROLE_BINDING, "machine-refresh-leader-election").await?;
         api.delete(CLUSTER_ROLE_BINDING, "machine-refresh-campaigns").await?;
         fails_with(Some(&account), " refreshcampaigns.refresh.cluster.x-k8s.io", "helm upgrade").await?;
+        api.delete(CLUSTER_ROLE_BINDING, "machine-refresh-fleet-policies").await?;
+        fails_with(Some(&account), "list, watch fleetrefreshpolicies.refresh.cluster.x-k8s.io", "helm upgrade").await?;
         let without_machine_pools = |role: &mut Value| {
             role["rules"].as_array_mut().unwrap().retain(|rule| rule["resources"][0] != "machinepools");
         };

@@ -54,7 +54,7 @@ fn cause(ctx: &Context, refreshes: &Refreshes, machine: &Arc<Machine>, decision:
     // has deleted counts as cancelled.
     let is_dismissed = machine.dismissed.is_some() || ctx.snapshot.deleted_records.contains_key(name);
     let is_cancelled = refresh.map_or(is_dismissed, |refresh| refresh.record.is_cancelled());
-    let is_paused = ctx.rules.paused && !ctx.has_invalid_policy();
+    let is_paused = ctx.rules.paused;
     if is_paused && !is_cancelled && machine.attempt.is_some() && !machine.is_held && ctx.is_down(machine) {
         // Its rollback cannot end without this remediation, and is in no queue that would say why there is none.
         tell(decision, machine, gate::policy_paused(ctx));

@@ -1,5 +1,7 @@
 //! What one namespace can take of what all share, and what waits for objects that have not been read.
 
+mod policies;
+
 use serde_json::json;
 
 use crate::api::keys;

@@ -8,7 +8,6 @@ use super::row::{Row, State};
 use crate::api::refresh::Phase;
 use crate::fleet::Store;
 use crate::policy::{Opening, Window};
-use crate::view::Policy;
 
 /// No later end is foretold. That also keeps a rare window from taking the dates out of their range.
 const HORIZON: SignedDuration = SignedDuration::from_hours(24 * 3650);
@@ -116,8 +115,5 @@ fn needs_a_window(row: &Row) -> bool {
 }
 
 fn windows_of(store: &Store, namespace: &str, pool: &str) -> Option<Vec<Window>> {
-    let pool = store.pool(namespace, pool)?;
-    let policies = Vec::from_iter(store.policies.in_namespace(namespace).cloned());
-    let policy = Policy::governing(&policies, store.clusters.get(namespace, pool.cluster())?, pool)?;
-    Some(policy.rules.as_ref().ok()?.windows.clone())
+    Some(store.governing(store.pool(namespace, pool)?).rules().ok()?.windows.clone())
 }

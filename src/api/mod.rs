@@ -3,11 +3,13 @@
 pub mod attempt;
 pub mod campaign;
 pub mod campaign_reason;
+pub mod campaign_report;
 pub mod campaign_targets;
 pub mod claim;
 pub mod condition;
 pub mod crds;
 pub mod drain;
+pub mod fleet_policy;
 pub mod keys;
 pub mod ledger;
 pub mod marks;

@@ -77,6 +77,13 @@ pub const CAMPAIGNS: &[Permission] = &[
         .purpose("To run the campaigns, and to mark each so that a restored copy does not run."),
     allow(&["patch"], GROUP, &["refreshcampaigns/status"]).purpose("To report on them."),
     allow(&["get", "create"], GROUP, &["campaigntargets"]).purpose("To store which Machines each has chosen."),
+    allow(&["create", "patch"], GROUP, &["campaignreports"]).purpose("To store what became of those."),
+];
+
+/// For the whole cluster too. A controller for one namespace obeys FleetRefreshPolicies only if it may watch them.
+pub const FLEET_POLICIES: &[Permission] = &[
+    allow(&["list", "watch"], GROUP, &["fleetrefreshpolicies"]).purpose("To read the fleet's settings."),
+    allow(&["patch"], GROUP, &["fleetrefreshpolicies/status"]).purpose("To report on them."),
 ];
 
 /// In its own namespace.

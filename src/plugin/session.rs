@@ -115,7 +115,8 @@ impl Session {
         path: &str,
         selector: Option<&str>,
     ) -> Result<Vec<T>, Error> {
-        list_pages(&self.api, path, selector, PAGE_SIZE).await
+        let params = ListParams { label_selector: selector.map(Into::into), ..Default::default() };
+        list_pages(&self.api, path, params).await
     }
 
     /// A 404 for a list means that Cluster API or our CRDs are not installed.
@@ -206,10 +207,9 @@ async fn send<T: DeserializeOwned>(
 pub async fn list_pages<T: DeserializeOwned + Clone>(
     api: &Api,
     path: &str,
-    selector: Option<&str>,
-    page_size: u32,
+    mut params: ListParams,
 ) -> Result<Vec<T>, Error> {
-    let mut params = ListParams { label_selector: selector.map(Into::into), ..Default::default() }.limit(page_size);
+    params.limit.get_or_insert(PAGE_SIZE);
     let mut items = Vec::new();
     loop {
         let page: ObjectList<T> = send(api, Request::new(path).list(&params)).await?;

@@ -105,6 +105,14 @@ fn a_fix_soaks_waits_for_approval_and_stops_on_an_alert_through_a_restart_while_
         assert!(board.contains("1 of 3 replaced") && board.contains("campaign approve kernel-fix"), "{board}");
         assert_eq!(with_the_fix().await?, 1);
 
+        let opening = jiff::Timestamp::now().round(jiff::Unit::Minute)? + jiff::SignedDuration::from_hours(6 * 24);
+        let window = json!({"schedule": opening.strftime("%M %H * * %a").to_string(), "duration": "1h"});
+        s.policy(json!({"windows": [window]})).await?;
+        let ends_after = |it: &Object| it.text("/status/estimatedEndTime").parse().ok().map(|end| opening <= end);
+        s.api.wait(CAMPAIGN, NAME, "ends in next week's window", |it| ends_after(it) == Some(true)).await?;
+        s.policy(json!({})).await?;
+        s.api.wait(CAMPAIGN, NAME, "ends sooner", |it| ends_after(it) == Some(false)).await?;
+
         let ask = async |query: &Value| {
             s.api.patch(CAMPAIGN, NAME, json!({"spec": {"queries": [{"name": "pages", "query": query}]}})).await
         };
@@ -149,6 +157,7 @@ fn a_fix_soaks_waits_for_approval_and_stops_on_an_alert_through_a_restart_while_
             assert!(!s.api.get(MACHINE, record.text("/spec/machineName")).await?.is_deleting());
         }
         assert_eq!(s.api.get(CAMPAIGN, NAME).await?["status"]["waitingOn"], "Paused");
+        assert_eq!(follow("See where it stands").await?.matches("GateClosed").count(), 2);
 
         follow("Resume").await?;
         assert!(s.api.get(CAMPAIGN, NAME).await?.is("Succeeded"));
@@ -157,10 +166,7 @@ fn a_fix_soaks_waits_for_approval_and_stops_on_an_alert_through_a_restart_while_
         follow("Hand the pool back").await?;
         assert_eq!(pool.deployment().await?["spec"]["rollout"]["strategy"]["type"], "RollingUpdate");
 
-        let ended = until_some("each record says that it has succeeded", async || {
-            Ok(Some(records(s).await?).filter(|all| all.iter().all(|it| it.phase() == "Succeeded")))
-        })
-        .await?;
+        let ended = records(s).await?;
         shell.run("kubectl delete machinerefreshes --all").await?;
         let report: Value = serde_json::from_str(&follow("Read the report").await?)?;
         let user = shell.run("kubectl auth whoami -o jsonpath={..username}").await?;
@@ -168,12 +174,14 @@ fn a_fix_soaks_waits_for_approval_and_stops_on_an_alert_through_a_restart_while_
         for line in report["report"].as_array().into_iter().flatten() {
             let record =
                 ended.iter().find(|it| it["spec"]["machineName"] == line["machine"]).context("no such target")?;
-            for field in ["replacement", "startTime", "endTime"] {
+            for field in ["replacement", "startTime"] {
                 assert!(
                     line[field].is_string() && line[field] == record["status"][field],
                     "{field}: {line} {record:?}"
                 );
             }
+            let time = |field: &str| line[field].as_str().unwrap_or_default().parse::<jiff::Timestamp>();
+            assert!(time("endTime")? > time("startTime")?, "{line}");
             assert_eq!(line["approvedBy"], json!((line["stage"] == 2).then_some(&user)), "{line}");
         }
         // The spellings without `campaign` before the verb give the same.

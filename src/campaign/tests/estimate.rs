@@ -48,6 +48,16 @@ fn a_last_target_that_waits_for_next_weeks_window_ends_the_campaign_next_week() 
 }
 
 #[test]
+fn a_window_that_the_pool_inherits_from_the_fleet_counts_too() {
+    let mut world = after_one(2, json!({}));
+    give_window(&mut world, "a", &["m1"], "0 2 * * *", "1h");
+    world.edit(Kind::Policy, "a", json!({"spec": {"windows": null, "attempts": 5}}));
+    let spec = json!({"windows": [{"schedule": "0 4 * * Sun", "duration": "1h"}]});
+    world.edit(Kind::FleetPolicy, "all", json!({"metadata": {"namespace": null}, "spec": spec}));
+    assert_eq!(estimate(&mut world), "03 04:10");
+}
+
+#[test]
 fn pools_share_a_window_and_what_does_not_fit_goes_in_the_next() {
     let mut world = after_one(5, json!({}));
     give_window(&mut world, "a", &["m1", "m2"], "0 2 * * *", "25m");

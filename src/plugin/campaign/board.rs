@@ -1,11 +1,13 @@
 //! A campaign at a glance: its counts, what it waits for, and the refreshes that are open or have failed.
 
+use kube::api::ListParams;
+
 use crate::api::campaign::RefreshCampaignStatus;
 use crate::api::keys;
 use crate::api::reason::Severity;
 use crate::api::refresh::Phase;
 use crate::plugin::screen::{Tone, short_duration};
-use crate::plugin::session::{Session, collection};
+use crate::plugin::session::{Session, collection, list_pages};
 use crate::plugin::table::{self, Column};
 use crate::view::{Campaign, Kind, MachineRefresh};
 
@@ -29,11 +31,10 @@ pub fn is_shown(record: &MachineRefresh, campaign: &Campaign) -> bool {
 
 /// The counts are of use without them, so a user who may not list them gets none.
 pub async fn records(session: &Session, campaign: &Campaign) -> Vec<MachineRefresh> {
-    if campaign.status.active.unwrap_or(0) == 0 {
-        return Vec::new();
-    }
     let (path, label) = source(campaign);
-    let all: Vec<MachineRefresh> = session.list_at(&path, Some(&label)).await.unwrap_or_default();
+    // A large campaign has thousands that have succeeded.
+    let params = ListParams::default().labels(&label).fields("status.phase!=Succeeded");
+    let all: Vec<MachineRefresh> = list_pages(&session.api, &path, params).await.unwrap_or_default();
     all.into_iter().filter(|record| is_shown(record, campaign)).collect()
 }
 

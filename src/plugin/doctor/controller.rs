@@ -15,9 +15,6 @@ use crate::plugin::screen::short_duration;
 use crate::plugin::session::{Session, collection};
 use crate::text::listed;
 
-/// A controller takes up a record within a second or so.
-const UNANSWERED_AFTER: SignedDuration = SignedDuration::from_secs(30);
-
 /// The findings, and the controller's Deployments.
 pub async fn deployments(session: &Session, namespace: Option<&str>) -> (Vec<Finding>, Vec<Deployment>) {
     let deployments = install::deployments(session, namespace).await;
@@ -103,13 +100,7 @@ fn holder(lease: &Lease, now: Timestamp) -> Option<(&str, String)> {
 
 /// Even with a leader, a MachineRefresh may be outside its `--namespace` or `--watch-filter`.
 fn unanswered(session: &Session) -> Option<Finding> {
-    let is_old = |created| session.now().duration_since(created) > UNANSWERED_AFTER;
-    let ignored = session
-        .fleet
-        .store
-        .records
-        .all()
-        .filter(|record| record.ledger.is_none() && record.is_open() && is_old(record.meta.created));
+    let ignored = session.fleet.store.records.all().filter(|record| session.is_unanswered(record));
     let names = listed(ignored.map(|record| format!("{}/{}", record.meta.namespace, record.meta.name)));
     let advice = "Check that one runs whose --namespace and --watch-filter cover it.";
     let problem = format!("No controller has taken up MachineRefresh {names}.");

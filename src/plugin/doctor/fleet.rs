@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Fault, Finding, Warning, or_passed, unknown};
+use crate::api::keys;
 use crate::api::marks::SetBy;
-use crate::api::refresh::{Phase, REPLACEMENT_READY};
-use crate::api::{condition, keys};
 use crate::plan::{self, Next, Report, Scope, Snapshot, Step, Subject};
 use crate::plugin::screen::{count, short_duration};
 use crate::plugin::session::Session;
@@ -19,7 +18,6 @@ const DAMAGED: &str = "MarkDamaged";
 const ITS_CONDITION: &str = "Its Refreshing condition says how to go on.";
 /// After its timeout, an attempt is rolled back in a few steps, each of which waits for Cluster API.
 const ROLLBACK_GRACE: SignedDuration = SignedDuration::from_mins(5);
-const LONG_DRAIN: SignedDuration = SignedDuration::from_mins(30);
 
 pub fn refreshes(session: &Session) -> Vec<Finding> {
     // Each message is shown once: under a brake, every refresh of a pool has the same.
@@ -85,12 +83,9 @@ pub fn marks(session: &Session, pools: usize) -> Vec<Finding> {
 
 fn stuck(session: &Session, record: &MachineRefresh) -> Option<Finding> {
     let phase = record.phase();
-    let is_history = phase.has_ended() && session.machine_of(record).is_none();
-    let ready = condition::find(&record.status.conditions, REPLACEMENT_READY).filter(|_| phase == Phase::Retiring);
-    let draining_for = ready.map(|condition| session.now().duration_since(condition.last_transition_time));
-    let (reason, state) = match draining_for.filter(|time| *time > LONG_DRAIN) {
+    let (reason, state) = match session.long_drain(record) {
         Some(time) => ("LongDrain", format!("has been {phase} for {}", short_duration(time))),
-        None if record.needs_attention() && !is_history => ("RefreshNeedsAttention", format!("is {phase}")),
+        None if session.is_in_trouble(record) => ("RefreshNeedsAttention", format!("is {phase}")),
         None => return None,
     };
     let (meta, message) = (&record.meta, session.screen.hints.message_of(record));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use futures::{StreamExt, stream};
+use kube::api::ListParams;
 
 use crate::plugin::screen::print_notice;
 use crate::plugin::session::{Session, list_pages};
@@ -50,7 +51,7 @@ pub async fn select(session: &Session, selector: &str) -> Result<Vec<Arc<Machine
 
 async fn nodes(session: &Session, namespace: &str, cluster: &str, selector: &str) -> Result<BTreeSet<String>, String> {
     let api = workload::connect(&session.api, namespace, cluster).await.map_err(|why| why.message)?;
-    let nodes: Vec<Labelled> =
-        list_pages(&api, "/api/v1/nodes", Some(selector), PAGE_SIZE).await.map_err(|error| error.to_string())?;
+    let params = ListParams::default().labels(selector).limit(PAGE_SIZE);
+    let nodes: Vec<Labelled> = list_pages(&api, "/api/v1/nodes", params).await.map_err(|error| error.to_string())?;
     Ok(nodes.into_iter().map(|node| node.meta.name).collect())
 }

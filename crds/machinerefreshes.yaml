@@ -182,7 +182,7 @@ spec:
                 description: |-
                   The steps: Admitted, ReplacementReady, WorkloadsMoved, MachineDeleted, ReplicasRestored and Succeeded.
                   Succeeded is Unknown until the refresh ends. WorkloadsSafe is False if pods have an outage to bear,
-                  or were not checked.
+                  or were not checked. TriedFirst says whether the remediation that tryFirst names has mended the Machine.
                 items:
                   description: One aspect of an object's state, in the shape of `metav1.Condition`.
                   properties:
@@ -234,6 +234,10 @@ spec:
                 type: string
               healthCheck:
                 description: The MachineHealthCheck that asked, if one did.
+                nullable: true
+                type: string
+              healthCheckFinding:
+                description: What that check found, in Cluster API's words.
                 nullable: true
                 type: string
               machineDeployment:

@@ -62,7 +62,9 @@ spec:
                 description: When automatic refreshes hold back.
                 properties:
                   cooldown:
-                    description: "How long a Machine that recovered during a refresh waits before the next. It doubles each time, up to 16 times. Default: 10m"
+                    description: |-
+                      How long a Machine that recovered during a refresh waits before the next. It is also the first wait of repairs
+                      in a pool whose new Machines keep failing, which doubles up to 8 times. Default: 10m
                     maxLength: 32
                     minLength: 2
                     type: string

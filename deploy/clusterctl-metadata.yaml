@@ -8,3 +8,6 @@ releaseSeries:
   - major: 0
     minor: 2
     contract: v1beta2
+  - major: 0
+    minor: 3
+    contract: v1beta2

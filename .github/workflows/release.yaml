@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 pushes the image and drafts a release. docs/install.md lists the settings that it needs.
+# A tag such as v0.1.0 pushes the image and drafts a release. docs/contributing/releases.md lists the settings that it needs.
 name: release
 
 on:

@@ -4,5 +4,5 @@ description: "Replaces a Cluster API Machine without losing capacity: the new on
 type: application
 keywords: [cluster-api, remediation]
 # hack/generate copies both from Cargo.toml.
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0

@@ -18,7 +18,7 @@ watchFilter: ""
 workloadAccess: true
 # True also replaces Machines of KubeadmControlPlanes, and adds a role and an admission policy: see docs/control-planes.md.
 controlPlanes: false
-# The Prometheus that answers the queries of campaigns, such as http://prometheus.monitoring:9090: see docs/campaigns.md.
+# The Prometheus that answers the queries of campaigns, such as http://prometheus.monitoring:9090: see docs/pacing.md.
 prometheusUrl: ""
 # More flags of `machine-refresh run`, such as --observe-only or --logging-format=json.
 extraArgs: []

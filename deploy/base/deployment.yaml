@@ -45,7 +45,7 @@ spec:
       containers:
         # clusterctl requires this name.
         - name: manager
-          image: "machine-refresh:0.2.0"
+          image: "machine-refresh:0.3.0"
           args:
             - run
             - --health-addr=:9440

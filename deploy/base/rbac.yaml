@@ -127,6 +127,36 @@ rules:
     verbs: [get, list, watch, create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: machine-refresh-reboots
+  labels:
+    app.kubernetes.io/name: machine-refresh
+    app.kubernetes.io/instance: "machine-refresh"
+    refresh.cluster.x-k8s.io/aggregate-to-remediators: "true"
+rules:
+  # To read the template that `tryFirst` names.
+  - apiGroups: ["infrastructure.cluster.x-k8s.io"]
+    resources: [metal3remediationtemplates, hetznerbaremetalremediationtemplates, hcloudremediationtemplates]
+    verbs: [get]
+  # To ask for a sick Machine's reboot, and to withdraw the request.
+  - apiGroups: ["infrastructure.cluster.x-k8s.io"]
+    resources: [metal3remediations, hetznerbaremetalremediations, hcloudremediations]
+    verbs: [get, create, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: machine-refresh-remediators
+  labels:
+    app.kubernetes.io/name: machine-refresh
+    app.kubernetes.io/instance: "machine-refresh"
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels:
+        refresh.cluster.x-k8s.io/aggregate-to-remediators: "true"
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: machine-refresh
@@ -169,6 +199,22 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: machine-refresh-fleet-policies
+subjects:
+  - kind: ServiceAccount
+    name: machine-refresh
+    namespace: "machine-refresh-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: machine-refresh-remediators
+  labels:
+    app.kubernetes.io/name: machine-refresh
+    app.kubernetes.io/instance: "machine-refresh"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: machine-refresh-remediators
 subjects:
   - kind: ServiceAccount
     name: machine-refresh

@@ -157,7 +157,8 @@ pub struct Brakes {
     /// the Machine's zone, are unhealthy. A lone unhealthy Node never stops them.
     #[default(ShareText::Text("50%".into()))]
     pub max_unhealthy: ShareText,
-    /// How long a Machine that recovered during a refresh waits before the next. It doubles each time, up to 16 times.
+    /// How long a Machine that recovered during a refresh waits before the next. It is also the first wait of repairs
+    /// in a pool whose new Machines keep failing, which doubles up to 8 times.
     #[default("10m")]
     pub cooldown: DurationText,
 }

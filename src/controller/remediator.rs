@@ -1,14 +1,14 @@
 //! Another provider's remediation, asked for in the way that a MachineHealthCheck would.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
 use super::provider_kinds::ProviderKinds;
-use super::request::owner;
 use crate::api::keys::{self, capi};
 use crate::api::reboot::Reboot;
 use crate::error::Error;
 use crate::runtime::api::{Api, Verb, Write, found};
-use crate::view::{Kind, Machine, ProviderRequest, Reference, Remediator, RequestTemplate};
+use crate::view::{Machine, ProviderRequest, Reference, Remediator, RequestTemplate};
 
 pub async fn read(api: &Api, kinds: &ProviderKinds, machine: &Machine, reboot: &Reboot) -> Result<Remediator, Error> {
     let namespace = &machine.meta.namespace;
@@ -30,13 +30,17 @@ pub async fn read(api: &Api, kinds: &ProviderKinds, machine: &Machine, reboot: &
     })))
 }
 
-pub fn ask(machine: &Machine, RequestTemplate { path, api_version, kind, template }: &RequestTemplate) -> Write {
+pub fn ask(
+    machine: &Machine,
+    as_owner: OwnerReference,
+    RequestTemplate { path, api_version, kind, template }: &RequestTemplate,
+) -> Write {
     let map_at = |pointer| template.pointer(pointer).and_then(Value::as_object).cloned().unwrap_or_default();
     let mut metadata = json!({
         "name": machine.name(),
         "labels": map_at("/metadata/labels"),
         "annotations": map_at("/metadata/annotations"),
-        "ownerReferences": [owner(Kind::Machine, machine.name(), &machine.meta.uid)],
+        "ownerReferences": [as_owner],
     });
     metadata["labels"][capi::CLUSTER_NAME] = json!(machine.cluster);
     if let Some(reboot) = &machine.reboot {

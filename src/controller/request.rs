@@ -113,7 +113,9 @@ pub fn of_step(step: &Step) -> Write {
             }
             annotate(annotations)
         }
-        Step::AskRemediator { machine, template } => return remediator::ask(machine, template),
+        Step::AskRemediator { machine, template } => {
+            return remediator::ask(machine, owner(Kind::Machine, machine.name(), &machine.meta.uid), template);
+        }
         Step::DismissRemediator { request, .. } => return remediator::dismiss(request),
         Step::HandBack { machine, at } => return patch_conditions(machine, hand_back(machine, *at)),
         Step::TakeBack { machine } => return patch_conditions(machine, take_back(machine)),
@@ -360,7 +362,7 @@ fn record_metadata(ledger: &Ledger, owners: &[OwnerReference]) -> Value {
     metadata
 }
 
-pub(super) fn owner(kind: Kind, name: &str, uid: &str) -> OwnerReference {
+fn owner(kind: Kind, name: &str, uid: &str) -> OwnerReference {
     let (name, uid) = (name.to_owned(), uid.to_owned());
     OwnerReference { api_version: kind.api_version(), kind: kind.name().to_owned(), name, uid, ..Default::default() }
 }

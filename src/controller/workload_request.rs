@@ -1,5 +1,8 @@
 //! Each [`WorkloadAction`], as the request that makes it.
 
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::request::with_fence;
@@ -9,13 +12,14 @@ use crate::api::keys::{self, capi, kubernetes};
 use crate::plan::{NodeMark, WorkloadAction};
 use crate::runtime::api::{Verb, Write};
 use crate::view::Meta;
-use crate::view::workload::{Node, Pod, Taint};
+use crate::view::workload::{Lifecycle, Node, Pod, Taint};
 use crate::workload::WorkloadWrite;
 
 pub fn of_action(action: &WorkloadAction) -> WorkloadWrite {
     match action {
         WorkloadAction::Node(node, mark) => on_node(node, *mark),
         WorkloadAction::NoteDrain(node, drain) => note_drain(node, drain.as_ref()),
+        WorkloadAction::Announce { node, wanted, at } => announce(node, wanted, *at),
         WorkloadAction::Evict { pod, budget_version } => evict(pod, *budget_version),
         WorkloadAction::SkipInDrain(pod, on) => {
             let (labels, annotations) =
@@ -108,6 +112,23 @@ fn note_drain(node: &Node, drain: Option<&NodeDrain>) -> WorkloadWrite {
     Target::node(node).patch(verb, patch)
 }
 
+fn announce(node: &Node, wanted: &BTreeSet<Lifecycle>, at: Timestamp) -> WorkloadWrite {
+    let condition = |kind: &Lifecycle| {
+        let (name, at): (&str, _) = ((*kind).into(), whole_seconds(at));
+        match wanted.contains(kind) {
+            true => json!({
+                "type": name, "status": "True", "reason": Lifecycle::REASON, "lastTransitionTime": at,
+                "lastHeartbeatTime": at, "message": "machine-refresh is replacing this Node's Machine.",
+            }),
+            false => json!({"type": name, "$patch": "delete"}),
+        }
+    };
+    let conditions = Vec::from_iter(wanted.symmetric_difference(&node.lifecycle).map(condition));
+    let patch = Target::node(node).patch("update the conditions of", json!({"status": {"conditions": conditions}}));
+    let write = Write { verb: Verb::StrategicMergePatch, path: patch.write.path + "/status", body: patch.write.body };
+    WorkloadWrite { write, is_optional: true, ..patch }
+}
+
 fn evict(pod: &Pod, budget_version: u64) -> WorkloadWrite {
     let Meta { namespace, name, uid, .. } = &pod.meta;
     let body = json!({
@@ -157,6 +178,7 @@ impl<'a> Target<'a> {
             what: format!("{action} {} {}", self.kind, full_name.trim_start_matches('/').escape_debug()),
             write: Write { verb, path: format!("{}/{name}", self.collection), body },
             eviction: None,
+            is_optional: false,
         }
     }
 }

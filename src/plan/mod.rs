@@ -28,7 +28,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-pub use self::gate::Answer;
+pub use self::gate::{Answer, Gate, lists as gate_lists};
 use self::input::Context;
 pub use self::input::{
     Access, Census, CheckLoad, FailedStep, Grant, Scope, Settings, Snapshot, StepId, Subject, Written, in_flight,

@@ -43,6 +43,7 @@ pub struct Write {
 pub enum Verb {
     Create,
     MergePatch,
+    StrategicMergePatch,
     JsonPatch,
     Apply,
     Delete,
@@ -108,6 +109,7 @@ impl Api {
         let (method, content_type, options) = match write.verb {
             Verb::Create => (Method::POST, "application/json", ""),
             Verb::MergePatch => (Method::PATCH, "application/merge-patch+json", ""),
+            Verb::StrategicMergePatch => (Method::PATCH, "application/strategic-merge-patch+json", ""),
             Verb::JsonPatch => (Method::PATCH, "application/json-patch+json", ""),
             Verb::Apply => (Method::PATCH, "application/apply-patch+yaml", "&force=true"),
             Verb::Delete => (Method::DELETE, "application/json", ""),

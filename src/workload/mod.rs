@@ -38,6 +38,8 @@ pub struct WorkloadWrite {
     /// Set for an eviction: the version of the disruption budget that has room for it, or zero. Each is sent once, and
     /// again after a pause. The watches show what comes of it, so nothing is listed afterwards.
     pub eviction: Option<u64>,
+    /// Whether the refresh can do without it, so that a refusal is only logged.
+    pub is_optional: bool,
 }
 
 /// Starts a pass over a pool.

@@ -243,6 +243,7 @@ async fn a_write_that_is_asked_for_again_while_it_is_on_its_way_is_sent_once_and
     next_is("watch=true").await;
 
     let write = |name: &str| WorkloadWrite {
+        is_optional: false,
         eviction: None,
         write: Write { verb: Verb::MergePatch, path: format!("/{name}"), body: json!({}) },
         what: name.to_owned(),

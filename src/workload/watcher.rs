@@ -53,8 +53,8 @@ pub struct WorkloadWatcher {
 /// What has come of the writes since the last resync.
 #[derive(Default)]
 struct Sent {
-    /// What each refused write does, and the error.
-    refused: Vec<(String, String)>,
+    /// What each refused write does, and the error unless it is optional.
+    refused: Vec<(String, Option<String>)>,
     evictions: Vec<WorkloadWrite>,
     /// It outlasts a resync, or each would change the status.
     eviction_error: Option<String>,
@@ -147,7 +147,8 @@ impl WorkloadWatcher {
                 |query: &Query| (is_live && query.is_read_live(&wanted.focus)) || (is_resync && !query.is_watched());
             let mut view = cache.read(&wanted.focus, is_stale).await?;
             view.eviction_error.clone_from(&sent.eviction_error);
-            view.last_error = sent.refused.first().map(|(what, error)| format!("Cannot {what}: {error}"));
+            view.last_error =
+                sent.refused.iter().find_map(|(what, error)| Some(format!("Cannot {what}: {}", error.as_ref()?)));
 
             let has_writes = |shared: &Shared| shared.writes.iter().any(|write| sent.is_due(write));
             self.shared.send_modify(|shared| {
@@ -185,20 +186,23 @@ impl Sent {
         self.evictions.extend(writes.iter().filter(|write| write.eviction.is_some()).cloned());
         let sends = writes.into_iter().map(|one| async move { (workload.write(&one.write).await, one) });
         let outcomes: Vec<_> = stream::iter(Vec::from_iter(sends)).buffer_unordered(CONCURRENT_WRITES).collect().await;
-        for (outcome, WorkloadWrite { what, eviction, .. }) in outcomes {
+        for (outcome, WorkloadWrite { what, eviction, is_optional, .. }) in outcomes {
             match outcome {
                 Ok(_) => {
                     info!("Step: {what}");
                     self.eviction_error.take_if(|_| eviction.is_some());
                 }
-                Err(error) if error.is_outdated() => debug!(what, %error, "The object has changed"),
+                // For the status of a Node, a 404 may say that the server has no such thing.
+                Err(error) if error.is_outdated() && !(is_optional && error.code() == Some(404)) => {
+                    debug!(what, %error, "The object has changed")
+                }
                 Err(error @ (Error::Answered(_) | Error::LeaseExpired)) if error.code() != Some(401) => {
                     if eviction.is_some() {
                         debug!(what, %error, "An eviction was refused, and is tried again");
                         self.eviction_error = Some(format!("Cannot {what}: {error}"));
                     } else {
                         warn!(what, %error, "A write was refused, and is tried again");
-                        self.refused.push((what, error.to_string()));
+                        self.refused.push((what, (!is_optional).then(|| error.to_string())));
                     }
                 }
                 Err(error) => return Err(error),

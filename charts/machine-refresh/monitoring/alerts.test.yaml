@@ -14,7 +14,7 @@ tests:
           - exp_labels: {job: j, severity: warning}
             exp_annotations:
               summary: A replaced Machine has been draining for over an hour.
-              runbook: docs/monitoring.md#machinerefreshdrainstuck
+              runbook: docs/troubleshooting.md#machinerefreshdrainstuck
       - {alertname: MachineRefreshDrainStuck, eval_time: 80m}
 
   - name: pauses in a row that each use the default timeout do not alert
@@ -37,7 +37,7 @@ tests:
           - exp_labels: {job: j, severity: critical}
             exp_annotations:
               summary: A refresh has kept a pool paused for over 30 minutes.
-              runbook: docs/monitoring.md#machinerefreshpoolpausedtoolong
+              runbook: docs/troubleshooting.md#machinerefreshpoolpausedtoolong
 
   - name: exhausted attempts alert until they are retried
     interval: 1m
@@ -51,7 +51,7 @@ tests:
           - exp_labels: {job: j, severity: warning}
             exp_annotations:
               summary: Every attempt has failed for 2 Machine(s).
-              runbook: docs/monitoring.md#machinerefreshattemptsexhausted
+              runbook: docs/troubleshooting.md#machinerefreshattemptsexhausted
       - {alertname: MachineRefreshAttemptsExhausted, eval_time: 75m}
 
   - name: a drain that was taken back alerts until it is retried
@@ -66,7 +66,7 @@ tests:
           - exp_labels: {job: j, severity: warning}
             exp_annotations:
               summary: The pods of 1 Machine(s) did not run elsewhere.
-              runbook: docs/monitoring.md#machinerefreshdraintakenback
+              runbook: docs/troubleshooting.md#machinerefreshdraintakenback
       - {alertname: MachineRefreshDrainTakenBack, eval_time: 25m}
 
   - name: a brake that lasts alerts, and a short one or a closed window does not
@@ -83,7 +83,7 @@ tests:
           - exp_labels: {job: j, reason: ZoneUnhealthy, severity: warning}
             exp_annotations:
               summary: The brake ZoneUnhealthy has held refreshes back for 15 minutes.
-              runbook: docs/monitoring.md#machinerefreshbrakeholding
+              runbook: docs/troubleshooting.md#machinerefreshbrakeholding
 
   - name: a pool that is held by an unhealthy replacement alerts
     interval: 1m
@@ -96,7 +96,22 @@ tests:
           - exp_labels: {job: j, reason: ReplacementUnhealthy, severity: warning}
             exp_annotations:
               summary: The brake ReplacementUnhealthy has held refreshes back for 15 minutes.
-              runbook: docs/monitoring.md#machinerefreshbrakeholding
+              runbook: docs/troubleshooting.md#machinerefreshbrakeholding
+
+  - name: slowed repairs alert at once, and through the time between two of them
+    interval: 1m
+    input_series:
+      - {series: 'machine_refresh_blocked{job="j",reason="RepairsSlowed"}', values: 0+0x4 1x10 0+0x100}
+    alert_rule_test:
+      - {alertname: MachineRefreshRepairsSlowed, eval_time: 4m}
+      - alertname: MachineRefreshRepairsSlowed
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {job: j, severity: warning}
+            exp_annotations:
+              summary: 1 repair(s) are slowed down, since new Machines keep failing.
+              runbook: docs/troubleshooting.md#machinerefreshrepairsslowed
+      - {alertname: MachineRefreshRepairsSlowed, eval_time: 90m}
 
   - name: a sick Machine that waits for a person alerts, unless the stop soon passes
     interval: 1m
@@ -111,7 +126,7 @@ tests:
           - exp_labels: {job: j, reason: LocalVolume, severity: critical}
             exp_annotations:
               summary: 2 sick Machine(s) cannot be repaired until someone acts on LocalVolume.
-              runbook: docs/monitoring.md#machinerefreshrepairwaitsforaperson
+              runbook: docs/troubleshooting.md#machinerefreshrepairwaitsforaperson
       - {alertname: MachineRefreshRepairWaitsForAPerson, eval_time: 20m}
 
   - name: an instance alerts when its replicas all stand by or are all gone, and not for a handover
@@ -129,7 +144,7 @@ tests:
           - exp_labels: {job: standing-by, severity: critical}
             exp_annotations: &no-leader
               summary: No replica of machine-refresh has been the leader for 10 minutes.
-              runbook: docs/monitoring.md#machinerefreshnoleader
+              runbook: docs/troubleshooting.md#machinerefreshnoleader
           - exp_labels: {job: gone, severity: critical}
             exp_annotations: *no-leader
 
@@ -145,7 +160,7 @@ tests:
           - exp_labels: {job: j, severity: critical}
             exp_annotations:
               summary: 2 sick Machine(s) will not be repaired, since their refresh has ended or was deleted.
-              runbook: docs/monitoring.md#machinerefreshrepairabandoned
+              runbook: docs/troubleshooting.md#machinerefreshrepairabandoned
       - {alertname: MachineRefreshRepairAbandoned, eval_time: 20m}
 
   - name: a kept VM alerts after 3 days, until it is discarded
@@ -160,7 +175,7 @@ tests:
           - exp_labels: {job: j, severity: info}
             exp_annotations:
               summary: 1 VM(s) are kept, and at least one has been at all times for 3 days.
-              runbook: docs/monitoring.md#machinerefreshmachinekept
+              runbook: docs/troubleshooting.md#machinerefreshmachinekept
       - {alertname: MachineRefreshMachineKept, eval_time: 72h30m}
 
   - name: a campaign alerts on a fault, and not on a wait that its user has asked for
@@ -177,5 +192,5 @@ tests:
           - exp_labels: {job: j, reason: TooManyFailures, severity: warning}
             exp_annotations:
               summary: 1 campaign(s) have stood still on TooManyFailures for 15 minutes.
-              runbook: docs/monitoring.md#machinerefreshcampaignstopped
+              runbook: docs/troubleshooting.md#machinerefreshcampaignstopped
       - {alertname: MachineRefreshCampaignStopped, eval_time: 30m}

@@ -31,9 +31,14 @@ rules:
 
 {{/* The same role, and its binding to the controller. */}}
 {{- define "machine-refresh.grant" -}}
-{{- $kind := empty .namespace | ternary "ClusterRole" "Role" -}}
 {{ include "machine-refresh.role" . }}
 ---
+{{ include "machine-refresh.binding" . }}
+{{- end }}
+
+{{/* The binding alone. With `kind`, it binds a ClusterRole also in one namespace. */}}
+{{- define "machine-refresh.binding" -}}
+{{- $kind := empty .namespace | ternary "ClusterRole" "Role" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
 metadata:
@@ -45,7 +50,7 @@ metadata:
     {{- include "machine-refresh.labels" .root | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
-  kind: {{ $kind }}
+  kind: {{ default $kind .kind }}
   name: {{ include "machine-refresh.name" .root }}{{ .suffix }}
 subjects:
   - kind: ServiceAccount

@@ -17,3 +17,19 @@ metadata:
 ---
 {{- $toClusterAPI := dict "cluster.x-k8s.io/aggregate-to-manager" "true" }}
 {{ include "machine-refresh.role" (dict "root" . "suffix" "-health-checks" "rules" "health-checks" "labels" $toClusterAPI) }}
+---
+{{- $toRemediators := dict "refresh.cluster.x-k8s.io/aggregate-to-remediators" "true" }}
+{{ include "machine-refresh.role" (dict "root" . "suffix" "-reboots" "rules" "reboots" "labels" $toRemediators) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "machine-refresh.name" . }}-remediators
+  labels:
+    {{- include "machine-refresh.labels" . | nindent 4 }}
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels:
+        {{- toYaml $toRemediators | nindent 8 }}
+---
+{{ include "machine-refresh.binding" (dict "root" . "suffix" "-remediators" "kind" "ClusterRole" "namespace" .Values.watchNamespace) }}

@@ -23,6 +23,7 @@ const OURS: &str = "refresh.cluster.x-k8s.io/v1alpha1";
 const INFRA: &str = "infrastructure.cluster.x-k8s.io/v1alpha1";
 const CONTROL_PLANE: &str = "controlplane.cluster.x-k8s.io/v1alpha1";
 const BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io/v1alpha1";
+const BARE_METAL: &str = "infrastructure.cluster.x-k8s.io/v1beta1";
 const DEV: &str = "infrastructure.cluster.x-k8s.io/v1beta2";
 const KUBEADM: &str = "controlplane.cluster.x-k8s.io/v1beta2";
 const KUBEADM_BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io/v1beta2";
@@ -58,6 +59,11 @@ kinds! {
     SIM_CONTROL_PLANE_TEMPLATE = CONTROL_PLANE, "SimControlPlaneTemplate", "simcontrolplanetemplates", NAMESPACED;
     SIM_CONFIG = BOOTSTRAP, "SimConfig", "simconfigs", NAMESPACED;
     SIM_CONFIG_TEMPLATE = BOOTSTRAP, "SimConfigTemplate", "simconfigtemplates", NAMESPACED;
+
+    METAL3_REMEDIATION = BARE_METAL, "Metal3Remediation", "metal3remediations", NAMESPACED;
+    METAL3_TEMPLATE = BARE_METAL, "Metal3RemediationTemplate", "metal3remediationtemplates", NAMESPACED;
+    HETZNER_REMEDIATION = BARE_METAL, "HetznerBareMetalRemediation", "hetznerbaremetalremediations", NAMESPACED;
+    HETZNER_TEMPLATE = BARE_METAL, "HetznerBareMetalRemediationTemplate", "hetznerbaremetalremediationtemplates", NAMESPACED;
 
     DEV_CLUSTER = DEV, "DevCluster", "devclusters", NAMESPACED;
     DEV_CLUSTER_TEMPLATE = DEV, "DevClusterTemplate", "devclustertemplates", NAMESPACED;

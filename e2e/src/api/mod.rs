@@ -138,6 +138,12 @@ impl Api {
         self.patch(kind, &format!("{name}/status"), json!({"status": status})).await
     }
 
+    /// The same, unless the object has changed since it was seen so.
+    pub async fn patch_status_as_of(&self, kind: Kind, seen: &Object, status: Value) -> Result<Object> {
+        let patch = json!({"metadata": {"resourceVersion": seen["metadata"]["resourceVersion"]}, "status": status});
+        self.patch(kind, &format!("{}/status", seen.name()), patch).await
+    }
+
     pub async fn annotate(&self, kind: Kind, name: &str, key: &str, value: &str) -> Result<Object> {
         self.patch(kind, name, json!({"metadata": {"annotations": {key: value}}})).await
     }

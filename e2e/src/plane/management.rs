@@ -34,6 +34,7 @@ impl Management {
             install_product(api),
             install_cluster_api_crds(api, "v1beta2"),
             install_crds(api, provider_crds),
+            install_crds(api, sim::remediator_crds()),
             install_rbac(api),
         )?;
         for file in options {

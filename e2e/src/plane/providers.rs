@@ -1,4 +1,23 @@
 //! The real providers of the second bed: kubeadm's two, and Cluster API's test provider for its in-memory backend.
+//!
+//! `Health::Dead` makes a Node unreachable and its static pods unready. The in-memory etcd has no quorum, and goes on
+//! listing that member as healthy. A Machine, its DevMachine, its Node and its etcd member all have the same name.
+//!
+//! The in-memory API server is no kube-apiserver:
+//!
+//! - Kinds: Nodes, Pods, Deployments, DaemonSets, PodDisruptionBudgets, VolumeAttachments and a few more. For any
+//!   other, such as ReplicaSets, StatefulSets, volumes and their claims, EndpointSlices or Leases, it answers 500, not
+//!   404.
+//! - Objects: They have no UID and no subresources, so no pod can be evicted. No controller or scheduler acts on them.
+//! - Lists: Label selectors work. The only field selector is `spec.nodeName=` on pods; any other gets 500.
+//! - Watches: An event is indented over many lines and ends with no line break. Selectors apply only to the first
+//!   events.
+//!
+//! Two things differ from an installation. `hack/tools` builds the test provider with its listeners on free ports of
+//! 127.0.0.1; as released it listens on every interface and takes port 19000. And the kubeconfig Secret points at
+//! `cluster.relay`, unless the test asks for `with_its_own_kubeconfig`. Until the first Machine is up, the relay
+//! answers discovery itself, which spares Cluster API a wait of 30 s. `BED_CAPI=1.13` changes the core and kubeadm
+//! managers, and keeps the test provider of 1.14.
 
 use anyhow::Result;
 use futures::future::try_join_all;

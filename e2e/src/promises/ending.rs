@@ -149,6 +149,9 @@ fn marks<'a>(kind: Kind, object: &'a Object, writes: &[Request]) -> Vec<&'a str>
             }
         }
     }
+    let conditions =
+        object.items("/status/conditions").iter().filter(|it| kind == NODE && it["reason"] == "MachineRefresh");
+    marks.extend(conditions.filter_map(|condition| condition["type"].as_str()));
     if kind == MACHINE && !object.is_deleting() && object.is_detached() {
         marks.push("no MachineSet");
     }

@@ -32,6 +32,9 @@ pub struct Vm {
     pub made_at: Instant,
     pub joined_at: Option<Instant>,
     pub destroyed_at: Option<Instant>,
+    pub reboots: usize,
+    /// While it is off for a reboot: the health that it had.
+    pub(super) health_before_reboot: Option<Health>,
     /// Its hypervisor, which its Node has as a label.
     pub(super) host: Option<String>,
     pub(super) tenant: String,
@@ -66,6 +69,8 @@ impl Vm {
             made_at: Instant::now(),
             joined_at: None,
             destroyed_at: None,
+            reboots: 0,
+            health_before_reboot: None,
             host: None,
             tenant,
             kubelet_version: String::new(),
@@ -93,6 +98,8 @@ pub(super) struct State {
     pub boot_delays: Vec<Duration>,
     pub room: Option<usize>,
     pub boots_held: bool,
+    pub reboots_held: bool,
+    pub reboots_fail: bool,
     pub broken_next: usize,
     pub broken_pools: BTreeSet<String>,
     pub next_health: Option<Health>,
@@ -173,6 +180,20 @@ impl Cloud {
 
     pub fn release_boots(&self) {
         self.change(|state| state.boots_held = false);
+    }
+
+    /// A host that a remediator has turned off stays off until [`Self::release_reboots`].
+    pub fn hold_reboots(&self) {
+        self.change(|state| state.reboots_held = true);
+    }
+
+    pub fn release_reboots(&self) {
+        self.change(|state| state.reboots_held = false);
+    }
+
+    /// A host comes back from a reboot as sick as it was. Otherwise it is cured.
+    pub fn fail_reboots(&self) {
+        self.change(|state| state.reboots_fail = true);
     }
 
     /// The next `count` VMs never join.

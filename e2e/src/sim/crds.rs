@@ -1,11 +1,15 @@
-//! The simulated provider's CRDs. They accept any fields.
+//! The CRDs of the simulated provider and remediators. They accept any fields.
 
 use serde_json::{Value, json};
 
-use crate::api::kinds::{ALL_KINDS, Kind};
+use crate::api::kinds::*;
 
 pub(crate) fn crds() -> Vec<Value> {
     ALL_KINDS.iter().filter(|kind| kind.name.starts_with("Sim")).map(|&kind| crd(kind)).collect()
+}
+
+pub(crate) fn remediator_crds() -> Vec<Value> {
+    [METAL3_REMEDIATION, METAL3_TEMPLATE, HETZNER_REMEDIATION, HETZNER_TEMPLATE].map(crd).into()
 }
 
 fn crd(kind: Kind) -> Value {

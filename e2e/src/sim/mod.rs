@@ -1,4 +1,4 @@
-//! All that is simulated: an infrastructure provider with its VMs, their kubelets, and a CSI attacher.
+//! All that is simulated: an infrastructure provider with its VMs, their kubelets, a CSI attacher and two remediators.
 //! On the second bed, only what befalls the VMs of the test provider.
 
 mod cloud;
@@ -10,9 +10,10 @@ mod kubelets;
 mod node;
 mod pod;
 mod provider;
+mod remediators;
 
 pub use cloud::{Cloud, Health, Vm};
-pub(crate) use crds::crds;
+pub(crate) use crds::{crds, remediator_crds};
 pub(crate) use group::start_group;
 pub(crate) use in_memory::{held_at_boot, steer_in_memory_vms};
 pub(crate) use kubelets::Kubelets;

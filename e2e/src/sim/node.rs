@@ -73,7 +73,9 @@ pub(super) async fn step(kubelets: &Kubelets, node: &Object) -> Again {
     let in_use: BTreeSet<_> = vm.pods.values().flat_map(|pod| &pod.volumes).map(|volume| volume.as_str()).collect();
     let reported: BTreeSet<_> = node.items("/status/volumesInUse").iter().filter_map(Value::as_str).collect();
     if in_use != reported || conditions.iter().any(|one| !node.items("/status/conditions").contains(one)) {
-        kubelets.api.patch_status(NODE, node.name(), json!({"conditions": conditions, "volumesInUse": in_use})).await?;
+        // The list is sent whole, and must not undo someone else's change to it.
+        let status = json!({"conditions": conditions, "volumesInUse": in_use});
+        kubelets.api.patch_status_as_of(NODE, node, status).await?;
     }
     Ok(None)
 }

@@ -11,7 +11,7 @@ use crate::as_typed::shell::Shell;
 const CAMPAIGN_GATE: &str = "gate.refresh.cluster.x-k8s.io/campaign";
 
 fn recipe(heading: &str) -> Result<String> {
-    Ok(page::shell_blocks("docs/campaigns.md", heading)?.concat())
+    Ok(page::shell_blocks(heading)?.concat())
 }
 
 async fn waits_on(s: &Scenario, campaign: &str, reason: &str) -> Result<Object> {

@@ -1,4 +1,4 @@
-//! Every scenario, in one binary so that all share one bed. `e2e/README.md` shows how to write one.
+//! Every scenario, in one binary so that all share one bed. `docs/contributing/test-bed.md` shows how to write one.
 
 mod any_machine;
 mod as_typed;

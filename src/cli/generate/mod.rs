@@ -13,8 +13,6 @@ use anyhow::{Context, Result};
 pub enum Target {
     /// Write each role's rules into a file of this directory
     Rules { directory: PathBuf },
-    /// Print the roles, as the tables of the security page
-    Permissions,
     /// Print the reference page
     Reference,
 }
@@ -25,9 +23,6 @@ pub fn run(target: &Target) -> Result<()> {
             let path = directory.join(format!("{}.yaml", role.0));
             std::fs::write(&path, roles::rules(role)).with_context(|| format!("cannot write {path:?}"))
         }),
-        Target::Permissions => {
-            Ok(write!(std::io::stdout(), "{}", String::from_iter(roles::ALL.iter().map(roles::section)))?)
-        }
         Target::Reference => Ok(write!(std::io::stdout(), "{}", reference::page())?),
     }
 }

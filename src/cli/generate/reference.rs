@@ -1,40 +1,71 @@
-//! The reference page: fields from the CRDs, flags from the parser, reasons, and metrics from a scrape.
+//! The reference page: reasons, checks, fields from the CRDs, flags from the parser, metrics from a scrape, and roles.
 
 use clap::{Arg, Command, CommandFactory};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::{Value, json};
 
+use strum::{EnumMessage, IntoEnumIterator};
+
 use super::markdown::{code, table};
+use super::roles;
+use crate::api::campaign_reason::CampaignReason;
 use crate::api::reason::{End, Reason};
 use crate::api::{API_VERSION, crds};
 use crate::cli::Cli;
 use crate::metrics::{METRICS, Readings};
+use crate::plan::{Gate, gate_lists};
 use crate::view::Kind;
 
 pub fn page() -> String {
     let resources: String = crds::all().iter().map(resource).collect();
     let controller = command("machine-refresh", &Cli::command());
     let plugin = command("kubectl refresh", &crate::plugin::Cli::command());
-    let reasons = table(["reason", "severity", "meaning", "what ends the wait"], Reason::ALL.iter().map(reason));
+    let (reasons, checks) = (reasons(), String::from_iter(gate_lists().map(checks)));
     let metrics = table(["metric", "type", "labels", "meaning"], metrics());
+    let roles = String::from_iter(roles::ALL.iter().map(roles::section));
     format!(
-        "# Reference\n\n[Resources](#resources), [commands](#commands), [reasons](#reasons) and [metrics](#metrics).\n\n\
+        "# Reference\n\n[Reasons](#reasons), [checks](#checks), [resources](#resources), [commands](#commands), \
+         [metrics](#metrics) and [roles](#roles).\n\n\
+         ## Reasons\n\nConditions, Events and `status.waitingOn` use these. A warning means that someone may have to act: \
+         see [troubleshooting](troubleshooting.md).\n{reasons}\n\
+         ## Checks\n\nThe first that fails is the one that the record shows. A dry run shows all that fail before a VM is \
+         made.\n{checks}\n\
          ## Resources\n\nAll are in `{API_VERSION}`, and namespaced unless they say otherwise. `kubectl explain` shows the same text.\n{resources}\n\
          ## Commands\n{controller}{plugin}\n\
-         ## Reasons\n\nConditions, Events and `status.waitingOn` use these. A warning means that someone may have to act: \
-         see [troubleshooting](troubleshooting.md). Nothing waits on a reason whose last column is empty. A sick Machine \
-         that waits for **a person** shows in `doctor`, and fires an alert.\n{reasons}\n\
-         ## Metrics\n\n[Monitoring](monitoring.md) has the alerts and the dashboard.\n{metrics}"
+         ## Metrics\n\n[Operations](operations.md#monitor-it) has the alerts and the dashboard.\n{metrics}\n\
+         ## Roles\n\n[Security](security.md) says what they allow a user to do.\n{roles}"
     )
 }
 
-fn reason(reason: &Reason) -> [String; 4] {
-    let end = match reason.end() {
-        Some(End::Itself(how)) => how.to_owned(),
-        Some(End::Person(how)) => format!("**A person.** {how}"),
-        None => String::new(),
-    };
-    [code([reason]), format!("{:?}", reason.severity()), reason.meaning().to_owned(), end]
+fn reasons() -> String {
+    let (mut person, mut itself, mut others) = (Vec::new(), Vec::new(), Vec::new());
+    for reason in Reason::ALL {
+        let [name, severity, meaning] = [code([reason]), format!("{:?}", reason.severity()), reason.meaning().into()];
+        match reason.end() {
+            Some(End::Person(how)) => person.push([name, severity, meaning, how.into()]),
+            Some(End::Itself(how)) => itself.push([name, severity, meaning, how.into()]),
+            None => others.push([name, severity, meaning]),
+        }
+    }
+    let [person, itself] =
+        [person, itself].map(|rows| table(["reason", "severity", "meaning", "what ends the wait"], rows));
+    let campaigns = CampaignReason::iter().map(|it| [code([it]), it.get_documentation().unwrap_or_default().into()]);
+    format!(
+        "\n### Waits that need a person\n\nA sick Machine that waits on one of these shows in `doctor`, and fires an alert.\n{person}\n\
+         ### Waits that end by themselves\n{itself}\n### Endings and findings\n{}\n### Reasons of a campaign\n{}",
+        table(["reason", "severity", "meaning"], others),
+        table(["reason", "meaning"], campaigns),
+    )
+}
+
+fn checks((title, gates): (&str, Vec<&Gate>)) -> String {
+    let mut rows = Vec::new();
+    for row in gates.iter().map(|gate| [code([gate.name]), gate.rule.into(), gate.binds.in_words().into()]) {
+        if !rows.contains(&row) {
+            rows.push(row);
+        }
+    }
+    format!("\n### {title}\n{}", table(["check", "passes if", "applies to"], rows))
 }
 
 fn resource(crd: &CustomResourceDefinition) -> String {
@@ -120,7 +151,8 @@ fn command(name: &str, this: &Command) -> String {
     let arguments = table(["argument", "default", "meaning"], rows);
     let subcommands = this.get_subcommands().filter(|sub| !sub.is_hide_set());
     let subcommands: String = subcommands.map(|sub| command(&format!("{name} {}", sub.get_name()), sub)).collect();
-    format!("\n### {name}\n\n{}.\n{arguments}{subcommands}", about.trim_end_matches('.'))
+    let notes = this.get_after_help().map(|text| format!("\n```text\n{text}\n```\n")).unwrap_or_default();
+    format!("\n### {name}\n\n{}.\n{arguments}{notes}{subcommands}", about.trim_end_matches('.'))
 }
 
 fn argument(arg: &Arg) -> [String; 3] {

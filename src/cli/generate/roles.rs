@@ -1,6 +1,7 @@
 //! Every role that an install has. The controller's own come from the lists that it checks at start-up.
 
 use super::markdown::{code, table};
+use crate::api::keys::capi::INFRASTRUCTURE;
 use crate::api::{GROUP, MANAGER};
 use crate::runtime::permissions::{
     CAMPAIGNS, CAPI, CONTROL_PLANE, CONTROL_PLANES, FLEET, FLEET_POLICIES, INFRASTRUCTURE_MACHINES, LEADER_ELECTION,
@@ -32,6 +33,12 @@ pub const ALL: &[Role] = &[
         "The same. An instance for one namespace obeys FleetRefreshPolicies only if you bind this for the whole cluster.",
         &[FLEET_POLICIES],
     ),
+    Role(
+        "reboots",
+        "The controller has it in every namespace that it looks after, through the role `machine-refresh-remediators`. That \
+         one gathers every ClusterRole with the label `refresh.cluster.x-k8s.io/aggregate-to-remediators: \"true\"`.",
+        &[REBOOTS],
+    ),
     Role("leader-election", "The controller has it in its own namespace.", &[LEADER_ELECTION]),
     Role("health-checks", "Cluster API's manager has it, by aggregation.", &[HEALTH_CHECKS]),
     Role("view", "For people who follow refreshes. Nobody has it until you bind it.", &[VIEW]),
@@ -57,6 +64,21 @@ const HEALTH_CHECKS: &[Permission] = &[
         .purpose("To read the template that a MachineHealthCheck names."),
     allow(&["get", "list", "watch", "create", "delete"], GROUP, &["refreshremediations"])
         .purpose("To ask for a sick Machine's refresh, and to withdraw the request."),
+];
+
+const REBOOTS: &[Permission] = &[
+    allow(
+        &["get"],
+        INFRASTRUCTURE,
+        &["metal3remediationtemplates", "hetznerbaremetalremediationtemplates", "hcloudremediationtemplates"],
+    )
+    .purpose("To read the template that `tryFirst` names."),
+    allow(
+        &["get", "create", "delete"],
+        INFRASTRUCTURE,
+        &["metal3remediations", "hetznerbaremetalremediations", "hcloudremediations"],
+    )
+    .purpose("To ask for a sick Machine's reboot, and to withdraw the request."),
 ];
 
 const OURS: &[&str] =
@@ -113,7 +135,7 @@ pub fn rules(Role(id, _, permissions): &Role) -> String {
     included.iter().chain(permissions.iter().copied().flatten()).map(rule).collect()
 }
 
-/// The role's section of the security page.
+/// The role's section of the reference.
 pub fn section(Role(id, about, permissions): &Role) -> String {
     let rows = permissions.iter().copied().flatten().map(|permission| {
         let group = if permission.group.is_empty() { "core".to_owned() } else { code([permission.group]) };

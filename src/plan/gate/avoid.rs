@@ -4,6 +4,8 @@ use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
 use kube::core::SelectorExt;
 
+pub const RULE: &str = "The spare's Node does not match `avoid`.";
+
 pub fn check(candidate @ Candidate { ctx, refresh, .. }: &Candidate) -> Verdict {
     let Some((spare, avoided)) = candidate.needed_spare().zip(refresh.spec().avoided().ok().flatten()) else {
         return Verdict::Pass;

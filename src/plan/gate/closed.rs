@@ -7,6 +7,8 @@ use crate::api::refresh::Trigger;
 use crate::text::quoted;
 use crate::view::{ClosedGate, Unread};
 
+pub const RULE: &str = "No gate is closed.";
+
 pub fn check(candidate @ Candidate { ctx, refresh, machine, .. }: &Candidate) -> Verdict {
     // A campaign's gate applies only while nobody else asks for this Machine through the same record.
     let is_campaigns_alone = refresh.ledger.asks.keys().eq([&Trigger::Campaign]);

@@ -3,6 +3,8 @@
 use super::{Candidate, Timeout, Verdict};
 use crate::api::reason::Reason;
 
+pub const RULE: &str = "Cluster API can reach the workload cluster.";
+
 pub fn check(Candidate { ctx, .. }: &Candidate) -> Verdict {
     if ctx.snapshot.cluster.as_ref().is_some_and(|cluster| cluster.contact.is_true()) {
         return Verdict::Pass;

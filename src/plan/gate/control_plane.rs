@@ -8,6 +8,8 @@ use crate::api::reason::Reason;
 use crate::plan::input::Context;
 use crate::view::{ControlPlane, Machine};
 
+pub const RULE: &str = "The control plane is healthy, and could choose no other Machine to delete.";
+
 pub fn check(Candidate { ctx, machine, .. }: &Candidate) -> Verdict {
     obstacle(ctx, machine)
 }

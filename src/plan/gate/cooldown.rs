@@ -7,6 +7,8 @@ use crate::api::condition::whole_seconds;
 use crate::api::reason::Reason;
 use crate::plan::request::backoff;
 
+pub const RULE: &str = "A Machine that has recovered before has waited for `brakes.cooldown`, and any other for 3 s.";
+
 /// Nodes that fail together are reported one by one. This lets the `outage` gate see them all.
 const AT_LEAST: SignedDuration = SignedDuration::from_secs(3);
 

@@ -10,6 +10,8 @@ use crate::api::reason::{Note, Reason};
 use crate::plan::input::{Context, after};
 use crate::view::{MachineSet, Reference};
 
+pub const RULE: &str = "No preflight check keeps the MachineSet from making a Machine.";
+
 /// How long a read of the control plane's versions stands.
 const READ_EVERY: SignedDuration = SignedDuration::from_secs(10);
 /// A set that has lacked a Machine for this long is not about to make one.

@@ -9,6 +9,8 @@ use crate::plan::input::Context;
 use crate::text::relayed;
 use crate::view::Machine;
 
+pub const RULE: &str = "Our annotations on the pool and the Machine can be read.";
+
 pub fn check(Candidate { ctx, .. }: &Candidate) -> Verdict {
     fault(ctx).map_or(Verdict::Pass, Verdict::wait)
 }

@@ -15,6 +15,8 @@ use crate::plan::workload::{NodeToDrain, Work, fence, full_name, sole_replicas};
 use crate::text::listed;
 use crate::view::workload::{DisruptionBudget, Pod};
 
+pub const RULE: &str = "No PodDisruptionBudget is certain to block the drain.";
+
 /// An eviction that the API server would refuse.
 struct Refusal<'a> {
     pod: &'a Pod,

@@ -9,6 +9,8 @@ use crate::plan::workload::drain::{self, Drain, Next};
 use crate::plan::workload::{NodeToDrain, Work};
 use crate::view::{Kind, Machine};
 
+pub const RULE: &str = "The pods run elsewhere, and none has come to harm.";
+
 /// Only on evidence: a successor that is not Ready in time, or a spare that falls sick under the pods.
 pub fn harm(Candidate { ctx, machine, spare, .. }: &Candidate) -> Verdict {
     let Some(old) = NodeToDrain::read(ctx, machine).filter(|_| ctx.drains(machine)) else {

@@ -3,6 +3,8 @@
 use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
 
+pub const RULE: &str = "No earlier drain in the pool was taken back.";
+
 pub fn check(Candidate { ctx, refreshes, refresh, .. }: &Candidate) -> Verdict {
     let Some(record) = refreshes.harmful.filter(|it| *it != refresh.record.meta.name) else { return Verdict::Pass };
     let why = Reason::PoolHeld.note(format!(

@@ -4,6 +4,9 @@ use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
 use crate::view::Machine;
 
+pub const RULE: &str =
+    "The Machine's last reboot is over, and no other member of its control plane is being worked on.";
+
 pub fn check(Candidate { ctx, machine, .. }: &Candidate) -> Verdict {
     let is_in_the_way = |other: &Machine| match other.name() == machine.name() {
         true => other.reboot.is_some() && !other.is_rebooting(),

@@ -3,6 +3,8 @@
 use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
 
+pub const RULE: &str = "No refresh in the pool has used up its attempts.";
+
 pub fn check(candidate @ Candidate { ctx, refreshes, .. }: &Candidate) -> Verdict {
     let Some(record) = refreshes.holder else { return Verdict::Pass };
     let Some(failed) = refreshes.get(record) else {

@@ -3,6 +3,8 @@
 use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
 
+pub const RULE: &str = "The MachineHealthCheck's own threshold allows remediation.";
+
 pub fn check(Candidate { ctx, machine, serves_nothing, .. }: &Candidate) -> Verdict {
     let mut checks = ctx.snapshot.health_checks.iter().map(|load| &load.check);
     // Our own spare counts against the threshold for as long as it boots or leaves.

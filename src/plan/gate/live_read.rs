@@ -2,6 +2,8 @@
 
 use super::{Candidate, Need, Verdict};
 
+pub const RULE: &str = "The other checks have passed on a read from the API servers, and not only on a cache.";
+
 pub fn check(candidate @ Candidate { ctx, view, .. }: &Candidate) -> Verdict {
     let has_read_a_node = view.is_some() && (candidate.has_node() || candidate.needs_spare);
     if has_read_a_node && !ctx.workload_is_live() { Verdict::Unknown(Need::LiveRead) } else { Verdict::Pass }

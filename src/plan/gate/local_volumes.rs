@@ -8,6 +8,8 @@ use crate::api::reason::{Note, Reason};
 use crate::plan::workload::{NodeToDrain, full_name};
 use crate::view::workload::Volume;
 
+pub const RULE: &str = "The Node holds the data of no bound PersistentVolume.";
+
 pub fn check(candidate: &Candidate) -> Verdict {
     let Some(old) = candidate.checked_node() else { return Verdict::Pass };
     Verdict::blocked_by(at_risk(&old), old.node.moving_since.is_some())

@@ -4,6 +4,8 @@ use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
 use crate::plan::request::replaced_by;
 
+pub const RULE: &str = "No earlier replacement in the pool is unhealthy.";
+
 pub fn check(candidate @ Candidate { ctx, .. }: &Candidate) -> Verdict {
     let mut unhealthy = ctx.machines().filter(|it| !it.is_deleting() && ctx.is_sick(it));
     let Some((new, old)) = unhealthy.find_map(|new| Some((new.name(), replaced_by(ctx, new)?))) else {

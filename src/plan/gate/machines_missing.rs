@@ -5,6 +5,8 @@ use crate::api::reason::Reason;
 use crate::api::strategy::Strategy;
 use crate::view::Machine;
 
+pub const RULE: &str = "Under `DeleteFirst`, the pool lacks fewer Machines than its budget.";
+
 /// Each attempt that has begun counts as a missing Machine.
 pub fn before_a_start(candidate: &Candidate) -> Verdict {
     verdict(candidate, |other| other.attempt.is_some())

@@ -1,4 +1,6 @@
 //! Whether a refresh may go on. Each gate is one rule, in a file of its own, and these lists put them in order.
+//!
+//! Users know these as checks. What they call a gate is an annotation, which [`closed`] reads.
 
 mod avoid;
 mod closed;
@@ -62,12 +64,12 @@ pub use self::pool_changed::by_owner as pool_changed_by_owner;
 pub use self::protected_pods::warning as protected_pods_warning;
 pub use self::rollout::message as rollout_message;
 pub use self::spare_to_remove::{as_watched as spare_as_watched, check as before_a_spare_goes};
-pub use self::verdict::{Answer, Asked, Candidate, Need, Timeout, Verdict, Wait};
-use self::verdict::{Binds, Gate, first_objection};
+pub use self::verdict::{Answer, Asked, Candidate, Gate, Need, Timeout, Verdict, Wait};
+use self::verdict::{Binds, first_objection};
 
 macro_rules! gate {
     ($binds:ident, $file:ident::$check:ident) => {
-        Gate { name: stringify!($file), binds: $binds, check: $file::$check }
+        Gate { name: stringify!($file), rule: $file::RULE, binds: $binds, check: $file::$check }
     };
 }
 
@@ -165,6 +167,16 @@ const BEFORE_A_GUARDED_DRAIN: &[Gate] = &[
     gate!(Serving, sole_replicas::check),
     gate!(All, live_read::check),
 ];
+
+/// Each list under its title, for the reference.
+pub fn lists() -> [(&'static str, Vec<&'static Gate>); 4] {
+    [
+        ("Before a VM is made", BEFORE_A_VM.iter().map(|(_, gate)| gate).collect()),
+        ("Before the delete", BEFORE_THE_DELETE.iter().collect()),
+        ("Before a reboot", BEFORE_A_REBOOT.iter().collect()),
+        ("Before the drain of a guarded Machine", BEFORE_A_GUARDED_DRAIN.iter().collect()),
+    ]
+}
 
 /// Why the refresh may not start, by the gates that are asked at this point in the queue.
 pub fn before_a_vm(asked: Asked, candidate: &Candidate) -> Verdict {

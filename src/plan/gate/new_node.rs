@@ -14,6 +14,8 @@ use crate::text::quoted;
 use crate::view::Machine;
 use crate::view::workload::{Node, Pod, Workload};
 
+pub const RULE: &str = "The new Node is as good as the pool's others.";
+
 /// Parts of the keys of taints that no Node is meant to keep.
 const START_UP_TAINTS: &[&str] = &["node.kubernetes.io/", "uninitialized", "not-ready", "startup"];
 /// With only the old Node to compare with, a shared fault may be the very reason for the refresh. The new Node then

@@ -5,6 +5,8 @@ use crate::api::condition::whole_seconds;
 use crate::api::reason::Reason;
 use crate::api::strategy::StrategyChoice;
 
+pub const RULE: &str = "The pool can make a spare, or `DeleteFirst` is chosen.";
+
 pub fn check(Candidate { ctx, refresh, machine, .. }: &Candidate) -> Verdict {
     if ctx.can_make_spares() || refresh.wanted_strategy(ctx) == StrategyChoice::DeleteFirst {
         return Verdict::Pass;

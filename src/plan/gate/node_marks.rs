@@ -9,6 +9,8 @@ use crate::plan::workload::actions::stays_undrained;
 use crate::plan::workload::fence;
 use crate::view::{Kind, Machine};
 
+pub const RULE: &str = "The new Node is safe from the autoscaler, and a dead one has our finalizer.";
+
 pub fn check(candidate: &Candidate) -> Verdict {
     let Some(view) = candidate.view else { return Verdict::Pass };
     let lacks_shield = |spare: &&Arc<Machine>| {

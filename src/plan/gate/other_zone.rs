@@ -6,6 +6,8 @@ use crate::api::reason::Reason;
 use crate::plan::request::Refresh;
 use crate::text::quoted;
 
+pub const RULE: &str = "With `failureTolerance: Zone`, no other zone is down.";
+
 pub fn check(candidate @ Candidate { ctx, machine, .. }: &Candidate) -> Verdict {
     let applies = ctx.rules.failure_tolerance == FailureTolerance::Zone;
     let mut down =

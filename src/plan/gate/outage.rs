@@ -5,6 +5,8 @@ use crate::api::reason::Reason;
 use crate::plan::request::Refresh;
 use crate::text::quoted;
 
+pub const RULE: &str = "No more Nodes are unhealthy than `brakes.maxUnhealthy` allows.";
+
 pub fn check(candidate @ Candidate { ctx, machine, .. }: &Candidate) -> Verdict {
     let Some(reason) = ctx.outage(machine) else { return Verdict::Pass };
     let zone = machine.zone.as_ref().filter(|_| reason == Reason::ZoneUnhealthy);

@@ -4,6 +4,8 @@
 use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
 
+pub const RULE: &str = "The pool's owner is not removing the Machine by a scale-down.";
+
 pub fn check(Candidate { ctx, machine, needs_spare, .. }: &Candidate) -> Verdict {
     if *needs_spare || !ctx.is_removed_by_owner(machine) || ctx.cannot_go_back(machine) {
         return Verdict::Pass;

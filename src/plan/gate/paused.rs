@@ -8,6 +8,8 @@ use crate::api::strategy::Strategy;
 use crate::plan::input::Context;
 use crate::view::{Machine, Pool};
 
+pub const RULE: &str = "Nobody else has paused the pool, its MachineSet or the Machine, or lifted our pause.";
+
 pub fn pool(Candidate { ctx, .. }: &Candidate) -> Verdict {
     let (Some(pool), name) = (ctx.pool, ctx.pool_name()) else { return Verdict::Pass };
     if matches!(pool, Pool::MachineDeployment(it) if it.rollouts_paused) {

@@ -8,6 +8,8 @@ use crate::api::strategy::{Strategy, StrategyChoice};
 use crate::plan::workload::{NodeToDrain, fit, full_name, watch_list};
 use crate::view::workload::Pod;
 
+pub const RULE: &str = "Each pod fits on a Node that stays.";
+
 /// Before there is a spare, only a pod that names its Node is certain not to fit.
 pub fn before_a_vm(candidate: &Candidate) -> Verdict {
     our_node(candidate).map_or(Verdict::Pass, |old| Verdict::blocked_by(pinned(&old), true))

@@ -5,6 +5,8 @@ use crate::api::reason::{Note, Reason};
 use crate::plan::input::Context;
 use crate::policy::PAUSED;
 
+pub const RULE: &str = "The policy is valid, is not paused, and allows at least one Machine.";
+
 pub fn check(Candidate { ctx, serves_nothing, .. }: &Candidate) -> Verdict {
     Verdict::wait(match &ctx.policy_fault {
         Some(fault) if !serves_nothing => Reason::PolicyInvalid.note(fault),

@@ -6,6 +6,8 @@ use crate::api::reason::Reason;
 use crate::api::strategy::Strategy;
 use crate::plan::input::Context;
 
+pub const RULE: &str = "The owner has not changed a pool that we have paused.";
+
 pub fn check(Candidate { ctx, strategy, refresh, .. }: &Candidate) -> Verdict {
     let Some(claim) = ctx.claim.filter(|_| *strategy == Some(Strategy::Surge)) else { return Verdict::Pass };
     let change = by_owner(ctx, claim).filter(|_| !refresh.ledger.is_draining());

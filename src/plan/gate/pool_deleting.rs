@@ -3,6 +3,8 @@
 use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
 
+pub const RULE: &str = "The pool is not being deleted.";
+
 pub fn check(Candidate { ctx, .. }: &Candidate) -> Verdict {
     if !ctx.pool_is_deleting() {
         return Verdict::Pass;

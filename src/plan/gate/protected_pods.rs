@@ -11,6 +11,8 @@ use crate::api::strategy::Strategy;
 use crate::plan::workload::{NodeToDrain, full_name, how_to_skip_checks};
 use crate::text::listed;
 
+pub const RULE: &str = "No pod asks not to be disrupted, or `protectedPodsTimeout` has passed.";
+
 pub fn check(candidate @ Candidate { ctx, refresh, machine, .. }: &Candidate) -> Verdict {
     let Some(old) = candidate.checked_node() else { return Verdict::Pass };
     let Some((until, mut why)) = objection(&old, refresh.ledger.protected_since.unwrap_or(ctx.now)) else {

@@ -5,6 +5,8 @@ use crate::api::reason::Reason;
 use crate::plan::input::Context;
 use crate::view::Pool;
 
+pub const RULE: &str = "No rollout or in-place update is making progress.";
+
 pub fn check(Candidate { ctx, .. }: &Candidate) -> Verdict {
     // Under OnDelete a rollout lasts until someone deletes the old Machines, which may be up to us.
     let rolls = matches!(ctx.pool, Some(Pool::MachineDeployment(pool)) if !pool.on_delete && ctx.is_rolling_out());

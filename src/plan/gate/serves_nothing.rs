@@ -4,6 +4,8 @@ use super::{Candidate, Timeout, Verdict};
 use crate::api::reason::Reason;
 use crate::api::strategy::{Strategy, StrategyChoice};
 
+pub const RULE: &str = "A Machine that is to go without a spare still serves nothing.";
+
 pub fn check(candidate @ Candidate { ctx, refresh, machine, serves_nothing, strategy, .. }: &Candidate) -> Verdict {
     let is_chosen = refresh.wanted_strategy(ctx) == StrategyChoice::DeleteFirst;
     let why = || Reason::PreparingDrain.note(format!("The Node of Machine {} may be back.", machine.name()));

@@ -5,6 +5,8 @@ use crate::api::condition::whole_seconds;
 use crate::api::reason::Reason;
 use crate::plan::request::Slowdown;
 
+pub const RULE: &str = "The pool's new Machines do not keep failing, or the repair has waited its time.";
+
 pub fn check(Candidate { ctx, refreshes, refresh, machine, serves_nothing, .. }: &Candidate) -> Verdict {
     let Some(Slowdown { failures, delay, may_end_at }) = refreshes.slowdown else { return Verdict::Pass };
     let end = ctx.deadline(refresh.ledger.requested, delay);

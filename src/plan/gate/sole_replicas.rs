@@ -6,6 +6,8 @@ use crate::plan::workload::{NodeToDrain, Work, sole_replicas};
 use crate::text::listed;
 use crate::view::Kind;
 
+pub const RULE: &str = "A Deployment whose ready pods are all on the Node has a second copy.";
+
 pub fn check(candidate: &Candidate) -> Verdict {
     candidate.node().as_ref().map_or(Verdict::Pass, objection)
 }

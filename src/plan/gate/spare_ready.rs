@@ -3,6 +3,8 @@
 use super::{Candidate, Timeout, Verdict};
 use crate::api::reason::Reason;
 
+pub const RULE: &str = "The spare is Available, and its Node is Ready.";
+
 pub fn check(Candidate { ctx, machine, needs_spare, spare, .. }: &Candidate) -> Verdict {
     if !needs_spare {
         return Verdict::Pass;

@@ -7,6 +7,8 @@ use crate::api::reason::Reason;
 use crate::api::strategy::Strategy;
 use crate::plan::input::is_new_to;
 
+pub const RULE: &str = "The autoscaler has not given up on the spare.";
+
 pub fn check(Candidate { ctx, machine, strategy, .. }: &Candidate) -> Verdict {
     let baseline = machine.readable_attempt().and_then(|attempt| attempt.baseline.as_ref());
     let before = match strategy {

@@ -6,6 +6,8 @@ use crate::api::reason::Reason;
 use crate::plan::workload::{NodeToDrain, volumes};
 use crate::view::Machine;
 
+pub const RULE: &str = "The spare is in a zone where it can take over.";
+
 pub fn check(candidate: &Candidate) -> Verdict {
     let (Some(old), Some(spare)) = (candidate.checked_node(), candidate.spare) else { return Verdict::Pass };
     let Some(harm) = harm(&old, spare) else { return Verdict::Pass };

@@ -115,8 +115,24 @@ pub enum Binds {
     Routine,
 }
 
+impl Binds {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::All => "all",
+            Self::Serving => "Machines that serve",
+            Self::Healthy => "Machines that are not sick",
+            Self::Planned => "all but repairs",
+            Self::Automatic => "health checks and age",
+            Self::Remediation => "health checks",
+            Self::Routine => "campaigns, whole pools and age",
+        }
+    }
+}
+
 pub struct Gate {
     pub name: &'static str,
+    /// What must hold, for users.
+    pub rule: &'static str,
     pub binds: Binds,
     pub check: fn(&Candidate) -> Verdict,
 }

@@ -4,6 +4,8 @@ use super::{Candidate, Verdict};
 use crate::api::reason::Reason;
 use crate::policy::Opening;
 
+pub const RULE: &str = "A maintenance window is open.";
+
 pub fn check(Candidate { ctx, .. }: &Candidate) -> Verdict {
     let Opening::Closed(next) = ctx.rules.opening(ctx.now) else { return Verdict::Pass };
     let outlook = next.as_ref().map_or("None will open again.".to_owned(), |next| {

@@ -4,6 +4,8 @@ use super::{Candidate, Need, Timeout, Verdict};
 use crate::api::reason::{Note, Reason};
 use crate::view::Kind;
 
+pub const RULE: &str = "Someone still asks for the refresh.";
+
 pub fn check(Candidate { ctx, refresh, machine, .. }: &Candidate) -> Verdict {
     let binds = |why: &Note| {
         !ctx.cannot_go_back(machine) || (why.reason == Reason::Cancelled && ctx.outlasts_a_cancel(machine))

@@ -5,6 +5,8 @@ use crate::api::reason::{Note, Reason};
 use crate::plan::workload::how_to_skip_checks;
 use crate::view::Machine;
 
+pub const RULE: &str = "The workload cluster can be read.";
+
 pub fn before_a_vm(candidate: &Candidate) -> Verdict {
     let error = candidate.ctx.workload_error().filter(|_| candidate.needs_workload_checks());
     error.map_or(Verdict::Pass, |why| Verdict::wait(with_remedy(why, candidate.machine)))

@@ -5,6 +5,8 @@ use crate::api::reason::Reason;
 use crate::api::strategy::Strategy;
 use crate::plan::workload::volumes;
 
+pub const RULE: &str = "Each zonal volume has another Node in its zone.";
+
 pub fn check(candidate: &Candidate) -> Verdict {
     let Some(old) = candidate.checked_node() else { return Verdict::Pass };
     // Before there is a spare, we know where it will be only if the pool's template names the zone.

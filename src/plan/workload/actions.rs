@@ -9,7 +9,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::drain::{self, Drain, Next};
-use super::{NodeToDrain, Task, Work, fence, next_to_go, sole_replicas, watch_list};
+use super::{NodeToDrain, Task, Work, announce, fence, next_to_go, sole_replicas, watch_list};
 use crate::api::drain::NodeDrain;
 use crate::api::marks::{Retirement, SetBy};
 use crate::plan::input::Context;
@@ -40,8 +40,8 @@ struct Wanted {
     taint: bool,
     /// Whether it is a spare that is to go, so that its drain stays.
     is_unneeded: bool,
-    /// Whether our drain is about to begin.
-    will_drain: bool,
+    /// Whether it is leaving and has been read, so that its conditions can say so.
+    announces: bool,
     /// What a gate waits for, and when the refresh was asked for.
     work: Option<(Work, Timestamp)>,
 }
@@ -71,18 +71,17 @@ pub fn due(ctx: &Context, refreshes: &Refreshes, work: &BTreeMap<String, Work>) 
                     let has_spare = || ctx.spares.assigned_to(name).is_some_and(|spare| spare.is_serving());
                     let keeps_pods_off =
                         || refreshes.open_for(name).is_some_and(|it| it.keeps_pods_off(ctx)) && has_spare();
-                    let has_pods = || NodeToDrain::read(ctx, machine).as_ref().is_some_and(drain::is_needed);
                     wanted.shield = ctx.is_spare(machine) && !machine.is_marked() || replacements.contains(name);
                     wanted.leaving = leaving;
                     wanted.cordon =
                         cordons.contains(name) || (leaving && (stays_undrained(ctx, machine) || keeps_pods_off()));
                     wanted.taint = tainted.contains(name);
-                    wanted.will_drain = leaving && ctx.drains(machine) && has_pods();
+                    wanted.announces = leaving && NodeToDrain::read(ctx, machine).is_some();
                 }
                 task(ctx, machine, &wanted, &mut tried)
             }
         };
-        match task {
+        match with_conditions(ctx, machine, task) {
             Task::Act(actions) if !actions.is_empty() && !ctx.is_live && may_be_anothers(ctx, machine) => {
                 due.wants_pool_read = true;
             }
@@ -96,6 +95,22 @@ pub fn due(ctx: &Context, refreshes: &Refreshes, work: &BTreeMap<String, Work>) 
         }
     }
     due
+}
+
+/// The conditions wait for any other write to the Node, and go before the Machine's mark does.
+fn with_conditions(ctx: &Context, machine: &Machine, task: Task) -> Task {
+    let is_on_node =
+        |action: &WorkloadAction| matches!(action, WorkloadAction::Node(..) | WorkloadAction::NoteDrain(..));
+    match (task, announce::change(ctx, machine)) {
+        (Task::Act(mut actions), Some(change)) if !actions.iter().any(is_on_node) => {
+            actions.push(change);
+            Task::Act(actions)
+        }
+        (Task::MarkAfterLiveRead(_), Some(change)) if !ctx.is_being_replaced(machine) && !machine.is_deleting() => {
+            Task::Act(vec![change])
+        }
+        (task, _) => task,
+    }
 }
 
 /// Cluster API cordons only a Node that it drains, so a kept one would go on taking new pods.
@@ -122,7 +137,7 @@ fn task(ctx: &Context, machine: &Machine, wanted: &Wanted, tried: &mut BTreeSet<
             false => Task::NONE,
         };
     }
-    let needs_mark = wanted.shield || wanted.cordon || wanted.taint || wanted.will_drain || wanted.work.is_some();
+    let needs_mark = wanted.shield || wanted.cordon || wanted.taint || wanted.announces || wanted.work.is_some();
     let only_taint = *wanted == Wanted { taint: true, ..Wanted::default() };
     // These notes end the watch of the Node, so each goes before anything else changes there.
     let is_note_outdated = (machine.node_cordoned && !wanted.cordon) || (machine.node_tainted && !only_taint);

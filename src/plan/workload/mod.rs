@@ -1,6 +1,7 @@
 //! What runs on a Node, and what we do about it in the workload cluster.
 
 pub mod actions;
+mod announce;
 pub mod drain;
 pub mod fence;
 pub mod fit;

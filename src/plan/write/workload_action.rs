@@ -1,17 +1,24 @@
 //! The writes to a workload cluster.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use crate::api::drain::NodeDrain;
-use crate::view::workload::{Attachment, Deployment, Node, Pod};
+use crate::view::workload::{Attachment, Deployment, Lifecycle, Node, Pod};
 
 #[derive(Clone, Debug)]
 pub enum WorkloadAction {
     Node(Arc<Node>, NodeMark),
     /// Stores or removes the note of our drain. Until that has returned, the same write cordons the Node.
     NoteDrain(Arc<Node>, Option<NodeDrain>),
+    /// Gives the Node these lifecycle conditions, and no others of ours.
+    Announce {
+        node: Arc<Node>,
+        wanted: BTreeSet<Lifecycle>,
+        at: Timestamp,
+    },
     Evict {
         pod: Arc<Pod>,
         /// Of the disruption budget that has room for it, or zero. A refused eviction is sent again when this changes.

@@ -172,8 +172,8 @@ fn show_machine(screen: &Screen, machine: &MachinePreview, length: usize) {
             true => format!("{gate}: as above."),
             false => format!("{gate}: {}", note.message),
         };
-    screen.field("Gates", Tone::WARNING, objections.iter().map(explained));
-    screen.field("Gates", Tone::GOOD, (objections.is_empty() && passed > 0).then(|| format!("All {passed} pass.")));
+    screen.field("Checks", Tone::WARNING, objections.iter().map(explained));
+    screen.field("Checks", Tone::GOOD, (objections.is_empty() && passed > 0).then(|| format!("All {passed} pass.")));
 
     let is_clear = machine.findings.as_ref().is_some_and(Vec::is_empty);
     screen.field(

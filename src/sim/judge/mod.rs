@@ -9,6 +9,47 @@
 //! - [`moves`]: whether the pods run elsewhere when their Machine goes.
 //! - [`rest`] and [`progress`]: what is left once nothing more happens.
 //! - [`races`]: what is excused.
+//!
+//! # What is checked
+//!
+//! - At each write of ours: a deleted Machine is flagged or a spare, and its pool keeps its capacity, or under
+//!   `DeleteFirst` lacks no more than its budget. No budget is exceeded, no foreign pause is lifted, nothing starts
+//!   under a paused or invalid policy, and nothing is scaled or deleted in a paused Cluster. A write is judged by the
+//!   policy that its pass had in the cache, and a start also passes if the present budgets allow it. A Machine that
+//!   was sick in the last 20 s counts as a repair, since a cache may be that far behind.
+//! - When we delete a flagged Machine: no local data goes under `localVolumes: Block`, and no zonal volume is
+//!   stranded. Its drain is skipped only if its Node has been unreachable for `deadNode.after`. Otherwise the new Node
+//!   takes pods and is safe from the autoscaler, no sole replica goes down under `Surge` or `Restart` before their
+//!   timeout, and no budget that `blockedDrains` waits for can never allow an eviction.
+//! - For a planned refresh: no gate is closed, no earlier replacement is sick, and no protected pod is evicted before
+//!   its time. Where we drain, no healthy pod is left on the Node, and each that we evicted has a successor that has
+//!   started. Pods may be left after `provisionTimeout`, and a slow successor is not waited for if the owner or a
+//!   repair waits for the pool.
+//! - When we delete a spare: no local data or protected pod goes.
+//! - In an outage: nothing starts that no person has asked for, and no Machine whose Node may return goes without a
+//!   spare.
+//! - When a VM is destroyed or a drain begins: it was not to be kept, and the guard has waited for the replacement.
+//! - When we taint a Node, force out a pod or detach a volume: its VM has been destroyed.
+//! - At each Machine that Cluster API makes or deletes: a request of the owner's, or a raise, detach or delete of
+//!   ours, explains it. No race excuses the loss of a Machine that is neither flagged, nor our spare, nor marked by
+//!   its owner. A pool that is being deleted is not counted.
+//! - In a control plane: we delete and detach nothing. It deletes only a flagged Machine, our spare, or what its owner
+//!   or a health check has asked for, and none for us while it has no more than its replicas. A flagged Machine that
+//!   serves is drained only once the new ones are ready, or gone. We hand back only a Machine that a health check asks
+//!   for, or whose components fail. At rest the template's name is as it was, unless a move has revived the Machine
+//!   and its control plane cannot delete it yet. No `remediation-in-progress` that our spare has caused is left.
+//! - When the owner changes a claimed pool, and nothing is delayed: the claim is gone within 10 s.
+//! - At rest, first with pauses and outages still standing and then without: every record has ended or names a cause
+//!   that is true, no mark is left in either cluster, each pool has its owner's count, and a fresh process writes
+//!   nothing. A busy pool is a cause only for someone who has asked for `Surge`, and no drain of ours may hold the
+//!   place of another Machine. A control plane whose Cluster is being deleted is not judged on what it makes or
+//!   deletes. One schedule in 16 goes on until its records expire, unless a pool other than a MachineDeployment has a
+//!   failed refresh and a Machine that is too old: that one starts over each week.
+//! - Progress, at each rest. Where a health check watches a pool that still has a Machine that is not ready, the same
+//!   acts are played at the same times against stock remediation, without us. If that mends the pool, we must stand at
+//!   a stop for data or capacity, or at a person's pause or cancel. [`progress`] lists them. A Machine that is left to
+//!   its control plane, and is not held, is as well off as without us, and so is one whose control plane waits for a
+//!   drain that hangs, or that a person has paused.
 
 mod control_plane;
 mod deletes;

@@ -1,5 +1,5 @@
-//! The races that are excused, since Kubernetes has no transaction over several objects. `docs/simulator.md` describes
-//! each. An event excuses one violation, and is then spent.
+//! The races that are excused, since Kubernetes has no transaction over several objects. The interval is the time
+//! from the start of our live read until our write lands. An event excuses one violation, and is then spent.
 
 use std::collections::BTreeMap;
 
@@ -9,16 +9,37 @@ use crate::sim::{Reached, Sender, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter)]
 pub enum Race {
+    /// Another Machine of the pool fails or is deleted in the interval, which in a control plane lasts until the drain
+    /// begins. Excused: that one deletion leaves the pool short.
     LateLoss,
+    /// The record, the pool's annotation or the health check withdraws the request in the interval. Excused: the
+    /// Machine is replaced all the same.
     LateCancel,
+    /// The Cluster is paused or contact is lost in the interval. Excused: one scale, detach or delete in each pool.
     LateStop,
+    /// The owner scales up in the interval. Excused: a spare, or the flagged Machine, is deleted and made again.
     LateScaleUp,
+    /// As we lower a set, it starts a Machine: one that someone else deleted has just gone, or creation is no longer
+    /// blocked. Excused: Cluster API deletes the spare or the flagged Machine.
     LateCreation,
+    /// An `OnDelete` pool gets a new template as its set starts a Machine; this needs no step of ours. Excused: Cluster
+    /// API deletes one Machine of that set, and makes another.
     LateTemplate,
+    /// A pod, volume or Node changes in the interval, or just before it: a live read of the workload cluster stands for
+    /// 2 s, and a status takes up to 3 s to be written. Excused: a check that held at some instant of that time no
+    /// longer holds.
     LateWorkloadChange,
+    /// Someone lifts the pool's pause while its set is raised. Excused: Cluster API deletes a spare or a flagged
+    /// Machine, one for each spare.
     LiftedPause,
+    /// A mark on a Node or pod, which we gave up on or another leader sent, lands after the read that found the Node
+    /// clean. Excused: that mark stays, to be undone by hand.
     OvertakenMark,
+    /// A move revives a draining Machine while a sibling has a user's `delete-machine`. Excused: Cluster API deletes
+    /// that sibling instead.
     MarkedSiblingInMove,
+    /// There is a second writer: another leader, or a write of ours that we gave up on. Excused: one start does not
+    /// count toward the budgets, or a race above is lost once more.
     TwoLeaders,
 }
 

@@ -273,6 +273,7 @@ impl World {
                     || it.skips_drain == SetBy::Us
             });
             let on_node = node.shielded
+                || !node.lifecycle.is_empty()
                 || node.cordoned
                 || node.moving_since.is_some()
                 || node.is_fenced()

@@ -136,6 +136,11 @@ impl World {
             {
                 cluster.edit_node(seen.name(), |node| node.merge(&patch()));
             }
+            Announce { node: seen, wanted, .. }
+                if cluster.nodes.get(seen.name()).is_some_and(|it| it.meta == seen.meta) =>
+            {
+                cluster.edit_node(seen.name(), |node| node.lifecycle.clone_from(wanted));
+            }
             Detach(seen) | Reattach(seen) if pod(seen).is_some_and(|it| it.meta == seen.meta) => {
                 cluster.edit_pod(&seen.meta.name, |pod| pod.merge(&patch()));
             }

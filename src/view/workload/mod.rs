@@ -20,7 +20,7 @@ use smart_default::SmartDefault;
 
 pub use self::apps::{DaemonSet, Deployment, DisruptionBudget, Service, StatefulSet};
 pub use self::drain_rule::{Behavior, DrainRule};
-pub use self::node::{Node, Taint};
+pub use self::node::{Lifecycle, Node, Taint};
 #[cfg(test)]
 pub use self::pod::{Membership, Protection};
 pub use self::pod::{Pod, Trouble};

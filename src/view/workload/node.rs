@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::VariantArray;
 
 use super::Labels;
 use super::resources::{self, Amounts};
@@ -40,6 +41,23 @@ pub struct Node {
     pub cordoned: bool,
     /// Whether the cordon that it has now was set by someone else, who may have lifted ours before.
     pub cordoned_by_others: bool,
+    /// The lifecycle conditions that we have set.
+    pub lifecycle: BTreeSet<Lifecycle>,
+    /// Those that are true by someone else's word.
+    pub others_lifecycle: BTreeSet<Lifecycle>,
+}
+
+/// Kubernetes' conditions for a Node's maintenance (KEP-5683). Any API server stores them, and other tools read them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray)]
+pub enum Lifecycle {
+    MaintenancePlanned,
+    DrainInProgress,
+    Drained,
+}
+
+impl Lifecycle {
+    /// It tells our conditions from someone else's.
+    pub const REASON: &str = "MachineRefresh";
 }
 
 /// With all its fields, since a patch that adds a taint must send the others back unchanged.
@@ -145,7 +163,13 @@ impl From<RawNode> for Node {
         let drivers = metadata.annotation(kubernetes::CSI_DRIVERS).and_then(|json| serde_json::from_str(json).ok());
         let drivers: BTreeMap<String, IgnoredAny> = drivers.unwrap_or_default();
         let is_unreachable = ready.status == Truth::Unknown && ready.since != Timestamp::default();
+        let is_true = |it: &Lifecycle| status.conditions.status_of((*it).into()).is_true();
+        let is_ours =
+            |it: &Lifecycle| status.conditions.get((*it).into()).is_some_and(|it| it.reason == Lifecycle::REASON);
+        let (lifecycle, others_lifecycle) = Lifecycle::VARIANTS.iter().copied().filter(is_true).partition(is_ours);
         Self {
+            lifecycle,
+            others_lifecycle,
             meta: metadata.meta(),
             taints: spec.taints,
             unschedulable: spec.unschedulable,

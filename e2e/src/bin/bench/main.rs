@@ -4,8 +4,11 @@ mod figures;
 mod fleet;
 mod live;
 mod mirror;
+mod plot;
 mod program;
 mod requests;
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 use bed::wait::secs;
@@ -40,6 +43,10 @@ struct Options {
     /// How many pools are flagged at once
     #[arg(long, value_name = "COUNT", default_value_t = 100, value_parser = count::<1, 500>)]
     pools: usize,
+
+    /// Where to draw the rows with pods, as SVG
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
 
     /// How long the idle fleet is watched
     #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = count::<1, 86_400>)]
@@ -161,9 +168,12 @@ async fn live_rows(options: &Options) -> Result<()> {
     if options.wants(Row::UnevenPool) {
         live::uneven_pool::measure(options.repeats_or(3)).await?;
     }
-    for (row, shapes) in [(Row::Pods, &[QUICK, FULL_NODE][..]), (Row::SlowPods, &[SLOW])] {
-        if options.wants(row) {
-            live::pool_with_pods::measure(shapes, options.repeats_or(3)).await?;
+    let shapes = [(Row::Pods, QUICK), (Row::Pods, FULL_NODE), (Row::SlowPods, SLOW)];
+    let shapes = Vec::from_iter(shapes.into_iter().filter(|(row, _)| options.wants(*row)).map(|(_, shape)| shape));
+    if !shapes.is_empty() {
+        let groups = live::pool_with_pods::measure(&shapes, options.repeats_or(3)).await?;
+        if let Some(path) = &options.plot {
+            std::fs::write(path, plot::bars(&groups))?;
         }
     }
     if options.wants(Row::Incidents) {

@@ -6,8 +6,6 @@ use super::{give_up, start_with_control_planes, with_a_dead_machine};
 use crate::as_typed::page::shell_blocks;
 use crate::as_typed::shell::Shell;
 
-const PAGE: &str = "docs/control-planes.md";
-
 #[test]
 fn the_steps_by_hand_keep_a_held_machine_and_remove_its_spare() {
     provider_scenario(async |s| {
@@ -20,7 +18,7 @@ fn the_steps_by_hand_keep_a_held_machine_and_remove_its_spare() {
         controller.kill();
 
         let shell = Shell::on(&s.api)?.with("OLD", old).with("SPARE", &spare);
-        shell.run(&shell_blocks(PAGE, "Release by hand")?.concat()).await?;
+        shell.run(&shell_blocks("Release a control plane")?.concat()).await?;
         // As deleting the CRDs would.
         shell.run("kubectl delete machinerefreshes --all").await?;
         s.api.unannotate(MACHINE, old, keys::REFRESH).await?;
@@ -39,7 +37,7 @@ fn the_steps_by_hand_take_back_a_machine_that_was_handed_back() {
         controller.kill();
 
         let shell = Shell::on(&s.api)?.with("OLD", &dead);
-        shell.run(&shell_blocks(PAGE, "Take back a Machine by hand")?.concat()).await?;
+        shell.run(&shell_blocks("Take back a control-plane Machine")?.concat()).await?;
         shell.run("kubectl delete machinerefreshes --all").await?;
         let machine = s.api.get(MACHINE, &dead).await?;
         assert_eq!([machine.reason("OwnerRemediated"), machine.reason("HealthCheckSucceeded")], ["", ""]);

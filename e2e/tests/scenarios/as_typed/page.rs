@@ -1,6 +1,6 @@
-//! The code blocks of a page of the manual.
+//! The pages of the manual, and their code blocks.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bed::host::tools::repository;
 use bed::prelude::*;
@@ -33,15 +33,30 @@ pub fn blocks(markdown: &str) -> Vec<Block> {
     blocks
 }
 
-/// The first shell block under this heading of the install page.
-pub fn commands(heading: &str) -> Result<String> {
-    Ok(shell_blocks("docs/install.md", heading)?.remove(0))
+/// Every file in a folder of the repository, and in those below it.
+pub fn files_in(dir: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in std::fs::read_dir(repository().join(dir))? {
+        let path = entry?.path();
+        files.extend(if path.is_dir() { files_in(path)? } else { vec![path] });
+    }
+    Ok(files)
 }
 
-/// Every shell block under this heading of a page. There is at least one.
-pub fn shell_blocks(page: &str, heading: &str) -> Result<Vec<String>> {
-    let blocks = blocks(&read(page)?).into_iter().filter(|block| block.heading == heading && block.language == "sh");
-    let scripts = Vec::from_iter(blocks.map(|block| block.text));
-    ensure!(!scripts.is_empty(), "{page} has no commands under '{heading}'");
-    Ok(scripts)
+/// The README and the pages of the manual.
+pub fn all() -> Result<Vec<PathBuf>> {
+    let pages = files_in("docs")?.into_iter().filter(|path| path.extension().is_some_and(|it| it == "md"));
+    Ok(pages.chain([repository().join("README.md")]).collect())
+}
+
+/// Every shell block under this heading, of the one page that has any.
+pub fn shell_blocks(heading: &str) -> Result<Vec<String>> {
+    let mut found = Vec::new();
+    for page in all()? {
+        let blocks =
+            blocks(&read(page)?).into_iter().filter(|block| block.heading == heading && block.language == "sh");
+        found.extend(Some(Vec::from_iter(blocks.map(|block| block.text))).filter(|scripts| !scripts.is_empty()));
+    }
+    ensure!(found.len() == 1, "{} pages have commands under '{heading}'", found.len());
+    Ok(found.remove(0))
 }

@@ -55,9 +55,9 @@ impl Shell {
         self.attempt(script).await?.success().with_context(|| script.to_owned())
     }
 
-    /// Runs the commands under this heading of the install page.
+    /// Runs the first commands under this heading of the manual.
     pub async fn follow(&self, heading: &str) -> Result<String> {
-        self.run(&page::commands(heading)?).await
+        self.run(&page::shell_blocks(heading)?[0]).await
     }
 
     /// The YAML documents that a script prints.

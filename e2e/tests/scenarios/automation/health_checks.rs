@@ -28,6 +28,8 @@ fn a_sick_machine_is_replaced_new_before_old_with_no_human_step() {
         s.api.wait_gone(REMEDIATION, old).await?;
         let record = s.api.get(MACHINE_REFRESH, old).await?;
         assert_eq!((record.text("/status/trigger"), record.text("/status/healthCheck")), ("HealthCheck", "md-0"));
+        let found = if cause == "its Node turns unhealthy" { "DiskPressure" } else { "remediate-machine" };
+        assert!(record.text("/status/healthCheckFinding").contains(found), "{record:?}");
         let tally = pool.tally().await?;
         assert_eq!((tally.made, tally.deleted), (vec![new], vec![old.clone()]));
         Ok(())
@@ -140,31 +142,5 @@ fn a_spare_that_the_check_flags_gets_no_spare_and_attempts_survive_a_restart() {
         assert_eq!(pool.settles_at(2).await?, pool.originals);
         assert_eq!(pool.tally().await?.made.len(), 2);
         Ok(())
-    });
-}
-
-#[test]
-fn a_machine_that_recovers_is_kept_and_flapping_makes_no_more_machines() {
-    scenario(async |s| {
-        let pool = s.pool_of(2).await?;
-        pool.health_check().that_refreshes().create().await?;
-        s.start_controller().await?;
-        let flapping = &pool.originals[0];
-
-        s.cloud.hold_boots();
-        s.cloud.set_health(flapping, SICK)?;
-        let spare = pool.new_machine().await?;
-        for _ in 0..2 {
-            s.cloud.set_health(flapping, Health::Healthy)?;
-            assert_eq!(s.refresh_reaches(flapping, "Cancelled").await?.condition("Succeeded")["reason"], "Recovered");
-            s.cloud.set_health(flapping, SICK)?;
-            waits_on(s, flapping, "CoolingDown").await?;
-        }
-        let tally = pool.tally().await?;
-        assert_eq!((tally.made, tally.deleted), (vec![spare.clone()], vec![spare]));
-
-        s.cloud.release_boots();
-        super::set_policy(s, "impatient", json!({"brakes": {"cooldown": "1s"}})).await?;
-        s.refresh_reaches(flapping, "Succeeded").await.map(drop)
     });
 }

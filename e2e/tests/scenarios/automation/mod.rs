@@ -5,6 +5,8 @@ mod budgets;
 mod health_checks;
 mod instances;
 mod policies;
+mod reboots;
+mod relapses;
 
 use std::collections::BTreeSet;
 

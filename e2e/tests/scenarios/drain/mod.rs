@@ -1,5 +1,6 @@
 //! A Machine is deleted only once its pods run elsewhere, and stays if they do not.
 
+mod conditions;
 mod disturbed;
 mod going_back;
 mod going_forward;

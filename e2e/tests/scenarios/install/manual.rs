@@ -1,7 +1,6 @@
-//! Every manifest that the manual shows is one that the API server takes.
+//! Every manifest that the manual shows is one that the API server takes, and every link leads somewhere.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 
 use bed::host::tools::repository;
 use bed::prelude::*;
@@ -34,7 +33,7 @@ fn every_example_applies() {
 /// Each with the place where it stands.
 fn examples() -> Result<Vec<(String, String)>> {
     let mut examples = Vec::new();
-    for path in [vec![repository().join("README.md")], files_in("docs")?, files_in("examples")?].concat() {
+    for path in [page::all()?, page::files_in("examples")?].concat() {
         let place = path.strip_prefix(repository())?.display();
         match path.extension().and_then(|extension| extension.to_str()) {
             Some("md") => {
@@ -49,13 +48,29 @@ fn examples() -> Result<Vec<(String, String)>> {
     Ok(examples)
 }
 
-fn files_in(dir: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for entry in fs::read_dir(repository().join(dir)).into_iter().flatten() {
-        let path = entry?.path();
-        files.extend(if path.is_dir() { files_in(path)? } else { vec![path] });
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() -> Result<()> {
+    let anchor_of = |heading: &str| {
+        let kept = heading.trim().chars().filter(|c| c.is_alphanumeric() || " -_".contains(*c));
+        String::from_iter(kept).to_lowercase().replace(' ', "-")
+    };
+    let mut broken = Vec::new();
+    for path in page::all()?.into_iter().chain([repository().join("CHANGELOG.md")]) {
+        let text = page::read(&path)?;
+        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let has_anchor = |text: String| {
+                text.lines().any(|line| line.starts_with('#') && anchor_of(line.trim_start_matches('#')) == anchor)
+            };
+            if !target.exists() || !(anchor.is_empty() || has_anchor(page::read(&target)?)) {
+                broken.push(format!("{}: {link}", path.display()));
+            }
+        }
     }
-    Ok(files)
+    assert_eq!(broken, [""; 0]);
+    Ok(())
 }
 
 /// A dry run passes the schemas and Cluster API's webhooks, and leaves no policy behind for other scenarios.

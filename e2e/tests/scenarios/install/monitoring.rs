@@ -39,13 +39,13 @@ fn every_alert_has_a_runbook_entry_and_a_test() {
     bed::run(async {
         let alerts = alerts()?;
         let names: BTreeSet<_> = alerts.iter().map(|alert| alert.text("/alert")).collect();
-        let runbook = page::read("docs/monitoring.md")?;
+        let runbook = page::read("docs/troubleshooting.md")?;
         assert_eq!(names, runbook.lines().filter_map(|line| line.strip_prefix("### ")).collect());
         let tests = page::read("charts/machine-refresh/monitoring/alerts.test.yaml")?;
         assert_eq!(names, words_between(&tests, "- alertname: ", '\n').collect());
         for alert in &alerts {
             let anchor = alert.text("/alert").to_lowercase();
-            assert_eq!(alert.text("/annotations/runbook"), format!("docs/monitoring.md#{anchor}"));
+            assert_eq!(alert.text("/annotations/runbook"), format!("docs/troubleshooting.md#{anchor}"));
         }
         Ok(())
     });

@@ -4,7 +4,6 @@ use bed::controller::Controller;
 use bed::plane::install_product;
 use bed::prelude::*;
 
-use super::page;
 use super::shell::Shell;
 
 #[test]
@@ -38,20 +37,21 @@ fn the_steps_by_hand_release_a_pool_on_either_side_of_the_point_of_no_return() {
         assert_eq!(serde_json::from_str::<Value>(claim)?["existing"], json!(surging.originals));
         assert!(machines.contains(spare));
 
-        save_release_pool(&shell)?;
         for mistake in [
             pool.clone(),
             format!("{pool} {}", stranded.replacement),
             format!("{} {}", retiring.name, stranded.replacement),
         ] {
-            let refused = shell.attempt(&format!("sh release-pool {mistake}")).await?;
+            let refused = shell.attempt(&format!("hack/by-hand/release-pool {mistake}")).await?;
             assert_eq!((refused.code, refused.stdout.as_str()), (Some(1), ""), "{mistake}: {}", refused.stderr);
         }
-        shell.run(&format!("sh release-pool {pool} {spare}; sh release-pool {}", retiring.name)).await?;
+        shell
+            .run(&format!("hack/by-hand/release-pool {pool} {spare}; hack/by-hand/release-pool {}", retiring.name))
+            .await?;
         clean_node(&retiring, &s.node_of(&stranded.replacement).await?).await?;
         stranded.has_ended_safely().await?;
 
-        shell.run(&format!("sh release-pool {pool}")).await?;
+        shell.run(&format!("hack/by-hand/release-pool {pool}")).await?;
         stranded.has_ended_safely().await?;
         // As deleting the CRDs would.
         shell.run("kubectl delete machinerefreshes --all").await.map(drop)
@@ -62,8 +62,7 @@ fn the_steps_by_hand_release_a_pool_on_either_side_of_the_point_of_no_return() {
 fn the_steps_by_hand_remove_a_finalizer_that_a_set_puts_back() {
     scenario(async |s| {
         let (pool, shell) = (s.pool_of(1).await?, Shell::on(&s.api)?);
-        save_release_pool(&shell)?;
-        let run = async { shell.run(&format!("sh release-pool {}", pool.name)).await.map(drop) };
+        let run = async { shell.run(&format!("hack/by-hand/release-pool {}", pool.name)).await.map(drop) };
         assert!(!s.finalizer_outlasts(&pool.originals[0], run).await?);
         Ok(())
     });
@@ -86,8 +85,7 @@ fn the_steps_by_hand_undo_a_move_of_pods() {
         assert_eq!(workload.get(NODE, &node).await?["spec"]["unschedulable"], true);
 
         let (shell, spare) = (Shell::on(&s.api)?, pool.new_machine().await?);
-        save_release_pool(&shell)?;
-        shell.run(&format!("sh release-pool {} {spare}", pool.name)).await?;
+        shell.run(&format!("hack/by-hand/release-pool {} {spare}", pool.name)).await?;
         workload.kubectl(&["taint", "node", &node, &format!("{}next-to-go:PreferNoSchedule", keys::OURS)]).await?;
         workload.kubectl(&["label", "node", &node, &format!("{}=true", keys::NO_LOAD_BALANCERS)]).await?;
         workload.annotate(NODE, &node, &format!("{}drain", keys::OURS), r#"{"excluded":true}"#).await?;
@@ -116,12 +114,8 @@ fn the_steps_by_hand_undo_a_move_of_pods() {
     });
 }
 
-fn save_release_pool(shell: &Shell) -> Result<()> {
-    Ok(std::fs::write(shell.dir.join("release-pool"), page::commands("Run the steps")?)?)
-}
-
 async fn clean_node(pool: &Pool, node: &str) -> Result<()> {
-    Shell::on(&pool.cluster.workload)?.with("NODES", node).follow("Clean the Nodes").await.map(drop)
+    Shell::on(&pool.cluster.workload)?.with("NODE", node).follow("Clean the Nodes").await.map(drop)
 }
 
 async fn two_pools(s: &Scenario) -> Result<(Pool, Pool)> {

@@ -1,4 +1,4 @@
-//! The recipes of `docs/recipes.md`, as they are typed.
+//! The recipes of `docs/holding.md`, as they are typed.
 
 mod guard;
 mod keep;
@@ -11,7 +11,7 @@ use crate::as_typed::shell::Shell;
 
 /// The recipe's blocks of commands. A test that leaves one out does not compile or does not pass.
 fn recipe<const BLOCKS: usize>(heading: &str) -> Result<[String; BLOCKS]> {
-    let blocks = page::shell_blocks("docs/recipes.md", heading)?;
+    let blocks = page::shell_blocks(heading)?;
     blocks.try_into().ok().with_context(|| format!("'{heading}' does not have {BLOCKS} blocks of commands"))
 }
 

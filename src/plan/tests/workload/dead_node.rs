@@ -84,9 +84,11 @@ fn a_policy_vouches_for_a_kind_by_any_name_that_kubectl_takes() {
 }
 
 #[test]
-fn a_node_that_is_not_fenced_gets_no_mark_and_its_record_says_how_to_change_that() {
+fn a_node_that_is_not_fenced_gets_no_finalizer_and_its_record_says_how_to_change_that() {
     let mut cluster = dead();
     of_kind(&mut cluster, "HetznerBareMetalMachine");
+    // For the Node's conditions.
+    cluster.mark_node("md-0");
     assert_eq!((cluster.writes(), cluster.findings()), (Vec::new(), vec!["NotFenced"]));
     let warning = cluster.safety();
     assert!(warning.starts_with("False NotFenced") && warning.contains("deadNode.alsoFence"), "{warning}");

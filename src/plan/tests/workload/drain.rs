@@ -285,3 +285,68 @@ fn the_node_that_is_next_is_tainted_until_its_refresh_is_cancelled() {
     cluster.world.cancel("md-1");
     assert!(!is_tainted(&mut cluster));
 }
+
+fn conditions_on_the_node(cluster: &mut Cluster) -> String {
+    cluster.land_marks();
+    let all = cluster.node_of("md-0")["status"]["conditions"].as_array().unwrap().iter();
+    let mut all =
+        Vec::from_iter(all.map(|it| format!("{}{}", it["type"], it["reason"].as_str().map_or("", |it| &it[..1]))));
+    all.sort();
+    all.join(" ").replace('"', "").replace("Ready", "").trim().to_owned()
+}
+
+#[test]
+fn the_node_has_each_lifecycle_condition_while_it_is_true_and_keeps_someone_elses() {
+    fn planned_by_another(cluster: &mut Cluster) {
+        let theirs = json!({"type": "MaintenancePlanned", "status": "True", "reason": "X"});
+        cluster.node("md-0", json!({"status": {"conditions": [{"type": "Ready", "status": "True"}, theirs]}}));
+    }
+    fn cancel(cluster: &mut Cluster) {
+        cluster.land_marks();
+        cluster.world.cancel("md-0");
+        cluster.run();
+    }
+    // Each is followed by the first letter of its reason.
+    let cases = Cases(surged, conditions_on_the_node);
+    cases.check("the spare boots", |c| c.world.set_ready("spare", false), "MaintenancePlannedM");
+    cases.check("pods move", |_| {}, "DrainInProgressM MaintenancePlannedM");
+    let all_moved = |c: &mut Cluster| {
+        c.land_marks();
+        move_all(c);
+    };
+    cases.check("all have moved", all_moved, "DrainedM MaintenancePlannedM");
+    cases.check("it is cancelled", cancel, "");
+    cases.check("someone else plans too", planned_by_another, "DrainInProgressM MaintenancePlannedX");
+    cases.check("and we cancel", |c| [planned_by_another, cancel].iter().for_each(|act| act(c)), "MaintenancePlannedX");
+    let by_cluster_api = |c: &mut Cluster| {
+        c.leave_drains_to_cluster_api();
+        c.land_marks();
+        c.run();
+    };
+    cases.check("Cluster API drains", by_cluster_api, "DrainInProgressM MaintenancePlannedM");
+}
+
+#[test]
+fn pods_with_copies_elsewhere_move_while_the_new_nodes_daemons_start_but_the_delete_waits() {
+    let starting = || {
+        let mut cluster = surged();
+        cluster.put::<DaemonSet>(named("agent"), json!({}));
+        for (machine, is_ready) in [("md-0", "True"), ("md-1", "True"), ("spare", "False")] {
+            cluster.pod(&format!("agent-{machine}"), machine, merged(owned_by("DaemonSet", "agent"), ready(is_ready)));
+        }
+        cluster
+    };
+    let cases = Cases(starting, |cluster| {
+        cluster.land_marks();
+        cluster.outcome()
+    });
+    cases.check("each pod has a copy", |_| {}, EVICTS);
+    cases.check("one has none", |c| c.pod("single", "md-0", json!({})), "NewNodeNotReady");
+    let broken = merged(owned_by("DaemonSet", "agent"), cannot_pull());
+    cases.check("the daemon is in trouble", |c| c.pod("agent-spare", "spare", broken), "NewNodeNotReady");
+    let all_moved = |c: &mut Cluster| {
+        c.land_marks();
+        move_all(c);
+    };
+    cases.check("all have moved", all_moved, "NewNodeNotReady");
+}

@@ -96,8 +96,21 @@ impl Cluster {
                 self.version += 1;
             }
             for action in &actions {
-                let (WorkloadAction::Node(node, _) | WorkloadAction::NoteDrain(node, _)) = action else { continue };
-                merge(self.nodes.get_mut(node.name()).unwrap(), workload_request::of_action(action).write.body);
+                let mut patch = workload_request::of_action(action).write.body;
+                let node = match action {
+                    WorkloadAction::Node(node, _) | WorkloadAction::NoteDrain(node, _) => node,
+                    WorkloadAction::Announce { node, .. } => {
+                        let changes = patch["status"]["conditions"].as_array_mut().unwrap();
+                        let present = self.nodes[node.name()]["status"]["conditions"].as_array().unwrap();
+                        let is_kept = |it: &&Value| changes.iter().all(|change| change["type"] != it["type"]);
+                        let kept = Vec::from_iter(present.iter().filter(is_kept).cloned());
+                        changes.retain(|change| change["$patch"].is_null());
+                        changes.extend(kept);
+                        node
+                    }
+                    _ => continue,
+                };
+                merge(self.nodes.get_mut(node.name()).unwrap(), patch);
                 self.put::<Node>(self.nodes[node.name()].clone(), json!({}));
             }
             if self.version == version {
@@ -308,14 +321,16 @@ impl Cluster {
         self.notes().iter().map(|note| note.reason.as_str()).collect()
     }
 
-    /// Each write for the sake of the workloads, as the name of the object and what is done to it.
+    /// Each write for the sake of the workloads, as the name of the object and what is done to it. Nothing waits for a
+    /// Node's conditions, so those are left out.
     pub fn writes(&mut self) -> Vec<String> {
         let Plan { reports, actions, .. } = self.plan();
         let marks = reports.into_iter().filter_map(|report| match report {
             Report::MarkMachine { machine, mark } => Some(format!("{} {mark:?}", machine.name())),
             _ => None,
         });
-        let actions = actions.into_iter().map(|action| match action {
+        let actions = actions.into_iter().filter(|action| !matches!(action, WorkloadAction::Announce { .. }));
+        let actions = actions.map(|action| match action {
             WorkloadAction::Node(node, mark) => format!("{} {mark:?}", node.name()),
             WorkloadAction::Detach(pod) => format!("{} Detach", pod.meta.name),
             WorkloadAction::ForceDelete(pod) => format!("{} ForceDelete", pod.meta.name),

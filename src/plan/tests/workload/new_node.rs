@@ -118,3 +118,23 @@ fn the_wait_for_our_own_mark_on_the_spare_outlasts_the_deadline_unless_the_write
     cluster.refuse_writes_to("spare");
     assert_eq!(cluster.outcome(), "ends: PreparingDrain");
 }
+
+#[test]
+fn a_sick_machine_is_replaced_with_a_warning_by_a_node_that_is_ready_and_fails_our_checks() {
+    for (is_sick, in_the_end) in [(true, RETIRES), (false, WAITS)] {
+        let mut cluster = surged(3);
+        agents(&mut cluster, &["spare"], gone());
+        let just_ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": cluster.world.now});
+        cluster.node("spare", json!({"status": {"conditions": [just_ready]}}));
+        if is_sick {
+            cluster.world.fail_health_check("md-0");
+        }
+        cluster.land_marks();
+        cluster.pass(299);
+        assert_eq!(cluster.outcome(), WAITS);
+        cluster.pass(1);
+        assert_eq!(cluster.safety().starts_with("False NewNodeUnproven"), is_sick, "{}", cluster.safety());
+        cluster.pass(3);
+        assert_eq!(cluster.outcome(), in_the_end);
+    }
+}

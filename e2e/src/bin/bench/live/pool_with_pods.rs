@@ -11,6 +11,7 @@ use super::at_rest;
 use super::script::{self, Script};
 use crate::figures::{Samples, Table};
 use crate::mirror::{Mirror, Seen};
+use crate::plot::Group;
 use crate::program::{start_controller, stop_controller};
 
 pub struct Shape {
@@ -39,12 +40,13 @@ enum Way {
 
 const WAYS: [Way; 3] = [Way::Controller, Way::Script, Way::Rollout];
 
-pub async fn measure(shapes: &[Shape], repeats: usize) -> Result<()> {
+pub async fn measure(shapes: &[Shape], repeats: usize) -> Result<Vec<Group>> {
+    let mut groups = Vec::new();
     let head = ["pool", "machine-refresh, s", "script, s", "rollout, s", "times the script's", "times the rollout's"];
     let mut table = Table::new("A pool with pods, until every old Machine is gone and every pod is Ready", head);
     for shape @ Shape { machines, pods, max_unavailable, boot, pod_start } in shapes {
         let name =
-            format!("{machines} Machines of {boot:?}, {pods} pods of {pod_start:?}, maxUnavailable {max_unavailable}");
+            format!("{machines} × VM of {boot:?}, {pods} × pod of {pod_start:?}, maxUnavailable {max_unavailable}");
         eprintln!("Replacing {name}, in three ways, {repeats} times each.");
         let bed = Arc::new(Bed::start().await?);
         let mut rounds = Vec::new();
@@ -58,6 +60,8 @@ pub async fn measure(shapes: &[Shape], repeats: usize) -> Result<()> {
         let times = try_join_all((0..).zip(&rounds).map(play)).await?;
         let [ours, script, rollout] = [0, 1, 2].map(|way| Samples::of(&times, |round| round[way]));
         let ratio = |other: &Samples| format!("{:.2}", ours.median() / other.median());
+        let bars = [("machine-refresh", &ours), ("bare script", &script), ("rollout", &rollout)];
+        groups.push(Group { title: name.clone(), bars: bars.map(|(way, times)| (way, times.median())) });
         table.add([
             name,
             format!("{ours:.1}"),
@@ -69,7 +73,7 @@ pub async fn measure(shapes: &[Shape], repeats: usize) -> Result<()> {
         rounds.iter().flatten().for_each(|lane| lane.scenario.stop());
     }
     print!("{table}");
-    Ok(())
+    Ok(groups)
 }
 
 struct Lane {

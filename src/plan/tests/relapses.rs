@@ -1,0 +1,74 @@
+//! Faults that come back: on one Node, or on each new Machine of a pool.
+
+use serde_json::json;
+
+use super::fixture::{Change, HOUR, MINUTE, World};
+use crate::view::Kind;
+
+fn fall_sick(world: &mut World, machine: &str) {
+    world.fail_health_check(machine);
+    world.edit(Kind::Remediation, machine, json!({"metadata": {"creationTimestamp": world.now}}));
+    world.settle("md");
+    world.pass(MINUTE / 10);
+}
+
+fn replace(world: &mut World, old: &str, new: &str) {
+    assert!(world.run().contains(&format!("detach Machine {old}")), "{}", world.message_of(old));
+    world.add_spare(new, true);
+    assert_eq!(world.run_for_deletes(), [old]);
+    world.delete(Kind::Machine, old);
+    world.delete(Kind::Remediation, old);
+    world.run();
+    world.pass(MINUTE);
+}
+
+/// As many replacements as `attempts` have fallen sick young. The last is `new-2`.
+fn slowed() -> World {
+    let mut world = World::with_pool_of(5);
+    world.policy(json!({"strategy": "Detach", "attempts": 2, "brakes": {"cooldown": "10m"}}));
+    for (old, new) in [("md-0", "new-1"), ("new-1", "new-2")] {
+        fall_sick(&mut world, old);
+        replace(&mut world, old, new);
+    }
+    fall_sick(&mut world, "new-2");
+    world
+}
+
+#[test]
+fn repairs_slow_down_by_doubling_and_never_stop() {
+    let mut world = slowed();
+    for (round, minutes) in [(2, 10), (3, 20), (4, 40)] {
+        let (old, new) = (format!("new-{round}"), format!("new-{}", round + 1));
+        world.pass(MINUTE * (minutes - 1));
+        assert_eq!(world.start_of(&old), "RepairsSlowed");
+        assert_eq!(world.next_condition(Kind::MachineDeployment).unwrap().reason, "RepairsSlowed");
+        world.pass(MINUTE);
+        replace(&mut world, &old, &new);
+        fall_sick(&mut world, &new);
+    }
+}
+
+#[test]
+fn a_new_template_or_a_request_by_name_ends_the_wait() {
+    let new_template: Change = |world| {
+        let template = json!({"spec": {"infrastructureRef": {"name": "mended"}}});
+        world.edit(Kind::MachineDeployment, "md", json!({"spec": {"template": template}}));
+    };
+    for change in [new_template, |world| world.flag("new-2")] {
+        let mut world = slowed();
+        change(&mut world);
+        assert_eq!(world.start_of("new-2"), "Detach");
+    }
+}
+
+#[test]
+fn a_new_machine_that_lasts_ends_the_slowdown() {
+    for (age, expected) in [(HOUR / 2, "RepairsSlowed"), (HOUR, "Detach")] {
+        let mut world = slowed();
+        world.pass(MINUTE * 10);
+        replace(&mut world, "new-2", "good");
+        world.pass(age);
+        fall_sick(&mut world, "md-1");
+        assert_eq!(world.start_of("md-1"), expected);
+    }
+}

@@ -37,6 +37,7 @@ spec:
         description: "FleetRefreshPolicy has no namespace. It has the fields of a RefreshPolicy, and gives a pool each setting that the pool's RefreshPolicy leaves out. One applies to a pool: the highest priority, then the first name."
         properties:
           spec:
+            default: {}
             description: >-
               Which pools the policy governs, and how they are refreshed where their
               RefreshPolicy does not say.
@@ -60,6 +61,7 @@ spec:
                 - Drain
                 type: string
               brakes:
+                default: {}
                 description: When automatic refreshes hold back.
                 properties:
                   cooldown:
@@ -90,6 +92,7 @@ spec:
                       rule: "type(self) == int ? self >= 0 : self.matches('^ *([0-9]+|([0-9]{1,2}|100) *%) *$')"
                 type: object
               budget:
+                default: {}
                 description: How many Machines are refreshed at once, whatever asked for them.
                 properties:
                   perCluster:
@@ -154,6 +157,7 @@ spec:
                     type: object
                 type: object
               deadNode:
+                default: {}
                 description: What to do when the Node of a flagged Machine is unreachable.
                 properties:
                   action:
@@ -188,6 +192,7 @@ spec:
                     type: array
                 type: object
               drain:
+                default: {}
                 description: Who moves the pods off the old Node, and how long they have.
                 properties:
                   by:

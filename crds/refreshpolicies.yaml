@@ -38,6 +38,7 @@ spec:
         description: "RefreshPolicy sets budgets, timeouts, windows and workload handling for the pools in its namespace. One applies to a pool: the highest priority, then the first name. A setting that it leaves out comes from the pool's FleetRefreshPolicy, or else has its default."
         properties:
           spec:
+            default: {}
             description: Which pools the policy governs, and how they are refreshed.
             properties:
               attempts:
@@ -59,6 +60,7 @@ spec:
                 - Drain
                 type: string
               brakes:
+                default: {}
                 description: When automatic refreshes hold back.
                 properties:
                   cooldown:
@@ -89,6 +91,7 @@ spec:
                       rule: "type(self) == int ? self >= 0 : self.matches('^ *([0-9]+|([0-9]{1,2}|100) *%) *$')"
                 type: object
               budget:
+                default: {}
                 description: How many Machines are refreshed at once, whatever asked for them.
                 properties:
                   perCluster:
@@ -153,6 +156,7 @@ spec:
                     type: object
                 type: object
               deadNode:
+                default: {}
                 description: What to do when the Node of a flagged Machine is unreachable.
                 properties:
                   action:
@@ -187,6 +191,7 @@ spec:
                     type: array
                 type: object
               drain:
+                default: {}
                 description: Who moves the pods off the old Node, and how long they have.
                 properties:
                   by:

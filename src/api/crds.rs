@@ -1,9 +1,10 @@
 //! The CustomResourceDefinitions, generated from the types beside this file.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceColumnDefinition, CustomResourceDefinition, JSONSchemaProps, ValidationRule,
+    CustomResourceColumnDefinition, CustomResourceDefinition, JSON, JSONSchemaProps, ValidationRule,
 };
 use kube::{CustomResourceExt, ResourceExt};
+use serde_json::json;
 
 use super::campaign::{MAX_NAME_CHARS, RefreshCampaign};
 use super::campaign_report::CampaignReport;
@@ -74,6 +75,10 @@ fn only_describe_defaults(schema: &mut JSONSchemaProps) {
     if let Some(default) = schema.default.take().map(|it| it.0).filter(|it| !it.is_object() && !it.is_null()) {
         let text = default.as_str().map_or_else(|| default.to_string(), str::to_owned);
         schema.description.get_or_insert_default().push_str(&format!("{DEFAULT_IS}{text}"));
+    }
+    // A server-side apply that removes an object's last field leaves null, which the API server refuses unless it has this.
+    if schema.properties.as_ref().is_some_and(|fields| !fields.contains_key("matchLabels")) {
+        schema.default = Some(JSON(json!({})));
     }
     schema.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(only_describe_defaults);
 }

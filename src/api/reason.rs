@@ -229,7 +229,7 @@ reasons! {
 
     // Refusals.
     Warning MachineNotFound "No Machine has that name.",
-    Warning ControlPlaneMachine "The Machine belongs to a control plane that we do not surge: see [control planes](control-planes.md#refusals).",
+    Warning ControlPlaneMachine "The Machine belongs to a control plane that we do not surge: see [control planes](control-planes.md#what-happens).",
     Warning MachinePoolMachine "The Machine belongs to a MachinePool, serves, and `DeleteFirst` is not asked for.",
     Warning NoMachineDeployment "The Machine belongs to no pool.",
     // A ledger of format 1 may hold that refusal, which no longer has a cause.

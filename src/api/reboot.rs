@@ -79,6 +79,11 @@ impl Reboot {
     }
 }
 
+/// Whether a reboot that has ended so has not failed. Its host may still be booting.
+pub fn was_cut_short(ending: &Note) -> bool {
+    matches!(ending.reason, Reason::Recovered | Reason::Cancelled)
+}
+
 pub fn unusable(why: &str) -> Note {
     Reason::TryFirstUnusable.note(format!(
         "The tryFirst of the RefreshRemediationTemplate cannot be used, so the Machine is replaced. {why}"

@@ -226,7 +226,10 @@ impl World {
             Act::ToggleFlag | Act::Release | Act::Reinstall => self.reinstall(act)?,
             Act::Recover => {
                 let vms = self.vms.iter_mut().filter(|(name, vm)| name.starts_with(name_of(pool)) && !vm.is_lost);
-                let recover = |vm: &mut Vm| vm.failure.take().is_some() | std::mem::take(&mut vm.component_fails);
+                let recover = |vm: &mut Vm| {
+                    vm.host.is_booting = false;
+                    vm.failure.take().is_some() | std::mem::take(&mut vm.component_fails)
+                };
                 vms.fold(false, |any, (_, vm)| recover(vm) || any).then_some(())?;
             }
             Act::Deploy => self.deploy(pool)?,

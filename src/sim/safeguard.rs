@@ -30,24 +30,24 @@ safeguards! {
     "capacity is lost": WaitForSpare 1;
     "another's pause is taken over": Preconditions 380;
     "a paused Cluster is touched": LiveRead 4470, ClusterPause 182;
-    "a paused or unreachable Cluster is touched": Contact 236;
+    "a paused or unreachable Cluster is touched": Contact 681;
     "a budget is exceeded": FleetBudget 21;
     "a detached Machine is taken back": OneController 143;
     "another set adopts a detached Machine": Controller 1;
-    "a closed gate is ignored": ClosedGates 130;
+    "a closed gate is ignored": ClosedGates 253;
     "a VM that was to be kept is destroyed": KeepHook 25;
     "a guarded Machine is drained too soon": GuardHook 0;
     "the outage brake is ignored": OutageBrake 171;
     "a healthy Machine goes while a replacement is sick": LookBack 2601;
     "a set is raised without a pause": VoidRaise 1617;
     "stock Cluster API would have mended it": BusyPools 255;
-    "VMs are made without bound": Slowdown 0;
-    "a host is destroyed while it boots": WaitForBoot 0;
+    "VMs are made without bound": Slowdown 107;
+    "a host is destroyed while it boots": WaitForBoot 22;
     // A control plane.
     "capacity is lost": PreDrainHook 1_000_000_020;
     "the wrong Machine is deleted": DeleteMark 1_000_000_022;
     "etcd loses a member": MaxSurge 1_000_000_150;
-    "a control plane can no longer remediate": EndRemediation 1_000_000_147;
+    "a control plane can no longer remediate": EndRemediation 1_000_000_907;
     "stock Cluster API would have mended it": HandBack 1_000_000_011;
     "a healthy Machine is handed back": LiveRequest 1_000_006_131;
     // A MachinePool.
@@ -59,11 +59,11 @@ safeguards! {
     "a protected pod is evicted": ProtectedPods 319;
     "a volume is stranded": ZonalVolumes 1089;
     "a drain begins that a budget can never allow": DisruptionBudgets 564;
-    "the new Node cannot take pods": StartupTaint 64;
+    "the new Node cannot take pods": StartupTaint 74;
     "the autoscaler may remove the new Node": ScaleDownMark 9;
     "a mark is left in the workload cluster": NodeMarked 189, FenceFinalizer 159;
     "a drain is skipped too soon": DeadNodeAfter 189;
-    "pods are forced off a VM that may run": WaitForVmGone 189;
+    "pods are forced off a VM that may run": WaitForVmGone 214;
 }
 
 impl World {

@@ -439,6 +439,7 @@ spec:
         description: "RefreshPolicy sets budgets, timeouts, windows and workload handling for the pools in its namespace. One applies to a pool: the highest priority, then the first name. A setting that it leaves out comes from the pool's FleetRefreshPolicy, or else has its default."
         properties:
           spec:
+            default: {}
             description: Which pools the policy governs, and how they are refreshed.
             properties:
               attempts:
@@ -460,6 +461,7 @@ spec:
                 - Drain
                 type: string
               brakes:
+                default: {}
                 description: When automatic refreshes hold back.
                 properties:
                   cooldown:
@@ -490,6 +492,7 @@ spec:
                       rule: "type(self) == int ? self >= 0 : self.matches('^ *([0-9]+|([0-9]{1,2}|100) *%) *$')"
                 type: object
               budget:
+                default: {}
                 description: How many Machines are refreshed at once, whatever asked for them.
                 properties:
                   perCluster:
@@ -554,6 +557,7 @@ spec:
                     type: object
                 type: object
               deadNode:
+                default: {}
                 description: What to do when the Node of a flagged Machine is unreachable.
                 properties:
                   action:
@@ -588,6 +592,7 @@ spec:
                     type: array
                 type: object
               drain:
+                default: {}
                 description: Who moves the pods off the old Node, and how long they have.
                 properties:
                   by:
@@ -945,6 +950,7 @@ spec:
         description: "FleetRefreshPolicy has no namespace. It has the fields of a RefreshPolicy, and gives a pool each setting that the pool's RefreshPolicy leaves out. One applies to a pool: the highest priority, then the first name."
         properties:
           spec:
+            default: {}
             description: >-
               Which pools the policy governs, and how they are refreshed where their
               RefreshPolicy does not say.
@@ -968,6 +974,7 @@ spec:
                 - Drain
                 type: string
               brakes:
+                default: {}
                 description: When automatic refreshes hold back.
                 properties:
                   cooldown:
@@ -998,6 +1005,7 @@ spec:
                       rule: "type(self) == int ? self >= 0 : self.matches('^ *([0-9]+|([0-9]{1,2}|100) *%) *$')"
                 type: object
               budget:
+                default: {}
                 description: How many Machines are refreshed at once, whatever asked for them.
                 properties:
                   perCluster:
@@ -1062,6 +1070,7 @@ spec:
                     type: object
                 type: object
               deadNode:
+                default: {}
                 description: What to do when the Node of a flagged Machine is unreachable.
                 properties:
                   action:
@@ -1096,6 +1105,7 @@ spec:
                     type: array
                 type: object
               drain:
+                default: {}
                 description: Who moves the pods off the old Node, and how long they have.
                 properties:
                   by:

@@ -9,7 +9,7 @@ use crate::api::condition::{Truth, whole_seconds};
 use crate::api::ledger::{Ledger, SPELLS_THAT_STAND, SickYoung};
 use crate::api::marks::SetBy;
 use crate::api::reason::Reason;
-use crate::api::reboot::Reboot;
+use crate::api::reboot::{Reboot, was_cut_short};
 use crate::api::refresh::Trigger;
 use crate::plan::input::{Context, after};
 use crate::view::Machine;
@@ -54,7 +54,9 @@ pub fn note(ctx: &Context, machine: &Machine, ledger: &mut Ledger) {
     }
     let created = machine.meta.created;
     let is_young = spell < after(created, YOUNG_FOR) || machine.node.is_none();
-    if ledger.sick_young.is_none() && is_young && !machine.outdated && is_replacement(ctx, machine) {
+    // While a rollout stands still, an old set goes on making the replacements.
+    let predates_template = machine.outdated && ctx.newest_set().is_none_or(|set| created < set.meta.created);
+    if ledger.sick_young.is_none() && is_young && !predates_template && is_replacement(ctx, machine) {
         ledger.sick_young = ctx.pool.map(|pool| SickYoung { created, template: pool.template().to_owned() });
     }
     if let (None, Some(try_first)) = (&ledger.reboot, &request.try_first) {
@@ -133,9 +135,13 @@ pub fn due_reboot(ctx: &Context, Refresh { ledger, .. }: &Refresh, machine: &Mac
     let is_repair = ledger.is_open() && ledger.is_automatic() && ledger.trigger == Trigger::HealthCheck;
     // No reboot takes `remediate-machine` off, or makes a Node of a host that never had one.
     let may_help = machine.node.is_some() && !machine.remediation_forced && !ledger.keeps_relapsing();
-    let is_untouched = ledger.reboot.is_none() && ctx.target(machine.name()).is_none() && !machine.is_handed_back;
-    // With a member down already, only the control plane knows whether etcd can do without another.
-    let is_down = |other: &Machine| other.fault().is_some() && other.name() != machine.name() && !other.is_rebooting();
+    let is_untried = ledger.reboot.as_ref().is_none_or(was_cut_short);
+    let is_untouched = is_untried && ctx.target(machine.name()).is_none() && !machine.is_handed_back;
+    // With a member down or leaving already, only the control plane knows whether etcd can do without another.
+    let is_down = |other: &Machine| {
+        let is_out = other.fault().is_some() || other.attempt.is_some() || other.is_deleting();
+        is_out && other.name() != machine.name() && !other.is_rebooting()
+    };
     let may_cost_quorum = machine.is_in_control_plane() && ctx.machines().any(|other| is_down(other));
     Reboot::new(try_first, ctx.now).ok().filter(|_| is_repair && may_help && is_untouched && !may_cost_quorum)
 }

@@ -141,7 +141,8 @@ impl Method for Guard {
 
     fn let_go(&self, it: &Running, _: &mut Decision) -> Option<NextStep> {
         let retirement = Some(retire::retirement(it.spare.filter(|spare| spare.is_well())));
-        let keep = it.refresh.is_some_and(|refresh| refresh.spec().keeps());
+        let can_keep = it.ctx.can_make_spares() && !it.ctx.is_control_plane();
+        let keep = can_keep && it.refresh.is_some_and(|refresh| refresh.spec().keeps());
         Some(Ok(Step::LiftGuard { machine: it.machine.clone(), retirement, keep }))
     }
 

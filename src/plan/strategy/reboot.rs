@@ -15,7 +15,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{CACHED_WITHIN, Decision, Progress, Stage};
 use crate::api::quantity::show_duration;
 use crate::api::reason::{Note, Reason};
-use crate::api::reboot::{Reboot, unusable};
+use crate::api::reboot::{Reboot, unusable, was_cut_short};
 use crate::api::refresh::Trigger;
 use crate::plan::gate::{self, Candidate};
 use crate::plan::input::{Context, StepId, after};
@@ -178,7 +178,8 @@ impl Rebooting<'_> {
                 .dismissal()
                 .or_else(|| is_done.then(|| self.store(Reboot { is_dismissed: true, ..reboot.clone() })));
         }
-        let is_repair = refresh.is_some_and(|it| it.ledger.asks.contains_key(&Trigger::HealthCheck));
+        let has_failed = !reboot.ending.as_ref().is_some_and(was_cut_short);
+        let is_repair = has_failed && refresh.is_some_and(|it| it.ledger.asks.contains_key(&Trigger::HealthCheck));
         // A remediator works on for as long as its finalizer keeps the request.
         let may_give_up = health_check_asks(ctx, machine) && self.deadline().is_none_or(|time| time > ctx.now);
         let is_needed = is_repair || may_give_up || (machine.is_deleting() && machine.has_guard);

@@ -6,6 +6,7 @@ use super::fixture::{Change, MINUTE, World};
 use crate::api::condition;
 use crate::api::keys::{self, capi};
 use crate::api::refresh::TRIED_FIRST;
+use crate::plan::Next;
 use crate::view::{Kind, Remediator};
 
 const ASKS: &str = "create Reboot md-0";
@@ -147,13 +148,32 @@ fn budgets_and_brakes_hold_reboots_too() {
 }
 
 #[test]
-fn a_control_plane_gets_no_reboot_while_another_member_is_down() {
-    for (is_another_down, expected) in [(false, true), (true, false)] {
+fn a_control_plane_gets_no_reboot_while_another_member_is_down_or_being_replaced() {
+    let in_flight: Change = |world| {
+        world.flag("cp-1");
+        world.run();
+    };
+    let cases: [(Change, bool); 3] = [(|_| {}, true), (|world| world.kill("cp-1"), false), (in_flight, false)];
+    for (change, expected) in cases {
         let mut world = World::with_control_plane_of(5);
-        if is_another_down {
-            world.kill("cp-1");
-        }
+        change(&mut world);
         ask(&mut world, "cp-0", json!({}));
         assert_eq!(world.run().contains(&"create Reboot cp-0".to_owned()), expected);
+        assert!(!world.message_of("cp-0").contains("Waits for the last work"));
     }
+}
+
+#[test]
+fn a_host_that_goes_down_just_after_it_seemed_cured_still_gets_its_time_to_boot() {
+    let mut world = rebooting();
+    world.set_ready("md-0", true);
+    world.delete(Kind::Remediation, "md-0");
+    let Next::Step(ending) = world.plan("md").next else { panic!("the reboot goes on") };
+    world.take(&ending);
+    ask(&mut world, "md-0", json!({}));
+    world.set_condition("md-0", "NodeReady", "False", "NodeDeleted");
+    world.pass(MINUTE * 10);
+    assert_eq!(world.run_for_deletes(), [""; 0]);
+    world.pass(MINUTE * 10);
+    assert!(world.run().contains(&ASKS.to_owned()));
 }

@@ -72,3 +72,19 @@ fn a_new_machine_that_lasts_ends_the_slowdown() {
         assert_eq!(world.start_of("md-1"), expected);
     }
 }
+
+#[test]
+fn replacements_that_an_old_set_makes_during_a_stalled_rollout_count_too() {
+    for (is_made_since, counts) in [(true, true), (false, false)] {
+        let mut world = World::with_pool_of(5);
+        world.policy(json!({"strategy": "Detach", "attempts": 1}));
+        fall_sick(&mut world, "md-0");
+        replace(&mut world, "md-0", "new");
+        world.roll_out();
+        let rolled_out = if is_made_since { world.now - HOUR } else { world.now };
+        world.edit(Kind::MachineSet, "newer", json!({"metadata": {"creationTimestamp": rolled_out}}));
+        world.set_condition("new", "UpToDate", "False", "NotUpToDate");
+        fall_sick(&mut world, "new");
+        assert_eq!(world.start_of("new") == "RepairsSlowed", counts);
+    }
+}

@@ -97,18 +97,21 @@ pub fn due(ctx: &Context, refreshes: &Refreshes, work: &BTreeMap<String, Work>) 
     due
 }
 
-/// The conditions wait for any other write to the Node, and go before the Machine's mark does.
+/// The conditions wait for any other write to the Node, and go before the Node is no longer watched.
 fn with_conditions(ctx: &Context, machine: &Machine, task: Task) -> Task {
     let is_on_node =
         |action: &WorkloadAction| matches!(action, WorkloadAction::Node(..) | WorkloadAction::NoteDrain(..));
+    let ends_watch = |mark| {
+        let is_last =
+            matches!(mark, MachineMark::NodeMarked(false) | MachineMark::NodeTainted | MachineMark::NodeCordoned);
+        is_last && !ctx.is_being_replaced(machine) && !machine.is_deleting()
+    };
     match (task, announce::change(ctx, machine)) {
         (Task::Act(mut actions), Some(change)) if !actions.iter().any(is_on_node) => {
             actions.push(change);
             Task::Act(actions)
         }
-        (Task::MarkAfterLiveRead(_), Some(change)) if !ctx.is_being_replaced(machine) && !machine.is_deleting() => {
-            Task::Act(vec![change])
-        }
+        (Task::Mark(mark) | Task::MarkAfterLiveRead(mark), Some(change)) if ends_watch(mark) => Task::Act(vec![change]),
         (task, _) => task,
     }
 }

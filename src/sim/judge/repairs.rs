@@ -22,6 +22,8 @@ const BY_PEOPLE: &[Act] = &[
     Act::Retry,
     Act::Cancel,
     Act::DeleteRecord,
+    Act::Keep,
+    Act::Release,
 ];
 
 impl World {

@@ -252,7 +252,9 @@ impl World {
         if machine.is_deleting() {
             let has_data =
                 machine.reboot.is_some() && self.is_true_of_workloads(Reason::LocalVolume, machine) == Some(true);
-            let is_held_up = machine.has_guard && self.api.is_in_contact(&machine.cluster) && !has_data;
+            // A control plane's hold is judged with its attempt, and the guard goes right after it.
+            let is_held_up =
+                machine.has_guard && !machine.is_held && self.api.is_in_contact(&machine.cluster) && !has_data;
             return require(!is_held_up, "a mark is left", || format!("{name} is guarded"));
         }
         let is_asked_to_keep =

@@ -199,6 +199,7 @@ impl World {
                 | NodeMark::Cordon(true)
                 | NodeMark::NextToGo(true),
             )
+            | WorkloadAction::Announce { node, .. }
             | WorkloadAction::NoteDrain(node, Some(_)) => {
                 self.judge.marked.insert(node.name().to_owned(), mark);
             }
@@ -228,7 +229,11 @@ impl World {
             policy => policy == BlockedDrains::Wait,
         };
         Some(match reason {
-            Reason::LocalVolume => self.limits.policy.local_volumes == LocalVolumes::Block && it.has_local_data(),
+            // An invalid policy cannot give up data.
+            Reason::LocalVolume => {
+                (self.limits.policy.local_volumes == LocalVolumes::Block || self.limits.starts_nothing())
+                    && it.has_local_data()
+            }
             Reason::VolumeStranded => it.pods().any(|pod| it.is_stranded(pod)),
             Reason::PodDoesNotFit => it.pods().any(|pod| it.fits_nowhere(pod)),
             Reason::BudgetBlocksDrain => it.pods().any(|pod| self.workloads.refuses_eviction(pod) && may_wait_for(pod)),
@@ -247,7 +252,7 @@ impl World {
                 let successor = Some(Retirement::ReplacedBy(name.clone()));
                 it.is_deleting()
                     || self.is_rightly_set_aside(it)
-                    || self.api.machines_of(it.pool().unwrap()).any(|it| it.is_held)
+                    || self.api.machines_of(it.pool().unwrap()).any(|it| it.is_held || it.is_guarded())
                     || self.has_attempts(it.pool().unwrap())
                     || self.api.records.values().any(|record| {
                         record.machine() == name

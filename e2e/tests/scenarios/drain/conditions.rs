@@ -25,7 +25,7 @@ fn the_node_has_kubernetes_conditions_for_maintenance_while_they_are_true() {
         has(&["MaintenancePlanned", "DrainInProgress"]).await?;
         s.cloud.release_pods_of("db");
         has(&["MaintenancePlanned", "Drained"]).await?;
-        s.policy(json!({})).await?;
+        s.policy(json!({"drain": {"soak": "0s"}})).await?;
         pool.replaces(&[&old]).await.map(drop)
     });
 }

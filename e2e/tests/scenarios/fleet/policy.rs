@@ -52,6 +52,17 @@ fn an_exception_that_sets_only_a_timeout_keeps_the_fleets_window_and_each_settin
 }
 
 #[test]
+fn a_server_side_apply_can_take_back_every_setting() {
+    scenario(async |s| {
+        for spec in [json!({"budget": {"perPool": 2}}), json!({"budget": {}}), json!({"attempts": 1}), json!({})] {
+            let stored = s.policy(spec.clone()).await?;
+            assert_eq!(stored["spec"]["budget"]["perPool"], spec["budget"]["perPool"]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn the_schema_refuses_a_list_of_namespaces_that_cannot_be_meant() {
     scenario(async |s| {
         for (namespaces, words) in [(json!([]), "leave the field out for all"), (json!(["team-*"]), "namespaces[0]")] {

@@ -133,7 +133,6 @@ metadata:
   labels:
     app.kubernetes.io/name: machine-refresh
     app.kubernetes.io/instance: "machine-refresh"
-    refresh.cluster.x-k8s.io/aggregate-to-remediators: "true"
 rules:
   # To read the template that `tryFirst` names.
   - apiGroups: ["infrastructure.cluster.x-k8s.io"]
@@ -199,6 +198,22 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: machine-refresh-fleet-policies
+subjects:
+  - kind: ServiceAccount
+    name: machine-refresh
+    namespace: "machine-refresh-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: machine-refresh-reboots
+  labels:
+    app.kubernetes.io/name: machine-refresh
+    app.kubernetes.io/instance: "machine-refresh"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: machine-refresh-reboots
 subjects:
   - kind: ServiceAccount
     name: machine-refresh

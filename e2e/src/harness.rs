@@ -19,9 +19,11 @@ use crate::{Bed, Providers, Scenario, cleanup};
 static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(Runtime::new);
 
 /// Bounds the load, whatever the number of test threads and of cases in a test.
-static TURNS: LazyLock<Semaphore> = LazyLock::new(|| {
-    Semaphore::new(std::env::var("BED_PARALLEL").ok().and_then(|count| count.parse().ok()).unwrap_or(8))
-});
+static TURNS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(parallel().into()));
+
+fn parallel() -> u16 {
+    std::env::var("BED_PARALLEL").ok().and_then(|count| count.parse().ok()).unwrap_or(8)
+}
 
 /// Runs a test in a namespace of its own on the shared bed, under the promise watcher.
 #[track_caller]
@@ -33,6 +35,13 @@ pub fn scenario(test: impl AsyncFnOnce(&Scenario) -> Result<()>) {
 #[track_caller]
 pub fn private_scenario(test: impl AsyncFnOnce(&Scenario) -> Result<()>) {
     run(play(&test_name(), Bed::start().map(|bed| bed.map(Arc::new)), test));
+}
+
+/// The same with at most one other scenario beside it, for a test that needs the cores.
+#[track_caller]
+pub fn heavy_scenario(test: impl AsyncFnOnce(&Scenario) -> Result<()>) {
+    let _turns = run(async { Ok(TURNS.acquire_many(parallel().saturating_sub(2).into()).await?) });
+    private_scenario(test);
 }
 
 /// The same as [`scenario`] on the second bed, which has real providers.

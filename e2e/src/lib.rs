@@ -60,7 +60,9 @@ mod step;
 pub mod upgrade;
 pub mod wait;
 
-pub use harness::{private_scenario, provider_scenario, provider_scenario_for_each, run, scenario, scenario_for_each};
+pub use harness::{
+    heavy_scenario, private_scenario, provider_scenario, provider_scenario_for_each, run, scenario, scenario_for_each,
+};
 pub use plane::{Bed, Providers};
 pub use scenario::Scenario;
 pub use stage::{Case, Stage};

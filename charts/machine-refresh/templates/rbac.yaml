@@ -18,8 +18,8 @@ metadata:
 {{- $toClusterAPI := dict "cluster.x-k8s.io/aggregate-to-manager" "true" }}
 {{ include "machine-refresh.role" (dict "root" . "suffix" "-health-checks" "rules" "health-checks" "labels" $toClusterAPI) }}
 ---
-{{- $toRemediators := dict "refresh.cluster.x-k8s.io/aggregate-to-remediators" "true" }}
-{{ include "machine-refresh.role" (dict "root" . "suffix" "-reboots" "rules" "reboots" "labels" $toRemediators) }}
+{{- /* Not gathered into the next role: if both were deleted together, Kubernetes would make that one again. */}}
+{{ include "machine-refresh.grant" (dict "root" . "suffix" "-reboots" "rules" "reboots" "namespace" .Values.watchNamespace) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -30,6 +30,6 @@ metadata:
 aggregationRule:
   clusterRoleSelectors:
     - matchLabels:
-        {{- toYaml $toRemediators | nindent 8 }}
+        refresh.cluster.x-k8s.io/aggregate-to-remediators: "true"
 ---
 {{ include "machine-refresh.binding" (dict "root" . "suffix" "-remediators" "kind" "ClusterRole" "namespace" .Values.watchNamespace) }}

@@ -35,8 +35,8 @@ pub const ALL: &[Role] = &[
     ),
     Role(
         "reboots",
-        "The controller has it in every namespace that it looks after, through the role `machine-refresh-remediators`. That \
-         one gathers every ClusterRole with the label `refresh.cluster.x-k8s.io/aggregate-to-remediators: \"true\"`.",
+        "The controller has it in every namespace that it looks after. So it has `machine-refresh-remediators`, which \
+         gathers every ClusterRole with the label `refresh.cluster.x-k8s.io/aggregate-to-remediators: \"true\"`.",
         &[REBOOTS],
     ),
     Role("leader-election", "The controller has it in its own namespace.", &[LEADER_ELECTION]),

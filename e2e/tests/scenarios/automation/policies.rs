@@ -25,7 +25,8 @@ fn the_schema_takes_what_people_type_and_rejects_the_rest_with_a_remedy() {
         let window = json!({"schedule": "@Daily", "duration": "4 hours"});
         set_policy(s, "good", json!({"budget": {"perPool": "10 %"}, "windows": [window]})).await?;
         let stored = set_policy(s, "empty", json!({})).await?;
-        assert_eq!(stored["spec"], json!({}), "a stored default would override the fleet's setting");
+        let no_settings = json!({"brakes": {}, "budget": {}, "deadNode": {}, "drain": {}});
+        assert_eq!(stored["spec"], no_settings, "a stored default would override the fleet's setting");
 
         for (spec, remedy) in [
             (json!({"provisionTimeout": "20"}), "90s, 1h30m or 30d"),

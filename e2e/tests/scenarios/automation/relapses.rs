@@ -59,7 +59,9 @@ fn repairs_slow_down_and_say_so_when_new_machines_fall_sick_or_never_boot() {
         }
         s.refresh_reaches(old, "Succeeded").await?;
         let new = pool.new_machine().await?;
-        s.cloud.set_health(&new, SICK)?;
+        if fault == "falls sick" {
+            s.cloud.set_health(&new, SICK)?;
+        }
 
         waits_on(s, &new, "RepairsSlowed").await?;
         s.condition_reaches(MACHINE_DEPLOYMENT, "md-0", "RepairsSlowed").await?;

@@ -62,6 +62,22 @@ fn the_role_for_control_planes_reaches_the_machines_of_vsphere_in_both_its_modes
 }
 
 #[test]
+fn a_role_with_our_label_lets_the_controller_ask_another_remediator() {
+    scenario(async |s| {
+        let deployment = install_chart(s, &format!("watchNamespace={}", s.namespace())).await?;
+        let action = format!("create {}.{}", SIM_CONFIG.plural, SIM_CONFIG.group());
+        assert!(!may(s, &deployment, &action).await?);
+        let rule = json!({"apiGroups": [SIM_CONFIG.group()], "resources": [SIM_CONFIG.plural], "verbs": ["create"]});
+        let labels = json!({"refresh.cluster.x-k8s.io/aggregate-to-remediators": "true"});
+        let metadata = json!({"name": s.namespace(), "labels": labels});
+        s.api.create(json!({"kind": "ClusterRole", "metadata": metadata, "rules": [rule]})).await?;
+        until("it may", async || may(s, &deployment, &action).await).await?;
+        assert!(!may(s, &deployment, &format!("{action} --namespace default")).await?);
+        s.api.delete(CLUSTER_ROLE, s.namespace()).await
+    });
+}
+
+#[test]
 fn the_view_role_follows_a_refresh_and_only_the_edit_role_asks_for_one() {
     scenario(async |s| {
         let pool = s.pool_of(1).await?;

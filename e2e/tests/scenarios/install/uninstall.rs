@@ -49,6 +49,7 @@ fn the_steps_by_hand_release_a_pool_on_either_side_of_the_point_of_no_return() {
             .run(&format!("hack/by-hand/release-pool {pool} {spare}; hack/by-hand/release-pool {}", retiring.name))
             .await?;
         clean_node(&retiring, &s.node_of(&stranded.replacement).await?).await?;
+        clean_node(&surging, &s.node_of(&surging.originals[0]).await?).await?;
         stranded.has_ended_safely().await?;
 
         shell.run(&format!("hack/by-hand/release-pool {pool}")).await?;

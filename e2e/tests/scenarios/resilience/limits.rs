@@ -59,7 +59,7 @@ fn clusters_that_send_without_end_are_unreachable_within_256_mib_while_another_i
 /// A bed of its own, since it changes a CRD.
 #[test]
 fn endless_nodes_text_for_a_list_and_huge_records_each_get_a_short_message_within_256_mib() {
-    private_scenario(async |s| {
+    bed::heavy_scenario(async |s| {
         let pool = s.pool_of(1).await?;
         let (old, relay) = (&pool.originals[0], &pool.cluster.relay);
         store_huge_records(s, old).await?;

@@ -85,7 +85,9 @@ fn no_pod_is_forced_out_on_a_provider_that_nobody_vouches_for() {
         let (reason, message) = safety(&record);
         assert!(reason == "NotFenced" && message.contains("add SimMachine to deadNode.alsoFence"), "{message}");
         let writes = pool.cluster.relay.writes();
-        assert!(!writes.iter().any(|write| write.verb == "delete" || write.name == node), "{writes:?}");
+        // The Node's status gets only its lifecycle conditions.
+        let mut writes_to_spec = writes.iter().filter(|write| write.subresource != "status");
+        assert!(!writes_to_spec.any(|write| write.verb == "delete" || write.name == node), "{writes:?}");
         Ok(())
     });
 }

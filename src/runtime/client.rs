@@ -6,13 +6,17 @@ use std::time::Duration;
 use http::header::{CONNECTION, HeaderValue, RETRY_AFTER, USER_AGENT};
 use http::{Method, Request, Response};
 use http_body_util::{BodyExt, Full};
+use hyper_timeout::TimeoutConnector;
+use hyper_util::client::legacy::Builder;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
-use kube::client::{Body, DynBody};
+use kube::client::{Body, ConfigExt, DynBody};
 use kube::core::Status;
 use kube::{Client, Config};
 use tokio::sync::Mutex;
-use tower::{BoxError, ServiceExt, service_fn};
+use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn};
 
 use super::limits::{self, Reply};
 use super::quota::MemoryQuota;
@@ -32,7 +36,7 @@ pub fn new(mut config: Config, quota: Option<MemoryQuota>) -> kube::Result<Clien
     config.default_retry = false;
     config.connect_timeout = Some(CONNECT_TIMEOUT);
     config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
-    let (namespace, inner) = (config.default_namespace.clone(), Client::try_from(config)?);
+    let (namespace, inner) = (config.default_namespace.clone(), connect(config)?);
     let large_list = Arc::new(Mutex::new(()));
     let service = service_fn(move |request| {
         let (client, quota, large_list) = (inner.clone(), quota.clone(), large_list.clone());
@@ -45,6 +49,23 @@ pub fn new(mut config: Config, quota: Option<MemoryQuota>) -> kube::Result<Clien
         }
     });
     Ok(Client::new(service.and_then(keep_retry_after), namespace))
+}
+
+/// kube leaves Nagle's algorithm on, with which each new connection stalls for 40 ms or more. It has no setting for
+/// that, so its parts are put together here. A proxy needs parts that it does not export.
+fn connect(config: Config) -> kube::Result<Client> {
+    if config.proxy_url.is_some() {
+        return Client::try_from(config);
+    }
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp)?);
+    connector.set_connect_timeout(config.connect_timeout);
+    let http = Builder::new(TokioExecutor::new()).pool_timer(TokioTimer::new()).build::<_, Body>(connector);
+    let layers = ServiceBuilder::new().layer(config.base_uri_layer()).option_layer(config.auth_layer()?);
+    let service = layers.layer(config.extra_headers_layer()?).map_err(BoxError::from).service(http);
+    Ok(Client::new(service, config.default_namespace))
 }
 
 /// A page that is too large is asked for again with fewer objects. Other lists that large are read one at a time.

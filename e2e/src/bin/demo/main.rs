@@ -101,6 +101,12 @@ async fn print_things_to_try(s: &Scenario, pool: &Pool) -> Result<()> {
     let folder_of =
         |program: std::path::PathBuf| program.parent().map(|dir| dir.display().to_string()).unwrap_or_default();
     let machine = pool.settles_at(3).await?.remove(0);
+    // Nobody plays the database's operator any more, and the stock health check would get ahead of a user's own.
+    for (api, kind) in [(&pool.cluster.workload, DISRUPTION_BUDGET), (&s.api, HEALTH_CHECK)] {
+        for object in api.list(kind).await? {
+            api.delete(kind, object.name()).await?;
+        }
+    }
     println!(
         "
 The cluster stays up until Ctrl-C. In another terminal:

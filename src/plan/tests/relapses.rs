@@ -56,6 +56,7 @@ fn a_new_template_or_a_request_by_name_ends_the_wait() {
     };
     for change in [new_template, |world| world.flag("new-2")] {
         let mut world = slowed();
+        assert_eq!(world.start_of("new-2"), "RepairsSlowed");
         change(&mut world);
         assert_eq!(world.start_of("new-2"), "Detach");
     }

@@ -106,6 +106,8 @@ pub struct Vacancy {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Pods {
+    /// It has none, so our drain has nothing to do.
+    Absent,
     Moving,
     Moved,
     Returning,

@@ -53,7 +53,7 @@ safeguards! {
     // A MachinePool.
     "capacity is lost": MissingMachines 3_000_000_021;
     // From here on they need workloads.
-    "a sole replica goes down": WorkloadLiveRead 17294, SoleReplicas 259, DepartingNodes 105494;
+    "a sole replica goes down": WorkloadLiveRead 18029, SoleReplicas 259, DepartingNodes 105494;
     "a Machine goes before its pods run elsewhere": OwnDrain 149;
     "local data is lost": LocalVolumes 269;
     "a protected pod is evicted": ProtectedPods 319;

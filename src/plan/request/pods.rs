@@ -26,7 +26,7 @@ pub fn note(ctx: &Context, machine: &Machine, ledger: &mut Ledger) {
         let is_empty =
             view.node(node).is_some_and(|it| !it.unschedulable) && !view.pods_on(node).any(|it| it.is_workload());
         if machine.is_deleting() && machine.is_marked_as_flagged() && is_empty {
-            ledger.pods = Some(Pods::Moved);
+            ledger.pods.get_or_insert(Pods::Absent);
         }
     }
     if !machine.is_deleting() && !machine.is_marked() && (read.is_some() || !machine.node_marked) {
@@ -34,7 +34,9 @@ pub fn note(ctx: &Context, machine: &Machine, ledger: &mut Ledger) {
         let is_recent = |since: Timestamp| !ctx.is_over(since, ctx.provision_timeout());
         let ended = ledger.outages.values_mut().filter(|outage| outage.since.is_some_and(is_recent));
         ended.for_each(|outage| outage.end(ctx.now));
-        ledger.pods = None;
+        // Once Cluster API has drained the Node, nothing shows whether it had any.
+        let is_empty = read.is_some_and(|(view, node)| !view.pods_on(node).any(|pod| pod.is_workload()));
+        ledger.pods = (is_empty && ctx.is_being_replaced(machine) && ctx.drains(machine)).then_some(Pods::Absent);
     }
 }
 

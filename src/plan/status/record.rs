@@ -214,7 +214,7 @@ impl Steps<'_> {
         let (machine, is_deleted) =
             (self.machine, matches!(self.progress.stage, Stage::Retiring { .. } | Stage::Ended(Outcome::Succeeded)));
         let (truth, mut note) = match (self.progress.stage, self.ledger.pods) {
-            (stage, Some(Pods::Moved)) if is_deleted || stage == Stage::Draining => {
+            (stage, Some(Pods::Moved | Pods::Absent)) if is_deleted || stage == Stage::Draining => {
                 holds(Reason::WorkloadsMoved, format!("No pod is left to move off Machine {machine}."))
             }
             _ if is_deleted || self.strategy == Some(Strategy::DeleteFirst) => (

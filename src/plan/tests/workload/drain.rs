@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::fixture::{Cases, Cluster, RETIRES, merged, named, owned_by, ready};
 use crate::api::keys::{self, capi, kubernetes};
 use crate::api::refresh::Phase;
+use crate::plan::Next;
 use crate::plan::tests::fixture::conditions;
 use crate::view::workload::{DaemonSet, DrainRule, Service};
 
@@ -349,4 +350,19 @@ fn pods_with_copies_elsewhere_move_while_the_new_nodes_daemons_start_but_the_del
         move_all(c);
     };
     cases.check("all have moved", all_moved, "NewNodeNotReady");
+}
+
+#[test]
+fn a_node_that_had_no_pod_counts_as_moved_also_if_cluster_api_cordons_it_before_we_look_again() {
+    let mut cluster = Cluster::with_pool_of(2);
+    cluster.surge(&["md-0"]);
+    cluster.land_marks();
+    while !cluster.world.machine("md-0")["metadata"]["deletionTimestamp"].is_string() {
+        let Next::Step(step) = cluster.plan().next else { panic!("it is not deleted") };
+        cluster.world.take(&step);
+    }
+    cluster.node("md-0", json!({"spec": {"unschedulable": true}}));
+    cluster.pass(5);
+    cluster.land_marks();
+    assert!(cluster.status().conditions.iter().any(|it| it.reason == "WorkloadsMoved"));
 }

@@ -153,8 +153,11 @@ impl<'a> Running<'a> {
     }
 
     fn await_record(&self) -> Result<(), Note> {
-        let is_late = after(self.stored.since, self.stored.timeout) <= self.ctx.now;
-        await_record(self.ctx, self.refreshes, self.refresh, self.machine.name(), is_late)
+        let Self { ctx, stored: Attempt { target, since, timeout, .. }, .. } = *self;
+        // Neither a rollout nor the pool's deletion ends while the Machine exists.
+        let is_rolled = !ctx.is_on_delete() && ctx.newest_set().is_some_and(|set| set.meta.name != target.set);
+        let is_late = after(*since, *timeout) <= ctx.now || is_rolled || ctx.pool_is_deleting();
+        await_record(ctx, self.refreshes, self.refresh, self.machine.name(), is_late)
     }
 
     /// Set if the API server has kept failing this step on the Machine during the attempt.

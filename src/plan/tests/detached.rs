@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::fixture::{SECOND, World, conditions};
 use crate::api::keys::{self, capi};
+use crate::plan::{Next, Report, Step, Subject};
 use crate::view::Kind;
 
 fn on_delete(world: &mut World) {
@@ -186,4 +187,22 @@ fn under_on_delete_it_does_not_return_to_an_empty_place_that_its_set_may_lose() 
     world.edit(Kind::MachineSet, "md", json!({"status": conditions(&[("ScalingUp", "True")])}));
     assert_eq!(world.run(), ["note the rollback in the attempt on Machine md-0"]);
     assert_eq!(world.reason_of("md-0"), "CannotGoBack");
+}
+
+#[test]
+fn a_record_that_cannot_be_stored_keeps_its_deleted_machine_only_until_the_owner_waits() {
+    let delete_pool: fn(&mut World) = |world| {
+        world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"deletionTimestamp": world.now}}));
+    };
+    for owner_acts in [World::roll_out, delete_pool] {
+        let mut world = World::detached();
+        world.add_spare("spare", true);
+        while world.take_step().unwrap() != "delete Machine md-0" {}
+        let write = world.plan("md").reports.into_iter().find(|it| matches!(it, Report::UpdateRecord { .. }));
+        world.fleet.note_write(&Subject::pool("ns", "md"), &write.unwrap(), Some("denied.".into()));
+        let lets_go = |world: &mut World| matches!(world.plan("md").next, Next::Step(Step::RemoveFinalizer { .. }));
+        assert!(!lets_go(&mut world), "the marks are the only proof of how it went");
+        owner_acts(&mut world);
+        assert!(lets_go(&mut world));
+    }
 }

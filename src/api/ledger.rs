@@ -42,6 +42,8 @@ pub struct Ledger {
     pub sick_young: Option<SickYoung>,
     /// `None` until the Machine has been seen.
     pub binding: Option<Binding>,
+    /// The id of a request on the pool that has this name, and meant an earlier Machine by it.
+    pub earlier_pool_request: Option<String>,
     /// Attempts that have been used up.
     pub failures: u32,
     pub last_failure: Option<Note>,

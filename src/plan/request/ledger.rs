@@ -11,6 +11,7 @@ use crate::api::marks::{Retirement, SetBy};
 use crate::api::reason::Reason;
 use crate::api::refresh::{MachineRefreshSpec, Phase, Trigger};
 use crate::plan::input::{Context, Started, is_in_flight};
+use crate::text::digest;
 use crate::view::{Machine, MachineRefresh};
 
 pub fn open(ctx: &Context, machine: &Machine, asks: Asks) -> (MachineRefreshSpec, Ledger) {
@@ -114,6 +115,8 @@ fn reopen_for_another_machine<'a>(ctx: &Context, machine: &'a Arc<Machine>, refr
     if wanted && !machine.is_deleting() && may_reopen(ctx, refresh) && refresh.confirm(ctx) {
         refresh.machine = Some(machine);
         reopen(ctx, machine, asks, refresh);
+        let naming = ctx.snapshot.pool_refresh.as_ref().filter(|it| it.spec.machines.contains(machine.name()));
+        refresh.ledger.earlier_pool_request = naming.map(|it| digest(&it.spec.value));
     }
 }
 
@@ -134,6 +137,13 @@ fn update_asks(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machin
         return;
     }
     let mut asks = asks::standing(ctx, pool_annotation, machine, &refresh.ledger.asks);
+    if let PoolAnnotation::Standing { trigger, id, .. } = pool_annotation
+        && refresh.ledger.earlier_pool_request.as_ref() == Some(id)
+    {
+        asks.remove(trigger);
+    } else if !matches!(pool_annotation, PoolAnnotation::Unread) {
+        refresh.ledger.earlier_pool_request = None;
+    }
     if repairs::stands(ctx, machine, &refresh.ledger) {
         asks.insert(Trigger::HealthCheck, String::new());
     }
@@ -282,7 +292,7 @@ fn reopen(ctx: &Context, machine: &Machine, mut asks: Asks, refresh: &mut Refres
         asks.insert(Trigger::Direct, String::new());
     }
     let (spec, ledger) = open(ctx, machine, asks);
-    refresh.ledger = ledger;
+    refresh.ledger = Ledger { earlier_pool_request: refresh.ledger.earlier_pool_request.take(), ..ledger };
     let before = &refresh.record.spec;
     refresh.reopen = Some(match refresh.record.retry {
         true => MachineRefreshSpec { reason: before.reason.clone().or(spec.reason), cancel: None, ..before.clone() },

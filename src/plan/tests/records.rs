@@ -110,3 +110,24 @@ fn a_providers_changing_words_rewrite_the_record_and_not_the_machine() {
     assert_eq!(world.next_condition(Kind::Machine), None);
     assert!(world.posted_on("md-0").unwrap().message.starts_with("The new Machine spare"));
 }
+
+#[test]
+fn a_request_on_the_pool_does_not_pass_to_a_later_machine_of_the_same_name() {
+    for value in ["all", "md-0"] {
+        let mut world = World::with_pool_of(1);
+        world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, value);
+        assert_eq!(world.settle("md").queue, ["md-0"]);
+        world.edit(Kind::Machine, "md-0", json!({"metadata": {"uid": "later"}}));
+        assert_eq!(world.reason_of("md-0"), "DeletedByOthers");
+
+        for _ in 0..2 {
+            world.fail_health_check("md-0");
+            assert_eq!(world.settle("md").queue, ["md-0"]);
+            world.set_ready("md-0", true);
+            world.delete(Kind::Remediation, "md-0");
+            assert_eq!(world.reason_of("md-0"), "Recovered", "{value}");
+        }
+        world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "true");
+        assert_eq!(world.settle("md").queue, ["md-0"]);
+    }
+}

@@ -93,7 +93,7 @@ pub fn warning(ctx: &Context, old: &Machine) -> Option<Note> {
 /// `None` unless the old Machine is sick.
 fn overdue_at(ctx: &Context, old: &Machine, node: &Node) -> Option<Timestamp> {
     let started = ctx.started(old.name()).filter(|_| ctx.is_sick(old))?;
-    let last = ctx.deadline(started.since, started.timeout).max(node.ready.since);
+    let last = ctx.deadline_since_resume(started.since, started.timeout).max(node.ready.since);
     Some(ctx.deadline(node.ready.since, TIME_FOR_A_REPAIR).min(last))
 }
 

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::fixture::{Cases, Cluster, RETIRES, merged, named, owned_by, ready};
+use crate::view::Kind;
 use crate::view::workload::{DaemonSet, Node};
 
 const WAITS: &str = "NewNodeNotReady";
@@ -137,4 +138,20 @@ fn a_sick_machine_is_replaced_with_a_warning_by_a_node_that_is_ready_and_fails_o
         cluster.pass(3);
         assert_eq!(cluster.outcome(), in_the_end);
     }
+}
+
+#[test]
+fn a_pause_of_the_cluster_does_not_use_up_the_time_that_a_repairs_node_has() {
+    let mut cluster = surged(3);
+    agents(&mut cluster, &["spare"], gone());
+    cluster.world.fail_health_check("md-0");
+    cluster.pass(24 * 3600);
+    let since_now = |kind, status| json!({"type": kind, "status": status, "lastTransitionTime": cluster.world.now});
+    let (resumed, ready) =
+        ([since_now("Paused", "False"), since_now("RemoteConnectionProbe", "True")], since_now("Ready", "True"));
+    cluster.world.edit(Kind::Cluster, "prod", json!({"status": {"conditions": resumed}}));
+    cluster.node("spare", json!({"status": {"conditions": [ready]}}));
+    cluster.land_marks();
+    cluster.pass(60);
+    assert_eq!(cluster.outcome(), WAITS);
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::future::{join_all, try_join_all};
 use futures::try_join;
 
-use super::Io;
+use super::{Io, REPORTS_PER_PASS};
 use crate::api::claim::Target;
 use crate::api::pool::PoolKind;
 use crate::api::reboot::Reboot;
@@ -14,6 +14,9 @@ use crate::api::refresh::Trigger;
 use crate::error::Error;
 use crate::plan::{Scope, Snapshot};
 use crate::view::{InfrastructureMachine, Kind, Machine, MachineRefresh, Object, Reference, Remediator};
+
+/// Of how many missing Machines one read asks what has become of them. A pass stores no more endings than this.
+const MAX_MISSING: usize = REPORTS_PER_PASS;
 
 type Infrastructure = BTreeMap<String, Result<InfrastructureMachine, String>>;
 
@@ -44,7 +47,7 @@ pub async fn read(io: &impl Io, cached: &Snapshot, is_watched: bool) -> Result<S
             let sets = (kind == PoolKind::MachineDeployment).then(|| Read::SetsOf(pool.clone()));
             let reads =
                 [cluster, is_watched.then(|| get(kind.into(), name)), sets, Some(Read::MachinesOf(pool.clone()))];
-            let missing = missing_machines(cached, pool);
+            let missing = BTreeSet::from_iter(missing_machines(cached, pool).into_iter().take(MAX_MISSING));
             let (orphans, found, infrastructure, ()) = try_join!(
                 all(io, cached, missing.iter().map(|name| get(Kind::Machine, name))),
                 all(io, cached, reads.into_iter().flatten()),
@@ -54,7 +57,8 @@ pub async fn read(io: &impl Io, cached: &Snapshot, is_watched: bool) -> Result<S
             found.for_each(|object| live.absorb(object));
             live.sets.retain(|_, set| set.pool == *pool);
             live.machines.retain(|_, machine| machine.pool() == Some(pool));
-            let is_complete = missing_machines(&live, pool).is_subset(&missing)
+            live.unread_machines = &missing_machines(&live, pool) - &missing;
+            let is_complete = (live.unread_machines.is_empty() || missing.len() == MAX_MISSING)
                 && in_flight(&live).is_subset(&in_flight(cached))
                 && in_attempts(&live).all(|(name, _)| infrastructure.contains_key(name));
             let is_orphan = |it: &Object| matches!(it, Object::Machine(it) if it.pool() != Some(pool));

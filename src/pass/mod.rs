@@ -29,6 +29,9 @@ use crate::fleet::{Change, Fleet};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
 use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, Machine, Object, Reference, Remediator};
 
+/// After this many reports the pass decides again, so that a step never waits behind a long queue's records.
+const REPORTS_PER_PASS: usize = 16;
+
 /// All that a pass needs from outside the process.
 pub trait Io {
     fn now(&self) -> Timestamp;

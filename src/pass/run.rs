@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use tracing::{Instrument, debug, error, info, info_span, warn};
 
 use super::backoff::Failure;
-use super::{Io, State, live, lock};
+use super::{Io, REPORTS_PER_PASS, State, live, lock};
 use crate::api::strategy::Strategy;
 use crate::error::Error;
 use crate::fleet::Change;
@@ -17,8 +17,6 @@ use crate::metrics::METRICS;
 use crate::plan::{Next, Report, Snapshot, Step, Subject, Written};
 use crate::view::{ControlPlaneVersions, Kind, Object, Reference};
 
-/// After this many reports the pass decides again, so that a step never waits behind a long queue's records.
-const REPORTS_PER_PASS: usize = 16;
 /// After a write or a conflict a watch event usually starts the next pass. This is for when none comes.
 const RECHECK_AFTER: Duration = Duration::from_secs(1);
 const RETRY_PANIC_AFTER: Duration = Duration::from_secs(10);

@@ -7,13 +7,14 @@ use jiff::{SignedDuration, Timestamp};
 use kube::core::Status;
 
 use super::{Io, Read, live};
+use crate::api::keys;
 use crate::api::reboot::Reboot;
 use crate::error::Error;
 use crate::plan::tests::fixture::{SECOND, World};
-use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
+use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction, decide_and_report};
 use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, Machine, Object, Reference, Remediator};
 
-/// A server on which a request for one Machine takes a minute, and from which `md-0` has vanished.
+/// A server on which a request for one Machine takes a minute, and from which all but `md-1` have vanished.
 struct Server {
     pool: Snapshot,
     now: Cell<Timestamp>,
@@ -84,6 +85,22 @@ fn a_live_read_is_no_fresher_than_its_list_of_machines() {
     assert_eq!(first.read_live_at, None);
     let second = block_on(live::read(&server, &first, true)).unwrap();
     assert_eq!(second.read_live_at, server.listed_at.get());
+}
+
+#[test]
+fn a_read_asks_for_few_of_many_vanished_machines_and_only_their_refreshes_end() {
+    let mut world = World::with_pool_of(100);
+    world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "all");
+    let pool = world.settle("md").snapshot;
+    let server = Server { pool: pool.clone(), now: world.now.into(), listed_at: None.into() };
+    let first = block_on(live::read(&server, &pool, true)).unwrap();
+    let Snapshot { machines, unread_machines, read_live_at, .. } = block_on(live::read(&server, &first, true)).unwrap();
+    assert_eq!(server.now().duration_since(world.now), SignedDuration::from_mins(16));
+
+    let live = Snapshot { machines, unread_machines, read_live_at, grant: Some(Default::default()), ..pool };
+    let plan = decide_and_report(&live, &world.fleet.settings, server.now());
+    let is_ending = |it: &&Report| matches!(it, Report::UpdateRecord { ledger, .. } if !ledger.is_open());
+    assert_eq!(plan.reports.iter().filter(is_ending).count(), 16);
 }
 
 #[test]

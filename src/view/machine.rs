@@ -227,7 +227,12 @@ impl Machine {
 
     /// Whether its Node may be gone for a while, because we have asked for that.
     pub fn is_rebooting(&self) -> bool {
-        self.reboot.as_ref().is_some_and(|reboot| reboot.ending.is_none()) && !self.is_deleting()
+        self.awaits_its_reboot() && !self.is_deleting()
+    }
+
+    /// Also if the remediator has had it deleted, until we have noted that.
+    pub fn awaits_its_reboot(&self) -> bool {
+        self.reboot.as_ref().is_some_and(|reboot| reboot.ending.is_none())
     }
 
     pub fn is_deleting(&self) -> bool {

@@ -36,7 +36,7 @@ pub fn in_flight<'a>(
             (Some(Retirement::SpareFor(flagged)), _) => {
                 add(flagged, machine.deleting_since.or(machine.is_set_aside().then_some(machine.meta.created)))
             }
-            (None, None) if machine.is_rebooting() => add(machine.name(), None),
+            (None, None) if machine.awaits_its_reboot() => add(machine.name(), machine.deleting_since),
             (None, None) => {}
             (_, Some(Err(_))) => add(machine.name(), Some(machine.meta.created)),
             (_, Some(Ok(attempt))) if !machine.is_deleting() => {

@@ -43,6 +43,8 @@ pub struct Snapshot {
     pub machine_pool: Option<Arc<MachinePool>>,
     pub sets: BTreeMap<String, Arc<MachineSet>>,
     pub machines: BTreeMap<String, Arc<Machine>>,
+    /// The flagged Machines that a live read did not find in the pool, and has not asked for by name.
+    pub unread_machines: BTreeSet<String>,
     /// By the name of a control-plane Machine with an attempt: its infrastructure machine, or why the API server does not
     /// give us that. Only a live read has them.
     pub infrastructure: BTreeMap<String, Result<InfrastructureMachine, String>>,
@@ -178,7 +180,7 @@ impl Snapshot {
     pub fn retiring(&self) -> impl Iterator<Item = Object> {
         self.machines
             .values()
-            .filter(|m| m.retirement.is_some() || m.attempt.is_some() || m.is_rebooting())
+            .filter(|m| m.retirement.is_some() || m.attempt.is_some() || m.awaits_its_reboot())
             .cloned()
             .map(Object::Machine)
     }

@@ -41,6 +41,7 @@ fn outcome(ctx: &Context, refresh: &mut Refresh) -> Option<(Outcome, Note)> {
         let (outcome, why) = match refresh.ledger.vacancy {
             _ if target.is_some() || ctx.cluster_is_paused() => None,
             Some(_) => vacancy::outcome(ctx, refresh),
+            None if ctx.snapshot.unread_machines.contains(refresh.record.machine()) => None,
             None => refresh.confirm(ctx).then(|| absence(ctx, refresh)),
         }?;
         return Some((outcome, if refresh.ledger.kept && outcome == Outcome::Succeeded { kept(refresh) } else { why }));

@@ -166,14 +166,13 @@ impl Rebooting<'_> {
         let Self { ctx, machine, reboot, refresh, .. } = *self;
         // A create that we gave up on may still land.
         let landed_by = after(ctx.deadline(reboot.asking_at, TO_ASK), CACHED_WITHIN);
-        let may_land = landed_by > ctx.now && !ctx.settings.releasing;
         decision.alarms.push(landed_by);
         if !reboot.is_dismissed {
             decision.reads.pool_live = true;
             if matches!(self.remediator, Some(Ok(Remediator::Unknown))) {
                 return self.read_again(decision);
             }
-            let is_done = self.remediator.is_some() && !may_land;
+            let is_done = self.remediator.is_some() && landed_by <= ctx.now;
             return self
                 .dismissal()
                 .or_else(|| is_done.then(|| self.store(Reboot { is_dismissed: true, ..reboot.clone() })));

@@ -177,3 +177,25 @@ fn a_host_that_goes_down_just_after_it_seemed_cured_still_gets_its_time_to_boot(
     world.pass(MINUTE * 10);
     assert!(world.run().contains(&ASKS.to_owned()));
 }
+
+#[test]
+fn a_machine_that_the_remediator_has_deleted_keeps_its_share_of_the_budgets() {
+    let mut world = rebooting();
+    world.policy(json!({"budget": {"perCluster": 1}}));
+    world.add_pool("other", vec!["other-0".into()]);
+    world.start_deleting("md-0");
+    world.flag("other-0");
+    world.settle("other");
+    assert!(matches!(world.plan("other").next, Next::Wait));
+}
+
+#[test]
+fn a_release_waits_for_a_request_that_may_yet_land() {
+    let mut world = rebooting();
+    world.fleet.settings.releasing = true;
+    world.run();
+    assert!(world.has("md-0", keys::REBOOT));
+    world.pass(MINUTE);
+    world.run();
+    assert!(!world.has("md-0", keys::REBOOT));
+}

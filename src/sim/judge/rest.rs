@@ -235,7 +235,8 @@ impl World {
 
     /// Whether we have deleted it, and its set would make a Machine without it. `DeleteFirst` has no room for one.
     fn holds_a_place(&self, pool: &MachineDeployment, machine: &Machine) -> bool {
-        let Some(set) = machine.set().and_then(|set| self.api.sets.get(set)) else { return false };
+        let set = machine.set().and_then(|set| self.api.sets.get(set));
+        let Some(set) = set.filter(|set| set.pause != SetBy::Others) else { return false };
         let is_short =
             self.api.machines_in(&set.meta.name).filter(|it| !it.is_deleting()).count() < set.replicas as usize;
         let has_room = !self.judge.goes_first.contains(machine.name())

@@ -6,7 +6,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use kube::runtime::watcher::{self, Event};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -64,6 +64,10 @@ impl WorkloadCache<'_> {
             });
             let lists = stream::iter(Vec::from_iter(lists)).buffer_unordered(CONCURRENT_LISTS).try_collect::<Vec<_>>();
             let lists = timeout_at(deadline, lists).await.or(Err(Exceeded::ListTime(LIST_TIME)))??;
+            if lists.iter().any(|(query, _)| self.lists.contains_key(query)) {
+                // The events of our own writes have come meanwhile.
+                self.changed().now_or_never().transpose()?;
+            }
             for (query, list) in lists {
                 // A watch that has kept up goes on, which saves the request for another.
                 if self.lists.get(&query).is_none_or(|known| !known.has_same_objects(&list)) {

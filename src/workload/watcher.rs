@@ -22,8 +22,10 @@ use crate::plan::{Access, Subject, WatchList};
 use crate::runtime::api::Api;
 use crate::runtime::quota::MemoryQuota;
 
-/// How often the Secret and the lists that have no watch are read again, and refused writes are tried again.
+/// How often the lists that have no watch are read again, and refused writes are tried again.
 const RESYNC_EVERY: Duration = Duration::from_secs(10);
+/// How long credentials that work are used before their Secret is read again.
+const TRUST_SECRET_FOR: Duration = Duration::from_secs(300);
 /// After a cluster has passed a limit, its watches must stay within the limits this long before it counts as reachable.
 /// Otherwise one whose lists are sound and whose watches are not would be reachable for a moment at each try.
 const WATCH_TRIAL: Duration = Duration::from_secs(10);
@@ -56,6 +58,8 @@ struct Sent {
     /// What each refused write does, and the error unless it is optional.
     refused: Vec<(String, Option<String>)>,
     evictions: Vec<WorkloadWrite>,
+    /// Whether one was forbidden, which other credentials may mend.
+    is_forbidden: bool,
     /// It outlasts a resync, or each would change the status.
     eviction_error: Option<String>,
 }
@@ -124,12 +128,15 @@ impl WorkloadWatcher {
             }
         }
         let mut resync_at = Instant::now() + RESYNC_EVERY;
-        let mut sent = Sent::default();
+        let (mut sent, mut secret_read_at) = (Sent::default(), Instant::now());
         loop {
             let is_resync = resync_at <= Instant::now();
             if is_resync {
-                if self.read_secret().await.as_ref() != Ok(credentials) {
-                    return Ok(());
+                if sent.is_forbidden || secret_read_at.elapsed() >= TRUST_SECRET_FOR {
+                    if self.read_secret().await.as_ref() != Ok(credentials) {
+                        return Ok(());
+                    }
+                    secret_read_at = Instant::now();
                 }
                 resync_at = Instant::now() + RESYNC_EVERY;
                 sent = Sent { eviction_error: sent.eviction_error, ..Sent::default() };
@@ -197,6 +204,7 @@ impl Sent {
                     debug!(what, %error, "The object has changed")
                 }
                 Err(error @ (Error::Answered(_) | Error::LeaseExpired)) if error.code() != Some(401) => {
+                    self.is_forbidden |= error.code() == Some(403);
                     if eviction.is_some() {
                         debug!(what, %error, "An eviction was refused, and is tried again");
                         self.eviction_error = Some(format!("Cannot {what}: {error}"));

@@ -6,8 +6,8 @@ use futures::future::try_join_all;
 
 /// Waits until three seconds pass with no request, and shows that it stays so.
 async fn falls_silent(s: &Scenario) -> Result<()> {
-    // While a Node is looked at, these two are read again on a timer: the controller may not watch them.
-    let is_timed = |request: &Request| request.is_read() && (request.is_for(SECRET) || request.is_for(DRAIN_RULE));
+    // While a Node is looked at, this is read again on a timer: the controller may not watch it.
+    let is_timed = |request: &Request| request.is_read() && request.is_for(DRAIN_RULE);
     let counts = |request: &Request| request.verb != "watch" && !is_timed(request);
     let last = || s.proxy.requests().into_iter().rfind(counts).context("no request");
     until("the controller is silent", async || Ok(last()?.at.elapsed() > secs(3))).await?;

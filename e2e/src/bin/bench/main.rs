@@ -44,6 +44,14 @@ struct Options {
     #[arg(long, value_name = "COUNT", default_value_t = 100, value_parser = count::<1, 500>)]
     pools: usize,
 
+    /// How many Nodes the large workload cluster has
+    #[arg(long, value_name = "COUNT", default_value_t = 5000, value_parser = count::<1, 5000>)]
+    nodes: usize,
+
+    /// How many pods it has
+    #[arg(long, value_name = "COUNT", default_value_t = 30_000, value_parser = count::<1, 150_000>)]
+    pods: usize,
+
     /// Where to draw the rows with pods, as SVG
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
@@ -65,6 +73,8 @@ enum Row {
     Pods,
     /// The same pool with VMs of two minutes and pods of 20 s
     SlowPods,
+    /// One refresh with no pods, with pods to move, and in a large workload cluster
+    WorkloadSize,
     /// Incidents that Cluster API mends by itself, with the controller and without it
     Incidents,
     /// Start-up time and peak memory, beside the Cluster API manager
@@ -73,6 +83,8 @@ enum Row {
     Reaction,
     /// The requests for a pool that is flagged whole
     Queue,
+    /// The requests when all Machines of such a pool vanish
+    Vanished,
     /// The CPU time of one refresh beside many ended records, and in a large pool
     Surroundings,
     /// Memory and file descriptors with many open records
@@ -119,12 +131,16 @@ async fn main() -> Result<()> {
 async fn static_rows(options: &Options) -> Result<Option<Fleet>> {
     let wants_any = |rows: &[Row]| rows.iter().any(|&row| options.wants(row));
     let on_one_fleet = [Row::Memory, Row::Reaction, Row::Campaign, Row::Idle];
-    if !wants_any(&on_one_fleet) && !wants_any(&[Row::Queue, Row::Surroundings, Row::OpenRecords, Row::Plugin]) {
+    let on_their_own = [Row::Queue, Row::Vanished, Row::Surroundings, Row::OpenRecords, Row::Plugin];
+    if !wants_any(&on_one_fleet) && !wants_any(&on_their_own) {
         return Ok(None);
     }
     let mould = fleet::Mould::take().await?;
     if options.wants(Row::Queue) {
         fleet::queue::measure(&mould, &options.queued, options.repeats_or(10)).await?;
+    }
+    if options.wants(Row::Vanished) {
+        fleet::vanished::measure(&mould, &options.queued).await?;
     }
     if options.wants(Row::Surroundings) {
         fleet::surroundings::measure(&mould, options.repeats_or(10)).await?;
@@ -175,6 +191,9 @@ async fn live_rows(options: &Options) -> Result<()> {
         if let Some(path) = &options.plot {
             std::fs::write(path, plot::bars(&groups))?;
         }
+    }
+    if options.wants(Row::WorkloadSize) {
+        live::workload_size::measure(options.nodes, options.pods, options.repeats_or(3)).await?;
     }
     if options.wants(Row::Incidents) {
         live::incidents::measure(options.repeats_or(3)).await?;

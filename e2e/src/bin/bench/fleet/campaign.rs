@@ -8,13 +8,12 @@ use std::collections::BTreeSet;
 use bed::prelude::*;
 use http::Method;
 
-use super::{Fleet, WITHOUT_WORKLOADS, write_each};
+use super::{Fleet, GATE, WITHOUT_WORKLOADS, write_each};
 use crate::figures::Table;
 use crate::program::{cpu_time, peak_memory, stop_controller};
 use crate::requests;
 
 const NAME: &str = "benchmark";
-const GATE: &str = "gate.refresh.cluster.x-k8s.io/benchmark";
 const WAITS_FOR: Duration = secs(30);
 
 pub fn table() -> Table<7> {

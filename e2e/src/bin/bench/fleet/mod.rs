@@ -10,6 +10,7 @@ pub mod queue;
 pub mod reaction;
 mod stand_in;
 pub mod surroundings;
+pub mod vanished;
 
 use std::fs;
 
@@ -27,6 +28,7 @@ pub const POOLS_PER_CLUSTER: usize = 5;
 const MACHINES_PER_POOL: usize = 10;
 const MACHINES_PER_CLUSTER: usize = POOLS_PER_CLUSTER * MACHINES_PER_POOL;
 const WRITERS: usize = 8;
+const GATE: &str = "gate.refresh.cluster.x-k8s.io/benchmark";
 
 /// For the rows that refresh Machines: a static Cluster has no workload cluster to check.
 const WITHOUT_WORKLOADS: &[&str] = &["--workload-access=false"];
@@ -110,6 +112,6 @@ impl Fleet {
 }
 
 /// Makes a write for each item, several at a time.
-async fn write_each<T>(items: impl IntoIterator<Item = T>, write: impl AsyncFn(T) -> Result<()>) -> Result<()> {
+pub async fn write_each<T>(items: impl IntoIterator<Item = T>, write: impl AsyncFn(T) -> Result<()>) -> Result<()> {
     stream::iter(items).map(|item| write(item)).buffer_unordered(WRITERS).try_collect().await
 }

@@ -6,6 +6,7 @@ pub mod one_pool;
 pub mod pool_with_pods;
 mod script;
 pub mod uneven_pool;
+pub mod workload_size;
 
 use bed::prelude::*;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::workload::WorkloadCluster;
 use crate::view::Object;
 
-/// Fields that repeat others, or that change with every write.
+/// Fields that repeat others, or that change with every write. They are shown only if no other has changed.
 const LEFT_OUT: [&str; 10] =
     ["meta.", "conditions", "message", "since", "time", "index", "generation", "binding", "settings", "format"];
 const EMPTY: [&str; 7] = ["None", "false", "Nobody", "Unknown", "", "[]", "{}"];
@@ -15,10 +15,14 @@ pub fn changes(before: Option<&Object>, after: &Object) -> String {
     let (old, meta) = (before.map(fields).unwrap_or_default(), after.meta());
     let is_news = |(path, values): &(String, Vec<String>)| {
         let is_set = || values.iter().any(|value| !EMPTY.contains(&value.as_str()));
-        !LEFT_OUT.iter().any(|word| path.contains(word)) && old.get(path).map_or_else(is_set, |old| old != values)
+        old.get(path).map_or_else(is_set, |old| old != values)
             || (values == &["None"] && old.keys().any(|inner| inner.starts_with(&format!("{path}."))))
     };
-    let news = fields(after).into_iter().filter(is_news).map(|(path, values)| format!(" {path}={}", values.join(",")));
+    let news = Vec::from_iter(fields(after).into_iter().filter(is_news));
+    let is_plain = |path: &String| !LEFT_OUT.iter().any(|word| path.contains(word));
+    let has_plain = news.iter().any(|(path, _)| is_plain(path));
+    let shown = news.iter().filter(|(path, _)| is_plain(path) || !(has_plain || path.contains("meta.")));
+    let news = shown.map(|(path, values)| format!(" {path}={}", values.join(",")));
     format!(
         "{} v{}{}:{}",
         meta.name,

@@ -181,7 +181,12 @@ impl World {
         let says_so = self.install.is_releasing || conditions.any(|it| it.condition.status == Truth::True);
         let lacks_spare =
             machine.is_deleting() && self.api.machines_of(&pool.meta.name).any(|it| !it.is_deleting() && !it.is_well());
-        machine.is_in_control_plane() && says_so && (self.is_blocked(&pool.meta.name) || lacks_spare)
+        let has_data = |it: &Arc<Machine>| {
+            self.judge.histories[&pool.meta.name].spares.contains(it.name())
+                && self.is_true_of_workloads(Reason::LocalVolume, it) == Some(true)
+        };
+        let spare_stays = self.api.machines_of(&pool.meta.name).any(has_data);
+        machine.is_in_control_plane() && says_so && (self.is_blocked(&pool.meta.name) || lacks_spare || spare_stays)
     }
 
     /// Whether a refresh can be at rest for this reason. `None` if that is as in any other pool.
@@ -258,7 +263,10 @@ impl World {
     /// Machine that is being deleted keeps its pods for lack of a usable spare, which is a stop for capacity.
     pub(super) fn is_up_to_its_control_plane(&self, machine: &Machine) -> bool {
         let pool = machine.pool().unwrap();
-        let stands_still = |it: &Arc<Machine>| it.may_be_draining() && (self.providers[pool].drains_hang || it.paused);
+        let stands_still = |it: &Arc<Machine>| {
+            (it.may_be_draining() && (self.providers[pool].drains_hang || it.paused))
+                || self.is_guarded_for_its_data(it)
+        };
         match self.api.machines_of(pool).find(|it| it.is_held) {
             // It remediates nothing during a drain, whoever asks.
             _ if self.api.machines_of(pool).any(stands_still) => true,

@@ -11,7 +11,7 @@ use crate::sim::faults::LONGEST_DELAY;
 use crate::sim::pools::pool_refresh_of;
 use crate::sim::setup::Limits;
 use crate::sim::{DAY, Reached, Sender, World, is_ready, millis, name_of, revision};
-use crate::view::{Machine, MachineDeployment, MachineRefresh, NodeLoss};
+use crate::view::{Machine, MachineDeployment, MachineRefresh, MachineSet, NodeLoss};
 
 impl World {
     pub(super) fn judge_delete(&mut self, machine: &Machine, sender: Sender) {
@@ -166,10 +166,18 @@ impl World {
         let set = self.api.sets.get(&attempt.target.set);
         let has_failed = attempt.target.dropped.as_ref().is_some_and(|dropped| dropped.failed);
         // The owner's change takes a while to reach the set, and our cache.
-        let began = self.started_at(machine.name()) - 2 * LONGEST_DELAY;
-        let was_scaled_down = self.judge.histories[&pool.meta.name].scaled_down_at.is_some_and(|at| at >= began);
-        let was_deleted = self.judge.histories[&pool.meta.name].revived.contains(machine.name());
-        set.is_none_or(|set| set.revision < revision(pool)) || (has_failed && (was_scaled_down || was_deleted))
+        let history = &self.judge.histories[&pool.meta.name];
+        let began = self.started_at(machine.name()).min(history.detached_since) - 2 * LONGEST_DELAY;
+        let was_scaled_down = history.scaled_down_at.is_some_and(|at| at >= began);
+        let was_deleted = history.revived.contains(machine.name());
+        // It is a spare itself, and the set is full without it.
+        let is_full = |set: &Arc<MachineSet>| {
+            self.api.machines_in(&set.meta.name).filter(|it| !it.is_deleting()).count() >= set.replicas as usize
+        };
+        let is_unneeded = history.spares.contains(machine.name()) && set.is_some_and(is_full);
+        set.is_none_or(|set| set.revision < revision(pool))
+            || is_unneeded
+            || (has_failed && (was_scaled_down || was_deleted))
     }
 
     /// Whether it is out of its set for good, and its owner would remove it too. `OnDelete` removes no Machine.

@@ -104,6 +104,8 @@ pub struct Judge {
     cleared: BTreeMap<String, Sender>,
     /// The Machines for which a user has created or retried a record.
     pub asked_by_hand: BTreeSet<String>,
+    /// Those whose record was still open at a retry, which then asks for nothing.
+    retried_early: BTreeSet<String>,
     /// The Machines whose record a user has deleted.
     dismissed: BTreeSet<String>,
     /// By Machine: the version at which a user deleted the only record of its attempt. Until someone asks again.
@@ -166,6 +168,8 @@ pub struct PoolHistory {
     changed_at: u64,
     /// When its owner last scaled it down.
     scaled_down_at: Option<Millis>,
+    /// Since when it has had a detached Machine without a break. They can pass the lack of a place on to each other.
+    detached_since: Millis,
     /// Where the live read behind the last lowering began.
     lowered_from: u64,
     /// The version at which we last deleted a spare.
@@ -276,9 +280,11 @@ impl World {
                     self.begin_race(Race::LateCreation, pool);
                 }
             }
-            // A scale-down reaches the Machines of a paused set only now.
+            // A scale-down reaches the set of a paused pool, or the Machines of a paused set, only now.
             (Some(Object::MachineSet(old)), Some(Object::MachineSet(new)))
-                if old.pause != new.pause && self.api.machines_in(&new.meta.name).count() > new.replicas as usize =>
+                if (new.replicas < old.replicas && old.surge.is_none())
+                    || (old.pause != new.pause
+                        && self.api.machines_in(&new.meta.name).count() > new.replicas as usize) =>
             {
                 self.history(&new.pool).scaled_down_at = Some(self.clock.now);
             }
@@ -340,12 +346,19 @@ impl World {
         let has_ended = |it: &MachineRefresh| it.status.phase.is_some_and(Phase::has_ended);
         let opens = !has_ended(new) && !matches!(old, Some(Object::MachineRefresh(old)) if !has_ended(old));
         if let Some(vm) = self.vms.get(new.machine()).filter(|_| opens) {
+            // A record that starts over for a later Machine of that name forgets the earlier one's replacement.
+            self.judge.replaced.retain(|_, old| {
+                old != new.machine()
+                    || vm.made_at == 0
+                    || self.judge.vm_of_record.get(&new.meta.name) == Some(&vm.serial)
+            });
             // Our cache may still have had an earlier Machine of that name.
             let is_known = vm.made_at == 0 || vm.made_at + LONGEST_DELAY < self.clock.now;
             self.judge.vm_of_record.insert(new.meta.name.clone(), if is_known { vm.serial } else { 0 });
         }
         if new.retry {
             self.judge.asked_by_hand.insert(new.machine().to_owned());
+            self.judge.retried_early.extend((!has_ended(new)).then(|| new.machine().to_owned()));
         }
         if new.spec.strategy == Some(StrategyChoice::DeleteFirst) {
             self.judge.goes_first.insert(new.machine().to_owned());

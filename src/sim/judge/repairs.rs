@@ -52,7 +52,8 @@ impl World {
         let host = &self.vms[machine.name()].host;
         let is_awaited = host.is_booting && !host.has_given_up && self.clock.now < host.asked_at + REBOOT_TIMEOUT;
         let is_left_to_us = !self.deeds.iter().any(|deed| BY_PEOPLE.contains(&deed.act));
-        if is_awaited && is_left_to_us && !self.keeps_relapsing(machine) {
+        let was_deleted = self.judge.histories[machine.pool().unwrap()].revived.contains(machine.name());
+        if is_awaited && is_left_to_us && !was_deleted && !self.keeps_relapsing(machine) {
             self.broke("a host is destroyed while it boots", machine.name().to_owned());
         }
     }

@@ -53,7 +53,11 @@ impl World {
         let Some(name) = record.pool() else { return false };
         let cluster = cluster_of(name);
         let Some(pool) = self.api.pools.get(name) else {
-            let is_true = |it: &Machine| reason == Reason::Draining || (reason == Reason::PoolPaused && it.paused);
+            let is_true = |it: &Machine| {
+                reason == Reason::Draining
+                    || (reason == Reason::PoolPaused && it.paused)
+                    || (reason == Reason::FreeingPods && !self.api.is_in_contact(cluster))
+            };
             return self.api.is_paused(cluster)
                 || self.api.machines.get(record.machine()).is_some_and(|it| is_true(it));
         };
@@ -103,7 +107,7 @@ impl World {
             Reason::PoolPaused => self.is_paused_by_others(pool) || machines().any(|machine| machine.paused),
             Reason::PoolDeleting => pool.meta.deleting || self.api.clusters[cluster].meta.deleting,
             Reason::PoolHeld => {
-                others().any(|it| matches!(it.status.phase, Some(Phase::Failed | Phase::RollingBack)))
+                others().any(|it| matches!(it.status.phase, Some(Phase::Failed | Phase::RollingBack | Phase::Retiring)))
                     && self.judge.failed_under.values().any(|template| *template == pool.template)
             }
             // Only someone who insists on `Surge` waits for a quiet pool.
@@ -123,8 +127,13 @@ impl World {
             Reason::CannotGoBack => {
                 let is_stopped = self.is_paused_by_others(pool) || !self.api.is_in_contact(cluster) || sick > 0;
                 let is_kept = self.api.machines.get(record.machine()).is_some_and(|it| self.stays_outside(it));
-                let has_cause =
-                    is_kept || is_short || is_stopped || machines().any(|it| it.paused) || self.has_workloads;
+                let is_gated = machine.and_then(|it| self.is_true_of_holds(Reason::GateClosed, it)) == Some(true);
+                let has_cause = is_kept
+                    || is_gated
+                    || is_short
+                    || is_stopped
+                    || machines().any(|it| it.paused)
+                    || self.has_workloads;
                 has_cause && self.api.machines.get(record.machine()).is_some_and(|it| self.cannot_go_back(pool, it))
             }
             Reason::Draining | Reason::RemovingSpare => machines().any(|machine| machine.is_deleting()),
@@ -161,7 +170,11 @@ impl World {
             let ending = it.status.conditions.last();
             it.machine() == machine.name() && ending.is_some_and(|it| it.reason == Reason::AlreadyRequested.as_str())
         };
-        let is_wanted = |pool| self.is_flagged(pool, machine) && !self.api.records.values().any(is_refused);
+        let is_wanted = |pool| {
+            self.is_flagged(pool, machine)
+                && !self.judge.retried_early.contains(machine.name())
+                && !self.api.records.values().any(is_refused)
+        };
         pool.is_some_and(|pool| pool.on_delete && self.cannot_go_back(pool, machine) && !is_wanted(pool))
     }
 
@@ -204,14 +217,17 @@ impl World {
         let may_be_first = |it: &Machine| it.is_deleting() || self.has_attempts(name) || awaits_set(it);
         let may_be_marked =
             |it: &Machine| it.is_deleting() || self.is_rightly_set_aside(it) || (is_revived(it) && awaits_set(it));
+        let keeps_a_place = |it: &Machine| {
+            (awaits_set(it) || (pool.on_delete && self.providers[name].blocked)) && self.has_attempts(name)
+        };
         let is_clean = pool.pause != SetBy::Us
             && self.api.sets_of(name).all(|set| set.surge.is_none() && !set.is_voided && set.pause != SetBy::Us)
-            && machines().all(|it| !it.has_our_finalizer() || (awaits_set(it) && self.has_attempts(name)))
+            && machines().all(|it| !it.has_our_finalizer() || keeps_a_place(it) || self.is_rightly_set_aside(it))
             && machines().all(|it| !it.is_marked() || may_be_marked(it))
             && machines().all(|it| !it.is_surplus || it.is_marked() || may_be_first(it));
         require(is_clean || pool.pause == SetBy::Others, "a mark is left", || format!("in {name}"))?;
 
-        let in_the_way = machines().find(|it| self.holds_a_place(pool, it));
+        let in_the_way = machines().find(|it| self.holds_a_place(pool, it) && !keeps_a_place(it));
         require(in_the_way.is_none(), "a drain of ours holds up its pool", || format!("in {name}"))?;
 
         let provider = &self.providers[name];
@@ -220,7 +236,7 @@ impl World {
             machine.is_deleting() && (is_refused || (self.has_workloads && !self.api.is_in_contact(&pool.cluster)))
         };
         let is_hindered = is_stuck
-            || machines().any(|it| cannot_drain(it))
+            || machines().any(|it| cannot_drain(it) || self.is_guarded_for_its_data(it))
             || provider.blocked
             || provider.drains_hang
             || self.is_paused_by_others(pool);
@@ -231,6 +247,14 @@ impl World {
             "the owner's count is missed",
             || format!("{name} has {} Machines for {} replicas", machines().count(), pool.replicas),
         )
+    }
+
+    /// Whether it has been deleted after a reboot, and its drain waits for a local volume.
+    pub(super) fn is_guarded_for_its_data(&self, machine: &Machine) -> bool {
+        machine.is_deleting()
+            && machine.has_guard
+            && machine.reboot.is_some()
+            && self.is_true_of_workloads(Reason::LocalVolume, machine) == Some(true)
     }
 
     /// Whether we have deleted it, and its set would make a Machine without it. `DeleteFirst` has no room for one.
@@ -251,8 +275,7 @@ impl World {
         }
         self.reboot_at_rest(machine)?;
         if machine.is_deleting() {
-            let has_data =
-                machine.reboot.is_some() && self.is_true_of_workloads(Reason::LocalVolume, machine) == Some(true);
+            let has_data = self.is_guarded_for_its_data(machine);
             // A control plane's hold is judged with its attempt, and the guard goes right after it.
             let is_held_up =
                 machine.has_guard && !machine.is_held && self.api.is_in_contact(&machine.cluster) && !has_data;

@@ -74,7 +74,7 @@ impl World {
         }
     }
 
-    /// For a reboot that has ended. What follows is a start of its own, or a guarded delete.
+    /// As for a reboot that has ended. What follows is a start of its own, or a guarded delete.
     pub(super) fn forget_start(&mut self, machine: Option<&str>) {
         machine.and_then(|it| self.judge.starts.get_mut(it)).into_iter().for_each(|start| start.counts = false);
     }

@@ -55,6 +55,10 @@ impl World {
                 self.judge_scale(&set, *replicas, surge.is_some() && *replicas > set.replicas, sender);
             }
             Step::Detach { machine, .. } if !machine.is_deleting() => self.judge_detach(machine, sender),
+            // Someone else has deleted it, and that asks no budget.
+            Step::Detach { machine, .. } if machine.retirement.is_none() && machine.attempt.is_none() => {
+                self.forget_start(Some(name))
+            }
             Step::Amend { claim, .. } => self.note_failures(name, &claim.targets),
             Step::AmendAttempt { machine, attempt } => {
                 self.note_failures(machine.pool().unwrap(), std::slice::from_ref(&attempt.target));
@@ -114,14 +118,17 @@ impl World {
             self.broke("a paused Cluster is touched", format!("{name} is detached"));
         }
         if !self.api.machines_of(pool).any(|it| it.is_detached() && !it.may_be_draining()) {
+            self.history(pool).detached_since = self.started_at(name);
             // An earlier attempt's spare may still wait for its set to delete it.
             let spares = &self.judge.histories[pool].spares;
             let is_new = |it: &&Arc<Machine>| {
                 self.vms[it.name()].serial >= sender.read_from || (it.is_surplus && spares.contains(it.name()))
             };
             let new = Vec::from_iter(self.api.machines_of(pool).filter(is_new).map(|it| it.name().to_owned()));
+            let staying = self.api.machines_of(pool).filter(|it| !it.is_deleting()).count();
+            let has_surplus = self.api.pools.get(pool).is_some_and(|it| staying > it.replicas as usize);
             // The last detached Machine may have been deleted only after our read.
-            if self.race_began(Race::LateLoss, pool) <= sender.read_from {
+            if self.race_began(Race::LateLoss, pool) <= sender.read_from && !has_surplus {
                 self.history(pool).spares.clear();
             }
             self.history(pool).spares.extend(new);

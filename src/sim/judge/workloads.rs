@@ -123,10 +123,11 @@ impl Deletion<'_> {
 }
 
 impl World {
-    /// For a spare that is not needed, or a Machine that is down.
+    /// For a spare that is not needed, or a Machine that is down. No pod holds up a control plane's member that is.
     pub(super) fn judge_data(&mut self, spare: &Machine, sender: Sender) {
         if self.has_workloads {
-            self.apply_rules(&[LOSES_DATA, EVICTS_PROTECTED], spare, sender);
+            let rules = if spare.fault().is_some() { &[LOSES_DATA][..] } else { &[LOSES_DATA, EVICTS_PROTECTED] };
+            self.apply_rules(rules, spare, sender);
         }
     }
 
@@ -229,9 +230,12 @@ impl World {
             policy => policy == BlockedDrains::Wait,
         };
         Some(match reason {
-            // An invalid policy cannot give up data.
+            // An invalid policy cannot give up data, and none governs a control plane that is not watched.
             Reason::LocalVolume => {
-                (self.limits.policy.local_volumes == LocalVolumes::Block || self.limits.starts_nothing())
+                let is_ungoverned = machine.is_in_control_plane() && !self.install.watches_control_planes;
+                (self.limits.policy.local_volumes == LocalVolumes::Block
+                    || self.limits.starts_nothing()
+                    || is_ungoverned)
                     && it.has_local_data()
             }
             Reason::VolumeStranded => it.pods().any(|pod| it.is_stranded(pod)),
@@ -251,6 +255,7 @@ impl World {
             let is_in_use = |it: &Arc<Machine>| {
                 let successor = Some(Retirement::ReplacedBy(name.clone()));
                 it.is_deleting()
+                    || it.is_marked()
                     || self.is_rightly_set_aside(it)
                     || self.api.machines_of(it.pool().unwrap()).any(|it| it.is_held || it.is_guarded())
                     || self.has_attempts(it.pool().unwrap())

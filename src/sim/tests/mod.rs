@@ -32,10 +32,11 @@ fn no_schedule_breaks_a_promise() {
         return assert!(schedule::run(seed, None, false).judge.broken.is_none(), "seed {seed} breaks a promise");
     }
     let (first, count) = (number("SIM_FIRST").unwrap_or(0), number("SIM_COUNT").unwrap_or(SCHEDULES));
-    schedule::seeds_of_run(first, count).into_iter().for_each(check_seeds);
+    let faults = Vec::from_iter(schedule::seeds_of_run(first, count).into_iter().filter_map(fault_in));
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
-fn check_seeds(seeds: Range<u64>) {
+fn fault_in(seeds: Range<u64>) -> Option<String> {
     let (first, count, kind) = (seeds.start, seeds.end - seeds.start, schedule::kind_of(seeds.start));
     let started = Instant::now();
     let (coverage, failures) = schedule::run_all(seeds);
@@ -53,12 +54,13 @@ fn check_seeds(seeds: Range<u64>) {
             println!("{} times, {rule}:", seeds.len());
             seeds.iter().take(SEEDS_SHOWN).for_each(|(seed, detail)| println!("  seed {seed}: {detail}"));
         }
-        panic!("seed {seed} breaks a promise. To see it again: hack/simulate --replay {seed}");
+        return Some(format!("Seed {seed} breaks a promise. To see it again: hack/simulate --replay {seed}"));
     }
-    assert_eq!(coverage::excesses(&coverage, count), [], "these races are excused too often");
-    if count >= SCHEDULES_FOR_COVERAGE {
-        assert_eq!(coverage::gaps(kind, &coverage), [], "the schedules never reach these");
+    let (excesses, gaps) = (coverage::excesses(&coverage, count), coverage::gaps(kind, &coverage));
+    if !excesses.is_empty() {
+        return Some(format!("{kind}: these races are excused too often: {excesses:?}"));
     }
+    (count >= SCHEDULES_FOR_COVERAGE && !gaps.is_empty()).then(|| format!("{kind}: the schedules never reach {gaps:?}"))
 }
 
 #[test]

@@ -137,6 +137,9 @@ pub struct SickYoung {
     pub created: Timestamp,
     /// The digest of its pool's template.
     pub template: String,
+    /// How many earlier Machines of this name, and so of this record, fell sick young before it.
+    #[serde(default)]
+    pub namesakes: u8,
 }
 
 /// How often the Machine has recovered after a spare was made for it.

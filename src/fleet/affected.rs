@@ -144,7 +144,8 @@ fn terms(policy: &Object) -> impl PartialEq {
 /// What the other pools of its Cluster read of a Machine.
 fn health(machine: &Machine) -> impl PartialEq {
     let is_leaving = machine.readable_attempt().map(|attempt| attempt.target.dropped.is_none());
-    (machine.is_deleting(), is_leaving, machine.node.is_some(), machine.is_sick(), machine.health_check, &machine.zone)
+    let deletion = (machine.is_deleting(), machine.is_guarded());
+    (deletion, is_leaving, machine.node.is_some(), machine.is_sick(), machine.health_check, &machine.zone)
 }
 
 fn policies_of(namespace: &str) -> Subject {

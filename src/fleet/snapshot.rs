@@ -140,8 +140,10 @@ impl Store {
         let is_booting_spare = |name: &str| {
             let machine = self.machines.get(namespace, name).filter(|machine| machine.health_check != Truth::True);
             machine.and_then(|machine| Some((machine, machine.pool()?))).is_some_and(|(machine, pool)| {
-                // Once its attempt has failed, nothing of ours gives up on a spare, so the check has to.
-                let goes_on = |it: &&Arc<Machine>| it.readable_attempt().is_some_and(|it| it.target.dropped.is_none());
+                // Once its attempt has failed or has no way back, nothing of ours gives up on a spare, so the check has to.
+                let goes_on = |it: &&Arc<Machine>| {
+                    !it.is_deleting() && it.readable_attempt().is_some_and(|it| it.target.dropped.is_none())
+                };
                 let baseline = || oldest_baseline(self.machines.children(namespace, pool).filter(goes_on));
                 self.deployments.get(namespace, pool).is_some_and(|pool| pool.has_spare(name))
                     || (machine.node.is_none() && is_new_to(baseline(), machine))

@@ -28,12 +28,12 @@ pub fn at_risk(old: &NodeToDrain) -> Vec<Note> {
         .filter(|claim| !old.view.pods_on(old.node.name()).any(|pod| claim.is_deleted_with(pod)))
         .map(|claim| format!("{}/{}", claim.namespace, claim.name));
     let claims: BTreeSet<String> = in_use.chain(tied).collect();
+    // No policy governs a Machine whose pool we cannot read.
+    let or_discard = old.ctx.pool.map(|_| format!(", or set localVolumes: Discard in {}", old.ctx.policy_name()));
+    let (node, or_discard) = (old.node.name(), or_discard.unwrap_or_default());
     let note = |claim| {
         Reason::LocalVolume.note(format!(
-            "The data of PersistentVolumeClaim {claim} is on Node {} itself, and would be lost. Move it, or set \
-             localVolumes: Discard in {}.",
-            old.node.name(),
-            old.ctx.policy_name()
+            "The data of PersistentVolumeClaim {claim} is on Node {node} itself, and would be lost. Move it{or_discard}."
         ))
     };
     claims.into_iter().map(note).collect()

@@ -56,7 +56,7 @@ pub use self::disruption_budgets::warnings as budget_warnings;
 pub use self::drain::of_spare as spare_drain;
 pub use self::local_volumes::at_risk as data_at_risk;
 pub use self::machines_missing::before_a_start as machines_missing;
-pub use self::new_node::warning as new_node_warning;
+pub use self::new_node::{warning as new_node_warning, warns_at as new_node_warns_at};
 pub use self::paused::on_machine_or_set as paused_machine;
 pub use self::pods_fit::warnings as fit_warnings;
 pub use self::policy::paused as policy_paused;
@@ -145,7 +145,7 @@ const BEFORE_THE_DELETE: &[Gate] = &[
     gate!(All, live_read::check),
 ];
 
-/// A reboot makes no VM and loses no data, so few gates have a say.
+/// A reboot loses no data, so few gates have a say. It costs a VM if its remediator gives up by deleting the Machine.
 const BEFORE_A_REBOOT: &[Gate] = &[
     gate!(All, cluster_paused::check),
     gate!(All, policy::check),
@@ -154,6 +154,7 @@ const BEFORE_A_REBOOT: &[Gate] = &[
     gate!(All, paused::machine),
     gate!(All, outage::check),
     gate!(All, health_check::check),
+    gate!(All, slowdown::check),
     gate!(All, cooldown::settling),
     gate!(All, earlier_reboot::check),
 ];

@@ -19,7 +19,7 @@ pub const RULE: &str = "The new Node is as good as the pool's others.";
 /// Parts of the keys of taints that no Node is meant to keep.
 const START_UP_TAINTS: &[&str] = &["node.kubernetes.io/", "uninitialized", "not-ready", "startup"];
 /// With only the old Node to compare with, a shared fault may be the very reason for the refresh. The new Node then
-/// has this long to get over it.
+/// has this long to get over it. So has one that is Ready only as a repair's attempt ends.
 const TIME_TO_DO_BETTER: SignedDuration = SignedDuration::from_secs(30);
 
 /// A sick Machine waits no longer than this for a Node that is Ready, or than its attempt lasts.
@@ -73,7 +73,8 @@ fn verdict(candidate @ Candidate { ctx, machine: old, .. }: &Candidate, counts: 
     let until = match overdue_at(ctx, old, node) {
         _ if lack.kind == Kind::Shared && has_peers() => return Verdict::Pass,
         _ if lack.kind == Kind::Shared => ctx.deadline(node.ready.since, TIME_TO_DO_BETTER),
-        Some(time) if time <= ctx.now => after(ctx.settings.started_at.map_or(time, |it| it.max(time)), TIME_TO_WARN),
+        Some(time) if time <= ctx.now => after(ctx.settings.started_at.map_or(time, |it| it.max(time)), TIME_TO_WARN)
+            .max(ctx.deadline(node.ready.since, TIME_TO_DO_BETTER)),
         until => return Verdict::timed(note(&lack.text), Timeout::Spare).until(until),
     };
     if until > ctx.now { Verdict::wait_until(Some(until), note(&lack.text)) } else { Verdict::Pass }
@@ -88,6 +89,11 @@ pub fn warning(ctx: &Context, old: &Machine) -> Option<Note> {
     let message =
         format!("{} Machine {} is sick, and is replaced all the same.", in_words(spare, &lack.text), old.name());
     Some(Reason::NewNodeUnproven.note(message))
+}
+
+/// From when [`warning`] may have something to say.
+pub fn warns_at(ctx: &Context, old: &Machine) -> Option<Timestamp> {
+    overdue_at(ctx, old, ready_node(ctx.workload()?, ctx.spares.assigned_to(old.name())?)?)
 }
 
 /// `None` unless the old Machine is sick.

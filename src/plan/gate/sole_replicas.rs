@@ -2,14 +2,21 @@
 
 use super::{Candidate, Timeout, Verdict};
 use crate::api::reason::Reason;
+use crate::plan::input::TO_FIND_NODE;
 use crate::plan::workload::{NodeToDrain, Work, sole_replicas};
 use crate::text::listed;
 use crate::view::Kind;
 
 pub const RULE: &str = "A Deployment whose ready pods are all on the Node has a second copy.";
 
-pub fn check(candidate: &Candidate) -> Verdict {
-    candidate.node().as_ref().map_or(Verdict::Pass, objection)
+pub fn check(candidate @ Candidate { ctx, .. }: &Candidate) -> Verdict {
+    let Some(old) = candidate.node() else { return Verdict::Pass };
+    let found_by = ctx.deadline_while_running(old.machine.meta.created, TO_FIND_NODE);
+    if ctx.census.has_unnamed && found_by.is_none_or(|time| time > ctx.now) {
+        let why = "Waits for Cluster API to find the Nodes of the other Machines that leave.";
+        return Verdict::wait_until(found_by, Reason::PreparingDrain.note(why));
+    }
+    objection(&old)
 }
 
 pub fn objection(old @ NodeToDrain { ctx, .. }: &NodeToDrain) -> Verdict {

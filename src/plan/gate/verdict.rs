@@ -351,7 +351,8 @@ pub fn first_objection<'a>(gates: impl Iterator<Item = &'a Gate>, candidate: &Ca
     {
         let mut reasons = Vec::from_iter(findings.iter().map(|note| note.reason));
         objections.for_each(|later| reasons.extend(later.findings().iter().map(|note| note.reason)));
-        let more = reasons.len() - 1;
+        // Whether a pod fits is known only if all Nodes happen to have been read.
+        let more = reasons.iter().filter(|it| **it == why.reason || **it != Reason::PodDoesNotFit).count() - 1;
         if more > 0 {
             why.message +=
                 &format!(" `kubectl refresh machine {} --dry-run` lists {more} more.", candidate.machine.name());

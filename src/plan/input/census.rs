@@ -13,6 +13,8 @@ pub struct Census {
     pub zones: BTreeMap<Option<String>, NodeCount>,
     /// The Nodes whose Machines are being deleted, or are about to be.
     pub leaving: BTreeSet<String>,
+    /// Whether a move has made one of those Machines forget its Node.
+    pub has_unnamed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -43,6 +45,7 @@ impl Census {
             let is_retired = machine.is_deleting() || matches!(machine.retirement, Some(Retirement::SpareFor(_)));
             if is_retired || targets.any(|target| target.dropped.is_none()) {
                 self.leaving.extend(machine.node.clone());
+                self.has_unnamed |= machine.node.is_none() && own.is_some_and(|it| it.uid != machine.meta.uid);
             }
             // A new Machine is left out even if it has an attempt of its own. Otherwise the start of that attempt could
             // trip the brake, and its end would lift the brake again.

@@ -9,7 +9,7 @@ use crate::api::reason::Reason;
 use crate::view::{Machine, NodeLoss};
 
 /// After a move or a restore, a Machine names no Node until Cluster API has found that again.
-const TO_FIND_NODE: SignedDuration = SignedDuration::from_mins(1);
+pub const TO_FIND_NODE: SignedDuration = SignedDuration::from_mins(1);
 
 impl Context<'_> {
     /// Whether its Node fails, or a health check asks for it. Another check may find it well all the same.

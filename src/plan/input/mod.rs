@@ -12,6 +12,7 @@ mod stored;
 
 pub use self::census::Census;
 pub use self::context::{Context, Started, after};
+pub use self::health::TO_FIND_NODE;
 pub use self::in_flight::{LONG_DRAIN, in_flight};
 pub use self::settings::Settings;
 pub use self::snapshot::{Access, CheckLoad, FailedStep, Grant, Scope, Snapshot, StepId, Subject, Written};

@@ -13,6 +13,7 @@ use crate::api::claim::{Claim, Dropped};
 use crate::api::condition::whole_seconds;
 use crate::api::ledger::Ledger;
 use crate::api::marks::Retirement;
+use crate::api::reason::Reason;
 use crate::view::{Machine, MachineSet};
 
 #[derive(Default)]
@@ -123,7 +124,8 @@ impl<'a> Spares<'a> {
         let new = ctx.machines().filter(|it| !it.is_deleting() && !it.is_set_aside());
         let new = new.filter(|machine| !baseline.existing.contains(machine.name()));
         let (placed, mut free): (Vec<_>, Vec<_>) = new.partition(has_a_place);
-        free.sort_by_key(|spare| (Reverse(spare.is_well()), spare.is_marked(), spare.meta.created));
+        let is_rejected = |spare: &Machine| detached.iter().any(|(_, (its, _))| its.target.rejects(spare.name()));
+        free.sort_by_key(|spare| (Reverse(spare.is_well()), spare.is_marked(), is_rejected(spare), spare.meta.created));
 
         // A Machine that is being deleted keeps its place for as long as its set counts it.
         let has_left = |name: &&String| ctx.in_pool(name).is_none_or(|it| it.may_be_draining() && it.is_detached());
@@ -143,6 +145,15 @@ impl<'a> Spares<'a> {
         }
 
         let mut best: Vec<_> = free.into_iter().skip(vacancies).take(waiting.len()).collect();
+        // A Machine that stays after a cancel keeps no spare from one that is to go.
+        if best.len() < waiting.len() {
+            let is_cancelled =
+                |it: &Machine| Some(ctx.target(it.name())?.dropped.as_ref()?.why.reason == Reason::Cancelled);
+            let stays = |it: &Machine| is_cancelled(it) == Some(true) && ctx.outlasts_a_cancel(it);
+            if !waiting.iter().all(|it| stays(it)) {
+                waiting.retain(|it| !stays(it));
+            }
+        }
         // In the order of their making, so that a slow spare stays with one attempt and uses up that one's time.
         best.sort_by_key(|spare| spare.meta.created);
         spares.assigned.extend(pair(ctx, &waiting, best));
@@ -172,7 +183,7 @@ impl<'a> Spares<'a> {
     fn find_place(
         &self,
         ctx: &Context<'a>,
-        Attempt { target, .. }: &'a Attempt,
+        Attempt { target, baseline, .. }: &'a Attempt,
         why: &Dropped,
         free: &mut Vec<&'a Arc<Machine>>,
         vacancies: usize,
@@ -194,14 +205,23 @@ impl<'a> Spares<'a> {
         if ctx.size_of(&target.set) + returning < set.replicas as usize {
             return Place::Free(set);
         }
-        let is_at_fault =
-            |spare: &Machine| why.spare.as_deref() == Some(spare.name()) || spare.is_spare_for(&target.machine);
         let in_set = free.iter().enumerate().filter(|(_, spare)| spare.set() == Some(&target.set));
-        // One that another rollback has marked is the last choice, or the two would take it from each other for ever.
-        match in_set.max_by_key(|(_, spare)| (is_at_fault(spare), !spare.is_marked())) {
+        // One that fills a vacancy may have taken over its pods. One that another rollback has marked is the last choice,
+        // or the two would take it from each other for ever.
+        let fitness = |(index, spare): &(usize, &&Arc<Machine>)| {
+            let is_at_fault = target.rejects(spare.name()) && *index >= vacancies;
+            (spare.is_spare_for(&target.machine) || is_at_fault, !spare.is_marked())
+        };
+        // Its spare has gone to another Machine, of which it was the spare itself.
+        let is_taken = baseline.as_ref().zip(ctx.pool).is_some_and(|(then, pool)| {
+            pool.replicas() >= then.replicas
+                && ctx.machines_of(&target.set).any(|it| !it.is_deleting() && !then.existing.contains(it.name()))
+                && then.existing.len() > then.replicas as usize
+        });
+        match in_set.max_by_key(fitness) {
             Some((index, _)) => Place::TakenBy(free.remove(index)),
             // The owner has scaled down, and a Machine that nobody wants replaced must not be the price of that.
-            None if !why.failed && !is_old => Place::Free(set),
+            None if !why.failed && !is_old && !is_taken => Place::Free(set),
             None => Place::None,
         }
     }

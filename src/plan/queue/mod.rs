@@ -95,7 +95,11 @@ fn check_nodes<'a>(granted: &[Candidate<'a>], decision: &mut Decision) -> Vec<Ca
             is_known &= candidate.view.is_some();
         }
         match ask(Asked::Node, candidate, decision) {
-            Some(why) => wait(decision, &[*candidate], &why),
+            Some(why) => {
+                // Also a Node that Cluster API says is gone: only its watch can lift the objection.
+                decision.reads.queued.insert(candidate.machine.name().to_owned());
+                wait(decision, &[*candidate], &why);
+            }
             None => clear.push(*candidate),
         }
     }

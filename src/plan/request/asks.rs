@@ -1,6 +1,7 @@
 //! The requests that stand for one Machine.
 
 use super::{PoolAnnotation, health_check};
+use crate::api::condition::Truth;
 use crate::api::ledger::Asks;
 use crate::api::quantity::show_duration;
 use crate::api::reason::{Note, Reason};
@@ -57,14 +58,19 @@ pub fn unclear(value: &str) -> Note {
     ))
 }
 
-/// The standing asks, and those that may stand though a paused Cluster, an invalid policy or an unread value hides them.
+/// The standing asks, and those that may stand though a paused Cluster, an invalid policy or an unread pool hides them.
 pub fn possible(ctx: &Context, pool_annotation: &PoolAnnotation, machine: &Machine) -> Asks {
     let mut hidden =
         Asks::from([(Trigger::HealthCheck, String::new()), (Trigger::MaxAge, machine.meta.created.to_string())]);
-    if let Some(value) = ctx.pool.and_then(|pool| pool.request()) {
+    let stored =
+        ctx.snapshot.pool_refresh.as_ref().filter(|_| ctx.is_pool_unwatched()).map(|it| it.spec.value.as_str());
+    if let Some(value) = ctx.pool.and_then(|pool| pool.request()).or(stored) {
         hidden.extend([Trigger::DeploymentAnnotation, Trigger::WholePool].map(|trigger| (trigger, digest(value))));
     }
-    standing(ctx, pool_annotation, machine, &hidden)
+    let mut asks = standing(ctx, pool_annotation, machine, &hidden);
+    // Our cache may have the check's verdict before its request.
+    asks.extend((machine.health_check == Truth::False).then(|| (Trigger::HealthCheck, String::new())));
+    asks
 }
 
 /// The request is identified by the time of creation, and so keeps it when `clusterctl move` resets it.

@@ -114,7 +114,13 @@ fn reopen_for_another_machine<'a>(ctx: &Context, machine: &'a Arc<Machine>, refr
     let wanted = !asks.is_empty() || refresh.record.retry;
     if wanted && !machine.is_deleting() && may_reopen(ctx, refresh) && refresh.confirm(ctx) {
         refresh.machine = Some(machine);
+        let earlier = refresh.ledger.sick_young.take();
         reopen(ctx, machine, asks, refresh);
+        if let Some((new, old)) = refresh.ledger.sick_young.as_mut().zip(earlier)
+            && new.template == old.template
+        {
+            new.namesakes = old.namesakes.saturating_add(1);
+        }
         let naming = ctx.snapshot.pool_refresh.as_ref().filter(|it| it.spec.machines.contains(machine.name()));
         refresh.ledger.earlier_pool_request = naming.map(|it| digest(&it.spec.value));
     }

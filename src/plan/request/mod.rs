@@ -155,7 +155,15 @@ impl<'a> Refreshes<'a> {
         let aged = ctx.machines().filter_map(|machine| Some(after(machine.meta.created, ctx.rules.max_machine_age?)));
         let of_record = |Refresh { ledger, machine, .. }: &Refresh| {
             let dead_at = machine.and_then(|machine| ctx.dead_at(machine));
-            [ledger.expiry(), vacancy::deadline(ctx, ledger), repairs::next_attempt_at(ctx, ledger), dead_at]
+            let protected_until =
+                ledger.protected_since.map(|since| ctx.deadline(since, ctx.rules.protected_pods_timeout));
+            [
+                ledger.expiry(),
+                vacancy::deadline(ctx, ledger),
+                repairs::next_attempt_at(ctx, ledger),
+                dead_at,
+                protected_until,
+            ]
         };
         scheduled.chain(aged).chain(self.all.iter().flat_map(of_record).flatten()).collect()
     }

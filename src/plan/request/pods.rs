@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use crate::api::condition::whole_seconds;
 use crate::api::drain::NodeDrain;
 use crate::api::ledger::{Ledger, Pods};
+use crate::api::marks::SetBy;
 use crate::plan::input::Context;
 use crate::view::Machine;
 use crate::view::workload::Workload;
@@ -22,10 +23,10 @@ pub fn note(ctx: &Context, machine: &Machine, ledger: &mut Ledger) {
         if let Some(drain) = view.drain_on(node) {
             return note_drain(ctx, view, machine, drain, ledger);
         }
-        // Cluster API cordons before it evicts, so this Node has had no pod to move.
+        // Cluster API cordons before it evicts, so this Node has had no pod to move, unless its drain was skipped.
         let is_empty =
             view.node(node).is_some_and(|it| !it.unschedulable) && !view.pods_on(node).any(|it| it.is_workload());
-        if machine.is_deleting() && machine.is_marked_as_flagged() && is_empty {
+        if machine.is_deleting() && machine.is_marked_as_flagged() && machine.skips_drain == SetBy::Nobody && is_empty {
             ledger.pods.get_or_insert(Pods::Absent);
         }
     }
@@ -35,7 +36,8 @@ pub fn note(ctx: &Context, machine: &Machine, ledger: &mut Ledger) {
         let ended = ledger.outages.values_mut().filter(|outage| outage.since.is_some_and(is_recent));
         ended.for_each(|outage| outage.end(ctx.now));
         // Once Cluster API has drained the Node, nothing shows whether it had any.
-        let is_empty = read.is_some_and(|(view, node)| !view.pods_on(node).any(|pod| pod.is_workload()));
+        let was_empty = ledger.pods == Some(Pods::Absent);
+        let is_empty = read.map_or(was_empty, |(view, node)| !view.pods_on(node).any(|pod| pod.is_workload()));
         ledger.pods = (is_empty && ctx.is_being_replaced(machine) && ctx.drains(machine)).then_some(Pods::Absent);
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! A Node's own record counts its bad spells. The records of a pool together tell whether its new Machines last.
 
+use std::iter;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::Refresh;
@@ -41,11 +43,12 @@ pub fn note(ctx: &Context, machine: &Machine, ledger: &mut Ledger) {
     if machine.remediation_forced {
         return;
     }
-    // In an outage the fault is not the Node's. A request from before the Cluster was resumed may be a move's copy.
+    // In an outage the fault is not the Node's. A request from before the Cluster was resumed, or from that same second,
+    // may be a move's copy.
     let spell = request.meta.created;
     if ctx.outage(machine).is_some() {
         ledger.bad_spells.clear();
-    } else if machine.node.is_some() && ctx.running_since().is_some_and(|since| since <= spell) {
+    } else if machine.node.is_some() && ctx.running_since().is_some_and(|since| since < spell) {
         ledger.bad_spells.insert(spell);
         ledger.bad_spells.retain(|earlier| spell.duration_since(*earlier) < RELAPSE_WITHIN);
         while ledger.bad_spells.len() > SPELLS_THAT_STAND {
@@ -57,7 +60,8 @@ pub fn note(ctx: &Context, machine: &Machine, ledger: &mut Ledger) {
     // While a rollout stands still, an old set goes on making the replacements.
     let predates_template = machine.outdated && ctx.newest_set().is_none_or(|set| created < set.meta.created);
     if ledger.sick_young.is_none() && is_young && !predates_template && is_replacement(ctx, machine) {
-        ledger.sick_young = ctx.pool.map(|pool| SickYoung { created, template: pool.template().to_owned() });
+        ledger.sick_young =
+            ctx.pool.map(|pool| SickYoung { created, template: pool.template().to_owned(), namesakes: 0 });
     }
     if let (None, Some(try_first)) = (&ledger.reboot, &request.try_first) {
         ledger.reboot = Reboot::new(try_first, ctx.now).err();
@@ -110,7 +114,11 @@ pub fn next_attempt_at(ctx: &Context, ledger: &Ledger) -> Option<Timestamp> {
 pub fn slowdown(ctx: &Context, refreshes: &[Refresh]) -> Option<Slowdown> {
     let template = ctx.pool?.template();
     let failures = refreshes.iter().filter_map(|it| Some((it.ledger.requested, it.ledger.sick_young.as_ref()?)));
-    let failures = failures.filter(|(_, it)| it.template == template).map(|(at, it)| (whole_seconds(at), it.created));
+    let failures = failures.filter(|(_, it)| it.template == template).flat_map(|(at, it)| {
+        // Each of those was a round of its own.
+        let namesakes = iter::repeat_n(Timestamp::MAX, it.namesakes.into());
+        namesakes.chain([it.created]).map(move |created| (whole_seconds(at), created))
+    });
     let mut failures = Vec::from_iter(failures);
     let well = || ctx.machines().filter(|it| it.is_well() && !ctx.is_sick(it)).map(|it| it.meta.created);
     let lasted = failures.first().and_then(|_| well().filter(|created| ctx.is_over(*created, YOUNG_FOR)).max());

@@ -48,11 +48,13 @@ pub fn all(ctx: &Context, refreshes: &Refreshes, decision: &Decision) -> Vec<Rep
     reports
 }
 
-/// When an ending is announced at the latest, or a wait is no longer brief.
+/// When an ending is announced at the latest, a wait is no longer brief, or a warning is due.
 pub fn alarms(ctx: &Context, refreshes: &Refreshes, decision: &Decision) -> Vec<Timestamp> {
     let unannounced = refreshes.all.iter().filter(|refresh| !refresh.record.status.phase.is_some_and(Phase::has_ended));
     let endings = unannounced.filter_map(|refresh| Some(after(refresh.ledger.ending.as_ref()?.at, TIDY_UP_FOR)));
-    endings.chain(decision.progress.iter().filter_map(|(machine, it)| brief_until(ctx, machine, it))).collect()
+    let warnings = decision.progress.keys().filter_map(|machine| gate::new_node_warns_at(ctx, ctx.machine(machine)?));
+    let waits = decision.progress.iter().filter_map(|(machine, it)| brief_until(ctx, machine, it));
+    endings.chain(waits).chain(warnings).collect()
 }
 
 /// Each write to a Machine or a pool has Cluster API reconcile it, and the next step will outdate these words at once.
@@ -111,6 +113,7 @@ fn progress_of(ctx: &Context, refresh: &Refresh, decision: &Decision) -> Progres
         (Stage::Surging, _) if refresh.ledger.is_draining() => progress.stage = Stage::Draining,
         (Stage::Ended(_), Some(Pods::Returning))
             if !ctx.settings.releasing
+                && refresh.is_primary()
                 && refresh.machine.is_some_and(|it| !it.is_deleting())
                 && ctx.workload().is_some() =>
         {

@@ -101,7 +101,13 @@ impl Decision {
     /// that is still on its way fails its precondition.
     pub fn take_step(&mut self, ctx: &Context) -> Option<Step> {
         let failed_at = |step: &Step| ctx.snapshot.failed_steps.get(&step.id()).map(|failed| failed.last);
-        self.steps.drain(..).min_by_key(|step| (failed_at(step), !matches!(step, Step::Unmark { .. })))
+        let turn = |step: &Step| match step {
+            // Another step may remove the proof that the remediation was our doing.
+            Step::EndRemediation { .. } => 0,
+            Step::Unmark { .. } => 1,
+            _ => 2,
+        };
+        self.steps.drain(..).min_by_key(|step| (failed_at(step), turn(step)))
     }
 
     /// Notes what it takes to get another answer from a gate: a time, a read, or work on a Node.

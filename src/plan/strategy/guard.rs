@@ -95,7 +95,7 @@ fn is_surplus(ctx: &Context, machine: &Arc<Machine>) -> bool {
     let Some(set) = ctx.set_of(machine) else { return machine.reboot.is_none() };
     let all = Vec::from_iter(ctx.machines_of(&set.meta.name));
     let turn = |it: &Machine| (it.has_guard, it.deleting_since, it.meta.name.clone());
-    let ahead = all.iter().filter(|it| it.is_deleting() && !it.is_guarded() && turn(it) < turn(machine)).count();
+    let ahead = all.iter().filter(|it| it.is_deleting() && turn(it) < turn(machine)).count();
     // In a pool that we have paused, it is we who scale.
     set.meta.deleting || (ctx.claim.is_none() && ahead < all.len().saturating_sub(set.replicas as usize))
 }

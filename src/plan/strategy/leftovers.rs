@@ -74,6 +74,8 @@ fn would_be_replaced(ctx: &Context, machine: &Machine) -> bool {
 /// A Machine that was draining during a `clusterctl move` arrives with no deletion time, one more than its set wants.
 /// Only the mark then says which should go.
 fn mark_is_needed(ctx: &Context, machine: &Machine) -> bool {
-    let all_go = ctx.snapshot.control_plane.as_ref().is_some_and(|it| it.meta.deleting);
-    if !machine.is_deleting() { ctx.is_set_overfull(machine) && !all_go } else { !ctx.settings.releasing }
+    // In a control plane, a spare whose Machine has gone is no more one too many than the others.
+    let has_taken_over = matches!(&machine.retirement, Some(Retirement::SpareFor(old)) if ctx.machine(old).is_none());
+    let has_no_say = ctx.snapshot.control_plane.is_some() && (ctx.pool_is_deleting() || has_taken_over);
+    if !machine.is_deleting() { ctx.is_set_overfull(machine) && !has_no_say } else { !ctx.settings.releasing }
 }

@@ -69,8 +69,7 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes) -> Decision {
     reboot::advance(ctx, refreshes, &mut decision);
     control_plane::hand_back::advance(ctx, refreshes, &mut decision);
     if !ctx.cluster_is_paused() {
-        // First, since another step may remove the proof that the remediation was our doing.
-        decision.steps.splice(..0, control_plane::end_remediation(ctx));
+        decision.steps.extend(control_plane::end_remediation(ctx));
         guard::admit(ctx, refreshes, &mut decision);
         keep::advance(ctx, refreshes, &mut decision);
         long_drain::free_places(ctx, refreshes, &mut decision);
@@ -84,6 +83,7 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes) -> Decision {
     }
     owners::keep_right(ctx, &mut decision);
     watch_short_sets(ctx, &mut decision);
+    decision.alarms.extend(surplus::alarms(ctx));
     decision
 }
 

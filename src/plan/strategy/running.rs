@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::NextStep;
 use crate::api::attempt::Attempt;
 use crate::api::claim::{Dropped, Target};
-use crate::api::marks::Retirement;
+use crate::api::marks::{Retirement, SetBy};
 use crate::api::quantity::show_duration;
 use crate::api::reason::{Note, Reason};
 use crate::api::strategy::Strategy;
@@ -44,8 +44,14 @@ impl<'a> Running<'a> {
         // No time runs out for a Machine that has lost its place, so it must not wait for a spare that may never boot.
         let is_of_no_use =
             |it: &Arc<Machine>| ctx.cannot_go_back(machine) && !machine.is_deleting() && !it.is_serving();
+        // A set that has yet to see a scale-down may still make the spare, and would then delete another Machine.
+        let is_behind = ctx
+            .snapshot
+            .sets
+            .get(&stored.target.set)
+            .is_some_and(|set| !set.acknowledged && set.pause == SetBy::Nobody);
         let needs_none = stored.strategy == Strategy::DeleteFirst
-            || (baseline.is_some() && spare.is_none_or(is_of_no_use) && ctx.pool_is_whole());
+            || (baseline.is_some() && spare.is_none_or(is_of_no_use) && !is_behind && ctx.pool_is_whole());
         let candidate = refresh.map(|refresh| Candidate::of(ctx, refreshes, refresh, machine));
         let candidate = candidate.map(|it| if needs_none { it.without_spare() } else { it.with_spare(spare) });
         Self { ctx, refreshes, machine, stored, refresh, asked_at, spare: spare.filter(|_| !needs_none), candidate }

@@ -6,6 +6,8 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use crate::api::marks::SetBy;
 use crate::plan::gate::{self, Verdict};
 use crate::plan::input::Context;
@@ -30,6 +32,12 @@ pub fn is_expendable(ctx: &Context, spare: &Machine) -> bool {
         Verdict::Wait(_) if ctx.workload().is_some() && spare.node.is_some() => false,
         _ => spare.is_surplus,
     }
+}
+
+/// When a spare becomes expendable by time alone.
+pub fn alarms(ctx: &Context) -> Vec<Timestamp> {
+    let verdicts = ctx.machines().filter(|it| ctx.is_spare(it)).map(|spare| gate::spare_as_watched(ctx, spare));
+    verdicts.filter_map(|verdict| if let Verdict::Wait(wait) = verdict { wait.until } else { None }).collect()
 }
 
 /// The first to go in a pool with no claim.

@@ -206,3 +206,25 @@ fn a_record_that_cannot_be_stored_keeps_its_deleted_machine_only_until_the_owner
         assert!(lets_go(&mut world));
     }
 }
+
+#[test]
+fn a_machine_goes_without_a_spare_only_once_its_set_has_seen_the_scale_down() {
+    let mut world = World::detached();
+    world.scale(2);
+    world.edit(Kind::MachineSet, "md", json!({"metadata": {"generation": 2}, "status": {"observedGeneration": 1}}));
+    assert_eq!(world.run_for_deletes(), [""; 0]);
+    world.edit(Kind::MachineSet, "md", json!({"status": {"observedGeneration": 2}}));
+    assert_eq!(world.run_for_deletes(), ["md-0"]);
+}
+
+#[test]
+fn a_rollback_leaves_a_ready_spare_that_fills_the_place_of_a_machine_that_has_gone() {
+    let mut world = World::detached();
+    world.add_spare("slow", false);
+    world.pass(world.fleet.settings.provision_timeout);
+    assert_eq!(world.take_step().unwrap(), "note the rollback in the attempt on Machine md-0");
+    world.set_ready("slow", true);
+    world.delete(Kind::Machine, "md-1");
+    world.add_spare("booting", false);
+    assert_eq!(world.run_for_deletes(), ["booting"]);
+}

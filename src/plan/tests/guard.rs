@@ -147,3 +147,14 @@ fn our_own_delete_needs_no_second_write() {
     assert_eq!(world.take_step().unwrap(), "mark Machine md-0 for deletion (replaced-by=spare)");
     assert!(!is_held(&world, "md-0"));
 }
+
+#[test]
+fn a_guarded_machine_that_is_still_in_its_set_counts_for_a_scale_down() {
+    let mut world = guard(World::with_pool_of(3));
+    delete(&mut world, "md-0");
+    world.take_step();
+    world.scale(2);
+    world.pass(SECOND);
+    delete(&mut world, "md-1");
+    assert_eq!(world.take_step().unwrap(), "guard the deletion of Machine md-1");
+}

@@ -316,3 +316,31 @@ fn a_hand_back_is_written_and_taken_back_in_the_conditions_of_v1beta1_too() {
     world.run();
     assert_eq!(old_list(&world), conditions);
 }
+
+#[test]
+fn a_sick_machine_that_its_control_plane_does_not_delete_for_its_spare_is_handed_back() {
+    for (is_paused, expected) in [(false, "HandedBack"), (true, "PolicyPaused")] {
+        let mut world = World::surging_control_plane();
+        world.fail_health_check("cp-0");
+        world.set_condition("spare", "NodeReady", "True", "");
+        world.policy(json!({"paused": is_paused}));
+        world.run_for(20 * 60);
+        assert_eq!(world.reason_of("cp-0"), expected);
+    }
+}
+
+#[test]
+fn a_machine_that_was_handed_back_and_that_a_move_has_revived_is_no_success() {
+    let mut world = World::with_control_plane_of(3);
+    world.kill("cp-0");
+    world.fail_health_check("cp-0");
+    world.run();
+    world.drain("cp-0");
+    world.run();
+    world.revive("cp-0");
+    world.add_member("cp-0");
+    world.delete(Kind::Remediation, "cp-0");
+    assert_eq!(world.next_step(), None, "its record must know it first");
+    world.run();
+    assert_eq!(world.reason_of("cp-0"), "Recovered");
+}

@@ -89,3 +89,42 @@ fn replacements_that_an_old_set_makes_during_a_stalled_rollout_count_too() {
         assert_eq!(world.start_of("new") == "RepairsSlowed", counts);
     }
 }
+
+#[test]
+fn a_reboot_waits_too_since_its_remediator_may_have_the_machine_deleted() {
+    let mut world = slowed();
+    let template = json!({"apiVersion": "provider/v1", "kind": "HostRemediationTemplate", "name": "r"});
+    world.edit(Kind::Remediation, "new-2", json!({"spec": {"tryFirst": {"templateRef": template}}}));
+    assert_eq!((world.run(), world.reason_of("new-2")), (vec![], "RepairsSlowed".to_owned()));
+    world.pass(MINUTE * 10);
+    assert_eq!(world.run()[0], "begin a reboot of Machine new-2");
+}
+
+#[test]
+fn replacements_count_also_if_each_gets_the_name_of_the_last() {
+    let mut world = World::with_pool_of(5);
+    world.policy(json!({"strategy": "DeleteFirst", "attempts": 2}));
+    for round in 0..2 {
+        fall_sick(&mut world, "md-0");
+        assert_eq!(world.run_for_deletes(), ["md-0"]);
+        world.delete(Kind::Machine, "md-0");
+        world.delete(Kind::Remediation, "md-0");
+        world.run();
+        world.add_spare("md-0", true);
+        world.edit(Kind::Machine, "md-0", json!({"metadata": {"uid": format!("later-{round}")}}));
+        world.run();
+        world.pass(MINUTE);
+    }
+    fall_sick(&mut world, "md-0");
+    assert_eq!(world.start_of("md-0"), "RepairsSlowed");
+}
+
+#[test]
+fn a_request_that_a_move_has_copied_is_no_relapse() {
+    let mut world = World::with_pool_of(5);
+    let since_now = |kind, status| json!({"type": kind, "status": status, "lastTransitionTime": world.now});
+    let resumed = [since_now("Paused", "False"), since_now("RemoteConnectionProbe", "True")];
+    world.edit(Kind::Cluster, "prod", json!({"status": {"conditions": resumed}}));
+    fall_sick(&mut world, "md-0");
+    assert_eq!(world.settle("md").snapshot.records["md-0"].ledger.as_ref().unwrap().bad_spells.len(), 0);
+}

@@ -104,7 +104,7 @@ fn with_conditions(ctx: &Context, machine: &Machine, task: Task) -> Task {
     let ends_watch = |mark| {
         let is_last =
             matches!(mark, MachineMark::NodeMarked(false) | MachineMark::NodeTainted | MachineMark::NodeCordoned);
-        is_last && !ctx.is_being_replaced(machine) && !machine.is_deleting()
+        is_last && (ctx.settings.releasing || !ctx.is_being_replaced(machine)) && !machine.is_deleting()
     };
     match (task, announce::change(ctx, machine)) {
         (Task::Act(mut actions), Some(change)) if !actions.iter().any(is_on_node) => {
@@ -148,14 +148,16 @@ fn task(ctx: &Context, machine: &Machine, wanted: &Wanted, tried: &mut BTreeSet<
         return Task::Mark(MachineMark::NodeMarked(true));
     }
     // A marked Machine has had a Node. If it names none, a move has lost its status, and Cluster API will restore that.
-    if machine.node.is_none() && !ctx.settings.releasing {
+    if machine.node.is_none() && !(ctx.settings.releasing && ctx.dead_at(machine).is_some_and(|time| time <= ctx.now)) {
         return Task::NONE;
     }
     let is_going = wanted.leaving || wanted.is_unneeded;
     let view = if is_going { watch_list::of_drain(ctx, machine) } else { watch_list::of_node(ctx, machine) };
     let Some(view) = view else { return Task::NONE };
     let old = NodeToDrain::of(ctx, view, machine);
-    let to_fence = wanted.leaving && old.as_ref().is_some_and(fence::is_expected);
+    // A Machine that is being deleted takes no new finalizer.
+    let can_fence = machine.is_fenced() || !machine.is_deleting();
+    let to_fence = wanted.leaving && can_fence && old.as_ref().is_some_and(fence::is_expected);
     if to_fence && !machine.is_fenced() {
         return Task::Mark(MachineMark::Fence(true));
     }

@@ -10,8 +10,9 @@ use crate::view::workload::Lifecycle;
 
 /// The write that brings the Node's conditions up to date, if they are not.
 pub fn change(ctx: &Context, machine: &Machine) -> Option<WorkloadAction> {
-    // The mark on a Machine that may stay says that there is something to undo.
-    let may_write = machine.node_marked || (machine.may_be_draining() && machine.is_marked_as_flagged());
+    // The mark on a Machine that may stay says that there is something to undo. After a move, a control plane's may.
+    let goes = machine.may_be_draining() && machine.is_marked_as_flagged() && !machine.is_in_control_plane();
+    let may_write = machine.node_marked || goes;
     let old = NodeToDrain::of(ctx, watch_list::of_node(ctx, machine).filter(|_| may_write)?, machine)?;
     let wanted = &true_of(&old) - &old.node.others_lifecycle;
     (wanted != old.node.lifecycle).then(|| WorkloadAction::Announce { node: old.node.clone(), wanted, at: ctx.now })

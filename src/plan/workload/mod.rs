@@ -52,7 +52,8 @@ pub fn alarms(ctx: &Context) -> Vec<Timestamp> {
         }
         alarms
     };
-    nodes.flat_map(of_node).collect()
+    let unnamed = ctx.machines().filter(|machine| machine.node_marked && machine.node.is_none());
+    nodes.flat_map(of_node).chain(unnamed.filter_map(|machine| ctx.dead_at(machine))).collect()
 }
 
 /// `namespace/name`.

@@ -80,7 +80,9 @@ impl WatchList {
                 focus.discards_data = ctx.rules.local_volumes == LocalVolumes::Discard;
                 focus.attachments |= machine.is_fenced() && machine.is_infrastructure_gone();
             } else if !machine.is_deleting() && machine.node_marked {
-                let is_settled = (machine.node_cordoned && cordons.contains(machine.name()))
+                let has_drain = || refreshes.open_for(machine.name()).is_some_and(|it| it.ledger.pods.is_some());
+                let has_more = || ctx.target(machine.name()).is_some() || has_drain();
+                let is_settled = (machine.node_cordoned && cordons.contains(machine.name()) && !has_more())
                     || (machine.node_tainted && tainted.contains(machine.name()) && !cordons.contains(machine.name()));
                 marked.extend((!is_settled).then_some(node));
             }

@@ -39,7 +39,13 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
                 tell(decision, machine, note);
             }
             None if machine.is_handed_back => {
-                decision.steps.push(take_back(machine, state));
+                // After a move, only the note tells the record that this is the Machine which it knew.
+                let record = refreshes.primary_for(machine.name());
+                let is_stored = record.is_none_or(|it| {
+                    it.is_written() || ctx.refusal(Kind::MachineRefresh, &it.record.meta.name).is_some()
+                });
+                let step = take_back(machine, state);
+                decision.steps.extend((is_stored || matches!(step, Step::TakeBack { .. })).then_some(step));
                 decision.out_of_queue.insert(machine.name().to_owned());
             }
             None => {}
@@ -55,20 +61,26 @@ fn cause(ctx: &Context, refreshes: &Refreshes, machine: &Arc<Machine>, decision:
     let is_dismissed = machine.dismissed.is_some() || ctx.snapshot.deleted_records.contains_key(name);
     let is_cancelled = refresh.map_or(is_dismissed, |refresh| refresh.record.is_cancelled());
     let is_paused = ctx.rules.paused;
-    if is_paused && !is_cancelled && machine.attempt.is_some() && !machine.is_held && ctx.is_down(machine) {
-        // Its rollback cannot end without this remediation, and is in no queue that would say why there is none.
+    let needs_remediation = || {
+        ctx.is_down(machine) || (is_blocked(decision, machine) && ctx.machines().any(|it| health_check_asks(ctx, it)))
+    };
+    if is_paused && !is_cancelled && machine.attempt.is_some() && !machine.is_held && needs_remediation() {
+        // Its attempt cannot end without a remediation, and is in no queue that would say why there is none.
         tell(decision, machine, gate::policy_paused(ctx));
     }
     let is_to_be_kept = refresh.is_some_and(|it| it.spec().keeps());
     if is_cancelled || is_paused || is_to_be_kept || ctx.settings.releasing || !machine.is_in_control_plane() {
         return None;
     }
-    if machine.is_rebooting() || refresh.is_some_and(|it| due_reboot(ctx, it, machine).is_some()) {
+    // A host that seemed cured may have gone down for that reboot only afterwards.
+    let may_boot =
+        machine.reboot.as_ref().is_some_and(|it| it.ending.as_ref().is_none_or(|it| it.reason == Reason::Recovered));
+    if (may_boot && !machine.is_deleting()) || refresh.is_some_and(|it| due_reboot(ctx, it, machine).is_some()) {
         return None;
     }
-    // Its record is about to be made, and then tells whether a reboot comes first.
+    // Its record is about to be made, and then tells whether a reboot comes first. A spare gets none.
     let may_reboot = ctx.snapshot.remediations.get(name).is_some_and(|request| request.try_first.is_some());
-    if may_reboot && refresh.is_none() && ctx.refusal(Kind::MachineRefresh, name).is_none() {
+    if may_reboot && refresh.is_none() && !ctx.is_spare(machine) && ctx.refusal(Kind::MachineRefresh, name).is_none() {
         return None;
     }
     // Its deletion would be denied, and its control plane would try nothing else, not even to delete the spare.
@@ -120,6 +132,9 @@ fn no_spare_for_repair(
     if let Some(spare) = let_go.find_map(|flagged| ctx.leaving_spare(flagged.name()).filter(|it| !it.is_deleting())) {
         return Some(format!("{pool} has not deleted the spare {}.", spare.name()));
     }
+    if is_blocked(decision, machine) && machine.is_marked_as_flagged() {
+        return Some(format!("{pool} has not deleted it for its spare."));
+    }
     // An attempt has its own deadline.
     if ctx.machines().any(|it| it.attempt.is_some() && !it.may_be_draining()) {
         return None;
@@ -131,6 +146,11 @@ fn no_spare_for_repair(
     let patience = ctx.deadline(refresh.map_or(machine.meta.created, |it| it.ledger.requested), PATIENCE);
     decision.alarms.push(patience);
     (obstacle.why().is_some() && patience <= ctx.now).then(|| format!("{pool} can make no spare now."))
+}
+
+/// Whether its attempt has waited too long for the control plane.
+fn is_blocked(decision: &Decision, machine: &Machine) -> bool {
+    decision.progress.get(machine.name()).is_some_and(|it| it.note.reason == Reason::ControlPlaneBlocked)
 }
 
 /// A workload cluster that cannot be read holds nothing up here: it may need this very repair.

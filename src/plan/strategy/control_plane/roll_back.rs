@@ -1,7 +1,7 @@
 //! Roll back: have the control plane take V for up to date again, and delete the spare in its place.
 //!
 //! With one Machine too many and none marked, it would delete its oldest. So V keeps `delete-machine` until the spare
-//! has it, and keeps its hold until the spare is being deleted.
+//! has it, and keeps its hold until the control plane has seen the spare's deletion.
 
 use std::sync::Arc;
 
@@ -79,8 +79,10 @@ fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decis
     // After a scale-up the control plane wants the spare too.
     let is_surplus = running.spare.is_some();
     let spare = chosen.and_then(|spare| ctx.machine(spare)).filter(|spare| spare.is_deleting() || is_surplus);
-    // Someone else has deleted the spare. The control plane may not have seen that, and still be deleting V.
-    let may_delete_v = outdating.seen && chosen.is_none() && machine.is_held && !blocks_remediation(running);
+    // Someone else may have deleted the spare. The control plane may not have seen that, and still be deleting V. It has
+    // seen it once the spare that we chose is gone, since that needs its consent.
+    let may_be_unseen = chosen.is_none() || spare.is_some_and(|spare| spare.is_deleting());
+    let may_delete_v = outdating.seen && may_be_unseen && machine.is_held && !blocks_remediation(running);
     let cached_at = outdating.unmarked_at.map(|time| ctx.deadline(time, CACHED_WITHIN));
     decision.alarms.extend(cached_at);
     match spare {

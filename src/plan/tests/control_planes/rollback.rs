@@ -22,10 +22,46 @@ fn a_rollback_never_leaves_the_control_plane_to_choose_among_unmarked_machines()
     );
     assert!(world.has("cp-0", keys::HELD), "the control plane may have chosen it a moment ago");
     world.drain("spare");
+    assert_eq!(world.run(), [""; 0], "a person may have deleted the spare, unseen by the control plane");
+    world.pass(SECOND * 30);
     assert_eq!(world.run(), ["lift the hold on Machine cp-0"]);
     world.delete(Kind::Machine, "spare");
     world.run();
     assert_eq!((world.marks_on("cp-0"), world.reason_of("cp-0").as_str()), (vec![], "Cancelled"));
+}
+
+/// The spare of `cp-0` is marked for deletion, and its control plane has not deleted it.
+fn with_marked_spare() -> World {
+    let mut world = World::surging_control_plane();
+    world.cancel("cp-0");
+    world.run();
+    world.set_condition("cp-0", "UpToDate", "True", "");
+    world.run();
+    world
+}
+
+#[test]
+fn a_sick_spare_is_handed_back_though_its_check_would_try_a_reboot_first() {
+    let mut world = with_marked_spare();
+    world.fail_health_check("spare");
+    let template = json!({"apiVersion": "provider/v1", "kind": "HostRemediationTemplate", "name": "r"});
+    world.edit(Kind::Remediation, "spare", json!({"spec": {"tryFirst": {"templateRef": template}}}));
+    world.pass(world.fleet.settings.provision_timeout);
+    world.run();
+    assert!(world.is_left_to_its_owner("spare"));
+}
+
+#[test]
+fn a_spare_that_has_outlived_its_machine_ends_the_remediation_and_loses_its_mark() {
+    for replicas in [1, 3] {
+        let mut world = with_marked_spare();
+        world.edit_control_plane(json!({"spec": {"replicas": replicas}}));
+        world.delete_record("cp-0");
+        world.delete(Kind::Machine, "cp-0");
+        let remediation = json!({"machine": "cp-0", "timestamp": world.now});
+        world.annotate(Kind::ControlPlane, "cp", capi::REMEDIATING, remediation.to_string());
+        assert_eq!(world.run(), ["let KubeadmControlPlane cp remediate again", "remove our marks from Machine spare"]);
+    }
 }
 
 #[test]

@@ -127,3 +127,23 @@ fn a_machine_that_is_kept_without_a_drain_is_deleted_only_once_its_node_is_cordo
     cluster.node("md-0", json!({"spec": {"unschedulable": true}}));
     assert_eq!(cluster.outcome(), RETIRES);
 }
+
+#[test]
+fn a_drain_is_taken_back_on_a_node_that_its_record_has_had_cordoned() {
+    let mut cluster = Cluster::default();
+    cluster.world = World::detached();
+    cluster.world.edit_record("md-0", |record| record.spec.cordon = Some(true));
+    cluster.world.add_spare("spare", true);
+    ["md-0", "spare"].iter().for_each(|machine| cluster.node(machine, json!({})));
+    cluster.web(&["md-0", "md-0"], json!({}));
+    cluster.policy(json!({"soleReplicas": "Evict"}));
+    cluster.pass(1);
+    cluster.land_marks();
+    cluster.world.annotate(Kind::Machine, "md-0", keys::NODE_MARKED, keys::NODE_IS_CORDONED);
+    assert!(cluster.node_of("md-0")["metadata"]["annotations"][keys::MOVING].is_string());
+
+    cluster.world.annotate(Kind::MachineDeployment, "md", capi::PAUSED, "");
+    cluster.run();
+    assert!(cluster.plan().watch.unwrap().focus.has_own("node-md-0"));
+    assert!(cluster.writes().contains(&"node-md-0 StopMoving { keeps_cordon: true }".to_owned()));
+}

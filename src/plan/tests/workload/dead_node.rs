@@ -163,3 +163,16 @@ fn the_override_gives_up_a_fence_only_once_that_is_what_the_deletion_waits_for()
         assert_eq!(cluster.writes().contains(&"md-0 Fence(false)".to_owned()), gives_up, "{stage}");
     }
 }
+
+#[test]
+fn a_machine_whose_drain_is_guarded_is_asked_for_no_finalizer_since_it_is_being_deleted() {
+    let mut cluster = Cluster::with_pool_of(10);
+    cluster.policy(json!({"guardDeletes": true}));
+    cluster.machine("md-0", json!({"metadata": {"annotations": {keys::GUARD_HOOK: ""}}}));
+    cluster.world.start_deleting("md-0");
+    cluster.world.set_condition("md-0", "Deleting", "True", "WaitingForPreDrainHook");
+    cluster.run();
+    cluster.mark_node("md-0");
+    cluster.node("md-0", ready("Unknown"));
+    assert_eq!(cluster.writes().into_iter().find(|write| write.contains("Fence")), None);
+}

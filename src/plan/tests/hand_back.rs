@@ -340,7 +340,7 @@ fn a_machine_that_was_handed_back_and_that_a_move_has_revived_is_no_success() {
     world.revive("cp-0");
     world.add_member("cp-0");
     world.delete(Kind::Remediation, "cp-0");
-    assert_eq!(world.next_step(), None, "its record must know it first");
+    assert!(matches!(world.plan(&world.pool.clone()).next, Next::Wait), "its record must know it first");
     world.run();
     assert_eq!(world.reason_of("cp-0"), "Recovered");
 }

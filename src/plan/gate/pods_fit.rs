@@ -62,7 +62,8 @@ fn our_node<'a>(candidate @ Candidate { ctx, refresh, machine, .. }: &Candidate<
 
 /// Those that their controller starts again elsewhere.
 fn moving<'a>(old: &NodeToDrain<'a>) -> impl Iterator<Item = &'a Arc<Pod>> {
-    old.evicted().filter(|pod| pod.workload.is_some() && !old.is_bound_here(pod))
+    let is_orphan = |pod: &Pod| pod.is_detached() && old.view.deployment_of(pod).is_none();
+    old.evicted().filter(move |pod| pod.workload.is_some() && !old.is_bound_here(pod) && !is_orphan(pod))
 }
 
 /// An operator that ties a pod to a Node also deals with the loss of that Node.

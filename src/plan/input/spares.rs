@@ -183,7 +183,7 @@ impl<'a> Spares<'a> {
     fn find_place(
         &self,
         ctx: &Context<'a>,
-        Attempt { target, baseline, .. }: &'a Attempt,
+        attempt @ Attempt { target, .. }: &'a Attempt,
         why: &Dropped,
         free: &mut Vec<&'a Arc<Machine>>,
         vacancies: usize,
@@ -212,16 +212,10 @@ impl<'a> Spares<'a> {
             let is_at_fault = target.rejects(spare.name()) && *index >= vacancies;
             (spare.is_spare_for(&target.machine) || is_at_fault, !spare.is_marked())
         };
-        // Its spare has gone to another Machine, of which it was the spare itself.
-        let is_taken = baseline.as_ref().zip(ctx.pool).is_some_and(|(then, pool)| {
-            pool.replicas() >= then.replicas
-                && ctx.machines_of(&target.set).any(|it| !it.is_deleting() && !then.existing.contains(it.name()))
-                && then.existing.len() > then.replicas as usize
-        });
         match in_set.max_by_key(fitness) {
             Some((index, _)) => Place::TakenBy(free.remove(index)),
             // The owner has scaled down, and a Machine that nobody wants replaced must not be the price of that.
-            None if !why.failed && !is_old && !is_taken => Place::Free(set),
+            None if !why.failed && !is_old && !was_a_spare(ctx, attempt) => Place::Free(set),
             None => Place::None,
         }
     }
@@ -243,6 +237,20 @@ impl<'a> Spares<'a> {
     pub fn place_of(&self, machine: &str) -> Option<Place<'a>> {
         self.places.get(machine).copied()
     }
+}
+
+/// Whether the Machine was made for another, which was still there when it left its set. That one may have taken its spare.
+fn was_a_spare(ctx: &Context, Attempt { target, baseline, .. }: &Attempt) -> bool {
+    let Some((then, machine)) = baseline.as_ref().zip(ctx.machine(&target.machine)) else { return false };
+    let is_earlier = |ledger: &Ledger| whole_seconds(ledger.requested) <= machine.meta.created;
+    let mut others = ctx
+        .snapshot
+        .records
+        .values()
+        .filter(|it| it.machine() != target.machine && then.existing.contains(it.machine()));
+    then.existing.len() > then.replicas as usize
+        && ctx.pool.is_some_and(|pool| pool.replicas() >= then.replicas)
+        && others.any(|record| record.ledger.as_ref().is_some_and(is_earlier))
 }
 
 /// The Machines that have taken over from one that we have deleted.

@@ -99,9 +99,10 @@ pub fn review<'a>(
 fn is_another_machine(ctx: &Context, machine: &Machine, ledger: &Ledger) -> bool {
     let succeeded = ledger.ending.as_ref().is_some_and(|ending| ending.outcome == Outcome::Succeeded);
     let cluster_uid = ctx.snapshot.cluster.as_ref().map(|cluster| &cluster.meta.uid);
-    // A move changes every UID, but a Machine that we have deleted would arrive with our marks.
-    let lacks_marks =
-        ledger.vacancy.is_some() && !machine.is_marked() && machine.attempt.is_none() && !machine.is_handed_back;
+    // A move changes every UID, but a Machine that we have deleted would arrive with our marks. One that its control
+    // plane has remediated may not.
+    let is_gone = ledger.vacancy.is_some_and(|it| it.gone_at.is_some() || !machine.is_in_control_plane());
+    let lacks_marks = is_gone && !machine.is_marked() && machine.attempt.is_none() && !machine.is_handed_back;
     let differs = |bound: &Binding| {
         bound.machine_uid != machine.meta.uid && (bound.cluster_uid.as_ref() == cluster_uid || lacks_marks)
     };

@@ -158,3 +158,23 @@ fn a_guarded_machine_that_is_still_in_its_set_counts_for_a_scale_down() {
     delete(&mut world, "md-1");
     assert_eq!(world.take_step().unwrap(), "guard the deletion of Machine md-1");
 }
+
+#[test]
+fn a_spare_that_is_replaced_in_turn_does_not_return_to_a_set_that_is_full() {
+    let mut world = guard(World::with_pool_of(3));
+    delete(&mut world, "md-0");
+    world.run();
+    world.add_spare("first", true);
+    world.set_ready("first", false);
+    world.fail_health_check("first");
+    world.run();
+    world.pass(SECOND * 31);
+    world.policy(json!({"strategy": "Detach", "budget": {"perPool": 2}}));
+    assert!(world.run().contains(&"detach Machine first".to_owned()));
+    world.add_spare("second", true);
+    assert_eq!(world.take_step().unwrap(), "let the drain of Machine md-0 begin (replaced-by=second)");
+    world.drain("md-0");
+    world.set_ready("first", true);
+    world.delete(Kind::Remediation, "first");
+    assert_eq!(world.run_for_deletes(), ["first"]);
+}

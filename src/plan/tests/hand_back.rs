@@ -1,6 +1,6 @@
 //! Machines that can have no spare, and are left to their owner's remediation.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::fixture::{Change, SECOND, World};
 use crate::api::keys::{self, capi};
@@ -340,7 +340,7 @@ fn a_machine_that_was_handed_back_and_that_a_move_has_revived_is_no_success() {
     world.revive("cp-0");
     world.add_member("cp-0");
     world.delete(Kind::Remediation, "cp-0");
-    assert!(matches!(world.plan(&world.pool.clone()).next, Next::Wait), "its record must know it first");
+    world.annotate(Kind::Machine, "cp-0", keys::HANDED_BACK, Value::Null);
     world.run();
     assert_eq!(world.reason_of("cp-0"), "Recovered");
 }

@@ -39,13 +39,7 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision) {
                 tell(decision, machine, note);
             }
             None if machine.is_handed_back => {
-                // After a move, only the note tells the record that this is the Machine which it knew.
-                let record = refreshes.primary_for(machine.name());
-                let is_stored = record.is_none_or(|it| {
-                    it.is_written() || ctx.refusal(Kind::MachineRefresh, &it.record.meta.name).is_some()
-                });
-                let step = take_back(machine, state);
-                decision.steps.extend((is_stored || matches!(step, Step::TakeBack { .. })).then_some(step));
+                decision.steps.push(take_back(machine, state));
                 decision.out_of_queue.insert(machine.name().to_owned());
             }
             None => {}

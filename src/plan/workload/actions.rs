@@ -213,9 +213,7 @@ fn on_node(
         _ if !wanted.taint && !stays && node.is_next_to_go() => NodeMark::NextToGo(false),
         _ if !stays && node.drain.is_some() => return go_back(old),
         (None, Some(_)) => NodeMark::StartMoving(old.ctx.now),
-        (Some(_), Some((_, requested))) => {
-            return sole_replicas::all(old).iter().flat_map(|sole| sole.actions(old, requested)).collect();
-        }
+        (Some(_), Some((_, requested))) => return start_second_copies(old, requested),
         _ if wanted.taint && !node.is_next_to_go() && !node.unschedulable => NodeMark::NextToGo(true),
         _ => return Vec::new(),
     };
@@ -233,6 +231,14 @@ fn go_forward(old: &NodeToDrain, tried: &mut BTreeSet<String>) -> Vec<WorkloadAc
         Next::Evict => drain.evictions(tried),
         Next::Skip(pods) => pods.into_iter().map(|pod| WorkloadAction::SkipInDrain(pod.clone(), true)).collect(),
         Next::AwaitPods | Next::Soak | Next::Done => Vec::new(),
+    }
+}
+
+/// Only a workload that the note counts can come to harm, so one that has arrived since is counted first.
+fn start_second_copies(old: &NodeToDrain, requested: Timestamp) -> Vec<WorkloadAction> {
+    match Drain::under_way(old).and_then(|drain| drain.with_newcomers()) {
+        Some(revised) => note(old, Some(revised)),
+        None => sole_replicas::all(old).iter().flat_map(|sole| sole.actions(old, requested)).collect(),
     }
 }
 

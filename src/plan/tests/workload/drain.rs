@@ -366,3 +366,18 @@ fn a_node_that_had_no_pod_counts_as_moved_also_if_cluster_api_cordons_it_before_
     cluster.land_marks();
     assert!(cluster.status().conditions.iter().any(|it| it.reason == "WorkloadsMoved"));
 }
+
+#[test]
+fn the_second_copy_of_a_pod_that_arrived_with_the_cordon_has_a_limit_too() {
+    let mut cluster = Cluster::with_pool_of(1);
+    cluster.pod("bare", "md-0", json!({}));
+    cluster.surge(&["md-0"]);
+    cluster.pass(1);
+    cluster.land_marks();
+    cluster.web(&["md-0"], json!({}));
+    assert_eq!(evictions(&mut cluster), "web-0 Detach");
+    cluster.web_pod("web-0", "md-0", json!({"metadata": {"annotations": {keys::DETACHED: "web-1"}}}));
+    succeed(&mut cluster, "web-1", cannot_pull());
+    cluster.pass(600);
+    assert_eq!(cluster.outcome(), GOES_BACK);
+}

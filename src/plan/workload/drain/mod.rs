@@ -112,6 +112,11 @@ impl<'a> Drain<'a> {
         self.moves.values().any(Move::is_owed)
     }
 
+    /// The note that counts every workload on the Node, if the present one does not.
+    pub fn with_newcomers(&self) -> Option<NodeDrain> {
+        Some(self.revised()).filter(|it| it.workloads.len() > self.note.workloads.len())
+    }
+
     fn revised(&self) -> NodeDrain {
         let mut note = moves::counted(self.old, self.note);
         for (workload, ready) in &mut note.workloads {

@@ -13,7 +13,10 @@ pub fn end_remediation(ctx: &Context) -> Option<Step> {
     // The Machines may have been read a moment before the annotation. A later one may have taken the name.
     let is_remediated = |it: &Machine| it.name() == last.machine && it.meta.created < last.timestamp;
     let staying = || ctx.machines().filter(|machine| !machine.is_deleting() && !is_remediated(machine));
-    let makes_no_other = staying().count() >= control_plane.replicas as usize && !staying().any(|it| it.outdated);
+    // A paused control plane does not take back its word that a Machine is outdated, though our rollback ends.
+    let is_kept = |it: &Machine| ctx.target(it.name()).is_some_and(|target| target.dropped.is_some());
+    let makes_no_other =
+        staying().count() >= control_plane.replicas as usize && staying().all(|it| !it.outdated || is_kept(it));
 
     let mut attempts = ctx.machines().filter_map(|machine| machine.readable_attempt());
     let mut statuses = ctx.snapshot.records.values().map(|record| &record.status);

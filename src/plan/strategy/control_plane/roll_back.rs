@@ -79,9 +79,9 @@ fn remove_spare(running @ &Running { ctx, machine, stored, .. }: &Running, decis
     // After a scale-up the control plane wants the spare too.
     let is_surplus = running.spare.is_some();
     let spare = chosen.and_then(|spare| ctx.machine(spare)).filter(|spare| spare.is_deleting() || is_surplus);
-    // Someone else may have deleted the spare. The control plane may not have seen that, and still be deleting V. It has
-    // seen it once the spare that we chose is gone, since that needs its consent.
-    let may_be_unseen = chosen.is_none() || spare.is_some_and(|spare| spare.is_deleting());
+    // Someone else may have deleted the spare, or another Machine. The control plane may not have seen that, and still
+    // be deleting V. It has seen it once that Machine is gone, since that needs its consent.
+    let may_be_unseen = chosen.is_none() || ctx.machines().any(|it| it.is_deleting());
     let may_delete_v = outdating.seen && may_be_unseen && machine.is_held && !blocks_remediation(running);
     let cached_at = outdating.unmarked_at.map(|time| ctx.deadline(time, CACHED_WITHIN));
     decision.alarms.extend(cached_at);

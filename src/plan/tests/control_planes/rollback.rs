@@ -219,3 +219,26 @@ fn the_spare_of_a_control_plane_that_is_being_deleted_loses_its_mark() {
     world.run();
     assert_eq!((world.marks_on("cp-0"), world.marks_on("spare")), (vec![], vec![]));
 }
+
+#[test]
+fn the_hold_outlasts_a_sibling_that_someone_has_deleted_until_the_control_plane_must_know() {
+    let mut world = with_marked_spare();
+    world.drain("cp-1");
+    world.run();
+    assert!(world.has("cp-0", keys::HELD));
+    world.pass(SECOND * 30);
+    world.run();
+    assert!(!world.has("cp-0", keys::HELD));
+}
+
+#[test]
+fn a_rollback_ends_the_remediation_of_its_spare_though_the_machine_is_still_shown_as_outdated() {
+    let mut world = World::surging_control_plane();
+    world.drain("spare");
+    let remediation = json!({"machine": "spare", "timestamp": world.now});
+    world.annotate(Kind::ControlPlane, "cp", capi::REMEDIATING, remediation.to_string());
+    let is_ended = |world: &mut World| world.run().iter().any(|step| step.contains("remediate again"));
+    assert!(!is_ended(&mut world), "it makes another spare, and ends the remediation itself");
+    world.cancel("cp-0");
+    assert!(is_ended(&mut world));
+}

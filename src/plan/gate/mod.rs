@@ -32,6 +32,7 @@ mod policy;
 mod pool_changed;
 mod pool_deleting;
 mod protected_pods;
+mod rebooting;
 mod rollout;
 mod serves_nothing;
 mod slowdown;
@@ -110,6 +111,7 @@ const BEFORE_THE_DELETE: &[Gate] = &[
     gate!(All, withdrawn::check),
     gate!(All, unusable_spec::check),
     gate!(All, owner_removes::check),
+    gate!(All, rebooting::check),
     gate!(All, paused::lifted),
     gate!(Healthy, paused::pool),
     gate!(All, paused::machine),

@@ -108,7 +108,7 @@ impl Rebooting<'_> {
             _ if !health_check_asks(ctx, machine) && machine.skip_remediation.is_none() => {
                 Some(Reason::Recovered.note(format!("The check no longer asks, after {kind} {name} was tried.")))
             }
-            _ if refresh.is_none() || asks.is_some_and(|it| it.keys().any(is_named)) || ctx.target(name).is_some() => {
+            _ if refresh.is_none() || asks.is_some_and(|it| it.keys().any(is_named)) => {
                 Some(Reason::Cancelled.note(format!("{kind} {name} is no longer waited for.")))
             }
             _ if machine.remediation_forced => failed("is no longer waited for: the Machine has remediate-machine"),

@@ -199,3 +199,13 @@ fn a_release_waits_for_a_request_that_may_yet_land() {
     world.run();
     assert!(!world.has("md-0", keys::REBOOT));
 }
+
+#[test]
+fn a_surge_that_began_from_a_stale_cache_gives_way_to_the_reboot() {
+    let mut world = rebooting();
+    let claim = World::with_pool_of(5).claim_for(&["md-0"]);
+    world.raise(&claim, 6);
+    world.add_spare("spare", true);
+    assert_eq!(world.run_for_deletes(), ["spare"]);
+    assert!(matches!(world.remediator, Ok(Remediator::Asked(_))));
+}

@@ -48,3 +48,13 @@ fn delete_first_looks_back_too() {
     world.flag("md-1");
     assert_eq!(world.start_of("md-1"), "ReplacementUnhealthy");
 }
+
+#[test]
+fn nothing_starts_beside_a_sick_machine_from_a_cache_that_may_lack_whom_it_has_replaced() {
+    let mut world = World::detached();
+    world.flag("md-1");
+    world.settle("md");
+    world.add_spare("new", false);
+    world.delete(Kind::Machine, "md-0");
+    assert_eq!(world.next_step(), None);
+}

@@ -100,3 +100,13 @@ fn a_spare_that_its_provider_marks_for_being_the_newest_takes_over() {
         assert_eq!(world.first_to_go(), ["spare"]);
     }
 }
+
+#[test]
+fn a_machine_that_a_move_has_revived_is_the_only_one_marked() {
+    let mut world = World::surging(2, true);
+    assert_eq!(world.run_for_deletes(), ["md-0"]);
+    world.revive("md-0");
+    world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"uid": "moved"}, "spec": {"replicas": 3}}));
+    world.plan("md");
+    assert_eq!(world.first_to_go(), ["md-0"]);
+}

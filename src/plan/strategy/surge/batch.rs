@@ -186,7 +186,8 @@ impl<'a> Batch<'a> {
         // Once its pods have begun to leave, the spare is the one that serves.
         let is_draining = |machine: &&Arc<Machine>| {
             self.waiting().any(|(it, _)| {
-                it.machine.name() == machine.name() && it.refresh.is_some_and(|it| it.ledger.is_draining())
+                let has_begun = it.was_deleted_before_a_move() || it.refresh.is_some_and(|it| it.ledger.is_draining());
+                it.machine.name() == machine.name() && has_begun
             })
         };
         let (draining, here): (Vec<_>, Vec<_>) = here.into_iter().partition(is_draining);

@@ -221,6 +221,11 @@ impl Machine {
         self.is_detached() && !self.is_deleting() && matches!(self.retirement, Some(Retirement::SpareFor(_)))
     }
 
+    /// Whether it is outside its set, and nothing on it says why: someone had deleted it, and a move has revived it.
+    pub fn is_adrift(&self) -> bool {
+        self.is_detached() && !self.is_deleting() && self.attempt.is_none() && !self.is_marked()
+    }
+
     pub fn readable_attempt(&self) -> Option<&Attempt> {
         self.attempt.as_deref()?.as_ref().ok()
     }

@@ -67,7 +67,7 @@ impl Owner {
             Some(set) => Self::Detached {
                 pool: pool(set),
                 from: set.to_owned(),
-                is_owned: metadata.controller().is_some_and(|owner| owner.kind != "MachineSet"),
+                is_owned: is_controlled_by_no_set(metadata),
                 plain_set: metadata.owner("MachineSet").map(str::to_owned),
             },
             None => set_of(metadata).map(|set| Self::Set { pool: pool(&set), set }).unwrap_or_default(),
@@ -86,9 +86,14 @@ fn is_kept(metadata: &RawMeta) -> bool {
 fn detached_from<'a>(metadata: &'a RawMeta, attempt: Option<&'a Attempt>) -> Option<&'a str> {
     let is_in_a_refresh = metadata.has_annotation(keys::ATTEMPT)
         || metadata.has_annotation(keys::RETIRING)
-        || metadata.deletion_timestamp.is_some();
+        || metadata.deletion_timestamp.is_some()
+        || is_controlled_by_no_set(metadata);
     let set = metadata.annotation(keys::DETACHED).or_else(|| format_2::detached_from(metadata, attempt));
     set.filter(|_| is_in_a_refresh)
+}
+
+fn is_controlled_by_no_set(metadata: &RawMeta) -> bool {
+    metadata.controller().is_some_and(|owner| owner.kind != "MachineSet")
 }
 
 /// The set that has it, or will adopt it.

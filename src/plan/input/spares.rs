@@ -251,17 +251,27 @@ fn was_a_spare(ctx: &Context, Attempt { target, baseline, .. }: &Attempt) -> boo
         && others.any(|record| record.ledger.as_ref().is_some_and(is_earlier))
 }
 
-/// The Machines that have taken over from one that we have deleted.
-fn replacements<'a>(ctx: &Context<'a>, baseline: &Baseline) -> BTreeSet<&'a str> {
+/// The Machines that have taken over from one that we have deleted. The replacement of a spare is a spare, and not one
+/// of them.
+fn replacements<'a>(ctx: &Context<'a>, baseline: &'a Baseline) -> BTreeSet<&'a str> {
     let by_mark = ctx.machines().filter(|old| old.is_deleting()).filter_map(|old| match &old.retirement {
-        Some(Retirement::ReplacedBy(name)) => Some(name),
+        Some(Retirement::ReplacedBy(name)) => Some((old.name(), name.as_str())),
         _ => None,
     });
     let of_gone = ctx.snapshot.records.values().filter(|record| ctx.in_pool(record.machine()).is_none());
     // The replacement of a refresh that had ended by then is not new, but a new Machine may have its name.
     let is_recent = |ledger: &&Ledger| ledger.ending.as_ref().is_none_or(|it| it.at >= whole_seconds(baseline.at));
-    let by_record = of_gone.filter_map(|record| record.ledger.as_ref().filter(is_recent)?.replacement.as_ref());
-    by_mark.chain(by_record).map(String::as_str).collect()
+    let by_record =
+        of_gone.filter_map(|it| Some((it.machine(), it.ledger.as_ref().filter(is_recent)?.replacement.as_deref()?)));
+    let mut next = BTreeMap::from_iter(by_record.chain(by_mark));
+    let mut found = BTreeSet::new();
+    for mut old in baseline.existing.iter().map(String::as_str) {
+        while let Some(new) = next.remove(old) {
+            found.insert(new);
+            old = new;
+        }
+    }
+    found
 }
 
 /// Gives each waiting Machine one of the spares. First choice is one from the set that it has left, since a spare that

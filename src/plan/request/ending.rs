@@ -47,7 +47,8 @@ fn outcome(ctx: &Context, refresh: &mut Refresh) -> Option<(Outcome, Note)> {
         return Some((outcome, if refresh.ledger.kept && outcome == Outcome::Succeeded { kept(refresh) } else { why }));
     };
     // Until its attempt is rolled back, the next step may be the Machine's deletion.
-    if machine.is_deleting() || machine.is_marked() || machine.is_detached() || ctx.is_being_replaced(machine) {
+    let is_outside = machine.is_detached() && !machine.is_adrift();
+    if machine.is_deleting() || machine.is_marked() || is_outside || ctx.is_being_replaced(machine) {
         return None;
     }
     if let Some(why) = harm(refresh) {

@@ -10,13 +10,16 @@ use crate::plan::input::Context;
 use crate::plan::write::Step;
 use crate::view::Machine;
 
-/// A `Detach` later adds the names of the pool's Machines to its attempt, so it does not begin if those would not fit.
+/// A `Detach` adds the names of the pool's Machines to its attempt as the Machine leaves its set, or at once if that has
+/// left already. It does not begin if those would not fit.
 pub fn begin(candidate @ &Candidate { ctx, machine, .. }: &Candidate, strategy: Strategy) -> NextStep {
     let attempt = new(ctx, target(candidate), strategy);
-    match strategy != Strategy::Detach || fits(&Attempt { baseline: Some(baseline(ctx)), ..attempt.clone() }) {
-        true => Ok(Step::Begin { machine: machine.clone(), attempt }),
-        false => Err(too_large(ctx)),
+    if strategy != Strategy::Detach {
+        return Ok(Step::Begin { machine: machine.clone(), attempt });
     }
+    let detached = Some(Attempt { baseline: Some(baseline(ctx)), ..attempt.clone() }).filter(fits);
+    let detached = detached.ok_or_else(|| too_large(ctx))?;
+    Ok(Step::Begin { machine: machine.clone(), attempt: if machine.is_adrift() { detached } else { attempt } })
 }
 
 pub fn new(ctx: &Context, target: Target, strategy: Strategy) -> Attempt {

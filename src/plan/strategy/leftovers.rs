@@ -2,6 +2,7 @@
 
 use super::Decision;
 use crate::api::marks::{Retirement, SetBy};
+use crate::api::reason::{Note, Reason};
 use crate::plan::gate;
 use crate::plan::input::{Context, Place};
 use crate::plan::request::{Refresh, Refreshes};
@@ -14,7 +15,19 @@ pub fn remove(ctx: &Context, refreshes: &Refreshes) -> Decision {
     let is_proof = !ctx.settings.releasing && refreshes.all.iter().any(Refresh::has_unstored_failure);
     let step = if stuck.is_some() || is_proof || ctx.cluster_is_paused() { None } else { next_step(ctx) };
     let stuck = stuck.or_else(|| ctx.machines().find_map(|machine| gate::damaged_attempt(machine)));
+    let stuck = stuck.or_else(|| ctx.machines().find_map(|machine| adrift(refreshes, machine)));
     Decision { steps: Vec::from_iter(step), stuck, ..Decision::default() }
+}
+
+/// Nothing proves that it was to go, and its set would delete another Machine to take it back.
+fn adrift(refreshes: &Refreshes, machine: &Machine) -> Option<Note> {
+    let name = machine.name();
+    (machine.is_adrift() && refreshes.open_for(name).is_none()).then(|| {
+        Reason::CannotGoBack.note(format!(
+            "Machine {name} is in no MachineSet any more, and keeps running beside the pool. Delete it once the pool \
+             can do without it, or have that done for you: kubectl refresh machine {name}"
+        ))
+    })
 }
 
 fn next_step(ctx: &Context) -> Option<Step> {

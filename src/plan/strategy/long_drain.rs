@@ -20,7 +20,8 @@ pub fn free_places(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision
             ctx.size_of(&set.meta.name) < set.replicas as usize || (!ctx.is_on_delete() && ctx.is_rolling_out());
         // A move would bring it back to life in its set, which could then delete the other one instead.
         let may_tie = ctx.size_of(&set.meta.name) >= set.replicas as usize && ctx.has_owners_choice(&set.meta.name);
-        if is_held_for_rollback || !(may_tie || is_in_the_way && !has_no_room) {
+        // A set that has yet to see a lower count would make a Machine for the freed place.
+        if is_held_for_rollback || (may_tie && !set.acknowledged) || !(may_tie || is_in_the_way && !has_no_room) {
             continue;
         }
         let served_nothing = machine.readable_attempt().is_some_and(|it| it.strategy == Strategy::DeleteFirst);

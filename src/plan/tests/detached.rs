@@ -228,3 +228,39 @@ fn a_rollback_leaves_a_ready_spare_that_fills_the_place_of_a_machine_that_has_go
     world.add_spare("booting", false);
     assert_eq!(world.run_for_deletes(), ["booting"]);
 }
+
+/// As when someone has deleted `md-0` in a rollback, which ends its attempt, and a move has revived it.
+fn adrift() -> World {
+    let mut world = World::detached();
+    world.edit(Kind::Machine, "md-0", json!({"metadata": {"annotations": {keys::ATTEMPT: null}}}));
+    world
+}
+
+#[test]
+fn one_that_a_move_has_revived_outside_its_set_goes_once_the_pool_is_whole() {
+    let mut world = adrift();
+    assert_eq!(world.run_for_deletes(), [""; 0]);
+    world.add_spare("spare", true);
+    assert_eq!(world.run_for_deletes(), ["md-0"]);
+}
+
+#[test]
+fn one_that_a_move_has_revived_outside_its_set_is_reported_if_nobody_asks_for_it() {
+    let mut world = adrift();
+    world.cancel("md-0");
+    world.add_spare("spare", true);
+    assert_eq!(world.run_for_deletes(), [""; 0]);
+    let condition = world.next_condition(Kind::MachineDeployment).unwrap();
+    assert!(condition.message.contains("kubectl refresh machine md-0"), "{}", condition.message);
+}
+
+#[test]
+fn the_replacement_of_its_spare_is_its_spare() {
+    let mut world = World::detached();
+    world.add_spare("first", true);
+    world.add_spare("second", true);
+    world.annotate(Kind::Machine, "first", keys::RETIRING, "replaced-by=second");
+    world.drain("first");
+    world.cancel("md-0");
+    assert_eq!(world.run_for_deletes(), ["second"], "with both back, the set would delete one of its choice");
+}

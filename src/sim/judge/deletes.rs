@@ -120,7 +120,9 @@ impl World {
     fn take_spare_of(&mut self, machine: &Machine) -> bool {
         let Some(Retirement::ReplacedBy(spare)) = &machine.retirement else { return false };
         let history = self.history(machine.pool().unwrap());
-        (history.spares.remove(spare) || history.revived.remove(spare))
+        // The replacement of a spare is the spare from then on.
+        let stays_a_spare = history.spares.contains(machine.name()) && history.spares.contains(spare);
+        (stays_a_spare || history.spares.remove(spare) || history.revived.remove(spare))
             && self.api.machines.get(spare).is_some_and(|spare| is_ready(spare))
     }
 

@@ -35,8 +35,8 @@ pub struct WorkloadCache<'a> {
 }
 
 pub struct List {
-    /// By namespace and name.
-    items: BTreeMap<(String, String), (Item, Reservation)>,
+    /// By [`Item::key`].
+    items: BTreeMap<String, (Item, Reservation)>,
     /// The kind's name, if the API does not have it. Then there is no watch.
     not_served: Option<&'static str>,
     /// The watch begins only when this is polled, so a list that is read once costs none.
@@ -103,7 +103,9 @@ impl WorkloadCache<'_> {
                     match event.map(|event| event.map_err(Error::from)) {
                         Some(Ok(event)) => {
                             list.apply(event, &self.quota)?;
-                            has_changed = true;
+                            // Some Node of a large cluster changes all the time. Those of a refresh have watches of their
+                            // own, so the others can wait for the next read, which comes with the resync at the latest.
+                            has_changed |= *query != Query::AllNodes;
                         }
                         Some(Err(error)) if !error.retry_after().is_zero() => return Poll::Ready(Err(error)),
                         // kube would retry on its own, while the list goes stale. This stream ends after a pause.
@@ -159,15 +161,14 @@ impl List {
     }
 
     fn apply(&mut self, event: Event<Item>, quota: &MemoryQuota) -> Result<(), Exceeded> {
-        let key_of = |item: &Item| (item.meta().namespace.clone(), item.meta().name.clone());
         match event {
             Event::InitApply(item) | Event::Apply(item) => {
-                let key = key_of(&item);
+                let key = item.key();
                 // The key counts twice, since the view has a copy of it.
                 let reserved = quota.reserve(estimated_size(&(&item, &key, &key)))?;
                 self.items.insert(key, (item, reserved));
             }
-            Event::Delete(item) => drop(self.items.remove(&key_of(&item))),
+            Event::Delete(item) => drop(self.items.remove(&item.key())),
             Event::Init | Event::InitDone => {}
         }
         Ok(())

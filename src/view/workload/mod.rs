@@ -96,11 +96,16 @@ pub struct Workload {
 
 /// Objects of one kind, by namespace and name.
 #[derive(Clone, Debug, SmartDefault)]
-pub struct ByName<V>(BTreeMap<(String, String), Arc<V>>);
+pub struct ByName<V>(BTreeMap<String, Arc<V>>);
+
+/// Sorts as the pair would. Comparing the empty namespaces of Nodes on their own is many times slower on some CPUs.
+fn key(namespace: &str, name: &str) -> String {
+    [namespace, "\0", name].concat()
+}
 
 impl<V> ByName<V> {
     pub fn get(&self, namespace: &str, name: &str) -> Option<&Arc<V>> {
-        self.0.get(&(namespace.to_owned(), name.to_owned()))
+        self.0.get(&key(namespace, name))
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Arc<V>> {
@@ -120,15 +125,19 @@ macro_rules! items {
             pub fn meta(&self) -> &Meta {
                 match self { $(Self::$view(view) => &view.meta,)* }
             }
+
+            /// Tells it from the others of its kind.
+            pub fn key(&self) -> String {
+                key(&self.meta().namespace, &self.meta().name)
+            }
         }
 
         impl Workload {
             /// Keeps the later of two versions.
             pub fn put(&mut self, item: &Item) {
-                let key = (item.meta().namespace.clone(), item.meta().name.clone());
                 match item {
                     $(Item::$view(view) => {
-                        let kept = self.$field.0.entry(key).or_insert_with(|| view.clone());
+                        let kept = self.$field.0.entry(item.key()).or_insert_with(|| view.clone());
                         if kept.meta.version < view.meta.version {
                             *kept = view.clone();
                         }

@@ -264,3 +264,14 @@ fn the_replacement_of_its_spare_is_its_spare() {
     world.cancel("md-0");
     assert_eq!(world.run_for_deletes(), ["second"], "with both back, the set would delete one of its choice");
 }
+
+#[test]
+fn its_deleted_spare_is_let_go_if_it_keeps_the_pool_from_scaling_up() {
+    let mut world = World::detached();
+    on_delete(&mut world);
+    world.add_spare("spare", false);
+    world.cancel("md-0");
+    while world.take_step().unwrap() != "delete Machine spare" {}
+    world.edit(Kind::MachineSet, "md", json!({"spec": {"replicas": 2}}));
+    assert_eq!(world.run(), ["remove our finalizer from Machine spare"]);
+}

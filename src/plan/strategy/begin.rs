@@ -17,8 +17,10 @@ pub fn begin(candidate @ &Candidate { ctx, machine, .. }: &Candidate, strategy: 
     if strategy != Strategy::Detach {
         return Ok(Step::Begin { machine: machine.clone(), attempt });
     }
-    let detached = Some(Attempt { baseline: Some(baseline(ctx)), ..attempt.clone() }).filter(fits);
-    let detached = detached.ok_or_else(|| too_large(ctx))?;
+    let detached = Attempt { baseline: Some(baseline(ctx)), ..attempt.clone() };
+    if !fits(&detached) {
+        return Err(too_large(ctx));
+    }
     Ok(Step::Begin { machine: machine.clone(), attempt: if machine.is_adrift() { detached } else { attempt } })
 }
 

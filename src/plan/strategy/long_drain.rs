@@ -21,7 +21,8 @@ pub fn free_places(ctx: &Context, refreshes: &Refreshes, decision: &mut Decision
         // A move would bring it back to life in its set, which could then delete the other one instead.
         let may_tie = ctx.size_of(&set.meta.name) >= set.replicas as usize && ctx.has_owners_choice(&set.meta.name);
         // A set that has yet to see a lower count would make a Machine for the freed place.
-        if is_held_for_rollback || (may_tie && !set.acknowledged) || !(may_tie || is_in_the_way && !has_no_room) {
+        let is_due = if may_tie { set.acknowledged } else { is_in_the_way && !has_no_room };
+        if is_held_for_rollback || !is_due {
             continue;
         }
         let served_nothing = machine.readable_attempt().is_some_and(|it| it.strategy == Strategy::DeleteFirst);

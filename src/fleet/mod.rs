@@ -22,7 +22,9 @@ use self::budgets::Budgets;
 pub use self::dry_run::DryRun;
 pub use self::store::{Change, Store};
 use crate::error::Error;
-use crate::plan::{self, FailedStep, Next, Plan, Report, Scope, Settings, Snapshot, Step, StepId, Subject, Written};
+use crate::plan::{
+    self, Access, FailedStep, Next, Plan, Report, Scope, Settings, Snapshot, Step, StepId, Subject, Written,
+};
 use crate::text::relayed;
 use crate::view::ControlPlaneVersions;
 
@@ -136,7 +138,9 @@ impl Fleet {
     pub fn prime(&mut self, now: Timestamp) {
         self.settings.started_at = Some(now);
         for subject in self.store.subjects() {
-            let demand = plan::decide(&self.store.snapshot(&subject), &self.settings, now).demand;
+            // No Node has been read yet, so what a record last said of its Node stands.
+            let snapshot = Snapshot { workload: Access::Open(Default::default()), ..self.store.snapshot(&subject) };
+            let demand = plan::decide(&snapshot, &self.settings, now).demand;
             self.budgets.set_demand(&subject, demand);
         }
     }

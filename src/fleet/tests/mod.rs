@@ -100,3 +100,16 @@ fn only_repairs_start_in_a_namespace_of_which_the_cache_lacks_objects() {
     world.fail_health_check("md-0");
     assert!(starts(&mut world));
 }
+
+#[test]
+fn after_a_restart_a_refresh_that_its_node_blocks_takes_no_share_until_its_first_pass() {
+    let mut world = World::with_fleet_budget(1);
+    for pool in ["blocked", "other"] {
+        world.add_pool(pool, vec![format!("{pool}-0")]);
+        world.flag(&format!("{pool}-0"));
+        world.settle(pool);
+    }
+    world.edit_record("blocked-0", |record| record.status.waiting_on = Some(Reason::LocalVolume.to_string()));
+    world.fleet.prime(world.now);
+    assert!(matches!(world.plan("other").next, Next::Step(_)));
+}

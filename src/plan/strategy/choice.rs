@@ -21,7 +21,7 @@ pub fn preferred(Candidate { ctx, refresh, machine, serves_nothing, .. }: &Candi
         StrategyChoice::DeleteFirst => Strategy::DeleteFirst,
         // Its replicas are its owner's.
         _ if matches!(ctx.pool, Some(Pool::MachineSet(_))) => Strategy::Detach,
-        _ if surge::leaves_a_choice(ctx, machine) => Strategy::Detach,
+        _ if surge::leaves_a_choice(ctx, machine) || surge::stays_unquiet(ctx) => Strategy::Detach,
         StrategyChoice::Surge => Strategy::Surge,
         // No pool is kept paused while protected pods end.
         _ if refresh.keeps_pods_off(ctx) => Strategy::Detach,

@@ -96,8 +96,10 @@ fn is_surplus(ctx: &Context, machine: &Arc<Machine>) -> bool {
     let all = Vec::from_iter(ctx.machines_of(&set.meta.name));
     let turn = |it: &Machine| (it.has_guard, it.deleting_since, it.meta.name.clone());
     let ahead = all.iter().filter(|it| it.is_deleting() && turn(it) < turn(machine)).count();
-    // In a pool that we have paused, it is we who scale.
-    set.meta.deleting || (ctx.claim.is_none() && ahead < all.len().saturating_sub(set.replicas as usize))
+    // In a pool that we have paused, it is we who scale. One under `OnDelete` lowers an old set to take our raise back.
+    let is_booting = |it: &Arc<Machine>| it.node.is_none() && !it.is_deleting();
+    let may_be_ours = ctx.claim.is_some() || (ctx.is_on_delete() && ctx.machines().any(is_booting));
+    set.meta.deleting || (!may_be_ours && ahead < all.len().saturating_sub(set.replicas as usize))
 }
 
 pub struct Guard;
@@ -114,10 +116,10 @@ impl Method for Guard {
         let (name, deadline) = (machine.name(), ctx.deadline_while_running(since, stored.timeout));
         let is_late = deadline.is_some_and(|time| time <= ctx.now);
         decision.alarms.extend(deadline);
+        let has_no_room = stored.strategy == Strategy::DeleteFirst
+            && it.refresh.is_none_or(|it| it.wanted_strategy(ctx) == StrategyChoice::DeleteFirst);
         let mut verdict = match &it.candidate {
-            _ if is_late || !has_something_to_protect(ctx, machine) || stored.strategy == Strategy::DeleteFirst => {
-                Verdict::Pass
-            }
+            _ if is_late || has_no_room || !has_something_to_protect(ctx, machine) => Verdict::Pass,
             _ if !machine.is_detached() => {
                 decision.steps.extend(detach(it));
                 Verdict::wait(Reason::DetachingMachine.note(format!("Freeing the place of Machine {name}.")))
@@ -155,7 +157,8 @@ impl Method for Guard {
 /// A `Surge` gives way first.
 fn detach(&Running { ctx, machine, stored, .. }: &Running) -> Option<Step> {
     let target = Target { dropped: None, ..stored.target.clone() };
-    let attempt = Attempt { baseline: Some(begin::baseline(ctx)), reattached_at: None, target, ..stored.clone() };
+    let (strategy, baseline) = (Strategy::Detach, Some(begin::baseline(ctx)));
+    let attempt = Attempt { strategy, baseline, reattached_at: None, target, ..stored.clone() };
     let attempt = Some(attempt).filter(begin::fits);
     owners::detach(ctx, machine, attempt, None).filter(|_| ctx.pool_without_claim().is_some())
 }

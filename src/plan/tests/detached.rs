@@ -275,3 +275,30 @@ fn its_deleted_spare_is_let_go_if_it_keeps_the_pool_from_scaling_up() {
     world.edit(Kind::MachineSet, "md", json!({"spec": {"replicas": 2}}));
     assert_eq!(world.run(), ["remove our finalizer from Machine spare"]);
 }
+
+#[test]
+fn one_that_its_owner_has_marked_does_not_return_as_its_set_may_make_another() {
+    let mut world = World::detached();
+    world.annotate(Kind::Machine, "md-0", capi::DELETE_MACHINE, "");
+    world.add_spare("spare", true);
+    world.drain("md-1");
+    world.cancel("md-0");
+    assert_eq!(world.run(), ["note the rollback in the attempt on Machine md-0"]);
+    assert_eq!(world.plan("md").wake_at, Some(world.now + SECOND * 30));
+    world.pass(SECOND * 30);
+    assert_eq!(world.run()[0], "return Machine md-0 to MachineSet md", "that drain may never end");
+}
+
+#[test]
+fn one_that_stays_outside_its_set_keeps_no_surge_waiting_for_a_quiet_pool() {
+    let mut without_a_place = World::detached();
+    on_delete(&mut without_a_place);
+    without_a_place.scale(2);
+    for mut world in [without_a_place, adrift()] {
+        world.cancel("md-0");
+        world.run();
+        world.policy(json!({"strategy": "Surge", "budget": {"perPool": 2, "perCluster": 2}}));
+        world.flag("md-1");
+        assert_eq!(world.start_of("md-1"), "Detach");
+    }
+}

@@ -178,3 +178,32 @@ fn a_spare_that_is_replaced_in_turn_does_not_return_to_a_set_that_is_full() {
     world.delete(Kind::Remediation, "first");
     assert_eq!(world.run_for_deletes(), ["first"]);
 }
+
+#[test]
+fn under_on_delete_a_lowered_set_lets_no_delete_pass_while_the_pool_waits_for_a_node() {
+    let mut world = guard(World::with_pool_of(3));
+    world.edit(Kind::MachineDeployment, "md", json!({"spec": {"rollout": {"strategy": {"type": "OnDelete"}}}}));
+    world.add_set("md", "newer", 1);
+    world.add_machine("md", "newer", "booting");
+    world.edit(Kind::Machine, "booting", json!({"status": {"nodeRef": null, "conditions": []}}));
+    world.edit(Kind::MachineSet, "md", json!({"spec": {"replicas": 2}}));
+    delete(&mut world, "md-0");
+    world.run();
+    assert!(is_held(&world, "md-0"));
+    world.add_machine("md", "newer", "booting");
+    world.run();
+    assert!(!is_held(&world, "md-0"));
+}
+
+#[test]
+fn a_machine_that_was_to_go_first_for_lack_of_a_node_is_guarded_if_that_is_back() {
+    let mut world = guard(World::with_pool_of(3));
+    world.set_condition("md-0", "NodeReady", "False", "NodeDeleted");
+    world.flag("md-0");
+    assert_eq!(world.take_step().unwrap(), "begin DeleteFirst on Machine md-0");
+    world.set_ready("md-0", true);
+    delete(&mut world, "md-0");
+    assert_eq!(world.run(), ["detach Machine md-0"]);
+    world.add_spare("new", true);
+    assert_eq!(world.run()[0], "let the drain of Machine md-0 begin (replaced-by=new)");
+}

@@ -58,7 +58,8 @@ pub fn undo_outdating(
     let deadline =
         ctx.deadline_since_resume(undone_at, if is_alone { OUTDATED_BY_ITSELF_AFTER } else { CACHED_WITHIN });
     // After a move no Machine is shown as outdated, until its control plane has looked.
-    let has_looked = ctx.snapshot.control_plane.as_ref().is_none_or(|it| it.acknowledged);
+    let was_moved = stored.target.uid != machine.meta.uid;
+    let has_looked = ctx.snapshot.control_plane.as_ref().map_or(!was_moved, |it| it.acknowledged);
     if (seen && !machine.outdated && has_looked) || deadline <= ctx.now {
         return None;
     }

@@ -12,7 +12,7 @@ use crate::api::marks::SetBy;
 use crate::api::reason::{Note, Reason};
 use crate::api::strategy::Strategy;
 use crate::plan::gate;
-use crate::plan::input::{Context, Place};
+use crate::plan::input::{Context, LONG_DRAIN, Place};
 use crate::plan::strategy::running::Running;
 use crate::plan::strategy::{CACHED_WITHIN, Decision, NextStep, retire};
 use crate::plan::write::{Step, StepKind};
@@ -37,6 +37,9 @@ pub fn next_step(running @ &Running { ctx, machine, stored, .. }: &Running, deci
                 return Err(retire::awaits(other));
             }
             let may_cross = may_make_one(ctx, set)?;
+            if may_cross && !machine.takes_delete_mark() {
+                await_short_drains(ctx, set, decision)?;
+            }
             // Cluster API may be lowering a set that lacks a Machine at this moment, and would then delete V.
             // A sick one returns all the same, or it could not be repaired.
             if is_short(ctx, set) && ctx.is_on_delete() && !ctx.is_sick(machine) {
@@ -134,6 +137,16 @@ fn may_make_one(ctx: &Context, set: &MachineSet) -> Result<bool, Note> {
         return Err(Reason::RemovingSpare.note(format!("Waits for MachineSet {name} to finish scaling up.")));
     }
     Ok(ctx.machines().filter(lasts).count() < set.replicas as usize)
+}
+
+/// The set makes a Machine as one goes. If that crossed with V's return, the owner's mark would have V deleted, and it is
+/// not ours to move to the new one.
+fn await_short_drains(ctx: &Context, set: &MachineSet, decision: &mut Decision) -> Result<(), Note> {
+    let going = ctx.machines_of(&set.meta.name).filter(|it| !it.has_our_finalizer());
+    let ends = going.filter_map(|it| Some((ctx.deadline(it.deleting_since?, LONG_DRAIN), it.name())));
+    let Some((end, name)) = ends.max().filter(|(end, _)| *end > ctx.now) else { return Ok(()) };
+    decision.alarms.push(end);
+    Err(Reason::ReattachingMachine.note(format!("Waits for Machine {name} to go first.")))
 }
 
 /// A set that has not seen V would replace the spare whose finalizer we remove, or make one.

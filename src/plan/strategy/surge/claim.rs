@@ -21,6 +21,12 @@ pub fn leaves_a_choice(ctx: &Context, flagged: &Machine) -> bool {
         || ctx.machines().any(|it| it.delete_mark == SetBy::Others && !it.is_deleting() && it.name() != flagged.name())
 }
 
+/// Whether a Machine runs outside the pool's sets with no way back, which can last until a person decides.
+pub fn stays_unquiet(ctx: &Context) -> bool {
+    let mut outside = ctx.machines().filter(|it| it.is_detached() && !it.is_deleting());
+    outside.any(|it| it.attempt.is_none() || ctx.has_lost_its_place(it))
+}
+
 pub fn await_quiet(ctx: &Context, pool: &MachineDeployment) -> Result<(), Note> {
     await_steady(ctx, pool)?;
     // `Paused=True` acknowledges our pause only if it was false when we paused.

@@ -14,7 +14,7 @@ mod retire;
 use std::sync::Arc;
 
 use self::batch::Batch;
-pub use self::claim::{await_counts, await_quiet, claim, leaves_a_choice};
+pub use self::claim::{await_counts, await_quiet, claim, leaves_a_choice, stays_unquiet};
 use super::{Decision, NextStep, lifecycle, surplus};
 use crate::api::attempt::Attempt;
 use crate::api::claim::Claim;

@@ -242,3 +242,15 @@ fn a_rollback_ends_the_remediation_of_its_spare_though_the_machine_is_still_show
     world.cancel("cp-0");
     assert!(is_ended(&mut world));
 }
+
+#[test]
+fn after_a_move_a_rollback_gives_a_control_plane_that_we_cannot_see_time_to_look() {
+    let mut world = rolling_back(|world| {
+        world.revive("cp-0");
+        world.drop_the_flag();
+    });
+    assert_eq!(world.marks_on("spare"), [""; 0]);
+    world.pass(SECOND * 30);
+    world.run();
+    assert!(world.has("spare", capi::DELETE_MACHINE));
+}

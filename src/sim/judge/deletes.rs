@@ -82,7 +82,7 @@ impl World {
         // Whether a Node whose drain is skipped is dead is judged with the workloads.
         let serves_nothing = self.is_given_up(machine) || machine.skips_drain == SetBy::Us;
         let is_late = !keeps_capacity
-            && !serves_nothing
+            && (!serves_nothing || self.is_in_outage(machine))
             && (self.lost_race(Race::LateLoss, pool_name, sender)
                 || (pool.claim.is_none() && self.lost_race(Race::LateScaleUp, pool_name, sender)));
         if !keeps_capacity && !serves_nothing && !is_late {

@@ -104,8 +104,8 @@ pub struct Judge {
     cleared: BTreeMap<String, Sender>,
     /// The Machines for which a user has created or retried a record.
     pub asked_by_hand: BTreeSet<String>,
-    /// Those whose record was still open at a retry, which then asks for nothing.
-    retried_early: BTreeSet<String>,
+    /// Those whose record was still open at a retry or at a second record, which then asks for nothing.
+    asked_in_vain: BTreeSet<String>,
     /// The Machines whose record a user has deleted.
     dismissed: BTreeSet<String>,
     /// By Machine: the version at which a user deleted the only record of its attempt. Until someone asks again.
@@ -358,7 +358,7 @@ impl World {
         }
         if new.retry {
             self.judge.asked_by_hand.insert(new.machine().to_owned());
-            self.judge.retried_early.extend((!has_ended(new)).then(|| new.machine().to_owned()));
+            self.judge.asked_in_vain.extend((!has_ended(new)).then(|| new.machine().to_owned()));
         }
         if new.spec.strategy == Some(StrategyChoice::DeleteFirst) {
             self.judge.goes_first.insert(new.machine().to_owned());
@@ -368,7 +368,11 @@ impl World {
             self.broke("the reference names no end for a wait", format!("{waits_on:?}"));
         }
         if let Some(condition) = new.status.conditions.last() {
-            self.reached.extend(Reason::named(&condition.reason).map(Reached::Reason));
+            let reason = Reason::named(&condition.reason);
+            self.reached.extend(reason.map(Reached::Reason));
+            self.judge
+                .asked_in_vain
+                .extend((reason == Some(Reason::AlreadyRequested)).then(|| new.machine().to_owned()));
         }
     }
 

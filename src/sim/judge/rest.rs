@@ -118,12 +118,7 @@ impl World {
             Reason::PoolSettling => machines().any(|it| it.is_deleting() && it.retirement.is_some()) || is_queued(),
             Reason::MachinesMissing => is_short,
             Reason::WaitingForReplacement => !self.api.is_in_contact(cluster),
-            // Its set cannot show that it still wants a Machine.
-            Reason::CannotGoBack
-                if pool.on_delete && (self.providers[name].blocked || self.is_paused_by_others(pool)) =>
-            {
-                machine.is_some_and(|it| it.is_detached())
-            }
+            Reason::CannotGoBack if machine.is_some_and(|it| self.awaits_a_place(it)) => true,
             Reason::CannotGoBack => {
                 let is_stopped = self.is_paused_by_others(pool) || !self.api.is_in_contact(cluster) || sick > 0;
                 let is_kept = self.api.machines.get(record.machine()).is_some_and(|it| self.stays_outside(it));
@@ -152,6 +147,23 @@ impl World {
         }
     }
 
+    /// Whether it is detached, and only a person can tell whether the pool needs it. Under `OnDelete` its set cannot show
+    /// that it still wants a Machine, or else one that does not serve has its place.
+    fn awaits_a_place(&self, machine: &Machine) -> bool {
+        let (name, attempt) = (machine.pool().unwrap(), machine.readable_attempt().filter(|_| machine.is_detached()));
+        let Some((pool, attempt)) = self.api.pools.get(name).zip(attempt) else { return false };
+        let set = &attempt.target.set;
+        let is_no_spare = |it: &Arc<Machine>| self.vms[it.name()].made_at < self.started_at(machine.name());
+        (pool.on_delete && (self.providers[name].blocked || self.is_paused_by_others(pool)))
+            || (self.room_in(set) <= 0 && self.api.machines_in(set).any(|it| !is_ready(it) && is_no_spare(it)))
+    }
+
+    /// How many more Machines the set wants than it has, without those that are being deleted.
+    fn room_in(&self, set: &str) -> i64 {
+        let wanted = self.api.sets.get(set).filter(|it| !it.meta.deleting).map_or(0, |it| it.replicas);
+        i64::from(wanted) - self.api.machines_in(set).filter(|it| !it.is_deleting()).count() as i64
+    }
+
     /// A spare whose Node has data, or cannot be looked at.
     pub(super) fn is_rightly_set_aside(&self, spare: &Machine) -> bool {
         let is_true = |reason| self.is_true_of_workloads(reason, spare) == Some(true);
@@ -165,16 +177,7 @@ impl World {
     /// Under `OnDelete`, a Machine that nobody asks for any more, and whose set has no place for it.
     pub(super) fn stays_outside(&self, machine: &Machine) -> bool {
         let pool = self.api.deployments.get(machine.pool().unwrap());
-        // Whoever made a second record was told that it asks for nothing.
-        let is_refused = |it: &Arc<MachineRefresh>| {
-            let ending = it.status.conditions.last();
-            it.machine() == machine.name() && ending.is_some_and(|it| it.reason == Reason::AlreadyRequested.as_str())
-        };
-        let is_wanted = |pool| {
-            self.is_flagged(pool, machine)
-                && !self.judge.retried_early.contains(machine.name())
-                && !self.api.records.values().any(is_refused)
-        };
+        let is_wanted = |pool| self.is_flagged(pool, machine) && !self.judge.asked_in_vain.contains(machine.name());
         pool.is_some_and(|pool| pool.on_delete && self.cannot_go_back(pool, machine) && !is_wanted(pool))
     }
 
@@ -211,12 +214,16 @@ impl World {
             let is_explained = claim.targets.iter().any(|target| self.is_waiting(&target.record));
             return require(is_explained, "a mark is left", || format!("{name} is still claimed"));
         }
-        // After a move, the mark tells its set which Machine to delete again, once someone resumes that.
+        // A mark tells a set with one Machine too many which to delete, once someone resumes that.
         let awaits_set = |it: &Machine| it.set().is_some_and(|set| self.api.sets[set].pause == SetBy::Others);
         let is_revived = |it: &Machine| self.judge.histories[name].revived.contains(it.name());
+        let is_one_too_many = |it: &Machine| it.set().is_some_and(|set| self.room_in(set) < 0);
         let may_be_first = |it: &Machine| it.is_deleting() || self.has_attempts(name) || awaits_set(it);
-        let may_be_marked =
-            |it: &Machine| it.is_deleting() || self.is_rightly_set_aside(it) || (is_revived(it) && awaits_set(it));
+        let may_be_marked = |it: &Machine| {
+            it.is_deleting()
+                || self.is_rightly_set_aside(it)
+                || ((is_revived(it) || is_one_too_many(it)) && awaits_set(it))
+        };
         let keeps_a_place = |it: &Machine| {
             (awaits_set(it) || (pool.on_delete && self.providers[name].blocked)) && self.has_attempts(name)
         };
@@ -291,6 +298,7 @@ impl World {
 
         let is_explained = match machine.readable_attempt() {
             Some(_) if self.is_blocked_without_record(machine) || self.stays_outside(machine) => true,
+            Some(_) if self.awaits_a_place(machine) && machine.refreshing.is_some() => true,
             Some(_) => self.api.records.values().any(|it| it.machine() == name && it.status.waiting_on.is_some()),
             None => !machine.is_detached() || self.is_rightly_set_aside(machine),
         };

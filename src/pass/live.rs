@@ -164,23 +164,19 @@ fn in_flight(snapshot: &Snapshot) -> BTreeSet<&str> {
 /// Reads the MachineRefresh and the RefreshRemediation of each Machine that has an attempt or is left to others, and
 /// is not being deleted, since a change to either can cancel the refresh. A reboot's remediator is read too.
 async fn requests_in_flight(io: &impl Io, cached: &Snapshot, live: &mut Snapshot) -> Result<(), Error> {
-    let (mut records, mut requests) = (Vec::new(), Vec::new());
     let remediator = async |(machine, reboot): (&Arc<Machine>, &Arc<Reboot>)| {
         // A provider that is down must not stop the pool, or its Machine would never be replaced.
         let found = answer(io.read_remediator(machine, reboot).await).unwrap_or(Ok(Remediator::Unknown));
         (machine.name().to_owned(), found)
     };
     live.remediators = join_all(Vec::from_iter(with_reboots(cached).map(remediator))).await.into_iter().collect();
-    for target in targets(cached) {
-        live.records.remove(&target.record);
-        records.push(Read::Get(Kind::MachineRefresh, target.record.clone()));
-    }
+    let machines = in_flight(cached);
+    let known = cached.records.values().filter(|it| machines.contains(it.machine())).map(|it| &it.meta.name);
+    let names = BTreeSet::from_iter(known.chain(targets(cached).map(|target| &target.record)));
+    live.records.retain(|name, _| !names.contains(name));
+    let (records, mut requests) = (names.into_iter().map(|it| Read::Get(Kind::MachineRefresh, it.clone())), Vec::new());
     // A hand-back needs no record, so its request is read whatever a record says.
     for machine in left_to_others(cached) {
-        for record in cached.records.values().filter(|record| record.machine() == machine.name()) {
-            live.records.remove(&record.meta.name);
-            records.push(Read::Get(Kind::MachineRefresh, record.meta.name.clone()));
-        }
         live.remediations.remove(machine.name());
         requests.push(Read::Get(Kind::Remediation, machine.name().to_owned()));
     }

@@ -127,7 +127,11 @@ impl<I: Io> Pass<'_, I> {
         }
         info!(machine = (kind == Kind::Machine).then_some(&meta.name), "Step: {}", step.describe());
 
-        // Removing a last finalizer answers with the object as it was. The watch will say that it is gone.
+        // The reply to that has the Machine as it was.
+        if step.ends_its_machine() {
+            snapshot.machines.remove(&meta.name);
+            return Ok(());
+        }
         let changed = reply.filter(|object| object.meta().version != meta.version);
         snapshot.absorb(changed.ok_or(Failure { error: None, retry_at: self.io.now() + RECHECK_AFTER })?);
         Ok(())

@@ -12,7 +12,9 @@ use crate::api::reboot::Reboot;
 use crate::error::Error;
 use crate::plan::tests::fixture::{SECOND, World};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction, decide_and_report};
-use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, Machine, Object, Reference, Remediator};
+use crate::view::{
+    ControlPlaneVersions, InfrastructureMachine, Kind, Machine, MachineRefresh, Object, Reference, Remediator,
+};
 
 /// A server on which a request for one Machine takes a minute, and from which all but `md-1` have vanished.
 struct Server {
@@ -101,6 +103,16 @@ fn a_read_asks_for_few_of_many_vanished_machines_and_only_their_refreshes_end() 
     let plan = decide_and_report(&live, &world.fleet.settings, server.now());
     let is_ending = |it: &&Report| matches!(it, Report::UpdateRecord { ledger, .. } if !ledger.is_open());
     assert_eq!(plan.reports.iter().filter(is_ending).count(), 16);
+}
+
+#[test]
+fn a_live_read_covers_a_record_that_has_taken_over_another_ones_attempt() {
+    let mut pool = World::detached().settle("md").snapshot;
+    let mut record = MachineRefresh::clone(&pool.records.remove("md-0").unwrap());
+    record.meta.name = "ticket".into();
+    pool.absorb(record.into());
+    let server = Server { pool: pool.clone(), now: Cell::default(), listed_at: None.into() };
+    assert!(block_on(live::read(&server, &pool, true)).unwrap().records.is_empty());
 }
 
 #[test]

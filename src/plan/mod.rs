@@ -134,6 +134,12 @@ pub struct Explanation {
     pub findings: Vec<Note>,
 }
 
+/// A first step is checked live before anything follows from it. The surplus mark costs no Machine, and under a claim it
+/// only moves from one to another.
+fn may_rest_on_the_cache(ctx: &Context, step: &Step) -> bool {
+    step.starts() > 0 || matches!(step, Step::MarkSurplus { on, .. } if *on || ctx.claim.is_some())
+}
+
 fn plan(ctx: &Context, always_report: bool) -> Plan {
     if let Some(mut reports) = request::hand_over_to_pool(ctx) {
         reports.extend(status::of_unwritable_records(ctx));
@@ -149,8 +155,7 @@ fn plan(ctx: &Context, always_report: bool) -> Plan {
     let is_blocked = decision.progress.values().any(|progress| progress.note.reason == Reason::CreationBlocked);
     let wants_versions = decision.reads.versions || is_blocked;
     let next = match step {
-        // A first step is guarded by its precondition, and checked live before anything follows from it.
-        Some(step) if ctx.is_live || step.starts() > 0 => Next::Step(step),
+        Some(step) if ctx.is_live || may_rest_on_the_cache(ctx, &step) => Next::Step(step),
         _ if wants_live_read && !ctx.is_live => Next::ReadLive,
         _ => gate::versions_to_read(ctx).filter(|_| wants_versions).cloned().map_or(Next::Wait, Next::ReadVersions),
     };

@@ -36,10 +36,17 @@ pub struct WorkloadWrite {
     /// For the log and the status, such as "cordon Node n1".
     pub what: String,
     /// Set for an eviction: the version of the disruption budget that has room for it, or zero. Each is sent once, and
-    /// again after a pause. The watches show what comes of it, so nothing is listed afterwards.
+    /// again after a pause.
     pub eviction: Option<u64>,
     /// Whether the refresh can do without it, so that a refusal is only logged.
     pub is_optional: bool,
+}
+
+impl WorkloadWrite {
+    /// Whether the next decision must see what has come of it. For the others, the watches will do.
+    fn is_followed_by_lists(&self) -> bool {
+        self.eviction.is_none() && !self.is_optional
+    }
 }
 
 /// Starts a pass over a pool.

@@ -52,9 +52,9 @@ impl Query {
     /// The lists that the focus needs, to judge by the objects that have been read so far.
     pub fn all_for(focus: &Focus, seen: &Workload) -> BTreeSet<Self> {
         let mut queries = BTreeSet::new();
-        for node in focus.read_live().chain(&focus.peers) {
-            queries.extend([Self::Node(node.clone()), Self::PodsOn(node.clone())]);
-        }
+        queries.extend(focus.read_live().chain(&focus.peers).cloned().map(Self::PodsOn));
+        queries
+            .extend(focus.read_live().chain(focus.peers.iter().filter(|_| !focus.all_nodes)).cloned().map(Self::Node));
         for pod in focus.leaving.keys().chain(&focus.others).chain(&focus.peers).flat_map(|node| seen.pods_on(node)) {
             if pod.is_detached() {
                 queries.insert(Self::DeploymentsIn(pod.meta.namespace.clone()));

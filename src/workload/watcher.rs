@@ -57,7 +57,8 @@ pub struct WorkloadWatcher {
 struct Sent {
     /// What each refused write does, and the error unless it is optional.
     refused: Vec<(String, Option<String>)>,
-    evictions: Vec<WorkloadWrite>,
+    /// Those that no list has followed. A pass asks for them again until a watch shows what has come of them.
+    unlisted: Vec<WorkloadWrite>,
     /// Whether one was forbidden, which other credentials may mend.
     is_forbidden: bool,
     /// It outlasts a resync, or each would change the status.
@@ -149,7 +150,7 @@ impl WorkloadWatcher {
             sent.send(&cache.workload, writes.clone()).await?;
 
             let wanted = updates.borrow_and_update().wanted.clone();
-            let is_live = wanted.live || writes.iter().any(|write| write.eviction.is_none());
+            let is_live = wanted.live || writes.iter().any(WorkloadWrite::is_followed_by_lists);
             let is_stale =
                 |query: &Query| (is_live && query.is_read_live(&wanted.focus)) || (is_resync && !query.is_watched());
             let mut view = cache.read(&wanted.focus, is_stale).await?;
@@ -185,12 +186,12 @@ impl WorkloadWatcher {
 impl Sent {
     /// A refused write waits for the next resync, so that it holds up neither the other writes nor a live read.
     fn is_due(&self, write: &WorkloadWrite) -> bool {
-        self.refused.iter().all(|(what, _)| *what != write.what) && !self.evictions.contains(write)
+        self.refused.iter().all(|(what, _)| *what != write.what) && !self.unlisted.contains(write)
     }
 
     /// Fails if the cluster does not answer, or does not accept our credentials.
     async fn send(&mut self, workload: &Api, writes: Vec<WorkloadWrite>) -> Result<(), Error> {
-        self.evictions.extend(writes.iter().filter(|write| write.eviction.is_some()).cloned());
+        self.unlisted.extend(writes.iter().filter(|write| !write.is_followed_by_lists()).cloned());
         let sends = writes.into_iter().map(|one| async move { (workload.write(&one.write).await, one) });
         let outcomes: Vec<_> = stream::iter(Vec::from_iter(sends)).buffer_unordered(CONCURRENT_WRITES).collect().await;
         for (outcome, WorkloadWrite { what, eviction, is_optional, .. }) in outcomes {

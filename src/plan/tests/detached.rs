@@ -290,13 +290,26 @@ fn one_that_its_owner_has_marked_does_not_return_as_its_set_may_make_another() {
 }
 
 #[test]
+fn one_that_its_owner_has_marked_does_not_return_to_a_set_that_may_recover_at_any_moment() {
+    let mut world = World::detached();
+    world.annotate(Kind::Machine, "md-0", capi::DELETE_MACHINE, "");
+    world.cancel("md-0");
+    world.edit(Kind::MachineSet, "md", json!({"status": conditions(&[("ScalingUp", "True")])}));
+    assert_eq!(world.run(), ["note the rollback in the attempt on Machine md-0"]);
+    assert_eq!(world.reason_of("md-0"), "CannotGoBack");
+    world.annotate(Kind::Machine, "md-0", capi::DELETE_MACHINE, Value::Null);
+    assert_eq!(world.run(), ["return Machine md-0 to MachineSet md"]);
+}
+
+#[test]
 fn one_that_stays_outside_its_set_keeps_no_surge_waiting_for_a_quiet_pool() {
     let mut without_a_place = World::detached();
     on_delete(&mut without_a_place);
-    without_a_place.scale(2);
+    without_a_place.roll_out();
+    without_a_place.add_machine("md", "newer", "spare");
     for mut world in [without_a_place, adrift()] {
         world.cancel("md-0");
-        world.run();
+        assert_eq!(world.run_for_deletes(), [""; 0]);
         world.policy(json!({"strategy": "Surge", "budget": {"perPool": 2, "perCluster": 2}}));
         world.flag("md-1");
         assert_eq!(world.start_of("md-1"), "Detach");

@@ -178,7 +178,7 @@ fn task(ctx: &Context, machine: &Machine, wanted: &Wanted, tried: &mut BTreeSet<
     } else if actions.is_empty() && wanted.cordon && !machine.node_cordoned && machine.node.is_some() {
         Task::MarkAfterLiveRead(MachineMark::NodeCordoned)
     } else if actions.is_empty() && only_taint && !machine.node_tainted {
-        Task::Mark(MachineMark::NodeTainted)
+        Task::MarkAfterLiveRead(MachineMark::NodeTainted)
     } else {
         Task::Act(actions)
     }

@@ -253,6 +253,11 @@ impl Step {
         }
     }
 
+    /// Whether it removes the last finalizer of a Machine that is being deleted.
+    pub fn ends_its_machine(&self) -> bool {
+        matches!(self, Self::RemoveFinalizer { machine } if machine.is_deleting() && machine.finalizers.len() == 1)
+    }
+
     /// Whether the next step needs a live read of its own. That covers the request which a first step has acted on, and
     /// a change that one read has missed can then cost one Machine at most.
     pub fn outdates_live_read(&self) -> bool {

@@ -147,14 +147,15 @@ impl World {
         }
     }
 
-    /// Whether it is detached, and only a person can tell whether the pool needs it. Under `OnDelete` its set cannot show
-    /// that it still wants a Machine, or else one that does not serve has its place.
+    /// Whether it is detached, and only a person can tell whether the pool needs it. Its set makes none and might
+    /// delete it on its return, or else one that does not serve has its place.
     fn awaits_a_place(&self, machine: &Machine) -> bool {
         let (name, attempt) = (machine.pool().unwrap(), machine.readable_attempt().filter(|_| machine.is_detached()));
         let Some((pool, attempt)) = self.api.pools.get(name).zip(attempt) else { return false };
         let set = &attempt.target.set;
         let is_no_spare = |it: &Arc<Machine>| self.vms[it.name()].made_at < self.started_at(machine.name());
-        (pool.on_delete && (self.providers[name].blocked || self.is_paused_by_others(pool)))
+        let is_at_risk = pool.on_delete || machine.delete_mark == SetBy::Others;
+        (is_at_risk && (self.providers[name].blocked || self.is_paused_by_others(pool)))
             || (self.room_in(set) <= 0 && self.api.machines_in(set).any(|it| !is_ready(it) && is_no_spare(it)))
     }
 

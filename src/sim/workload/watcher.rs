@@ -27,8 +27,8 @@ const RESYNC_EVERY: Millis = 10 * SECOND;
 pub struct Watcher {
     pub list: RefCell<WatchList>,
     pub actions: RefCell<Vec<(WorkloadAction, Sender)>>,
-    /// The evictions since the last resync. None is sent twice.
-    pub evicted: RefCell<Vec<(Meta, u64)>>,
+    /// The writes since the last resync that no list has followed. None is sent twice.
+    pub unlisted: RefCell<Vec<(Meta, u64)>>,
     pub access: RefCell<Access>,
     pub changed: Notify,
 }
@@ -38,9 +38,13 @@ fn eviction(action: &WorkloadAction) -> Option<(Meta, u64)> {
     Some((Meta { version: 0, ..pod.meta.clone() }, *budget_version))
 }
 
+fn unlisted(action: &WorkloadAction) -> Option<(Meta, u64)> {
+    if let WorkloadAction::Announce { node, .. } = action { Some((node.meta.clone(), 0)) } else { eviction(action) }
+}
+
 impl Watcher {
     pub fn queue(&self, mut actions: Vec<WorkloadAction>, sender: Sender) {
-        actions.retain(|action| eviction(action).is_none_or(|it| !self.evicted.borrow().contains(&it)));
+        actions.retain(|action| unlisted(action).is_none_or(|it| !self.unlisted.borrow().contains(&it)));
         if let (Access::Open(view), [_, ..]) = (&mut *self.access.borrow_mut(), &actions[..]) {
             if actions.iter().any(|action| eviction(action).is_none()) {
                 Arc::make_mut(view).read_live_at = None;
@@ -56,11 +60,11 @@ impl Watcher {
         loop {
             let is_reachable = process.world().api.is_in_contact("a");
             let (actions, mut is_lost) = (self.actions.take(), !is_reachable);
-            let has_written = actions.iter().any(|(action, _)| eviction(action).is_none());
-            if self.evicted.borrow().is_empty() {
+            let has_written = actions.iter().any(|(action, _)| unlisted(action).is_none());
+            if self.unlisted.borrow().is_empty() {
                 resync_at = process.world().clock.now + RESYNC_EVERY;
             }
-            self.evicted.borrow_mut().extend(actions.iter().filter_map(|(action, _)| eviction(action)));
+            self.unlisted.borrow_mut().extend(actions.iter().filter_map(|(action, _)| unlisted(action)));
             for (action, sender) in actions.into_iter().filter(|_| is_reachable) {
                 is_lost |= matches!(client.send(sender, Request::Workload(action)).await, Err(Error::Transport(_)));
             }
@@ -90,10 +94,10 @@ impl Watcher {
                 process.sleep(SECOND).await;
             } else if self.actions.borrow().is_empty() && !self.list.borrow().live {
                 let (changed, wait) = (pin!(self.changed.notified()), resync_at - process.world().clock.now);
-                if self.evicted.borrow().is_empty() {
+                if self.unlisted.borrow().is_empty() {
                     changed.await;
                 } else if let Either::Right(_) = select(changed, pin!(process.sleep(wait.max(0)))).await {
-                    self.evicted.take();
+                    self.unlisted.take();
                 }
             }
         }

@@ -40,9 +40,10 @@ pub fn next_step(running @ &Running { ctx, machine, stored, .. }: &Running, deci
             if may_cross && !machine.takes_delete_mark() {
                 await_short_drains(ctx, set, decision)?;
             }
-            // Cluster API may be lowering a set that lacks a Machine at this moment, and would then delete V.
-            // A sick one returns all the same, or it could not be repaired.
-            if is_short(ctx, set) && ctx.is_on_delete() && !ctx.is_sick(machine) {
+            // Under `OnDelete` a set that lacks a Machine may be lowered at this moment, and any set may make one. Either
+            // would cost V, unless the mark is ours to move. A sick one returns all the same, or it could not be repaired.
+            let is_at_risk = ctx.is_on_delete() || !machine.takes_delete_mark();
+            if is_short(ctx, set) && is_at_risk && !ctx.is_sick(machine) {
                 return Err(awaits_its_set(set, name));
             }
             Ok(reattach(running, set, Attempt { reattached_at: Some(ctx.now), ..stored.clone() }, may_cross))
@@ -68,8 +69,8 @@ pub fn stays_outside(Running { ctx, machine, stored, refresh, .. }: &Running) ->
 fn awaits_its_set(set: &MachineSet, machine: &str) -> Note {
     Reason::CannotGoBack.note(
         format!(
-            "MachineSet {} makes no Machine now, and under OnDelete may lose the empty place at any moment. So Machine \
-         {machine} keeps running beside the pool until that set can make one again. {}",
+            "MachineSet {} makes no Machine now, and could delete Machine {machine} if that returned to the empty place. \
+             So it keeps running beside the pool until that set can make one again. {}",
             set.meta.name, set.scaling_up_detail
         )
         .trim_end(),

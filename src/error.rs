@@ -1,6 +1,7 @@
 //! How a request to an API server can fail.
 
 use std::error::Error as StdError;
+use std::sync::Arc;
 use std::time::Duration;
 
 use kube::core::Status;
@@ -13,7 +14,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// A server that has passed a limit will most likely do so again, and each try costs us memory and time.
 const RETRY_AFTER_LIMIT: Duration = Duration::from_secs(30);
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("{}", relayed(if .0.message.is_empty() { "the API server answers with an error, and no message" } else { &.0.message }))]
     Answered(Box<Status>),
@@ -23,7 +24,7 @@ pub enum Error {
     Transport(String),
     // serde quotes the value that it did not expect, whatever its size.
     #[error("the reply is not what we expect: {}", describe(.0))]
-    Malformed(#[from] serde_json::Error),
+    Malformed(#[source] Arc<serde_json::Error>),
     #[error("{0}")]
     OverLimit(#[from] Exceeded),
     #[error("this replica is not the leader")]
@@ -45,11 +46,17 @@ pub enum Exceeded {
     ListTime(Duration),
 }
 
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Malformed(Arc::new(error))
+    }
+}
+
 impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Self {
         match error {
             kube::Error::Api(status) => Self::Answered(status),
-            kube::Error::SerdeError(error) => Self::Malformed(error),
+            kube::Error::SerdeError(error) => error.into(),
             error => root_cause(&error)
                 .downcast_ref()
                 .map_or_else(|| Self::Transport(describe(&error)), |limit| Self::OverLimit(*limit)),

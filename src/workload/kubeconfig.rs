@@ -11,7 +11,7 @@ use crate::runtime::api::{Api, found};
 use crate::runtime::kubeconfig::{fault, resolve};
 use crate::runtime::quota::MemoryQuota;
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Credentials {
     secret: String,
     text: Vec<u8>,

@@ -2,10 +2,12 @@
 //!
 //! A pool whose plan needs its workload cluster gets a [`WorkloadWatcher`], a task of its own. A pass
 //! only tells it what to watch and to write, and picks up its latest view, so a slow cluster holds up
-//! no pass. When the plan needs nothing more the task ends, and the credentials are forgotten.
+//! no pass. The tasks of one Cluster share a [`connection`], which ends with the last of them.
 
 mod cache;
+mod connection;
 mod kubeconfig;
+mod list;
 pub mod query;
 #[cfg(test)]
 mod tests;
@@ -20,6 +22,7 @@ use tokio::task::JoinSet;
 use tracing::{Instrument, info_span};
 
 use self::cache::WorkloadCache;
+use self::connection::Connector;
 use self::watcher::{Shared, WorkloadWatcher};
 use crate::api::reason::{Note, Reason};
 use crate::error::Error;
@@ -90,15 +93,13 @@ impl Workloads {
             });
             return;
         }
-        // The pools of one Cluster share its quota.
         let mut others = watchers.values().map(|(other, _)| other);
         let sibling = others.find(|other| other.pool.namespace == subject.namespace && other.cluster == cluster);
         let watcher = Arc::new(WorkloadWatcher {
             management: management.clone(),
             pool: subject.clone(),
             cluster: cluster.to_owned(),
-            quota: sibling
-                .map_or_else(|| management.quotas.for_a_cluster_in(&subject.namespace), |it| it.quota.clone()),
+            connector: sibling.map_or_else(|| connector(management, &subject.namespace), |it| it.connector.clone()),
             shared: watch::Sender::new(Shared { wanted, writes: Vec::new(), access: Access::Open(Arc::default()) }),
             wake: self.wake.clone(),
         });
@@ -145,9 +146,9 @@ pub async fn inspect(management: &Api, snapshot: &mut Snapshot, machines: &[&str
     let focus = Focus { leaving: machines.iter().filter_map(node_of).collect(), all_nodes: true, ..Focus::default() };
     let (namespace, cluster) = (snapshot.subject.namespace.as_str(), snapshot.cluster_name().unwrap_or_default());
     let read = async {
-        let quota = management.quotas.for_a_cluster_in(namespace);
-        let workload = kubeconfig::read(management, namespace, cluster).await?.connect(management, &quota)?;
-        let mut cache = WorkloadCache { management, workload, namespace, quota, lists: [].into() };
+        let credentials = kubeconfig::read(management, namespace, cluster).await?;
+        let connection = connector(management, namespace).connect(management, &credentials)?;
+        let mut cache = WorkloadCache::new(management, &connection, namespace);
         cache.read(&focus, |_| false).await.map_err(|error| explain(cluster, &error))
     };
     snapshot.workload = read.await.map_or_else(Access::Lost, |view| Access::Open(Arc::new(view)));
@@ -158,6 +159,10 @@ pub async fn connect(management: &Api, namespace: &str, cluster: &str) -> Result
     kubeconfig::read(management, namespace, cluster)
         .await?
         .connect(management, &management.quotas.for_a_cluster_in(namespace))
+}
+
+fn connector(management: &Api, namespace: &str) -> Arc<Connector> {
+    Arc::new(Connector::new(management.quotas.for_a_cluster_in(namespace)))
 }
 
 /// What the user is told when a request to a workload cluster has failed.

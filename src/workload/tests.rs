@@ -53,11 +53,21 @@ impl Fixture {
 
     /// Starts to watch for a pool, and returns what it is told once `is_awaited` holds or the cluster is lost.
     async fn watch(&self, cluster: &str, pool: &str, is_awaited: impl Fn(usize) -> bool) -> Result<(), String> {
+        self.watch_as(false, cluster, pool, is_awaited).await
+    }
+
+    async fn watch_as(
+        &self,
+        live: bool,
+        cluster: &str,
+        pool: &str,
+        is_awaited: impl Fn(usize) -> bool,
+    ) -> Result<(), String> {
         let machine = Arc::new(Machine { cluster: cluster.into(), ..Machine::default() });
         let (subject, machines) = (Subject::pool("demo", pool), [("m".into(), machine)].into());
         let snapshot = Snapshot { subject, machines, ..Snapshot::default() };
         let focus = Focus { attachments: true, ..Focus::default() };
-        self.workloads.watch(&snapshot, Some(WatchList { focus, live: false }));
+        self.workloads.watch(&snapshot, Some(WatchList { focus, live }));
         let told = async {
             loop {
                 self.woken.notified().await;
@@ -152,8 +162,32 @@ async fn what_pages_and_events_add_up_to_has_a_limit() {
 async fn the_pools_of_a_cluster_share_its_limit_and_other_clusters_do_not() {
     let fixture = Fixture::new(|query| watch_of(query, 200, (0..35).map(|number| event(number, MIB)))).await;
     fixture.watch("prod", "md-0", |count| count == 35).await.unwrap();
-    assert!(fixture.watch("prod", "md-2", |count| count == 35).await.unwrap_err().contains("more than 64 MiB"));
+    // Its list is empty, so it does not follow the other's.
+    let told = fixture.watch_as(true, "prod", "md-2", |count| count == 35).await;
+    assert!(told.unwrap_err().contains("more than 64 MiB"));
     fixture.watch("test", "md-1", |count| count == 35).await.unwrap();
+}
+
+#[tokio::test]
+async fn the_pools_of_a_cluster_share_a_watch_which_outlasts_the_first_of_them() {
+    let (requests, second_event) = (Arc::new(AtomicUsize::new(0)), Arc::new(Notify::new()));
+    let (count, due) = (requests.clone(), second_event.clone());
+    let fixture = Fixture::new(move |query| {
+        count.fetch_add(1, Ordering::Relaxed);
+        let due = due.clone();
+        let later = stream::once(async move { due.notified().await }).map(|()| event(1, 0));
+        match query.contains("watch=true") {
+            true => streamed(200, stream::iter([event(0, 0)]).chain(later).chain(stream::pending())),
+            false => page("", ""),
+        }
+    });
+    let fixture = fixture.await;
+    fixture.watch("prod", "md-0", |count| count == 1).await.unwrap();
+    fixture.watch("prod", "md-1", |count| count == 1).await.unwrap();
+    fixture.workloads.watch(&Snapshot { subject: Subject::pool("demo", "md-0"), ..Snapshot::default() }, None);
+    second_event.notify_one();
+    fixture.watch("prod", "md-1", |count| count == 2).await.unwrap();
+    assert_eq!(requests.load(Ordering::Relaxed), 2);
 }
 
 #[tokio::test]
@@ -256,6 +290,12 @@ async fn a_write_that_is_asked_for_again_while_it_is_on_its_way_is_sent_once_and
     fixture.woken.notified().await;
     assert!(matches!(fixture.workloads.access(&pool), Access::Open(view) if view.read_live_at.is_some()));
 
-    fixture.workloads.queue_writes(&pool, vec![write("second")]);
+    // No list follows an optional write, though the last read no longer counts as live.
+    fixture.workloads.queue_writes(&pool, vec![WorkloadWrite { is_optional: true, ..write("second") }]);
+    next_is("fieldManager").await;
+    released.notify_one();
+    fixture.woken.notified().await;
+    assert!(matches!(fixture.workloads.access(&pool), Access::Open(view) if view.read_live_at.is_none()));
+    fixture.workloads.queue_writes(&pool, vec![write("third")]);
     next_is("fieldManager").await;
 }

@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use tracing::{debug, info, warn};
 
 use super::cache::WorkloadCache;
+use super::connection::{Connection, Connector};
 use super::kubeconfig::{self, Credentials};
 use super::query::Query;
 use super::{Wake, WorkloadWrite, explain};
@@ -20,7 +21,6 @@ use crate::api::reason::{Note, Reason};
 use crate::error::Error;
 use crate::plan::{Access, Subject, WatchList};
 use crate::runtime::api::Api;
-use crate::runtime::quota::MemoryQuota;
 
 /// How often the lists that have no watch are read again, and refused writes are tried again.
 const RESYNC_EVERY: Duration = Duration::from_secs(10);
@@ -47,7 +47,7 @@ pub struct WorkloadWatcher {
     pub management: Api,
     pub pool: Subject,
     pub cluster: String,
-    pub quota: MemoryQuota,
+    pub connector: Arc<Connector>,
     pub shared: watch::Sender<Shared>,
     pub wake: Wake,
 }
@@ -72,14 +72,13 @@ impl WorkloadWatcher {
         let mut was_over_limit = false;
         loop {
             let connected = (secret.as_ref().map_err(Note::clone))
-                .and_then(|credentials| Ok((credentials, credentials.connect(&self.management, &self.quota)?)));
+                .and_then(|credentials| self.connector.connect(&self.management, credentials));
             let failure = match connected {
-                Ok((credentials, workload)) => {
-                    self.serve(credentials, workload, was_over_limit).await.err().map(|error| {
-                        was_over_limit = matches!(error, Error::OverLimit(_));
-                        (explain(&self.cluster, &error), error.retry_after())
-                    })
-                }
+                Ok(connection) => self.serve(&connection, was_over_limit).await.err().map(|error| {
+                    self.connector.forget();
+                    was_over_limit = matches!(error, Error::OverLimit(_));
+                    (explain(&self.cluster, &error), error.retry_after())
+                }),
                 Err(why) => Some((why, Duration::ZERO)),
             };
             // If the Secret has changed meanwhile, the new credentials get their try before anything is reported.
@@ -116,9 +115,8 @@ impl WorkloadWatcher {
     }
 
     /// Writes, reads, publishes the view and waits, over and over. Returns `Ok` when the Secret has changed.
-    async fn serve(&self, credentials: &Credentials, workload: Api, was_over_limit: bool) -> Result<(), Error> {
-        let Self { management, pool: Subject { namespace, .. }, quota, .. } = self;
-        let mut cache = WorkloadCache { management, workload, namespace, quota: quota.clone(), lists: [].into() };
+    async fn serve(&self, connection: &Connection, was_over_limit: bool) -> Result<(), Error> {
+        let mut cache = WorkloadCache::new(&self.management, connection, &self.pool.namespace);
         let mut updates = self.shared.subscribe();
         if was_over_limit {
             let focus = updates.borrow().wanted.focus.clone();
@@ -134,7 +132,7 @@ impl WorkloadWatcher {
             let is_resync = resync_at <= Instant::now();
             if is_resync {
                 if sent.is_forbidden || secret_read_at.elapsed() >= TRUST_SECRET_FOR {
-                    if self.read_secret().await.as_ref() != Ok(credentials) {
+                    if self.read_secret().await.as_ref() != Ok(&connection.credentials) {
                         return Ok(());
                     }
                     secret_read_at = Instant::now();
@@ -147,7 +145,7 @@ impl WorkloadWatcher {
                 writes.extend(shared.writes.drain(..).filter(|write| sent.is_due(write)));
                 false
             });
-            sent.send(&cache.workload, writes.clone()).await?;
+            sent.send(&connection.api, writes.clone()).await?;
 
             let wanted = updates.borrow_and_update().wanted.clone();
             let is_live = wanted.live || writes.iter().any(WorkloadWrite::is_followed_by_lists);

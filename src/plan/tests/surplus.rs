@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::fixture::{Change, World, conditions};
 use crate::api::keys::{self, capi};
+use crate::plan::{Next, Subject};
 use crate::view::Kind;
 
 fn lift_pause(world: &mut World) {
@@ -109,4 +110,23 @@ fn a_machine_that_a_move_has_revived_is_the_only_one_marked() {
     world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"uid": "moved"}, "spec": {"replicas": 3}}));
     world.plan("md");
     assert_eq!(world.first_to_go(), ["md-0"]);
+}
+
+#[test]
+fn the_mark_is_set_and_moved_from_the_cache_but_its_last_removal_needs_a_live_read() {
+    let from_the_cache = |world: &mut World| {
+        let mut snapshot = world.fleet.snapshot(&Subject::pool("ns", "md"), world.now);
+        match world.fleet.plan(&mut snapshot, world.now).next {
+            Next::Step(step) => world.take(&step),
+            next => format!("{next:?}"),
+        }
+    };
+    let mut world = World::surging(3, false);
+    world.annotate(Kind::Machine, "md-0", capi::DELETE_MACHINE, format!("{}surplus", keys::OURS));
+    assert_eq!(from_the_cache(&mut world), "let Machine spare be the first to go");
+    assert_eq!(from_the_cache(&mut world), "let Machine md-0 no longer be the first to go");
+
+    let mut world = World::with_pool_of(3);
+    world.annotate(Kind::Machine, "md-0", capi::DELETE_MACHINE, format!("{}surplus", keys::OURS));
+    assert_eq!(from_the_cache(&mut world), "ReadLive");
 }

@@ -1,5 +1,8 @@
 //! Our own drain: which pods go when, and what ends it.
 
+use std::sync::Arc;
+
+use crate::plan::{Access, MachineMark, Report, Snapshot, decide_and_report};
 use serde_json::{Value, json};
 
 use super::fixture::{Cases, Cluster, RETIRES, merged, named, owned_by, ready};
@@ -285,6 +288,23 @@ fn the_node_that_is_next_is_tainted_until_its_refresh_is_cancelled() {
     assert!(is_tainted(&mut cluster));
     cluster.world.cancel("md-1");
     assert!(!is_tainted(&mut cluster));
+}
+
+#[test]
+fn the_watch_of_a_tainted_node_ends_only_after_a_live_read() {
+    let mut cluster = surged();
+    cluster.flag(&["md-1"]);
+    cluster.land_marks();
+    cluster.mark_node("md-1");
+    let mut snapshot = cluster.snapshot();
+    let ends_watch = |snapshot: &Snapshot| {
+        let reports = decide_and_report(snapshot, &cluster.world.fleet.settings, cluster.world.now).reports;
+        reports.iter().any(|it| matches!(it, Report::MarkMachine { mark: MachineMark::NodeTainted, .. }))
+    };
+    assert!(ends_watch(&snapshot));
+    let Access::Open(view) = &mut snapshot.workload else { panic!("nothing was read") };
+    Arc::make_mut(view).read_live_at = None;
+    assert!(!ends_watch(&snapshot), "a condition of ours may be on the Node, and not yet in the watch");
 }
 
 fn conditions_on_the_node(cluster: &mut Cluster) -> String {

@@ -174,21 +174,20 @@ async fn requests_in_flight(io: &impl Io, cached: &Snapshot, live: &mut Snapshot
     let known = cached.records.values().filter(|it| machines.contains(it.machine())).map(|it| &it.meta.name);
     let names = BTreeSet::from_iter(known.chain(targets(cached).map(|target| &target.record)));
     live.records.retain(|name, _| !names.contains(name));
-    let (records, mut requests) = (names.into_iter().map(|it| Read::Get(Kind::MachineRefresh, it.clone())), Vec::new());
     // A hand-back needs no record, so its request is read whatever a record says.
-    for machine in left_to_others(cached) {
-        live.remediations.remove(machine.name());
-        requests.push(Read::Get(Kind::Remediation, machine.name().to_owned()));
-    }
-    for object in all(io, cached, records).await? {
+    let cached_requests = machines.iter().copied().filter(|name| cached.remediations.contains_key(*name));
+    let mut asked_for =
+        BTreeSet::from_iter(left_to_others(cached).map(|it| it.name()).chain(cached_requests).map(str::to_owned));
+    for object in all(io, cached, names.into_iter().map(|it| Read::Get(Kind::MachineRefresh, it.clone()))).await? {
         if let Object::MachineRefresh(record) = &object
             && record.ledger.as_ref().is_some_and(|ledger| ledger.asks.contains_key(&Trigger::HealthCheck))
         {
-            live.remediations.remove(record.machine());
-            requests.push(Read::Get(Kind::Remediation, record.machine().to_owned()));
+            asked_for.insert(record.machine().to_owned());
         }
         live.absorb(object);
     }
+    live.remediations.retain(|name, _| !asked_for.contains(name));
+    let requests = asked_for.into_iter().map(|name| Read::Get(Kind::Remediation, name));
     // A request that is being deleted is withdrawn, here as in a snapshot of the cache.
     let standing = all(io, cached, requests).await?.filter(|request| !request.meta().deleting);
     standing.for_each(|request| live.absorb(request));

@@ -116,6 +116,18 @@ fn a_live_read_covers_a_record_that_has_taken_over_another_ones_attempt() {
 }
 
 #[test]
+fn a_live_read_covers_a_health_checks_request_that_only_the_cache_has() {
+    let mut world = World::detached();
+    world.fail_health_check("md-0");
+    let pool = world.fleet.snapshot(&Subject::pool("ns", "md"), world.now);
+    let server = Server { pool: pool.clone(), now: Cell::default(), listed_at: None.into() };
+    assert_eq!(
+        (pool.remediations.len(), block_on(live::read(&server, &pool, true)).unwrap().remediations.len()),
+        (1, 0)
+    );
+}
+
+#[test]
 fn a_step_no_longer_counts_as_failing_once_a_try_may_have_landed() {
     let refused = |code| Error::Answered(Status::failure("no", "").with_code(code).boxed());
     for (last, still_fails) in [(refused(403), true), (refused(409), true), (Error::Transport(String::new()), false)] {

@@ -114,6 +114,7 @@ fn progress_of(ctx: &Context, refresh: &Refresh, decision: &Decision) -> Progres
         (Stage::Ended(_), Some(Pods::Returning))
             if !ctx.settings.releasing
                 && refresh.is_primary()
+                && !refresh.record.status.phase.is_some_and(Phase::has_ended)
                 && refresh.machine.is_some_and(|it| !it.is_deleting())
                 && ctx.workload().is_some() =>
         {

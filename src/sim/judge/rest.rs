@@ -107,7 +107,11 @@ impl World {
             Reason::PoolPaused => self.is_paused_by_others(pool) || machines().any(|machine| machine.paused),
             Reason::PoolDeleting => pool.meta.deleting || self.api.clusters[cluster].meta.deleting,
             Reason::PoolHeld => {
-                others().any(|it| matches!(it.status.phase, Some(Phase::Failed | Phase::RollingBack | Phase::Retiring)))
+                let cannot_go_back = |it: &MachineRefresh| it.status.waiting_on.as_deref() == Some("CannotGoBack");
+                let has_failed = |it: &MachineRefresh| {
+                    matches!(it.status.phase, Some(Phase::Failed | Phase::RollingBack | Phase::Retiring))
+                };
+                others().any(|it| has_failed(it) || cannot_go_back(it))
                     && self.judge.failed_under.values().any(|template| *template == pool.template)
             }
             // Only someone who insists on `Surge` waits for a quiet pool.

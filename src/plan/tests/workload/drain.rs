@@ -10,6 +10,7 @@ use crate::api::keys::{self, capi, kubernetes};
 use crate::api::refresh::Phase;
 use crate::plan::Next;
 use crate::plan::tests::fixture::conditions;
+use crate::view::Kind;
 use crate::view::workload::{DaemonSet, DrainRule, Service};
 
 const EVICTS: &str = "EvictingPods";
@@ -288,6 +289,19 @@ fn the_node_that_is_next_is_tainted_until_its_refresh_is_cancelled() {
     assert!(is_tainted(&mut cluster));
     cluster.world.cancel("md-1");
     assert!(!is_tainted(&mut cluster));
+}
+
+#[test]
+fn a_refresh_that_has_ended_while_its_pods_could_not_be_seen_stays_ended() {
+    let mut cluster = cordoned();
+    cluster.world.cancel("md-0");
+    cluster.run();
+    cluster.world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"annotations": {keys::CLAIM: null}}}));
+    cluster.world.delete(Kind::Machine, "spare");
+    cluster.run();
+    assert_eq!(cluster.status().waiting_on.as_deref(), Some("ReturningPods"));
+    cluster.world.edit_record("md-0", |record| record.status.phase = Some(Phase::Cancelled));
+    assert_eq!(cluster.status().phase, Some(Phase::Cancelled));
 }
 
 #[test]

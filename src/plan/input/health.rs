@@ -33,7 +33,7 @@ impl Context<'_> {
     /// Ready is given up too.
     pub fn serves_nothing(&self, machine: &Machine, spare_has_failed: bool) -> bool {
         // Its Node is expected to be away, and some remediators delete that.
-        if machine.is_rebooting() {
+        if machine.may_be_booting() {
             return false;
         }
         let is_failing = machine.health_check == Truth::False && !machine.remediation_forced;

@@ -209,3 +209,17 @@ fn a_surge_that_began_from_a_stale_cache_gives_way_to_the_reboot() {
     assert_eq!(world.run_for_deletes(), ["spare"]);
     assert!(matches!(world.remediator, Ok(Remediator::Asked(_))));
 }
+
+#[test]
+fn a_host_that_goes_down_for_its_reboot_after_it_seemed_cured_is_not_given_up() {
+    let mut world = rebooting();
+    world.delete(Kind::Remediation, "md-0");
+    assert_eq!(world.run()[0], "end the reboot of Machine md-0 (Recovered)");
+    ask(&mut world, "md-0", json!({}));
+    world.flag("md-0");
+    world.set_condition("md-0", "NodeReady", "Unknown", "NodeReadyUnknown");
+    world.pass(MINUTE * 15);
+    assert_eq!(world.run_for_deletes(), [""; 0]);
+    world.pass(MINUTE * 5);
+    assert_eq!(world.run_for_deletes(), ["md-0"]);
+}

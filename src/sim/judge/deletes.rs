@@ -80,7 +80,7 @@ impl World {
             Strategy::DeleteFirst => self.may_go_first(pool, machine, sender),
         };
         // Whether a Node whose drain is skipped is dead is judged with the workloads.
-        let serves_nothing = self.is_given_up(machine) || machine.skips_drain == SetBy::Us;
+        let serves_nothing = self.is_given_up(machine, sender) || machine.skips_drain == SetBy::Us;
         let is_late = !keeps_capacity
             && (!serves_nothing || self.is_in_outage(machine))
             && (self.lost_race(Race::LateLoss, pool_name, sender)
@@ -100,6 +100,8 @@ impl World {
         self.judge_holds(machine, sender);
         self.judge_boot(machine);
         if let Some(Retirement::ReplacedBy(spare)) = &machine.retirement {
+            // After a move has revived it, it is replaced once more.
+            self.judge.replaced.retain(|_, old| old != name);
             self.judge.replaced.insert(spare.clone(), name.to_owned());
         }
         self.judge_workloads(machine, sender);
@@ -141,17 +143,18 @@ impl World {
     }
 
     /// Whether it serves nothing. A Node that is not Ready does once a spare has failed: its own, or one from its pool's
-    /// present template.
-    pub(super) fn is_given_up(&self, machine: &Machine) -> bool {
+    /// template as we can have read it.
+    pub(super) fn is_given_up(&self, machine: &Machine, sender: Sender) -> bool {
         let is_long_lost = |it: &Limits| millis(machine.node_ready.since) + it.dead_after <= self.clock.now;
         let (name, pool) = (machine.name(), machine.pool().unwrap());
-        let template = self.api.pools.get(pool).map(|pool| &pool.template);
+        let earlier = self.judge.histories[pool].earlier_template.iter().filter(|(_, until)| *until > sender.read_from);
+        let templates = Vec::from_iter(earlier.map(|it| &it.0).chain(self.api.pools.get(pool).map(|it| &it.template)));
         let mut in_pool = self.judge.failed_under.iter().filter(|(it, _)| it.starts_with(name_of(pool)));
         let is_failing = machine.health_check == Truth::False
             || self.api.remediations.contains_key(name)
             || self.policies.iter().any(is_long_lost);
-        let has_spare_failed =
-            is_failing && (self.judge.failed_under.contains_key(name) || in_pool.any(|(_, it)| Some(it) == template));
+        let has_spare_failed = is_failing
+            && (self.judge.failed_under.contains_key(name) || in_pool.any(|(_, it)| templates.contains(&it)));
         match machine.node_loss {
             None if machine.node.is_some() => false,
             None => machine.health_check == Truth::False || self.api.remediations.contains_key(machine.name()),

@@ -166,6 +166,8 @@ pub struct PoolHistory {
     started_under: usize,
     /// The version at which its owner last changed it.
     changed_at: u64,
+    /// The template before its present one, and the version at which that came.
+    earlier_template: Option<(String, u64)>,
     /// When its owner last scaled it down.
     scaled_down_at: Option<Millis>,
     /// Since when it has had a detached Machine without a break. They can pass the lack of a place on to each other.
@@ -344,8 +346,9 @@ impl World {
             self.begin_race(Race::LateCancel, new.machine());
         }
         let has_ended = |it: &MachineRefresh| it.status.phase.is_some_and(Phase::has_ended);
+        let is_retried = !new.retry && matches!(old, Some(Object::MachineRefresh(old)) if old.retry);
         let opens = !has_ended(new) && !matches!(old, Some(Object::MachineRefresh(old)) if !has_ended(old));
-        if let Some(vm) = self.vms.get(new.machine()).filter(|_| opens) {
+        if let Some(vm) = self.vms.get(new.machine()).filter(|_| opens || is_retried) {
             // A record that starts over for a later Machine of that name forgets the earlier one's replacement.
             self.judge.replaced.retain(|_, old| {
                 old != new.machine()
@@ -405,6 +408,9 @@ impl World {
         let (now, version) = (self.clock.now, self.version);
         let history = self.history(name);
         history.changed_at = version;
+        if new.template != old.template {
+            history.earlier_template = Some((old.template.clone(), version));
+        }
         history.scaled_down_at = (new.replicas < old.replicas).then_some(now).or(history.scaled_down_at);
         // They can no longer go back, and their spares may have been deleted.
         history.may_create += if new.template != old.template { rolling_back } else { 0 };

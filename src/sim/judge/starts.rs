@@ -28,7 +28,8 @@ impl World {
     pub(super) fn judge_start(&mut self, pool: &MachineDeployment, targets: &[Target], sender: Sender) {
         let (name, limits) = (&pool.meta.name, self.policies[sender.policy].clone());
         let machines = Vec::from_iter(targets.iter().filter_map(|it| self.api.machines.get(&it.machine).cloned()));
-        let counts = pool.claim.is_none() && targets.len() > 1 || !machines.iter().all(|it| self.is_given_up(it));
+        let counts =
+            pool.claim.is_none() && targets.len() > 1 || !machines.iter().all(|it| self.is_given_up(it, sender));
         if limits.policy.paused || (limits.starts_nothing() && counts) {
             self.broke("a paused or invalid policy is ignored", format!("a refresh starts in {name}"));
         }

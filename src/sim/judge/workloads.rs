@@ -141,7 +141,7 @@ impl World {
         let mut rules = vec![LOSES_DATA, EVICTS_PROTECTED];
         rules.extend(is_fenced.then_some(FENCES_TOO_SOON));
         // The pods of a Node that is given up do not run, whatever we do.
-        if !self.is_given_up(machine) {
+        if !self.is_given_up(machine, sender) {
             rules.extend([STRANDS_A_VOLUME, GOES_TOO_SOON].iter().filter(|_| !goes_first));
             rules.extend(WITH_A_DRAIN.iter().filter(|_| !is_fenced));
             let has_spare = matches!(machine.retirement, Some(Retirement::ReplacedBy(_)));

@@ -66,10 +66,7 @@ fn cause(ctx: &Context, refreshes: &Refreshes, machine: &Arc<Machine>, decision:
     if is_cancelled || is_paused || is_to_be_kept || ctx.settings.releasing || !machine.is_in_control_plane() {
         return None;
     }
-    // A host that seemed cured may have gone down for that reboot only afterwards.
-    let may_boot =
-        machine.reboot.as_ref().is_some_and(|it| it.ending.as_ref().is_none_or(|it| it.reason == Reason::Recovered));
-    if (may_boot && !machine.is_deleting()) || refresh.is_some_and(|it| due_reboot(ctx, it, machine).is_some()) {
+    if machine.may_be_booting() || refresh.is_some_and(|it| due_reboot(ctx, it, machine).is_some()) {
         return None;
     }
     // Its record is about to be made, and then tells whether a reboot comes first. A spare gets none.

@@ -46,9 +46,11 @@ fn next_step(ctx: &Context) -> Option<Step> {
     if let Some(set) = ctx.sets().find(|set| set.surge.is_some() || set.is_voided) {
         return Some(Step::Scale { set: set.clone(), replicas: set.replicas, surge: None });
     }
-    let machine = machines().find(|machine| machine.is_marked() && !mark_is_needed(ctx, machine))?.clone();
+    // A dead Node's drain is skipped whoever has deleted it. After a move it stays, and may come back.
+    let is_revived = |machine: &Machine| machine.skips_drain == SetBy::Us && !machine.is_deleting();
+    let machine = machines().find(|it| if it.is_marked() { !mark_is_needed(ctx, it) } else { is_revived(it) })?.clone();
     // Only a long drain, or one whose VM is kept, is detached with no attempt on it. A move or a restore has lost its deletion time.
-    let was_being_deleted = machine.is_detached() && !machine.is_deleting();
+    let was_being_deleted = machine.is_marked() && machine.is_detached() && !machine.is_deleting();
     Some(if was_being_deleted { Step::Delete { machine } } else { Step::Unmark { machine } })
 }
 

@@ -70,10 +70,10 @@ pub fn advance(ctx: &Context, refreshes: &Refreshes) -> Decision {
     control_plane::hand_back::advance(ctx, refreshes, &mut decision);
     if !ctx.cluster_is_paused() {
         decision.steps.extend(control_plane::end_remediation(ctx));
-        guard::admit(ctx, refreshes, &mut decision);
         keep::advance(ctx, refreshes, &mut decision);
         long_drain::free_places(ctx, refreshes, &mut decision);
         retire::spares_set_aside(ctx, &mut decision);
+        guard::admit(ctx, refreshes, &mut decision);
         if ctx.pool_without_claim().is_some() {
             decision.steps.splice(..0, surplus::step(ctx, &surplus::without_claim(ctx)));
             // Last, so that a Machine which is to go back does so before its set makes a spare.

@@ -315,3 +315,12 @@ fn one_that_stays_outside_its_set_keeps_no_surge_waiting_for_a_quiet_pool() {
         assert_eq!(world.start_of("md-1"), "Detach");
     }
 }
+
+#[test]
+fn a_machine_that_a_move_has_revived_is_drained_as_usual_again() {
+    for mut world in [World::with_pool_of(3), adrift()] {
+        world.annotate(Kind::Machine, "md-0", capi::EXCLUDE_DRAINING, keys::OURS);
+        assert_eq!(world.take_step().unwrap(), "remove our marks from Machine md-0");
+        assert!(!world.has("md-0", capi::EXCLUDE_DRAINING));
+    }
+}

@@ -207,3 +207,14 @@ fn a_machine_that_was_to_go_first_for_lack_of_a_node_is_guarded_if_that_is_back(
     world.add_spare("new", true);
     assert_eq!(world.run()[0], "let the drain of Machine md-0 begin (replaced-by=new)");
 }
+
+#[test]
+fn a_machine_that_is_to_be_kept_is_guarded_also_after_a_failed_try() {
+    let mut world = guard(World::with_pool_of(3));
+    world.annotate(Kind::Machine, "md-0", keys::KEEP_HOOK, keys::KEPT);
+    delete(&mut world, "md-0");
+    let Next::Step(step) = world.plan("md").next else { panic!("no step") };
+    let refused = crate::error::Error::Answered(Status::failure("no", "").with_code(403).boxed());
+    world.fleet.note_step(&Subject::pool("ns", "md"), &step, Some(&refused), world.now);
+    assert_eq!(world.next_step().unwrap(), "guard the deletion of Machine md-0");
+}

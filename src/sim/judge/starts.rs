@@ -36,7 +36,9 @@ impl World {
         let is_automatic = |it: &Machine| {
             it.request.is_none() && pool.request.is_none() && !self.judge.asked_by_hand.contains(it.name())
         };
-        if machines.iter().any(|it| self.is_in_outage(it) && is_automatic(it)) {
+        if machines.iter().any(|it| self.is_in_outage(it) && is_automatic(it))
+            && !self.lost_race(Race::LateCancel, name, sender)
+        {
             self.broke("the outage brake is ignored", format!("a refresh starts in {name}"));
         }
         if targets.len() > 1 {

@@ -12,7 +12,7 @@ pub fn check(candidate @ Candidate { ctx, refreshes, .. }: &Candidate) -> Verdic
     let Some((new, old)) = unhealthy().find_map(|new| Some((new.name(), replaced_by(ctx, new)?))) else {
         // Our cache may lack what the record of a Machine that has gone says of its replacement. A write shows that.
         let may_be_stale = |it: &Refresh| {
-            ctx.machine(it.record.machine()).is_none()
+            it.machine.is_none()
                 && it.record.is_open()
                 && !it.is_written()
                 && ctx.refusal(Kind::MachineRefresh, &it.record.meta.name).is_none()

@@ -324,3 +324,17 @@ fn a_machine_that_a_move_has_revived_is_drained_as_usual_again() {
         assert!(!world.has("md-0", capi::EXCLUDE_DRAINING));
     }
 }
+
+#[test]
+fn it_stays_first_to_go_for_a_while_after_it_returns_to_a_paused_set_whatever_that_last_said() {
+    let mut world = World::detached();
+    let scaled = json!({"type": "ScalingUp", "status": "False", "lastTransitionTime": world.now});
+    let paused = json!({"type": "Paused", "status": "True", "lastTransitionTime": world.now});
+    let status = json!({"replicas": 3, "conditions": [scaled, paused]});
+    world.edit(Kind::MachineSet, "md", json!({"metadata": {"annotations": {capi::PAUSED: ""}}, "status": status}));
+    assert!(world.run().contains(&"return Machine md-0 to MachineSet md".to_owned()));
+    assert_eq!(world.first_to_go(), ["md-0"]);
+    world.pass(SECOND * 30);
+    world.run();
+    assert_eq!(world.first_to_go(), [""; 0]);
+}

@@ -51,10 +51,16 @@ fn delete_first_looks_back_too() {
 
 #[test]
 fn nothing_starts_beside_a_sick_machine_from_a_cache_that_may_lack_whom_it_has_replaced() {
-    let mut world = World::detached();
-    world.flag("md-1");
-    world.settle("md");
-    world.add_spare("new", false);
-    world.delete(Kind::Machine, "md-0");
-    assert_eq!(world.next_step(), None);
+    for has_a_namesake in [false, true] {
+        let mut world = World::detached();
+        world.flag("md-1");
+        world.settle("md");
+        world.add_spare("new", false);
+        world.delete(Kind::Machine, "md-0");
+        if has_a_namesake {
+            world.add_spare("md-0", true);
+            world.edit(Kind::Machine, "md-0", json!({"metadata": {"uid": "another"}}));
+        }
+        assert_eq!(world.next_step(), None, "{has_a_namesake}");
+    }
 }

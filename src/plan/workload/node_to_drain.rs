@@ -60,7 +60,9 @@ impl<'a> NodeToDrain<'a> {
     /// The note of our drain, unless that is being taken back, or an earlier attempt has left it.
     pub fn drain(&self) -> Option<&'a NodeDrain> {
         let began = self.ctx.started(self.machine.name()).map_or(Timestamp::UNIX_EPOCH, |it| it.since);
-        self.view.drain_on(self.node.name()).filter(|it| it.returned_at.is_none() && !it.failed && it.since > began)
+        // Taking it back begins with the Node's mark, and the note follows.
+        let note = self.view.drain_on(self.node.name()).filter(|_| self.node.moving_since.is_some());
+        note.filter(|it| it.returned_at.is_none() && !it.failed && it.since > began)
     }
 
     /// The end of a wait that began with our cordon. The time starts from zero when the controller starts or the Cluster

@@ -301,11 +301,13 @@ impl World {
         let has_request = self.api.remediations.contains_key(name);
         require(machine.skipped_check().is_none() || has_request, "a mark is left", || format!("{name} is hidden"))?;
 
+        // A record that has not ended was judged on its reason.
+        let is_awaited = || self.api.records.values().any(|it| it.machine() == name && it.status.waiting_on.is_some());
         let is_explained = match machine.readable_attempt() {
             Some(_) if self.is_blocked_without_record(machine) || self.stays_outside(machine) => true,
             Some(_) if self.awaits_a_place(machine) && machine.refreshing.is_some() => true,
-            Some(_) => self.api.records.values().any(|it| it.machine() == name && it.status.waiting_on.is_some()),
-            None => !machine.is_detached() || self.is_rightly_set_aside(machine),
+            Some(_) => is_awaited(),
+            None => !machine.is_detached() || self.is_rightly_set_aside(machine) || is_awaited(),
         };
         require(is_explained, "a mark is left", || format!("{name} has an attempt, or is detached"))?;
 

@@ -158,7 +158,9 @@ fn await_count(running @ &Running { ctx, machine, stored, .. }: &Running, decisi
     decision.alarms.extend(deadline);
     // A set that was paused throughout has the count from before V left, which proves nothing.
     let has_missed_v = |set: &Arc<MachineSet>| {
-        set.scaling_up.is_true() || Some(set.scaling_up.since) >= stored.reattached_at.map(whole_seconds)
+        let has_looked =
+            set.pause == SetBy::Nobody && Some(set.scaling_up.since) >= stored.reattached_at.map(whole_seconds);
+        set.scaling_up.is_true() || has_looked
     };
     let has_seen = match machine.is_surplus {
         true => !is_behind && ctx.snapshot.sets.get(name).is_none_or(has_missed_v),

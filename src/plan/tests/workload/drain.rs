@@ -11,7 +11,7 @@ use crate::api::refresh::Phase;
 use crate::plan::Next;
 use crate::plan::tests::fixture::conditions;
 use crate::view::Kind;
-use crate::view::workload::{DaemonSet, DrainRule, Service};
+use crate::view::workload::{DaemonSet, DrainRule, Node, Service};
 
 const EVICTS: &str = "EvictingPods";
 const GOES_BACK: &str = "ends: PodsNotReady";
@@ -302,6 +302,16 @@ fn a_refresh_that_has_ended_while_its_pods_could_not_be_seen_stays_ended() {
     assert_eq!(cluster.status().waiting_on.as_deref(), Some("ReturningPods"));
     cluster.world.edit_record("md-0", |record| record.status.phase = Some(Phase::Cancelled));
     assert_eq!(cluster.status().phase, Some(Phase::Cancelled));
+}
+
+#[test]
+fn a_drain_that_was_interrupted_as_it_was_taken_back_begins_anew() {
+    let mut cluster = cordoned();
+    let mut node = cluster.node_of("md-0").clone();
+    node["metadata"]["annotations"].as_object_mut().unwrap().remove(keys::MOVING).unwrap();
+    cluster.put::<Node>(node, json!({}));
+    cluster.pass(1300);
+    assert_ne!(cluster.outcome(), RETIRES, "no eviction was ever tried");
 }
 
 #[test]

@@ -95,6 +95,7 @@ impl<'a> WorkloadCache<'a> {
             return pending().await;
         }
         let broken = self.lists.extract_if(.., |query, (list, _)| query.is_watched() && !list.catch_up());
-        broken.fold(Ok(()), |outcome, (_, (list, _))| outcome.and(list.watch.peek().cloned().unwrap_or(Ok(()))))
+        let endings = Vec::from_iter(broken.filter_map(|(_, (list, _))| list.watch.peek().cloned()));
+        endings.into_iter().collect()
     }
 }

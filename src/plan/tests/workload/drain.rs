@@ -227,7 +227,7 @@ fn evictions_that_are_still_refused_are_left_to_cluster_api() {
 #[test]
 fn an_owner_who_changes_the_pool_waits_for_no_drain() {
     let owner_scales = |cluster: &mut Cluster| {
-        cluster.world.edit(crate::view::Kind::MachineDeployment, "md", json!({"spec": {"replicas": 3}}));
+        cluster.world.edit(Kind::MachineDeployment, "md", json!({"spec": {"replicas": 3}}));
         cluster.outcome()
     };
     let cases = Cases(cordoned, owner_scales);

@@ -109,6 +109,6 @@ impl State {
 }
 
 /// A pass that panics must not take the other pools with it. Deciding changes nothing that is locked.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

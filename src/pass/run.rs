@@ -127,7 +127,7 @@ impl<I: Io> Pass<'_, I> {
         }
         info!(machine = (kind == Kind::Machine).then_some(&meta.name), "Step: {}", step.describe());
 
-        // The reply to that has the Machine as it was.
+        // Removing a last finalizer answers with the Machine as it was, though that is now gone.
         if step.ends_its_machine() {
             snapshot.machines.remove(&meta.name);
             return Ok(());

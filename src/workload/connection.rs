@@ -1,13 +1,14 @@
 //! What the pools of one Cluster share: its client, its quota and its watches.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::kubeconfig::Credentials;
 use super::list::List;
 use super::query::Query;
 use crate::api::reason::Note;
 use crate::error::Error;
+use crate::pass::lock;
 use crate::runtime::api::Api;
 use crate::runtime::quota::MemoryQuota;
 
@@ -32,7 +33,7 @@ impl Connector {
 
     /// Other credentials may be for another server, so they get a connection of their own.
     pub fn connect(&self, management: &Api, credentials: &Credentials) -> Result<Arc<Connection>, Note> {
-        let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut current = lock(&self.current);
         if let Some(connection) = current.upgrade().filter(|it| it.credentials == *credentials) {
             return Ok(connection);
         }
@@ -45,7 +46,7 @@ impl Connector {
 
     /// After a failure, since its other sockets and watches may be dead too.
     pub fn forget(&self) {
-        *self.current.lock().unwrap_or_else(PoisonError::into_inner) = Weak::new();
+        *lock(&self.current) = Weak::new();
     }
 }
 
@@ -65,14 +66,14 @@ impl Connection {
         if let Some(known) = self.known(query).filter(|known| !must_be_live || known.has_same_objects(&list)) {
             return Ok(known);
         }
-        let mut watched = self.watched.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut watched = lock(&self.watched);
         watched.retain(|_, list| list.strong_count() > 0);
         watched.extend(query.is_watched().then(|| (query.clone(), Arc::downgrade(&list))));
         Ok(list)
     }
 
     fn known(&self, query: &Query) -> Option<Arc<List>> {
-        let known = self.watched.lock().unwrap_or_else(PoisonError::into_inner).get(query)?.upgrade();
+        let known = lock(&self.watched).get(query)?.upgrade();
         known.filter(|list| list.catch_up())
     }
 }

@@ -14,7 +14,7 @@ mod tests;
 mod watcher;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -26,6 +26,7 @@ use self::connection::Connector;
 use self::watcher::{Shared, WorkloadWatcher};
 use crate::api::reason::{Note, Reason};
 use crate::error::Error;
+use crate::pass::lock;
 use crate::plan::{Access, Snapshot, Subject, WatchList};
 use crate::runtime::api::{Api, Write};
 use crate::view::workload::Focus;
@@ -136,7 +137,7 @@ impl Workloads {
     }
 
     fn watchers(&self) -> MutexGuard<'_, Watchers> {
-        self.watchers.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.watchers)
     }
 }
 

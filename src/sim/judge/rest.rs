@@ -107,7 +107,8 @@ impl World {
             Reason::PoolPaused => self.is_paused_by_others(pool) || machines().any(|machine| machine.paused),
             Reason::PoolDeleting => pool.meta.deleting || self.api.clusters[cluster].meta.deleting,
             Reason::PoolHeld => {
-                let cannot_go_back = |it: &MachineRefresh| it.status.waiting_on.as_deref() == Some("CannotGoBack");
+                let cannot_go_back =
+                    |it: &MachineRefresh| it.status.waiting_on.as_deref() == Some(Reason::CannotGoBack.as_str());
                 let has_failed = |it: &MachineRefresh| {
                     matches!(it.status.phase, Some(Phase::Failed | Phase::RollingBack | Phase::Retiring))
                 };

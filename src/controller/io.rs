@@ -14,7 +14,8 @@ use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAc
 use crate::runtime::api::{Verb, Write, found};
 use crate::text::harmless;
 use crate::view::{
-    ControlPlaneVersions, InfrastructureMachine, Kind, Machine, MachineSet, Object, Reference, Remediator,
+    ControlPlaneVersions, InfrastructureMachine, Kind, Machine, MachineRefresh, MachineSet, Object, Reference,
+    Remediator,
 };
 
 impl Io for Controller {
@@ -32,6 +33,12 @@ impl Io for Controller {
             Read::MachinesOf(pool) => {
                 let reply = self.list(Kind::Machine, namespace, &pool).await?;
                 list::machines(&reply, |name| self.fleet().store.machines.get(namespace, name).cloned())
+            }
+            Read::OtherRecords => {
+                let labels = [format!("!{}", keys::capi::DEPLOYMENT_NAME)].into_iter();
+                let selector = Vec::from_iter(labels.chain(self.scope.selector(Kind::MachineRefresh))).join(",");
+                let path = format!("{}?labelSelector={selector}", Kind::MachineRefresh.path(namespace));
+                list::parse::<MachineRefresh>(&self.api.get_text(&path).await?)
             }
             Read::Get(kind, name) => match found(self.api.get_text(&format!("{}/{name}", kind.path(namespace))).await)?
             {

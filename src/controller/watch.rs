@@ -38,7 +38,7 @@ impl WatchScope {
     }
 
     /// A policy or a health check counts whether it has the label or not: to miss one would loosen the rules.
-    fn selector(&self, kind: Kind) -> Option<String> {
+    pub(super) fn selector(&self, kind: Kind) -> Option<String> {
         let is_filtered = !matches!(kind, Kind::Policy | Kind::FleetPolicy | Kind::HealthCheck | Kind::Remediation);
         self.filter.as_ref().filter(|_| is_filtered).map(|value| format!("{}={value}", capi::WATCH_FILTER))
     }

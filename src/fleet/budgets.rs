@@ -156,6 +156,7 @@ impl Budgets {
             cluster: (pool.namespace.clone(), demand.cluster.clone()),
             demand,
             granted: 0,
+            may_be_claimed: self.reservations.keys().any(|(its, kind, _)| its == pool && *kind != Kind::Machine),
         }));
         // A pool that tries its first step again does not need the same share twice. But a repair may have passed it.
         let retried_by = |(pool, kind, name): &(Subject, Kind, String)| {
@@ -214,6 +215,8 @@ struct Candidate<'a> {
     cluster: ClusterKey,
     demand: &'a Demand,
     granted: usize,
+    /// Whether a claim of ours has had no answer. Until the cache shows the outcome, the pool may only try that again.
+    may_be_claimed: bool,
 }
 
 #[derive(Default)]
@@ -245,11 +248,13 @@ impl Loads {
     }
 
     /// What keeps a pool from one more Machine.
-    fn limit(&self, Candidate { cluster, demand, granted, .. }: &Candidate) -> Option<Reason> {
+    fn limit(&self, Candidate { cluster, demand, granted, may_be_claimed, .. }: &Candidate) -> Option<Reason> {
         let is_repair = demand.classes[*granted].is_repair();
         let load = if is_repair { &self.moving } else { &self.all };
         let in_flight = load.clusters.get(cluster).map_or(&[][..], Vec::as_slice);
-        if in_flight.len() >= demand.cluster_budget {
+        if *may_be_claimed && !demand.claims {
+            Some(Reason::Queued)
+        } else if in_flight.len() >= demand.cluster_budget {
             Some(Reason::ClusterBudget)
         } else if demand.one_zone_at_a_time && in_flight.iter().any(|zone| Some(zone) != demand.zones.first()) {
             Some(Reason::OtherZoneInFlight)

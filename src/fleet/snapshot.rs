@@ -56,19 +56,6 @@ impl Store {
         snapshot
     }
 
-    /// A hand-back needs no record, but obeys one that is cancelled. That may have come since the snapshot was taken, and
-    /// may not be tied to the pool yet.
-    pub fn prepare_live_read(&self, snapshot: &mut Snapshot) {
-        let Snapshot { subject, machines, records, .. } = snapshot;
-        if !machines.values().any(|machine| machine.is_handed_back) {
-            return;
-        }
-        let known = self.record_index.unsettled(subject).chain(self.record_index.unassigned(&subject.namespace));
-        for record in known.filter(|record| machines.get(record.machine()).is_some_and(|it| it.is_handed_back)) {
-            records.entry(record.meta.name.clone()).or_insert_with(|| record.clone());
-        }
-    }
-
     /// A live read may bring Machines that the cache lacked. And passes over other pools run meanwhile, which may have
     /// begun to remove Nodes that this one counts on.
     pub fn complete_live_read(&self, snapshot: &mut Snapshot) {

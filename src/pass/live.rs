@@ -28,6 +28,8 @@ pub enum Read {
     SetsOf(String),
     /// By the [key](crate::api::pool) of their pool. It may bring others too.
     MachinesOf(String),
+    /// All MachineRefreshes but those of MachineDeployments, of which there may be thousands.
+    OtherRecords,
 }
 
 /// Replaces all that a step depends on. Policies, other pools and queued records stay as cached.
@@ -178,13 +180,18 @@ async fn requests_in_flight(io: &impl Io, cached: &Snapshot, live: &mut Snapshot
     let cached_requests = machines.iter().copied().filter(|name| cached.remediations.contains_key(*name));
     let mut asked_for =
         BTreeSet::from_iter(left_to_others(cached).map(|it| it.name()).chain(cached_requests).map(str::to_owned));
-    for object in all(io, cached, names.into_iter().map(|it| Read::Get(Kind::MachineRefresh, it.clone()))).await? {
-        if let Object::MachineRefresh(record) = &object
-            && record.ledger.as_ref().is_some_and(|ledger| ledger.asks.contains_key(&Trigger::HealthCheck))
-        {
-            asked_for.insert(record.machine().to_owned());
+    // But it obeys one that is cancelled or keeps the VM, which the cache may not have yet.
+    let is_handed_back = |name: &str| left_to_others(cached).any(|it| it.is_handed_back && it.name() == name);
+    let unknown = machines.iter().any(|name| is_handed_back(name)).then_some(Read::OtherRecords);
+    let reads = names.iter().map(|it| Read::Get(Kind::MachineRefresh, (*it).clone())).chain(unknown);
+    for object in all(io, cached, reads).await? {
+        let Object::MachineRefresh(record) = &object else { continue };
+        let is_of_this_pool = record.pool().is_none_or(|pool| cached.subject.pool_key() == Some(pool));
+        if names.contains(&record.meta.name) || (is_handed_back(record.machine()) && is_of_this_pool) {
+            let asks = record.ledger.as_ref().is_some_and(|ledger| ledger.asks.contains_key(&Trigger::HealthCheck));
+            asked_for.extend(asks.then(|| record.machine().to_owned()));
+            live.absorb(object);
         }
-        live.absorb(object);
     }
     live.remediations.retain(|name, _| !asked_for.contains(name));
     let requests = asked_for.into_iter().map(|name| Read::Get(Kind::Remediation, name));

@@ -87,7 +87,6 @@ impl<I: Io> Pass<'_, I> {
         let lists = self.state.fleet().store.lists_of(Kind::Machine);
         let is_watched =
             self.subject.pool_kind().is_some_and(|kind| !self.state.fleet().settings.unwatched.contains(&kind));
-        self.state.fleet().store.prepare_live_read(snapshot);
         *snapshot = self.attempt(&self.subject.to_string(), live::read(self.io, snapshot, is_watched)).await?;
         // The budgets count from the cache, which may lack a mark whose reply was lost.
         snapshot.retiring().for_each(|machine| self.state.take_in(Change::Replied(machine, lists)));

@@ -6,6 +6,8 @@ use futures::executor::block_on;
 use jiff::{SignedDuration, Timestamp};
 use kube::core::Status;
 
+use serde_json::json;
+
 use super::{Io, Read, live};
 use crate::api::keys;
 use crate::api::reboot::Reboot;
@@ -38,6 +40,7 @@ impl Io for Server {
                 self.listed_at.set(Some(self.now()));
                 vec![Object::Machine(self.pool.machines["md-1"].clone())]
             }
+            Read::OtherRecords => self.pool.records.values().cloned().map(Object::MachineRefresh).collect(),
             _ => Vec::new(),
         })
     }
@@ -125,6 +128,21 @@ fn a_live_read_covers_a_health_checks_request_that_only_the_cache_has() {
         (pool.remediations.len(), block_on(live::read(&server, &pool, true)).unwrap().remediations.len()),
         (1, 0)
     );
+}
+
+#[test]
+fn a_live_read_before_a_hand_back_finds_a_cancelled_record_that_the_cache_lacks() {
+    let mut world = World::with_control_plane_of(3);
+    world.annotate(Kind::Machine, "cp-0", keys::HANDED_BACK, "true");
+    let cached = world.fleet.snapshot(&Subject::pool("ns", &world.pool), world.now);
+    let mut pool = cached.clone();
+    pool.machines.insert("md-1".into(), cached.machines["cp-0"].clone());
+    for (name, machine) in [("ticket", "cp-0"), ("another", "cp-1")] {
+        let record = json!({"metadata": {"name": name}, "spec": {"machineName": machine, "cancel": true}});
+        pool.absorb(Kind::MachineRefresh.parse(&record.to_string()).unwrap());
+    }
+    let server = Server { pool, now: Cell::default(), listed_at: None.into() };
+    assert!(block_on(live::read(&server, &cached, true)).unwrap().records.keys().eq(["ticket"]));
 }
 
 #[test]

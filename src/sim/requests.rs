@@ -112,6 +112,7 @@ impl World {
         let api = cache.as_ref().unwrap_or(&self.api);
         match read {
             Read::Get(kind, name) => Vec::from_iter(api.find(*kind, name)),
+            Read::OtherRecords => api.list(Kind::MachineRefresh),
             Read::SetsOf(pool) => api.sets_of(pool).cloned().map(Object::MachineSet).collect(),
             Read::MachinesOf(pool) => api.machines_of(pool).cloned().map(Object::Machine).collect(),
         }

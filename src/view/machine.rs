@@ -14,7 +14,6 @@ use crate::api::attempt::Attempt;
 use crate::api::condition::Truth;
 use crate::api::keys::{self, capi};
 use crate::api::marks::{Retirement, SetBy};
-use crate::api::reason::Reason;
 use crate::api::reboot::Reboot;
 use crate::api::refresh::MAX_REASON_CHARS;
 use crate::api::request::{Details, Due, is_request};
@@ -234,12 +233,6 @@ impl Machine {
     /// Whether its Node may be gone for a while, because we have asked for that.
     pub fn is_rebooting(&self) -> bool {
         self.awaits_its_reboot() && !self.is_deleting()
-    }
-
-    /// Also if it seemed cured, since its host may have gone down for that reboot only afterwards.
-    pub fn may_be_booting(&self) -> bool {
-        let may_boot = |reboot: &Arc<Reboot>| reboot.ending.as_ref().is_none_or(|it| it.reason == Reason::Recovered);
-        self.reboot.as_ref().is_some_and(may_boot) && !self.is_deleting()
     }
 
     /// Also if the remediator has had it deleted, until we have noted that.

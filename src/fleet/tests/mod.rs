@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::api::keys;
 use crate::api::reason::Reason;
-use crate::plan::tests::fixture::World;
+use crate::plan::tests::fixture::{MINUTE, World};
 use crate::plan::{Demand, Next, Subject};
 use crate::view::Kind;
 
@@ -112,4 +112,15 @@ fn after_a_restart_a_refresh_that_its_node_blocks_takes_no_share_until_its_first
     world.edit_record("blocked-0", |record| record.status.waiting_on = Some(Reason::LocalVolume.to_string()));
     world.fleet.prime(world.now);
     assert!(matches!(world.plan("other").next, Next::Step(_)));
+}
+
+#[test]
+fn nothing_else_starts_in_a_pool_whose_claim_may_have_landed() {
+    let mut world = World::with_pool_of(3);
+    world.claim_for(&["md-0"]);
+    assert_eq!(world.next_step().unwrap(), "pause and claim MachineDeployment md");
+    world.policy(json!({"strategy": "Detach", "budget": {"perCluster": 5}}));
+    assert!(!starts(&mut world));
+    world.pass(MINUTE * 2);
+    assert!(starts(&mut world));
 }

@@ -6,6 +6,7 @@ use super::census::NodeCount;
 use super::{Context, after};
 use crate::api::condition::Truth;
 use crate::api::reason::Reason;
+use crate::api::reboot::Reboot;
 use crate::view::{Machine, NodeLoss};
 
 /// After a move or a restore, a Machine names no Node until Cluster API has found that again.
@@ -33,7 +34,7 @@ impl Context<'_> {
     /// Ready is given up too.
     pub fn serves_nothing(&self, machine: &Machine, spare_has_failed: bool) -> bool {
         // Its Node is expected to be away, and some remediators delete that.
-        if machine.may_be_booting() {
+        if self.may_be_booting(machine) {
             return false;
         }
         let is_failing = machine.health_check == Truth::False && !machine.remediation_forced;
@@ -41,11 +42,9 @@ impl Context<'_> {
         // A check that has a request standing does not write its condition again.
         let fails_check = is_failing || self.has_request(machine);
         let is_given_up = match machine.node_loss {
-            // A move makes its Machines in a paused Cluster, and a check may fail them before their Nodes are found.
             _ if machine.node.is_none() => {
-                let is_made_here = self.running_since().is_some_and(|since| since < machine.meta.created);
                 return match is_failing {
-                    true => is_made_here || is_long_lost(),
+                    true => !self.may_find_its_node(machine),
                     false => self.snapshot.remediations.contains_key(machine.name()) && is_long_lost(),
                 };
             }
@@ -56,6 +55,21 @@ impl Context<'_> {
             Some(NodeLoss::NotReady) => spare_has_failed && (fails_check || is_long_lost()),
         };
         is_given_up && self.brake_on_giving_up(machine).is_none()
+    }
+
+    /// A move makes its Machines in a paused Cluster, and they name no Node until Cluster API has looked.
+    pub fn may_find_its_node(&self, machine: &Machine) -> bool {
+        let is_made_here = self.running_since().is_some_and(|since| since < machine.meta.created);
+        machine.node.is_none() && !is_made_here && self.dead_at(machine).is_none_or(|time| time > self.now)
+    }
+
+    /// Also for its whole time if it seemed cured, since its host may have gone down for that reboot only afterwards.
+    pub fn may_be_booting(&self, machine: &Machine) -> bool {
+        let is_in_time =
+            |it: &Reboot| self.deadline_while_running(it.since, it.timeout).is_none_or(|end| end > self.now);
+        let may_boot =
+            |it: &Reboot| it.ending.as_ref().is_none_or(|why| why.reason == Reason::Recovered && is_in_time(it));
+        machine.reboot.as_deref().is_some_and(may_boot) && !machine.is_deleting()
     }
 
     /// Many lost Nodes may be a network split, and an invalid policy does not say how long to wait.

@@ -13,8 +13,7 @@ use crate::api::claim::{Claim, Dropped};
 use crate::api::condition::whole_seconds;
 use crate::api::ledger::Ledger;
 use crate::api::marks::Retirement;
-use crate::api::reason::Reason;
-use crate::view::{Machine, MachineSet};
+use crate::view::{Machine, MachineRefresh, MachineSet};
 
 #[derive(Default)]
 pub struct Spares<'a> {
@@ -147,9 +146,12 @@ impl<'a> Spares<'a> {
         let mut best: Vec<_> = free.into_iter().skip(vacancies).take(waiting.len()).collect();
         // A Machine that stays after a cancel keeps no spare from one that is to go.
         if best.len() < waiting.len() {
-            let is_cancelled =
-                |it: &Machine| Some(ctx.target(it.name())?.dropped.as_ref()?.why.reason == Reason::Cancelled);
-            let stays = |it: &Machine| is_cancelled(it) == Some(true) && ctx.outlasts_a_cancel(it);
+            let asks = |it: &MachineRefresh| {
+                let has_asks = it.ledger.as_ref().is_none_or(|ledger| !ledger.asks.is_empty());
+                it.retry || (it.is_open() && !it.is_cancelled() && has_asks)
+            };
+            let is_asked_for = |name| ctx.snapshot.records.values().any(|it| it.machine() == name && asks(it));
+            let stays = |it: &'a Machine| ctx.outlasts_a_cancel(it) && !is_asked_for(it.name());
             if !waiting.iter().all(|it| stays(it)) {
                 waiting.retain(|it| !stays(it));
             }

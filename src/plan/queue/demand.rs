@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use crate::api::policy::FailureTolerance;
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::Trigger;
+use crate::api::strategy::Strategy;
 use crate::plan::gate::Candidate;
 use crate::plan::input::{Context, Grant};
 
@@ -35,6 +36,8 @@ pub struct Demand {
     pub zones: Vec<Option<String>>,
     /// Whether it may start only while nothing is in flight in another zone.
     pub one_zone_at_a_time: bool,
+    /// Whether its first step is a claim.
+    pub claims: bool,
 }
 
 impl Class {
@@ -71,12 +74,14 @@ impl Demand {
             since: next.first().map_or(ctx.now, |head| head.refresh.ledger.requested),
             zones: next.iter().map(|candidate| candidate.machine.zone.clone()).collect(),
             one_zone_at_a_time: ctx.rules.failure_tolerance == FailureTolerance::Zone,
+            claims: next.first().is_some_and(|head| head.strategy == Some(Strategy::Surge)),
         }
     }
 
     pub(super) fn why_held_back(&self, ctx: &Context, grant: Grant) -> Note {
         let (Self { cluster, cluster_budget, .. }, policy) = (self, ctx.policy_name());
         match grant.limit {
+            Some(Reason::Queued) => super::queued(ctx),
             Some(Reason::ClusterBudget) => Reason::ClusterBudget.note(format!(
                 "Waits for other refreshes in Cluster {cluster}, whose budget is {cluster_budget}. \
                  Raise budget.perCluster in {policy} for more."

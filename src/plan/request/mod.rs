@@ -33,7 +33,7 @@ use crate::api::strategy::StrategyChoice;
 use crate::plan::input::{Context, Scope, after};
 use crate::plan::write::Report;
 use crate::text::relayed;
-use crate::view::{Kind, Machine, MachineRefresh};
+use crate::view::{Kind, Machine, MachineRefresh, Pool};
 
 /// A MachineRefresh, and what its ledger should hold now.
 pub struct Refresh<'a> {
@@ -149,8 +149,8 @@ impl<'a> Refreshes<'a> {
     /// When a time in an annotation comes, a Machine gets too old or its Node counts as dead, or a record
     /// stops waiting for a replacement, gets another attempt or expires.
     pub fn alarms(&self, ctx: &Context) -> Vec<Timestamp> {
-        let due =
-            ctx.machines().map(|machine| machine.due).chain(ctx.pool.and_then(|pool| pool.request()).map(Due::of));
+        let pool = ctx.pool.filter(|_| matches!(self.pool_annotation, PoolAnnotation::NotDue(_)));
+        let due = ctx.machines().map(|machine| machine.due).chain(pool.and_then(Pool::request).map(Due::of));
         let scheduled = due.filter_map(|due| if let Due::At(time) = due { Some(time) } else { None });
         let aged = ctx.machines().filter_map(|machine| Some(after(machine.meta.created, ctx.rules.max_machine_age?)));
         let of_record = |Refresh { ledger, machine, .. }: &Refresh| {

@@ -34,6 +34,8 @@ enum Selection<'a> {
     Everything,
     CreatedBefore(Timestamp),
     Names(BTreeSet<&'a str>),
+    /// It is meant as a time, and is none.
+    Unclear,
 }
 
 impl<'a> PoolAnnotation<'a> {
@@ -48,7 +50,7 @@ impl<'a> PoolAnnotation<'a> {
             Some((_, Selection::CreatedBefore(time))) if time > ctx.now => Self::NotDue(
                 Reason::Scheduled.note(format!("At {time}, every Machine created before then is refreshed.")),
             ),
-            Some((value, _)) if Due::of(value) == Due::Unclear => Self::NotDue(asks::unclear(value)),
+            Some((value, Selection::Unclear)) => Self::NotDue(asks::unclear(value)),
             Some((value, selection)) => {
                 if let Some(pool_refresh) = reading_of(ctx.snapshot, value) {
                     return (Self::Standing { trigger: selection.trigger(), id: digest(value), pool_refresh }, None);
@@ -68,7 +70,7 @@ impl<'a> PoolAnnotation<'a> {
 /// Whether the annotation is a list of names that has yet to be read. Those may be in any record of the pool.
 pub fn has_unread_names(snapshot: &Snapshot) -> bool {
     let unread = snapshot.pool().and_then(|pool| pool.request()).filter(|value| reading_of(snapshot, value).is_none());
-    unread.is_some_and(|value| Due::of(value) != Due::Unclear && matches!(Selection::parse(value), Selection::Names(_)))
+    unread.is_some_and(|value| matches!(Selection::parse(value), Selection::Names(_)))
 }
 
 /// The PoolRefresh, if it was written for this value of the annotation.
@@ -82,8 +84,10 @@ impl<'a> Selection<'a> {
         if ["", "true", "all"].iter().any(|word| value.eq_ignore_ascii_case(word)) {
             return Self::Everything;
         }
-        if let Due::At(time) = Due::of(value) {
-            return Self::CreatedBefore(time);
+        match Due::of(value) {
+            Due::At(time) => return Self::CreatedBefore(time),
+            Due::Unclear => return Self::Unclear,
+            Due::Now => {}
         }
         let names: BTreeSet<&str> =
             value.split(|c: char| c == ',' || c.is_whitespace()).filter(|name| !name.is_empty()).collect();
@@ -94,7 +98,7 @@ impl<'a> Selection<'a> {
     fn trigger(&self) -> Trigger {
         match self {
             Self::Names(_) => Trigger::DeploymentAnnotation,
-            Self::Everything | Self::CreatedBefore(_) => Trigger::WholePool,
+            _ => Trigger::WholePool,
         }
     }
 
@@ -103,6 +107,7 @@ impl<'a> Selection<'a> {
             Self::Names(names) => return resolve_names(ctx, names),
             Self::CreatedBefore(time) => *time,
             Self::Everything => Timestamp::MAX,
+            Self::Unclear => Timestamp::MIN,
         };
         let meant = ctx.machines().filter(|m| !m.is_deleting() && m.meta.created < before && !ctx.is_spare(m));
         PoolRefreshSpec { machines: meant.map(|m| m.name().to_owned()).collect(), ..PoolRefreshSpec::default() }

@@ -87,7 +87,10 @@ fn has_something_to_protect(ctx: &Context, machine: &Machine) -> bool {
     if machine.reboot.is_some() {
         return can_replace_first(ctx) && !ctx.serves_nothing(machine, false);
     }
-    is_wanted(ctx) != Some(false) && machine.node_ready.is_true() && machine.health_check != Truth::False
+    let may_serve = machine.node_ready.is_true() && machine.health_check != Truth::False;
+    let has_just_arrived =
+        ctx.may_find_its_node(machine) && !ctx.is_over(machine.meta.created, ctx.provision_timeout());
+    is_wanted(ctx) != Some(false) && (may_serve || has_just_arrived)
 }
 
 /// A set that has too many Machines counts those that are being deleted as the ones to go, the earliest first.
@@ -115,7 +118,8 @@ impl Method for Guard {
         let since = stored.since.max(machine.deleting_since.unwrap_or(stored.since));
         let (name, deadline) = (machine.name(), ctx.deadline_while_running(since, stored.timeout));
         let is_late = deadline.is_some_and(|time| time <= ctx.now);
-        decision.alarms.extend(deadline);
+        let arrived_by = machine.node.is_none().then(|| ctx.deadline(machine.meta.created, ctx.provision_timeout()));
+        decision.alarms.extend([deadline, ctx.dead_at(machine), arrived_by].into_iter().flatten());
         let has_no_room = stored.strategy == Strategy::DeleteFirst
             && it.refresh.is_none_or(|it| it.wanted_strategy(ctx) == StrategyChoice::DeleteFirst);
         let mut verdict = match &it.candidate {

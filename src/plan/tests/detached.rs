@@ -338,3 +338,20 @@ fn it_stays_first_to_go_for_a_while_after_it_returns_to_a_paused_set_whatever_th
     world.run();
     assert_eq!(world.first_to_go(), [""; 0]);
 }
+
+#[test]
+fn of_two_without_a_place_the_one_that_is_still_asked_for_gets_the_only_spare() {
+    let mut world = World::detached();
+    on_delete(&mut world);
+    world.policy(json!({"strategy": "Detach", "budget": {"perPool": 2, "perCluster": 2}}));
+    world.flag("md-1");
+    world.run();
+    world.roll_out();
+    world.pass(world.fleet.settings.provision_timeout);
+    world.run();
+    world.post();
+    world.delete_record("md-0");
+    world.post();
+    world.add_machine("md", "newer", "spare");
+    assert_eq!(world.run_for_deletes(), ["md-1"]);
+}

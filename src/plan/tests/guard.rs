@@ -218,3 +218,19 @@ fn a_machine_that_is_to_be_kept_is_guarded_also_after_a_failed_try() {
     world.fleet.note_step(&Subject::pool("ns", "md"), &step, Some(&refused), world.now);
     assert_eq!(world.next_step().unwrap(), "guard the deletion of Machine md-0");
 }
+
+#[test]
+fn right_after_a_move_a_machine_is_guarded_until_cluster_api_has_had_time_to_find_its_node() {
+    let mut world = guard(World::with_pool_of(3));
+    let moved = json!({"metadata": {"creationTimestamp": world.now}, "status": {"nodeRef": null, "conditions": []}});
+    world.edit(Kind::Machine, "md-0", moved);
+    let condition = |kind, status| json!({"type": kind, "status": status, "lastTransitionTime": world.now});
+    let resumed = [condition("Paused", "False"), condition("RemoteConnectionProbe", "True")];
+    world.edit(Kind::Cluster, "prod", json!({"status": {"conditions": resumed}}));
+    delete(&mut world, "md-0");
+    world.run();
+    assert!(is_held(&world, "md-0"));
+    world.pass(SECOND * 60);
+    world.run();
+    assert!(!is_held(&world, "md-0"));
+}

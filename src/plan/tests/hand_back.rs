@@ -247,16 +247,6 @@ fn a_machine_that_recovers_while_its_check_is_past_its_threshold_is_taken_back_a
     assert_eq!(world.marks_on("cp-0"), [""; 0]);
 }
 
-#[test]
-fn a_cancelled_record_that_no_pool_has_taken_up_yet_is_read_before_a_hand_back() {
-    let mut world = World::with_control_plane_of(3);
-    world.annotate(Kind::Machine, "cp-0", keys::HANDED_BACK, "true");
-    let mut snapshot = world.fleet.snapshot(&Subject::pool("ns", &world.pool), world.now);
-    world.edit(Kind::MachineRefresh, "ticket", json!({"spec": {"machineName": "cp-0", "cancel": true}}));
-    world.fleet.store.prepare_live_read(&mut snapshot);
-    assert!(snapshot.records["ticket"].is_cancelled());
-}
-
 fn draining_after_its_hand_back() -> World {
     let mut world = World::with_control_plane_of(3);
     world.kill("cp-0");

@@ -223,3 +223,15 @@ fn a_host_that_goes_down_for_its_reboot_after_it_seemed_cured_is_not_given_up() 
     world.pass(MINUTE * 5);
     assert_eq!(world.run_for_deletes(), ["md-0"]);
 }
+
+#[test]
+fn a_host_that_seemed_cured_is_given_up_in_time_also_if_its_provider_does_not_answer() {
+    let mut world = rebooting();
+    world.delete(Kind::Remediation, "md-0");
+    world.take_step();
+    world.remediator = Ok(Remediator::Unknown);
+    world.flag("md-0");
+    world.set_condition("md-0", "NodeReady", "False", "NodeDeleted");
+    world.pass(MINUTE * 20);
+    assert_eq!(world.run_for_deletes(), ["md-0"]);
+}

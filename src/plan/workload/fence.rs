@@ -166,6 +166,9 @@ pub fn task(ctx: &Context, machine: &Machine, is_flagged: bool) -> Task {
         if is_up_to_us {
             return view.map_or(Task::NONE, |view| free_pods(ctx, view, machine));
         }
+    } else if let Some(old) = NodeToDrain::read(ctx, machine).filter(|old| old.node.is_fenced()) {
+        // A write that landed late. The Node would outlast its Machine.
+        return Task::Act(vec![WorkloadAction::Node(old.node.clone(), NodeMark::Fence(false))]);
     }
     if machine.skips_drain == SetBy::Us && !is_gone && !may_fence(ctx, machine) {
         return Task::Mark(MachineMark::Drain(Drain::Usual));

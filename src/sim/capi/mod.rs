@@ -40,6 +40,7 @@ struct QueueEntry {
     writes: VecDeque<Write>,
     /// `DeferNextReconcileUntilCacheUpToDate`.
     awaits: Option<(Kind, u64)>,
+    is_deferred: bool,
 }
 
 impl World {
@@ -79,6 +80,9 @@ impl World {
             }
             _ => {}
         }
+        let has_waited = |it: &QueueEntry| it.is_deferred && it.awaits == Some((kind, object.meta().version));
+        let deferred = Vec::from_iter(self.capi.queue.iter().filter(|(_, it)| has_waited(it)).map(|it| it.0.clone()));
+        deferred.iter().for_each(|(kind, name)| self.wake(*kind, name));
     }
 
     pub fn wake_all(&mut self) {
@@ -125,7 +129,8 @@ impl World {
         let entry = self.queue_entry(kind, &name);
         (entry.is_due, entry.woke_meanwhile) = (false, !entry.writes.is_empty());
         // The event that it waits for wakes it again.
-        if entry.woke_meanwhile || entry.awaits.is_some_and(|(kind, version)| cached_up_to[kind as usize] < version) {
+        entry.is_deferred = entry.awaits.is_some_and(|(kind, version)| cached_up_to[kind as usize] < version);
+        if entry.woke_meanwhile || entry.is_deferred {
             return;
         }
         let writes = match self.cache_of(kind).find(kind, &name) {

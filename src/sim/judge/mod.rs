@@ -349,14 +349,13 @@ impl World {
         let is_retried = !new.retry && matches!(old, Some(Object::MachineRefresh(old)) if old.retry);
         let opens = !has_ended(new) && !matches!(old, Some(Object::MachineRefresh(old)) if !has_ended(old));
         if let Some(vm) = self.vms.get(new.machine()).filter(|_| opens || is_retried) {
+            let is_original = vm.boots_at.is_some_and(|time| time < 0);
             // A record that starts over for a later Machine of that name forgets the earlier one's replacement.
             self.judge.replaced.retain(|_, old| {
-                old != new.machine()
-                    || vm.made_at == 0
-                    || self.judge.vm_of_record.get(&new.meta.name) == Some(&vm.serial)
+                old != new.machine() || is_original || self.judge.vm_of_record.get(&new.meta.name) == Some(&vm.serial)
             });
             // Our cache may still have had an earlier Machine of that name.
-            let is_known = vm.made_at == 0 || vm.made_at + LONGEST_DELAY < self.clock.now;
+            let is_known = is_original || vm.made_at + LONGEST_DELAY < self.clock.now;
             self.judge.vm_of_record.insert(new.meta.name.clone(), if is_known { vm.serial } else { 0 });
         }
         if new.retry {

@@ -64,7 +64,9 @@ impl World {
             self.excuse(Race::TwoLeaders);
         }
         let start = Start { process: sender.process, version: self.version + 1, at: sender.read_at, counts, is_repair };
-        self.judge.starts.extend(targets.iter().map(|target| (target.machine.clone(), start)));
+        // A second leader may begin beside a claim, whose time still counts from its own start.
+        let is_new = |it: &&Target| pool.readable_claim().is_none_or(|claim| claim.target(&it.machine).is_none());
+        self.judge.starts.extend(targets.iter().filter(is_new).map(|target| (target.machine.clone(), start)));
         self.history(name).targets.extend(targets.iter().map(|target| target.machine.clone()));
         self.history(name).started_under = sender.policy;
     }

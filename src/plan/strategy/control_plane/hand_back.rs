@@ -66,7 +66,7 @@ fn cause(ctx: &Context, refreshes: &Refreshes, machine: &Arc<Machine>, decision:
     if is_cancelled || is_paused || is_to_be_kept || ctx.settings.releasing || !machine.is_in_control_plane() {
         return None;
     }
-    if machine.may_be_booting() || refresh.is_some_and(|it| due_reboot(ctx, it, machine).is_some()) {
+    if ctx.may_be_booting(machine) || refresh.is_some_and(|it| due_reboot(ctx, it, machine).is_some()) {
         return None;
     }
     // Its record is about to be made, and then tells whether a reboot comes first. A spare gets none.

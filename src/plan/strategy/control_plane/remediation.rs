@@ -22,6 +22,8 @@ pub fn end_remediation(ctx: &Context) -> Option<Step> {
     let mut statuses = ctx.snapshot.records.values().map(|record| &record.status);
     let was_in_a_refresh = attempts.any(|attempt| whole_seconds(attempt.since) <= last.timestamp)
         || ctx.leaving_spare(&last.machine).is_some()
+        // Its record is gone, and the times with it.
+        || ctx.machines().any(|machine| machine.dismissed.is_some())
         || statuses.any(|status| {
             status.start_time.is_some_and(|start| start <= last.timestamp)
                 && status.end_time.is_none_or(|end| last.timestamp <= end)

@@ -36,9 +36,11 @@ fn await_obvious_choice(ctx: &Context, set: &MachineSet, replicas: u32) -> Resul
         let message = format!("Waits for Cluster API to begin deleting Machine {}.", unseen.name());
         return Err(Reason::DeletingMachine.note(message));
     }
+    if sees_spare_gone_at(ctx, set).is_some_and(|time| time > ctx.now) {
+        return Err(Reason::RemovingSpare.note(format!("Waits for MachineSet {name} to see that its spare has left.")));
+    }
     // A Machine that it is creating at this moment would be one too many, and need not be its choice.
-    let may_create = !set.has_stopped() && !gate::is_stalled(ctx, set);
-    if machines().count() < set.replicas as usize && may_create {
+    if machines().count() < set.replicas as usize && !set.has_stopped() && !gate::is_stalled(ctx, set) {
         return Err(Reason::RemovingSpare.note(format!("Waits for MachineSet {name} to finish scaling up.")));
     }
     Ok(())
@@ -49,8 +51,14 @@ fn seen_at(ctx: &Context, machine: &Machine) -> Option<Timestamp> {
     machine.deleting_since.filter(|_| machine.paused).map(|since| ctx.deadline(since, CACHED_WITHIN))
 }
 
+/// A paused set makes no Machine in the place of a spare that is set aside, so nothing shows that it has seen that.
+fn sees_spare_gone_at(ctx: &Context, set: &MachineSet) -> Option<Timestamp> {
+    let since = set.seen_paused.since.max(ctx.settings.started_at.unwrap_or(Timestamp::MIN));
+    (set.has_stopped() && ctx.machines().any(|it| it.is_set_aside())).then(|| ctx.deadline(since, CACHED_WITHIN))
+}
+
 /// When the waits above end by themselves.
 pub fn alarms(ctx: &Context) -> Vec<Timestamp> {
-    let stalls = ctx.sets().filter_map(|set| gate::stalled_at(ctx, set));
+    let stalls = ctx.sets().flat_map(|set| [gate::stalled_at(ctx, set), sees_spare_gone_at(ctx, set)]).flatten();
     stalls.chain(ctx.machines().filter_map(|machine| seen_at(ctx, machine))).collect()
 }

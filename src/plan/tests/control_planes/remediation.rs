@@ -107,3 +107,15 @@ fn a_new_machine_with_the_name_of_the_remediated_one_counts_among_the_replicas()
     world.edit(Kind::Machine, "cp-1", json!({"metadata": {"creationTimestamp": world.now}}));
     assert!(is_ended(&mut world));
 }
+
+#[test]
+fn a_remediation_is_ended_also_if_the_record_of_its_refresh_has_been_deleted() {
+    let mut world = World::with_control_plane_of(3);
+    world.flag("cp-0");
+    world.settle(&world.pool.clone());
+    world.delete_record("cp-0");
+    world.post();
+    let remediation = json!({"machine": "spare", "timestamp": world.now});
+    world.annotate(Kind::ControlPlane, "cp", capi::REMEDIATING, remediation.to_string());
+    assert_eq!(world.run(), ["let KubeadmControlPlane cp remediate again"]);
+}

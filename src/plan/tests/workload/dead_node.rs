@@ -176,3 +176,12 @@ fn a_machine_whose_drain_is_guarded_is_asked_for_no_finalizer_since_it_is_being_
     cluster.node("md-0", ready("Unknown"));
     assert_eq!(cluster.writes().into_iter().find(|write| write.contains("Fence")), None);
 }
+
+#[test]
+fn a_node_loses_our_finalizer_if_its_machine_is_being_deleted_without_one() {
+    let mut cluster = dead();
+    add_finalizers(&mut cluster);
+    cluster.machine("md-0", json!({"metadata": {"finalizers": [capi::MACHINE_FINALIZER]}}));
+    delete(&mut cluster, "DrainingNode");
+    assert_eq!(cluster.writes(), ["node-md-0 Fence(false)"]);
+}

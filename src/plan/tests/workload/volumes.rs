@@ -208,3 +208,16 @@ fn cluster_api_is_not_pointed_at_a_spare_that_holds_data() {
     cluster.plan();
     assert_eq!(cluster.world.first_to_go(), ["md-0"]);
 }
+
+#[test]
+fn a_paused_set_is_not_lowered_while_it_may_still_count_a_spare_that_has_left_it() {
+    let mut cluster = Cluster::with_pool_of(2);
+    cluster.surge(&["md-0"]);
+    cluster.is_lost = true;
+    let paused = json!({"type": "Paused", "status": "True", "lastTransitionTime": cluster.world.now});
+    let metadata = json!({"annotations": {keys::capi::PAUSED: ""}});
+    cluster.world.edit(Kind::MachineSet, "md", json!({"metadata": metadata, "status": {"conditions": [paused]}}));
+    assert_eq!(cluster.run().last().unwrap(), "detach Machine spare");
+    cluster.pass(30);
+    assert_eq!(cluster.run()[0], "scale MachineSet md from 3 to 2");
+}

@@ -196,7 +196,7 @@ reasons! {
     Normal ReattachingMachine "The attempt is being rolled back, and the flagged Machine returns to its MachineSet."
         => Itself "Cluster API's manager, in about a second.",
     Warning CannotGoBack "The attempt has failed or was cancelled, but the Machine's set has no place for it any more, or its control plane has deleted it."
-        => Person "A usable new Machine, after which the old one is deleted. After a cancel under `OnDelete`: a retry, or deleting it.",
+        => Person "A usable new Machine, after which the old one is deleted. After a cancel under `OnDelete`: a retry, or deleting it. With your `delete-machine`: a set that can make a Machine, or removing that mark.",
     Normal RestoringReplicas "The MachineSet is going back to its count."
         => Itself "Cluster API's manager, in about a second.",
     Normal ReplicasRestored "The pool has its count again, and is unpaused.",

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::{CONNECTION, HeaderValue, RETRY_AFTER, USER_AGENT};
+use http::header::{HeaderValue, RETRY_AFTER, USER_AGENT};
 use http::{Method, Request, Response};
 use http_body_util::{BodyExt, Full};
 use hyper_timeout::TimeoutConnector;
@@ -29,6 +29,9 @@ const AGENT: &str = concat!("machine-refresh/", env!("CARGO_PKG_VERSION"));
 const PAGE_BYTES: usize = 8 * MIB;
 /// For a list with no pages. The Machines of the largest pool take about half of it.
 const LIST_BYTES: usize = 64 * MIB;
+/// For each connection. A large reply would grow the buffer to 400 kB, which hyper never shrinks. The headers of a reply
+/// must fit in it.
+const BUFFER_BYTES: usize = 16 * 1024;
 
 /// A workload cluster has a `quota`, since we do not trust its API server. The management cluster has none.
 pub fn new(mut config: Config, quota: Option<MemoryQuota>) -> kube::Result<Client> {
@@ -62,7 +65,8 @@ fn connect(config: Config) -> kube::Result<Client> {
     tcp.set_nodelay(true);
     let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp)?);
     connector.set_connect_timeout(config.connect_timeout);
-    let http = Builder::new(TokioExecutor::new()).pool_timer(TokioTimer::new()).build::<_, Body>(connector);
+    let mut http = Builder::new(TokioExecutor::new());
+    let http = http.pool_timer(TokioTimer::new()).http1_max_buf_size(BUFFER_BYTES).build::<_, Body>(connector);
     let layers = ServiceBuilder::new().layer(config.base_uri_layer()).option_layer(config.auth_layer()?);
     let service = layers.layer(config.extra_headers_layer()?).map_err(BoxError::from).service(http);
     Ok(Client::new(service, config.default_namespace))
@@ -97,12 +101,8 @@ fn with_smaller_page(uri: &str) -> Option<String> {
     (limit > 1).then(|| uri.replacen(&format!("limit={limit}"), &format!("limit={}", limit.div_ceil(10)), 1))
 }
 
-async fn send(client: &Client, mut request: Request<Body>) -> Reply {
+async fn send(client: &Client, request: Request<Body>) -> Reply {
     let verb = verb(&request);
-    // A page grows its connection's buffer to 400 kB, which hyper never shrinks, and a watch would then keep for good.
-    if has(&request, "limit=") {
-        request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-    }
     // Counts on drop, so that a request that we give up on is counted too.
     let mut code = scopeguard::guard(None, |code| METRICS.request_ended(verb, code));
     let response = client.send(request).await?;
@@ -156,15 +156,14 @@ mod tests {
     use crate::runtime::mock::{Server, reply, streamed};
 
     #[tokio::test]
-    async fn only_a_page_of_a_list_closes_its_connection() {
-        let closes =
-            |request: &axum::extract::Request| request.headers().get(CONNECTION).is_some_and(|it| it == "close");
-        let api = Server::start(move |request| reply(200, closes(request))).await.api().await;
-        for (query, expected) in
-            [("?limit=500", true), ("?labelSelector=pool", false), ("?watch=true", false), ("", false)]
-        {
-            assert_eq!(api.get::<bool>(&format!("/machines{query}")).await.unwrap(), expected, "{query}");
+    async fn a_large_reply_does_not_grow_its_connections_buffer() {
+        let api = Server::start(|_| reply(200, " ".repeat(MIB))).await.api().await;
+        let mut body = api.client().send(Request::get("/machine").body(Body::empty()).unwrap()).await.unwrap();
+        let mut largest = 0;
+        while let Some(frame) = body.frame().await {
+            largest = largest.max(frame.unwrap().into_data().unwrap().len());
         }
+        assert!((1..=2 * BUFFER_BYTES).contains(&largest), "{largest}");
     }
 
     #[tokio::test]

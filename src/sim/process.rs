@@ -120,8 +120,9 @@ impl Process {
     }
 
     pub fn client(self: &Rc<Self>, subject: Subject) -> Client {
-        let read_from = self.world().version;
-        let sender = Sender { process: self.id, started_at: self.started_at, read_from, ..Sender::default() };
+        let (read_from, is_releasing) = (self.world().version, self.state.fleet().settings.releasing);
+        let sender =
+            Sender { process: self.id, started_at: self.started_at, read_from, is_releasing, ..Sender::default() };
         Client { process: self.clone(), subject, decided_at: Cell::new(read_from), sender: Cell::new(sender) }
     }
 

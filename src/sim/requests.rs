@@ -46,6 +46,8 @@ pub struct Sender {
     pub sent_at: u64,
     /// The generation of the policy that the write follows.
     pub policy: usize,
+    /// Whether the process is `release`.
+    pub is_releasing: bool,
     /// Whether the process gave up on the write before it landed.
     pub has_given_up: bool,
 }

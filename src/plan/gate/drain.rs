@@ -101,11 +101,9 @@ fn evict(old: &NodeToDrain) -> Verdict {
 /// Whether the drain has to end now, one way or the other, since its attempt holds up the whole pool and someone waits.
 pub fn is_cut_short(old @ NodeToDrain { ctx, .. }: &NodeToDrain) -> bool {
     let Some(drain) = old.drain() else { return false };
-    let is_sick = |name: &str| ctx.machine(name).is_some_and(|it| ctx.is_sick(it) && !it.is_deleting());
-    let repair_waits = || ctx.snapshot.records.values().any(|record| record.is_open() && is_sick(record.machine()));
     let holds_pool = ctx.claim.is_some() || ctx.is_control_plane();
     owner_waits(ctx)
-        || (ctx.is_over(drain.since, LONG_DRAIN) && (ctx.settings.releasing || (holds_pool && repair_waits())))
+        || (ctx.is_over(drain.since, LONG_DRAIN) && (ctx.settings.releasing || (holds_pool && ctx.repair_waits())))
 }
 
 fn owner_waits(ctx: &Context) -> bool {

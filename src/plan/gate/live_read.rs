@@ -4,7 +4,11 @@ use super::{Candidate, Need, Verdict};
 
 pub const RULE: &str = "The other checks have passed on a read from the API servers, and not only on a cache.";
 
-pub fn check(candidate @ Candidate { ctx, view, .. }: &Candidate) -> Verdict {
+pub fn check(candidate @ Candidate { ctx, view, refreshes, spare, .. }: &Candidate) -> Verdict {
+    // The read has no records, and it is they that say whether this spare has taken over from another Machine.
+    if spare.is_some() && refreshes.all.iter().any(|it| it.ledger.replacement.is_none() && it.may_be_stale(ctx)) {
+        return Verdict::Unknown(Need::Report);
+    }
     let has_read_a_node = view.is_some() && (candidate.has_node() || candidate.needs_spare);
     if has_read_a_node && !ctx.workload_is_live() { Verdict::Unknown(Need::LiveRead) } else { Verdict::Pass }
 }

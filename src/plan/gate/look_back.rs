@@ -2,22 +2,14 @@
 
 use super::{Candidate, Need, Verdict};
 use crate::api::reason::Reason;
-use crate::plan::request::{Refresh, replaced_by};
-use crate::view::Kind;
+use crate::plan::request::replaced_by;
 
 pub const RULE: &str = "No earlier replacement in the pool is unhealthy.";
 
 pub fn check(candidate @ Candidate { ctx, refreshes, .. }: &Candidate) -> Verdict {
     let unhealthy = || ctx.machines().filter(|it| !it.is_deleting() && ctx.is_sick(it));
     let Some((new, old)) = unhealthy().find_map(|new| Some((new.name(), replaced_by(ctx, new)?))) else {
-        // Our cache may lack what the record of a Machine that has gone says of its replacement. A write shows that.
-        let may_be_stale = |it: &Refresh| {
-            it.machine.is_none()
-                && it.record.is_open()
-                && !it.is_written()
-                && ctx.refusal(Kind::MachineRefresh, &it.record.meta.name).is_none()
-        };
-        let is_unsure = unhealthy().next().is_some() && refreshes.all.iter().any(may_be_stale);
+        let is_unsure = unhealthy().next().is_some() && refreshes.all.iter().any(|it| it.may_be_stale(ctx));
         return if is_unsure { Verdict::Unknown(Need::Report) } else { Verdict::Pass };
     };
     let why = Reason::ReplacementUnhealthy.note(format!(

@@ -50,6 +50,7 @@ mod zonal_volumes;
 
 use self::Asked::{Machine, Next, Node, Pool};
 use self::Binds::{All, Automatic, Healthy, Planned, Remediation, Routine, Serving};
+pub use self::contact::lost as contact_lost;
 pub use self::control_plane::obstacle as control_plane_obstacle;
 pub use self::creation_blocked::{is_stalled, next_read as next_read_of_versions, stalled_at, versions_to_read};
 pub use self::damaged_claim::{attempt_fault as damaged_attempt, fault as damaged_claim};

@@ -25,7 +25,7 @@ pub fn before_the_delete(candidate @ Candidate { ctx, machine, spare, view, .. }
         // With no Node the attempt must count: `before_a_vm` would let the next one start, and spend VM after VM.
         Some(why) => Verdict::timed(with_remedy(why, machine), Timeout::RollsBack { counts: !candidate.has_node() }),
         // A move leaves the status behind, and with it the name of the Node.
-        None if was_moved && machine.node.is_none() => {
+        None if (was_moved && machine.node.is_none()) || ctx.may_find_its_node(machine) => {
             let message = format!("Waits for Cluster API to find the Node of Machine {} again.", machine.name());
             Verdict::timed(Reason::PreparingDrain.note(message), Timeout::RollsBack { counts: false })
         }

@@ -18,6 +18,12 @@ impl Context<'_> {
         machine.is_sick() || self.has_request(machine)
     }
 
+    /// Whether a sick Machine of the pool has a refresh, and has yet to be deleted.
+    pub fn repair_waits(&self) -> bool {
+        let is_sick = |name: &str| self.machine(name).is_some_and(|it| self.is_sick(it) && !it.is_deleting());
+        self.snapshot.records.values().any(|record| record.is_open() && is_sick(record.machine()))
+    }
+
     fn has_request(&self, machine: &Machine) -> bool {
         self.snapshot.remediations.contains_key(machine.name()) && !machine.remediation_forced
     }

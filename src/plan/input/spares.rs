@@ -50,10 +50,10 @@ enum Use {
 }
 
 impl Use {
-    fn of(ctx: &Context, claim: &Claim, spare: &Machine) -> Self {
+    fn of(ctx: &Context, claim: &Claim, spare: &Machine, is_rejected: bool) -> Self {
         let mut flagged = claim.targets.iter().filter_map(|target| ctx.machine(&target.machine));
         match (spare.is_well(), spare.is_marked()) {
-            _ if claim.targets.iter().any(|target| target.rejects(spare.name())) => Self::Rejected,
+            _ if is_rejected => Self::Rejected,
             (true, false) if flagged.any(|old| old.is_deleting() && old.is_replaced_by(spare.name())) => {
                 Self::HasTakenOver
             }
@@ -96,9 +96,13 @@ impl<'a> Spares<'a> {
             |it: &Machine| !claim.existing.contains(it.name()) || self.made_for(it.name()).is_some() || is_new(it);
         let mut new =
             Vec::from_iter(ctx.machines().filter(|it| !it.is_deleting() && !it.is_set_aside() && is_spare(it)));
-        new.sort_by_cached_key(|spare| (Use::of(ctx, claim, spare), spare.meta.created));
         // The best spares take the places of the Machines that have left already, whoever deleted them.
         let vacancies = claim.existing.iter().filter(|name| ctx.claimed(name).is_none()).count();
+        // One that will not do for a flagged Machine still fills an empty place better than one that boots.
+        let is_at_fault = |spare: &Machine| claim.targets.iter().any(|target| target.rejects(spare.name()));
+        let is_short = new.iter().filter(|it| it.is_well() && !is_at_fault(it)).count() < vacancies;
+        let is_rejected = |spare: &Machine| is_at_fault(spare) && !(is_short && spare.is_well());
+        new.sort_by_cached_key(|it| (Use::of(ctx, claim, it, is_rejected(it)), !it.runs_pods(), it.meta.created));
         let waiting = claim.targets.iter().filter(|it| it.dropped.is_none()).filter_map(|it| ctx.claimed(&it.machine));
         let waiting = Vec::from_iter(waiting);
         let best = new.iter().copied().skip(vacancies).take(waiting.len()).collect();

@@ -24,13 +24,14 @@ pub use self::refusal::{
     by_spec as spec_refusal, is_about_the_owner, of_new_record as refusal_of_new_record, template_refusal,
 };
 pub use self::repairs::{Slowdown, backoff, due_reboot, replaced_by};
+use crate::api::condition::whole_seconds;
 use crate::api::keys;
 use crate::api::ledger::{Asks, Ledger};
 use crate::api::reason::{Note, Reason};
 use crate::api::refresh::{MachineRefreshSpec, Trigger};
 use crate::api::request::Due;
 use crate::api::strategy::StrategyChoice;
-use crate::plan::input::{Context, Scope, after};
+use crate::plan::input::{Context, Scope, after, oldest_baseline};
 use crate::plan::write::Report;
 use crate::text::relayed;
 use crate::view::{Kind, Machine, MachineRefresh, Pool};
@@ -218,6 +219,12 @@ impl Refresh<'_> {
         self.is_written() || (self.reopen.is_none() && self.record.ledger.as_ref().is_some_and(before))
     }
 
+    /// Our cache may lack what the record of a Machine that has gone says of its replacement. A write shows that.
+    pub fn may_be_stale(&self, ctx: &Context) -> bool {
+        let is_refused = || ctx.refusal(Kind::MachineRefresh, &self.record.meta.name).is_some();
+        self.machine.is_none() && self.record.is_open() && !self.is_written() && !is_refused()
+    }
+
     /// Why the refresh is no longer wanted, if it is not.
     pub fn withdrawal(&self, ctx: &Context) -> Option<Note> {
         match &self.ledger.ending {
@@ -250,18 +257,23 @@ impl Refresh<'_> {
         }
         let expired = self.ledger.expiry()? <= ctx.now;
         let name = record.machine();
-        let is_needed = match self.machine {
+        let is_needed = || match self.machine {
             Some(_) => {
                 ledger::is_refused_repair(&self.ledger)
                     || (self.ledger.has_done_harm() && holds_pool(ctx, &self.ledger))
             }
             // The PoolRefresh has only names. Without the record, it would seem to mean the Machine that has this name now.
-            None => {
-                ctx.machine(name).is_some()
-                    && ctx.snapshot.pool_refresh.as_ref().is_some_and(|it| it.spec.machines.contains(name))
+            None if ctx.machine(name).is_some()
+                && ctx.snapshot.pool_refresh.as_ref().is_some_and(|it| it.spec.machines.contains(name)) =>
+            {
+                true
             }
+            // Without the record, its replacement would pass for the spare of a Machine that was detached before it ended.
+            None => oldest_baseline(ctx.machines())
+                .zip(self.ledger.ending.as_ref())
+                .is_some_and(|(then, ending)| self.ledger.replacement.is_some() && whole_seconds(then.at) <= ending.at),
         };
-        (expired && !is_needed && !record.meta.deleting && !ctx.cluster_is_paused())
+        (expired && !is_needed() && !record.meta.deleting && !ctx.cluster_is_paused())
             .then_some(Report::DeleteRecord { record })
     }
 }

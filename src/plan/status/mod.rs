@@ -119,7 +119,9 @@ fn progress_of(ctx: &Context, refresh: &Refresh, decision: &Decision) -> Progres
                 && ctx.workload().is_some() =>
         {
             let message = format!("{} Waits for its pods to run again.", progress.note.message);
-            progress = Progress::new(Stage::RollingBack { pool_released: true }, Reason::ReturningPods.note(message));
+            let note =
+                if ctx.cluster_is_paused() { ctx.cluster_paused_note() } else { Reason::ReturningPods.note(message) };
+            progress = Progress::new(Stage::RollingBack { pool_released: true }, note);
         }
         _ => {}
     }

@@ -22,6 +22,8 @@ pub fn preferred(Candidate { ctx, refresh, machine, serves_nothing, .. }: &Candi
         // Its replicas are its owner's.
         _ if matches!(ctx.pool, Some(Pool::MachineSet(_))) => Strategy::Detach,
         _ if surge::leaves_a_choice(ctx, machine) || surge::stays_unquiet(ctx) => Strategy::Detach,
+        // Its drain would be cut short again, each time at a cost to its pods.
+        _ if refresh.ledger.gave_way && ctx.repair_waits() => Strategy::Detach,
         StrategyChoice::Surge => Strategy::Surge,
         // No pool is kept paused while protected pods end.
         _ if refresh.keeps_pods_off(ctx) => Strategy::Detach,

@@ -126,7 +126,8 @@ impl Method for Guard {
             _ if is_late || has_no_room || !has_something_to_protect(ctx, machine) => Verdict::Pass,
             _ if !machine.is_detached() => {
                 decision.steps.extend(detach(it));
-                Verdict::wait(Reason::DetachingMachine.note(format!("Freeing the place of Machine {name}.")))
+                let freeing = || Reason::DetachingMachine.note(format!("Freeing the place of Machine {name}."));
+                Verdict::wait(gate::contact_lost(ctx).unwrap_or_else(freeing))
             }
             Some(candidate) => gate::before_a_guarded_drain(candidate),
             // The API server refuses the record, and the gates need one.

@@ -131,9 +131,10 @@ impl<'a> Running<'a> {
 
     /// A move or a restore loses the deletion time, but the drain has begun and the Node is cordoned.
     pub fn was_deleted_before_a_move(&self) -> bool {
-        let Self { machine, stored, refresh, .. } = self;
-        let is_past_return = !machine.has_our_finalizer() || refresh.is_some_and(|it| it.ledger.has_deleted());
-        stored.target.uid != machine.meta.uid && machine.is_marked_as_flagged() && is_past_return
+        let Self { machine, stored, refreshes, .. } = self;
+        let is_noted = || refreshes.primary_for(machine.name()).is_some_and(|it| it.ledger.has_deleted());
+        let is_past_return = || !machine.has_our_finalizer() || is_noted();
+        stored.target.uid != machine.meta.uid && machine.is_marked_as_flagged() && is_past_return()
     }
 
     /// Whether it is marked for deletion by this attempt. If it is marked as a spare, another attempt has done that.

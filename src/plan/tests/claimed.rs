@@ -3,9 +3,10 @@
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::fixture::{World, conditions};
-use crate::api::claim::Claim;
+use super::fixture::{Change, SECOND, World, conditions};
+use crate::api::claim::{Claim, Dropped};
 use crate::api::keys::{self, capi};
+use crate::api::reason::Reason;
 use crate::plan::Step;
 use crate::view::Kind;
 
@@ -96,4 +97,28 @@ fn the_failures_of_a_raise_do_not_count_against_the_lowering() {
     let scale = |replicas, surge| Step::Scale { set: set.clone(), replicas, surge }.id();
     assert_ne!(scale(2, Some(world.now)), scale(0, None));
     assert_eq!(scale(2, Some(world.now)), scale(1, None), "what refuses a raise also refuses the write that voids it");
+}
+
+#[test]
+fn an_empty_place_goes_to_the_spare_that_runs_even_if_that_was_rejected_or_fails_a_check() {
+    let cases: [Change; 2] = [
+        |world| {
+            let mut claim = world.claim().clone();
+            let why = Reason::WrongZone.note("It is in the west.");
+            claim.targets[0].dropped = Some(Dropped { failed: true, why, spare: Some("runs".into()) });
+            world.annotate(Kind::MachineDeployment, "md", keys::CLAIM, claim.to_json());
+        },
+        |world| {
+            world.set_condition("runs", capi::HEALTH_CHECK_SUCCEEDED, "False", "UnhealthyNode");
+            world.cancel("md-0");
+        },
+    ];
+    for (index, change) in cases.into_iter().enumerate() {
+        let mut world = World::surging(2, false);
+        world.pass(SECOND);
+        world.add_spare("runs", true);
+        world.delete(Kind::Machine, "md-1");
+        change(&mut world);
+        assert_eq!(world.run_for_deletes(), ["spare"], "case {index}");
+    }
 }

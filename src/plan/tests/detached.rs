@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::fixture::{SECOND, World, conditions};
+use super::fixture::{HOUR, SECOND, World, conditions};
 use crate::api::keys::{self, capi};
 use crate::plan::{Next, Report, Step, Subject};
 use crate::view::Kind;
@@ -354,4 +354,57 @@ fn of_two_without_a_place_the_one_that_is_still_asked_for_gets_the_only_spare() 
     world.post();
     world.add_machine("md", "newer", "spare");
     assert_eq!(world.run_for_deletes(), ["md-1"]);
+}
+
+/// `md-0` and `md-1` have left their set, and `md-1` has been deleted for `first`.
+fn one_of_two_replaced() -> World {
+    let mut world = World::with_pool_of(3);
+    world.policy(json!({"strategy": "Detach", "budget": {"perPool": 2, "perCluster": 2}}));
+    for machine in ["md-1", "md-0"] {
+        world.flag(machine);
+        world.run();
+        world.pass(SECOND);
+    }
+    world.add_spare("first", true);
+    assert_eq!(world.run_for_deletes(), ["md-1"]);
+    world.delete(Kind::Machine, "md-1");
+    world
+}
+
+#[test]
+fn the_replacement_of_another_is_not_its_spare_if_the_cache_has_yet_to_say_so() {
+    let mut world = one_of_two_replaced();
+    world.edit_record("md-1", |record| record.ledger.as_mut().unwrap().replacement = None);
+    world.add_spare("second", true);
+    assert_eq!(world.next_step(), None);
+    assert_eq!(world.run_for_deletes(), ["md-0"]);
+}
+
+#[test]
+fn the_record_of_another_does_not_expire_while_it_says_which_machine_is_no_spare() {
+    let mut world = one_of_two_replaced();
+    assert_eq!(world.reason_of("md-1"), "Refreshed");
+    world.edit(Kind::Cluster, "prod", json!({"status": conditions(&[("RemoteConnectionProbe", "False")])}));
+    world.pass(HOUR * 24 * 8);
+    let expires = |world: &mut World| {
+        let is_it = |it: &Report| matches!(it, Report::DeleteRecord { record } if record.machine() == "md-1");
+        world.plan("md").reports.iter().any(is_it)
+    };
+    assert!(!expires(&mut world));
+    world.delete(Kind::Machine, "md-0");
+    assert!(expires(&mut world));
+}
+
+#[test]
+fn one_that_was_deleted_before_a_move_is_deleted_again_if_another_record_has_taken_over_its_attempt() {
+    let mut world = World::with_pool_of(3);
+    world.policy(json!({"strategy": "DeleteFirst"}));
+    world.flag("md-0");
+    while world.take_step().unwrap() != "delete Machine md-0" {}
+    world.settle("md");
+    let mut attempt = world.fleet.store.machines.get("ns", "md-0").unwrap().readable_attempt().unwrap().clone();
+    attempt.target.record = "deleted".into();
+    world.annotate(Kind::Machine, "md-0", keys::ATTEMPT, attempt.to_json());
+    world.revive("md-0");
+    assert_eq!(world.take_step().unwrap(), "delete Machine md-0");
 }

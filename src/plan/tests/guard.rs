@@ -3,7 +3,7 @@
 use kube::core::Status;
 use serde_json::json;
 
-use super::fixture::{Change, SECOND, World};
+use super::fixture::{Change, SECOND, World, conditions};
 use crate::api::keys::{self, capi};
 use crate::api::refresh::Trigger;
 use crate::plan::{MachineMark, Next, Report, Subject};
@@ -224,13 +224,21 @@ fn right_after_a_move_a_machine_is_guarded_until_cluster_api_has_had_time_to_fin
     let mut world = guard(World::with_pool_of(3));
     let moved = json!({"metadata": {"creationTimestamp": world.now}, "status": {"nodeRef": null, "conditions": []}});
     world.edit(Kind::Machine, "md-0", moved);
-    let condition = |kind, status| json!({"type": kind, "status": status, "lastTransitionTime": world.now});
-    let resumed = [condition("Paused", "False"), condition("RemoteConnectionProbe", "True")];
-    world.edit(Kind::Cluster, "prod", json!({"status": {"conditions": resumed}}));
+    world.resume();
     delete(&mut world, "md-0");
     world.run();
     assert!(is_held(&world, "md-0"));
     world.pass(SECOND * 60);
     world.run();
     assert!(!is_held(&world, "md-0"));
+}
+
+#[test]
+fn a_delete_that_waits_for_a_surge_says_so_if_that_is_out_of_contact() {
+    let mut world = guard(World::surging(3, false));
+    let out_of_contact = conditions(&[("Paused", "False"), ("RemoteConnectionProbe", "False")]);
+    world.edit(Kind::Cluster, "prod", json!({"status": out_of_contact}));
+    delete(&mut world, "md-1");
+    assert_eq!(world.take_step().unwrap(), "guard the deletion of Machine md-1");
+    assert_eq!(world.reason_of("md-1"), "ContactLost");
 }

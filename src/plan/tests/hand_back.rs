@@ -334,3 +334,13 @@ fn a_machine_that_was_handed_back_and_that_a_move_has_revived_is_no_success() {
     world.run();
     assert_eq!(world.reason_of("cp-0"), "Recovered");
 }
+
+#[test]
+fn each_hand_back_has_a_live_read_of_its_own() {
+    let mut world = World::with_control_plane_of(3);
+    world.drop_the_flag();
+    world.fail_health_check("cp-0");
+    world.take_step();
+    let Next::Step(step @ Step::HandBack { .. }) = world.plan(&world.pool.clone()).next else { panic!("not yet") };
+    assert!(step.outdates_live_read());
+}

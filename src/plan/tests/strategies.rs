@@ -298,3 +298,18 @@ fn the_drain_of_a_machine_that_someone_else_has_deleted_along_with_its_record_ho
     world.delete_record("md-0");
     assert_eq!(world.run(), ["remove the attempt from Machine md-0"]);
 }
+
+#[test]
+fn a_surge_that_has_given_way_does_not_hold_the_pool_again_while_a_repair_waits() {
+    for (is_sick, expected) in [(false, "Surge"), (true, "Detach")] {
+        let mut world = World::with_pool_of(3);
+        world.policy(json!({"strategy": "Surge"}));
+        world.flag("md-0");
+        world.flag("md-1");
+        world.annotate(Kind::Machine, "md-1", capi::PAUSED, "");
+        world.set_ready("md-1", !is_sick);
+        world.settle("md");
+        world.edit_record("md-0", |record| record.ledger.as_mut().unwrap().gave_way = true);
+        assert_eq!(world.start_of("md-0"), expected);
+    }
+}

@@ -130,3 +130,16 @@ fn the_mark_is_set_and_moved_from_the_cache_but_its_last_removal_needs_a_live_re
     world.annotate(Kind::Machine, "md-0", capi::DELETE_MACHINE, format!("{}surplus", keys::OURS));
     assert_eq!(from_the_cache(&mut world), "ReadLive");
 }
+
+#[test]
+fn no_machine_leaves_a_set_that_has_yet_to_delete_the_one_that_is_first_to_go() {
+    let mut world = World::with_pool_of(3);
+    world.policy(json!({"strategy": "Detach"}));
+    world.flag("md-0");
+    assert_eq!(world.take_step().unwrap(), "begin Detach on Machine md-0");
+    world.add_spare("late", false);
+    world.annotate(Kind::Machine, "late", capi::DELETE_MACHINE, format!("{}surplus", keys::OURS));
+    assert_eq!((world.run(), world.first_to_go()), (vec![], vec!["late"]));
+    world.delete(Kind::Machine, "late");
+    assert_eq!(world.run(), ["detach Machine md-0"]);
+}

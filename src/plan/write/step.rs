@@ -269,6 +269,7 @@ impl Step {
             | Self::Delete { .. }
             | Self::Hold { .. }
             | Self::LiftHold { .. }
+            | Self::HandBack { .. }
             | Self::NoteHandBack { .. } => true,
             _ => self.starts() > 0,
         }

@@ -71,7 +71,7 @@ impl World {
     /// We let the drain of a Machine begin that was deleted after a reboot was asked for.
     pub(super) fn judge_drain_after_reboot(&mut self, machine: &Machine, how: &Retirement, sender: Sender) {
         let pool = self.api.pools.get(&self.pool_of(machine)).filter(|it| !it.meta.deleting).cloned();
-        let is_going = self.api.clusters[&machine.cluster].meta.deleting || self.install.is_releasing;
+        let is_going = self.api.clusters[&machine.cluster].meta.deleting || sender.is_releasing;
         let Some(pool) = pool.filter(|_| machine.reboot.is_some() && !is_going) else { return };
         self.judge_data(machine, sender);
         let is_late = machine.deleting_since.is_none_or(|it| millis(it) + PROVISION_TIMEOUT * SECOND <= self.clock.now);

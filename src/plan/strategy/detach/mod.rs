@@ -12,7 +12,7 @@ mod roll_back;
 
 use super::method::Method;
 use super::running::Running;
-use super::{Decision, NextStep, begin, owners};
+use super::{Decision, NextStep, begin, owners, retire};
 use crate::api::attempt::Attempt;
 use crate::api::claim::Dropped;
 use crate::api::pool::PoolKind;
@@ -29,6 +29,11 @@ impl Method for Detach {
         // A set that is about to be scaled down would make a spare, and delete it at once.
         if ctx.pool.zip(ctx.newest_set()).is_some_and(|(pool, set)| pool.replicas() < set.replicas) {
             roll_back::await_scaling(ctx)?;
+        }
+        // The Machine that is first to go would lose that mark, and a set whose cache lags would then choose for itself.
+        let first_to_go = ctx.machines_of(&stored.target.set).find(|it| it.is_surplus && !it.is_deleting());
+        if let Some(other) = first_to_go.filter(|it| it.name() != machine.name() && ctx.is_set_overfull(it)) {
+            return Err(retire::awaits(other));
         }
         let is_as_begun = machine.set() == Some(&stored.target.set) && ctx.pool_without_claim().is_some();
         let attempt = Some(Attempt { baseline: Some(begin::baseline(ctx)), ..stored.clone() });

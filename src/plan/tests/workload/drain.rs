@@ -300,6 +300,8 @@ fn a_refresh_that_has_ended_while_its_pods_could_not_be_seen_stays_ended() {
     cluster.world.delete(Kind::Machine, "spare");
     cluster.run();
     assert_eq!(cluster.status().waiting_on.as_deref(), Some("ReturningPods"));
+    cluster.world.edit(Kind::Cluster, "prod", json!({"spec": {"paused": true}}));
+    assert_eq!(cluster.status().waiting_on.as_deref(), Some("ClusterPaused"));
     cluster.world.edit_record("md-0", |record| record.status.phase = Some(Phase::Cancelled));
     assert_eq!(cluster.status().phase, Some(Phase::Cancelled));
 }

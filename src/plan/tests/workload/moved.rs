@@ -27,3 +27,15 @@ fn a_machine_keeps_our_marks_until_its_node_is_known_again_and_found_clean() {
         assert_eq!(cluster.writes(), [""; 0]);
     }
 }
+
+#[test]
+fn nor_by_an_attempt_that_began_after_the_move() {
+    let mut cluster = Cluster::with_pool_of(1);
+    cluster.surge(&["md-0"]);
+    let status = json!({"nodeRef": {"name": null}});
+    cluster.machine("md-0", json!({"metadata": {"creationTimestamp": cluster.world.now}, "status": status}));
+    cluster.world.resume();
+    assert_eq!(cluster.outcome(), "PreparingDrain");
+    cluster.pass(60);
+    assert_eq!(cluster.outcome(), RETIRES, "it has none");
+}

@@ -245,13 +245,15 @@ impl<'a> Spares<'a> {
     }
 }
 
-/// Whether the Machine was made for another, which has gone only since it left its set, and may have taken its spare.
+/// Whether the Machine was made for another, which may since have taken its spare or its place.
 fn was_a_spare(ctx: &Context, Attempt { target, baseline, .. }: &Attempt) -> bool {
     let Some((then, machine)) = baseline.as_ref().zip(ctx.machine(&target.machine)) else { return false };
     let is_earlier = |ledger: &Ledger| whole_seconds(ledger.requested) <= machine.meta.created;
-    let has_left = |name: &str| then.existing.contains(name) && ctx.in_pool(name).is_none_or(|it| it.is_deleting());
-    let mut others =
-        ctx.snapshot.records.values().filter(|it| it.machine() != target.machine && has_left(it.machine()));
+    let mut others = ctx
+        .snapshot
+        .records
+        .values()
+        .filter(|it| it.machine() != target.machine && then.existing.contains(it.machine()));
     then.existing.len() > then.replicas as usize
         && ctx.pool.is_some_and(|pool| pool.replicas() >= then.replicas)
         && others.any(|record| record.ledger.as_ref().is_some_and(is_earlier))

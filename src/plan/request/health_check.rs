@@ -25,7 +25,10 @@ fn has_recovered(ctx: &Context, machine: &Machine) -> bool {
     let is_agreed = match watching.peek() {
         Some(_) => watching.all(|load| load.check.halted && load.passing <= load.check.healthy),
         // We may just have removed our `skip-remediation`, and the check has yet to list the Machine again.
-        None => checks.is_empty() || (!machine.is_sick() && ctx.target(machine.name()).is_none()),
+        None => {
+            checks.is_empty()
+                || (!machine.is_sick() && !machine.remediation_forced && ctx.target(machine.name()).is_none())
+        }
     };
     let is_skipped = SetBy::of(machine.skip_remediation.as_deref()) == SetBy::Us;
     machine.health_check == Truth::True && !is_skipped && is_agreed

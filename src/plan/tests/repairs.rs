@@ -205,3 +205,15 @@ fn a_check_that_fails_a_moved_machine_before_its_node_is_found_does_not_have_it_
     world.edit(Kind::Machine, "md-0", json!({"status": {"conditions": conditions}}));
     assert_eq!(world.start_of("md-0"), "PoolBudget");
 }
+
+#[test]
+fn a_machine_that_a_user_wants_remediated_has_not_recovered_while_the_check_has_yet_to_list_it_again() {
+    for (is_forced, expected) in [(false, false), (true, true)] {
+        let mut world = World::with_pool_of(3);
+        world.health_check(1..3, 2, "True");
+        world.edit(Kind::Remediation, "md-0", json!({}));
+        world.set_condition("md-0", capi::HEALTH_CHECK_SUCCEEDED, "True", "Succeeded");
+        world.annotate(Kind::Machine, "md-0", capi::REMEDIATE_MACHINE, is_forced.then_some(""));
+        assert_eq!(world.settle("md").snapshot.records.contains_key("md-0"), expected);
+    }
+}

@@ -103,6 +103,9 @@ impl World {
             // After a move has revived it, it is replaced once more.
             self.judge.replaced.retain(|_, old| old != name);
             self.judge.replaced.insert(spare.clone(), name.to_owned());
+            if !self.api.records.values().any(|it| it.machine() == name) {
+                self.note_deleted_record(&pool.meta.name, name);
+            }
         }
         self.judge_workloads(machine, sender);
         self.judge_aim(pool, machine, sender);

@@ -21,8 +21,11 @@ pub async fn measure(nodes: usize, pods: usize, repeats: usize) -> Result<()> {
     let mut table = Table::new("One refresh, by its workload cluster", head);
     table.add(refresh(&s, &pool, "no pods".to_owned(), repeats).await?);
 
-    pool.cluster.deployment("shop").replicas(PODS_TO_MOVE).create().await?;
-    table.add(refresh(&s, &pool, format!("{PODS_TO_MOVE} pods to move"), repeats).await?);
+    // The second tells what each pod costs apart from what any drain does.
+    for (name, case) in [("shop", "pods to move"), ("cart", "more")] {
+        pool.cluster.deployment(name).replicas(PODS_TO_MOVE).create().await?;
+        table.add(refresh(&s, &pool, format!("{PODS_TO_MOVE} {case}"), repeats).await?);
+    }
 
     // A zonal volume is the costliest case, since every Node is read for it.
     pool.cluster.zonal_volume("data", "zone-a").await?;

@@ -248,15 +248,15 @@ impl<'a> Spares<'a> {
 /// Whether the Machine was made for another, which may since have taken its spare or its place.
 fn was_a_spare(ctx: &Context, Attempt { target, baseline, .. }: &Attempt) -> bool {
     let Some((then, machine)) = baseline.as_ref().zip(ctx.machine(&target.machine)) else { return false };
-    let is_earlier = |ledger: &Ledger| whole_seconds(ledger.requested) <= machine.meta.created;
-    let mut others = ctx
-        .snapshot
-        .records
-        .values()
-        .filter(|it| it.machine() != target.machine && then.existing.contains(it.machine()));
+    let was_made_for = |name: &str, ledger: &Ledger| {
+        // A move makes every Machine anew, and then their ages say nothing.
+        let is_moved = ctx.in_pool(name).is_some_and(|it| !it.is_deleting() && it.meta.created > ledger.requested);
+        then.existing.contains(name) && whole_seconds(ledger.requested) <= machine.meta.created && !is_moved
+    };
+    let mut others = ctx.snapshot.records.values().filter(|it| it.machine() != target.machine);
     then.existing.len() > then.replicas as usize
         && ctx.pool.is_some_and(|pool| pool.replicas() >= then.replicas)
-        && others.any(|record| record.ledger.as_ref().is_some_and(is_earlier))
+        && others.any(|record| record.ledger.as_ref().is_some_and(|it| was_made_for(record.machine(), it)))
 }
 
 /// The Machines that have taken over from one that we have deleted. The replacement of a spare is a spare, and not one

@@ -411,16 +411,22 @@ fn one_that_was_deleted_before_a_move_is_deleted_again_if_another_record_has_tak
 
 #[test]
 fn a_spare_that_is_detached_in_turn_does_not_return_once_the_first_machine_has_taken_the_place() {
-    let mut world = World::detached();
-    world.policy(json!({"strategy": "Detach", "budget": {"perPool": 2, "perCluster": 2}}));
-    world.pass(SECOND);
-    world.add_spare("spare", false);
-    world.flag("spare");
-    assert!(world.run().contains(&"detach Machine spare".to_owned()));
-    ["md-0", "spare"].iter().for_each(|it| world.cancel(it));
-    let status = conditions(&[("Paused", "True")]);
-    world.edit(Kind::MachineSet, "md", json!({"metadata": {"annotations": {capi::PAUSED: ""}}, "status": status}));
-    let steps = world.run();
-    let returned = Vec::from_iter(steps.iter().filter(|it| it.starts_with("return")));
-    assert_eq!(returned, ["return Machine md-0 to MachineSet md"], "with both back, the set would delete one");
+    for (were_moved, expected) in [(false, 1), (true, 2)] {
+        let mut world = World::detached();
+        world.policy(json!({"strategy": "Detach", "budget": {"perPool": 2, "perCluster": 2}}));
+        world.pass(SECOND);
+        world.add_spare("spare", false);
+        // A move makes every Machine anew, so one that is younger than a request need be no spare.
+        if were_moved {
+            world.edit(Kind::Machine, "md-0", json!({"metadata": {"creationTimestamp": world.now}}));
+        }
+        world.flag("spare");
+        assert!(world.run().contains(&"detach Machine spare".to_owned()));
+        ["md-0", "spare"].iter().for_each(|it| world.cancel(it));
+        let status = conditions(&[("Paused", "True")]);
+        world.edit(Kind::MachineSet, "md", json!({"metadata": {"annotations": {capi::PAUSED: ""}}, "status": status}));
+        let steps = world.run();
+        let returned = Vec::from_iter(steps.iter().filter(|it| it.starts_with("return")));
+        assert_eq!((returned[0].as_str(), returned.len()), ("return Machine md-0 to MachineSet md", expected));
+    }
 }

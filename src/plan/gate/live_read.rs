@@ -5,7 +5,7 @@ use super::{Candidate, Need, Verdict};
 pub const RULE: &str = "The other checks have passed on a read from the API servers, and not only on a cache.";
 
 pub fn check(candidate @ Candidate { ctx, view, refreshes, spare, .. }: &Candidate) -> Verdict {
-    // The read has no records, and it is they that say whether this spare has taken over from another Machine.
+    // The read leaves out the records of Machines that have gone, which say whether this spare has replaced one.
     if spare.is_some() && refreshes.all.iter().any(|it| it.ledger.replacement.is_none() && it.may_be_stale(ctx)) {
         return Verdict::Unknown(Need::Report);
     }

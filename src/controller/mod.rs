@@ -13,7 +13,7 @@ pub mod request;
 mod watch;
 pub mod workload_request;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures::{Stream, StreamExt};
@@ -114,7 +114,7 @@ impl Controller {
     }
 
     fn take_in(&self, change: Change) {
-        let mut allowances = self.allowances.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut allowances = pass::lock(&self.allowances);
         let is_admitted = allowances.admit(&change);
         self.fleet().overfull = allowances.overfull_namespaces();
         if is_admitted {

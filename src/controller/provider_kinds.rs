@@ -1,7 +1,7 @@
 //! Reads an object of a provider's. A reference names only its group and kind, so the rest of its path is discovered.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource, APIResourceList};
 use kube::core::Status;
@@ -9,6 +9,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::error::Error;
+use crate::pass::lock;
 use crate::runtime::api::Api;
 use crate::view::Reference;
 
@@ -55,7 +56,7 @@ impl ProviderKinds {
     }
 
     fn resources(&self) -> MutexGuard<'_, Resources> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -166,8 +166,8 @@ impl World {
             (Some(DisruptionBudgets), Item::DisruptionBudget(_)) | (Some(SoleReplicas), Item::Deployment(_)) => {
                 return None;
             }
-            (Some(DepartingNodes), Item::Pod(it)) if focus.departing.contains(&it.node) => {
-                return focus.leaving.contains_key(&it.node).then_some(item);
+            (Some(DepartingNodes), Item::Pod(it)) if focus.departing.contains(&it.node) && !focus.has_own(&it.node) => {
+                Arc::make_mut(it).node = "one that stays".to_owned();
             }
             (Some(ProtectedPods), Item::Pod(it)) => Arc::make_mut(it).protection = None,
             (Some(StartupTaint), Item::Node(it)) => Arc::make_mut(it).taints.retain(|taint| taint.key != "startup"),

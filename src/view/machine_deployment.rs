@@ -42,7 +42,10 @@ pub struct MachineDeployment {
     pub request: Option<String>,
     pub request_details: Option<Box<Details>>,
     pub gates: Vec<ClosedGate>,
+    /// The generation that Cluster API has last reconciled without an error.
     pub observed_generation: i64,
+    /// The same, with or without one.
+    pub tried_generation: i64,
     /// Cluster API's `Paused` condition.
     pub seen_paused: ConditionStatus,
     pub refreshing: Option<Box<OurCondition>>,
@@ -90,6 +93,7 @@ impl From<Raw> for MachineDeployment {
             request_details: metadata.request_details(),
             gates: metadata.closed_gates(),
             observed_generation: status.observed_generation,
+            tried_generation: status.conditions.get("ScalingUp").map_or(0, |it| it.observed_generation),
             seen_paused: status.conditions.status_of("Paused"),
             refreshing: status.conditions.refreshing(),
             labels: metadata.labels,

@@ -52,10 +52,11 @@ impl Query {
     /// The lists that the focus needs, to judge by the objects that have been read so far.
     pub fn all_for(focus: &Focus, seen: &Workload) -> BTreeSet<Self> {
         let mut queries = BTreeSet::new();
-        queries.extend(focus.read_live().chain(&focus.peers).cloned().map(Self::PodsOn));
+        let with_pods = || focus.leaving.keys().chain(&focus.others).chain(&focus.peers);
+        queries.extend(with_pods().cloned().map(Self::PodsOn));
         queries
             .extend(focus.read_live().chain(focus.peers.iter().filter(|_| !focus.all_nodes)).cloned().map(Self::Node));
-        for pod in focus.leaving.keys().chain(&focus.others).chain(&focus.peers).flat_map(|node| seen.pods_on(node)) {
+        for pod in with_pods().flat_map(|node| seen.pods_on(node)) {
             if pod.is_detached() {
                 queries.insert(Self::DeploymentsIn(pod.meta.namespace.clone()));
                 queries.extend(Self::siblings_of(pod, seen));
@@ -80,9 +81,9 @@ impl Query {
         queries
     }
 
-    /// All pods of the workloads that we move, or have moved. A Node may have a hundred, so they share their lists.
+    /// All pods of the workloads that move, or have moved. A Node may have a hundred, so they share their lists.
     fn add_for_moves(focus: &Focus, seen: &Workload, queries: &mut BTreeSet<Self>) {
-        let pods = focus.draining.iter().flat_map(|node| seen.pods_on(node)).filter(|it| it.is_workload() && !it.ends);
+        let pods = seen.pods.all().filter(|pod| focus.has_siblings_of(pod));
         let drains = focus.leaving.keys().chain(&focus.others).filter_map(|node| seen.drain_on(node));
         let workloads = pods.flat_map(|pod| &pod.workload).chain(drains.flat_map(|drain| drain.workloads.keys()));
         let mut values = BTreeMap::<_, BTreeSet<String>>::new();
@@ -114,10 +115,9 @@ impl Query {
         }
     }
 
-    /// All pods of its Deployment or StatefulSet, unless they are read for a drain.
+    /// All pods of its Deployment or StatefulSet, unless they are read with those of other workloads.
     fn siblings_of(pod: &Pod, seen: &Workload) -> Option<Self> {
-        let selector =
-            seen.controller_of(pod).filter(|_| !seen.focus.draining.contains(&pod.node))?.selector.to_string();
+        let selector = seen.controller_of(pod).filter(|_| !seen.focus.has_siblings_of(pod))?.selector.to_string();
         Some(Self::PodsLike { namespace: pod.meta.namespace.clone(), selector })
     }
 
@@ -126,11 +126,7 @@ impl Query {
         queries.extend([Self::DrainRules, Self::BudgetsIn(namespace())]);
         queries.extend(pod.workload.as_deref().and_then(Self::controllers_like));
         queries.extend(pod.membership.as_ref().map(|_| Self::Services));
-        if seen.may_refuse_eviction(pod)
-            || seen.deployment_of(pod).is_some_and(|it| seen.may_depart_whole(it, &pod.node))
-        {
-            queries.extend(Self::siblings_of(pod, seen));
-        }
+        queries.extend(Self::siblings_of(pod, seen).filter(|_| seen.may_refuse_eviction(pod)));
         queries.extend(pod.claims.iter().map(|name| Self::Claim { namespace: namespace(), name: name.clone() }));
         queries.extend(seen.claims_of(pod).filter_map(|claim| claim.volume.clone()).map(Self::Volume));
         queries.extend(seen.volumes_of(pod).any(|(_, volume)| volume.is_confined()).then_some(Self::AllNodes));

@@ -7,7 +7,7 @@ mod task;
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures::future::{AbortHandle, abortable};
@@ -26,7 +26,7 @@ use crate::controller::{Events, WatchScope};
 use crate::error::Error;
 use crate::fleet::Change;
 use crate::metrics::{CAMPAIGN_STATES, METRICS, Readings};
-use crate::pass::State;
+use crate::pass::{State, lock};
 use crate::runtime::api::{Api, Verb};
 use crate::runtime::preflight;
 use crate::runtime::watch::watch;
@@ -243,7 +243,7 @@ impl Campaigns {
     }
 
     fn open(&self) -> MutexGuard<'_, Open> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.open)
     }
 }
 

@@ -73,7 +73,7 @@ fn verdict(candidate @ Candidate { ctx, machine: old, .. }: &Candidate, counts: 
     let until = match overdue_at(ctx, old, node) {
         _ if lack.kind == Kind::Shared && has_peers() => return Verdict::Pass,
         _ if lack.kind == Kind::Shared => ctx.deadline(node.ready.since, TIME_TO_DO_BETTER),
-        Some(time) if time <= ctx.now => after(ctx.settings.started_at.map_or(time, |it| it.max(time)), TIME_TO_WARN)
+        Some(time) if time <= ctx.now => after(ctx.restarted_at(old).map_or(time, |it| it.max(time)), TIME_TO_WARN)
             .max(ctx.deadline(node.ready.since, TIME_TO_DO_BETTER)),
         until => return Verdict::timed(note(&lack.text), Timeout::Spare).until(until),
     };

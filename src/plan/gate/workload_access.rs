@@ -31,6 +31,11 @@ pub fn before_the_delete(candidate @ Candidate { ctx, machine, spare, view, .. }
         }
         None if !candidate.needs_spare && machine.node.is_none() => Verdict::Pass,
         None if view.is_none() => Verdict::Unknown(Need::FirstRead),
+        // Every check of its pods would pass for lack of any.
+        None if machine.node_ready.is_true() && candidate.node().is_none() && candidate.needs_workload_checks() => {
+            let message = format!("The Node of Machine {} is not found, though that calls it Ready.", machine.name());
+            Verdict::timed(Reason::PreparingDrain.note(message), Timeout::RollsBack { counts: true })
+        }
         None => Verdict::Pass,
     }
 }

@@ -243,8 +243,15 @@ impl<'a> Context<'a> {
     pub fn claimed(&self, name: &str) -> Option<&'a Arc<Machine>> {
         let (claim, machine) = self.claim.zip(self.machine(name))?;
         let was_moved = self.pool.is_some_and(|pool| pool.meta().uid != claim.pool_uid);
-        let is_same = was_moved || claim.target(name).is_none_or(|target| target.uid == machine.meta.uid);
-        (is_same && !machine.is_deleting()).then_some(machine)
+        let uid = claim.target(name).and_then(|it| if was_moved { self.uid_after_move(it) } else { Some(&it.uid) });
+        (uid.is_none_or(|uid| *uid == machine.meta.uid) && !machine.is_deleting()).then_some(machine)
+    }
+
+    /// A claim keeps the UIDs from before a move, and a record learns the new one.
+    fn uid_after_move(&self, target: &Target) -> Option<&'a String> {
+        let bound = self.snapshot.records.get(&target.record)?.ledger.as_ref()?.binding.as_ref()?;
+        let is_current = bound.cluster_uid.as_ref()? == &self.snapshot.cluster.as_ref()?.meta.uid;
+        Some(&bound.machine_uid).filter(|uid| is_current && **uid != target.uid)
     }
 
     pub fn target(&self, machine: &str) -> Option<&'a Target> {
@@ -267,6 +274,12 @@ impl<'a> Context<'a> {
         };
         (has_no_place && !self.settings.releasing && !is_kept())
             || (machine.is_deleting() && !machine.may_be_draining())
+    }
+
+    /// When this controller started, since a wait in which it has had no chance to act begins again then. `None` for a
+    /// Machine that is to go anyway: that may wait for long, and each restart would repeat a wait that has ended.
+    pub fn restarted_at(&self, machine: &Machine) -> Option<Timestamp> {
+        self.settings.started_at.filter(|_| !self.cannot_go_back(machine) && !machine.is_marked_as_flagged())
     }
 
     /// Whether the pool keeps this Machine's spare, however the attempt ends.
@@ -347,6 +360,11 @@ impl<'a> Context<'a> {
         let serving = self.machines().filter(|it| it.runs_pods() && !it.is_marked() && !it.is_detached());
         let serving = serving.filter(|it| !self.is_spare(it));
         self.pool.is_some_and(|pool| serving.count() >= pool.replicas() as usize)
+    }
+
+    /// The replicas of all its sets together.
+    pub fn sets_want(&self) -> usize {
+        self.sets().map(|set| set.replicas as usize).sum()
     }
 
     /// How many Machines a set has, not counting those that are being deleted.

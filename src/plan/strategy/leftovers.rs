@@ -73,9 +73,9 @@ fn is_in_use(ctx: &Context, machine: &Machine) -> bool {
 /// A MachineDeployment that may not surge counts a deleted spare too. It then does not raise its set, which the rollback
 /// waits for.
 fn holds_up_scale_up(ctx: &Context) -> bool {
-    let Some((pool, set)) = ctx.snapshot.machine_deployment.as_ref().zip(ctx.newest_set()) else { return false };
-    let has_no_room = ctx.machines_of(&set.meta.name).count() >= pool.replicas as usize;
-    (pool.on_delete || pool.forbids_surge) && set.replicas < pool.replicas && has_no_room
+    let Some(pool) = &ctx.snapshot.machine_deployment else { return false };
+    let has_no_room = ctx.machines().filter(|it| it.set().is_some()).count() >= pool.replicas as usize;
+    (pool.on_delete || pool.forbids_surge) && ctx.sets_want() < pool.replicas as usize && has_no_room
 }
 
 /// A set that has yet to see its lower count would make a VM in this Machine's place. So would that of a pool which is

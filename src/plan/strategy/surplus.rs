@@ -68,10 +68,9 @@ fn is_newer(machine: &Machine, marked: &[&Arc<Machine>]) -> bool {
 /// How many Machines the set is about to delete, or will once its MachineDeployment has taken our raise back.
 fn surplus_of(ctx: &Context, set: &MachineSet) -> usize {
     let own = ctx.size_of(&set.meta.name).saturating_sub(set.replicas as usize);
-    let wanted: usize = ctx.sets().map(|set| set.replicas as usize).sum();
     let raised_by = match ctx.pool {
         Some(Pool::MachineDeployment(pool)) if pool.on_delete || !ctx.is_rolling_out() => {
-            wanted.saturating_sub(pool.replicas as usize)
+            ctx.sets_want().saturating_sub(pool.replicas as usize)
         }
         _ => 0,
     };

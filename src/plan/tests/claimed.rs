@@ -122,3 +122,17 @@ fn an_empty_place_goes_to_the_spare_that_runs_even_if_that_was_rejected_or_fails
         assert_eq!(world.run_for_deletes(), ["spare"], "case {index}");
     }
 }
+
+#[test]
+fn after_a_move_a_later_machine_with_the_flagged_ones_name_is_not_taken_for_it() {
+    let mut world = World::surging(1, false);
+    world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"uid": "moved"}}));
+    world.revive("md-0");
+    world.run();
+    world.delete(Kind::Machine, "md-0");
+    world.set_ready("spare", true);
+    world.pass(SECOND);
+    world.add_spare("md-0", false);
+    let steps = world.run();
+    assert_eq!(steps[0], "mark Machine md-0 for deletion (spare-for=md-0)", "it is one too many, and no more");
+}

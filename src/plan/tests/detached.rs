@@ -430,3 +430,34 @@ fn a_spare_that_is_detached_in_turn_does_not_return_once_the_first_machine_has_t
         assert_eq!((returned[0].as_str(), returned.len()), ("return Machine md-0 to MachineSet md", expected));
     }
 }
+
+#[test]
+fn a_rollback_waits_until_the_pool_has_acted_on_its_owners_last_change_or_has_failed_to() {
+    let failed = json!({"conditions": [{"type": "ScalingUp", "status": "False", "observedGeneration": 2}]});
+    for status in [json!({"observedGeneration": 2}), failed] {
+        let mut world = World::detached();
+        world.add_spare("spare", false);
+        world.cancel("md-0");
+        world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"generation": 2}}));
+        assert_eq!(world.run_for_deletes(), [""; 0], "a new template may be about to empty the set");
+        world.edit(Kind::MachineDeployment, "md", json!({"status": status}));
+        assert_eq!(world.run_for_deletes(), ["spare"]);
+    }
+}
+
+#[test]
+fn a_deleted_spare_keeps_its_place_in_an_on_delete_pool_that_has_an_old_set_too() {
+    let mut world = World::with_pool_of(1);
+    on_delete(&mut world);
+    world.policy(json!({"strategy": "Detach"}));
+    world.annotate(Kind::MachineSet, "md", capi::REVISION, "2");
+    world.add_set("md", "old", 1);
+    world.add_machine("md", "old", "old-0");
+    world.edit(Kind::MachineDeployment, "md", json!({"spec": {"replicas": 2}}));
+    world.flag("md-0");
+    world.run();
+    world.add_spare("spare", false);
+    world.cancel("md-0");
+    assert_eq!(world.run_for_deletes(), ["spare"]);
+    assert!(world.marks_on("spare").iter().any(|mark| mark.contains(keys::FINALIZER)), "the set has not seen md-0");
+}

@@ -344,3 +344,14 @@ fn each_hand_back_has_a_live_read_of_its_own() {
     let Next::Step(step @ Step::HandBack { .. }) = world.plan(&world.pool.clone()).next else { panic!("not yet") };
     assert!(step.outdates_live_read());
 }
+
+#[test]
+fn a_cancelled_rollback_names_the_paused_policy_that_keeps_its_sick_spare_from_being_handed_back() {
+    let mut world = World::surging_control_plane();
+    world.set_condition("cp-0", "UpToDate", "True", "");
+    world.policy(json!({"paused": true}));
+    world.fail_health_check("spare");
+    world.cancel("cp-0");
+    world.run_for(21 * 60);
+    assert_eq!(world.reason_of("cp-0"), "PolicyPaused");
+}

@@ -69,14 +69,9 @@ impl<'a> NodeToDrain<'a> {
     /// is resumed, since we may have had no chance to act.
     pub fn deadline(&self, since: Timestamp, wait: SignedDuration) -> Timestamp {
         let Self { ctx, machine, .. } = self;
-        // A Machine that cannot go back may wait for long, and each restart would begin its wait for the pods again.
-        let started_at = ctx.settings.started_at.filter(|_| !ctx.cannot_go_back(machine));
         let Some(running_since) = ctx.running_since() else { return Timestamp::MAX };
-        [running_since]
-            .into_iter()
-            .chain(started_at)
-            .map(|it| ctx.deadline(it, wait))
-            .fold(ctx.deadline(since, wait), Ord::max)
+        let fresh_starts = [running_since].into_iter().chain(ctx.restarted_at(machine));
+        fresh_starts.map(|it| ctx.deadline(it, wait)).fold(ctx.deadline(since, wait), Ord::max)
     }
 
     /// The pods that a drain evicts or waits for, finished ones too. Cluster API's in-memory provider has stand-ins with

@@ -50,16 +50,10 @@ fn is_exposed(old: &NodeToDrain, deployment: &Deployment, here: &[&Arc<Pod>]) ->
         return false;
     }
     let is_surging = here.iter().any(|pod| pod.is_detached());
-    let has_read_pods = is_surging || old.view.focus.draining.contains(old.node.name());
-    if !has_read_pods && !old.view.may_depart_whole(deployment, old.node.name()) {
-        // The status may still count those that are being deleted here.
-        let is_ending = |pod: &&Arc<Pod>| pod.meta.deleting && pod.ready.is_true() && is_member(old, deployment, pod);
-        return ready_here + old.view.pods_on(old.node.name()).filter(is_ending).count() >= deployment.ready;
-    }
-    // The Deployment's status counts pods that are about to go, so count the pods themselves.
+    // The Deployment's status lags, and counts pods that are about to go. So count the pods themselves.
     let is_available = |pod: &&Arc<Pod>| {
         pod.node != old.node.name()
-            && !old.view.focus.departing.contains(&pod.node)
+            && !old.ctx.census.leaving.contains(&pod.node)
             && !pod.is_detached()
             && (deployment.min_ready.is_zero() || after(pod.ready.since, deployment.min_ready) <= old.ctx.now)
     };
@@ -67,13 +61,10 @@ fn is_exposed(old: &NodeToDrain, deployment: &Deployment, here: &[&Arc<Pod>]) ->
     ready_pods(old, deployment).filter(is_available).count() < needed.min(deployment.replicas)
 }
 
-/// Those that have been read, on any Node.
+/// On any Node.
 fn ready_pods<'a>(old: &NodeToDrain<'a>, deployment: &Deployment) -> impl Iterator<Item = &'a Arc<Pod>> {
-    old.view.pods.all().filter(move |pod| pod.serves() && is_member(old, deployment, pod))
-}
-
-fn is_member(old: &NodeToDrain, deployment: &Deployment, pod: &Pod) -> bool {
-    old.view.deployment_of(pod).is_some_and(|owner| owner.meta == deployment.meta)
+    let is_member = |pod: &Pod| old.view.deployment_of(pod).is_some_and(|owner| owner.meta == deployment.meta);
+    old.view.pods.all().filter(move |pod| pod.serves() && is_member(pod))
 }
 
 fn method(old: &NodeToDrain, deployment: &Deployment, pods: &[&Arc<Pod>]) -> Result<Method, String> {
@@ -152,7 +143,7 @@ impl SoleReplica<'_> {
 
     fn other_departing_nodes<'a>(&self, old: &NodeToDrain<'a>) -> BTreeSet<&'a str> {
         let nodes = ready_pods(old, self.deployment).map(|pod| pod.node.as_str());
-        nodes.filter(|node| *node != old.node.name() && old.view.focus.departing.contains(*node)).collect()
+        nodes.filter(|node| *node != old.node.name() && old.ctx.census.leaving.contains(*node)).collect()
     }
 
     /// Two Nodes that each wrote their own restart time would restart the Deployment in turns, without end.

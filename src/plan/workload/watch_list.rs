@@ -12,7 +12,7 @@ use crate::plan::request::Refreshes;
 use crate::view::Machine;
 use crate::view::workload::{Focus, Workload};
 
-/// Of how many departing Nodes the pods are read. Each costs two watches, and a scale-down may delete hundreds.
+/// How many departing Nodes are read. Each costs a watch, and a scale-down may delete hundreds.
 const MAX_DEPARTING: usize = 32;
 /// How many Nodes are read at a time only to be cordoned or cleaned, since a campaign may ask for a thousand.
 const MAX_MARKED: usize = 32;

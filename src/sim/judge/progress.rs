@@ -77,7 +77,9 @@ impl World {
         machine.paused
             || (machine.is_in_control_plane()
                 && (self.api.pools[pool].pause == SetBy::Others || self.is_up_to_its_control_plane(machine)))
-            || (machine.is_detached() && self.api.pools[pool].on_delete && self.api.pools[pool].pause == SetBy::Others)
+            || (machine.is_detached()
+                && self.api.pools[pool].on_delete
+                && self.is_paused_by_others(&self.api.pools[pool]))
             || set.is_some_and(|set| set.pause == SetBy::Others)
             || self.judge.dismissed.contains(name)
             || self.api.records.values().filter(is_about_it).any(is_stopped)

@@ -112,7 +112,9 @@ impl World {
                 let has_failed = |it: &MachineRefresh| {
                     matches!(it.status.phase, Some(Phase::Failed | Phase::RollingBack | Phase::Retiring))
                 };
-                others().any(|it| has_failed(it) || cannot_go_back(it))
+                // A health check may have opened the failed record again.
+                let is_reopened = |it: &MachineRefresh| self.judge.failed_under.contains_key(it.machine());
+                others().any(|it| has_failed(it) || cannot_go_back(it) || is_reopened(it))
                     && self.judge.failed_under.values().any(|template| *template == pool.template)
             }
             // Only someone who insists on `Surge` waits for a quiet pool.
@@ -196,7 +198,7 @@ impl World {
         self.api.machines.values().filter(|it| it.cluster == cluster && is_sick(it)).count()
     }
 
-    fn is_paused_by_others(&self, pool: &MachineDeployment) -> bool {
+    pub(super) fn is_paused_by_others(&self, pool: &MachineDeployment) -> bool {
         pool.pause == SetBy::Others || self.api.sets_of(&pool.meta.name).any(|set| set.pause == SetBy::Others)
     }
 
@@ -304,10 +306,15 @@ impl World {
 
         // A record that has not ended was judged on its reason.
         let is_awaited = || self.api.records.values().any(|it| it.machine() == name && it.status.waiting_on.is_some());
+        let is_named_by_its_pool = || {
+            let told = self.api.pools.get(machine.pool().unwrap()).and_then(|pool| pool.refreshing.as_ref());
+            told.is_some_and(|it| it.condition.reason == Reason::CannotGoBack.as_str())
+        };
         let is_explained = match machine.readable_attempt() {
             Some(_) if self.is_blocked_without_record(machine) || self.stays_outside(machine) => true,
             Some(_) if self.awaits_a_place(machine) && machine.refreshing.is_some() => true,
             Some(_) => is_awaited(),
+            None if machine.is_adrift() && is_named_by_its_pool() => true,
             None => !machine.is_detached() || self.is_rightly_set_aside(machine) || is_awaited(),
         };
         require(is_explained, "a mark is left", || format!("{name} has an attempt, or is detached"))?;

@@ -57,7 +57,7 @@ impl World {
     pub(super) fn report_status(&mut self) {
         for (name, it) in self.workloads.applications.clone() {
             let count = |fits: fn(&Pod) -> bool| self.workloads.pods_of(&name).filter(|pod| fits(pod)).count();
-            let counts = [count(|pod| is_healthy(pod) && !pod.is_detached()), count(is_healthy), count(|_| true)];
+            let counts = [count(is_healthy), count(|_| true)];
             let status = Some((counts, it.restarted_at.clone(), it.attached_to.clone()));
             if status != it.status {
                 let objects = it.describe(&name, self.workloads.version + 1, counts);

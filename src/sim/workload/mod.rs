@@ -43,8 +43,8 @@ pub struct Application {
     attached_to: Option<String>,
 }
 
-/// What `objects` was made from: the count of ready pods, of healthy ones and of all, the restart and the attachment.
-type Status = Option<([usize; 3], Option<String>, Option<String>)>;
+/// What `objects` was made from: the count of healthy pods and of all, the restart and the attachment.
+type Status = Option<([usize; 2], Option<String>, Option<String>)>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Storage {
@@ -126,7 +126,7 @@ impl Application {
     }
 
     /// From JSON, so that the views draw their own conclusions from it.
-    fn describe(&self, name: &str, version: u64, [ready, healthy, expected]: [usize; 3]) -> Vec<Item> {
+    fn describe(&self, name: &str, version: u64, [healthy, expected]: [usize; 2]) -> Vec<Item> {
         let object = |namespace: &str, spec: Value, status: Value| {
             let mut metadata = json!({"namespace": namespace, "name": name, "resourceVersion": version.to_string()});
             if self.has_operator {
@@ -154,7 +154,7 @@ impl Application {
             Some(Storage::Anywhere) => json!({}),
             None => {
                 let spec = json!({"selector": selector, "replicas": self.replicas});
-                let app = from_value(object("ns", spec, json!({"readyReplicas": ready}))).unwrap();
+                let app = from_value(object("ns", spec, json!({}))).unwrap();
                 items.push(Deployment { restarted_at: self.restarted_at.clone(), ..app }.into());
                 return items;
             }

@@ -20,7 +20,6 @@ pub struct Deployment {
     pub has_owner: bool,
     pub selector: Option<Selector>,
     pub replicas: usize,
-    pub ready: usize,
     pub min_ready: SignedDuration,
     pub paused: bool,
     pub recreates: bool,
@@ -39,7 +38,7 @@ fn hundredths(share: &Value, replicas: usize) -> usize {
 }
 
 impl From<Raw<Value, Value>> for Deployment {
-    fn from(Raw { metadata, spec, status }: Raw<Value, Value>) -> Self {
+    fn from(Raw { metadata, spec, .. }: Raw<Value, Value>) -> Self {
         let replicas = read(&spec["replicas"]);
         let share = |field: &str| hundredths(&spec["strategy"]["rollingUpdate"][field], replicas);
         let restarted_at = spec["template"]["metadata"]["annotations"][kubernetes::RESTARTED_AT].as_str();
@@ -47,7 +46,6 @@ impl From<Raw<Value, Value>> for Deployment {
             meta: metadata.meta(),
             has_owner: !metadata.owner_references.is_empty(),
             replicas,
-            ready: read(&status["readyReplicas"]),
             min_ready: SignedDuration::from_secs(read::<i32>(&spec["minReadySeconds"]).into()),
             paused: spec["paused"] == true,
             recreates: spec["strategy"]["type"] == "Recreate",

@@ -36,13 +36,13 @@ pub type Labels = BTreeMap<String, String>;
 pub struct Focus {
     /// The Nodes that the plan may drain, each with the name of its Machine.
     pub leaving: BTreeMap<String, String>,
-    /// Those of them that we drain ourselves. All pods of their workloads are read, on whatever Node.
+    /// Those of them that we drain ourselves.
     pub draining: BTreeSet<String>,
     /// More Nodes to read with their pods, such as those of spares. Budgets and volumes are not read for these.
     pub others: BTreeSet<String>,
     /// The Nodes that a new one is compared with. They are only watched, and never read live.
     pub peers: BTreeSet<String>,
-    /// The Nodes of any pool that are being replaced or deleted at the same time. Their pods are read too.
+    /// The Nodes of any pool that are being replaced or deleted at the same time. They are read for our marks.
     pub departing: BTreeSet<String>,
     /// Whether the policy gives up local data, so that volumes which no pod uses do not matter.
     pub discards_data: bool,
@@ -60,7 +60,13 @@ impl Focus {
         self.others.contains(node) || self.leaving.contains_key(node)
     }
 
-    /// The Nodes that a live read covers, with their pods.
+    /// Whether all pods of this one's workload are read: to follow its move, or to tell whether it is a sole replica.
+    pub fn has_siblings_of(&self, pod: &Pod) -> bool {
+        let may_be_sole = self.leaving.contains_key(&pod.node) && pod.membership.is_some() && pod.ready.is_true();
+        pod.is_workload() && !pod.ends && (self.draining.contains(&pod.node) || may_be_sole)
+    }
+
+    /// The Nodes that a live read covers.
     pub fn read_live(&self) -> impl Iterator<Item = &String> {
         self.leaving.keys().chain(&self.others).chain(&self.departing)
     }
@@ -240,22 +246,6 @@ impl Workload {
     /// Whether the eviction API may refuse this pod. If so, all pods of its controller are read.
     pub fn may_refuse_eviction(&self, pod: &Pod) -> bool {
         self.budgets_of(pod).enumerate().any(|(index, budget)| index > 0 || budget.allows == 0)
-    }
-
-    /// Whether draining `node` together with the other departing Nodes may take all ready pods of a Deployment, to
-    /// judge by its status. If so, all its pods are read.
-    pub fn may_depart_whole(&self, deployment: &Deployment, node: &str) -> bool {
-        if self.focus.departing.iter().all(|other| other == node) {
-            return false;
-        }
-        let departs = |pod: &&Arc<Pod>| pod.node == node || self.focus.departing.contains(&pod.node);
-        let is_ready_member = |pod: &&Arc<Pod>| {
-            pod.ready.is_true()
-                && pod.meta.namespace == deployment.meta.namespace
-                && pod.membership.as_ref().is_some_and(|membership| membership.deployment == deployment.meta.name)
-        };
-        let ready: Vec<_> = self.pods.all().filter(is_ready_member).filter(departs).collect();
-        ready.len() >= deployment.ready && ready.iter().any(|pod| pod.node != node)
     }
 
     pub fn claims_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Arc<VolumeClaim>> {

@@ -56,9 +56,10 @@ fn cause(ctx: &Context, refreshes: &Refreshes, machine: &Arc<Machine>, decision:
     let is_cancelled = refresh.map_or(is_dismissed, |refresh| refresh.record.is_cancelled());
     let is_paused = ctx.rules.paused;
     let needs_remediation = || {
-        ctx.is_down(machine) || (is_blocked(decision, machine) && ctx.machines().any(|it| health_check_asks(ctx, it)))
+        let is_asked_for = |it: &Arc<Machine>| health_check_asks(ctx, it) && !(is_cancelled && it.name() == name);
+        (ctx.is_down(machine) && !is_cancelled) || (is_blocked(decision, machine) && ctx.machines().any(is_asked_for))
     };
-    if is_paused && !is_cancelled && machine.attempt.is_some() && !machine.is_held && needs_remediation() {
+    if is_paused && machine.attempt.is_some() && !machine.is_held && needs_remediation() {
         // Its attempt cannot end without a remediation, and is in no queue that would say why there is none.
         tell(decision, machine, gate::policy_paused(ctx));
     }

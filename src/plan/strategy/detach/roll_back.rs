@@ -112,12 +112,17 @@ pub fn reattach(
 pub fn await_scaling(ctx: &Context) -> Result<(), Note> {
     // Until it has seen its pause, it may still scale the set.
     let may_scale = |pool: &MachineDeployment| pool.pause == SetBy::Nobody || !pool.seen_paused.is_true();
-    let pool = ctx.snapshot.machine_deployment.as_ref().filter(|pool| may_scale(pool) && !ctx.is_rolling_out());
-    match pool.zip(ctx.newest_set()).filter(|(pool, set)| pool.replicas != set.replicas) {
-        Some((pool, set)) if !ctx.settings.releasing => Err(Reason::PoolSettling
-            .note(format!("Waits for Cluster API to scale MachineSet {} to {}.", set.meta.name, pool.replicas))),
-        _ => Ok(()),
-    }
+    let pool = ctx.snapshot.machine_deployment.as_ref().filter(|pool| may_scale(pool) && !ctx.settings.releasing);
+    let what = match pool.zip(ctx.newest_set()) {
+        Some((pool, set)) if pool.replicas != set.replicas && !ctx.is_rolling_out() => {
+            format!("scale MachineSet {} to {}", set.meta.name, pool.replicas)
+        }
+        Some((pool, _)) if pool.observed_generation.max(pool.tried_generation) < pool.meta.generation => {
+            format!("act on the last change to {}", ctx.pool_name())
+        }
+        _ => return Ok(()),
+    };
+    Err(Reason::PoolSettling.note(format!("Waits for Cluster API to {what}.")))
 }
 
 fn held_spare<'a>(Running { ctx, machine, .. }: &Running<'a>) -> Option<&'a Arc<Machine>> {

@@ -63,8 +63,7 @@ pub fn await_counts(ctx: &Context, pool: &MachineDeployment) -> Result<(), Note>
     if let Some(leaving) = ctx.machines().find(|it| it.is_deleting() || it.is_marked() || it.attempt.is_some()) {
         return Err(retire::awaits(leaving));
     }
-    let counted: u64 = ctx.sets().map(|set| u64::from(set.replicas)).sum();
-    if counted != u64::from(pool.replicas) || ctx.snapshot.machines.len() != pool.replicas as usize {
+    if ctx.sets_want() != pool.replicas as usize || ctx.snapshot.machines.len() != pool.replicas as usize {
         return settling(format!("{name} to scale to {} Machines", pool.replicas));
     }
     if let Some(set) = ctx.sets().find(|set| ctx.size_of(&set.meta.name) != set.replicas as usize || set.meta.deleting)

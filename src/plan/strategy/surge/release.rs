@@ -31,7 +31,7 @@ pub fn after_lifted_pause(batch @ Batch { ctx, pool, claim, .. }: &Batch, set: &
         return Ok(step);
     }
     let has_answered = match pool.replicas == claim.replicas && pool.spec == claim.spec && !ctx.is_rolling_out() {
-        true => ctx.sets().map(|set| u64::from(set.replicas)).sum::<u64>() <= pool.replicas.into(),
+        true => ctx.sets_want() <= pool.replicas as usize,
         false => pool.seen_paused.is_false() && pool.observed_generation >= pool.meta.generation,
     };
     if !has_answered {

@@ -120,10 +120,19 @@ fn pods_that_crash_are_waited_for_where_the_eviction_api_would_refuse() {
     cases.check("both crash, under AlwaysAllow", |c| crash(c, &[0, 1], always_allow()), STARTS);
     cases.check("both crash, under an operator's budget", |c| crash(c, &[0, 1], operators()), WARNS);
     cases.check("only the one on the Node crashes", |c| crash(c, &[0], json!({})), STARTS);
-    cases.check("only the other crashes", |c| crash(c, &[1], always_allow()), WAITS);
+    let the_other_crashes = |cluster: &mut Cluster, sole_replicas: &str| {
+        crash(cluster, &[1], always_allow());
+        cluster.policy(json!({"soleReplicas": sole_replicas}));
+    };
+    cases.check("only the other crashes", |c| the_other_crashes(c, "Evict"), WAITS);
+    cases.check("the same, and a second copy makes room", |c| the_other_crashes(c, "Auto"), STARTS);
     cases.check("a sole pod crashes", crash_the_only_pod, WAITS);
     cases.check("the other is Pending, and may fit on the new Node", |c| pending(c, ""), STARTS);
-    cases.check("the other is Pending on another Node", |c| pending(c, "node-md-1"), WAITS);
+    let pending_on_a_node = |cluster: &mut Cluster| {
+        pending(cluster, "node-md-1");
+        cluster.policy(json!({"soleReplicas": "Evict"}));
+    };
+    cases.check("the other is Pending on another Node", pending_on_a_node, WAITS);
     cases.check("the other is Pending on this Node, so the drain moves it", |c| pending(c, "node-md-0"), STARTS);
     cases.check("both crash, under Wait", crash_under_wait, WAITS);
     cases.check("both crash, under Wait, on a sick Machine", sick_under_wait, WARNS);
@@ -183,6 +192,7 @@ fn an_attempt_counts_only_if_the_pod_that_uses_up_the_budget_goes_with_the_spare
     let counts = |crashes_on| {
         let mut cluster = Cluster::with_pool_of(2);
         cluster.leave_drains_to_cluster_api();
+        cluster.policy(json!({"soleReplicas": "Evict"}));
         cluster.surge(&["md-0"]);
         cluster.web(&["md-0", crashes_on], json!({}));
         cluster.web_pod("web-1", crashes_on, ready("False"));

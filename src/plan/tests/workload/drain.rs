@@ -276,6 +276,12 @@ fn a_second_copy_starts_first_unless_a_service_would_lose_the_first() {
     cases.check("the copy lands on the same Node, by whatever clock", copy_comes_back, "web-0");
     cases.check("a Service selects the hash", |c| c.put::<Service>(named("web"), by_hash), "web-0");
     Cases(sole, Cluster::outcome).check("the copy is never Ready", never_ready, GOES_BACK);
+    let spare_falls_sick = |cluster: &mut Cluster| {
+        cluster.land_marks();
+        cluster.web_pod("web-0", "md-0", json!({"metadata": {"annotations": {keys::DETACHED: "web-1"}}}));
+        cluster.world.set_ready("spare", false);
+    };
+    Cases(sole, Cluster::outcome).check("the spare falls sick under the copy", spare_falls_sick, GOES_BACK);
 }
 
 #[test]

@@ -39,3 +39,14 @@ fn nor_by_an_attempt_that_began_after_the_move() {
     cluster.pass(60);
     assert_eq!(cluster.outcome(), RETIRES, "it has none");
 }
+
+#[test]
+fn nor_while_its_status_tells_of_a_ready_node_that_is_not_there() {
+    let mut cluster = Cluster::with_pool_of(1);
+    cluster.surge(&["md-0"]);
+    cluster.machine("md-0", json!({"status": {"nodeRef": {"name": "unknown"}}}));
+    cluster.land_marks();
+    assert_eq!(cluster.outcome(), "PreparingDrain");
+    cluster.world.set_condition("md-0", "NodeReady", "False", "NodeDeleted");
+    assert_eq!(cluster.outcome(), RETIRES);
+}

@@ -72,6 +72,8 @@ fn ready_pods_on_another_departing_node_do_not_count_as_being_elsewhere() {
     cases.check("the other pod stays", |c| c.web(&["md-0", "md-1"], json!({})), RETIRES);
     cases.check("the other pod is on a spare that is about to be deleted", on_a_discarded_spare, MOVES);
     cases.check("the status still counts a pod that is being deleted here", beside_a_deleted_pod, MOVES);
+    let on_a_node_that_has_gone = |c: &mut Cluster| c.web(&["md-0"], json!({"status": {"readyReplicas": 3}}));
+    cases.check("the status still counts pods that have gone", on_a_node_that_has_gone, MOVES);
     cases.check("both move", both_move, MOVES);
     cases.check("a new pod is on the other departing Node", |c| new_pod_on(c, "other-0"), MOVES);
     cases.check("a new pod is on a Node that stays", |c| new_pod_on(c, "spare"), RETIRES);
@@ -144,4 +146,9 @@ fn the_time_for_a_move_starts_afresh_once_we_can_work_again() {
     cases.check("we were at work all the time", |_| {}, "retires, retires");
     cases.check("the controller has just started", |c| c.world.fleet.prime(c.world.now), "MovingPods, retires");
     cases.check("the Cluster was just resumed", resume, "MovingPods, retires");
+    let has_passed_before = |cluster: &mut Cluster| {
+        cluster.machine("md-0", json!({"metadata": {"annotations": {keys::RETIRING: "replaced-by=spare"}}}));
+        cluster.world.fleet.prime(cluster.world.now);
+    };
+    cases.check("the wait had ended before the restart", has_passed_before, "retires, retires");
 }

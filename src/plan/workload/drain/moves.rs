@@ -133,9 +133,9 @@ impl<'a> Drain<'a> {
         self.moves.iter().map(|(workload, it)| (*workload, it)).filter(is_awaited).collect()
     }
 
-    /// Whether any pod has left.
+    /// Whether any pod has left, or has a second copy on its way.
     pub fn has_moved_pods(&self) -> bool {
-        self.moves.values().any(|it| it.gone > 0)
+        self.moves.values().any(|it| it.gone > 0) || self.old.pods().any(|pod| pod.is_detached())
     }
 
     /// A new pod that is waited for, and is more than slow.

@@ -2,6 +2,7 @@
 //! budgets. There is no I/O here, so the simulator and the plugin run the same code.
 
 mod affected;
+mod barriers;
 mod budgets;
 mod dry_run;
 mod policies;
@@ -18,6 +19,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
+use self::barriers::Barriers;
+pub use self::barriers::CaughtUp;
 use self::budgets::Budgets;
 pub use self::dry_run::DryRun;
 pub use self::store::{Change, Store};
@@ -39,6 +42,7 @@ pub struct Fleet {
     pub store: Store,
     pub settings: Settings,
     pub budgets: Budgets,
+    pub barriers: Barriers,
     /// The UIDs of the campaigns that have been read, and go on. `None` in a process that runs none, such as a dry run.
     pub campaigns_going: Option<BTreeSet<String>>,
     /// The namespaces of which the cache lacks some objects of our kinds, because they have too many.
@@ -58,6 +62,7 @@ impl Fleet {
             store,
             settings,
             budgets: Budgets::new(budget),
+            barriers: Barriers::default(),
             campaigns_going,
             overfull,
             has_all_namespaces: true,
@@ -74,6 +79,10 @@ impl Fleet {
         let mut snapshot = Snapshot { failed_writes, failed_steps, versions, ..self.store.snapshot(subject) };
         self.store.record_index.add_expiring(&mut snapshot, now);
         snapshot
+    }
+
+    pub fn caught_up(&mut self, pool: &Subject, now: Timestamp) -> Option<CaughtUp> {
+        self.barriers.caught_up(pool, &self.store, now)
     }
 
     /// A pool that still needs them reads them again within seconds, so older ones are forgotten.

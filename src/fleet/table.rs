@@ -20,6 +20,7 @@ pub struct Table<V> {
     /// Counts the lists that have begun, to find the rows that the latest one did not have.
     listing: u32,
     lists_ended: u32,
+    is_listing: bool,
 }
 
 struct Namespace<V> {
@@ -38,7 +39,7 @@ struct Row<V> {
 
 impl<V: View> Table<V> {
     pub fn new(parent: fn(&V) -> Option<&str>) -> Self {
-        Self { parent, namespaces: BTreeMap::new(), watched_up_to: 0, listing: 0, lists_ended: 0 }
+        Self { parent, namespaces: BTreeMap::new(), watched_up_to: 0, listing: 0, lists_ended: 0, is_listing: false }
     }
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<&Arc<V>> {
@@ -79,15 +80,21 @@ impl<V: View> Table<V> {
         self.lists_ended
     }
 
+    /// Whether it has every change up to this version. A list brings its objects in the order of their names.
+    pub fn has_watched(&self, version: u64) -> bool {
+        !self.is_listing && version <= self.watched_up_to
+    }
+
     /// A list begins. Versions may go back here, as after a restore of etcd.
     pub fn begin_listing(&mut self) {
         self.listing += 1;
-        self.watched_up_to = 0;
+        (self.watched_up_to, self.is_listing) = (0, true);
     }
 
     /// Removes what the list did not have. If a reply added it since, the watch brings it back.
     pub fn end_listing(&mut self) -> Vec<Replaced> {
         self.lists_ended += 1;
+        self.is_listing = false;
         let rows = self.namespaces.values().flat_map(|namespace| namespace.rows.values());
         let unlisted = rows.filter(|row| row.listing != self.listing || !row.is_listed);
         let gone: Vec<Arc<V>> = unlisted.map(|row| row.view.clone()).collect();

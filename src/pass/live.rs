@@ -12,6 +12,7 @@ use crate::api::pool::PoolKind;
 use crate::api::reboot::Reboot;
 use crate::api::refresh::Trigger;
 use crate::error::Error;
+use crate::fleet::CaughtUp;
 use crate::plan::{Scope, Snapshot};
 use crate::view::{InfrastructureMachine, Kind, Machine, MachineRefresh, Object, Reference, Remediator};
 
@@ -34,8 +35,14 @@ pub enum Read {
 
 /// Replaces all that a step depends on. Policies, other pools and queued records stay as cached.
 ///
-/// `is_watched` says whether we may read the pool's own kind.
-pub async fn read(io: &impl Io, cached: &Snapshot, is_watched: bool) -> Result<Snapshot, Error> {
+/// `is_watched` says whether we may read the pool's own kind. `caught_up` saves the list of its Machines.
+pub async fn read(
+    io: &impl Io,
+    cached: &Snapshot,
+    is_watched: bool,
+    caught_up: Option<CaughtUp>,
+) -> Result<Snapshot, Error> {
+    let (as_of, machines) = caught_up.map(|it| (it.as_of, it.machines)).unzip();
     let mut live = Snapshot { live_read_began: Some(io.now()), ..cached.clone() };
     let get = |kind, name: &str| Read::Get(kind, name.to_owned());
     let cluster = cached.cluster_name().map(|name| get(Kind::Cluster, name));
@@ -47,8 +54,8 @@ pub async fn read(io: &impl Io, cached: &Snapshot, is_watched: bool) -> Result<S
             (live.machine_deployment, live.control_plane, live.machine_pool) = Default::default();
             let (kind, name) = PoolKind::of(pool);
             let sets = (kind == PoolKind::MachineDeployment).then(|| Read::SetsOf(pool.clone()));
-            let reads =
-                [cluster, is_watched.then(|| get(kind.into(), name)), sets, Some(Read::MachinesOf(pool.clone()))];
+            let list = machines.is_none().then(|| Read::MachinesOf(pool.clone()));
+            let reads = [cluster, is_watched.then(|| get(kind.into(), name)), sets, list];
             let missing = BTreeSet::from_iter(missing_machines(cached, pool).into_iter().take(MAX_MISSING));
             let (orphans, found, infrastructure, ()) = try_join!(
                 all(io, cached, missing.iter().map(|name| get(Kind::Machine, name))),
@@ -56,7 +63,7 @@ pub async fn read(io: &impl Io, cached: &Snapshot, is_watched: bool) -> Result<S
                 read_infrastructure(io, cached),
                 requests_in_flight(io, cached, &mut live),
             )?;
-            found.for_each(|object| live.absorb(object));
+            found.chain(machines.into_iter().flatten()).for_each(|object| live.absorb(object));
             live.sets.retain(|_, set| set.pool == *pool);
             live.machines.retain(|_, machine| machine.pool() == Some(pool));
             live.unread_machines = &missing_machines(&live, pool) - &missing;
@@ -79,7 +86,7 @@ pub async fn read(io: &impl Io, cached: &Snapshot, is_watched: bool) -> Result<S
     };
     let is_complete =
         is_complete && with_reboots(&live).all(|(machine, _)| live.remediators.contains_key(machine.name()));
-    Ok(Snapshot { read_live_at: is_complete.then(|| io.now()), ..live })
+    Ok(Snapshot { read_live_at: is_complete.then(|| as_of.unwrap_or(io.now())), ..live })
 }
 
 /// Marks that no claim explains may come from one that was made after the pool was read.

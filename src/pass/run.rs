@@ -87,7 +87,10 @@ impl<I: Io> Pass<'_, I> {
         let lists = self.state.fleet().store.lists_of(Kind::Machine);
         let is_watched =
             self.subject.pool_kind().is_some_and(|kind| !self.state.fleet().settings.unwatched.contains(&kind));
-        *snapshot = self.attempt(&self.subject.to_string(), live::read(self.io, snapshot, is_watched)).await?;
+        // Under a watch filter the cache may lack some of the pool's Machines.
+        let caught_up = self.state.fleet().caught_up(self.subject, self.io.now());
+        let read = live::read(self.io, snapshot, is_watched, caught_up.filter(|_| self.io.watch_filter().is_none()));
+        *snapshot = self.attempt(&self.subject.to_string(), read).await?;
         // The budgets count from the cache, which may lack a mark whose reply was lost.
         snapshot.retiring().for_each(|machine| self.state.take_in(Change::Replied(machine, lists)));
         self.state.fleet().store.complete_live_read(snapshot);
@@ -111,8 +114,18 @@ impl<I: Io> Pass<'_, I> {
             self.state.fleet().budgets.start_refused(self.subject, step);
         }
         let write = async {
+            let sent_at = self.io.now();
             let reply = self.cache_reply(kind, self.io.step(step)).await;
-            self.state.fleet().note_step(self.subject, step, reply.as_ref().err(), self.io.now());
+            let mut fleet = self.state.fleet();
+            fleet.note_step(self.subject, step, reply.as_ref().err(), self.io.now());
+            match &reply {
+                // A step requires the version that it holds, so a higher one is its own.
+                Ok(Some(Object::Machine(new))) if new.meta.version > meta.version => {
+                    fleet.barriers.set(self.subject, new.meta.version, sent_at);
+                }
+                Ok(_) if kind != Kind::Machine => {}
+                _ => fleet.barriers.forget(self.subject),
+            }
             reply
         };
         let reply = self.attempt(&path, write).await?;

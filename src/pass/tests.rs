@@ -12,7 +12,8 @@ use super::{Io, Read, live};
 use crate::api::keys;
 use crate::api::reboot::Reboot;
 use crate::error::Error;
-use crate::plan::tests::fixture::{SECOND, World};
+use crate::fleet;
+use crate::plan::tests::fixture::{Change, SECOND, World};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction, decide_and_report};
 use crate::view::{
     ControlPlaneVersions, InfrastructureMachine, Kind, Machine, MachineRefresh, Object, Reference, Remediator,
@@ -86,9 +87,9 @@ fn a_live_read_is_no_fresher_than_its_list_of_machines() {
     world.flag("md-0");
     let pool = world.settle("md").snapshot;
     let server = Server { pool: pool.clone(), now: world.now.into(), listed_at: None.into() };
-    let first = block_on(live::read(&server, &pool, true)).unwrap();
+    let first = block_on(live::read(&server, &pool, true, None)).unwrap();
     assert_eq!(first.read_live_at, None);
-    let second = block_on(live::read(&server, &first, true)).unwrap();
+    let second = block_on(live::read(&server, &first, true, None)).unwrap();
     assert_eq!(second.read_live_at, server.listed_at.get());
 }
 
@@ -98,8 +99,9 @@ fn a_read_asks_for_few_of_many_vanished_machines_and_only_their_refreshes_end() 
     world.annotate(Kind::MachineDeployment, "md", keys::REFRESH, "all");
     let pool = world.settle("md").snapshot;
     let server = Server { pool: pool.clone(), now: world.now.into(), listed_at: None.into() };
-    let first = block_on(live::read(&server, &pool, true)).unwrap();
-    let Snapshot { machines, unread_machines, read_live_at, .. } = block_on(live::read(&server, &first, true)).unwrap();
+    let first = block_on(live::read(&server, &pool, true, None)).unwrap();
+    let Snapshot { machines, unread_machines, read_live_at, .. } =
+        block_on(live::read(&server, &first, true, None)).unwrap();
     assert_eq!(server.now().duration_since(world.now), SignedDuration::from_mins(16));
 
     let live = Snapshot { machines, unread_machines, read_live_at, grant: Some(Default::default()), ..pool };
@@ -115,7 +117,7 @@ fn a_live_read_covers_a_record_that_has_taken_over_another_ones_attempt() {
     record.meta.name = "ticket".into();
     pool.absorb(record.into());
     let server = Server { pool: pool.clone(), now: Cell::default(), listed_at: None.into() };
-    assert!(block_on(live::read(&server, &pool, true)).unwrap().records.is_empty());
+    assert!(block_on(live::read(&server, &pool, true, None)).unwrap().records.is_empty());
 }
 
 #[test]
@@ -125,7 +127,7 @@ fn a_live_read_covers_a_health_checks_request_that_only_the_cache_has() {
     let pool = world.fleet.snapshot(&Subject::pool("ns", "md"), world.now);
     let server = Server { pool: pool.clone(), now: Cell::default(), listed_at: None.into() };
     assert_eq!(
-        (pool.remediations.len(), block_on(live::read(&server, &pool, true)).unwrap().remediations.len()),
+        (pool.remediations.len(), block_on(live::read(&server, &pool, true, None)).unwrap().remediations.len()),
         (1, 0)
     );
 }
@@ -142,7 +144,7 @@ fn a_live_read_before_a_hand_back_finds_a_cancelled_record_that_the_cache_lacks(
         pool.absorb(Kind::MachineRefresh.parse(&record.to_string()).unwrap());
     }
     let server = Server { pool, now: Cell::default(), listed_at: None.into() };
-    assert!(block_on(live::read(&server, &cached, true)).unwrap().records.keys().eq(["ticket"]));
+    assert!(block_on(live::read(&server, &cached, true, None)).unwrap().records.keys().eq(["ticket"]));
 }
 
 #[test]
@@ -156,5 +158,34 @@ fn a_step_no_longer_counts_as_failing_once_a_try_may_have_landed() {
             world.fleet.note_step(&subject, &step, Some(&error), world.now);
         }
         assert_eq!(world.fleet.snapshot(&subject, world.now).failed_steps.contains_key(&step.id()), still_fails);
+    }
+}
+
+#[test]
+fn the_machines_are_not_listed_for_a_moment_after_the_watch_has_brought_our_own_write() {
+    let subject = Subject::pool("ns", "md");
+    let cases: [(&str, Change, bool); 5] = [
+        ("it has just arrived", |world| world.pass(SECOND), true),
+        ("it is old", |world| world.pass(SECOND * 2), false),
+        ("the clock has gone back", |world| world.pass(-SECOND), false),
+        ("a later write is on its way", |it| it.fleet.barriers.set(&Subject::pool("ns", "md"), 99, it.now), false),
+        (
+            "a list has brought a later version, and has yet to bring the other Machines",
+            |world| {
+                world.fleet.store.apply(fleet::Change::ListBegan(Kind::Machine));
+                world.flag("md-0");
+            },
+            false,
+        ),
+    ];
+    for (what, change, is_saved) in cases {
+        let mut world = World::with_pool_of(2);
+        let (pool, sent_at) = (world.fleet.snapshot(&subject, world.now), world.now);
+        world.fleet.barriers.set(&subject, pool.machines["md-1"].meta.version, sent_at);
+        change(&mut world);
+        let server = Server { pool: pool.clone(), now: world.now.into(), listed_at: None.into() };
+        let live = block_on(live::read(&server, &pool, true, world.fleet.caught_up(&subject, world.now))).unwrap();
+        let expected = if is_saved { (None, Some(sent_at), 2) } else { (Some(world.now), Some(world.now), 1) };
+        assert_eq!((server.listed_at.get(), live.read_live_at, live.machines.len()), expected, "{what}");
     }
 }

@@ -19,13 +19,13 @@ use semver::Version;
 use super::faults::{INJECTED_PANIC, RequestFault};
 use super::workload::Watcher;
 use super::world::Provider;
-use super::{Millis, Request, Safeguard, Sender, Who, World, cluster_of, millis};
+use super::{Millis, Request, SECOND, Safeguard, Sender, Who, World, cluster_of, millis};
 use crate::api::reboot::Reboot;
 use crate::error::Error;
 use crate::fleet::{Change, Fleet};
 use crate::pass::{self, Io, Read, State};
 use crate::plan::{Access, Report, Snapshot, Step, Subject, WatchList, WorkloadAction};
-use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, Machine, Object, Reference, Remediator};
+use crate::view::{ControlPlaneVersions, InfrastructureMachine, Kind, Machine, Meta, Object, Reference, Remediator};
 
 pub struct Process {
     pub id: usize,
@@ -35,6 +35,8 @@ pub struct Process {
     pub world: Rc<RefCell<World>>,
     pub spawner: LocalSpawner,
     pub watchers: RefCell<BTreeMap<Subject, RunningWatcher>>,
+    /// By pool: the version that our last step on a Machine has made, and when that was sent.
+    last_steps: RefCell<BTreeMap<Subject, (u64, Millis)>>,
 }
 
 /// Dropping the handle ends the task.
@@ -46,6 +48,8 @@ pub struct Client {
     pub subject: Subject,
     /// The server's version at the last decision.
     decided_at: Cell<u64>,
+    /// The same, if that decision has had the Machines read.
+    listed_at: Cell<u64>,
     sender: Cell<Sender>,
 }
 
@@ -59,8 +63,8 @@ impl World {
         let budget = if self.without == Some(Safeguard::FleetBudget) { 99 } else { self.limits.fleet };
         let state = State::new(Fleet::new(self.settings(), budget));
         let (world, spawner) = (self.this.upgrade().unwrap(), self.spawner.clone().unwrap());
-        let process =
-            Rc::new(Process { id, state, started_at: self.version, world, spawner, watchers: RefCell::default() });
+        let (started_at, (watchers, last_steps)) = (self.version, Default::default());
+        let process = Rc::new(Process { id, state, started_at, world, spawner, watchers, last_steps });
         self.processes.push(Some(process.clone()));
         process.spawner.spawn_local(process.clone().run()).unwrap();
         for &kind in Kind::ALL {
@@ -123,7 +127,8 @@ impl Process {
         let (read_from, is_releasing) = (self.world().version, self.state.fleet().settings.releasing);
         let sender =
             Sender { process: self.id, started_at: self.started_at, read_from, is_releasing, ..Sender::default() };
-        Client { process: self.clone(), subject, decided_at: Cell::new(read_from), sender: Cell::new(sender) }
+        let (decided_at, listed_at) = (Cell::new(read_from), Cell::default());
+        Client { process: self.clone(), subject, decided_at, listed_at, sender: Cell::new(sender) }
     }
 
     pub async fn sleep(&self, delay: Millis) {
@@ -145,6 +150,16 @@ impl Client {
         let panic = pass::run(&self, &self.process.state, self.subject.clone()).await;
         if let Some(panic) = panic.filter(|panic| panic != INJECTED_PANIC) {
             self.process.world().broke("it panics", panic);
+        }
+    }
+
+    /// A live read with no list of Machines begins with our last step on one, if that was in the second before.
+    fn read_from(&self) -> u64 {
+        let (decided_at, last_step) =
+            (self.decided_at.get(), self.process.last_steps.borrow().get(&self.subject).copied());
+        match last_step.filter(|_| self.listed_at.get() != decided_at) {
+            Some((version, sent_at)) if millis(self.now()) <= sent_at + SECOND => version,
+            _ => decided_at,
         }
     }
 
@@ -171,7 +186,10 @@ impl Io for Client {
     }
 
     async fn read(&self, _: &str, read: Read) -> Result<Vec<Object>, Error> {
-        self.sender.update(|sender| Sender { read_from: self.decided_at.get(), ..sender });
+        if matches!(read, Read::MachinesOf(_)) || self.subject.pool_key().is_none() {
+            self.listed_at.set(self.decided_at.get());
+        }
+        self.sender.update(|sender| Sender { read_from: self.read_from(), ..sender });
         self.send(self.sender.get(), Request::Read(read)).await
     }
 
@@ -197,7 +215,17 @@ impl Io for Client {
     }
 
     async fn step(&self, step: &Step) -> Result<Option<Object>, Error> {
-        Ok(self.send(self.sender.get(), Request::Step(step.clone())).await?.pop())
+        let (process, sent_at) = (&self.process, millis(self.now()));
+        let reply = self.send(self.sender.get(), Request::Step(step.clone())).await?.pop();
+        if let Some(Object::Machine(new)) = &reply {
+            process.last_steps.borrow_mut().insert(self.subject.clone(), (new.meta.version, sent_at));
+            if process.world().without == Some(Safeguard::Barrier) {
+                // The watch seems to have come this far.
+                let meta = Meta { version: new.meta.version, ..Meta::default() };
+                process.state.take_in(Change::Deleted(Machine { meta, ..Machine::default() }.into()));
+            }
+        }
+        Ok(reply)
     }
 
     async fn report(&self, _: Kind, report: &Report) -> Result<Option<Object>, Error> {

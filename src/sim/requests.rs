@@ -104,8 +104,8 @@ impl World {
     }
 
     fn read(&mut self, read: &Read, sender: Sender) -> Vec<Object> {
-        if let Read::MachinesOf(pool) = read {
-            self.say(Who::Us(sender.process), || format!("reads {pool} live, from v{}", sender.read_from));
+        if let Read::Get(Kind::Cluster, name) | Read::MachinesOf(name) = read {
+            self.say(Who::Us(sender.process), || format!("reads {name} live, from v{}", sender.read_from));
         }
         let is_cached = self.without == Some(Safeguard::LiveRead)
             || (self.without == Some(Safeguard::LiveRequest) && matches!(read, Read::Get(Kind::Remediation, _)));

@@ -26,44 +26,44 @@ macro_rules! safeguards {
 
 safeguards! {
     "a Machine too many is made": Finalizer 23;
-    "the wrong Machine is deleted": WaitForDeleting 558, WaitForPaused 948, SurplusMark 153;
-    "capacity is lost": WaitForSpare 1;
-    "another's pause is taken over": Preconditions 380;
-    "a paused Cluster is touched": LiveRead 4470, ClusterPause 182;
+    "the wrong Machine is deleted": WaitForDeleting 602, WaitForPaused 2072, SurplusMark 153;
+    "capacity is lost": WaitForSpare 1, Barrier 1090;
+    "another's pause is taken over": Preconditions 423;
+    "a paused Cluster is touched": LiveRead 4470, ClusterPause 227;
     "a paused or unreachable Cluster is touched": Contact 681;
     "a budget is exceeded": FleetBudget 21;
     "a detached Machine is taken back": OneController 143;
     "another set adopts a detached Machine": Controller 1;
-    "a closed gate is ignored": ClosedGates 253;
+    "a closed gate is ignored": ClosedGates 308;
     "a VM that was to be kept is destroyed": KeepHook 25;
     "a guarded Machine is drained too soon": GuardHook 0;
     "the outage brake is ignored": OutageBrake 171;
-    "a healthy Machine goes while a replacement is sick": LookBack 2601;
+    "a healthy Machine goes while a replacement is sick": LookBack 2902;
     "a set is raised without a pause": VoidRaise 1617;
     "stock Cluster API would have mended it": BusyPools 255;
     "VMs are made without bound": Slowdown 107;
     "a host is destroyed while it boots": WaitForBoot 22;
     // A control plane.
-    "capacity is lost": PreDrainHook 1_000_000_020;
+    "capacity is lost": PreDrainHook 1_000_000_023;
     "the wrong Machine is deleted": DeleteMark 1_000_000_022;
     "etcd loses a member": MaxSurge 1_000_000_150;
-    "a control plane can no longer remediate": EndRemediation 1_000_000_907;
+    "a control plane can no longer remediate": EndRemediation 1_000_001_018;
     "stock Cluster API would have mended it": HandBack 1_000_000_011;
-    "a healthy Machine is handed back": LiveRequest 1_000_006_131;
+    "a healthy Machine is handed back": LiveRequest 1_000_007_156;
     // A MachinePool.
     "capacity is lost": MissingMachines 3_000_000_021;
     // From here on they need workloads.
-    "a sole replica goes down": WorkloadLiveRead 18029, SoleReplicas 259, DepartingNodes 105494;
+    "a sole replica goes down": WorkloadLiveRead 18029, SoleReplicas 259, DepartingNodes 247304;
     "a Machine goes before its pods run elsewhere": OwnDrain 149;
     "local data is lost": LocalVolumes 269;
     "a protected pod is evicted": ProtectedPods 319;
-    "a volume is stranded": ZonalVolumes 1089;
+    "a volume is stranded": ZonalVolumes 6464;
     "a drain begins that a budget can never allow": DisruptionBudgets 564;
-    "the new Node cannot take pods": StartupTaint 74;
+    "the new Node cannot take pods": StartupTaint 99;
     "the autoscaler may remove the new Node": ScaleDownMark 9;
-    "a mark is left in the workload cluster": NodeMarked 189, FenceFinalizer 159;
+    "a mark is left in the workload cluster": NodeMarked 199, FenceFinalizer 159;
     "a drain is skipped too soon": DeadNodeAfter 189;
-    "pods are forced off a VM that may run": WaitForVmGone 214;
+    "pods are forced off a VM that may run": WaitForVmGone 269;
 }
 
 impl World {

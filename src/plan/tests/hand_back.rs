@@ -355,3 +355,13 @@ fn a_cancelled_rollback_names_the_paused_policy_that_keeps_its_sick_spare_from_b
     world.run_for(21 * 60);
     assert_eq!(world.reason_of("cp-0"), "PolicyPaused");
 }
+
+#[test]
+fn one_that_is_let_go_with_no_spare_and_then_handed_back_is_not_held_again() {
+    let mut world = World::surging_control_plane();
+    world.fail_health_check("cp-0");
+    world.delete(Kind::Machine, "spare");
+    world.edit(Kind::ControlPlane, "cp", json!({"spec": {"replicas": 2}}));
+    world.run_for(21 * 60);
+    assert_eq!((world.reason_of("cp-0").as_str(), world.is_left_to_its_owner("cp-0")), ("HandedBack", true));
+}

@@ -1,5 +1,6 @@
 //! The races that are excused, since Kubernetes has no transaction over several objects. The interval is the time
-//! from the start of our live read until our write lands. An event excuses one violation, and is then spent.
+//! from the start of our live read until our write lands. A read that lists no Machines starts with the step
+//! of ours that it relies on. An event excuses one violation, and is then spent.
 
 use std::collections::BTreeMap;
 

@@ -29,8 +29,8 @@ pub fn of(it @ &Running { ctx, machine, stored, .. }: &Running, can_undo: bool, 
         None if ctx.is_down(machine) => {
             Verdict::give_way(Reason::PoolChanged.note(format!("Machine {name} is down, so it can have no spare.")))
         }
-        // A health check with no template had asked for that before the hold.
-        None if ctx.is_about_to_be_remediated(machine) => Verdict::fail(
+        // A health check with no template had asked for that before the hold. Once V is let go, it does no harm.
+        None if ctx.is_about_to_be_remediated(machine) && !machine.is_marked_as_flagged() => Verdict::fail(
             Reason::PoolChanged
                 .note(format!("{} is to remediate Machine {name}, and makes no spare until it has.", ctx.pool_name())),
         ),

@@ -152,6 +152,16 @@ impl Claim {
         self.sets.get(&self.set).copied().unwrap_or_default().saturating_add(self.targets.len() as u32)
     }
 
+    /// Those of these names that the pool did not have. They must be sorted, which saves a search for each.
+    pub fn unknown<'a>(&self, sorted: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'a str> {
+        let mut known = self.existing.iter().map(String::as_str).peekable();
+        let is_unknown = |name: &&str| {
+            while known.next_if(|it| it < name).is_some() {}
+            known.next_if_eq(name).is_none()
+        };
+        sorted.into_iter().filter(is_unknown).collect()
+    }
+
     pub fn target(&self, machine: &str) -> Option<&Target> {
         self.targets.iter().find(|target| target.machine == machine)
     }

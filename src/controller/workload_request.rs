@@ -130,10 +130,12 @@ fn announce(node: &Node, wanted: &BTreeSet<Lifecycle>, at: Timestamp) -> Workloa
 }
 
 fn evict(pod: &Pod, budget_version: u64) -> WorkloadWrite {
-    let Meta { namespace, name, uid, .. } = &pod.meta;
+    let Meta { namespace, name, uid, version, .. } = &pod.meta;
+    // No successor is waited for if it is not Ready, so it must not have become Ready since we looked.
+    let version = (!pod.ready.is_true()).then(|| version.to_string());
     let body = json!({
         "apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"namespace": namespace, "name": name},
-        "deleteOptions": {"preconditions": {"uid": uid}},
+        "deleteOptions": {"preconditions": {"uid": uid, "resourceVersion": version}},
     });
     let mut eviction = Target::pod(pod).write("evict", Verb::Create, body);
     eviction.write.path += "/eviction";

@@ -3,7 +3,7 @@
 //! It takes the replies to our own requests as well as watch events, so that a decision always
 //! sees our last write. Versions keep the two sources in order.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::view::{Object, View};
@@ -25,7 +25,8 @@ pub struct Table<V> {
 
 struct Namespace<V> {
     rows: BTreeMap<Arc<str>, Row<V>>,
-    by_parent: BTreeMap<String, BTreeSet<Arc<str>>>,
+    /// The same views again, so that a pool is read with no search for each of its Machines.
+    by_parent: BTreeMap<String, BTreeMap<Arc<str>, Arc<V>>>,
 }
 
 struct Row<V> {
@@ -60,20 +61,16 @@ impl<V: View> Table<V> {
     }
 
     pub fn children(&self, namespace: &str, parent: &str) -> impl Iterator<Item = &Arc<V>> + use<'_, V> {
-        let found = self.namespaces.get(namespace).and_then(|all| Some((all, all.by_parent.get(parent)?)));
-        found
-            .into_iter()
-            .flat_map(|(all, names)| names.iter().filter_map(|name| all.rows.get(name)))
-            .map(|row| &row.view)
+        self.namespaces.get(namespace).and_then(|all| all.by_parent.get(parent)).into_iter().flat_map(BTreeMap::values)
     }
 
     /// The children of every parent whose name starts so.
     pub fn children_by_prefix(&self, namespace: &str, prefix: String) -> impl Iterator<Item = &Arc<V>> + use<'_, V> {
         let found = self.namespaces.get(namespace).map(|all| {
             let parents = all.by_parent.range(prefix.clone()..).take_while(move |(it, _)| it.starts_with(&prefix));
-            parents.flat_map(|(_, names)| names).filter_map(|name| all.rows.get(name))
+            parents.flat_map(|(_, children)| children.values())
         });
-        found.into_iter().flatten().map(|row| &row.view)
+        found.into_iter().flatten()
     }
 
     pub fn lists_ended(&self) -> u32 {
@@ -143,28 +140,30 @@ impl<V: View> Table<V> {
     }
 
     fn insert(&mut self, row: Row<V>) -> Replaced {
-        let (view, parent) = (row.view.clone(), self.parent);
-        if let Some(old) = self.row_mut(&view).filter(|old| parent(&old.view) == parent(&view)) {
-            // A list brings every object again. Replacing each with an equal copy would fragment the heap.
-            let view = if old.view == view { old.view.clone() } else { view };
-            let old = std::mem::replace(old, Row { view: view.clone(), ..row });
-            return (Some(old.view.into_object()), Some(view.into_object()));
+        let parent = self.parent;
+        let old = self.row_mut(&row.view).map(|old| old.view.clone());
+        // A list brings every object again. Replacing each with an equal copy would fragment the heap.
+        let view = old.clone().filter(|old| *old == row.view).unwrap_or(row.view);
+        if old.as_ref().is_some_and(|old| parent(old) != parent(&view)) {
+            self.remove(&view);
         }
-        let old = self.remove(&view);
         let namespace = (self.namespaces.entry(view.meta().namespace.clone()))
             .or_insert_with(|| Namespace { rows: BTreeMap::new(), by_parent: BTreeMap::new() });
         let siblings = namespace.by_parent.entry(parent(&view).unwrap_or_default().to_owned()).or_default();
         let name: Arc<str> = view.meta().name.as_str().into();
-        siblings.insert(name.clone());
-        namespace.rows.insert(name, row);
-        (old, Some(view.into_object()))
+        siblings.insert(name.clone(), view.clone());
+        namespace.rows.insert(name, Row { view: view.clone(), ..row });
+        (old.map(|old| old.into_object()), Some(view.into_object()))
     }
 
     fn remove(&mut self, view: &V) -> Option<Object> {
         let namespace = self.namespaces.get_mut(&view.meta().namespace)?;
         let old = namespace.rows.remove(&*view.meta().name)?.view;
         let parent = (self.parent)(&old).unwrap_or_default();
-        if namespace.by_parent.get_mut(parent).is_some_and(|names| names.remove(&*old.meta().name) && names.is_empty())
+        if namespace
+            .by_parent
+            .get_mut(parent)
+            .is_some_and(|all| all.remove(&*old.meta().name).is_some() && all.is_empty())
         {
             namespace.by_parent.remove(parent);
         }

@@ -24,7 +24,7 @@ pub struct NodeCount {
 }
 
 impl Census {
-    /// Adds a pool. Its spares are left out: they would make an outage look smaller. Of a control plane only the
+    /// Adds a pool, with its Machines in the order of their names. Its spares are left out: they would make an outage look smaller. Of a control plane only the
     /// Nodes that leave count.
     ///
     /// A Machine that a health check asks for counts as sick, also if another check has called it well.
@@ -38,6 +38,7 @@ impl Census {
         self.replicas += if is_of_workers { pool.replicas() as usize } else { 0 };
         let claim = pool.readable_claim();
         let machines = Vec::from_iter(machines);
+        let unclaimed = claim.map(|claim| claim.unknown(machines.iter().map(|it| it.name()))).unwrap_or_default();
         let baseline = oldest_baseline(machines.iter().copied());
         for machine in machines {
             let own = machine.readable_attempt().map(|attempt| &attempt.target);
@@ -50,7 +51,7 @@ impl Census {
             // A new Machine is left out even if it has an attempt of its own. Otherwise the start of that attempt could
             // trip the brake, and its end would lift the brake again.
             let is_new = baseline.is_some_and(|baseline| !baseline.existing.contains(machine.name()));
-            let is_spare = is_new || claim.is_some_and(|claim| !claim.existing.contains(machine.name()));
+            let is_spare = is_new || unclaimed.contains(machine.name());
             if is_of_workers && !machine.is_deleting() && machine.node.is_some() && !is_spare {
                 let tally = self.zones.entry(machine.zone.clone()).or_default();
                 tally.nodes += 1;

@@ -1,6 +1,7 @@
 //! The snapshot, the settings and the time, with the questions that every part of the planner asks.
 
 use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -38,8 +39,10 @@ pub struct Context<'a> {
     /// The worker Nodes of the whole Cluster.
     pub census: Census,
     pub spares: Spares<'a>,
-    /// The Machines that we have marked for deletion. They are few, and each queued refresh asks about them.
-    retiring: Vec<&'a Arc<Machine>>,
+    /// The Machines with an attempt, or that we have marked for deletion. They are few, and are asked about for each Machine.
+    touched: BTreeMap<&'a str, &'a Arc<Machine>>,
+    /// The Machines that the claim does not know. The same goes for these.
+    unclaimed: BTreeSet<&'a str>,
 }
 
 /// The attempt in flight on one Machine, whether a claim or the Machine stores it.
@@ -63,11 +66,14 @@ impl<'a> Context<'a> {
                 (Cow::Owned(rules), Some(fault))
             }
         };
-        let claim_fault = deployment.and_then(|pool| stored::claim_fault(snapshot, pool));
+        let machines = || snapshot.machines.values();
+        let unclaimed = deployment
+            .and_then(|pool| pool.readable_claim())
+            .map(|it| it.unknown(machines().map(|it| it.name())))
+            .unwrap_or_default();
+        let claim_fault = deployment.and_then(|pool| stored::claim_fault(snapshot, pool, &unclaimed));
         let mut census = snapshot.neighbours.clone();
-        pool.inspect(|pool| {
-            census.count(*pool, snapshot.machines.values(), |name| snapshot.remediations.contains_key(name))
-        });
+        pool.inspect(|pool| census.count(*pool, machines(), |name| snapshot.remediations.contains_key(name)));
         let ctx = Self {
             snapshot,
             settings,
@@ -81,7 +87,11 @@ impl<'a> Context<'a> {
             rules,
             census,
             spares: Spares::default(),
-            retiring: snapshot.machines.values().filter(|machine| machine.retirement.is_some()).collect(),
+            touched: machines()
+                .filter(|it| it.retirement.is_some() || it.attempt.is_some())
+                .map(|it| (it.name(), it))
+                .collect(),
+            unclaimed,
         };
         Self { spares: Spares::of(&ctx), ..ctx }
     }
@@ -230,7 +240,7 @@ impl<'a> Context<'a> {
     pub fn started(&self, machine: &str) -> Option<Started<'a>> {
         let by_claim = self.claim.and_then(|it| Some((Strategy::Surge, it.since, it.timeout, it.target(machine)?)));
         let by_itself =
-            || self.machine(machine)?.readable_attempt().map(|it| (it.strategy, it.since, it.timeout, &it.target));
+            || self.touched.get(machine)?.readable_attempt().map(|it| (it.strategy, it.since, it.timeout, &it.target));
         by_claim.or_else(by_itself).map(|(strategy, since, timeout, target)| Started {
             strategy,
             since,
@@ -316,8 +326,7 @@ impl<'a> Context<'a> {
 
     /// Whether it was made under the claim, or for a Machine that is detached or held.
     pub fn is_spare(&self, machine: &Machine) -> bool {
-        self.snapshot.machine_deployment.as_ref().is_some_and(|pool| pool.has_spare(machine.name()))
-            || self.spares.made_for(machine.name()).is_some()
+        self.unclaimed.contains(machine.name()) || self.spares.made_for(machine.name()).is_some()
     }
 
     /// Whether we drain this Machine's Node.
@@ -374,7 +383,7 @@ impl<'a> Context<'a> {
 
     /// A spare that was made for this Machine, and is being removed.
     pub fn leaving_spare(&self, machine: &str) -> Option<&'a Arc<Machine>> {
-        self.retiring.iter().copied().find(|spare| spare.is_spare_for(machine))
+        self.touched.values().copied().find(|spare| spare.is_spare_for(machine))
     }
 
     /// Whether the Machine's set, or its control plane, has more Machines than it wants.

@@ -7,11 +7,13 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::Context;
 use crate::api::attempt::{Attempt, Baseline};
 use crate::api::claim::{Claim, Dropped};
 use crate::api::condition::whole_seconds;
-use crate::api::ledger::Ledger;
+use crate::api::ledger::{Ledger, Outcome};
 use crate::api::marks::Retirement;
 use crate::view::{Machine, MachineRefresh, MachineSet};
 
@@ -90,14 +92,15 @@ impl<'a> Spares<'a> {
         spares
     }
 
+    /// `ctx` has no spares yet, and so knows only those of the claim.
     fn add_those_of(&mut self, ctx: &Context<'a>, claim: &'a Claim) {
-        let is_new = |it: &Machine| ctx.claimed(it.name()).is_none() && claim.target(it.name()).is_some();
-        let is_spare =
-            |it: &Machine| !claim.existing.contains(it.name()) || self.made_for(it.name()).is_some() || is_new(it);
+        let is_new = |it: &Machine| claim.target(it.name()).is_some() && ctx.claimed(it.name()).is_none();
+        let is_spare = |it: &Machine| ctx.is_spare(it) || self.made_for(it.name()).is_some() || is_new(it);
         let mut new =
             Vec::from_iter(ctx.machines().filter(|it| !it.is_deleting() && !it.is_set_aside() && is_spare(it)));
         // The best spares take the places of the Machines that have left already, whoever deleted them.
-        let vacancies = claim.existing.iter().filter(|name| ctx.claimed(name).is_none()).count();
+        let vacancies = claim.existing.len()
+            - ctx.machines().filter(|it| !it.is_deleting() && !ctx.is_spare(it) && !is_new(it)).count();
         // One that will not do for a flagged Machine still fills an empty place better than one that boots.
         let is_at_fault = |spare: &Machine| claim.targets.iter().any(|target| target.rejects(spare.name()));
         let is_short = new.iter().filter(|it| it.is_well() && !is_at_fault(it)).count() < vacancies;
@@ -118,20 +121,27 @@ impl<'a> Spares<'a> {
         let has_made_room = |name| ctx.machines().any(|spare| spare.is_deleting() && spare.is_spare_for(name));
         detached.sort_by_cached_key(|(machine, (_, its))| (!has_made_room(machine.name()), its.at));
 
+        // A new Machine may have the name of one that has been replaced since.
+        let succeeded =
+            BTreeMap::from_iter(ctx.snapshot.records.values().filter_map(|it| Some((it.machine(), succeeded_at(it)?))));
+        let is_replaced = |name: &str, since: &Baseline| succeeded.get(name).is_some_and(|at| *at > since.at);
+        let was_there = |name: &str, then: &Baseline| then.existing.contains(name) && !is_replaced(name, then);
         let replacements = replacements(ctx, baseline);
         let has_a_place = |machine: &&Arc<Machine>| {
             machine.attempt.is_some()
                 || replacements.contains(machine.name())
-                || detached.iter().any(|(_, (_, its))| its.existing.contains(machine.name()))
+                || detached.iter().any(|(_, (_, its))| was_there(machine.name(), its))
         };
         let new = ctx.machines().filter(|it| !it.is_deleting() && !it.is_set_aside());
-        let new = new.filter(|machine| !baseline.existing.contains(machine.name()));
+        let new = new.filter(|machine| !was_there(machine.name(), baseline));
         let (placed, mut free): (Vec<_>, Vec<_>) = new.partition(has_a_place);
         let is_rejected = |spare: &Machine| detached.iter().any(|(_, (its, _))| its.target.rejects(spare.name()));
         free.sort_by_key(|spare| (Reverse(spare.is_well()), spare.is_marked(), is_rejected(spare), spare.meta.created));
 
         // A Machine that is being deleted keeps its place for as long as its set counts it.
-        let has_left = |name: &&String| ctx.in_pool(name).is_none_or(|it| it.may_be_draining() && it.is_detached());
+        let has_left = |name: &&String| {
+            is_replaced(name, baseline) || ctx.in_pool(name).is_none_or(|it| it.may_be_draining() && it.is_detached())
+        };
         let scaled_down_by = baseline.replicas.saturating_sub(pool.replicas()) as usize;
         let vacancies = baseline.existing.iter().filter(has_left).count().saturating_sub(scaled_down_by + placed.len());
 
@@ -259,6 +269,10 @@ fn was_a_spare(ctx: &Context, Attempt { target, baseline, .. }: &Attempt) -> boo
         && others.any(|record| record.ledger.as_ref().is_some_and(|it| was_made_for(record.machine(), it)))
 }
 
+fn succeeded_at(record: &MachineRefresh) -> Option<Timestamp> {
+    Some(record.ledger.as_ref()?.ending.as_ref().filter(|it| it.outcome == Outcome::Succeeded)?.at)
+}
+
 /// The Machines that have taken over from one that we have deleted. The replacement of a spare is a spare, and not one
 /// of them.
 fn replacements<'a>(ctx: &Context<'a>, baseline: &'a Baseline) -> BTreeSet<&'a str> {
@@ -266,7 +280,8 @@ fn replacements<'a>(ctx: &Context<'a>, baseline: &'a Baseline) -> BTreeSet<&'a s
         Some(Retirement::ReplacedBy(name)) => Some((old.name(), name.as_str())),
         _ => None,
     });
-    let of_gone = ctx.snapshot.records.values().filter(|record| ctx.in_pool(record.machine()).is_none());
+    let of_gone =
+        ctx.snapshot.records.values().filter(|it| ctx.in_pool(it.machine()).is_none() || succeeded_at(it).is_some());
     // The replacement of a refresh that had ended by then is not new, but a new Machine may have its name.
     let is_recent = |ledger: &&Ledger| ledger.ending.as_ref().is_none_or(|it| it.at >= whole_seconds(baseline.at));
     let by_record =

@@ -1,9 +1,11 @@
 //! What we have stored is input: anyone may have edited it since.
 
+use std::collections::BTreeSet;
+
 use jiff::SignedDuration;
 
 use super::Snapshot;
-use crate::api::claim::Claim;
+use crate::api::claim::{Claim, Target};
 use crate::api::condition::whole_seconds;
 use crate::policy::Rules;
 use crate::view::{Machine, MachineDeployment, MachineRefresh};
@@ -12,7 +14,7 @@ use crate::view::{Machine, MachineDeployment, MachineRefresh};
 pub const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
 /// Why the pool's claim cannot be used: it does not parse, or the MachineSets and Machines contradict it.
-pub fn claim_fault(snapshot: &Snapshot, pool: &MachineDeployment) -> Option<String> {
+pub fn claim_fault(snapshot: &Snapshot, pool: &MachineDeployment, unclaimed: &BTreeSet<&str>) -> Option<String> {
     let claim = match pool.claim.as_ref()? {
         Ok(claim) => claim,
         Err(why) => return Some(why.clone()),
@@ -23,15 +25,14 @@ pub fn claim_fault(snapshot: &Snapshot, pool: &MachineDeployment) -> Option<Stri
         return Some(format!("it does not name MachineSet {}, which we have raised", raised.meta.name));
     }
     // A move or a restore gives every Machine a new time and a new UID.
-    let is_false_spare =
-        |machine: &Machine| claim.pool_uid == pool.meta.uid && is_false_spare(snapshot, claim, machine);
-    let old = snapshot.machines.values().find(|machine| !machine.is_deleting() && is_false_spare(machine))?;
+    let is_namesake = |it: &&Target| snapshot.machines.get(&it.machine).is_some_and(|now| now.meta.uid != it.uid);
+    let new = unclaimed.iter().copied().chain(claim.targets.iter().filter(is_namesake).map(|it| it.machine.as_str()));
+    let mut new = new.map(|name| &snapshot.machines[name]).filter(|_| claim.pool_uid == pool.meta.uid);
+    let old = new.find(|machine| !machine.is_deleting() && is_older(snapshot, claim, machine))?;
     Some(format!("it takes Machine {} for a new one, which it is not", old.name()))
 }
 
-fn is_false_spare(snapshot: &Snapshot, claim: &Claim, machine: &Machine) -> bool {
-    let is_known = claim.existing.contains(machine.name())
-        && claim.target(machine.name()).is_none_or(|target| target.uid == machine.meta.uid);
+fn is_older(snapshot: &Snapshot, claim: &Claim, machine: &Machine) -> bool {
     // The claim's time is by our clock, which may be ahead. A record's is by the API server's, as the Machine's is.
     let is_older_than_records = || {
         claim
@@ -40,7 +41,7 @@ fn is_false_spare(snapshot: &Snapshot, claim: &Claim, machine: &Machine) -> bool
             .any(|t| snapshot.records.get(&t.record).is_some_and(|r| machine.meta.created < r.meta.created))
     };
     let age = whole_seconds(claim.since).duration_since(machine.meta.created);
-    !is_known && (age > MAX_CLOCK_SKEW || age.is_positive() && is_older_than_records())
+    age > MAX_CLOCK_SKEW || (age.is_positive() && is_older_than_records())
 }
 
 /// The rules that the pool's work in flight last had.

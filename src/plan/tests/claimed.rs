@@ -136,3 +136,19 @@ fn after_a_move_a_later_machine_with_the_flagged_ones_name_is_not_taken_for_it()
     let steps = world.run();
     assert_eq!(steps[0], "mark Machine md-0 for deletion (spare-for=md-0)", "it is one too many, and no more");
 }
+
+#[test]
+fn a_sick_machine_of_an_old_set_is_raised_for_at_once_only_if_no_sibling_is_sick_too() {
+    for (sick, is_raised) in [(&["md-0"][..], true), (&["md-0", "md-1"], false)] {
+        let mut world = World::with_pool_of(2);
+        world.edit(Kind::MachineDeployment, "md", json!({"spec": {"rollout": {"strategy": {"type": "OnDelete"}}}}));
+        world.roll_out();
+        world.edit(Kind::MachineSet, "newer", json!({"spec": {"replicas": 0}}));
+        world.policy(json!({"strategy": "Surge", "brakes": {"maxUnhealthy": 2}}));
+        sick.iter().for_each(|it| world.set_condition(it, capi::HEALTH_CHECK_SUCCEEDED, "False", "UnhealthyNode"));
+        world.flag("md-0");
+        assert_eq!(world.run(), ["pause and claim MachineDeployment md"]);
+        world.edit(Kind::MachineDeployment, "md", json!({"status": conditions(&[("Paused", "True")])}));
+        assert_eq!(world.run() == ["scale MachineSet newer from 0 to 1"], is_raised, "{sick:?}");
+    }
+}

@@ -461,3 +461,14 @@ fn a_deleted_spare_keeps_its_place_in_an_on_delete_pool_that_has_an_old_set_too(
     assert_eq!(world.run_for_deletes(), ["spare"]);
     assert!(world.marks_on("spare").iter().any(|mark| mark.contains(keys::FINALIZER)), "the set has not seen md-0");
 }
+
+#[test]
+fn the_replacement_of_another_is_not_its_spare_if_a_new_machine_has_taken_that_ones_name() {
+    let mut world = one_of_two_replaced();
+    assert_eq!(world.reason_of("md-1"), "Refreshed");
+    world.pass(SECOND);
+    world.add_spare("md-1", false);
+    assert_eq!(world.run_for_deletes(), [""; 0]);
+    world.cancel("md-0");
+    assert_eq!(world.run_for_deletes(), ["md-1"]);
+}

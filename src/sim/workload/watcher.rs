@@ -35,7 +35,12 @@ pub struct Watcher {
 
 fn eviction(action: &WorkloadAction) -> Option<(Meta, u64)> {
     let WorkloadAction::Evict { pod, budget_version } = action else { return None };
-    Some((Meta { version: 0, ..pod.meta.clone() }, *budget_version))
+    Some((Meta { version: required_version(action).unwrap_or_default(), ..pod.meta.clone() }, *budget_version))
+}
+
+fn required_version(eviction: &WorkloadAction) -> Option<u64> {
+    let body = workload_request::of_action(eviction).write.body;
+    body["deleteOptions"]["preconditions"]["resourceVersion"].as_str()?.parse().ok()
 }
 
 fn unlisted(action: &WorkloadAction) -> Option<(Meta, u64)> {
@@ -148,7 +153,10 @@ impl World {
             Detach(seen) | Reattach(seen) if pod(seen).is_some_and(|it| it.meta == seen.meta) => {
                 cluster.edit_pod(&seen.meta.name, |pod| pod.merge(&patch()));
             }
-            Evict { pod: seen, .. } if let Some(pod) = pod(seen).cloned() => {
+            Evict { pod: seen, .. }
+                if let Some(pod) = pod(seen).cloned()
+                    && required_version(action).is_none_or(|it| it == pod.meta.version) =>
+            {
                 if !cluster.lets_go(&pod) {
                     return Err(status(429));
                 }

@@ -40,11 +40,12 @@ pub fn raise(batch @ Batch { ctx, pool, claim, .. }: &Batch, set: &Arc<MachineSe
 }
 
 /// A set sees its new Machine, and so our earlier marks, before it acts again. But it is the old set that an `OnDelete`
-/// pool lowers, and nothing shows what that one has seen. A sick Machine is its choice without a mark.
+/// pool lowers, and nothing shows what that one has seen. Its only sick Machine is its choice anyway.
 pub fn marks_cached_at(batch @ Batch { ctx, claim, .. }: &Batch) -> Option<Timestamp> {
     let has_a_choice = |machine: &Machine| {
-        let is_elsewhere = |set: &str| set != claim.set && ctx.size_of(set) > claim.targets.len();
-        machine.set().is_some_and(is_elsewhere) && machine.health_check != Truth::False
+        let Some(set) = machine.set().filter(|set| *set != claim.set) else { return false };
+        let has_rival = ctx.machines_of(set).any(|it| !it.is_well() && claim.target(it.name()).is_none());
+        ctx.size_of(set) > claim.targets.len() && (machine.health_check != Truth::False || has_rival)
     };
     let since = ctx.settings.started_at.map_or(claim.since, |time| time.max(claim.since));
     batch.waiting().any(|(it, _)| has_a_choice(it.machine)).then(|| ctx.deadline(since, CACHED_WITHIN))

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::fixture::{Cases, Cluster, RETIRES, merged, named, owned_by, ready};
 use crate::api::keys::{self, capi, kubernetes};
 use crate::api::refresh::Phase;
+use crate::controller::workload_request;
 use crate::plan::Next;
 use crate::plan::tests::fixture::conditions;
 use crate::view::Kind;
@@ -432,4 +433,18 @@ fn the_second_copy_of_a_pod_that_arrived_with_the_cordon_has_a_limit_too() {
     succeed(&mut cluster, "web-1", cannot_pull());
     cluster.pass(600);
     assert_eq!(cluster.outcome(), GOES_BACK);
+}
+
+#[test]
+fn a_pod_that_is_not_waited_for_is_evicted_only_while_it_is_still_not_ready() {
+    for (status, requires_version) in [("False", true), ("True", false)] {
+        let mut cluster = Cluster::with_pool_of(1);
+        cluster.pod("one", "md-0", ready(status));
+        cluster.surge(&["md-0"]);
+        cluster.pass(1);
+        cluster.land_marks();
+        let eviction = workload_request::of_action(&cluster.plan().actions[0]).write.body;
+        assert_eq!(eviction["kind"], "Eviction");
+        assert_eq!(eviction["deleteOptions"]["preconditions"]["resourceVersion"].is_string(), requires_version);
+    }
 }

@@ -50,8 +50,9 @@ pub fn check(ctx: &Context, spare: &Machine) -> Verdict {
     if has_read && is_final && !ctx.workload_is_live() { Verdict::Unknown(Need::LiveRead) } else { verdict }
 }
 
-/// A move leaves the status behind, and then only our mark shows that it has a Node.
+/// A move leaves the status behind, and then only our marks show that it has a Node.
 fn is_checked(ctx: &Context, spare: &Machine) -> bool {
-    let has_node = (spare.node.is_some() || spare.node_marked) && spare.node_loss != Some(NodeLoss::Deleted);
+    let has_node = (spare.node.is_some() || spare.node_marked || spare.is_set_aside())
+        && spare.node_loss != Some(NodeLoss::Deleted);
     has_node && ctx.has_workload_access() && !spare.skips_checks && !ctx.cluster_is_deleting()
 }

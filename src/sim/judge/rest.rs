@@ -140,7 +140,8 @@ impl World {
             }
             Reason::Draining | Reason::RemovingSpare => machines().any(|machine| machine.is_deleting()),
             Reason::Queued => {
-                is_queued() || machines().any(|it| self.is_rightly_set_aside(it) || self.stays_outside(it))
+                let is_outside = |it: &Machine| self.stays_outside(it) || self.awaits_a_place(it);
+                is_queued() || machines().any(|it| self.is_rightly_set_aside(it) || is_outside(it))
             }
             Reason::ClusterBudget => in_flight(cluster) >= self.limits.per_cluster,
             Reason::FleetBudget => in_flight("") >= self.limits.fleet,

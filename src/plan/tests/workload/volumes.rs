@@ -190,6 +190,10 @@ fn a_spare_that_may_hold_data_or_a_protected_pod_leaves_its_set_and_is_deleted_o
             assert!(cluster.snapshot().machine_deployment.unwrap().claim.is_none(), "{named}, {strategy}");
             assert!(cluster.status().message.unwrap().contains(named), "{named}, {strategy}");
 
+            cluster.machine("spare", json!({"status": {"nodeRef": null}}));
+            assert_eq!(cluster.run(), [""; 0], "a move has taken the name of its Node: {named}, {strategy}");
+            cluster.machine("spare", json!({"status": {"nodeRef": {"name": "node-spare"}}}));
+
             end(&mut cluster);
             assert_eq!(cluster.run()[0], "delete Machine spare", "{named}, {strategy}");
         }

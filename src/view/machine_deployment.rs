@@ -56,6 +56,11 @@ impl MachineDeployment {
         self.claim.as_ref()?.as_deref().ok()
     }
 
+    /// Whether Cluster API has acted on the last change, or has failed to.
+    pub fn was_reconciled(&self) -> bool {
+        self.observed_generation.max(self.tried_generation) >= self.meta.generation
+    }
+
     /// The Machines that the claim covers, less those that are to stay.
     pub fn replacing(&self) -> impl Iterator<Item = &str> {
         let targets = self.readable_claim().into_iter().flat_map(|claim| &claim.targets);

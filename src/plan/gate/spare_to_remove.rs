@@ -23,6 +23,9 @@ pub fn as_watched(ctx: &Context, spare: &Machine) -> Verdict {
     if !is_checked(ctx, spare) {
         return Verdict::Pass;
     }
+    if ctx.may_find_its_node(spare) && !spare.paused {
+        return Verdict::Unknown(Need::NodeName);
+    }
     if let Some(why) = ctx.workload_error() {
         return wait(None, why.clone());
     }
@@ -50,9 +53,9 @@ pub fn check(ctx: &Context, spare: &Machine) -> Verdict {
     if has_read && is_final && !ctx.workload_is_live() { Verdict::Unknown(Need::LiveRead) } else { verdict }
 }
 
-/// A move leaves the status behind, and then only our marks show that it has a Node.
+/// A move leaves the status behind. Then only our marks, or in time Cluster API, show that it has a Node.
 fn is_checked(ctx: &Context, spare: &Machine) -> bool {
-    let has_node = (spare.node.is_some() || spare.node_marked || spare.is_set_aside())
+    let has_node = (spare.node.is_some() || spare.node_marked || spare.is_set_aside() || ctx.may_find_its_node(spare))
         && spare.node_loss != Some(NodeLoss::Deleted);
     has_node && ctx.has_workload_access() && !spare.skips_checks && !ctx.cluster_is_deleting()
 }

@@ -78,6 +78,8 @@ pub enum Need {
     AllNodes,
     /// A read of both clusters from their API servers.
     LiveRead,
+    /// The name of a Machine's Node, which Cluster API looks up again after a move.
+    NodeName,
     /// One of this plan's reports.
     Report,
     /// One of its workload actions.

@@ -118,7 +118,7 @@ impl Decision {
                 self.work.extend(wait.work.clone());
             }
             Verdict::Unknown(need) => {
-                self.awaits_answer |= *need != Need::Report;
+                self.awaits_answer |= !matches!(need, Need::Report | Need::NodeName);
                 self.reads.all_nodes |= *need == Need::AllNodes;
                 self.reads.pool_live |= *need == Need::LiveRead;
                 self.reads.workload_live |= *need == Need::LiveRead;

@@ -69,7 +69,7 @@ pub fn advance(method: &dyn Method, it: &Running, decision: &mut Decision) {
     decision.alarms.extend(it.restored_by());
     let next = match state_of(method, it) {
         State::Suspended(why) => Err(why),
-        State::Starting => start(method, it),
+        State::Starting => start(method, it, decision),
         State::AwaitingSpare => return follow_verdict(method, it, true, decision),
         State::Committed => return follow_verdict(method, it, false, decision),
         State::RollingBack => method.undo(it, decision),
@@ -98,10 +98,16 @@ fn about_to(step: &Step) -> Note {
 }
 
 /// The attempt began from the cache, so any doubt ends it.
-fn start(method: &dyn Method, it: &Running) -> NextStep {
+fn start(method: &dyn Method, it: &Running, decision: &mut Decision) -> NextStep {
+    decision.alarms.extend(it.timeout_at());
     match it.ask_gates(true) {
         Verdict::Abort(dropped) if dropped.failed => Ok(it.note_rollback(dropped)),
-        verdict if verdict.awaits_spare() => method.add_spare(it),
+        verdict if verdict.awaits_spare() => method.add_spare(it).or_else(|why| match it.timeout_at() {
+            Some(time) if time <= it.ctx.now => {
+                Ok(it.note_rollback(it.ran_out(Reason::ProvisionTimeout, &why.message)))
+            }
+            _ => Err(why),
+        }),
         _ => it.end(),
     }
 }

@@ -95,12 +95,18 @@ impl<'a> Running<'a> {
         self.deadline_from(self.asked_at.unwrap_or(self.stored.since)).filter(|_| is_running)
     }
 
+    /// `why` is what was waited for.
+    pub fn ran_out(&self, reason: Reason, why: &str) -> Dropped {
+        let why = reason.note(format!("The time of {} ran out. {why}", show_duration(self.stored.timeout)));
+        Dropped { failed: true, why, spare: None }
+    }
+
     /// Once the time has run out, a timed wait becomes a rollback. So does any verdict, if a step keeps failing.
     fn under_timeout(&self, verdict: Verdict) -> Verdict {
         let Self { ctx, stored: Attempt { target, since, timeout, .. }, .. } = *self;
         let is_over = |start| self.deadline_from(start).is_some_and(|time| time <= ctx.now);
         let limit = show_duration(*timeout);
-        let ran_out = |reason: Reason, why| Verdict::fail(reason.note(format!("The time of {limit} ran out. {why}")));
+        let ran_out = |reason, why| Verdict::Abort(self.ran_out(reason, why));
 
         let set = ctx.claim.map_or(&target.set, |claim| &claim.set);
         let mut failed = ctx.snapshot.failed_steps.iter().filter(|(_, failed)| failed.last >= *since);

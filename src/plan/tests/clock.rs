@@ -39,3 +39,18 @@ fn a_set_that_makes_no_spare_uses_an_attempt_and_does_not_keep_the_pool() {
     world.pass(20 * MINUTE);
     assert_eq!(dropped(&mut world), Some((Reason::ProvisionTimeout, true)));
 }
+
+#[test]
+fn an_attempt_that_never_gets_to_ask_for_its_spare_runs_out_too() {
+    let mut world = World::with_pool_of(3);
+    world.policy(json!({"strategy": "Detach"}));
+    world.flag("md-0");
+    assert_eq!(world.take_step().unwrap(), "begin Detach on Machine md-0");
+    world.scale(2);
+    world.edit(Kind::MachineSet, "md", json!({"spec": {"replicas": 3}}));
+    assert_eq!(world.run(), [""; 0]);
+    assert_eq!(world.plan("md").wake_at, Some(world.now + 20 * MINUTE));
+    world.pass(20 * MINUTE);
+    assert_eq!(world.take_step().unwrap(), "note the rollback in the attempt on Machine md-0");
+    assert!(world.message_of("md-0").contains("The time of 20m ran out. Waits for Cluster API to scale MachineSet md"));
+}

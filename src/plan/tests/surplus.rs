@@ -45,6 +45,20 @@ fn after_a_lifted_pause_the_spare_stays_first_until_its_set_has_chosen() {
 }
 
 #[test]
+fn after_a_lifted_pause_a_pool_that_fails_to_act_on_a_change_is_released_all_the_same() {
+    let mut world = World::surging(3, false);
+    lift_pause(&mut world);
+    world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"generation": 2}, "spec": {"replicas": 5}}));
+    world.cancel("md-0");
+    let release = "release MachineDeployment md".to_owned();
+    assert!(!world.run().contains(&release));
+    let mut failed = conditions(&[("Paused", "False"), ("ScalingUp", "True")]);
+    failed["conditions"][1]["observedGeneration"] = json!(2);
+    world.edit(Kind::MachineDeployment, "md", json!({"status": failed}));
+    assert!(world.run().contains(&release));
+}
+
+#[test]
 fn a_tool_that_strips_the_claim_before_the_spare_is_marked_costs_the_spare() {
     let mut world = World::surging(3, false);
     world.annotate(Kind::Machine, "md-0", capi::DELETE_MACHINE, "refresh.cluster.x-k8s.io/surplus");

@@ -52,7 +52,7 @@ pub fn alarms(ctx: &Context) -> Vec<Timestamp> {
         }
         alarms
     };
-    let unnamed = ctx.machines().filter(|machine| machine.node_marked && machine.node.is_none());
+    let unnamed = ctx.machines().filter(|it| (it.node_marked && it.node.is_none()) || ctx.may_find_its_node(it));
     nodes.flat_map(of_node).chain(unnamed.filter_map(|machine| ctx.dead_at(machine))).collect()
 }
 

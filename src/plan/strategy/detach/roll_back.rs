@@ -117,7 +117,7 @@ pub fn await_scaling(ctx: &Context) -> Result<(), Note> {
         Some((pool, set)) if pool.replicas != set.replicas && !ctx.is_rolling_out() => {
             format!("scale MachineSet {} to {}", set.meta.name, pool.replicas)
         }
-        Some((pool, _)) if pool.observed_generation.max(pool.tried_generation) < pool.meta.generation => {
+        Some((pool, _)) if !pool.was_reconciled() => {
             format!("act on the last change to {}", ctx.pool_name())
         }
         _ => return Ok(()),

@@ -32,7 +32,7 @@ pub fn after_lifted_pause(batch @ Batch { ctx, pool, claim, .. }: &Batch, set: &
     }
     let has_answered = match pool.replicas == claim.replicas && pool.spec == claim.spec && !ctx.is_rolling_out() {
         true => ctx.sets_want() <= pool.replicas as usize,
-        false => pool.seen_paused.is_false() && pool.observed_generation >= pool.meta.generation,
+        false => pool.seen_paused.is_false() && pool.was_reconciled(),
     };
     if !has_answered {
         let message = format!("Waits for {} to scale MachineSet {} back.", ctx.pool_name(), claim.set);

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::fixture::{Cluster, RETIRES};
 use crate::api::keys;
+use crate::plan::input::TO_FIND_NODE;
 use crate::view::Kind;
 
 #[test]
@@ -49,4 +50,32 @@ fn nor_while_its_status_tells_of_a_ready_node_that_is_not_there() {
     assert_eq!(cluster.outcome(), "PreparingDrain");
     cluster.world.set_condition("md-0", "NodeReady", "False", "NodeDeleted");
     assert_eq!(cluster.outcome(), RETIRES);
+}
+
+#[test]
+fn nor_is_a_spare_whose_node_has_joined_while_we_were_down() {
+    for has_node in [true, false] {
+        let mut cluster = Cluster::with_pool_of(1);
+        let claim = cluster.world.claim_for(&["md-0"]);
+        cluster.world.raise(&claim, 2);
+        cluster.world.add_spare("spare", false);
+        let moved = json!({"metadata": {"creationTimestamp": cluster.world.now}, "status": {"nodeRef": null}});
+        cluster.machine("spare", moved);
+        cluster.world.resume();
+        cluster.world.cancel("md-0");
+        assert_eq!(cluster.run(), ["note the rollback in the claim on MachineDeployment md"]);
+        if has_node {
+            cluster.machine("spare", json!({"status": {"nodeRef": {"name": "node-spare"}}}));
+            cluster.world.set_ready("spare", true);
+            cluster.node("spare", json!({}));
+            cluster.pod("job", "spare", json!({"metadata": {"annotations": {keys::DO_NOT_DISRUPT: "true"}}}));
+            assert_eq!(cluster.run()[0], "detach Machine spare");
+        } else {
+            let given_up_at = cluster.world.now + TO_FIND_NODE;
+            cluster.pass(10);
+            assert_eq!(cluster.plan().wake_at, Some(given_up_at));
+            cluster.pass(50);
+            assert_eq!(cluster.run().last().unwrap(), "delete Machine spare");
+        }
+    }
 }

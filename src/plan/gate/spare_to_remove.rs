@@ -23,7 +23,7 @@ pub fn as_watched(ctx: &Context, spare: &Machine) -> Verdict {
     if !is_checked(ctx, spare) {
         return Verdict::Pass;
     }
-    if ctx.may_find_its_node(spare) && !spare.paused {
+    if may_have_joined_unseen(ctx, spare) && !spare.paused {
         return Verdict::Unknown(Need::NodeName);
     }
     if let Some(why) = ctx.workload_error() {
@@ -55,7 +55,13 @@ pub fn check(ctx: &Context, spare: &Machine) -> Verdict {
 
 /// A move leaves the status behind. Then only our marks, or in time Cluster API, show that it has a Node.
 fn is_checked(ctx: &Context, spare: &Machine) -> bool {
-    let has_node = (spare.node.is_some() || spare.node_marked || spare.is_set_aside() || ctx.may_find_its_node(spare))
+    let is_marked = spare.node_marked || spare.is_set_aside();
+    let has_node = (spare.node.is_some() || is_marked || may_have_joined_unseen(ctx, spare))
         && spare.node_loss != Some(NodeLoss::Deleted);
     has_node && ctx.has_workload_access() && !spare.skips_checks && !ctx.cluster_is_deleting()
+}
+
+/// Only after a move. Otherwise the bootstrap taint `uninitialized` keeps pods off a Node that Cluster API has not seen.
+fn may_have_joined_unseen(ctx: &Context, spare: &Machine) -> bool {
+    ctx.may_find_its_node(spare) && ctx.was_moved()
 }

@@ -249,10 +249,20 @@ impl<'a> Context<'a> {
         })
     }
 
+    /// Whether an attempt in flight began before a move, which gives every object a new UID.
+    pub fn was_moved(&self) -> bool {
+        let is_moved = |it: &Arc<Machine>| it.readable_attempt().is_some_and(|own| own.target.uid != it.meta.uid);
+        self.claim_was_moved() || self.machines().any(is_moved)
+    }
+
+    fn claim_was_moved(&self) -> bool {
+        self.claim.zip(self.pool).is_some_and(|(claim, pool)| pool.meta().uid != claim.pool_uid)
+    }
+
     /// A Machine that was there when the pool was claimed, unless it is being deleted or another has taken its name.
     pub fn claimed(&self, name: &str) -> Option<&'a Arc<Machine>> {
         let (claim, machine) = self.claim.zip(self.machine(name))?;
-        let was_moved = self.pool.is_some_and(|pool| pool.meta().uid != claim.pool_uid);
+        let was_moved = self.claim_was_moved();
         let uid = claim.target(name).and_then(|it| if was_moved { self.uid_after_move(it) } else { Some(&it.uid) });
         (uid.is_none_or(|uid| *uid == machine.meta.uid) && !machine.is_deleting()).then_some(machine)
     }

@@ -72,7 +72,8 @@ impl Progress {
     /// Says why the attempt was given up, and then what the rollback is doing. The reason stays the former, unless the
     /// rollback is stuck or the pool is being deleted.
     pub fn rolling_back(Dropped { why, .. }: &Dropped, doing: &Note) -> Self {
-        let matters_more = doing.reason.waits_for_a_person() || doing.reason == Reason::PoolDeleting;
+        let matters_more =
+            doing.reason.waits_for_a_person() || matches!(doing.reason, Reason::PoolDeleting | Reason::ContactLost);
         let reason = if matters_more { doing.reason } else { why.reason };
         let note = reason.note(format!("{} {}", why.message, doing.message));
         Self::new(Stage::RollingBack { pool_released: false }, note)

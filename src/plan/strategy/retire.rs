@@ -55,9 +55,9 @@ pub fn spare(ctx: &Context, spare: &Arc<Machine>, made_for: &str, decision: &mut
     decision.follow_up(&verdict);
     match verdict {
         Verdict::Pass => Ok(mark_or_delete(spare, retirement, Drain::Usual, spare.has_keep_hook)),
-        Verdict::Unknown(_) => {
-            Err(Reason::RemovingSpare.note(format!("Looking at what runs on Machine {}.", spare.name())))
-        }
+        Verdict::Unknown(_) => Err(gate::contact_lost(ctx).unwrap_or_else(|| {
+            Reason::RemovingSpare.note(format!("Looking at what runs on Machine {}.", spare.name()))
+        })),
         // A control plane removes the etcd member of a Machine that leaves it, so there the spare is waited for.
         Verdict::Wait(Wait { why, .. }) | Verdict::Abort(Dropped { why, .. }) => {
             owners::detach(ctx, spare, None, Some(retirement)).ok_or(why)

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::fixture::{Cluster, RETIRES};
 use crate::api::keys;
 use crate::plan::input::TO_FIND_NODE;
+use crate::plan::tests::fixture::conditions;
 use crate::view::Kind;
 
 #[test]
@@ -61,6 +62,7 @@ fn nor_is_a_spare_whose_node_has_joined_while_we_were_down() {
         cluster.world.add_spare("spare", false);
         let moved = json!({"metadata": {"creationTimestamp": cluster.world.now}, "status": {"nodeRef": null}});
         cluster.machine("spare", moved);
+        cluster.world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"uid": "moved"}}));
         cluster.world.resume();
         cluster.world.cancel("md-0");
         assert_eq!(cluster.run(), ["note the rollback in the claim on MachineDeployment md"]);
@@ -76,6 +78,30 @@ fn nor_is_a_spare_whose_node_has_joined_while_we_were_down() {
             assert_eq!(cluster.plan().wake_at, Some(given_up_at));
             cluster.pass(50);
             assert_eq!(cluster.run().last().unwrap(), "delete Machine spare");
+        }
+    }
+}
+
+#[test]
+fn without_contact_a_spare_that_names_no_node_is_waited_for_only_after_a_move() {
+    for was_moved in [false, true] {
+        let mut cluster = Cluster::with_pool_of(1);
+        let claim = cluster.world.claim_for(&["md-0"]);
+        cluster.world.raise(&claim, 2);
+        cluster.world.add_spare("spare", false);
+        cluster.machine("spare", json!({"status": {"nodeRef": null}}));
+        if was_moved {
+            cluster.world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"uid": "moved"}}));
+        }
+        let out_of_contact = conditions(&[("Paused", "False"), ("RemoteConnectionProbe", "False")]);
+        cluster.world.edit(Kind::Cluster, "prod", json!({"status": out_of_contact}));
+        cluster.world.cancel("md-0");
+        let steps = cluster.run();
+        if was_moved {
+            assert_eq!(steps, ["note the rollback in the claim on MachineDeployment md"]);
+            assert_eq!(cluster.outcome(), "ContactLost");
+        } else {
+            assert_eq!(steps.last().unwrap(), "delete Machine spare");
         }
     }
 }

@@ -45,9 +45,9 @@ fn the_steps_by_hand_release_a_pool_on_either_side_of_the_point_of_no_return() {
             let refused = shell.attempt(&format!("hack/by-hand/release-pool {mistake}")).await?;
             assert_eq!((refused.code, refused.stdout.as_str()), (Some(1), ""), "{mistake}: {}", refused.stderr);
         }
-        shell
-            .run(&format!("hack/by-hand/release-pool {pool} {spare}; hack/by-hand/release-pool {}", retiring.name))
-            .await?;
+        let release = async |what: &str| shell.run(&format!("hack/by-hand/release-pool {what}")).await;
+        let with_spare = format!("{pool} {spare}");
+        tokio::try_join!(release(&with_spare), release(&retiring.name))?;
         clean_node(&retiring, &s.node_of(&stranded.replacement).await?).await?;
         clean_node(&surging, &s.node_of(&surging.originals[0]).await?).await?;
         stranded.has_ended_safely().await?;

@@ -230,6 +230,11 @@ impl Machine {
         self.attempt.as_deref()?.as_ref().ok()
     }
 
+    /// Whether its own attempt began before a move, which gives every object a new UID.
+    pub fn has_moved_attempt(&self) -> bool {
+        self.readable_attempt().is_some_and(|attempt| attempt.target.uid != self.meta.uid)
+    }
+
     /// Whether its Node may be gone for a while, because we have asked for that.
     pub fn is_rebooting(&self) -> bool {
         self.awaits_its_reboot() && !self.is_deleting()

@@ -46,7 +46,7 @@ impl Census {
             let is_retired = machine.is_deleting() || matches!(machine.retirement, Some(Retirement::SpareFor(_)));
             if is_retired || targets.any(|target| target.dropped.is_none()) {
                 self.leaving.extend(machine.node.clone());
-                self.has_unnamed |= machine.node.is_none() && own.is_some_and(|it| it.uid != machine.meta.uid);
+                self.has_unnamed |= machine.node.is_none() && machine.has_moved_attempt();
             }
             // A new Machine is left out even if it has an attempt of its own. Otherwise the start of that attempt could
             // trip the brake, and its end would lift the brake again.

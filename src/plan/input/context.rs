@@ -249,10 +249,9 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// Whether an attempt in flight began before a move, which gives every object a new UID.
+    /// Whether an attempt in flight began before a move.
     pub fn was_moved(&self) -> bool {
-        let is_moved = |it: &Arc<Machine>| it.readable_attempt().is_some_and(|own| own.target.uid != it.meta.uid);
-        self.claim_was_moved() || self.machines().any(is_moved)
+        self.claim_was_moved() || self.machines().any(|it| it.has_moved_attempt())
     }
 
     fn claim_was_moved(&self) -> bool {

@@ -70,7 +70,7 @@ impl Progress {
     }
 
     /// Says why the attempt was given up, and then what the rollback is doing. The reason stays the former, unless the
-    /// rollback is stuck or the pool is being deleted.
+    /// rollback is stuck or waits for contact, or the pool is being deleted.
     pub fn rolling_back(Dropped { why, .. }: &Dropped, doing: &Note) -> Self {
         let matters_more =
             doing.reason.waits_for_a_person() || matches!(doing.reason, Reason::PoolDeleting | Reason::ContactLost);

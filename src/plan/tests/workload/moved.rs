@@ -53,15 +53,20 @@ fn nor_while_its_status_tells_of_a_ready_node_that_is_not_there() {
     assert_eq!(cluster.outcome(), RETIRES);
 }
 
+fn with_spare_that_names_no_node() -> Cluster {
+    let mut cluster = Cluster::with_pool_of(1);
+    let claim = cluster.world.claim_for(&["md-0"]);
+    cluster.world.raise(&claim, 2);
+    cluster.world.add_spare("spare", false);
+    cluster.machine("spare", json!({"status": {"nodeRef": null}}));
+    cluster
+}
+
 #[test]
 fn nor_is_a_spare_whose_node_has_joined_while_we_were_down() {
     for has_node in [true, false] {
-        let mut cluster = Cluster::with_pool_of(1);
-        let claim = cluster.world.claim_for(&["md-0"]);
-        cluster.world.raise(&claim, 2);
-        cluster.world.add_spare("spare", false);
-        let moved = json!({"metadata": {"creationTimestamp": cluster.world.now}, "status": {"nodeRef": null}});
-        cluster.machine("spare", moved);
+        let mut cluster = with_spare_that_names_no_node();
+        cluster.machine("spare", json!({"metadata": {"creationTimestamp": cluster.world.now}}));
         cluster.world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"uid": "moved"}}));
         cluster.world.resume();
         cluster.world.cancel("md-0");
@@ -85,11 +90,7 @@ fn nor_is_a_spare_whose_node_has_joined_while_we_were_down() {
 #[test]
 fn without_contact_a_spare_that_names_no_node_is_waited_for_only_after_a_move() {
     for was_moved in [false, true] {
-        let mut cluster = Cluster::with_pool_of(1);
-        let claim = cluster.world.claim_for(&["md-0"]);
-        cluster.world.raise(&claim, 2);
-        cluster.world.add_spare("spare", false);
-        cluster.machine("spare", json!({"status": {"nodeRef": null}}));
+        let mut cluster = with_spare_that_names_no_node();
         if was_moved {
             cluster.world.edit(Kind::MachineDeployment, "md", json!({"metadata": {"uid": "moved"}}));
         }
